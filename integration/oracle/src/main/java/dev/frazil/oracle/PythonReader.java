@@ -1,0 +1,146 @@
+package dev.frazil.oracle;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.math.BigDecimal;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.LocalDate;
+import java.util.ArrayList;
+import java.util.HexFormat;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.UUID;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.Types;
+import org.apache.iceberg.util.DateTimeUtil;
+import org.apache.iceberg.util.UUIDUtil;
+
+/**
+ * Reads local tables in a Python process, into the values that {@link Rows} gives. The system
+ * property {@code frazil.test.python} names the interpreter; {@code read_table.py} defines the
+ * format between the two.
+ */
+public enum PythonReader {
+  /** It reads neither equality deletes nor variants. */
+  PYICEBERG,
+  DUCKDB;
+
+  /** The rows of the main branch. */
+  public List<List<Object>> read(Table table) {
+    return readAll(List.of(table)).get(0);
+  }
+
+  /** The rows of each table. One process reads them all, since it takes seconds to start. */
+  public List<List<List<Object>>> readAll(List<Table> tables) {
+    Iterator<String> tokens = run(tables).lines().iterator();
+    List<List<List<Object>>> all = new ArrayList<>();
+    for (Table table : tables) {
+      List<List<Object>> rows = new ArrayList<>();
+      for (int left = Integer.parseInt(tokens.next()); left > 0; left--) {
+        rows.add(struct(table.schema().asStruct(), tokens.next(), tokens));
+      }
+      all.add(rows);
+    }
+    return all;
+  }
+
+  private String run(List<Table> tables) {
+    try (InputStream script = PythonReader.class.getResourceAsStream("read_table.py")) {
+      List<String> command = new ArrayList<>();
+      command.add(System.getProperty("frazil.test.python", "python3"));
+      command.addAll(List.of("-c", new String(script.readAllBytes(), UTF_8)));
+      command.add(name().toLowerCase(Locale.ROOT));
+      tables.forEach(table -> command.add(Tables.metadata(table).metadataFileLocation()));
+      Path output = Files.createTempFile("frazil-python", ".out");
+      Path errors = Files.createTempFile("frazil-python", ".err");
+      Process process =
+          new ProcessBuilder(command)
+              .redirectOutput(output.toFile())
+              .redirectError(errors.toFile())
+              .start();
+      try {
+        if (process.waitFor() != 0) {
+          throw new AssertionError(this + " failed:\n" + Files.readString(errors));
+        }
+        return Files.readString(output);
+      } finally {
+        process.destroyForcibly();
+        Files.delete(output);
+        Files.delete(errors);
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw new AssertionError("Interrupted while waiting for " + this, e);
+    }
+  }
+
+  private static Object value(Type type, Iterator<String> tokens) {
+    String token = tokens.next();
+    if (token.equals("null")) {
+      return null;
+    }
+    return switch (type.typeId()) {
+      case BOOLEAN -> token.equals("True");
+      case INTEGER -> Integer.valueOf(token);
+      case LONG -> Long.valueOf(token);
+      case FLOAT -> (float) Double.longBitsToDouble(Long.parseLong(token));
+      case DOUBLE -> Double.longBitsToDouble(Long.parseLong(token));
+      case DECIMAL -> new BigDecimal(token);
+      case DATE -> LocalDate.ofEpochDay(Long.parseLong(token));
+      case TIME -> DateTimeUtil.timeFromMicros(Long.parseLong(token));
+      case TIMESTAMP ->
+          ((Types.TimestampType) type).shouldAdjustToUTC()
+              ? DateTimeUtil.timestamptzFromMicros(Long.parseLong(token))
+              : DateTimeUtil.timestampFromMicros(Long.parseLong(token));
+      case TIMESTAMP_NANO ->
+          ((Types.TimestampNanoType) type).shouldAdjustToUTC()
+              ? DateTimeUtil.timestamptzFromNanos(Long.parseLong(token))
+              : DateTimeUtil.timestampFromNanos(Long.parseLong(token));
+      case STRING -> new String(HexFormat.of().parseHex(token), UTF_8);
+      case UUID -> uuid(HexFormat.of().parseHex(token));
+      case FIXED, BINARY -> new Rows.Hex(token);
+      case STRUCT -> struct(type.asStructType(), token, tokens);
+      case LIST -> {
+        List<Object> list = new ArrayList<>();
+        for (int left = Integer.parseInt(token); left > 0; left--) {
+          list.add(value(type.asListType().elementType(), tokens));
+        }
+        yield list;
+      }
+      case MAP -> {
+        Map<Object, Object> map = new LinkedHashMap<>();
+        for (int left = Integer.parseInt(token); left > 0; left--) {
+          List<Object> entry =
+              struct(Types.StructType.of(type.asMapType().fields()), tokens.next(), tokens);
+          map.put(entry.get(0), entry.get(1));
+        }
+        yield map;
+      }
+      default -> throw new IllegalArgumentException("Python readers return no " + type);
+    };
+  }
+
+  private static List<Object> struct(Types.StructType type, String size, Iterator<String> tokens) {
+    if (Integer.parseInt(size) != type.fields().size()) {
+      throw new AssertionError("Python read " + size + " fields for " + type);
+    }
+    List<Object> values = new ArrayList<>();
+    type.fields().forEach(field -> values.add(value(field.type(), tokens)));
+    return values;
+  }
+
+  /** DuckDB returns a UUID as text. */
+  private static UUID uuid(byte[] bytes) {
+    return bytes.length == 16 ? UUIDUtil.convert(bytes) : UUID.fromString(new String(bytes, UTF_8));
+  }
+}
