@@ -1,0 +1,93 @@
+//! Turns an engine's definition of a table into Iceberg's terms.
+
+use std::collections::HashMap;
+
+use iceberg::spec::{
+    FormatVersion, Schema, SortOrder, TableMetadata, TableMetadataBuilder, UnboundPartitionSpec,
+};
+
+use crate::error::err;
+use crate::properties::Properties;
+use crate::{Error, Result, TableDefinition};
+
+/// A table that is about to be created.
+pub(super) struct Creation {
+    pub(super) schema: Schema,
+    pub(super) spec: UnboundPartitionSpec,
+    pub(super) format_version: FormatVersion,
+    pub(super) properties: HashMap<String, String>,
+    pub(super) location: Option<String>,
+}
+
+fn invalid(error: iceberg::Error) -> Error {
+    err!(InvalidArgument, "{}", error.message())
+}
+
+impl Creation {
+    pub(super) fn new(definition: &TableDefinition, catalog: &Properties) -> Result<Self> {
+        // New tables store the codec, because a table without the property means gzip.
+        let properties: Properties = [("write.parquet.compression-codec", "zstd")]
+            .into_iter()
+            .chain(catalog.under("table-default."))
+            .chain(definition.properties.iter().map(|(k, v)| (k.as_str(), v.as_str())))
+            .chain(catalog.under("table-override."))
+            .collect();
+        let versions = [("2", FormatVersion::V2), ("3", FormatVersion::V3)];
+        let format_version =
+            properties.choice("format-version", &versions)?.unwrap_or(FormatVersion::V2);
+        let schema = schema(definition)?;
+        schema.check_format_compatibility(format_version).map_err(invalid)?;
+        Ok(Self {
+            spec: spec(definition, &schema)?,
+            schema,
+            format_version,
+            properties: (properties.iter())
+                .filter(|(key, _)| *key != "format-version")
+                .map(|(k, v)| (k.to_owned(), v.to_owned()))
+                .collect(),
+            location: definition.location.clone(),
+        })
+    }
+
+    pub(super) fn into_metadata(self, location: String) -> Result<TableMetadata> {
+        let order = SortOrder::unsorted_order();
+        TableMetadataBuilder::new(
+            self.schema,
+            self.spec,
+            order,
+            location,
+            self.format_version,
+            self.properties,
+        )
+        .and_then(TableMetadataBuilder::build)
+        .map(|built| built.metadata)
+        .map_err(invalid)
+    }
+}
+
+fn id_of(schema: &Schema, role: &str, name: &str) -> Result<i32> {
+    (schema.field_id_by_name(name))
+        .ok_or_else(|| err!(InvalidArgument, "the {role} column `{name}` does not exist"))
+}
+
+fn schema(definition: &TableDefinition) -> Result<Schema> {
+    let mut last_id = 0;
+    let fields = definition.columns.iter().map(|column| column.with_ids(&mut last_id));
+    let fields = fields.collect::<Result<Vec<_>>>()?;
+    let schema = Schema::builder().with_fields(fields).build().map_err(invalid)?;
+    let keys = definition.keys.iter().map(|key| id_of(&schema, "key", key));
+    let keys = keys.collect::<Result<Vec<_>>>()?;
+    (schema.into_builder().with_identifier_field_ids(keys).build()).map_err(invalid)
+}
+
+fn spec(definition: &TableDefinition, schema: &Schema) -> Result<UnboundPartitionSpec> {
+    let mut spec = UnboundPartitionSpec::builder();
+    for field in &definition.partitioning {
+        let source = field.source.join(".");
+        let (transform, suffix) = field.to_iceberg()?;
+        let id = id_of(schema, "partition", &source)?;
+        spec = (spec.add_partition_field(id, format!("{source}{suffix}"), transform))
+            .map_err(invalid)?;
+    }
+    Ok(spec.build())
+}

@@ -1,0 +1,200 @@
+//! Catalogs: where tables are found, created and changed.
+//!
+//! A catalog is a blocking trait that takes requirements and updates, as the REST spec does.
+
+mod config;
+mod creation;
+mod metadata_file;
+mod path;
+mod table;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use iceberg::{TableRequirement, TableUpdate};
+use serde::Deserialize;
+
+pub use config::own_properties;
+pub(crate) use table::Table;
+
+use crate::error::bail;
+use crate::properties::Properties;
+use crate::{ErrorKind, Result, TableDefinition};
+use creation::Creation;
+
+/// How a swap ended. An error instead means that it was not sent.
+#[derive(Debug)]
+pub(crate) enum Outcome {
+    Committed,
+    /// The table changed first. The swap was not applied and never will be.
+    Conflicted(String),
+    /// The swap may have been applied, or may be yet.
+    Unknown(String),
+}
+
+/// A table's name in a catalog.
+#[derive(Clone, Debug)]
+pub(crate) struct Name {
+    pub(crate) namespace: Vec<String>,
+    pub(crate) table: String,
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.namespace.iter().try_for_each(|level| write!(f, "{level}."))?;
+        f.write_str(&self.table)
+    }
+}
+
+/// One kind of catalog.
+trait Backend: Send + Sync {
+    fn list_namespaces(&self, parent: &[String]) -> Result<Vec<String>>;
+    fn namespace_exists(&self, namespace: &[String]) -> Result<bool>;
+    fn create_namespace(
+        &self,
+        namespace: &[String],
+        properties: &BTreeMap<String, String>,
+    ) -> Result<()>;
+    fn drop_namespace(&self, namespace: &[String]) -> Result<()>;
+    fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>>;
+    fn load_table(&self, name: &Name) -> Result<Table>;
+    fn create_table(&self, name: &Name, creation: Creation) -> Result<()>;
+    fn drop_table(&self, name: &Name) -> Result<()>;
+
+    /// Applies the updates atomically, if the requirements hold. They do hold for `base`.
+    fn commit(
+        &self,
+        base: &Table,
+        requirements: &[TableRequirement],
+        updates: Vec<TableUpdate>,
+    ) -> Result<Outcome>;
+}
+
+/// An open catalog. Cheap to clone.
+#[derive(Clone)]
+pub struct Catalog {
+    backend: Arc<dyn Backend>,
+    properties: Arc<Properties>,
+}
+
+impl Catalog {
+    /// Checks the properties, which have the official connectors' names. It contacts nothing.
+    pub fn open(properties: &BTreeMap<String, String>) -> Result<Self> {
+        let properties: Properties = properties.iter().collect();
+        Ok(Self { backend: config::backend(&properties)?, properties: Arc::new(properties) })
+    }
+
+    /// The names of the namespaces directly under `parent`, which is empty for the top.
+    pub fn list_namespaces(&self, parent: &[String]) -> Result<Vec<String>> {
+        self.backend.list_namespaces(parent)
+    }
+
+    /// Whether there is such a namespace.
+    pub fn namespace_exists(&self, namespace: &[String]) -> Result<bool> {
+        self.backend.namespace_exists(namespace)
+    }
+
+    /// Creates a namespace.
+    pub fn create_namespace(
+        &self,
+        namespace: &[String],
+        properties: &BTreeMap<String, String>,
+    ) -> Result<()> {
+        self.backend.create_namespace(named(namespace)?, properties)
+    }
+
+    /// Drops an empty namespace.
+    pub fn drop_namespace(&self, namespace: &[String]) -> Result<()> {
+        self.backend.drop_namespace(named(namespace)?)
+    }
+
+    /// The names of the tables in a namespace.
+    pub fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>> {
+        self.backend.list_tables(namespace)
+    }
+}
+
+fn named(namespace: &[String]) -> Result<&[String]> {
+    if namespace.is_empty() {
+        bail!(InvalidArgument, "a namespace needs a name");
+    }
+    Ok(namespace)
+}
+
+/// Where to find a table.
+#[derive(Clone, Deserialize)]
+pub struct TableAddress {
+    /// The catalog's properties, or none for a table at a path.
+    pub catalog: Option<BTreeMap<String, String>>,
+    /// The namespace. It is empty for a table at a path.
+    pub namespace: Vec<String>,
+    /// The table's name, or its path.
+    pub name: String,
+}
+
+/// A table in its catalog. It need not exist. Cheap to clone.
+#[derive(Clone)]
+pub struct TableRef {
+    catalog: Catalog,
+    name: Name,
+}
+
+impl TableRef {
+    /// Opens the table's catalog.
+    pub fn open(address: &TableAddress) -> Result<Self> {
+        let catalog = match &address.catalog {
+            Some(properties) => Catalog::open(properties)?,
+            None => Catalog {
+                backend: Arc::new(path::PathCatalog::new(None)?),
+                properties: Arc::default(),
+            },
+        };
+        let name = Name { namespace: address.namespace.clone(), table: address.name.clone() };
+        Ok(Self { catalog, name })
+    }
+
+    /// Whether there is such a table.
+    pub fn exists(&self) -> Result<bool> {
+        match self.load() {
+            Err(error) if error.kind() == ErrorKind::NoSuchTable => Ok(false),
+            loaded => loaded.map(|_| true),
+        }
+    }
+
+    /// The table's current definition.
+    pub fn describe(&self) -> Result<TableDefinition> {
+        self.load()?.definition()
+    }
+
+    /// Creates the table.
+    pub fn create(&self, definition: &TableDefinition) -> Result<()> {
+        let creation = Creation::new(definition, &self.catalog.properties)
+            .map_err(|e| e.context(format_args!("cannot create table {}", self.name)))?;
+        self.catalog.backend.create_table(&self.name, creation)
+    }
+
+    /// Drops the table.
+    pub fn drop_table(&self) -> Result<()> {
+        self.catalog.backend.drop_table(&self.name)
+    }
+
+    pub(crate) fn load(&self) -> Result<Table> {
+        self.catalog.backend.load_table(&self.name)
+    }
+
+    pub(crate) fn commit(
+        &self,
+        base: &Table,
+        requirements: &[TableRequirement],
+        updates: Vec<TableUpdate>,
+    ) -> Result<Outcome> {
+        self.catalog.backend.commit(base, requirements, updates)
+    }
+}
+
+impl fmt::Display for TableRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name.fmt(f)
+    }
+}

@@ -1,0 +1,89 @@
+//! One version of a table.
+
+use std::collections::HashMap;
+
+use iceberg::spec::{PartitionSpec, SchemaRef, SnapshotRef, SnapshotReference, TableMetadata};
+
+use super::Name;
+use crate::error::err;
+use crate::partition::Partitioning;
+use crate::properties::Properties;
+use crate::schema::path_to;
+use crate::storage::{Storage, join};
+use crate::{Field, PartitionField, Result, TableDefinition};
+
+/// A table as it was when it was loaded.
+#[derive(Clone)]
+pub(crate) struct Table {
+    pub(crate) name: Name,
+    pub(crate) metadata: TableMetadata,
+    /// Branches and tags, which `metadata` holds but does not show.
+    pub(crate) refs: HashMap<String, SnapshotReference>,
+    pub(crate) metadata_file: String,
+    pub(crate) storage: Storage,
+}
+
+impl Table {
+    pub(crate) fn properties(&self) -> Properties {
+        self.metadata.properties().iter().collect()
+    }
+
+    /// The location of a new manifest or manifest list.
+    pub(crate) fn metadata_path(&self, file_name: &str) -> String {
+        match self.metadata.properties().get("write.metadata.path") {
+            Some(folder) => join(folder, file_name),
+            None => join(&join(self.metadata.location(), "metadata"), file_name),
+        }
+    }
+
+    /// A snapshot and its ancestors, newest first, up to the first that has expired.
+    pub(crate) fn ancestry<'a>(
+        &'a self,
+        head: Option<&'a SnapshotRef>,
+    ) -> impl Iterator<Item = &'a SnapshotRef> {
+        let parent =
+            |child: &&SnapshotRef| self.metadata.snapshot_by_id(child.parent_snapshot_id()?);
+        std::iter::successors(head, parent).take(self.metadata.snapshots().len())
+    }
+
+    /// The current schema, or the newest that still had all the source columns of an older spec.
+    pub(crate) fn schema_for(&self, spec: &PartitionSpec) -> &SchemaRef {
+        let fits = |schema: &&SchemaRef| {
+            spec.fields().iter().all(|f| schema.field_by_id(f.source_id).is_some())
+        };
+        let current = self.metadata.current_schema();
+        let older = || self.metadata.schemas_iter().filter(fits).max_by_key(|s| s.schema_id());
+        Some(current).filter(fits).or_else(older).unwrap_or(current)
+    }
+
+    pub(crate) fn partitioning(&self, spec_id: i32) -> Result<Partitioning> {
+        let spec = (self.metadata.partition_spec_by_id(spec_id))
+            .ok_or_else(|| err!(Corrupt, "table {} has no partition spec {spec_id}", self.name))?;
+        Partitioning::bind(spec, self.schema_for(spec))
+    }
+
+    pub(super) fn definition(&self) -> Result<TableDefinition> {
+        let schema = self.metadata.current_schema();
+        let fields = schema.as_struct().fields();
+        let mut keys: Vec<_> = schema.identifier_field_ids().collect();
+        keys.sort_unstable();
+        let partitioning =
+            self.metadata.default_partition_spec().fields().iter().filter_map(|field| {
+                let source =
+                    path_to(fields, field.source_id)?.into_iter().map(|(_, f)| f.name.clone());
+                Some(PartitionField::of(source.collect(), field.transform))
+            });
+        let version = ("format-version".into(), (self.metadata.format_version() as u8).to_string());
+        Ok(TableDefinition {
+            columns: fields.iter().map(|field| Field::of(field)).collect(),
+            keys: keys
+                .iter()
+                .filter_map(|id| schema.name_by_field_id(*id))
+                .map(Into::into)
+                .collect(),
+            partitioning: partitioning.collect::<Result<_>>()?,
+            properties: self.metadata.properties().clone().into_iter().chain([version]).collect(),
+            location: Some(self.metadata.location().to_owned()),
+        })
+    }
+}

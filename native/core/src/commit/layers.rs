@@ -1,0 +1,57 @@
+//! Divides batches into snapshots.
+//!
+//! An equality delete reaches only rows with a lower sequence number. So a stage that has any
+//! needs a later snapshot than all that may hold its keys: its writer's earlier stages, and
+//! everything flushed at earlier checkpoints. The writers of one checkpoint share no key.
+
+use std::collections::HashMap;
+
+use super::batch::{Batch, Identity};
+use crate::write::{Pending, Stage};
+
+/// What one snapshot adds.
+#[derive(Default)]
+pub(super) struct Layer<'a> {
+    pub(super) stages: Vec<(&'a Pending, &'a Stage)>,
+    /// The last batch that the table has whole with this snapshot.
+    pub(super) completes: Option<&'a Identity>,
+}
+
+pub(super) fn layers<'a>(batches: &[&'a Batch]) -> Vec<Layer<'a>> {
+    let mut layers: Vec<Layer> = Vec::new();
+    for batch in batches {
+        let stream = batch.identity.stream();
+        let mut flushes: Vec<_> = batch.flushes.iter().collect();
+        flushes.sort_by_key(|(checkpoint, pending)| (*checkpoint, pending.flush));
+        for checkpoint in flushes.chunk_by(|a, b| a.0 == b.0) {
+            for stages in by_depth(checkpoint.iter().map(|(_, pending)| pending)) {
+                let appends = stages.iter().all(|(_, stage)| stage.equality_deletes.is_empty());
+                let same_stream =
+                    |last: &&mut Layer| last.completes.is_none_or(|done| done.stream() == stream);
+                match layers.last_mut().filter(same_stream) {
+                    Some(last) if appends => last.stages.extend(stages),
+                    _ => layers.push(Layer { stages, completes: None }),
+                }
+            }
+        }
+        if let Some(last) = layers.last_mut().filter(|_| !flushes.is_empty()) {
+            last.completes = Some(&batch.identity);
+        }
+    }
+    layers
+}
+
+/// Every writer's first stage, then every writer's second, and so on.
+fn by_depth<'a>(flushes: impl Iterator<Item = &'a Pending>) -> Vec<Vec<(&'a Pending, &'a Stage)>> {
+    let mut depths: Vec<Vec<_>> = Vec::new();
+    let mut next = HashMap::new();
+    for pending in flushes {
+        let depth: &mut usize = next.entry(pending.writer).or_default();
+        for stage in &pending.stages {
+            depths.resize_with(depths.len().max(*depth + 1), Vec::new);
+            depths[*depth].push((pending, stage));
+            *depth += 1;
+        }
+    }
+    depths
+}

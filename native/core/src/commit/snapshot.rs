@@ -1,0 +1,256 @@
+//! Writes the manifests of one commit attempt, and forms its swap.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use iceberg::spec::{
+    FormatVersion, Snapshot, SnapshotReference, SnapshotRetention, UnboundPartitionSpec,
+};
+use iceberg::{TableRequirement, TableUpdate};
+use uuid::Uuid;
+
+use super::batch::Batch;
+use super::layers::{Layer, layers};
+use super::summary::Collector;
+use super::{Committed, Tuning, merge, proof, upgrade};
+use crate::Result;
+use crate::catalog::Table;
+use crate::error::bail;
+use crate::manifest::{ContentFile, ListHeader, Manifest, ManifestWriter, read_list, write_list};
+use crate::partition::Partitioning;
+
+/// A change to one version of a table, whose files are all written.
+#[derive(Clone, Default)]
+pub(super) struct Swap {
+    pub(super) requirements: Vec<TableRequirement>,
+    pub(super) updates: Vec<TableUpdate>,
+    pub(super) committed: Committed,
+    /// The files that only this attempt refers to.
+    written: Vec<String>,
+}
+
+impl Swap {
+    /// Adds the batches, which are for one branch, in order.
+    pub(super) fn prepare(
+        table: &Table,
+        batches: &[&Batch],
+        tuning: &Tuning,
+        summary: &BTreeMap<String, String>,
+    ) -> Result<Self> {
+        let mut builder = Builder {
+            table,
+            tuning,
+            summary,
+            swap: Self::default(),
+            parent: None,
+            manifests: Vec::new(),
+            sequence: table.metadata.last_sequence_number(),
+            next_row_id: table.metadata.next_row_id(),
+            unpartitioned: None,
+        };
+        match builder.build(batches) {
+            Ok(()) => Ok(builder.swap),
+            Err(error) => {
+                builder.swap.discard(table);
+                Err(error)
+            }
+        }
+    }
+
+    /// Deletes the attempt's own files. Its swap must be known to have lost, or not been sent.
+    pub(super) fn discard(&self, table: &Table) {
+        table.storage.discard(self.written.iter().map(String::as_str));
+    }
+}
+
+struct Builder<'a> {
+    table: &'a Table,
+    tuning: &'a Tuning,
+    summary: &'a BTreeMap<String, String>,
+    swap: Swap,
+    /// The newest snapshot so far, and its manifests.
+    parent: Option<Snapshot>,
+    manifests: Vec<Manifest>,
+    sequence: i64,
+    next_row_id: u64,
+    /// The id of a spec with no fields, once one was needed.
+    unpartitioned: Option<i32>,
+}
+
+/// Files by whether they hold deletes, and by spec.
+type Groups = BTreeMap<(bool, i32), Vec<ContentFile>>;
+
+impl Builder<'_> {
+    fn build(&mut self, batches: &[&Batch]) -> Result<()> {
+        let table = self.table;
+        let branch = batches.first().map_or("", |batch| &batch.branch);
+        let current = table.refs.get(branch);
+        if current.is_some_and(|reference| !reference.is_branch()) {
+            bail!(CommitFailed, "'{branch}' is a tag, not a branch");
+        }
+        self.swap.requirements = vec![
+            TableRequirement::UuidMatch { uuid: table.metadata.uuid() },
+            TableRequirement::RefSnapshotIdMatch {
+                r#ref: branch.into(),
+                snapshot_id: table.metadata.snapshot_for_ref(branch).map(|head| head.snapshot_id()),
+            },
+            TableRequirement::DefaultSpecIdMatch {
+                default_spec_id: table.metadata.default_partition_spec_id(),
+            },
+        ];
+        if let Some(head) = proof::head(table, branch) {
+            self.manifests = read_list(&table.storage, head)?;
+            self.parent = Some(head.as_ref().clone());
+        }
+        let mut completed = Vec::new();
+        for layer in layers(batches) {
+            self.add_snapshot(&layer)?;
+            completed.extend(layer.completes.map(|identity| (identity, self.sequence)));
+        }
+        if let Some(head) = &self.parent {
+            let retention = current
+                .map_or(SnapshotRetention::branch(None, None, None), |r| r.retention.clone());
+            self.swap.updates.push(TableUpdate::SetSnapshotRef {
+                ref_name: branch.into(),
+                reference: SnapshotReference::new(head.snapshot_id(), retention),
+            });
+        }
+        self.swap.updates.extend(proof::record(table, &completed)?);
+        Ok(())
+    }
+
+    fn add_snapshot(&mut self, layer: &Layer) -> Result<()> {
+        let table = self.table;
+        self.sequence += 1;
+        let header = ListHeader {
+            version: table.metadata.format_version(),
+            snapshot_id: rand::random_range(1..i64::MAX),
+            parent_id: self.parent.as_ref().map(Snapshot::snapshot_id),
+            sequence: self.sequence,
+            first_row_id: self.next_row_id,
+        };
+        let mut collector = Collector::default();
+        let mut manifests = Vec::new();
+        for ((has_deletes, spec_id), files) in self.group(layer)? {
+            let partitioning = match self.unpartitioned {
+                Some(id) if id == spec_id => Partitioning::none(id),
+                _ => table.partitioning(spec_id)?,
+            };
+            let mut writer = ManifestWriter::new(
+                table,
+                header,
+                &partitioning,
+                has_deletes,
+                self.tuning.manifest_bytes,
+            );
+            for file in &files {
+                writer.add(file)?;
+                collector.add(file, &partitioning);
+            }
+            manifests.extend(writer.finish()?);
+        }
+        self.swap.written.extend(manifests.iter().map(|manifest| manifest.path.clone()));
+        let older = std::mem::take(&mut self.manifests);
+        manifests.extend(match self.swap.committed.snapshots {
+            0 => merge::merge(table, header, older, self.tuning, &mut self.swap.written)?,
+            _ => older,
+        });
+        let list =
+            table.metadata_path(&format!("snap-{}-1-{}.avro", header.snapshot_id, Uuid::new_v4()));
+        self.swap.written.push(list.clone());
+        let assigned = write_list(&table.storage, &list, header, &mut manifests)?;
+        self.manifests = manifests;
+        self.next_row_id += assigned;
+        self.swap.committed += collector.committed();
+
+        let summary = collector.finish(
+            self.entries(layer),
+            self.parent.as_ref().map(Snapshot::summary),
+            self.tuning.partition_summaries,
+        );
+        let now =
+            SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
+        let snapshot = Snapshot::builder()
+            .with_snapshot_id(header.snapshot_id)
+            .with_parent_snapshot_id(header.parent_id)
+            .with_sequence_number(header.sequence)
+            .with_timestamp_ms(now.max(table.metadata.last_updated_ms()))
+            .with_manifest_list(list)
+            .with_summary(summary)
+            .with_schema_id(table.metadata.current_schema_id());
+        let snapshot = match header.version >= FormatVersion::V3 {
+            true => snapshot.with_row_range(header.first_row_id, assigned).build(),
+            false => snapshot.build(),
+        };
+        self.parent = Some(snapshot.clone());
+        self.swap.updates.push(TableUpdate::AddSnapshot { snapshot });
+        Ok(())
+    }
+
+    /// The user's summary entries, which cannot forge a marker, and the markers.
+    fn entries(&self, layer: &Layer) -> HashMap<String, String> {
+        let mut entries = HashMap::from([("frazil-version".to_owned(), crate::VERSION.to_owned())]);
+        entries.extend(self.summary.clone());
+        entries.retain(|key, _| key != "operation" && !proof::MARKER_KEYS.contains(&key.as_str()));
+        let markers = layer.completes.iter().flat_map(|identity| identity.markers());
+        entries.extend(markers.map(|(key, value)| (key.to_owned(), value)));
+        entries
+    }
+
+    fn group(&mut self, layer: &Layer) -> Result<Groups> {
+        let mut groups = Groups::new();
+        let mut add = |key, files: Vec<ContentFile>| {
+            if !files.is_empty() {
+                groups.entry(key).or_default().extend(files);
+            }
+        };
+        let v3 = self.table.metadata.format_version() >= FormatVersion::V3;
+        for (pending, stage) in &layer.stages {
+            let spec_id = pending.spec_id;
+            add((false, spec_id), stage.data.clone());
+            let mut positions = stage.position_deletes.clone();
+            if v3 && !positions.iter().all(ContentFile::is_deletion_vector) {
+                positions = upgrade::to_vectors(&self.table.storage, stage)?;
+                self.swap.written.extend(positions.first().map(|file| file.path.clone()));
+            }
+            add((true, spec_id), positions);
+            let mut deletes = stage.equality_deletes.clone();
+            if !deletes.is_empty() && (stage.global_deletes || self.keys_may_lie_outside(spec_id)) {
+                deletes.iter_mut().for_each(|file| file.partition.clear());
+                add((true, self.unpartitioned_spec()), deletes);
+            } else {
+                add((true, spec_id), deletes);
+            }
+        }
+        Ok(groups)
+    }
+
+    /// An equality delete reaches only its own spec. Another may have live data, or be about to
+    /// get some with an older sequence number from a compaction into the default spec.
+    fn keys_may_lie_outside(&self, spec_id: i32) -> bool {
+        let elsewhere = |manifest: &Manifest| {
+            !manifest.has_deletes && manifest.spec_id != spec_id && manifest.has_live_files()
+        };
+        self.table.metadata.default_partition_spec_id() != spec_id
+            || self.manifests.iter().any(elsewhere)
+    }
+
+    /// The id of a spec with no fields. It is added to a table that has none.
+    fn unpartitioned_spec(&mut self) -> i32 {
+        let specs = || self.table.metadata.partition_specs_iter();
+        *self.unpartitioned.get_or_insert_with(|| {
+            match specs().find(|spec| spec.fields().is_empty()) {
+                Some(spec) => spec.spec_id(),
+                None => {
+                    let id = specs().map(|spec| spec.spec_id() + 1).max().unwrap_or_default();
+                    self.swap.requirements.push(TableRequirement::LastAssignedPartitionIdMatch {
+                        last_assigned_partition_id: self.table.metadata.last_partition_id(),
+                    });
+                    let spec = UnboundPartitionSpec::builder().with_spec_id(id).build();
+                    self.swap.updates.push(TableUpdate::AddSpec { spec });
+                    id
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,112 @@
+//! Named places where tests inject faults. Without the `fail-points` feature they compile to nothing.
+
+use serde::Deserialize;
+
+/// A place in the write or commit path, and what happens there when it is armed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Point {
+    /// Storing a data or delete file fails.
+    Upload,
+    /// The writer panics on a batch.
+    Panic,
+    /// The commit fails after its manifests are written and before the swap.
+    BeforeSwap,
+    /// The swap is applied, and then the commit fails.
+    AfterSwap,
+    /// The swap is applied, but the catalog reports an unknown outcome.
+    LoseReply,
+    /// The catalog holds the swap back, and the commit fails.
+    HoldSwap,
+    /// A held swap lands just before a commit attempt loads the table.
+    LandBeforeLoad,
+    /// A held swap lands after a commit attempt found it missing, just before its own swap.
+    LandBeforeSwap,
+}
+
+#[cfg(feature = "fail-points")]
+pub use armed::{arm, fired};
+#[cfg(feature = "fail-points")]
+pub(crate) use armed::{fires, hold, land};
+
+#[cfg(not(feature = "fail-points"))]
+pub(crate) fn fires(_: Point, _location: &str) -> bool {
+    false
+}
+
+#[cfg(not(feature = "fail-points"))]
+pub(crate) fn hold(_location: &str, _swap: impl FnOnce() + Send + 'static) {}
+
+#[cfg(not(feature = "fail-points"))]
+pub(crate) fn land(_: Point, _location: &str) -> bool {
+    false
+}
+
+#[cfg(feature = "fail-points")]
+mod armed {
+    use std::sync::{Mutex, MutexGuard, PoisonError};
+
+    use super::Point;
+
+    struct Trigger {
+        point: Point,
+        table: String,
+        skip: u64,
+        times: u64,
+        fired: u64,
+    }
+
+    type Swap = Box<dyn FnOnce() + Send>;
+
+    static TRIGGERS: Mutex<Vec<Trigger>> = Mutex::new(Vec::new());
+    static HELD: Mutex<Vec<(String, Swap)>> = Mutex::new(Vec::new());
+
+    fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+        mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Lets `skip` passes through, then fires `times` times, where the location contains `table`.
+    pub fn arm(point: Point, table: &str, skip: u64, times: u64) {
+        let mut triggers = lock(&TRIGGERS);
+        triggers.retain(|t| t.point != point || t.table != table);
+        triggers.push(Trigger { point, table: table.to_owned(), skip, times, fired: 0 });
+    }
+
+    /// How often the point has fired since it was armed with the same `table`.
+    pub fn fired(point: Point, table: &str) -> u64 {
+        lock(&TRIGGERS).iter().find(|t| t.point == point && t.table == table).map_or(0, |t| t.fired)
+    }
+
+    pub(crate) fn fires(point: Point, location: &str) -> bool {
+        let mut triggers = lock(&TRIGGERS);
+        let mut matching = triggers.iter_mut().filter(|t| t.point == point);
+        let Some(trigger) = matching.find(|t| location.contains(&t.table)) else {
+            return false;
+        };
+        if trigger.skip > 0 {
+            trigger.skip -= 1;
+            return false;
+        }
+        let fires = trigger.fired < trigger.times;
+        trigger.fired += u64::from(fires);
+        fires
+    }
+
+    pub(crate) fn hold(location: &str, swap: impl FnOnce() + Send + 'static) {
+        lock(&HELD).push((location.to_owned(), Box::new(swap)));
+    }
+
+    /// Returns whether a held swap was sent.
+    pub(crate) fn land(point: Point, location: &str) -> bool {
+        let mut held = lock(&HELD);
+        if let Some(at) = held.iter().position(|(table, _)| table == location)
+            && fires(point, location)
+        {
+            let (_, swap) = held.remove(at);
+            drop(held);
+            swap();
+            return true;
+        }
+        false
+    }
+}

@@ -1,0 +1,63 @@
+//! Everything Iceberg in Frazil, for any engine.
+//!
+//! ```text
+//! rows → Arrow batch → Writer ── at a checkpoint ──→ pending files → Committer → one catalog swap
+//! ```
+//!
+//! A [`WritePlan`] checks a write against its table once. Each task's [`Writer`] turns batches
+//! into durable files, and one [`Committer`] publishes them exactly once. Every call blocks, and
+//! can be [interrupted](set_interrupt_check).
+//!
+//! This crate serves Frazil's own jars and programs. Its API makes no promise of stability.
+
+#![forbid(unsafe_code)]
+
+mod avro;
+mod catalog;
+mod columns;
+mod commit;
+mod definition;
+mod encode;
+mod error;
+pub mod fail;
+mod intern;
+mod manifest;
+mod packed;
+mod partition;
+mod properties;
+mod puffin;
+mod runtime;
+mod schema;
+mod storage;
+mod stored;
+mod text;
+mod value;
+mod write;
+
+pub use catalog::{Catalog, TableAddress, TableRef, own_properties};
+pub use commit::{Checkpoint, Committed, Committer};
+pub use definition::{Field, Kind, PartitionField, TableDefinition, Transform, Type};
+pub use error::{Error, ErrorKind, Result};
+pub use runtime::set_interrupt_check;
+pub use write::{
+    Distribution, Engine, Flushed, Routing, RowKind, WritePlan, WriteRequest, Writer,
+    WriterSettings,
+};
+
+/// Frazil's version.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+// Pages and keys take numbers as they lie in memory.
+#[cfg(target_endian = "big")]
+compile_error!("Frazil needs a little-endian processor");
+
+/// Property tests that try the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

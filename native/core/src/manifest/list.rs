@@ -1,0 +1,166 @@
+//! The manifest list of a snapshot.
+
+use iceberg::spec::{FormatVersion, Snapshot};
+
+use super::schema;
+use crate::Result;
+use crate::avro::{Container, ContainerWriter, Decoder, Encoder, Node};
+use crate::storage::Storage;
+
+/// The range of one partition field in a manifest.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct FieldSummary {
+    pub(crate) contains_null: bool,
+    pub(crate) contains_nan: Option<bool>,
+    pub(crate) lower: Option<Vec<u8>>,
+    pub(crate) upper: Option<Vec<u8>>,
+}
+
+/// An entry of a manifest list. Counts go by [`Status`](super::Status); version 1 may lack them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Manifest {
+    pub(crate) path: String,
+    pub(crate) length: i64,
+    pub(crate) spec_id: i32,
+    pub(crate) has_deletes: bool,
+    pub(crate) sequence: i64,
+    pub(crate) min_sequence: i64,
+    pub(crate) snapshot_id: i64,
+    pub(crate) files: [Option<i64>; 3],
+    pub(crate) rows: [Option<i64>; 3],
+    pub(crate) partitions: Option<Vec<FieldSummary>>,
+    pub(crate) key_metadata: Option<Vec<u8>>,
+    pub(crate) first_row_id: Option<i64>,
+}
+
+impl Manifest {
+    pub(crate) fn has_live_files(&self) -> bool {
+        self.files[..2] != [Some(0); 2]
+    }
+
+    pub(crate) fn live_rows(&self) -> i64 {
+        self.rows[..2].iter().flatten().sum()
+    }
+
+    pub(crate) fn has_counts(&self) -> bool {
+        self.files.iter().chain(&self.rows).all(Option::is_some)
+    }
+}
+
+pub(crate) fn read_list(storage: &Storage, snapshot: &Snapshot) -> Result<Vec<Manifest>> {
+    let location = snapshot.manifest_list();
+    let file = storage.read(location)?;
+    (Container::open(&file).and_then(|container| container.records(decode)))
+        .map_err(|e| e.context(format_args!("cannot read {location}")))
+}
+
+fn decode(decoder: &mut Decoder, node: &Node) -> Result<Manifest> {
+    let mut m = Manifest::default();
+    decoder.record(node, |d, id, node| {
+        match id {
+            500 => m.path = d.string(node)?.unwrap_or_default(),
+            501 => m.length = d.long(node)?.unwrap_or_default(),
+            502 => m.spec_id = d.int(node)?.unwrap_or_default(),
+            517 => m.has_deletes = d.int(node)? == Some(1),
+            515 => m.sequence = d.long(node)?.unwrap_or_default(),
+            516 => m.min_sequence = d.long(node)?.unwrap_or_default(),
+            503 => m.snapshot_id = d.long(node)?.unwrap_or_default(),
+            505 => m.files[0] = d.long(node)?,
+            504 => m.files[1] = d.long(node)?,
+            506 => m.files[2] = d.long(node)?,
+            513 => m.rows[0] = d.long(node)?,
+            512 => m.rows[1] = d.long(node)?,
+            514 => m.rows[2] = d.long(node)?,
+            507 => {
+                m.partitions =
+                    d.optional_array(node, |d, node| decode_summary(d, node).map(Some))?
+            }
+            519 => m.key_metadata = d.bytes(node)?,
+            520 => m.first_row_id = d.long(node)?,
+            _ => d.skip(node)?,
+        }
+        Ok(())
+    })?;
+    Ok(m)
+}
+
+fn decode_summary(decoder: &mut Decoder, node: &Node) -> Result<FieldSummary> {
+    let mut summary = FieldSummary::default();
+    decoder.record(node, |d, id, node| {
+        match id {
+            509 => summary.contains_null = d.boolean(node)?.unwrap_or(true),
+            518 => summary.contains_nan = d.boolean(node)?,
+            510 => summary.lower = d.bytes(node)?,
+            511 => summary.upper = d.bytes(node)?,
+            _ => d.skip(node)?,
+        }
+        Ok(())
+    })?;
+    Ok(summary)
+}
+
+/// The snapshot that a manifest list is written for.
+#[derive(Clone, Copy)]
+pub(crate) struct ListHeader {
+    pub(crate) version: FormatVersion,
+    pub(crate) snapshot_id: i64,
+    pub(crate) parent_id: Option<i64>,
+    pub(crate) sequence: i64,
+    pub(crate) first_row_id: u64,
+}
+
+/// Writes a list. On version 3 it first gives row ids to the data manifests that have none, and
+/// returns how many it gave.
+pub(crate) fn write_list(
+    storage: &Storage,
+    location: &str,
+    header: ListHeader,
+    manifests: &mut [Manifest],
+) -> Result<u64> {
+    let v3 = header.version >= FormatVersion::V3;
+    let mut metadata = vec![
+        ("snapshot-id", header.snapshot_id.to_string()),
+        ("parent-snapshot-id", header.parent_id.map_or("null".into(), |id| id.to_string())),
+        ("sequence-number", header.sequence.to_string()),
+        ("format-version", (header.version as u8).to_string()),
+    ];
+    metadata.extend(v3.then(|| ("first-row-id", header.first_row_id.to_string())));
+    let mut writer = ContainerWriter::new(&schema::manifest_file(header.version), metadata);
+    let mut assigned = 0;
+    for manifest in manifests {
+        if v3 && !manifest.has_deletes && manifest.first_row_id.is_none() {
+            manifest.first_row_id = Some((header.first_row_id + assigned) as i64);
+            assigned += manifest.live_rows() as u64;
+        }
+        writer.append(|e| encode(e, manifest, v3))?;
+    }
+    storage.write(location, writer.finish()?)?;
+    Ok(assigned)
+}
+
+fn encode(e: &mut Encoder, m: &Manifest, v3: bool) {
+    e.bytes(&m.path);
+    e.long(m.length);
+    e.long(m.spec_id);
+    e.long(m.has_deletes);
+    e.long(m.sequence);
+    e.long(m.min_sequence);
+    e.long(m.snapshot_id);
+    for [existing, added, deleted] in [m.files, m.rows] {
+        for count in [added, existing, deleted] {
+            e.long(count.unwrap_or_default());
+        }
+    }
+    e.optional(m.partitions.as_ref(), |e, partitions| {
+        e.array(partitions, |e, summary| {
+            e.boolean(summary.contains_null);
+            e.optional(summary.contains_nan, Encoder::boolean);
+            e.optional(summary.lower.as_ref(), Encoder::bytes);
+            e.optional(summary.upper.as_ref(), Encoder::bytes);
+        });
+    });
+    e.optional(m.key_metadata.as_ref(), Encoder::bytes);
+    if v3 {
+        e.optional(m.first_row_id, Encoder::long);
+    }
+}

@@ -1,0 +1,15 @@
+//! Manifests and manifest lists. Format versions 1 to 3 are read, and 2 and 3 are written.
+//!
+//! The `iceberg` crate's codec is not used: it matches partition fields by name, and cannot write
+//! or read back some partition types.
+
+mod file;
+mod list;
+mod read;
+mod schema;
+mod write;
+
+pub(crate) use file::{Content, ContentFile, Entry, Metrics, Status};
+pub(crate) use list::{ListHeader, Manifest, read_list, write_list};
+pub(crate) use read::read_entries;
+pub(crate) use write::ManifestWriter;

@@ -1,0 +1,81 @@
+//! Hidden partitioning: which partition a row belongs to, and what its folder is called.
+
+mod calendar;
+mod folder;
+mod router;
+mod transform;
+
+use iceberg::spec::{PartitionSpec, PrimitiveType, Schema, Transform};
+
+pub(crate) use router::Router;
+
+use crate::Result;
+use crate::error::bail;
+use crate::value::Value;
+
+/// The values of one partition, in the order of its spec's fields.
+pub(crate) type Tuple = Vec<Option<Value>>;
+
+/// A partition spec with the types that a schema gives it.
+#[derive(Clone, Debug)]
+pub(crate) struct Partitioning {
+    pub(crate) spec: PartitionSpec,
+    pub(crate) fields: Vec<Field>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Field {
+    pub(crate) id: i32,
+    pub(crate) name: String,
+    pub(crate) source_id: i32,
+    pub(crate) transform: Transform,
+    pub(crate) source: PrimitiveType,
+    pub(crate) result: PrimitiveType,
+}
+
+impl Partitioning {
+    pub(crate) fn bind(spec: &PartitionSpec, schema: &Schema) -> Result<Self> {
+        let fields = spec.fields().iter().map(|field| {
+            let name = &field.name;
+            let source = schema.field_by_id(field.source_id);
+            let source =
+                match (source.and_then(|f| f.field_type.as_primitive_type()), field.transform) {
+                    (_, Transform::Unknown) => {
+                        bail!(Unsupported, "the partition field `{name}` has an unknown transform")
+                    }
+                    (_, Transform::Bucket(0) | Transform::Truncate(0)) => {
+                        bail!(Corrupt, "the partition field `{name}` has a width of zero")
+                    }
+                    (Some(source), _) => source.clone(),
+                    (None, Transform::Void) => PrimitiveType::Int,
+                    (None, _) => {
+                        bail!(Corrupt, "the partition field `{name}` has no source column")
+                    }
+                };
+            let result = match field.transform {
+                Transform::Identity | Transform::Truncate(_) | Transform::Void => source.clone(),
+                Transform::Day => PrimitiveType::Date,
+                _ => PrimitiveType::Int,
+            };
+            Ok(Field {
+                id: field.field_id,
+                name: name.clone(),
+                source_id: field.source_id,
+                transform: field.transform,
+                source,
+                result,
+            })
+        });
+        Ok(Self { spec: spec.clone(), fields: fields.collect::<Result<_>>()? })
+    }
+
+    /// A spec with no fields.
+    pub(crate) fn none(spec_id: i32) -> Self {
+        Self { spec: PartitionSpec::unpartition_spec().with_spec_id(spec_id), fields: Vec::new() }
+    }
+
+    /// The fields that tell partitions apart.
+    pub(crate) fn active(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().filter(|field| field.transform != Transform::Void)
+    }
+}

@@ -1,0 +1,77 @@
+//! The threads that do I/O, and interruptible waits for them.
+//!
+//! Encoding runs on the caller's thread. The runtime is shared by everything in the process that
+//! does I/O, and its threads end when the last user is dropped, so that a class loader can go.
+
+use std::pin::pin;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
+
+use once_cell::sync::OnceCell;
+use tokio::task::JoinHandle;
+
+use crate::Result;
+use crate::error::{bail, err};
+
+const WAIT_SLICE: Duration = Duration::from_millis(100);
+
+static SHARED: Mutex<Weak<Runtime>> = Mutex::new(Weak::new());
+static INTERRUPTED: OnceCell<fn() -> bool> = OnceCell::new();
+
+/// Sets the function that a waiting thread asks, about ten times a second, whether to give up.
+/// Only the first call has an effect.
+pub fn set_interrupt_check(check: fn() -> bool) {
+    INTERRUPTED.get_or_init(|| check);
+}
+
+/// A share of the runtime. A spawned task must not hold one: dropping the last joins the threads.
+#[derive(Debug)]
+pub(crate) struct Runtime(tokio::runtime::Runtime);
+
+impl Runtime {
+    pub(crate) fn shared() -> Result<Arc<Self>> {
+        let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(runtime) = shared.upgrade() {
+            return Ok(runtime);
+        }
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .max_blocking_threads(16)
+            .thread_name("frazil-io")
+            .enable_all()
+            .build()
+            .map_err(|e| err!(Storage, "cannot start I/O threads: {e}"))?;
+        let runtime = Arc::new(Self(runtime));
+        *shared = Arc::downgrade(&runtime);
+        Ok(runtime)
+    }
+
+    pub(crate) fn spawn<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = T> + Send + 'static,
+    ) -> JoinHandle<T> {
+        self.0.spawn(task)
+    }
+
+    /// Runs a future on this thread until it ends or the thread is interrupted.
+    pub(crate) fn wait<T>(&self, future: impl Future<Output = T>) -> Result<T> {
+        let mut future = pin!(future);
+        loop {
+            let slice = async { tokio::time::timeout(WAIT_SLICE, &mut future).await };
+            if let Ok(output) = self.0.block_on(slice) {
+                return Ok(output);
+            }
+            if INTERRUPTED.get().is_some_and(|interrupted| interrupted()) {
+                bail!(Interrupted, "interrupted while waiting");
+            }
+        }
+    }
+
+    pub(crate) fn join<T>(&self, task: JoinHandle<Result<T>>) -> Result<T> {
+        self.wait(task)?.map_err(|e| err!(Internal, "an I/O task failed: {e}"))?
+    }
+
+    pub(crate) fn sleep(&self, duration: Duration) -> Result<()> {
+        self.wait(async { tokio::time::sleep(duration).await })
+    }
+}

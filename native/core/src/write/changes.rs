@@ -1,0 +1,246 @@
+//! Reads an input batch as changes to the table.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int8Type;
+use arrow_array::{Array, ArrayRef};
+use arrow_buffer::NullBuffer;
+use arrow_select::concat::concat;
+
+use super::conform::conform;
+use super::mapping::Mapping;
+use super::{Engine, WritePlan};
+use crate::columns::{row_count, take};
+use crate::error::{bail, err};
+use crate::properties::suggestion;
+use crate::schema::position_of;
+use crate::{Field, Kind, Result};
+
+/// The kinds of row, numbered as Flink numbers them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(i8)]
+pub enum RowKind {
+    /// A new row.
+    Insert = 0,
+    /// The old values of an updated row.
+    UpdateBefore = 1,
+    /// The new values of an updated row.
+    UpdateAfter = 2,
+    /// A row that is removed. Only its key is read.
+    Delete = 3,
+}
+
+/// The official `_change_type` values, and Debezium's.
+const CHANGE_TYPES: [(&str, RowKind); 8] = [
+    ("c", RowKind::Insert),
+    ("u", RowKind::UpdateAfter),
+    ("d", RowKind::Delete),
+    ("r", RowKind::Insert),
+    ("INSERT", RowKind::Insert),
+    ("UPDATE_BEFORE", RowKind::UpdateBefore),
+    ("UPDATE_AFTER", RowKind::UpdateAfter),
+    ("DELETE", RowKind::Delete),
+];
+
+/// What a row does to its key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Action {
+    Write,
+    Delete,
+    Ignore,
+}
+
+/// Checked rows in storage form.
+pub(super) struct Changes {
+    /// The table's columns. In a row that is not written, only the key's are meaningful.
+    pub(super) data: Vec<ArrayRef>,
+    /// The columns of an equality delete.
+    pub(super) keys: Vec<ArrayRef>,
+    /// The `upsert-order-by` columns.
+    pub(super) order: Vec<ArrayRef>,
+    pub(super) actions: Vec<Action>,
+}
+
+impl Changes {
+    /// A copy of some rows.
+    pub(super) fn take(&self, rows: &[u32]) -> Result<Self> {
+        Ok(Self {
+            data: take(&self.data, rows.into())?,
+            keys: take(&self.keys, rows.into())?,
+            order: take(&self.order, rows.into())?,
+            actions: rows.iter().map(|row| self.actions[*row as usize]).collect(),
+        })
+    }
+
+    pub(super) fn followed_by(&self, next: &Self) -> Result<Self> {
+        let join = |first: &[ArrayRef], second: &[ArrayRef]| {
+            first.iter().zip(second).map(|(a, b)| concat(&[a, b])).collect::<Result<Vec<_>, _>>()
+        };
+        Ok(Self {
+            data: join(&self.data, &next.data)?,
+            keys: join(&self.keys, &next.keys)?,
+            order: join(&self.order, &next.order)?,
+            actions: [&self.actions[..], &next.actions].concat(),
+        })
+    }
+
+    /// The rows whose action is one of `wanted`.
+    pub(super) fn rows(&self, wanted: impl Fn(Action) -> bool) -> Vec<u32> {
+        (0..)
+            .zip(&self.actions)
+            .filter(|(_, action)| wanted(**action))
+            .map(|(row, _)| row)
+            .collect()
+    }
+}
+
+/// How the input of one plan becomes [`Changes`].
+pub(super) struct Intake {
+    columns: usize,
+    data: Vec<Mapping>,
+    keys: Vec<Mapping>,
+    order: Vec<Mapping>,
+    /// The `change-type-column`, if there is one.
+    change_type: Vec<Mapping>,
+    upsert: bool,
+}
+
+impl Intake {
+    pub(super) fn new(plan: &WritePlan) -> Result<Self> {
+        if plan.input.is_empty() {
+            bail!(InvalidArgument, "the input has no columns");
+        }
+        let named_by = |option: &str| {
+            let names = plan
+                .names_in(&format!("frazil.{option}"))
+                .into_iter()
+                .filter(|_| plan.engine == Engine::Spark);
+            let columns = plan.input.iter().map(|column| column.name.as_str());
+            let find = |name: String| {
+                position_of(&name, columns.clone()).ok_or_else(|| {
+                    err!(
+                        InvalidArgument,
+                        "`{option}` names `{name}`, which is not a column of the input{}",
+                        suggestion(&name, columns.clone())
+                    )
+                })
+            };
+            names.map(find).collect::<Result<Vec<_>>>()
+        };
+        let (order, change_type) = (named_by("upsert-order-by")?, named_by("change-type-column")?);
+        if change_type.len() > 1
+            || change_type.iter().any(|at| plan.input[*at].ty.kind != Kind::String)
+        {
+            bail!(InvalidArgument, "`change-type-column` must name one string column");
+        }
+        let unstored = |positions: &[usize], nullable| {
+            let map = |at: &usize| {
+                let input = Field { nullable, ..plan.input[*at].clone() };
+                Mapping::of(&input, *at, &input.with_ids(&mut 0)?, "")
+            };
+            positions.iter().map(map).collect::<Result<Vec<_>>>()
+        };
+        let data = Mapping::all(
+            &plan.input,
+            plan.schema.as_struct().fields(),
+            "",
+            &[&order[..], &change_type].concat(),
+        )?;
+        Ok(Self {
+            columns: plan.input.len(),
+            keys: Mapping::project(&data, &plan.keys),
+            data,
+            order: unstored(&order, true)?,
+            change_type: unstored(&change_type, false)?,
+            upsert: plan.upsert,
+        })
+    }
+
+    pub(super) fn input_path(&self, field_id: i32) -> Option<Vec<String>> {
+        Mapping::input_path(&self.data, field_id)
+    }
+
+    pub(super) fn order_by(&self) -> Vec<Vec<String>> {
+        self.order.iter().map(|column| vec![column.name.clone()]).collect()
+    }
+
+    /// Reads the plan's input columns, which a column of [`RowKind`]s may follow.
+    pub(super) fn read(&self, input: &[ArrayRef]) -> Result<Changes> {
+        let rows = row_count(input);
+        let actions = self.actions(input)?;
+        let only = |wanted: fn(Action) -> bool| {
+            let all = actions.iter().all(|action| wanted(*action));
+            (!all).then(|| actions.iter().map(|action| wanted(*action)).collect::<NullBuffer>())
+        };
+        let (written, heeded) = (only(|a| a == Action::Write), only(|a| a != Action::Ignore));
+        Ok(Changes {
+            keys: conform(&self.keys, input, rows, heeded.as_ref())?,
+            order: conform(&self.order, input, rows, heeded.as_ref())?,
+            data: conform(&self.data, input, rows, written.as_ref())?,
+            actions,
+        })
+    }
+
+    fn actions(&self, input: &[ArrayRef]) -> Result<Vec<Action>> {
+        let rows = row_count(input);
+        let kinds = match input.get(self.columns..) {
+            Some([]) => &[][..],
+            Some([kinds])
+                if kinds.as_primitive_opt::<Int8Type>().is_some() && kinds.null_count() == 0 =>
+            {
+                kinds.as_primitive::<Int8Type>().values()
+            }
+            _ => bail!(
+                InvalidArgument,
+                "a batch has {} columns, and the write was planned for {}",
+                input.len(),
+                self.columns
+            ),
+        };
+        if let ([column], [mapping]) =
+            (&conform(&self.change_type, input, rows, None)?[..], &self.change_type[..])
+        {
+            let types = column.as_binary::<i32>();
+            return (0..rows)
+                .map(|row| self.action(change_type(types.value(row), &mapping.name)?))
+                .collect();
+        }
+        if kinds.iter().fold(0, |any, kind| any | kind) == 0 {
+            return Ok(vec![Action::Write; rows]);
+        }
+        let all = [RowKind::Insert, RowKind::UpdateBefore, RowKind::UpdateAfter, RowKind::Delete];
+        let action = |kind: &i8| {
+            self.action(
+                *all.get(*kind as usize)
+                    .ok_or_else(|| err!(InvalidData, "{kind} is not a row kind"))?,
+            )
+        };
+        kinds.iter().map(action).collect()
+    }
+
+    fn action(&self, kind: RowKind) -> Result<Action> {
+        Ok(match kind {
+            RowKind::Insert => Action::Write,
+            _ if self.keys.is_empty() => {
+                bail!(
+                    InvalidData,
+                    "a row of kind {kind:?} needs a key; give the table a primary key or name equality columns"
+                )
+            }
+            RowKind::UpdateAfter => Action::Write,
+            RowKind::UpdateBefore if self.upsert => Action::Ignore,
+            RowKind::UpdateBefore | RowKind::Delete => Action::Delete,
+        })
+    }
+}
+
+fn change_type(value: &[u8], column: &str) -> Result<RowKind> {
+    match CHANGE_TYPES.iter().find(|(name, _)| name.as_bytes().eq_ignore_ascii_case(value)) {
+        Some((_, kind)) => Ok(*kind),
+        None => bail!(
+            InvalidData,
+            "the `change-type-column` `{column}` has '{}'; expected one of {}",
+            value[..value.len().min(40)].escape_ascii(),
+            CHANGE_TYPES.map(|(name, _)| name).join(", ")
+        ),
+    }
+}

@@ -1,0 +1,142 @@
+//! Remembers where each key's row is, so that a later change can delete it by position.
+
+use arrow_array::ArrayRef;
+use roaring::RoaringTreemap;
+
+use super::changes::Action;
+use crate::Result;
+use crate::intern::Interner;
+use crate::manifest::ContentFile;
+use crate::packed::Packed;
+
+/// A row, by its partition and its number among that partition's rows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Place {
+    partition: u32,
+    ordinal: u32,
+}
+
+const DELETED: Place = Place { partition: u32::MAX, ordinal: 0 };
+
+/// One bit for each row of a partition, set if the row has been replaced or deleted.
+#[derive(Default)]
+struct Rows {
+    dead: Vec<u64>,
+    count: u32,
+}
+
+/// The keys of one stage.
+#[derive(Default)]
+pub(super) struct KeyMap {
+    numbers: Interner,
+    /// By key number.
+    places: Vec<Place>,
+    /// By partition number.
+    partitions: Vec<Rows>,
+    rows: usize,
+}
+
+impl KeyMap {
+    pub(super) fn memory(&self) -> usize {
+        self.numbers.memory() + self.own_memory()
+    }
+
+    fn own_memory(&self) -> usize {
+        self.places.capacity() * size_of::<Place>()
+            + self.partitions.capacity() * size_of::<Rows>()
+            + self.rows / 4
+    }
+
+    /// Whether the map stays within `limit` while it takes the keys of `batch`.
+    pub(super) fn has_room(&self, batch: &Packed, limit: usize) -> bool {
+        let count = batch.len();
+        let grows = self.places.len() + count > self.places.capacity();
+        let peak = self.numbers.memory_with(count, batch.data().len())
+            + self.own_memory() * (1 + usize::from(grows));
+        self.rows == 0 || (peak <= limit && self.rows + count < u32::MAX as usize)
+    }
+
+    /// Applies changes in order: each has its key in `batch`, an action and a partition. Calls
+    /// `first_seen` with the index of each whose key is new, and so may be in an earlier commit.
+    pub(super) fn apply(
+        &mut self,
+        batch: &Packed,
+        changes: impl Iterator<Item = (Action, u32)>,
+        mut first_seen: impl FnMut(usize),
+    ) {
+        for (index, (range, (action, partition))) in batch.ranges().zip(changes).enumerate() {
+            let place = if action == Action::Write { self.next_place(partition) } else { DELETED };
+            let number = self.numbers.intern(batch.data(), range) as usize;
+            match self.places.get_mut(number).map(|known| std::mem::replace(known, place)) {
+                None => {
+                    self.places.push(place);
+                    first_seen(index);
+                }
+                Some(DELETED) => {}
+                Some(old) => {
+                    self.partitions[old.partition as usize].dead[old.ordinal as usize / 64] |=
+                        1 << (old.ordinal % 64)
+                }
+            }
+        }
+        self.rows += batch.len();
+    }
+
+    #[inline]
+    fn next_place(&mut self, partition: u32) -> Place {
+        if self.partitions.len() <= partition as usize {
+            self.partitions.resize_with(partition as usize + 1, Rows::default);
+        }
+        let rows = &mut self.partitions[partition as usize];
+        let ordinal = rows.count;
+        if ordinal.is_multiple_of(64) {
+            rows.dead.push(0);
+        }
+        rows.count += 1;
+        Place { partition, ordinal }
+    }
+
+    /// Frees the keys, and keeps which rows are dead.
+    pub(super) fn into_dead_rows(self) -> DeadRows {
+        DeadRows(self.partitions)
+    }
+}
+
+pub(super) struct DeadRows(Vec<Rows>);
+
+impl DeadRows {
+    /// The positions to delete in each data file that has any, given each partition's files.
+    pub(super) fn by_file<'a>(
+        &self,
+        files: &'a [Vec<ContentFile>],
+    ) -> Vec<(&'a ContentFile, RoaringTreemap)> {
+        let mut deletes = Vec::new();
+        for (rows, files) in self.0.iter().zip(files) {
+            let ordinals = arrow_buffer::bit_iterator::BitIndexIterator::new(
+                bytemuck::cast_slice(&rows.dead),
+                0,
+                rows.count as usize,
+            );
+            let (mut ordinals, mut start) = (ordinals.peekable(), 0);
+            for file in files {
+                let end = start + file.records as usize;
+                let positions = std::iter::from_fn(|| ordinals.next_if(|ordinal| *ordinal < end));
+                let mut bitmap = RoaringTreemap::new();
+                // Ordinals ascend, so appending cannot fail.
+                if bitmap
+                    .append(positions.map(|ordinal| (ordinal - start) as u64))
+                    .is_ok_and(|count| count > 0)
+                {
+                    deletes.push((file, bitmap));
+                }
+                start = end;
+            }
+        }
+        deletes
+    }
+}
+
+/// The primitive arrays inside the columns of an equality delete.
+pub(super) fn leaves(columns: &[ArrayRef], paths: &[Vec<usize>]) -> Result<Vec<ArrayRef>> {
+    paths.iter().map(|path| crate::columns::descend(columns, path)).collect()
+}

@@ -1,0 +1,29 @@
+//! The write path: a plan made once, and writers that turn batches into durable files.
+//!
+//! ```text
+//! input ─ conform ─ (latest change per key) ─ route ─ key map ─ fan-out ─ Parquet ─ pending files
+//! ```
+
+mod backlog;
+mod changes;
+mod conform;
+mod convert;
+mod defaults;
+mod fanout;
+mod files;
+mod keys;
+mod latest;
+mod locations;
+mod mapping;
+mod options;
+mod pending;
+mod plan;
+mod stage;
+mod writer;
+
+pub use changes::RowKind;
+pub use options::Engine;
+pub use pending::Flushed;
+pub(crate) use pending::{Pending, Stage};
+pub use plan::{Distribution, Routing, WritePlan, WriteRequest};
+pub use writer::{Writer, WriterSettings};

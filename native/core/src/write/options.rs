@@ -1,0 +1,212 @@
+//! Write options. Each is checked by name, and folded into the table property that it overrides.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::error::bail;
+use crate::properties::{Properties, closest, suggestion};
+
+/// Whose option names and defaults apply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Engine {
+    /// Rows carry their kind, and one key's changes arrive in order.
+    Flink,
+    /// A column may carry the kind, and rows arrive sorted by key.
+    Spark,
+}
+
+#[derive(Clone, Copy)]
+enum Meaning {
+    /// It overrides these table properties.
+    Overrides(&'static [&'static str]),
+    /// It overrides the table property `frazil.<option>`.
+    Ours,
+    /// The plan reads it.
+    Read,
+    /// It tunes something that Frazil does not have, and cannot change the rows.
+    Inert,
+    /// Only `false` is supported.
+    OffOnly,
+    /// It would change the result, and is not supported.
+    Refused,
+}
+
+use Meaning::{Inert, OffOnly, Ours, Overrides, Read, Refused};
+
+const SHARED: &[(&str, Meaning)] = &[
+    ("branch", Read),
+    (
+        "compression-codec",
+        Overrides(&["write.parquet.compression-codec", "write.delete.parquet.compression-codec"]),
+    ),
+    (
+        "compression-level",
+        Overrides(&["write.parquet.compression-level", "write.delete.parquet.compression-level"]),
+    ),
+    ("compression-strategy", Inert),
+    ("distribution-mode", Overrides(&["write.distribution-mode"])),
+    ("memory-budget", Ours),
+    ("shred-variants", OffOnly),
+    ("target-file-size-bytes", Overrides(&["write.target-file-size-bytes"])),
+    ("upsert-enabled", Overrides(&["write.upsert.enabled"])),
+    ("upsert-mode", Ours),
+    ("variant-inference-buffer-size", Inert),
+    ("write-format", Overrides(&["write.format.default"])),
+];
+
+const FLINK: &[(&str, Meaning)] = &[
+    ("commit-on", Ours),
+    ("flink-maintenance.convert-equality-deletes.enabled", OffOnly),
+    ("flink-maintenance.delete-orphan-files.enabled", OffOnly),
+    ("flink-maintenance.expire-snapshots.enabled", OffOnly),
+    ("flink-maintenance.rewrite.enabled", OffOnly),
+    ("overwrite-enabled", OffOnly),
+    ("range-distribution-sort-key-base-weight", Inert),
+    ("range-distribution-statistics-type", Inert),
+    ("table-refresh-interval", Inert),
+    ("uid-suffix", Read),
+    ("use-dynamic-iceberg-sink", OffOnly),
+    ("write-parallelism", Read),
+];
+
+const SPARK: &[(&str, Meaning)] = &[
+    ("advisory-partition-size", Inert),
+    ("change-type-column", Ours),
+    ("check-nullability", Inert),
+    ("check-ordering", Inert),
+    ("delete-format", Overrides(&["write.delete.format.default"])),
+    ("delete-granularity", Inert),
+    ("fanout-enabled", Inert),
+    ("isolation-level", Refused),
+    ("merge-schema", OffOnly),
+    ("mergeSchema", OffOnly),
+    ("output-sort-order-id", Refused),
+    ("output-spec-id", Read),
+    ("overwrite-mode", Inert),
+    ("target-delete-file-size-bytes", Overrides(&["write.delete.target-file-size-bytes"])),
+    ("upsert-keys", Ours),
+    ("upsert-order-by", Ours),
+    ("use-merge-append-for-streaming", Inert),
+    ("use-table-distribution-and-ordering", Read),
+    ("validate-from-snapshot-id", Refused),
+];
+
+/// Flink gives a sink the options of the table's source too.
+const FLINK_READ_OPTIONS: &[&str] = &[
+    "as-of-timestamp",
+    "case-sensitive",
+    "end-snapshot-id",
+    "end-tag",
+    "include-column-stats",
+    "limit",
+    "max-allowed-planning-failures",
+    "max-planning-snapshot-count",
+    "monitor-interval",
+    "snapshot-id",
+    "split-file-open-cost",
+    "split-lookback",
+    "split-size",
+    "start-snapshot-id",
+    "start-snapshot-timestamp",
+    "start-tag",
+    "starting-strategy",
+    "streaming",
+    "tag",
+    "watermark-column",
+    "watermark-column-time-unit",
+];
+
+/// The table properties that a write goes by.
+const PROPERTY_PREFIXES: [&str; 3] = ["write.", "commit.", "frazil."];
+
+/// Options and table properties, merged.
+#[derive(Default)]
+pub(super) struct Options {
+    /// The table's properties for writing, with the options laid over them.
+    pub(super) properties: Properties,
+    /// The options that override no property.
+    pub(super) read: Properties,
+    /// The `snapshot-property.*` options, less that prefix.
+    pub(super) summary: BTreeMap<String, String>,
+}
+
+impl Options {
+    pub(super) fn parse(
+        engine: Engine,
+        options: &BTreeMap<String, String>,
+        table: &Properties,
+    ) -> Result<Self> {
+        let own = match engine {
+            Engine::Flink => FLINK,
+            Engine::Spark => SPARK,
+        };
+        let known = || SHARED.iter().chain(own);
+        let is_property =
+            |key: &str| PROPERTY_PREFIXES.iter().any(|prefix| key.starts_with(prefix));
+        let stored = table.iter().filter(|(key, _)| !key.starts_with(crate::commit::PROOF_PREFIX));
+        let given = options.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let mut parsed = Self {
+            properties: stored.chain(given).filter(|(key, _)| is_property(key)).collect(),
+            ..Self::default()
+        };
+        for (key, value) in options.iter().filter(|(key, _)| !is_property(key)) {
+            let names = known().map(|(name, _)| *name);
+            if let Some((name, meaning)) = known().find(|(name, _)| name.eq_ignore_ascii_case(key))
+            {
+                parsed.apply(name, *meaning, value)?;
+            } else if let Some(name) = key.strip_prefix("snapshot-property.") {
+                parsed.summary.insert(name.to_owned(), value.clone());
+            } else if !(engine == Engine::Flink
+                && is_not_for_the_sink(key, value, table, names.clone()))
+            {
+                bail!(InvalidArgument, "unknown option `{key}`{}", suggestion(key, names));
+            }
+        }
+        Ok(parsed)
+    }
+
+    fn apply(&mut self, name: &str, meaning: Meaning, value: &str) -> Result<()> {
+        match meaning {
+            Overrides(properties) => {
+                check_early(name, value)?;
+                properties.iter().for_each(|key| self.properties.set(*key, value));
+            }
+            Ours => self.properties.set(format!("frazil.{name}"), value),
+            Read => self.read.set(name, value),
+            Inert => {}
+            OffOnly if !Properties::from_iter([(name, value)]).flag(name, false)? => {}
+            OffOnly | Refused => bail!(Unsupported, "the option `{name}` is not supported"),
+        }
+        Ok(())
+    }
+}
+
+/// Checks a value while it still has the name that the user gave it.
+fn check_early(name: &str, value: &str) -> Result<()> {
+    let alone = Properties::from_iter([(name, value)]);
+    match name {
+        "upsert-enabled" => alone.flag(name, false).map(drop),
+        "write-format" => alone.choice(name, &[("parquet", ())]).map(drop),
+        "delete-format" => alone.choice(name, &[("parquet", ()), ("puffin", ())]).map(drop),
+        _ if name.ends_with("-bytes") => alone.positive(name, 1).map(drop),
+        _ => Ok(()),
+    }
+}
+
+/// Flink mixes a table's properties into its options, and a table is created with its options as
+/// properties. So any stored property passes, unless it looks like a misspelt option.
+fn is_not_for_the_sink<'a>(
+    key: &str,
+    value: &str,
+    table: &Properties,
+    names: impl Iterator<Item = &'a str>,
+) -> bool {
+    let stored = table.get(key) == Some(value) && closest(key, names).is_none();
+    stored
+        || key == "format-version"
+        || key.starts_with("flink-maintenance.")
+        || FLINK_READ_OPTIONS.contains(&key)
+}

@@ -1,0 +1,96 @@
+//! Files that are durable and not yet committed. Engines keep these in checkpoints.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::Result;
+use crate::manifest::ContentFile;
+use crate::stored::Format;
+
+const FORMAT: Format = Format { name: "pending files", magic: *b"FZPF", version: 1 };
+
+/// All that one flush of one writer produced.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Pending {
+    pub(crate) table: String,
+    pub(crate) table_uuid: Uuid,
+    pub(crate) branch: String,
+    pub(crate) schema_id: i32,
+    pub(crate) spec_id: i32,
+    /// Names the writer instance, and counts its flushes.
+    pub(crate) writer: Uuid,
+    pub(crate) flush: u64,
+    pub(crate) stages: Vec<Stage>,
+}
+
+/// Files that hold at most one live row for each key. A stage's equality deletes apply to the
+/// stages before it, so it needs a later sequence number than they have.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Stage {
+    pub(crate) data: Vec<ContentFile>,
+    /// They refer only to the data files of this stage.
+    pub(crate) position_deletes: Vec<ContentFile>,
+    pub(crate) equality_deletes: Vec<ContentFile>,
+    /// Whether the equality deletes have no partition, because they must reach all.
+    pub(crate) global_deletes: bool,
+    /// Files of keys that the committer resolves to positions, and does not publish.
+    pub(crate) key_files: Vec<ContentFile>,
+}
+
+impl Stage {
+    pub(crate) fn deletes(&self) -> impl Iterator<Item = &ContentFile> {
+        self.position_deletes.iter().chain(&self.equality_deletes)
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = &ContentFile> {
+        self.data.iter().chain(self.deletes())
+    }
+}
+
+impl Pending {
+    pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
+        FORMAT.encode(self)
+    }
+
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        FORMAT.decode(bytes)
+    }
+
+    pub(crate) fn paths(&self) -> HashSet<&str> {
+        self.stages.iter().flat_map(Stage::files).map(|file| file.path.as_str()).collect()
+    }
+}
+
+/// What an engine's metrics tell of a flush.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Flushed {
+    /// The size of each data file.
+    pub data_file_sizes: Vec<i64>,
+    /// The size of each delete file or deletion vector.
+    pub delete_file_sizes: Vec<i64>,
+    /// How many data files the position deletes refer to.
+    pub referenced_data_files: usize,
+    /// The rows in the data files.
+    pub records: i64,
+}
+
+impl Flushed {
+    /// Describes the bytes that [`Writer::flush`](super::Writer::flush) gave.
+    pub fn of(pending: &[u8]) -> Result<Self> {
+        let stages = Pending::from_bytes(pending)?.stages;
+        let data = || stages.iter().flat_map(|stage| &stage.data);
+        Ok(Self {
+            data_file_sizes: data().map(|file| file.size).collect(),
+            delete_file_sizes: stages
+                .iter()
+                .flat_map(Stage::deletes)
+                .map(ContentFile::own_size)
+                .collect(),
+            referenced_data_files: stages.iter().map(|stage| stage.position_deletes.len()).sum(),
+            records: data().map(|file| file.records).sum(),
+        })
+    }
+}

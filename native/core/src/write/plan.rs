@@ -1,0 +1,324 @@
+//! A write, checked against its table once and then shipped to the writers and the committer.
+
+use std::collections::BTreeMap;
+
+use iceberg::spec::{FormatVersion, MAIN_BRANCH, PartitionSpec, PrimitiveType, Schema};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::changes::Intake;
+use super::files::FileKinds;
+use super::locations::Locations;
+use super::options::{Engine, Options};
+use crate::catalog::Table;
+use crate::error::{bail, err};
+use crate::partition::Partitioning;
+use crate::properties::{Properties, suggestion};
+use crate::schema::path_to;
+use crate::stored::Format;
+use crate::{Field, PartitionField, Result, TableRef};
+
+const FORMAT: Format = Format { name: "write plan", magic: *b"FZWP", version: 1 };
+
+const MIN_BUDGET: usize = 16 << 20;
+
+/// What an engine wants to write.
+#[derive(Clone, Debug, Deserialize)]
+pub struct WriteRequest {
+    /// The engine.
+    pub engine: Engine,
+    /// The columns that rows will have. They are matched to the table's by name.
+    pub input: Vec<Field>,
+    /// The user's options.
+    pub options: BTreeMap<String, String>,
+    /// Key columns that the engine knows of, such as a primary key. Empty for the default.
+    pub keys: Vec<String>,
+}
+
+/// How the engine must route rows to the writers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Distribution {
+    /// Any writer may get any row.
+    None,
+    /// Rows with equal keys go to one writer.
+    Keys,
+    /// Rows of one partition go to one writer.
+    Partition,
+}
+
+/// What the engine needs to know of a plan. Columns go by their input names, outermost first.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Routing {
+    /// Which rows must meet in one writer.
+    pub distribution: Distribution,
+    /// The key columns. Without any, the write takes inserts only.
+    pub keys: Vec<Vec<String>>,
+    /// Spark sorts each task's rows by the keys, and then by these.
+    pub order_by: Vec<Vec<String>>,
+    /// The partition fields that depend on the input.
+    pub partitioning: Vec<PartitionField>,
+    /// Whether update-before rows are ignored.
+    pub upsert: bool,
+    /// The `write-parallelism` option.
+    pub parallelism: Option<u32>,
+    /// The `uid-suffix` option.
+    pub uid_suffix: String,
+}
+
+/// All that a writer needs. It fixes the schema and the partition spec, and holds no secret.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WritePlan {
+    /// Tells this plan from every other, and the table's last sequence number when it was made.
+    pub(crate) id: Uuid,
+    pub(crate) sequence: i64,
+    pub(crate) table: String,
+    pub(crate) table_uuid: Uuid,
+    pub(super) location: String,
+    pub(super) version: FormatVersion,
+    pub(crate) branch: String,
+    pub(super) schema: Schema,
+    pub(super) spec: PartitionSpec,
+    /// The fields that the table's sort order keeps in their own order.
+    pub(super) sorted: Vec<i32>,
+    pub(crate) properties: Properties,
+    pub(crate) summary: BTreeMap<String, String>,
+    pub(super) engine: Engine,
+    pub(super) input: Vec<Field>,
+    /// The key's field ids. Without any, the write takes inserts only.
+    pub(super) keys: Vec<i32>,
+    pub(super) upsert: bool,
+    options: Properties,
+}
+
+impl WritePlan {
+    /// Loads the table, and checks the input and the options against it.
+    pub fn new(table: &TableRef, request: WriteRequest) -> Result<Self> {
+        let loaded = table.load()?;
+        Self::check(&loaded, request)
+            .map_err(|e| e.context(format_args!("cannot write to {table}")))
+    }
+
+    fn check(table: &Table, request: WriteRequest) -> Result<Self> {
+        let metadata = &table.metadata;
+        let Options { properties, read: options, summary } =
+            Options::parse(request.engine, &request.options, &table.properties())?;
+        refuse_unsupported(table, &properties)?;
+        let branch = options.get("branch").unwrap_or(MAIN_BRANCH).to_owned();
+        if branch.is_empty()
+            || table.refs.get(&branch).is_some_and(|reference| !reference.is_branch())
+        {
+            bail!(
+                InvalidArgument,
+                "the option `branch` must name a branch, and '{branch}' is a tag or empty"
+            );
+        }
+        let spec_id =
+            options.number("output-spec-id")?.unwrap_or(metadata.default_partition_spec_id());
+        let spec = (metadata.partition_spec_by_id(spec_id)).ok_or_else(|| {
+            err!(InvalidArgument, "`output-spec-id` names no partition spec: {spec_id}")
+        })?;
+        let sort_fields = metadata.default_sort_order().fields.iter();
+        let mut plan = Self {
+            id: Uuid::new_v4(),
+            sequence: metadata.last_sequence_number(),
+            table: table.name.to_string(),
+            table_uuid: metadata.uuid(),
+            location: metadata.location().trim_end_matches('/').to_owned(),
+            version: metadata.format_version(),
+            branch,
+            schema: metadata.current_schema().as_ref().clone(),
+            spec: spec.as_ref().clone(),
+            sorted: sort_fields
+                .filter(|f| f.transform.preserves_order())
+                .map(|f| f.source_id)
+                .collect(),
+            upsert: properties.flag("write.upsert.enabled", false)?,
+            properties,
+            summary,
+            engine: request.engine,
+            input: request.input,
+            keys: Vec::new(),
+            options,
+        };
+        plan.keys = plan.find_keys(request.keys)?;
+        // What a writer would refuse is refused here, before the job starts.
+        plan.routing()?;
+        plan.budget()?;
+        FileKinds::new(&plan)?;
+        Locations::new(&plan, 0, 0)?;
+        crate::commit::Tuning::new(&plan.properties)?;
+        if let (true, Some(name)) = (plan.upsert, plan.partition_column_outside_key()?) {
+            bail!(
+                InvalidArgument,
+                "with upsert on, the partition column `{name}` must be part of the key: an upsert does not tell which partition held the key's old row"
+            );
+        }
+        Ok(plan)
+    }
+
+    fn find_keys(&self, mut names: Vec<String>) -> Result<Vec<i32>> {
+        if self.engine == Engine::Spark {
+            let upsert_only = ["upsert-keys", "upsert-order-by", "change-type-column"];
+            match upsert_only
+                .iter()
+                .find(|name| self.properties.get(&format!("frazil.{name}")).is_some())
+            {
+                _ if self.upsert => names.extend(self.names_in("frazil.upsert-keys")),
+                Some(name) => bail!(InvalidArgument, "`{name}` needs `upsert-enabled` to be true"),
+                None => return Ok(Vec::new()),
+            }
+        }
+        let schema = &self.schema;
+        let id_of = |name: &String| {
+            let field =
+                schema.field_by_name(name).or_else(|| schema.field_by_name_case_insensitive(name));
+            field.map(|field| field.id).ok_or_else(|| {
+                let columns = schema.field_id_to_name_map().values().map(String::as_str);
+                err!(
+                    InvalidArgument,
+                    "the key column `{name}` does not exist{}",
+                    suggestion(name, columns)
+                )
+            })
+        };
+        let mut ids: Vec<i32> = match names.is_empty() {
+            true => schema.identifier_field_ids().collect(),
+            false => names.iter().map(id_of).collect::<Result<_>>()?,
+        };
+        ids.sort_unstable();
+        ids.dedup();
+        if self.upsert && ids.is_empty() {
+            bail!(
+                InvalidArgument,
+                "`upsert-enabled` needs a key: a primary key, identifier fields or `upsert-keys`"
+            );
+        }
+        for id in &ids {
+            let path = path_to(schema.as_struct().fields(), *id).unwrap_or_default();
+            let ty = path.last().and_then(|(_, field)| field.field_type.as_primitive_type());
+            if matches!(ty, None | Some(PrimitiveType::Float | PrimitiveType::Double)) {
+                bail!(
+                    InvalidArgument,
+                    "`{}` cannot be a key: a key is a primitive other than float and double, outside lists and maps",
+                    self.name_of(*id)
+                );
+            }
+        }
+        Ok(ids)
+    }
+
+    /// The names in a property that lists them with commas.
+    pub(super) fn names_in(&self, key: &str) -> Vec<String> {
+        let names = self.properties.get(key).unwrap_or_default().split(',').map(str::trim);
+        names.filter(|name| !name.is_empty()).map(Into::into).collect()
+    }
+
+    pub(super) fn name_of(&self, id: i32) -> &str {
+        self.schema.name_by_field_id(id).unwrap_or_default()
+    }
+
+    pub(super) fn partitioning(&self) -> Result<Partitioning> {
+        Partitioning::bind(&self.spec, &self.schema)
+    }
+
+    /// With such a column a key may be in any partition, so its equality delete must reach all.
+    pub(super) fn partition_column_outside_key(&self) -> Result<Option<&str>> {
+        let partitioning = self.partitioning()?;
+        let outside = partitioning.active().find(|field| !self.keys.contains(&field.source_id));
+        Ok(outside.map(|field| self.name_of(field.source_id)))
+    }
+
+    pub(super) fn budget(&self) -> Result<usize> {
+        match self.properties.size("frazil.memory-budget")?.unwrap_or(256 << 20) {
+            ..MIN_BUDGET => {
+                bail!(InvalidArgument, "`memory-budget` must be at least {}mb", MIN_BUDGET >> 20)
+            }
+            budget => Ok(budget),
+        }
+    }
+
+    /// How the engine must route and sort rows.
+    pub fn routing(&self) -> Result<Routing> {
+        let intake = Intake::new(self)?;
+        let partitioning = self.partitioning()?;
+        let partitioning = partitioning.active().filter_map(|field| {
+            Some(PartitionField::of(intake.input_path(field.source_id)?, field.transform))
+        });
+        let partitioning = partitioning.collect::<Result<Vec<_>>>()?;
+        let keys = self.keys.iter().map(|id| {
+            (intake.input_path(*id)).ok_or_else(|| {
+                err!(InvalidArgument, "the input lacks the key column `{}`", self.name_of(*id))
+            })
+        });
+        let parallelism = self
+            .options
+            .get("write-parallelism")
+            .map(|_| self.options.positive("write-parallelism", 1));
+        Ok(Routing {
+            distribution: self.distribution(!partitioning.is_empty())?,
+            keys: keys.collect::<Result<_>>()?,
+            order_by: intake.order_by(),
+            partitioning,
+            upsert: self.upsert,
+            parallelism: parallelism.transpose()?.map(|count| count as u32),
+            uid_suffix: self.options.get("uid-suffix").unwrap_or_default().to_owned(),
+        })
+    }
+
+    fn distribution(&self, partitioned: bool) -> Result<Distribution> {
+        // Rows are never sorted, so range clusters by partition as hash does.
+        let modes = [("none", false), ("hash", true), ("range", true)];
+        let spark = self.engine == Engine::Spark;
+        let clustered = self.properties.choice("write.distribution-mode", &modes)?.unwrap_or(spark)
+            && self.options.flag("use-table-distribution-and-ordering", true)?
+            && partitioned;
+        Ok(match (clustered, self.keys.is_empty()) {
+            (false, true) => Distribution::None,
+            (true, true) => Distribution::Partition,
+            (true, false) if !spark && self.partition_column_outside_key()?.is_none() => {
+                Distribution::Partition
+            }
+            (_, false) => Distribution::Keys,
+        })
+    }
+
+    /// The plan as versioned bytes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        // Iceberg's types need a format that describes itself.
+        FORMAT.encode(
+            &serde_json::to_string(self)
+                .map_err(|e| err!(Internal, "cannot encode a plan: {e}"))?,
+        )
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) gave.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        serde_json::from_str(&FORMAT.decode::<String>(bytes)?)
+            .map_err(|e| err!(Corrupt, "cannot read a write plan: {e}"))
+    }
+}
+
+fn refuse_unsupported(table: &Table, properties: &Properties) -> Result<()> {
+    if table.metadata.format_version() == FormatVersion::V1 {
+        bail!(Unsupported, "it has format version 1; set its `format-version` to 2 or 3");
+    }
+    if table.metadata.properties().contains_key("encryption.key-id") {
+        bail!(Unsupported, "encryption (`encryption.key-id`) is not supported");
+    }
+    for (key, supported) in [
+        ("write.format.default", &["parquet"][..]),
+        ("write.delete.format.default", &["parquet", "puffin"]),
+        ("write.location-provider.impl", &[]),
+        ("frazil.upsert-mode", &["equality"]),
+        ("frazil.commit-on", &["operator"]),
+    ] {
+        if let Some(value) =
+            properties.get(key).filter(|value| !supported.contains(&value.to_lowercase().as_str()))
+        {
+            bail!(Unsupported, "`{key}` = '{value}' is not supported");
+        }
+    }
+    Ok(())
+}

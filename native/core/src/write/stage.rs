@@ -1,0 +1,201 @@
+//! Builds the files of one stage after another, within a memory limit.
+
+use std::path::Path;
+
+use super::changes::{Action, Changes};
+use super::fanout::{Context, Fanout};
+use super::files::{FileKind, FileKinds, Files};
+use super::keys::{self, KeyMap};
+use super::{Engine, Stage, WritePlan};
+use crate::Result;
+use crate::error::bail;
+use crate::packed::Packed;
+use crate::partition::{Router, Tuple};
+use crate::schema::{path_to, project};
+
+pub(super) struct Stages {
+    pub(super) files: Files,
+    router: Router,
+    data: Fanout,
+    keyed: Option<Keyed>,
+    limit: usize,
+    finished: Vec<Stage>,
+}
+
+/// What a write with a key has besides.
+struct Keyed {
+    /// Where the key's fields lie in the columns of an equality delete.
+    paths: Vec<Vec<usize>>,
+    batch: Packed,
+    map: KeyMap,
+    /// It reads the key's columns, since a delete need have no others.
+    router: Router,
+    deletes: Fanout,
+    /// Whether equality deletes are unpartitioned though the data is not.
+    global: bool,
+    position_deletes: Option<FileKind>,
+    /// Whether each key should come only once.
+    unique: bool,
+}
+
+impl Stages {
+    pub(super) fn new(
+        plan: &WritePlan,
+        files: Files,
+        limit: usize,
+        spill_directory: &Path,
+    ) -> Result<Self> {
+        let kinds = FileKinds::new(plan)?;
+        let fields = plan.schema.as_struct().fields();
+        let key_fields = project(fields, &plan.keys);
+        let paths = plan.keys.iter().filter_map(|id| path_to(&key_fields, *id));
+        let keyed = match kinds.equality_deletes {
+            None => None,
+            Some(kind) => Some(Keyed {
+                paths: paths
+                    .map(|path| path.iter().map(|(position, _)| *position).collect())
+                    .collect(),
+                batch: Packed::default(),
+                map: KeyMap::default(),
+                router: Router::new(kind.partitioning.clone(), &key_fields)?,
+                deletes: Fanout::new(kind, limit / 8, spill_directory.into()),
+                global: plan.partition_column_outside_key()?.is_some(),
+                position_deletes: kinds.position_deletes,
+                unique: plan.engine == Engine::Spark,
+            }),
+        };
+        Ok(Self {
+            files,
+            router: Router::new(plan.partitioning()?, fields)?,
+            data: Fanout::new(
+                kinds.data,
+                limit / if keyed.is_some() { 4 } else { 2 },
+                spill_directory.into(),
+            ),
+            keyed,
+            limit,
+            finished: Vec::new(),
+        })
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        let keyed = self
+            .keyed
+            .as_ref()
+            .map_or(0, |keyed| keyed.map.memory() + keyed.router.memory() + keyed.deletes.memory());
+        self.files.memory() + self.router.memory() + self.data.memory() + keyed
+    }
+
+    pub(super) fn write(&mut self, changes: &Changes) -> Result<()> {
+        let heeded = changes.rows(|action| action != Action::Ignore);
+        if let Some(keyed) = &mut self.keyed {
+            keyed.batch.fill(&keys::leaves(&changes.keys, &keyed.paths)?, &heeded)?;
+            if !keyed.map.has_room(&keyed.batch, self.limit * 2 / 3) {
+                self.end_stage()?;
+            }
+        }
+        let written = changes.rows(|action| action == Action::Write);
+        let partitions = self.router.route(&changes.data, &written)?;
+        self.write_deletes(changes, &heeded, &partitions)?;
+        let mut context = context(&mut self.files, self.router.tuples(), self.limit);
+        self.data.write(&changes.data, &written, &partitions, &mut context)
+    }
+
+    /// Updates the key map, and writes an equality delete for each key that is new to it.
+    fn write_deletes(
+        &mut self,
+        changes: &Changes,
+        heeded: &[u32],
+        written_partitions: &[u32],
+    ) -> Result<()> {
+        let Some(keyed) = &mut self.keyed else {
+            return Ok(());
+        };
+        let mut written_partitions = written_partitions.iter();
+        let each = heeded.iter().map(|row| match changes.actions[*row as usize] {
+            Action::Write => {
+                (Action::Write, written_partitions.next().copied().unwrap_or_default())
+            }
+            other => (other, 0),
+        });
+        let mut rows = Vec::new();
+        keyed.map.apply(&keyed.batch, each, |index| rows.push(heeded[index]));
+        if keyed.unique && rows.len() < heeded.len() {
+            bail!(
+                Internal,
+                "the engine did not sort the rows by key, so `upsert-order-by` cannot decide"
+            );
+        }
+        let partitions = keyed.router.route(&changes.keys, &rows)?;
+        let mut context = context(&mut self.files, keyed.router.tuples(), self.limit);
+        keyed.deletes.write(&changes.keys, &rows, &partitions, &mut context)
+    }
+
+    /// Frees memory until it is within the limit.
+    pub(super) fn relieve(&mut self) -> Result<()> {
+        // Entries of finished files go only at a flush, so they must not force ever smaller files.
+        let limit = self.limit.max(self.files.memory() + self.limit / 2);
+        while self.memory() > limit {
+            let fanouts =
+                [Some(&mut self.data), self.keyed.as_mut().map(|keyed| &mut keyed.deletes)];
+            match fanouts.into_iter().flatten().max_by_key(|fanout| fanout.relief()) {
+                Some(fanout) if fanout.relief() >= self.limit / 256 => {
+                    fanout.relieve(&mut self.files)?
+                }
+                _ => {
+                    self.end_stage()?;
+                    return self.files.sync();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn end_stage(&mut self) -> Result<()> {
+        let mut stage = Stage::default();
+        let mut dead = None;
+        self.data.close_busy(&mut self.files)?;
+        if let Some(keyed) = &mut self.keyed {
+            dead = Some(std::mem::take(&mut keyed.map).into_dead_rows());
+            let files = keyed.deletes.finish(&mut context(
+                &mut self.files,
+                keyed.router.tuples(),
+                self.limit,
+            ))?;
+            keyed.router.clear();
+            stage.equality_deletes = files.into_iter().flatten().collect();
+            stage.global_deletes = keyed.global;
+        }
+        let data =
+            self.data.finish(&mut context(&mut self.files, self.router.tuples(), self.limit))?;
+        let positions = dead.map(|dead| dead.by_file(&data)).unwrap_or_default();
+        match self.keyed.as_ref().and_then(|keyed| keyed.position_deletes.as_ref()) {
+            _ if positions.is_empty() => {}
+            None => stage.position_deletes = self.files.write_vectors(positions)?,
+            Some(kind) => {
+                for (file, positions) in positions {
+                    stage
+                        .position_deletes
+                        .push(self.files.write_positions(kind, file, &positions)?);
+                }
+            }
+        }
+        stage.data = data.into_iter().flatten().collect();
+        self.router.clear();
+        if stage.files().next().is_some() {
+            self.finished.push(stage);
+        }
+        Ok(())
+    }
+
+    /// Ends the stage, and returns all stages since the last call once their files are durable.
+    pub(super) fn flush(&mut self) -> Result<Vec<Stage>> {
+        self.end_stage()?;
+        self.files.sync()?;
+        Ok(std::mem::take(&mut self.finished))
+    }
+}
+
+fn context<'a>(files: &'a mut Files, tuples: &'a [Tuple], limit: usize) -> Context<'a> {
+    Context { files, tuples, row_group_limit: limit / 4 }
+}

@@ -1,0 +1,87 @@
+//! Entry points for committers.
+
+use std::collections::BTreeMap;
+
+use frazil_core::{Checkpoint, Committer, TableAddress, TableRef, WritePlan};
+use jni::objects::{JByteArray, JObjectArray};
+use serde::Deserialize;
+
+use crate::handles;
+use crate::message::{byte_arrays, bytes, reply, request};
+
+type Parts<'a> = JObjectArray<'a, JByteArray<'a>>;
+
+fn slices(parts: &[Vec<u8>]) -> Vec<&[u8]> {
+    parts.iter().map(Vec::as_slice).collect()
+}
+
+#[derive(Deserialize)]
+struct Settings {
+    table: TableAddress,
+    summary: BTreeMap<String, String>,
+}
+
+entry_point!("committerOpen", |env, plan: JByteArray<'a>, settings: JByteArray<'a>| -> i64 {
+    let plan = WritePlan::from_bytes(&env.convert_byte_array(&plan)?)?;
+    let Settings { table, summary } = request(env, &settings)?;
+    Ok(handles::open(Committer::new(TableRef::open(&table)?, &plan, summary)?))
+});
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Seal {
+    #[serde(flatten)]
+    checkpoint: Checkpoint,
+    flushed_at: Vec<i64>,
+    last: bool,
+}
+
+entry_point!("committerSeal", |env,
+                               committer: i64,
+                               json: JByteArray<'a>,
+                               pending: Parts<'a>|
+ -> JByteArray<'a> {
+    let Seal { checkpoint, flushed_at, last } = request(env, &json)?;
+    let pending = byte_arrays(env, &pending)?;
+    let flushed: Vec<_> = flushed_at.into_iter().zip(slices(&pending)).collect();
+    let sealed = handles::with(committer, |committer: &mut Committer| {
+        Ok(match last {
+            true => committer.seal_last(checkpoint, &flushed),
+            false => committer.seal(checkpoint, &flushed),
+        }?)
+    })?;
+    bytes(env, &sealed)
+});
+
+#[derive(Deserialize)]
+#[serde(tag = "op", rename_all = "kebab-case", rename_all_fields = "kebab-case")]
+enum Commit {
+    Sealed,
+    Epoch { query_id: String, epoch_id: u64 },
+    Once,
+}
+
+entry_point!("committerCommit", |env,
+                                 committer: i64,
+                                 json: JByteArray<'a>,
+                                 parts: Parts<'a>|
+ -> JByteArray<'a> {
+    let commit = request(env, &json)?;
+    let parts = byte_arrays(env, &parts)?;
+    let parts = slices(&parts);
+    let committed = handles::with(committer, |committer: &mut Committer| {
+        Ok(match commit {
+            Commit::Sealed => committer.commit_sealed(&parts),
+            Commit::Epoch { query_id, epoch_id } => {
+                committer.commit_epoch(&query_id, epoch_id, &parts)
+            }
+            Commit::Once => committer.commit_once(&parts),
+        }?)
+    })?;
+    reply(env, committed)
+});
+
+entry_point!("committerDiscard", |env, committer: i64, pending: Parts<'a>| -> () {
+    let pending = byte_arrays(env, &pending)?;
+    handles::with(committer, |committer: &mut Committer| Ok(committer.discard(&slices(&pending))?))
+});

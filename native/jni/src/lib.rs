@@ -1,0 +1,49 @@
+//! The entry points of `dev.frazil.bridge.Native`, and all of Frazil's unsafe code.
+//!
+//! Requests and replies are JSON. Every entry point runs inside [`guard::guard`], so no panic
+//! reaches the JVM, and names objects by [`handles`], so no stale one reaches freed memory. No
+//! thread of ours ever attaches to the JVM.
+
+/// Defines a static native method of `dev.frazil.bridge.Native`, or of the class given after `in`.
+macro_rules! entry_point {
+    ($name:literal $(in $class:literal)?, |$env:ident $(, $argument:ident: $ty:ty)*| -> $result:ty $body:block) => {
+        const _: () = {
+            #[unsafe(export_name = concat!("Java_dev_frazil_bridge_", entry_point!(@class $($class)?), "_", $name))]
+            extern "system" fn entry<'a>(
+                mut env: jni::EnvUnowned<'a>,
+                _: jni::objects::JClass<'a>,
+                $($argument: $ty),*
+            ) -> $result {
+                $crate::guard::guard(&mut env, |$env| $body)
+            }
+        };
+    };
+    (@class) => { "Native" };
+    (@class $class:literal) => { $class };
+}
+
+mod allocation;
+mod batch;
+mod catalog;
+mod committer;
+#[cfg(feature = "fail-points")]
+mod fail;
+mod foreign;
+mod guard;
+mod handles;
+mod logs;
+mod message;
+mod writer;
+
+use jni::objects::JByteArray;
+
+entry_point!("start", |env| -> JByteArray<'a> {
+    logs::start();
+    frazil_core::set_interrupt_check(guard::is_interrupted);
+    message::bytes(env, frazil_core::VERSION.as_bytes())
+});
+
+entry_point!("close", |_env, handle: i64| -> () {
+    handles::close(handle);
+    Ok(())
+});
