@@ -80,7 +80,7 @@ pub struct Field {
     pub nullable: bool,
     /// Its comment.
     pub doc: Option<String>,
-    /// Its write default in Iceberg's JSON form. Only loading a table sets it.
+    /// Its write default in Iceberg's JSON form, a string unquoted. Only loading a table sets it.
     pub write_default: Option<String>,
 }
 
@@ -182,7 +182,8 @@ impl Field {
         let default = default.and_then(|literal| literal.try_into_json(&field.field_type).ok());
         Self {
             doc: field.doc.clone(),
-            write_default: default.map(|json| json.to_string()),
+            write_default: default
+                .map(|json| json.as_str().map_or_else(|| json.to_string(), Into::into)),
             ..Self::new(&field.name, Type::of(&field.field_type), !field.required)
         }
     }

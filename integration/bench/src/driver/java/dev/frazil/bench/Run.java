@@ -1,0 +1,26 @@
+package dev.frazil.bench;
+
+/** One measured job in one JVM, with its main figures in the report's units. */
+record Run(Measurement cost, Output output) {
+  private static final double MIB = 1 << 20;
+
+  double cpu() {
+    return cost.cpuSeconds();
+  }
+
+  double wall() {
+    return cost.wallSeconds();
+  }
+
+  double peakMib() {
+    return cost.peakBytes() / MIB;
+  }
+
+  double nativePeakMib() {
+    return cost.nativePeakBytes() / MIB;
+  }
+
+  double writtenMib() {
+    return output.bytes() / MIB;
+  }
+}

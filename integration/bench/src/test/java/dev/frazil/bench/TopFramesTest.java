@@ -1,0 +1,25 @@
+package dev.frazil.bench;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import org.junit.jupiter.api.Test;
+
+class TopFramesTest {
+  @Test
+  void ranksFramesAndCountsARecursiveOneOnce() {
+    assertThat(TopFrames.summarize("main;walk;walk 1\nmain;walk;<T as Write>::write 3\n"))
+        .isEqualTo(
+            """
+            4 samples
+
+            In the frame itself:
+             75.0%  <T as Write>::write
+             25.0%  walk
+
+            In the frame and all that it calls:
+            100.0%  main
+            100.0%  walk
+             75.0%  <T as Write>::write
+            """);
+  }
+}

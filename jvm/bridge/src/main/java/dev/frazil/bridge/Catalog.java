@@ -1,0 +1,80 @@
+package dev.frazil.bridge;
+
+import java.io.Serializable;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/** An Iceberg catalog, named by its properties. It holds no resource and needs no closing. */
+public final class Catalog implements Serializable {
+  private static final long serialVersionUID = 1L;
+
+  private final HashMap<String, String> properties;
+
+  private Catalog(Map<String, String> properties) {
+    this.properties = new HashMap<>(properties);
+  }
+
+  /**
+   * Checks the properties, as the user gave them to either engine, without contacting the catalog.
+   *
+   * @throws FrazilException.InvalidArgument if one is unknown, missing or malformed
+   */
+  public static Catalog of(Map<String, String> properties) {
+    Catalog catalog = new Catalog(properties);
+    catalog.call("check", List.of());
+    return catalog;
+  }
+
+  /** Picks the catalog's properties from a map that also holds a table's options. */
+  public static Map<String, String> propertiesAmong(Map<String, String> options) {
+    return new Catalog(options).call("own-properties", List.of()).strings();
+  }
+
+  /** The names of the namespaces directly under {@code parent}, which is empty for the top. */
+  public List<String> listNamespaces(List<String> parent) {
+    return call("list-namespaces", parent).list(Json::string);
+  }
+
+  public boolean namespaceExists(List<String> namespace) {
+    return call("namespace-exists", namespace).bool();
+  }
+
+  /** Creates a namespace. The path catalog cannot store properties, and refuses any. */
+  public void createNamespace(List<String> namespace, Map<String, String> namespaceProperties) {
+    Native.request(
+        Native::catalog,
+        Json.object(
+            "op",
+            "create-namespace",
+            "catalog",
+            properties,
+            "namespace",
+            namespace,
+            "properties",
+            namespaceProperties));
+  }
+
+  /** Drops an empty namespace. */
+  public void dropNamespace(List<String> namespace) {
+    call("drop-namespace", namespace);
+  }
+
+  public List<String> listTables(List<String> namespace) {
+    return call("list-tables", namespace).list(Json::string);
+  }
+
+  /** Names a table, which need not exist. */
+  public TableRef table(List<String> namespace, String name) {
+    return new TableRef(this, namespace, name);
+  }
+
+  Map<String, String> properties() {
+    return properties;
+  }
+
+  private Json call(String op, List<String> namespace) {
+    return Native.request(
+        Native::catalog, Json.object("op", op, "catalog", properties, "namespace", namespace));
+  }
+}

@@ -1,0 +1,371 @@
+package dev.frazil.bridge;
+
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.math.BigInteger;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.List;
+
+/**
+ * Appends values to one Arrow array. Cast it once to the class that its type has:
+ *
+ * <ul>
+ *   <li>{@link Booleans}, {@link Floats}, {@link Doubles}, {@link Structs};
+ *   <li>{@link Ints}: int and date;
+ *   <li>{@link Longs}: long, time, timestamps, and unscaled decimals of up to 18 digits;
+ *   <li>{@link WideDecimals}: longer decimals;
+ *   <li>{@link Binaries}: string (UTF-8, which the core checks), binary, fixed and UUID;
+ *   <li>{@link Lists}: list, and map as a list of key and value structs;
+ *   <li>{@link Structs} of two binaries, metadata and value: variant.
+ * </ul>
+ *
+ * <p>Any column takes nulls: the core checks them against the table.
+ */
+public abstract class Column {
+  private static final ByteBuffer NONE = ByteBuffer.allocateDirect(0);
+  private static final int FIRST_CAPACITY = 64;
+  private static final int VALIDITY = 0;
+  private static final int VALUES = 1;
+  private static final int DATA = 2;
+
+  final ArrowBatch batch;
+  final int index;
+  private final int bitsPerValue;
+  private ByteBuffer validity = NONE;
+  ByteBuffer values = NONE;
+  int capacity;
+  int length;
+  int nulls;
+
+  private Column(ArrowBatch batch, int bitsPerValue) {
+    this.batch = batch;
+    this.bitsPerValue = bitsPerValue;
+    this.index = batch.register(this);
+  }
+
+  static Column of(ArrowBatch batch, Type type) {
+    return switch (type.kind()) {
+      case BOOLEAN -> new Booleans(batch);
+      case INT, DATE -> new Ints(batch);
+      case LONG, TIME, TIMESTAMP, TIMESTAMPTZ, TIMESTAMP_NS, TIMESTAMPTZ_NS -> new Longs(batch);
+      case FLOAT -> new Floats(batch);
+      case DOUBLE -> new Doubles(batch);
+      case DECIMAL -> type.size() <= 18 ? new Longs(batch) : new WideDecimals(batch);
+      case STRING, UUID, FIXED, BINARY -> new Binaries(batch);
+      case VARIANT ->
+          new Structs(batch, List.of(Type.of(Type.Kind.BINARY), Type.of(Type.Kind.BINARY)));
+      case STRUCT -> new Structs(batch, type.children().stream().map(Field::type).toList());
+      case LIST -> new Lists(batch, type.children().get(0).type());
+      case MAP -> new Lists(batch, Type.struct(type.children()));
+    };
+  }
+
+  public final void appendNull() {
+    int at = length;
+    appendFiller();
+    validity.put(at >>> 3, (byte) (validity.get(at >>> 3) & ~(1 << (at & 7))));
+    nulls++;
+  }
+
+  /** Appends whatever stands in the place of a null. */
+  void appendFiller() {
+    next();
+  }
+
+  /** Makes room for a value, which may replace {@link #values}, and returns its position. */
+  final int next() {
+    if (length == capacity) {
+      grow();
+    }
+    return length++;
+  }
+
+  private void grow() {
+    long grown = Math.max(FIRST_CAPACITY, 2L * capacity);
+    if (bitsPerValue > 0) {
+      // One value more, for the last offset of a list or a binary.
+      values = batch.grow(index, VALUES, values, (grown + 1) * bitsPerValue / 8);
+    }
+    validity = batch.grow(index, VALIDITY, validity, grown / 8);
+    markValid(capacity, (int) grown);
+    capacity = (int) grown;
+  }
+
+  private void markValid(int from, int to) {
+    for (int bit = from; bit < to; bit += Long.SIZE) {
+      validity.putLong(bit >>> 3, -1L);
+    }
+  }
+
+  /** Empties the column and keeps its buffers. */
+  void rewind() {
+    if (nulls > 0) {
+      markValid(0, length);
+    }
+    length = 0;
+    nulls = 0;
+  }
+
+  /** Empties the column and drops its views of the buffers. */
+  void forget() {
+    validity = NONE;
+    values = NONE;
+    capacity = 0;
+    nulls = 0;
+    rewind();
+  }
+
+  /** One bit a value. */
+  public static final class Booleans extends Column {
+    private Booleans(ArrowBatch batch) {
+      super(batch, 1);
+    }
+
+    public void append(boolean value) {
+      int at = next();
+      int others = values.get(at >>> 3) & ~(1 << (at & 7));
+      values.put(at >>> 3, (byte) (others | (value ? 1 << (at & 7) : 0)));
+    }
+  }
+
+  static final class Kinds extends Column {
+    Kinds(ArrowBatch batch) {
+      super(batch, Byte.SIZE);
+    }
+
+    void append(byte value) {
+      int at = next();
+      values.put(at, value);
+    }
+  }
+
+  /** 32 bits a value. */
+  public static final class Ints extends Column {
+    private Ints(ArrowBatch batch) {
+      super(batch, Integer.SIZE);
+    }
+
+    public void append(int value) {
+      int at = next();
+      values.putInt(at * Integer.BYTES, value);
+    }
+  }
+
+  /** 64 bits a value. */
+  public static final class Longs extends Column {
+    private Longs(ArrowBatch batch) {
+      super(batch, Long.SIZE);
+    }
+
+    public void append(long value) {
+      int at = next();
+      values.putLong(at * Long.BYTES, value);
+    }
+  }
+
+  /** 32 bits a value. */
+  public static final class Floats extends Column {
+    private Floats(ArrowBatch batch) {
+      super(batch, Float.SIZE);
+    }
+
+    public void append(float value) {
+      int at = next();
+      values.putFloat(at * Float.BYTES, value);
+    }
+  }
+
+  /** 64 bits a value. */
+  public static final class Doubles extends Column {
+    private Doubles(ArrowBatch batch) {
+      super(batch, Double.SIZE);
+    }
+
+    public void append(double value) {
+      int at = next();
+      values.putDouble(at * Double.BYTES, value);
+    }
+  }
+
+  /** Unscaled decimals of 128 bits. A value that needs more reaches the core as an overflow. */
+  public static final class WideDecimals extends Column {
+    private static final int BYTES = 16;
+
+    private WideDecimals(ArrowBatch batch) {
+      super(batch, BYTES * Byte.SIZE);
+    }
+
+    public void append(long unscaled) {
+      append(unscaled >> 63, unscaled);
+    }
+
+    public void append(BigInteger unscaled) {
+      if (unscaled.bitLength() > 127) {
+        append(Long.MAX_VALUE, -1L);
+      } else {
+        append(unscaled.shiftRight(Long.SIZE).longValue(), unscaled.longValue());
+      }
+    }
+
+    public void append(long high, long low) {
+      int at = next();
+      values.putLong(at * BYTES, low);
+      values.putLong(at * BYTES + Long.BYTES, high);
+    }
+
+    /** Appends a big-endian two's complement number of 1 to 16 bytes. */
+    public void appendBigEndian(byte[] source, int offset, int size) {
+      long high = source[offset] >> 7;
+      long low = high;
+      for (int i = offset; i < offset + size; i++) {
+        high = high << 8 | low >>> 56;
+        low = low << 8 | (source[i] & 0xff);
+      }
+      append(high, low);
+    }
+  }
+
+  /** Byte strings of any length. Every method copies at once, since engines reuse their rows. */
+  public static final class Binaries extends Column {
+    private static final VarHandle WORDS =
+        MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
+
+    /** Up to this size, copying whole words beats the set-up cost of a bulk copy. */
+    private static final int SHORT = 32;
+
+    private ByteBuffer data = NONE;
+    private int end;
+
+    private Binaries(ArrowBatch batch) {
+      super(batch, Integer.SIZE);
+    }
+
+    public void append(byte[] source) {
+      append(source, 0, source.length);
+    }
+
+    public void append(byte[] source, int offset, int size) {
+      reserve(size);
+      if (size <= SHORT && offset <= source.length - SHORT) {
+        for (int i = 0; i < size; i += Long.BYTES) {
+          data.putLong(end + i, (long) WORDS.get(source, offset + i));
+        }
+      } else {
+        data.put(end, source, offset, size);
+      }
+      finish(size);
+    }
+
+    /** Appends the low {@code size} bytes of a word, at most 8, lowest first. */
+    public void appendWord(long word, int size) {
+      reserve(size);
+      data.putLong(end, word);
+      finish(size);
+    }
+
+    /** Appends text as UTF-8. A lone surrogate reaches the core as invalid UTF-8. */
+    public void append(String text) {
+      int chars = text.length();
+      reserve(3L * chars);
+      int at = end;
+      for (int i = 0; i < chars; i++) {
+        int c = text.charAt(i);
+        if (c < 0x80) {
+          data.put(at++, (byte) c);
+          continue;
+        }
+        c = text.codePointAt(i);
+        int more = c < 0x800 ? 1 : c < 0x10000 ? 2 : 3;
+        i += Character.charCount(c) - 1;
+        data.put(at++, (byte) ((0xff80 >> more) | (c >> (6 * more))));
+        while (more-- > 0) {
+          data.put(at++, (byte) (0x80 | ((c >> (6 * more)) & 0x3f)));
+        }
+      }
+      finish(at - end);
+    }
+
+    private void reserve(long size) {
+      if (size > data.capacity() - end - Long.BYTES) {
+        long needed = end + size + Long.BYTES;
+        data = batch.grow(index, DATA, data, Math.max(needed, Math.min(2L * end + 256, 1 << 30)));
+      }
+    }
+
+    private void finish(int size) {
+      int at = next();
+      end += size;
+      values.putInt((at + 1) * Integer.BYTES, end);
+    }
+
+    @Override
+    void appendFiller() {
+      finish(0);
+    }
+
+    @Override
+    void rewind() {
+      super.rewind();
+      end = 0;
+    }
+
+    @Override
+    void forget() {
+      data = NONE;
+      super.forget();
+    }
+  }
+
+  /** Append the elements to {@link #elements}, then call {@link #endList}. */
+  public static final class Lists extends Column {
+    private final Column elements;
+
+    private Lists(ArrowBatch batch, Type element) {
+      super(batch, Integer.SIZE);
+      elements = of(batch, element);
+    }
+
+    public Column elements() {
+      return elements;
+    }
+
+    public void endList() {
+      int at = next();
+      values.putInt((at + 1) * Integer.BYTES, elements.length);
+    }
+
+    @Override
+    void appendFiller() {
+      endList();
+    }
+  }
+
+  /**
+   * Append one value to each {@link #field}, then call {@link #endStruct}. A null needs neither.
+   */
+  public static final class Structs extends Column {
+    private final Column[] fields;
+
+    private Structs(ArrowBatch batch, List<Type> types) {
+      super(batch, 0);
+      fields = types.stream().map(type -> of(batch, type)).toArray(Column[]::new);
+    }
+
+    public Column field(int position) {
+      return fields[position];
+    }
+
+    public void endStruct() {
+      next();
+    }
+
+    @Override
+    void appendFiller() {
+      for (Column field : fields) {
+        field.appendNull();
+      }
+      next();
+    }
+  }
+}

@@ -1,0 +1,115 @@
+package dev.frazil.bridge;
+
+import java.util.List;
+import java.util.Map;
+
+/**
+ * Publishes pending files, exactly once. Each commit is one catalog swap, made on the calling
+ * thread and retried as {@code commit.retry.*} says. For one thread at a time.
+ *
+ * <p>Only {@link FrazilException.CommitFailed} proves that a commit was not applied. After any
+ * other exception from a commit, delete nothing.
+ */
+public final class Committer implements AutoCloseable {
+  /** Pending files, and the checkpoint at whose barrier their writer flushed them. */
+  public record Flushed(long checkpointId, Bytes pending) {}
+
+  /** What a commit added. All zero if there was nothing to add, or it had been added before. */
+  public record Result(
+      long snapshots,
+      long dataFiles,
+      long dataRecords,
+      long dataBytes,
+      long deleteFiles,
+      long deleteRecords,
+      long deleteBytes) {}
+
+  private final long handle;
+
+  /**
+   * Opens a committer. Each one has a new identity, under which it {@link #seal seals} batches.
+   *
+   * @param summary more entries for the summary of each snapshot, such as {@code engine-name}
+   */
+  public Committer(WritePlan plan, Map<String, String> summary) {
+    byte[] settings = Json.encode(Json.object("table", plan.table().toJson(), "summary", summary));
+    handle = Native.call(() -> Native.committerOpen(plan.bytes(), settings));
+  }
+
+  /**
+   * Flink: gives the files that arrived before a barrier an identity that nothing can repeat. Keep
+   * the batch in that checkpoint's state until it is committed. This loads the table.
+   *
+   * @param flushed not empty, in order of arrival. It may span checkpoints.
+   */
+  public Bytes seal(String jobId, String operatorId, long checkpointId, List<Flushed> flushed) {
+    return seal(jobId, operatorId, checkpointId, false, flushed);
+  }
+
+  /**
+   * Flink: seals the last files of a job that takes no final checkpoint. A task of the same job
+   * that runs again repeats the identity.
+   */
+  public Bytes sealLast(String jobId, String operatorId, List<Flushed> flushed) {
+    return seal(jobId, operatorId, Long.MAX_VALUE, true, flushed);
+  }
+
+  private Bytes seal(
+      String jobId, String operatorId, long checkpointId, boolean last, List<Flushed> flushed) {
+    byte[] request =
+        Json.encode(
+            Json.object(
+                "job-id", jobId,
+                "operator-id", operatorId,
+                "checkpoint-id", checkpointId,
+                "last", last,
+                "flushed-at", flushed.stream().map(Flushed::checkpointId).toList()));
+    byte[][] pending = Bytes.arrays(flushed.stream().map(Flushed::pending).toList());
+    return new Bytes(Native.call(() -> Native.committerSeal(handle, request, pending)));
+  }
+
+  /**
+   * Flink: commits those of the batches that the table does not have. Any committer may commit any
+   * batch, any number of times, but never before a batch that was sealed earlier.
+   *
+   * @param batches oldest first
+   */
+  public Result commitSealed(List<Bytes> batches) {
+    return commit(Json.object("op", "sealed"), batches);
+  }
+
+  /** Spark: commits an epoch's pending files, unless the table has that epoch of that query. */
+  public Result commitEpoch(String queryId, long epochId, List<Bytes> pending) {
+    return commit(Json.object("op", "epoch", "query-id", queryId, "epoch-id", epochId), pending);
+  }
+
+  /** Commits the pending files of a batch job that is never replayed. */
+  public Result commitOnce(List<Bytes> pending) {
+    return commit(Json.object("op", "once"), pending);
+  }
+
+  /** Deletes pending files that are known not to be committed and never will be. */
+  public void discard(List<Bytes> pending) {
+    Native.run(() -> Native.committerDiscard(handle, Bytes.arrays(pending)));
+  }
+
+  /** Idempotent. */
+  @Override
+  public void close() {
+    Native.run(() -> Native.close(handle));
+  }
+
+  private Result commit(Object request, List<Bytes> parts) {
+    Json json =
+        Native.request(
+            bytes -> Native.committerCommit(handle, bytes, Bytes.arrays(parts)), request);
+    return new Result(
+        json.get("snapshots").number(),
+        json.get("data-files").number(),
+        json.get("data-records").number(),
+        json.get("data-bytes").number(),
+        json.get("delete-files").number(),
+        json.get("delete-records").number(),
+        json.get("delete-bytes").number());
+  }
+}

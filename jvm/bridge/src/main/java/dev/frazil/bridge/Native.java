@@ -1,0 +1,103 @@
+package dev.frazil.bridge;
+
+import java.nio.ByteBuffer;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The native library's entry points. Requests and replies are JSON in UTF-8.
+ *
+ * <p>A handle is a number that is never reused, so a stale one gets an exception.
+ */
+final class Native {
+  private static final Logger LOG = LoggerFactory.getLogger("dev.frazil.core");
+
+  private Native() {}
+
+  /** Runs an entry point with the library loaded, then passes on what the core logged. */
+  static <T> T call(Supplier<T> entryPoint) {
+    NativeLibrary.load();
+    try {
+      return entryPoint.get();
+    } finally {
+      forwardLogs();
+    }
+  }
+
+  static void run(Runnable entryPoint) {
+    call(
+        () -> {
+          entryPoint.run();
+          return null;
+        });
+  }
+
+  static Json request(UnaryOperator<byte[]> entryPoint, Object request) {
+    return Json.decode(call(() -> entryPoint.apply(Json.encode(request))));
+  }
+
+  private static void forwardLogs() {
+    byte[] records = drainLogs();
+    if (records == null) {
+      return;
+    }
+    for (Json record : Json.decode(records).list(json -> json)) {
+      String message = record.get("message").string();
+      switch (record.get("level").string()) {
+        case "ERROR" -> LOG.error("{}", message);
+        case "WARN" -> LOG.warn("{}", message);
+        case "INFO" -> LOG.info("{}", message);
+        default -> LOG.debug("{}", message);
+      }
+    }
+  }
+
+  /** Starts the library, and returns its version. */
+  static native byte[] start();
+
+  /** Returns null when nothing was logged. */
+  private static native byte[] drainLogs();
+
+  /** Frees what a handle of any kind names. Idempotent. */
+  static native void close(long handle);
+
+  static native byte[] catalog(byte[] request);
+
+  static native byte[] table(byte[] request);
+
+  static native byte[] planCreate(byte[] request);
+
+  static native byte[] planDescribe(byte[] plan);
+
+  static native byte[] pendingDescribe(byte[] pending);
+
+  static native long batchOpen(byte[] fields);
+
+  static native ByteBuffer batchGrow(long batch, int array, int slot, int bytes);
+
+  static native void batchReset(long batch);
+
+  static native boolean batchExport(long batch, int[] counts, long array, long schema);
+
+  static native long writerOpen(byte[] plan, byte[] settings);
+
+  static native long writerBatchBytes(long writer);
+
+  static native boolean writerWriteBatch(long writer, long batch, int[] counts);
+
+  static native void writerWrite(long writer, long array, long schema);
+
+  static native byte[] writerFlush(long writer);
+
+  static native long writerMemory(long writer, boolean peak);
+
+  static native long committerOpen(byte[] plan, byte[] settings);
+
+  static native byte[] committerSeal(long committer, byte[] request, byte[][] pending);
+
+  static native byte[] committerCommit(long committer, byte[] request, byte[][] parts);
+
+  static native void committerDiscard(long committer, byte[][] pending);
+}

@@ -1,0 +1,43 @@
+package dev.frazil.bridge;
+
+import java.io.Serializable;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+
+/**
+ * One field of a partition spec.
+ *
+ * @param source the names that lead to the source column, outermost first
+ * @param width the number of buckets or the truncation width, else 0
+ */
+public record PartitionField(List<String> source, Transform transform, int width)
+    implements Serializable {
+  /** Iceberg's partition transforms. */
+  public enum Transform {
+    IDENTITY,
+    BUCKET,
+    TRUNCATE,
+    YEAR,
+    MONTH,
+    DAY,
+    HOUR,
+    VOID
+  }
+
+  public PartitionField {
+    source = List.copyOf(source);
+  }
+
+  Map<String, Object> toJson() {
+    return Json.object(
+        "source", source, "transform", transform.name().toLowerCase(Locale.ROOT), "width", width);
+  }
+
+  static PartitionField fromJson(Json json) {
+    return new PartitionField(
+        json.get("source").list(Json::string),
+        Transform.valueOf(json.get("transform").string().toUpperCase(Locale.ROOT)),
+        (int) json.get("width").number());
+  }
+}

@@ -1,0 +1,141 @@
+package dev.frazil.bridge;
+
+import java.io.Serializable;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.OptionalInt;
+
+/**
+ * A write that has been checked against its table: made once where the job is planned, and shipped
+ * to the writers and the committer. It fixes the schema and partition spec that they write.
+ */
+public final class WritePlan implements Serializable {
+  private static final long serialVersionUID = 1L;
+
+  /** Whose option names and defaults apply. */
+  public enum Engine {
+    FLINK,
+    SPARK
+  }
+
+  /** How the engine must route rows to the writers. */
+  public enum Distribution {
+    /** Any writer may get any row. */
+    NONE,
+    /** Rows with equal {@link WritePlan#keys} go to one writer. */
+    KEYS,
+    /** Rows of one {@link WritePlan#partitioning partition} go to one writer. */
+    PARTITION
+  }
+
+  /** What the engine needs to know. Columns are given by their input names, outermost first. */
+  private record Facts(
+      List<Field> input,
+      Distribution distribution,
+      List<List<String>> keys,
+      List<List<String>> orderBy,
+      List<PartitionField> partitioning,
+      boolean upsert,
+      int parallelism,
+      String uidSuffix)
+      implements Serializable {}
+
+  private final TableRef table;
+  private final byte[] bytes;
+  private final Facts facts;
+
+  private WritePlan(TableRef table, byte[] bytes, Facts facts) {
+    this.table = table;
+    this.bytes = bytes;
+    this.facts = facts;
+  }
+
+  /**
+   * Loads the table and checks the input and the options against it.
+   *
+   * @param input the columns that rows will have. They are matched to the table's by name; a table
+   *     column that is missing gets its write default.
+   * @param options the user's write options, less those that only the engine reads
+   * @param keys key columns that the engine knows of, such as a primary key; empty for the default
+   * @throws FrazilException.InvalidArgument naming the column or option at fault
+   */
+  public static WritePlan create(
+      TableRef table,
+      Engine engine,
+      List<Field> input,
+      Map<String, String> options,
+      List<String> keys) {
+    byte[] request =
+        Json.encode(
+            Json.object(
+                "table", table.toJson(),
+                "engine", engine.name().toLowerCase(Locale.ROOT),
+                "input", Field.toJson(input),
+                "options", options,
+                "keys", keys));
+    byte[] bytes = Native.call(() -> Native.planCreate(request));
+    Json json = Json.decode(Native.call(() -> Native.planDescribe(bytes)));
+    return new WritePlan(
+        table,
+        bytes,
+        new Facts(
+            List.copyOf(input),
+            Distribution.valueOf(json.get("distribution").string().toUpperCase(Locale.ROOT)),
+            json.get("keys").list(path -> path.list(Json::string)),
+            json.get("order-by").list(path -> path.list(Json::string)),
+            json.get("partitioning").list(PartitionField::fromJson),
+            json.get("upsert").bool(),
+            json.get("parallelism").isNull() ? 0 : (int) json.get("parallelism").number(),
+            json.get("uid-suffix").string()));
+  }
+
+  public TableRef table() {
+    return table;
+  }
+
+  public List<Field> input() {
+    return facts.input();
+  }
+
+  public Distribution distribution() {
+    return facts.distribution();
+  }
+
+  /** The key columns. Without any, the write takes inserts only. */
+  public List<List<String>> keys() {
+    return facts.keys();
+  }
+
+  /**
+   * The {@code upsert-order-by} columns. Spark must sort each task's rows by the keys and then by
+   * these, ascending with nulls first.
+   */
+  public List<List<String>> orderBy() {
+    return facts.orderBy();
+  }
+
+  /** The partition fields whose source column the input has, less the void ones. */
+  public List<PartitionField> partitioning() {
+    return facts.partitioning();
+  }
+
+  /** Whether {@code upsert-enabled} is on, so that update-before rows are ignored. */
+  public boolean upsert() {
+    return facts.upsert();
+  }
+
+  /** The {@code write-parallelism} option. */
+  public OptionalInt parallelism() {
+    return facts.parallelism() == 0 ? OptionalInt.empty() : OptionalInt.of(facts.parallelism());
+  }
+
+  /** The {@code uid-suffix} option, empty by default. */
+  public String uidSuffix() {
+    return facts.uidSuffix();
+  }
+
+  byte[] bytes() {
+    return bytes;
+  }
+}

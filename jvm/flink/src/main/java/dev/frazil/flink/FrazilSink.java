@@ -1,0 +1,132 @@
+package dev.frazil.flink;
+
+import dev.frazil.bridge.Catalog;
+import dev.frazil.bridge.TableRef;
+import dev.frazil.flink.row.FlinkTypes;
+import dev.frazil.flink.sink.TableSink;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.datastream.DataStreamSink;
+import org.apache.flink.table.catalog.ResolvedSchema;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * Writes a stream of rows into an Iceberg table, exactly once.
+ *
+ * <pre>{@code
+ * FrazilSink.forRowData(rows).table("file:///data/lake/db/orders").upsert(true).append();
+ * }</pre>
+ */
+public final class FrazilSink {
+  private FrazilSink() {}
+
+  /** Starts a sink for rows that have the table's columns, in the table's order. */
+  public static Builder forRowData(DataStream<RowData> input) {
+    return new Builder(input);
+  }
+
+  /** The sink's settings. Each method that sets an option replaces an earlier value. */
+  public static final class Builder {
+    private final DataStream<RowData> input;
+    private final Map<String, String> options = new HashMap<>();
+    private TableRef table;
+    private RowType rowType;
+    private List<String> keys = List.of();
+
+    private Builder(DataStream<RowData> input) {
+      this.input = Objects.requireNonNull(input, "input");
+    }
+
+    /** The table whose {@code metadata} folder lies under {@code location}. */
+    public Builder table(String location) {
+      table = TableRef.atPath(location);
+      return this;
+    }
+
+    /**
+     * A table in a catalog.
+     *
+     * @param catalogProperties what {@code CREATE CATALOG} takes, less {@code type}
+     * @param name the namespace and the table, joined by dots
+     */
+    public Builder table(Map<String, String> catalogProperties, String name) {
+      List<String> parts = List.of(name.split("\\.", -1));
+      int last = parts.size() - 1;
+      table = Catalog.of(catalogProperties).table(parts.subList(0, last), parts.get(last));
+      return this;
+    }
+
+    /** The columns that the rows have, if not the table's. They are matched by name. */
+    public Builder resolvedSchema(ResolvedSchema schema) {
+      rowType = (RowType) schema.toPhysicalRowDataType().getLogicalType();
+      return this;
+    }
+
+    /** The key, if not the table's identifier fields. */
+    public Builder equalityFieldColumns(List<String> columns) {
+      keys = columns == null ? List.of() : List.copyOf(columns);
+      return this;
+    }
+
+    /** Sets {@code upsert-enabled}. */
+    public Builder upsert(boolean enabled) {
+      return set("upsert-enabled", Boolean.toString(enabled));
+    }
+
+    /** Sets {@code distribution-mode}: none, hash or range. */
+    public Builder distributionMode(String mode) {
+      return set("distribution-mode", mode);
+    }
+
+    /** Sets {@code write-parallelism}. */
+    public Builder writeParallelism(int parallelism) {
+      return set("write-parallelism", Integer.toString(parallelism));
+    }
+
+    /** Sets {@code branch}. */
+    public Builder toBranch(String branch) {
+      return set("branch", branch);
+    }
+
+    /** Sets {@code uid-suffix}, so that the sink finds its state after the job has changed. */
+    public Builder uidSuffix(String suffix) {
+      return set("uid-suffix", suffix);
+    }
+
+    /** Adds an entry to the summary of every snapshot. */
+    public Builder setSnapshotProperty(String key, String value) {
+      return set("snapshot-property." + key, value);
+    }
+
+    /** Sets a write option. */
+    public Builder set(String option, String value) {
+      options.put(Objects.requireNonNull(option, "option"), Objects.requireNonNull(value, option));
+      return this;
+    }
+
+    /** Sets write options. */
+    public Builder setAll(Map<String, String> all) {
+      all.forEach(this::set);
+      return this;
+    }
+
+    /**
+     * Checks the settings against the table, and adds the sink to the job.
+     *
+     * @throws dev.frazil.bridge.FrazilException naming the table, column or option at fault
+     */
+    public DataStreamSink<RowData> append() {
+      if (table == null) {
+        throw new IllegalStateException("Name the table with table(...) before append()");
+      }
+      RowType type = rowType != null ? rowType : FlinkTypes.rowType(table.load().columns());
+      return new TableSink(table, table.toString(), type, options, keys)
+          .addTo(input, Optional.empty());
+    }
+  }
+}

@@ -1,0 +1,69 @@
+package dev.frazil.flink.sink;
+
+import dev.frazil.bridge.Bytes;
+import dev.frazil.bridge.WritePlan;
+import dev.frazil.bridge.Writer;
+import dev.frazil.flink.row.RowWriter;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import org.apache.flink.api.common.TaskInfo;
+import org.apache.flink.metrics.Counter;
+import org.apache.flink.metrics.Histogram;
+import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.runtime.metrics.DescriptiveStatisticsHistogram;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.types.logical.RowType;
+
+/** One subtask's writer and its metrics. It has no state, and knows nothing of its operator. */
+final class TaskWriter implements AutoCloseable {
+  private static final int HISTOGRAM_WINDOW = 1024;
+
+  private final Writer writer;
+  private final RowWriter rows;
+  private final Counter dataFiles;
+  private final Counter deleteFiles;
+  private final Counter referencedDataFiles;
+  private final Histogram dataFileSizes;
+  private final Histogram deleteFileSizes;
+  private volatile long lastFlushMillis;
+
+  TaskWriter(WritePlan plan, RowType type, String table, TaskInfo task, MetricGroup parent) {
+    MetricGroup metrics = parent.addGroup("IcebergStreamWriter").addGroup("table", table);
+    dataFiles = metrics.counter("flushedDataFiles");
+    deleteFiles = metrics.counter("flushedDeleteFiles");
+    referencedDataFiles = metrics.counter("flushedReferencedDataFiles");
+    dataFileSizes = histogram(metrics, "dataFilesSizeHistogram");
+    deleteFileSizes = histogram(metrics, "deleteFilesSizeHistogram");
+    writer = new Writer(plan, task.getIndexOfThisSubtask(), task.getAttemptNumber(), null);
+    rows = new RowWriter(type, writer);
+    metrics.gauge("lastFlushDurationMs", () -> lastFlushMillis);
+    metrics.gauge("nativeMemoryBytes", writer::memory);
+    metrics.gauge("peakNativeMemoryBytes", writer::peakMemory);
+  }
+
+  private static Histogram histogram(MetricGroup metrics, String name) {
+    return metrics.histogram(name, new DescriptiveStatisticsHistogram(HISTOGRAM_WINDOW));
+  }
+
+  void write(RowData row) {
+    rows.write(row);
+  }
+
+  /** Makes all rows so far durable, and returns their pending files if there are any. */
+  List<Bytes> flush() {
+    long start = System.nanoTime();
+    Writer.Flush flush = writer.flush();
+    lastFlushMillis = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - start);
+    dataFiles.inc(flush.dataFileSizes().size());
+    deleteFiles.inc(flush.deleteFileSizes().size());
+    referencedDataFiles.inc(flush.referencedDataFiles());
+    flush.dataFileSizes().forEach(dataFileSizes::update);
+    flush.deleteFileSizes().forEach(deleteFileSizes::update);
+    return flush.pending() == null ? List.of() : List.of(flush.pending());
+  }
+
+  @Override
+  public void close() {
+    writer.close();
+  }
+}

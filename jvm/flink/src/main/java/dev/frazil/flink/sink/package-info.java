@@ -1,0 +1,2 @@
+/** Internal: the operators of the sink. */
+package dev.frazil.flink.sink;

@@ -1,0 +1,86 @@
+package dev.frazil.flink.table;
+
+import dev.frazil.bridge.Field;
+import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.PartitionField;
+import dev.frazil.bridge.PartitionField.Transform;
+import dev.frazil.bridge.TableDefinition;
+import dev.frazil.flink.row.FlinkTypes;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.flink.table.api.Schema;
+import org.apache.flink.table.catalog.CatalogTable;
+import org.apache.flink.table.catalog.ResolvedCatalogTable;
+import org.apache.flink.table.catalog.ResolvedSchema;
+import org.apache.flink.table.catalog.UniqueConstraint;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.table.types.utils.TypeConversions;
+
+/** Maps table definitions between Flink and Iceberg. */
+final class Definitions {
+  private static final String COMMENT = "comment";
+
+  private Definitions() {}
+
+  /** The physical columns of a table, with {@code options} as its properties. */
+  static TableDefinition toIceberg(ResolvedCatalogTable table, Map<String, String> options) {
+    ResolvedSchema schema = table.getResolvedSchema();
+    List<Field> columns = new ArrayList<>();
+    for (Field f : FlinkTypes.fields((RowType) schema.toPhysicalRowDataType().getLogicalType())) {
+      String comment = schema.getColumn(f.name()).flatMap(c -> c.getComment()).orElse(null);
+      columns.add(new Field(f.name(), f.type(), f.nullable(), comment));
+    }
+    Map<String, String> properties = new HashMap<>(options);
+    String location = properties.remove("location");
+    if (table.getComment() != null && !table.getComment().isEmpty()) {
+      properties.put(COMMENT, table.getComment());
+    }
+    return new TableDefinition(
+        columns,
+        schema.getPrimaryKey().map(UniqueConstraint::getColumns).orElse(List.of()),
+        table.getPartitionKeys().stream()
+            .map(key -> new PartitionField(List.of(key), Transform.IDENTITY, 0))
+            .toList(),
+        properties,
+        location);
+  }
+
+  /** Fails if the catalog would forget a part of the definition. */
+  static void requireStorable(ResolvedCatalogTable table) {
+    ResolvedSchema schema = table.getResolvedSchema();
+    if (!schema.getWatermarkSpecs().isEmpty()
+        || !schema.getColumns().stream().allMatch(column -> column.isPhysical())
+        || table.getDistribution().isPresent()) {
+      throw new FrazilException.Unsupported(
+          "An Iceberg table cannot store watermarks, computed columns or DISTRIBUTED BY. Declare"
+              + " them on a table with 'connector'='frazil' in another catalog.");
+    }
+  }
+
+  static CatalogTable toFlink(TableDefinition table) {
+    Schema.Builder schema = Schema.newBuilder();
+    RowType row = FlinkTypes.rowType(table.columns());
+    for (RowType.RowField field : row.getFields()) {
+      schema.column(field.getName(), TypeConversions.fromLogicalToDataType(field.getType()));
+      field.getDescription().ifPresent(schema::withComment);
+    }
+    // Flink cannot express a nested key or a hidden partition. The core still goes by them.
+    if (!table.keys().isEmpty() && row.getFieldNames().containsAll(table.keys())) {
+      schema.primaryKey(table.keys());
+    }
+    boolean visible =
+        table.partitioning().stream()
+            .allMatch(f -> f.transform() == Transform.IDENTITY && f.source().size() == 1);
+    Map<String, String> options = new HashMap<>(table.properties());
+    options.remove("connector");
+    return CatalogTable.newBuilder()
+        .schema(schema.build())
+        .comment(options.remove(COMMENT))
+        .partitionKeys(
+            table.partitioning().stream().filter(f -> visible).map(f -> f.source().get(0)).toList())
+        .options(options)
+        .build();
+  }
+}

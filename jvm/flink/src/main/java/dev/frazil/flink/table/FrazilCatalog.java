@@ -1,0 +1,180 @@
+package dev.frazil.flink.table;
+
+import dev.frazil.bridge.Catalog;
+import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.TableRef;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeSet;
+import org.apache.flink.table.catalog.CatalogBaseTable;
+import org.apache.flink.table.catalog.CatalogDatabase;
+import org.apache.flink.table.catalog.CatalogDatabaseImpl;
+import org.apache.flink.table.catalog.ObjectPath;
+import org.apache.flink.table.catalog.ResolvedCatalogTable;
+import org.apache.flink.table.catalog.exceptions.DatabaseAlreadyExistException;
+import org.apache.flink.table.catalog.exceptions.DatabaseNotEmptyException;
+import org.apache.flink.table.catalog.exceptions.DatabaseNotExistException;
+import org.apache.flink.table.catalog.exceptions.TableAlreadyExistException;
+import org.apache.flink.table.catalog.exceptions.TableNotExistException;
+import org.apache.flink.table.factories.Factory;
+
+/** An Iceberg catalog's namespaces and tables. The default database always exists. */
+final class FrazilCatalog extends TablesOnlyCatalog {
+  /** The options that only Flink reads. */
+  static final Set<String> FLINK_OPTIONS =
+      Set.of("default-database", "base-namespace", "property-version");
+
+  private final Catalog catalog;
+  private final List<String> base;
+
+  FrazilCatalog(String name, Map<String, String> options) {
+    super(name, options.getOrDefault("default-database", "default"));
+    String baseNamespace = options.getOrDefault("base-namespace", "");
+    base = baseNamespace.isEmpty() ? List.of() : List.of(baseNamespace.split("\\.", -1));
+    Map<String, String> properties = new HashMap<>(options);
+    properties.keySet().removeAll(FLINK_OPTIONS);
+    catalog = Catalog.of(properties);
+  }
+
+  private List<String> namespace(String database) {
+    List<String> namespace = new ArrayList<>(base);
+    namespace.add(database);
+    return namespace;
+  }
+
+  TableRef table(ObjectPath path) {
+    return catalog.table(namespace(path.getDatabaseName()), path.getObjectName());
+  }
+
+  void ensureDatabase(String name) {
+    try {
+      catalog.createNamespace(namespace(name), Map.of());
+    } catch (FrazilException.AlreadyExists expected) {
+      // That is all that was wanted.
+    }
+  }
+
+  @Override
+  public Optional<Factory> getFactory() {
+    return Optional.of(new FrazilTableFactory(this));
+  }
+
+  @Override
+  public List<String> listDatabases() {
+    Set<String> names = new TreeSet<>(Set.of(getDefaultDatabase()));
+    if (base.isEmpty() || catalog.namespaceExists(base)) {
+      names.addAll(catalog.listNamespaces(base));
+    }
+    return List.copyOf(names);
+  }
+
+  @Override
+  public boolean databaseExists(String name) {
+    return name.equals(getDefaultDatabase()) || catalog.namespaceExists(namespace(name));
+  }
+
+  @Override
+  public CatalogDatabase getDatabase(String name) throws DatabaseNotExistException {
+    if (!databaseExists(name)) {
+      throw new DatabaseNotExistException(getName(), name);
+    }
+    return new CatalogDatabaseImpl(Map.of(), null);
+  }
+
+  @Override
+  public void createDatabase(String name, CatalogDatabase database, boolean ignoreIfExists)
+      throws DatabaseAlreadyExistException {
+    Map<String, String> properties = new HashMap<>(database.getProperties());
+    if (database.getComment() != null && !database.getComment().isEmpty()) {
+      properties.put("comment", database.getComment());
+    }
+    try {
+      catalog.createNamespace(namespace(name), properties);
+    } catch (FrazilException.AlreadyExists e) {
+      if (!ignoreIfExists) {
+        throw new DatabaseAlreadyExistException(getName(), name, e);
+      }
+    }
+  }
+
+  @Override
+  public void dropDatabase(String name, boolean ignoreIfNotExists, boolean cascade)
+      throws DatabaseNotExistException, DatabaseNotEmptyException {
+    try {
+      // CASCADE is not honoured, as in the official catalog: it would delete the tables' files.
+      catalog.dropNamespace(namespace(name));
+    } catch (FrazilException.NamespaceNotEmpty e) {
+      throw new DatabaseNotEmptyException(getName(), name, e);
+    } catch (FrazilException.NoSuchNamespace e) {
+      if (!ignoreIfNotExists) {
+        throw new DatabaseNotExistException(getName(), name, e);
+      }
+    }
+  }
+
+  @Override
+  public List<String> listTables(String database) throws DatabaseNotExistException {
+    try {
+      return catalog.listTables(namespace(database));
+    } catch (FrazilException.NoSuchNamespace e) {
+      if (database.equals(getDefaultDatabase())) {
+        return List.of();
+      }
+      throw new DatabaseNotExistException(getName(), database, e);
+    }
+  }
+
+  @Override
+  public boolean tableExists(ObjectPath path) {
+    return table(path).exists();
+  }
+
+  @Override
+  public CatalogBaseTable getTable(ObjectPath path) throws TableNotExistException {
+    try {
+      return Definitions.toFlink(table(path).load());
+    } catch (FrazilException.NoSuchTable e) {
+      throw new TableNotExistException(getName(), path, e);
+    }
+  }
+
+  @Override
+  public void createTable(ObjectPath path, CatalogBaseTable table, boolean ignoreIfExists)
+      throws TableAlreadyExistException, DatabaseNotExistException {
+    if (!(table instanceof ResolvedCatalogTable declared)
+        || table.getOptions().containsKey("connector")) {
+      throw new FrazilException.Unsupported(
+          "A Frazil catalog holds only Iceberg tables. Create views, and tables with a"
+              + " `connector`, as TEMPORARY or in another catalog.");
+    }
+    Definitions.requireStorable(declared);
+    String database = path.getDatabaseName();
+    if (database.equals(getDefaultDatabase())) {
+      ensureDatabase(database);
+    } else if (!databaseExists(database)) {
+      throw new DatabaseNotExistException(getName(), database);
+    }
+    try {
+      table(path).create(Definitions.toIceberg(declared, declared.getOptions()));
+    } catch (FrazilException.AlreadyExists e) {
+      if (!ignoreIfExists) {
+        throw new TableAlreadyExistException(getName(), path, e);
+      }
+    }
+  }
+
+  @Override
+  public void dropTable(ObjectPath path, boolean ignoreIfNotExists) throws TableNotExistException {
+    try {
+      table(path).drop();
+    } catch (FrazilException.NoSuchTable e) {
+      if (!ignoreIfNotExists) {
+        throw new TableNotExistException(getName(), path, e);
+      }
+    }
+  }
+}

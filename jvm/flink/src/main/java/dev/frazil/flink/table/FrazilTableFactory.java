@@ -1,0 +1,107 @@
+package dev.frazil.flink.table;
+
+import dev.frazil.bridge.Catalog;
+import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.TableRef;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import org.apache.flink.configuration.ConfigOption;
+import org.apache.flink.table.catalog.ObjectIdentifier;
+import org.apache.flink.table.catalog.ObjectPath;
+import org.apache.flink.table.catalog.ResolvedCatalogTable;
+import org.apache.flink.table.connector.sink.DynamicTableSink;
+import org.apache.flink.table.factories.DynamicTableSinkFactory;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Serves the tables of a Frazil catalog, and those declared with {@code 'connector'='frazil'}. */
+public final class FrazilTableFactory implements DynamicTableSinkFactory {
+  static final String IDENTIFIER = "frazil";
+  private static final Logger LOG = LoggerFactory.getLogger(FrazilTableFactory.class);
+
+  /** Null where each table's options name its catalog. */
+  private final FrazilCatalog catalog;
+
+  /** For Flink's service loader. */
+  public FrazilTableFactory() {
+    this(null);
+  }
+
+  FrazilTableFactory(FrazilCatalog catalog) {
+    this.catalog = catalog;
+  }
+
+  @Override
+  public DynamicTableSink createDynamicTableSink(Context context) {
+    ResolvedCatalogTable declared = context.getCatalogTable();
+    ObjectIdentifier id = context.getObjectIdentifier();
+    Map<String, String> options = new HashMap<>(declared.getOptions());
+    options.remove("connector");
+    FrazilCatalog owner = catalog;
+    ObjectPath path = id.toObjectPath();
+    if (owner == null) {
+      owner = takeCatalog(options);
+      path =
+          new ObjectPath(
+              Objects.requireNonNullElse(options.remove("catalog-database"), id.getDatabaseName()),
+              Objects.requireNonNullElse(options.remove("catalog-table"), id.getObjectName()));
+      createIfMissing(owner, path, declared, options);
+      options.remove("location");
+    }
+    TableRef table = owner.table(path);
+    return new SqlSink(table, owner.getName() + "." + table, declared.getResolvedSchema(), options);
+  }
+
+  /** Removes the options that describe the catalog. */
+  private static FrazilCatalog takeCatalog(Map<String, String> options) {
+    String name = options.remove("catalog-name");
+    if (name == null) {
+      throw new FrazilException.InvalidArgument("'connector'='frazil' needs `catalog-name`");
+    }
+    Map<String, String> own = new HashMap<>(Catalog.propertiesAmong(options));
+    FrazilCatalog.FLINK_OPTIONS.stream()
+        .filter(options::containsKey)
+        .forEach(key -> own.put(key, options.get(key)));
+    options.keySet().removeAll(own.keySet());
+    return new FrazilCatalog(name, own);
+  }
+
+  private static void createIfMissing(
+      FrazilCatalog catalog,
+      ObjectPath path,
+      ResolvedCatalogTable declared,
+      Map<String, String> options) {
+    if (catalog.tableExists(path)) {
+      return;
+    }
+    // Write options have no dots. They come with every statement, and are checked there.
+    Map<String, String> properties = new HashMap<>(options);
+    properties
+        .keySet()
+        .removeIf(key -> !key.contains(".") && !Set.of("format-version", "location").contains(key));
+    try {
+      catalog.ensureDatabase(path.getDatabaseName());
+      catalog.table(path).create(Definitions.toIceberg(declared, properties));
+    } catch (FrazilException.AlreadyExists e) {
+      LOG.debug("Another job created {} first", path, e);
+    }
+  }
+
+  @Override
+  public String factoryIdentifier() {
+    return IDENTIFIER;
+  }
+
+  /** The core checks the options. */
+  @Override
+  public Set<ConfigOption<?>> requiredOptions() {
+    return Set.of();
+  }
+
+  @Override
+  public Set<ConfigOption<?>> optionalOptions() {
+    return Set.of();
+  }
+}

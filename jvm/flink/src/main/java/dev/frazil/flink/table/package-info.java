@@ -1,0 +1,2 @@
+/** Internal: the SQL catalog and connector. */
+package dev.frazil.flink.table;

@@ -1,0 +1,117 @@
+package dev.frazil.spark;
+
+import dev.frazil.bridge.Catalog;
+import dev.frazil.bridge.FrazilException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.spark.sql.catalyst.analysis.NamespaceAlreadyExistsException;
+import org.apache.spark.sql.catalyst.analysis.NoSuchNamespaceException;
+import org.apache.spark.sql.catalyst.analysis.NonEmptyNamespaceException;
+import org.apache.spark.sql.connector.catalog.Identifier;
+import org.apache.spark.sql.connector.catalog.NamespaceChange;
+import org.apache.spark.sql.connector.catalog.SupportsNamespaces;
+import org.apache.spark.sql.util.CaseInsensitiveStringMap;
+
+/** An Iceberg catalog: {@code spark.sql.catalog.<name>=dev.frazil.spark.FrazilCatalog}. */
+public final class FrazilCatalog extends PathTables implements SupportsNamespaces {
+  private Catalog catalog;
+  private String[] defaultNamespace;
+
+  /** For Spark. */
+  public FrazilCatalog() {}
+
+  @Override
+  public void initialize(String name, CaseInsensitiveStringMap options) {
+    super.initialize(name, options);
+    Map<String, String> properties = new HashMap<>(options.asCaseSensitiveMap());
+    String namespace = properties.remove("default-namespace");
+    defaultNamespace = namespace == null ? new String[0] : namespace.split("\\.", -1);
+    catalog = Catalog.of(properties);
+  }
+
+  @Override
+  Target find(Identifier identifier) {
+    List<String> namespace = List.of(identifier.namespace());
+    String table = identifier.name();
+    return new Target(name(), namespace, table, catalog.table(namespace, table), false);
+  }
+
+  @Override
+  public String[] defaultNamespace() {
+    return defaultNamespace.clone();
+  }
+
+  @Override
+  public Identifier[] listTables(String[] namespace) throws NoSuchNamespaceException {
+    try {
+      return catalog.listTables(List.of(namespace)).stream()
+          .map(table -> Identifier.of(namespace, table))
+          .toArray(Identifier[]::new);
+    } catch (FrazilException.NoSuchNamespace e) {
+      throw new NoSuchNamespaceException(namespace);
+    }
+  }
+
+  @Override
+  public String[][] listNamespaces() throws NoSuchNamespaceException {
+    return listNamespaces(new String[0]);
+  }
+
+  @Override
+  public String[][] listNamespaces(String[] parent) throws NoSuchNamespaceException {
+    try {
+      List<String[]> namespaces = new ArrayList<>();
+      for (String name : catalog.listNamespaces(List.of(parent))) {
+        List<String> levels = new ArrayList<>(List.of(parent));
+        levels.add(name);
+        namespaces.add(levels.toArray(String[]::new));
+      }
+      return namespaces.toArray(String[][]::new);
+    } catch (FrazilException.NoSuchNamespace e) {
+      throw new NoSuchNamespaceException(parent);
+    }
+  }
+
+  @Override
+  public Map<String, String> loadNamespaceMetadata(String[] namespace)
+      throws NoSuchNamespaceException {
+    if (namespace.length > 0 && !catalog.namespaceExists(List.of(namespace))) {
+      throw new NoSuchNamespaceException(namespace);
+    }
+    return Map.of();
+  }
+
+  @Override
+  public void createNamespace(String[] namespace, Map<String, String> metadata)
+      throws NamespaceAlreadyExistsException {
+    Map<String, String> properties = new HashMap<>(metadata);
+    // Spark adds this by itself, and not every catalog can store properties.
+    properties.remove(SupportsNamespaces.PROP_OWNER);
+    try {
+      catalog.createNamespace(List.of(namespace), properties);
+    } catch (FrazilException.AlreadyExists e) {
+      throw new NamespaceAlreadyExistsException(namespace);
+    }
+  }
+
+  @Override
+  public void alterNamespace(String[] namespace, NamespaceChange... changes) {
+    throw new UnsupportedOperationException("ALTER NAMESPACE is not supported by a Frazil catalog");
+  }
+
+  /** CASCADE is not honoured, as in the official catalog: it would delete the tables' files. */
+  @Override
+  public boolean dropNamespace(String[] namespace, boolean cascade)
+      throws NonEmptyNamespaceException {
+    try {
+      catalog.dropNamespace(List.of(namespace));
+      return true;
+    } catch (FrazilException.NoSuchNamespace e) {
+      return false;
+    } catch (FrazilException.NamespaceNotEmpty e) {
+      throw new NonEmptyNamespaceException(namespace);
+    }
+  }
+}

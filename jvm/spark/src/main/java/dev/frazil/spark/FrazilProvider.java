@@ -1,0 +1,92 @@
+package dev.frazil.spark;
+
+import dev.frazil.bridge.FrazilException;
+import java.util.List;
+import java.util.Map;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.parser.ParseException;
+import org.apache.spark.sql.connector.catalog.CatalogManager;
+import org.apache.spark.sql.connector.catalog.CatalogPlugin;
+import org.apache.spark.sql.connector.catalog.Identifier;
+import org.apache.spark.sql.connector.catalog.SupportsCatalogOptions;
+import org.apache.spark.sql.connector.catalog.Table;
+import org.apache.spark.sql.connector.expressions.Transform;
+import org.apache.spark.sql.sources.DataSourceRegister;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.util.CaseInsensitiveStringMap;
+import scala.jdk.javaapi.CollectionConverters;
+
+/** The format {@code frazil}. Its path is a table's location if it has a slash, else its name. */
+public final class FrazilProvider implements DataSourceRegister, SupportsCatalogOptions {
+  static final String NAME = "frazil";
+
+  /** For Spark's service loader. */
+  public FrazilProvider() {}
+
+  @Override
+  public String shortName() {
+    return NAME;
+  }
+
+  /** Not used: a table knows its own schema. */
+  @Override
+  public StructType inferSchema(CaseInsensitiveStringMap options) {
+    return null;
+  }
+
+  /** Streaming queries come here. Batch queries go through the catalog. */
+  @Override
+  public Table getTable(StructType schema, Transform[] partitioning, Map<String, String> options) {
+    return new FrazilTable(target(new CaseInsensitiveStringMap(options)), false);
+  }
+
+  @Override
+  public Identifier extractIdentifier(CaseInsensitiveStringMap options) {
+    return target(options);
+  }
+
+  @Override
+  public String extractCatalog(CaseInsensitiveStringMap options) {
+    String catalog = target(options).catalog();
+    if (catalog.equals(PathTables.NAME)) {
+      SparkSession.active().conf().set("spark.sql.catalog." + catalog, PathTables.class.getName());
+    }
+    return catalog;
+  }
+
+  private static Target target(CaseInsensitiveStringMap options) {
+    String path = options.get("path");
+    if (path == null || path.isEmpty()) {
+      throw new FrazilException.InvalidArgument(
+          "The format frazil needs a `path`: a table's location, or catalog.db.table");
+    }
+    return (path.contains("/") ? PathTables.at(path) : named(path))
+        .withExtraColumns(
+            options.containsKey("change-type-column") || options.containsKey("upsert-order-by"));
+  }
+
+  private static Target named(String name) {
+    var session = SparkSession.active().sessionState();
+    List<String> parts;
+    try {
+      parts = CollectionConverters.asJava(session.sqlParser().parseMultipartIdentifier(name));
+    } catch (ParseException e) {
+      throw new FrazilException.InvalidArgument(
+          "'" + name + "' is neither a path nor a table name");
+    }
+    CatalogManager catalogs = session.catalogManager();
+    int last = parts.size() - 1;
+    boolean qualified = last > 0 && catalogs.isCatalogRegistered(parts.get(0));
+    CatalogPlugin catalog = qualified ? catalogs.catalog(parts.get(0)) : catalogs.currentCatalog();
+    if (!(catalog instanceof FrazilCatalog ours)) {
+      throw new FrazilException.InvalidArgument(
+          "The table %s is in the catalog %s, which is not a %s"
+              .formatted(name, catalog.name(), FrazilCatalog.class.getName()));
+    }
+    String[] namespace =
+        last == 0
+            ? catalogs.currentNamespace()
+            : parts.subList(qualified ? 1 : 0, last).toArray(String[]::new);
+    return ours.find(Identifier.of(namespace, parts.get(last)));
+  }
+}

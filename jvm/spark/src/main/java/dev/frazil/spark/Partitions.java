@@ -1,0 +1,63 @@
+package dev.frazil.spark;
+
+import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.PartitionField;
+import dev.frazil.spark.row.SparkTypes;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import org.apache.spark.sql.connector.expressions.Expressions;
+import org.apache.spark.sql.connector.expressions.Literal;
+import org.apache.spark.sql.connector.expressions.NamedReference;
+import org.apache.spark.sql.connector.expressions.Transform;
+
+/** Maps partition fields between Spark and Iceberg. */
+final class Partitions {
+  private Partitions() {}
+
+  static PartitionField toIceberg(Transform transform) {
+    PartitionField.Transform kind =
+        switch (transform.name().toLowerCase(Locale.ROOT)) {
+          case "identity" -> PartitionField.Transform.IDENTITY;
+          case "bucket" -> PartitionField.Transform.BUCKET;
+          case "truncate" -> PartitionField.Transform.TRUNCATE;
+          case "year", "years" -> PartitionField.Transform.YEAR;
+          case "month", "months" -> PartitionField.Transform.MONTH;
+          case "day", "days", "date" -> PartitionField.Transform.DAY;
+          case "hour", "hours", "date_hour" -> PartitionField.Transform.HOUR;
+          default -> null;
+        };
+    if (kind == null || transform.references().length != 1) {
+      throw new FrazilException.InvalidArgument(
+          "Iceberg has no partition transform " + transform.describe());
+    }
+    int width =
+        Arrays.stream(transform.arguments())
+            .map(argument -> argument instanceof Literal<?> literal ? literal.value() : null)
+            .mapToInt(value -> value instanceof Number number ? Math.max(0, number.intValue()) : 0)
+            .sum();
+    return new PartitionField(List.of(transform.references()[0].fieldNames()), kind, width);
+  }
+
+  /** Void fields, which only old tables have, are left out. */
+  static Transform[] toSpark(List<PartitionField> fields) {
+    return fields.stream()
+        .filter(field -> field.transform() != PartitionField.Transform.VOID)
+        .map(Partitions::toSpark)
+        .toArray(Transform[]::new);
+  }
+
+  private static Transform toSpark(PartitionField field) {
+    String column = SparkTypes.quote(field.source());
+    NamedReference reference = Expressions.column(column);
+    return switch (field.transform()) {
+      case IDENTITY, VOID -> Expressions.identity(column);
+      case BUCKET -> Expressions.bucket(field.width(), column);
+      case TRUNCATE -> Expressions.apply("truncate", Expressions.literal(field.width()), reference);
+      case YEAR -> Expressions.years(column);
+      case MONTH -> Expressions.months(column);
+      case DAY -> Expressions.days(column);
+      case HOUR -> Expressions.hours(column);
+    };
+  }
+}

@@ -1,0 +1,34 @@
+package dev.frazil.spark;
+
+import dev.frazil.bridge.TableRef;
+import java.util.List;
+import org.apache.spark.sql.connector.catalog.Identifier;
+
+/**
+ * A table that has been found. As an identifier, it carries what {@link FrazilProvider} read in the
+ * options to the catalog, which Spark does not show them.
+ *
+ * @param catalog the name of the Spark catalog that serves it
+ * @param hasExtraColumns whether the rows may have columns that the table lacks
+ */
+record Target(
+    String catalog, List<String> levels, String name, TableRef table, boolean hasExtraColumns)
+    implements Identifier {
+  @Override
+  public String[] namespace() {
+    return levels.toArray(String[]::new);
+  }
+
+  String fullName() {
+    return catalog.equals(PathTables.NAME) ? name : catalog + "." + table;
+  }
+
+  Target withExtraColumns(boolean allowed) {
+    return new Target(catalog, levels, name, table, allowed);
+  }
+
+  @Override
+  public String toString() {
+    return table.toString();
+  }
+}

@@ -1,0 +1,66 @@
+package dev.frazil.spark.row;
+
+import dev.frazil.bridge.SlotRows;
+import dev.frazil.bridge.SlotRows.FieldWriter;
+import dev.frazil.bridge.SlotRows.Slot;
+import dev.frazil.bridge.Type;
+import dev.frazil.bridge.Writer;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.sql.types.Decimal;
+import org.apache.spark.sql.types.StructField;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.unsafe.Platform;
+
+/** Copies Spark's rows into a writer. It keeps nothing of a row, since Spark reuses them. */
+public final class RowWriter {
+  private final Writer writer;
+  private final List<FieldWriter<SpecializedGetters>> fields = new ArrayList<>();
+  private final SlotRows<SpecializedGetters> unsafe;
+  private byte[] copy = new byte[0];
+
+  public RowWriter(StructType schema, Writer writer) {
+    this.writer = writer;
+    List<Slot> slots = new ArrayList<>();
+    for (StructField field : schema.fields()) {
+      fields.add(
+          FieldWriters.nullable(field.dataType(), writer.column(fields.size()), field.name()));
+      slots.add(slot(field));
+    }
+    unsafe = new SlotRows<>(writer, slots, fields, 0);
+  }
+
+  private static Slot slot(StructField field) {
+    Type type = SparkTypes.type(field.dataType(), field.name());
+    return switch (type.kind()) {
+      case INT, DATE -> field.dataType().defaultSize() == Integer.BYTES ? Slot.INT : Slot.OTHER;
+      case LONG, TIMESTAMP, TIMESTAMPTZ -> Slot.LONG;
+      case DECIMAL -> type.size() <= Decimal.MAX_LONG_DIGITS() ? Slot.LONG : Slot.OTHER;
+      case FLOAT -> Slot.FLOAT;
+      case DOUBLE -> Slot.DOUBLE;
+      case STRING, BINARY -> Slot.BYTES;
+      default -> Slot.OTHER;
+    };
+  }
+
+  public void write(InternalRow row) {
+    if (!(row instanceof UnsafeRow binary)) {
+      for (int i = 0; i < fields.size(); i++) {
+        fields.get(i).write(row, i);
+      }
+    } else if (binary.getBaseObject() instanceof byte[] bytes) {
+      unsafe.append(row, bytes, (int) (binary.getBaseOffset() - Platform.BYTE_ARRAY_OFFSET));
+    } else {
+      if (copy.length < binary.getSizeInBytes()) {
+        copy = new byte[Math.max(binary.getSizeInBytes(), 2 * copy.length)];
+      }
+      binary.writeToMemory(copy, Platform.BYTE_ARRAY_OFFSET);
+      unsafe.append(row, copy, 0);
+    }
+    // A change's kind, if it has one, is in a column that the core reads.
+    writer.endRow(Writer.INSERT);
+  }
+}

@@ -1,0 +1,2 @@
+/** Internal: batch and streaming writes. */
+package dev.frazil.spark.write;
