@@ -1,1 +1,7 @@
-//! x
+//! End-to-end tests of the core with no JVM. They share this one test binary.
+
+#![cfg(test)]
+
+mod formats;
+mod lake;
+mod pages;

@@ -38,12 +38,10 @@ entry_point!("writerBatchBytes", |_env, writer: i64| -> i64 {
 });
 
 entry_point!("writerWriteBatch", |env, writer: i64, batch: i64, counts: JIntArray<'a>| -> bool {
-    handles::with(batch, |batch: &mut Batch| {
-        handles::with(writer, |writer: &mut Writer| {
-            Ok(writer.write(&batch.columns(env, &counts)?)?)
-        })?;
-        Ok(batch.is_shared())
-    })
+    let columns = handles::with(batch, |batch: &mut Batch| batch.columns(env, &counts))?;
+    handles::with(writer, |writer: &mut Writer| Ok(writer.write(&columns)?))?;
+    drop(columns);
+    handles::with(batch, |batch: &mut Batch| Ok(batch.is_shared()))
 });
 
 entry_point!("writerWrite", |_env, writer: i64, array: i64, schema: i64| -> () {

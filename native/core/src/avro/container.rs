@@ -50,6 +50,21 @@ impl<'a> Container<'a> {
         &self,
         mut record: impl FnMut(&mut Decoder, &Node) -> Result<T>,
     ) -> Result<Vec<T>> {
+        self.decode(&self.schema, &mut record).or_else(|error| {
+            // Iceberg Java puts a length before a fixed partition value, against its own schema.
+            let mut schema = self.schema.clone();
+            match schema.prefix_fixed() {
+                true => self.decode(&schema, record).map_err(|_| error),
+                false => Err(error),
+            }
+        })
+    }
+
+    fn decode<T>(
+        &self,
+        schema: &Node,
+        mut record: impl FnMut(&mut Decoder, &Node) -> Result<T>,
+    ) -> Result<Vec<T>> {
         let mut records = Vec::new();
         let mut file = Decoder(self.blocks);
         while !file.0.is_empty() {
@@ -60,7 +75,7 @@ impl<'a> Container<'a> {
             }
             let mut decoder = Decoder(&block);
             for _ in 0..count {
-                records.push(record(&mut decoder, &self.schema)?);
+                records.push(record(&mut decoder, schema)?);
             }
             if !decoder.0.is_empty() {
                 bail!(Corrupt, "a block holds more than its records");

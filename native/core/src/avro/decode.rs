@@ -104,7 +104,7 @@ impl<'a> Decoder<'a> {
             Node::Float => Value::Float(f32::from_le_bytes(self.take_array()?)),
             Node::Double => Value::Double(f64::from_le_bytes(self.take_array()?)),
             Node::Bytes => Value::Bytes(self.sized()?.into()),
-            Node::Fixed(length) => Value::Bytes(self.take(*length)?.into()),
+            Node::Fixed(length, _) => Value::Bytes(self.take(*length)?.into()),
             other => return Err(unexpected("a primitive", other)),
         }))
     }

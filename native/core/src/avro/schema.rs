@@ -1,6 +1,7 @@
 //! The schema that an Avro file was written with, reduced to what decoding needs.
 
 use std::collections::HashMap;
+use std::ops::BitOr;
 
 use serde_json::Value as Json;
 
@@ -19,7 +20,8 @@ pub(crate) enum Node {
     Double,
     /// `bytes` or a `string`.
     Bytes,
-    Fixed(usize),
+    /// Its size, and whether it has a logical type.
+    Fixed(usize, bool),
     Union(Vec<Node>),
     Array(Box<Node>),
     Map(Box<Node>),
@@ -28,6 +30,23 @@ pub(crate) enum Node {
 }
 
 impl Node {
+    /// Makes every plain `fixed` a `bytes`. Returns whether there was one.
+    pub(super) fn prefix_fixed(&mut self) -> bool {
+        match self {
+            Self::Fixed(_, false) => {
+                *self = Self::Bytes;
+                true
+            }
+            Self::Union(nodes) => {
+                nodes.iter_mut().map(Self::prefix_fixed).fold(false, BitOr::bitor)
+            }
+            Self::Record(fields) => {
+                fields.iter_mut().map(|(_, node)| node.prefix_fixed()).fold(false, BitOr::bitor)
+            }
+            _ => false,
+        }
+    }
+
     pub(super) fn parse(text: &[u8]) -> Result<Self> {
         let json =
             serde_json::from_slice(text).map_err(|e| err!(Corrupt, "bad Avro schema: {e}"))?;
@@ -57,7 +76,7 @@ fn parse(json: &Json, named: &mut HashMap<String, Node>) -> Result<Node> {
         ("float", ..) => Node::Float,
         ("double", ..) => Node::Double,
         ("bytes" | "string", ..) => Node::Bytes,
-        ("fixed", Some(size), _) => Node::Fixed(size as usize),
+        ("fixed", Some(size), _) => Node::Fixed(size as usize, json["logicalType"].is_string()),
         ("array", ..) => Node::Array(Box::new(parse(&json["items"], named)?)),
         ("map", ..) => Node::Map(Box::new(parse(&json["values"], named)?)),
         ("record", _, Some(fields)) => {

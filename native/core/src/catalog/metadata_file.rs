@@ -36,7 +36,8 @@ pub(super) fn parse(
         file = &unzipped;
     }
     let Refs { refs } = serde_json::from_slice(file).map_err(|e| unreadable(&e))?;
-    let metadata = serde_json::from_slice(file).map_err(|e| match unsupported_feature(file) {
+    let metadata = serde_json::from_slice(file).or_else(|e| parse_upgraded(file).ok_or(e));
+    let metadata = metadata.map_err(|e| match unsupported_feature(file) {
         Some(feature) => err!(Unsupported, "table {name} has {feature}, which is not supported"),
         None => unreadable(&e),
     })?;
@@ -47,6 +48,17 @@ pub(super) fn parse(
         metadata_file: location,
         storage: storage.clone(),
     })
+}
+
+/// The `iceberg` crate wants fields in every snapshot that those from format version 1 may lack.
+fn parse_upgraded(file: &[u8]) -> Option<TableMetadata> {
+    let mut json: serde_json::Value = serde_json::from_slice(file).ok()?;
+    for snapshot in json.get_mut("snapshots")?.as_array_mut()? {
+        let snapshot = snapshot.as_object_mut()?;
+        snapshot.entry("sequence-number").or_insert(0.into());
+        snapshot.entry("summary").or_insert(serde_json::json!({"operation": "overwrite"}));
+    }
+    serde_json::from_value(json).ok()
 }
 
 /// Explains a file that does not parse, where the cause is no damage.

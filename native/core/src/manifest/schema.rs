@@ -132,7 +132,8 @@ fn primitive(ty: &PrimitiveType) -> Json {
         PrimitiveType::Float => "float".into(),
         PrimitiveType::Double => "double".into(),
         PrimitiveType::String => "string".into(),
-        PrimitiveType::Binary => "bytes".into(),
+        // Iceberg Java expects a length before a fixed value, which only `bytes` may have.
+        PrimitiveType::Binary | PrimitiveType::Fixed(_) => "bytes".into(),
         PrimitiveType::Date => json!({"type": "int", "logicalType": "date"}),
         PrimitiveType::Time => json!({"type": "long", "logicalType": "time-micros"}),
         PrimitiveType::Timestamp => timestamp("timestamp-micros", false),
@@ -141,9 +142,6 @@ fn primitive(ty: &PrimitiveType) -> Json {
         PrimitiveType::TimestamptzNs => timestamp("timestamp-nanos", true),
         PrimitiveType::Uuid => {
             json!({"type": "fixed", "name": "uuid_fixed", "size": 16, "logicalType": "uuid"})
-        }
-        PrimitiveType::Fixed(size) => {
-            json!({"type": "fixed", "name": format!("fixed_{size}"), "size": size})
         }
         PrimitiveType::Decimal { precision, scale } => json!({
             "type": "fixed",

@@ -222,7 +222,10 @@ fn encode_value(e: &mut Encoder, value: Value, ty: &PrimitiveType) {
         (Value::Decimal(v), PrimitiveType::Decimal { precision, .. }) => {
             e.fixed(&v.to_be_bytes()[16 - decimal_length(*precision)..]);
         }
-        (Value::Bytes(v), PrimitiveType::String | PrimitiveType::Binary) => e.bytes(v),
+        (
+            Value::Bytes(v),
+            PrimitiveType::String | PrimitiveType::Binary | PrimitiveType::Fixed(_),
+        ) => e.bytes(v),
         (fixed_size, _) => e.fixed(&fixed_size.to_bytes()),
     }
 }

@@ -29,6 +29,8 @@ pub(super) struct Fanout {
     busy: Vec<usize>,
     max_busy: usize,
     backlog: Backlog,
+    /// Many small buffers fragment the heap, so the backlog spills well before the budget is full.
+    max_held: usize,
     /// How many rows have been written.
     clock: usize,
 }
@@ -54,7 +56,7 @@ pub(super) struct Context<'a> {
 }
 
 impl Fanout {
-    /// `share` is the memory that the files of busy partitions should stay within.
+    /// `share` is the memory that the busy partitions may take, and the quiet ones as much again.
     pub(super) fn new(kind: FileKind, share: usize, spill_directory: PathBuf) -> Self {
         let per_file = (kind.layout.column_count() * MEMORY_PER_COLUMN).max(1 << 20);
         Self {
@@ -63,6 +65,7 @@ impl Fanout {
             busy: Vec::new(),
             max_busy: (share / per_file).max(1),
             backlog: Backlog::new(spill_directory),
+            max_held: share,
             clock: 0,
         }
     }
@@ -135,6 +138,9 @@ impl Fanout {
         let quiet_rows = sorted.split_off(busy.iter().map(|(_, length)| *length as usize).sum());
         if !quiet.is_empty() {
             self.backlog.hold(take(columns, quiet_rows)?, quiet.into_iter());
+        }
+        if self.backlog.held() > self.max_held {
+            self.backlog.spill()?;
         }
         if !busy.is_empty() {
             let (columns, mut start) = (take(columns, sorted)?, 0);

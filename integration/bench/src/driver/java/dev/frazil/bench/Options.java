@@ -27,7 +27,7 @@ record Options(
     boolean profile,
     Map<String, String> properties,
     List<String> jvmFlags) {
-  private static final long DEFAULT_ROWS = 4_000_000;
+  private static final long DEFAULT_ROWS = 8_000_000;
   private static final int DEFAULT_REPEATS = 3;
 
   static String usage() {

@@ -31,12 +31,23 @@ public final class ChangeStream {
 
   private static final int PARTS = 4;
 
-  /** Declared in the order in which Flink and the bridge number them. */
+  /** The kinds of change. */
   public enum Kind {
-    INSERT,
-    UPDATE_BEFORE,
-    UPDATE_AFTER,
-    DELETE
+    INSERT(0),
+    UPDATE_BEFORE(1),
+    UPDATE_AFTER(2),
+    DELETE(3);
+
+    private final byte code;
+
+    Kind(int code) {
+      this.code = (byte) code;
+    }
+
+    /** Its number in Flink and in the bridge. */
+    public byte code() {
+      return code;
+    }
   }
 
   /**

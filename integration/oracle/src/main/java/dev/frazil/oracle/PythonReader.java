@@ -29,7 +29,7 @@ import org.apache.iceberg.util.UUIDUtil;
  * format between the two.
  */
 public enum PythonReader {
-  /** It reads neither equality deletes nor variants. */
+  /** It reads neither equality deletes nor variants, and turns a null list of structs empty. */
   PYICEBERG,
   DUCKDB;
 

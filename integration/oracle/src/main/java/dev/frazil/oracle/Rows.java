@@ -44,7 +44,7 @@ public final class Rows {
   /** The rows of the main branch after a refresh, with deletes applied, in no fixed order. */
   public static List<List<Object>> read(Table table) {
     table.refresh();
-    return of(Tables.drain(IcebergGenerics.read(table).build()));
+    return scan(IcebergGenerics.read(table));
   }
 
   /** The rows of a branch or tag. */
@@ -59,7 +59,14 @@ public final class Rows {
   /** The rows of a snapshot, under that snapshot's schema. */
   public static List<List<Object>> read(Table table, long snapshotId) {
     table.refresh();
-    return of(Tables.drain(IcebergGenerics.read(table).useSnapshot(snapshotId).build()));
+    return scan(IcebergGenerics.read(table).useSnapshot(snapshotId));
+  }
+
+  /** Where position deletes apply, the reader leaves each row's position at its end. */
+  private static List<List<Object>> scan(IcebergGenerics.ScanBuilder scan) {
+    return Tables.drain(scan.build()).stream()
+        .map(r -> fields(r).subList(0, r.size() - (r.struct().field("_pos") == null ? 0 : 1)))
+        .toList();
   }
 
   /** What one file stores, in order: no deletes applied, and nothing taken from its partition. */

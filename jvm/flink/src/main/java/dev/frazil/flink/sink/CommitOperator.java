@@ -11,16 +11,16 @@ import java.util.TreeMap;
 import org.apache.flink.api.common.state.ListState;
 import org.apache.flink.api.common.state.ListStateDescriptor;
 import org.apache.flink.api.common.typeutils.base.array.BytePrimitiveArraySerializer;
+import org.apache.flink.api.java.tuple.Tuple2;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.runtime.state.StateSnapshotContext;
 import org.apache.flink.runtime.util.EnvironmentInformation;
-import org.apache.flink.streaming.api.connector.sink2.CommittableMessage;
-import org.apache.flink.streaming.api.connector.sink2.CommittableWithLineage;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.BoundedOneInput;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+import org.apache.flink.table.data.RowData;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -32,9 +32,8 @@ import org.slf4j.LoggerFactory;
  * to be complete, which a restore proves too. So aborted, unaligned and concurrent checkpoints and
  * lost notifications only delay files.
  */
-final class CommitOperator extends AbstractStreamOperator<CommittableMessage<Bytes>>
-    implements OneInputStreamOperator<CommittableMessage<Bytes>, CommittableMessage<Bytes>>,
-        BoundedOneInput {
+final class CommitOperator extends AbstractStreamOperator<RowData>
+    implements OneInputStreamOperator<Tuple2<Long, byte[]>, RowData>, BoundedOneInput {
   private static final long serialVersionUID = 1L;
   private static final Logger LOG = LoggerFactory.getLogger(CommitOperator.class);
 
@@ -76,10 +75,8 @@ final class CommitOperator extends AbstractStreamOperator<CommittableMessage<Byt
   }
 
   @Override
-  public void processElement(StreamRecord<CommittableMessage<Bytes>> record) {
-    if (record.getValue() instanceof CommittableWithLineage<Bytes> flush) {
-      arrived.add(new Committer.Flushed(flush.getCheckpointId(), flush.getCommittable()));
-    }
+  public void processElement(StreamRecord<Tuple2<Long, byte[]>> flush) {
+    arrived.add(new Committer.Flushed(flush.getValue().f0, new Bytes(flush.getValue().f1)));
   }
 
   @Override

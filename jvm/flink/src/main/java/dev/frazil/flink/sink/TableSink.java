@@ -1,37 +1,32 @@
 package dev.frazil.flink.sink;
 
-import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.row.RowHash;
-import java.util.Collection;
+import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.apache.flink.api.common.typeinfo.Types;
-import org.apache.flink.api.connector.sink2.Committer;
-import org.apache.flink.api.connector.sink2.CommitterInitContext;
-import org.apache.flink.api.connector.sink2.CommittingSinkWriter;
 import org.apache.flink.api.connector.sink2.Sink;
 import org.apache.flink.api.connector.sink2.SinkWriter;
-import org.apache.flink.api.connector.sink2.SupportsCommitter;
 import org.apache.flink.api.connector.sink2.WriterInitContext;
-import org.apache.flink.core.io.SimpleVersionedSerializer;
-import org.apache.flink.streaming.api.connector.sink2.CommittableMessage;
-import org.apache.flink.streaming.api.connector.sink2.SupportsPreCommitTopology;
+import org.apache.flink.streaming.api.connector.sink2.SupportsPreWriteTopology;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
+import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * The sink's topology: writers, then one {@link CommitOperator}.
+ * The sink's topology: {@link WriteOperator}s, then one {@link CommitOperator}.
  *
- * <p>Flink's own committer cannot give batches an identity, so it gets nothing to commit.
+ * <p>Flink's own sink operators get no work. Its committer cannot give batches an identity, and its
+ * writer does not chain to a legacy source, as the official sink's does. The first edge must chain
+ * or shuffle exactly as that one's, because the generated ids of upstream operators depend on it.
  */
-public final class TableSink
-    implements Sink<RowData>, SupportsCommitter<Bytes>, SupportsPreCommitTopology<Bytes, Bytes> {
+public final class TableSink implements Sink<RowData>, SupportsPreWriteTopology<RowData> {
   private static final long serialVersionUID = 1L;
 
   private final WritePlan plan;
@@ -57,12 +52,19 @@ public final class TableSink
   }
 
   /**
-   * Adds the sink to a job. The edge from {@code input} chains or shuffles exactly when the
-   * official sink's does, because the generated ids of upstream operators depend on it.
+   * Adds the sink to a job.
    *
    * @param defaultUid the uid if there is no {@code uid-suffix} option
    */
   public DataStreamSink<RowData> addTo(DataStream<RowData> input, Optional<String> defaultUid) {
+    added = input.sinkTo(this).name("Frazil " + name).setParallelism(1);
+    String suffix = plan.uidSuffix();
+    (suffix.isEmpty() ? defaultUid : Optional.of("frazil-" + suffix)).ifPresent(added::uid);
+    return added;
+  }
+
+  @Override
+  public DataStream<RowData> addPreWriteTopology(DataStream<RowData> input) {
     DataStream<RowData> routed =
         switch (plan.distribution()) {
           case NONE -> input;
@@ -70,73 +72,25 @@ public final class TableSink
           case PARTITION ->
               input.keyBy(RowHash.ofPartition(rowType, plan.partitioning()), Types.INT);
         };
-    DataStreamSink<RowData> sink =
+    var writers =
         routed
-            .sinkTo(this)
-            .name("Frazil " + name)
+            .transform("Write", WriteOperator.OUTPUT, new WriteOperator(plan, rowType, name))
             .setParallelism(plan.parallelism().orElse(input.getParallelism()));
-    String suffix = plan.uidSuffix();
-    (suffix.isEmpty() ? defaultUid : Optional.of("frazil-" + suffix)).ifPresent(sink::uid);
-    added = sink;
-    return sink;
-  }
-
-  @Override
-  public SinkWriter<RowData> createWriter(WriterInitContext context) {
-    TaskWriter writer =
-        new TaskWriter(plan, rowType, name, context.getTaskInfo(), context.metricGroup());
-    return new CommittingSinkWriter<RowData, Bytes>() {
-      @Override
-      public void write(RowData row, Context rowContext) {
-        writer.write(row);
-      }
-
-      @Override
-      public void flush(boolean endOfInput) {}
-
-      @Override
-      public Collection<Bytes> prepareCommit() {
-        return writer.flush();
-      }
-
-      @Override
-      public void close() {
-        writer.close();
-      }
-    };
-  }
-
-  @Override
-  public DataStream<CommittableMessage<Bytes>> addPreCommitTopology(
-      DataStream<CommittableMessage<Bytes>> flushes) {
-    var commits =
-        flushes
+    var committer =
+        writers
             .global()
-            .transform("Commit", flushes.getType(), new CommitOperator(plan, name))
+            .transform("Commit", input.getType(), new CommitOperator(plan, name))
             .forceNonParallel();
     // Flink wants a uid on every operator of a sink that has one, and prefixes it with that.
-    boolean hasUid = added.getTransformation().getUid() != null;
-    return (hasUid ? commits.uid("commit") : commits).global();
+    if (added.getTransformation().getUid() != null) {
+      writers.uid("write");
+      committer.uid("commit");
+    }
+    return committer;
   }
 
   @Override
-  public Committer<Bytes> createCommitter(CommitterInitContext context) {
-    return new Committer<>() {
-      @Override
-      public void commit(Collection<CommitRequest<Bytes>> none) {}
-
-      @Override
-      public void close() {}
-    };
-  }
-
-  @Override
-  public SimpleVersionedSerializer<Bytes> getWriteResultSerializer() {
-    return new BytesSerializer();
-  }
-
-  @Override
-  public SimpleVersionedSerializer<Bytes> getCommittableSerializer() {
-    return new BytesSerializer();
+  public SinkWriter<RowData> createWriter(WriterInitContext context) throws IOException {
+    return new DiscardingSink<RowData>().createWriter(context);
   }
 }

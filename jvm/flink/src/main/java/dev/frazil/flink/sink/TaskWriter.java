@@ -27,14 +27,20 @@ final class TaskWriter implements AutoCloseable {
   private final Histogram deleteFileSizes;
   private volatile long lastFlushMillis;
 
-  TaskWriter(WritePlan plan, RowType type, String table, TaskInfo task, MetricGroup parent) {
+  TaskWriter(
+      WritePlan plan,
+      RowType type,
+      String table,
+      TaskInfo task,
+      String spillFolder,
+      MetricGroup parent) {
     MetricGroup metrics = parent.addGroup("IcebergStreamWriter").addGroup("table", table);
     dataFiles = metrics.counter("flushedDataFiles");
     deleteFiles = metrics.counter("flushedDeleteFiles");
     referencedDataFiles = metrics.counter("flushedReferencedDataFiles");
     dataFileSizes = histogram(metrics, "dataFilesSizeHistogram");
     deleteFileSizes = histogram(metrics, "deleteFilesSizeHistogram");
-    writer = new Writer(plan, task.getIndexOfThisSubtask(), task.getAttemptNumber(), null);
+    writer = new Writer(plan, task.getIndexOfThisSubtask(), task.getAttemptNumber(), spillFolder);
     rows = new RowWriter(type, writer);
     metrics.gauge("lastFlushDurationMs", () -> lastFlushMillis);
     metrics.gauge("nativeMemoryBytes", writer::memory);

@@ -1,0 +1,90 @@
+package dev.frazil.core;
+
+import dev.frazil.bridge.Bytes;
+import dev.frazil.bridge.Committer;
+import dev.frazil.bridge.Field;
+import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.WritePlan;
+import dev.frazil.bridge.Writer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.apache.iceberg.StructLike;
+import org.apache.iceberg.Table;
+
+/** One writer and one committer, driven as an engine drives them. */
+final class Job implements AutoCloseable {
+  final WritePlan plan;
+  final Writer writer;
+  final Committer committer;
+  private long checkpoint;
+
+  Job(Table table) {
+    this(table, Map.of());
+  }
+
+  Job(Table table, Map<String, String> options) {
+    this(plan(table, WritePlan.Engine.FLINK, ref(table).load().columns(), options));
+  }
+
+  Job(WritePlan plan) {
+    this.plan = plan;
+    writer = new Writer(plan, 0, 0, null);
+    committer = new Committer(plan, Map.of());
+  }
+
+  static TableRef ref(Table table) {
+    return TableRef.atPath(table.location());
+  }
+
+  static WritePlan plan(
+      Table table, WritePlan.Engine engine, List<Field> input, Map<String, String> options) {
+    return WritePlan.create(ref(table), engine, input, options, List.of());
+  }
+
+  /** Writes the records in one commit. */
+  static void append(Table table, List<? extends StructLike> records) {
+    try (Job job = new Job(table)) {
+      records.forEach(record -> job.insert(Values.fields(record).toArray()));
+      job.commit();
+    }
+  }
+
+  Job insert(Object... values) {
+    return write(Writer.INSERT, values);
+  }
+
+  Job write(byte kind, Object... values) {
+    for (int i = 0; i < values.length; i++) {
+      Values.append(writer.column(i), plan.input().get(i).type(), values[i]);
+    }
+    writer.endRow(kind);
+    return this;
+  }
+
+  List<Bytes> flush() {
+    return Stream.ofNullable(writer.flush().pending()).toList();
+  }
+
+  /** Takes a checkpoint, and returns what its state would hold. */
+  List<Bytes> seal() {
+    checkpoint++;
+    List<Committer.Flushed> flushed = new ArrayList<>();
+    flush().forEach(pending -> flushed.add(new Committer.Flushed(checkpoint, pending)));
+    return flushed.isEmpty()
+        ? List.of()
+        : Arrays.asList(committer.seal("job", "operator", checkpoint, flushed));
+  }
+
+  Committer.Result commit() {
+    return committer.commitSealed(seal());
+  }
+
+  @Override
+  public void close() {
+    writer.close();
+    committer.close();
+  }
+}

@@ -1,0 +1,40 @@
+//! State that earlier versions stored. The fixtures are never regenerated: a new format version
+//! gets a new folder.
+
+use std::fs;
+
+use frazil_core::{ErrorKind, Flushed};
+
+use crate::lake::Lake;
+
+/// An upsert of two rows with one key, into a table partitioned by a bucket of that key.
+const PENDING: &[u8] = include_bytes!("../fixtures/v1/pending.bin");
+/// The same flush, sealed for checkpoint 7.
+const SEALED: &[u8] = include_bytes!("../fixtures/v1/sealed.bin");
+/// The table before that batch was committed, and after that with its snapshot expired.
+const BEFORE: &str = include_str!("../fixtures/v1/before.metadata.json");
+const AFTER: &str = include_str!("../fixtures/v1/after.metadata.json");
+
+fn lake_with(metadata: &str) -> Lake {
+    let lake = Lake::empty();
+    let folder = lake.folder.path().join("metadata");
+    fs::create_dir(&folder).unwrap();
+    fs::write(folder.join("v1.metadata.json"), metadata).unwrap();
+    lake
+}
+
+#[test]
+fn pending_files_of_version_1_are_read() {
+    let flushed = Flushed::of(PENDING).unwrap();
+    assert_eq!((flushed.records, flushed.referenced_data_files), (2, 1));
+    assert_eq!((flushed.data_file_sizes.len(), flushed.delete_file_sizes.len()), (1, 2));
+}
+
+#[test]
+fn a_sealed_batch_of_version_1_is_owed_until_its_proof_is_there() {
+    // The fixture has no data files, so a batch that is owed fails by naming them.
+    let error = lake_with(BEFORE).open().1.commit_sealed(&[SEALED]).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::CommitFailed);
+    assert!(error.to_string().contains("3 files of a restored checkpoint"), "{error}");
+    assert_eq!(lake_with(AFTER).open().1.commit_sealed(&[SEALED]).unwrap().snapshots, 0);
+}

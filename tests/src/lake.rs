@@ -1,0 +1,64 @@
+//! A table in a temporary folder.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::Path;
+
+use arrow_array::{ArrayRef, RecordBatch};
+use frazil_core::{
+    Committer, Engine, Field, TableAddress, TableDefinition, TableRef, WritePlan, WriteRequest,
+    Writer, WriterSettings,
+};
+use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::file::metadata::PageIndexPolicy;
+use tempfile::TempDir;
+
+pub(crate) struct Lake {
+    pub(crate) folder: TempDir,
+    pub(crate) table: TableRef,
+}
+
+impl Lake {
+    /// The table need not exist yet.
+    pub(crate) fn empty() -> Self {
+        let folder = TempDir::new().unwrap();
+        let name = folder.path().to_str().unwrap().to_owned();
+        let address = TableAddress { catalog: None, namespace: Vec::new(), name };
+        Self { folder, table: TableRef::open(&address).unwrap() }
+    }
+
+    pub(crate) fn new(columns: Vec<Field>, properties: BTreeMap<String, String>) -> Self {
+        let lake = Self::empty();
+        lake.table.create(&TableDefinition { columns, properties, ..Default::default() }).unwrap();
+        lake
+    }
+
+    pub(crate) fn open(&self) -> (Writer, Committer) {
+        let input = self.table.describe().unwrap().columns;
+        let request = WriteRequest {
+            engine: Engine::Flink,
+            input,
+            options: BTreeMap::new(),
+            keys: Vec::new(),
+        };
+        let plan = WritePlan::new(&self.table, request).unwrap();
+        let settings =
+            WriterSettings { task: 0, attempt: 0, spill_directory: self.folder.path().into() };
+        let committer = Committer::new(self.table.clone(), &plan, BTreeMap::new()).unwrap();
+        (Writer::new(plan, &settings).unwrap(), committer)
+    }
+
+    /// The columns of the only data file, as the `parquet` crate reads it.
+    pub(crate) fn stored(&self) -> Vec<ArrayRef> {
+        let files: Vec<_> = self.folder.path().join("data").read_dir().unwrap().collect();
+        assert_eq!(files.len(), 1);
+        read(&files[0].as_ref().unwrap().path()).columns().to_vec()
+    }
+}
+
+fn read(path: &Path) -> RecordBatch {
+    let options = ArrowReaderOptions::new().with_page_index_policy(PageIndexPolicy::Optional);
+    let file =
+        ParquetRecordBatchReaderBuilder::try_new_with_options(File::open(path).unwrap(), options);
+    file.unwrap().with_batch_size(usize::MAX).build().unwrap().next().unwrap().unwrap()
+}
