@@ -16,7 +16,8 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{
-    Array, ArrayRef, BinaryArray, BooleanArray, ListArray, StructArray, UInt32Array, make_array,
+    Array, ArrayRef, BinaryArray, BooleanArray, Float32Array, Float64Array, Int32Array, Int64Array,
+    ListArray, StructArray, UInt32Array, make_array,
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field, Fields};
@@ -24,7 +25,7 @@ use iceberg::spec::PrimitiveType;
 
 use crate::Result;
 use crate::error::{bail, err};
-use crate::value::Value;
+use crate::value::{Value, decimal_length};
 
 /// The values of a primitive array in storage form.
 #[derive(Clone, Copy)]
@@ -141,6 +142,10 @@ pub(crate) fn descend(columns: &[ArrayRef], positions: &[usize]) -> Result<Array
     Ok(array)
 }
 
+pub(crate) fn descend_all(columns: &[ArrayRef], paths: &[Vec<usize>]) -> Result<Vec<ArrayRef>> {
+    paths.iter().map(|positions| descend(columns, positions)).collect()
+}
+
 /// Copies some rows.
 pub(crate) fn take(columns: &[ArrayRef], rows: Vec<u32>) -> Result<Vec<ArrayRef>> {
     Ok(arrow_select::take::take_arrays(columns, &UInt32Array::from(rows), None)?)
@@ -170,21 +175,47 @@ pub(crate) fn row_count(columns: &[ArrayRef]) -> usize {
 
 /// Whether two rows hold the same, bit for bit.
 pub(crate) fn same(array: &dyn Array, a: usize, b: usize) -> bool {
-    if array.is_null(a) || array.is_null(b) {
-        array.is_null(a) && array.is_null(b)
-    } else if let Some(list) = array.as_list_opt::<i32>() {
-        let (a, b) = (span(list.offsets(), a..a + 1), span(list.offsets(), b..b + 1));
-        a.len() == b.len() && a.zip(b).all(|(a, b)| same(list.values(), a, b))
-    } else if let Some(fields) = array.as_struct_opt() {
-        fields.columns().iter().all(|field| same(field, a, b))
+    same_in([array, array], [a, b])
+}
+
+/// The same, for a row of each of two arrays of one type.
+pub(crate) fn same_in([x, y]: [&dyn Array; 2], [a, b]: [usize; 2]) -> bool {
+    if x.is_null(a) || y.is_null(b) {
+        x.is_null(a) && y.is_null(b)
+    } else if let (Some(x), Some(y)) = (x.as_list_opt::<i32>(), y.as_list_opt::<i32>()) {
+        let (a, b) = (span(x.offsets(), a..a + 1), span(y.offsets(), b..b + 1));
+        a.len() == b.len() && a.zip(b).all(|(a, b)| same_in([x.values(), y.values()], [a, b]))
+    } else if let (Some(x), Some(y)) = (x.as_struct_opt(), y.as_struct_opt()) {
+        x.columns().iter().zip(y.columns()).all(|(x, y)| same_in([x, y], [a, b]))
     } else {
-        Values::of(array).is_ok_and(|values| values.raw(a) == values.raw(b))
+        matches!((Values::of(x), Values::of(y)), (Ok(x), Ok(y)) if x.raw(a) == y.raw(b))
+    }
+}
+
+/// Unscaled decimals in storage form.
+pub(crate) fn decimals(
+    values: impl ExactSizeIterator<Item = i128>,
+    precision: u32,
+    nulls: Option<NullBuffer>,
+) -> ArrayRef {
+    match precision {
+        ..=9 => Arc::new(Int32Array::new(values.map(|value| value as i32).collect(), nulls)),
+        10..=18 => Arc::new(Int64Array::new(values.map(|value| value as i64).collect(), nulls)),
+        _ => {
+            let (length, rows) = (decimal_length(precision), values.len());
+            let mut data = Vec::with_capacity(length * rows);
+            values.for_each(|value| data.extend_from_slice(&value.to_be_bytes()[16 - length..]));
+            Arc::new(BinaryArray::new(
+                OffsetBuffer::from_repeated_length(length, rows),
+                data.into(),
+                nulls,
+            ))
+        }
     }
 }
 
 /// One value in storage form, as an array.
 pub(crate) fn single(value: Value, ty: &PrimitiveType) -> ArrayRef {
-    use arrow_array::{Float32Array, Float64Array, Int32Array, Int64Array};
     match (value, ty) {
         (Value::Bool(v), _) => Arc::new(BooleanArray::from(vec![v])),
         (Value::Int(v), _) => Arc::new(Int32Array::from(vec![v])),
@@ -192,13 +223,14 @@ pub(crate) fn single(value: Value, ty: &PrimitiveType) -> ArrayRef {
         (Value::Float(v), _) => Arc::new(Float32Array::from(vec![v])),
         (Value::Double(v), _) => Arc::new(Float64Array::from(vec![v])),
         (Value::Bytes(v), _) => Arc::new(BinaryArray::from_vec(vec![&v])),
-        (Value::Decimal(v), PrimitiveType::Decimal { precision: precision @ 19.., .. }) => {
-            let bytes = &v.to_be_bytes()[16 - crate::value::decimal_length(*precision)..];
-            Arc::new(BinaryArray::from_vec(vec![bytes]))
+        (Value::Decimal(v), PrimitiveType::Decimal { precision, .. }) => {
+            decimals([v].into_iter(), *precision, None)
         }
-        (Value::Decimal(v), PrimitiveType::Decimal { precision: 10.., .. }) => {
-            single(Value::Long(v as i64), ty)
-        }
-        (Value::Decimal(v), _) => single(Value::Int(v as i32), ty),
+        (Value::Decimal(v), _) => decimals([v].into_iter(), 38, None),
     }
+}
+
+/// An array's first row, many times.
+pub(crate) fn repeat(value: &ArrayRef, rows: usize) -> Result<ArrayRef> {
+    Ok(arrow_select::take::take(value, &UInt32Array::from(vec![0; rows]), None)?)
 }

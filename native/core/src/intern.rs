@@ -25,6 +25,10 @@ pub(crate) struct Interner {
 }
 
 impl Interner {
+    pub(crate) fn with_capacity(count: usize) -> Self {
+        Self { table: HashTable::with_capacity(count), ..Self::default() }
+    }
+
     pub(crate) fn memory(&self) -> usize {
         self.table.allocation_size() + self.arena.capacity()
     }
@@ -44,9 +48,23 @@ impl Interner {
     /// Taking the surrounding buffer lets a short string be loaded as one word.
     #[inline(always)]
     pub(crate) fn intern(&mut self, data: &[u8], range: Range<usize>) -> u32 {
+        match self.find(data, range.clone()) {
+            Ok(id) => id,
+            Err((hash, words)) => self.insert(hash, words, &data[range]),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self, data: &[u8], range: Range<usize>) -> Option<u32> {
+        self.find(data, range).ok()
+    }
+
+    /// A string's number, or else its hash and the words of its entry.
+    #[inline(always)]
+    fn find(&self, data: &[u8], range: Range<usize>) -> Result<u32, (u64, [u64; 2])> {
         let length = range.len();
         if length > INLINE {
-            return self.intern_long(&data[range]);
+            return self.find_long(&data[range]);
         }
         let padded = match data[range.start..].first_chunk() {
             Some(chunk) => u128::from_le_bytes(*chunk) & MASKS[length],
@@ -54,30 +72,27 @@ impl Interner {
         };
         let words = [padded as u64, (padded >> 64) as u64];
         let hash = self.hasher.hash_one(padded);
-        let length = length as u32;
-        match self.table.find(hash, |e| e.words == words && e.length == length) {
-            Some(entry) => entry.id,
-            None => self.insert(hash, words, length),
-        }
+        let found = self.table.find(hash, |e| e.words == words && e.length == length as u32);
+        found.map(|entry| entry.id).ok_or((hash, words))
     }
 
-    fn intern_long(&mut self, bytes: &[u8]) -> u32 {
+    fn find_long(&self, bytes: &[u8]) -> Result<u32, (u64, [u64; 2])> {
         let hash = self.hasher.hash_one(bytes);
         let same = |e: &Entry| {
             e.words[0] == hash
                 && e.length as usize == bytes.len()
                 && self.arena[e.words[1] as usize..].starts_with(bytes)
         };
-        if let Some(entry) = self.table.find(hash, same) {
-            return entry.id;
-        }
-        let words = [hash, self.arena.len() as u64];
-        self.arena.extend_from_slice(bytes);
-        self.insert(hash, words, bytes.len() as u32)
+        let found = self.table.find(hash, same);
+        found.map(|entry| entry.id).ok_or((hash, [hash, self.arena.len() as u64]))
     }
 
     #[inline(never)]
-    fn insert(&mut self, hash: u64, words: [u64; 2], length: u32) -> u32 {
+    fn insert(&mut self, hash: u64, words: [u64; 2], bytes: &[u8]) -> u32 {
+        if bytes.len() > INLINE {
+            self.arena.extend_from_slice(bytes);
+        }
+        let length = bytes.len() as u32;
         let id = self.table.len() as u32;
         let rehash = |e: &Entry| match e.length as usize {
             ..=INLINE => {

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! rows → Arrow batch → Writer ── at a checkpoint ──→ pending files → Committer → one catalog swap
+//! rows ← Arrow batch ← Reader ←────── split ←────── Planner ← snapshot
 //! ```
 //!
 //! A [`WritePlan`] checks a write against its table once. Each task's [`Writer`] turns batches
@@ -16,17 +17,22 @@ mod avro;
 mod catalog;
 mod columns;
 mod commit;
+mod decode;
+mod defaults;
 mod definition;
 mod encode;
 mod error;
 pub mod fail;
+mod filter;
 mod intern;
 mod manifest;
 mod packed;
 mod partition;
 mod properties;
 mod puffin;
+mod read;
 mod runtime;
+mod scan;
 mod schema;
 mod storage;
 mod stored;
@@ -38,7 +44,12 @@ pub use catalog::{Catalog, TableAddress, TableRef, own_properties};
 pub use commit::{Checkpoint, Committed, Committer};
 pub use definition::{Field, Kind, PartitionField, TableDefinition, Transform, Type};
 pub use error::{Error, ErrorKind, Result};
+pub use filter::{Expression, Literal, Op};
+pub use read::{Position, Reader, Rows, release_caches};
 pub use runtime::set_interrupt_check;
+pub use scan::{
+    Limits, Offset, Planned, PlannedSplit, Planner, ScanFacts, ScanPlan, ScanRequest, Sizing,
+};
 pub use write::{
     Distribution, Engine, Flushed, Routing, RowKind, WritePlan, WriteRequest, Writer,
     WriterSettings,

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 
 use crate::Result;
-use crate::columns::Values;
+use crate::columns::{Values, row_count, span};
 
 /// Rows whose strings are equal exactly when their values are. Null equals null.
 #[derive(Default)]
@@ -30,6 +31,37 @@ impl Packed {
                 }
             }
             self.ends.push(self.data.len());
+        }
+        Ok(())
+    }
+
+    /// Replaces the content with every row of any columns in storage form.
+    pub(crate) fn fill_all(&mut self, columns: &[ArrayRef]) -> Result<()> {
+        let rows = row_count(columns);
+        if columns.iter().all(|column| !column.data_type().is_nested()) {
+            return self.fill(columns, &Vec::from_iter(0..rows as u32));
+        }
+        self.data.clear();
+        self.ends.clear();
+        for row in 0..rows {
+            columns.iter().try_for_each(|column| self.push_nested(column, row))?;
+            self.ends.push(self.data.len());
+        }
+        Ok(())
+    }
+
+    fn push_nested(&mut self, array: &dyn Array, row: usize) -> Result<()> {
+        if array.is_null(row) {
+            self.data.push(0);
+        } else if let Some(list) = array.as_list_opt::<i32>() {
+            let mut elements = span(list.offsets(), row..row + 1);
+            self.push_fixed((elements.len() as u32).to_le_bytes());
+            elements.try_for_each(|element| self.push_nested(list.values(), element))?;
+        } else if let Some(fields) = array.as_struct_opt() {
+            self.data.push(1);
+            fields.columns().iter().try_for_each(|field| self.push_nested(field, row))?;
+        } else {
+            self.push(Values::of(array)?, row);
         }
         Ok(())
     }

@@ -73,8 +73,22 @@ impl Properties {
         }
     }
 
+    /// Names separated by commas.
+    pub(crate) fn list(&self, key: &str) -> Vec<String> {
+        let names = self.get(key).unwrap_or_default().split(',').map(str::trim);
+        names.filter(|name| !name.is_empty()).map(Into::into).collect()
+    }
+
+    pub(crate) fn memory_budget(&self, key: &str) -> Result<usize> {
+        const LEAST: usize = 16 << 20;
+        match self.size(key)?.unwrap_or(256 << 20) {
+            ..LEAST => bail!(InvalidArgument, "`memory-budget` must be at least {}mb", LEAST >> 20),
+            budget => Ok(budget),
+        }
+    }
+
     /// A size such as `256mb`, in units of 1024. A bare number counts bytes.
-    pub(crate) fn size(&self, key: &str) -> Result<Option<usize>> {
+    fn size(&self, key: &str) -> Result<Option<usize>> {
         let parse = |text: &str| {
             parse_size(text).ok_or_else(|| {
                 err!(InvalidArgument, "`{key}` must be a size such as 256mb, not '{text}'")

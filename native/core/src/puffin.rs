@@ -11,6 +11,17 @@ const MAGIC: &[u8] = b"PFA1";
 const VECTOR_MAGIC: [u8; 4] = [0xd1, 0xd3, 0x39, 0x64];
 const ROW_POSITION_ID: i32 = i32::MAX - 2;
 
+/// Reads the blob of one deletion vector.
+pub(crate) fn read_vector(blob: &[u8]) -> Result<RoaringTreemap> {
+    let checked = blob
+        .get(4..)
+        .and_then(<[u8]>::split_last_chunk)
+        .filter(|(vector, sum)| crc32fast::hash(vector) == u32::from_be_bytes(**sum));
+    let bitmap = checked.and_then(|(vector, _)| vector.strip_prefix(&VECTOR_MAGIC));
+    (bitmap.and_then(|bitmap| RoaringTreemap::deserialize_from(bitmap).ok()))
+        .ok_or_else(|| err!(Corrupt, "a deletion vector is damaged"))
+}
+
 /// Builds one file in memory.
 pub(crate) struct VectorWriter {
     location: String,

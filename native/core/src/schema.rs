@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use iceberg::spec::{NestedField, NestedFieldRef, StructType, Type};
+use iceberg::spec::{Literal, NestedField, NestedFieldRef, Schema, Struct, StructType, Type};
+
+use crate::Result;
+use crate::error::err;
+use crate::properties::suggestion;
 
 /// The fields that lead through structs to the one with an id, each with its position.
 pub(crate) fn path_to(fields: &[NestedFieldRef], id: i32) -> Option<Vec<(usize, &NestedField)>> {
@@ -17,6 +21,26 @@ pub(crate) fn path_to(fields: &[NestedFieldRef], id: i32) -> Option<Vec<(usize, 
     })
 }
 
+/// The positions that lead to each of the fields with the ids.
+pub(crate) fn positions(fields: &[NestedFieldRef], ids: &[i32]) -> Vec<Vec<usize>> {
+    let paths = ids.iter().filter_map(|id| path_to(fields, *id));
+    paths.map(|path| path.iter().map(|(position, _)| *position).collect()).collect()
+}
+
+/// A field with only some of what is nested in it. A struct's default has no values of its own.
+pub(crate) fn narrowed(field: &NestedField, ty: Type) -> NestedFieldRef {
+    let initial_default = field.initial_default.clone().map(|default| match default {
+        Literal::Struct(_) => Literal::Struct(Struct::empty()),
+        other => other,
+    });
+    Arc::new(NestedField {
+        field_type: Box::new(ty),
+        initial_default,
+        write_default: None,
+        ..field.clone()
+    })
+}
+
 /// The fields with the ids, and the structs around them, in their own order.
 pub(crate) fn project(fields: &[NestedFieldRef], ids: &[i32]) -> Vec<NestedFieldRef> {
     let keep = |field: &NestedFieldRef| match field.field_type.as_ref() {
@@ -24,11 +48,34 @@ pub(crate) fn project(fields: &[NestedFieldRef], ids: &[i32]) -> Vec<NestedField
         Type::Struct(inner) => {
             let kept = Some(project(inner.fields(), ids)).filter(|kept| !kept.is_empty())?;
             let ty = StructType::new(kept).into();
-            Some(Arc::new(NestedField::new(field.id, &field.name, ty, field.required)))
+            Some(narrowed(field, ty))
         }
         _ => None,
     };
     fields.iter().filter_map(keep).collect()
+}
+
+/// The sorted ids of the named key columns, or else of the identifier fields.
+pub(crate) fn key_ids(schema: &Schema, names: &[String]) -> Result<Vec<i32>> {
+    let id_of = |name: &String| {
+        let field =
+            schema.field_by_name(name).or_else(|| schema.field_by_name_case_insensitive(name));
+        field.map(|field| field.id).ok_or_else(|| {
+            let columns = schema.field_id_to_name_map().values().map(String::as_str);
+            err!(
+                InvalidArgument,
+                "the key column `{name}` does not exist{}",
+                suggestion(name, columns)
+            )
+        })
+    };
+    let mut ids: Vec<i32> = match names {
+        [] => schema.identifier_field_ids().collect(),
+        _ => names.iter().map(id_of).collect::<Result<_>>()?,
+    };
+    ids.sort_unstable();
+    ids.dedup();
+    Ok(ids)
 }
 
 /// The position of a name: as it is written, else the only one that differs from it in case alone.

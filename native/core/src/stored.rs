@@ -22,6 +22,19 @@ impl Format {
         Ok(bytes)
     }
 
+    /// For values with the `iceberg` crate's types, which need an encoding that describes itself.
+    pub(crate) fn encode_json(&self, value: &impl Serialize) -> Result<Vec<u8>> {
+        self.encode(
+            &serde_json::to_string(value)
+                .map_err(|e| err!(Internal, "cannot encode {}: {e}", self.name))?,
+        )
+    }
+
+    pub(crate) fn decode_json<T: serde::de::DeserializeOwned>(&self, bytes: &[u8]) -> Result<T> {
+        serde_json::from_str(self.decode(bytes)?)
+            .map_err(|e| err!(Corrupt, "cannot read {}: {e}", self.name))
+    }
+
     pub(crate) fn decode<'a, T: Deserialize<'a>>(&self, bytes: &'a [u8]) -> Result<T> {
         let name = self.name;
         let Some([version, ..]) = bytes.strip_prefix(&self.magic) else {

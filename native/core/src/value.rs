@@ -46,6 +46,31 @@ impl Value {
         }
     }
 
+    /// Reads that serialisation. It may be of a narrower type that the field once had.
+    pub(crate) fn from_bytes(bytes: &[u8], ty: &PrimitiveType) -> Option<Self> {
+        use PrimitiveType as P;
+        let value = match (ty, bytes.len()) {
+            (P::Boolean, 1) => Self::Bool(bytes != [0]),
+            (P::Int | P::Date | P::Long, 4) => Self::Int(i32::from_le_bytes(*bytes.first_chunk()?)),
+            (P::Float | P::Double, 4) => Self::Float(f32::from_le_bytes(*bytes.first_chunk()?)),
+            (P::Double, 8) => Self::Double(f64::from_le_bytes(*bytes.first_chunk()?)),
+            (
+                P::Long
+                | P::Time
+                | P::Timestamp
+                | P::Timestamptz
+                | P::TimestampNs
+                | P::TimestamptzNs,
+                8,
+            ) => Self::Long(i64::from_le_bytes(*bytes.first_chunk()?)),
+            (P::String | P::Binary | P::Fixed(_) | P::Uuid, _) | (P::Decimal { .. }, 1..=16) => {
+                Self::Bytes(bytes.into())
+            }
+            _ => return None,
+        };
+        Some(value.typed(ty))
+    }
+
     pub(crate) fn is_nan(&self) -> bool {
         match self {
             Self::Float(v) => v.is_nan(),

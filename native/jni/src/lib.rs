@@ -33,6 +33,8 @@ mod guard;
 mod handles;
 mod logs;
 mod message;
+mod planner;
+mod reader;
 mod writer;
 
 use jni::objects::JByteArray;

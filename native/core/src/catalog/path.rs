@@ -93,9 +93,12 @@ impl PathCatalog {
         if self.storage.missing(spellings.iter().map(String::as_str))?.len() < spellings.len() {
             return Ok(taken());
         }
-        let outcome = self.storage.create(&file, content).and_then(|created| match created {
-            true => self.confirm(name, &file, metadata),
-            false => Ok(taken()),
+        let outcome = self.storage.create(&file, content.clone()).and_then(|created| {
+            // A request that a network repeated finds the file that it made itself.
+            match created || self.storage.read(&file)? == content {
+                true => self.confirm(name, &file, metadata),
+                false => Ok(taken()),
+            }
         });
         let outcome = outcome.unwrap_or_else(|error| Outcome::Unknown(error.to_string()));
         if matches!(outcome, Outcome::Committed) {
@@ -244,7 +247,9 @@ impl Backend for PathCatalog {
         let delete_old = properties.flag("write.metadata.delete-after-commit.enabled", false)?;
         let version = version_of(&base.metadata_file)
             .ok_or_else(|| err!(Internal, "{} has no version", base.metadata_file))?;
-        if self.head(&self.table_folder(name)?)?.as_ref() != Some(&base.metadata_file) {
+        let head = self.load_table(name)?;
+        if head.metadata_file != base.metadata_file || head.metadata.uuid() != base.metadata.uuid()
+        {
             return Ok(Outcome::Conflicted(format!("version {version} is no longer the newest")));
         }
         let outcome = self.publish(name, version + 1, &built.metadata)?;

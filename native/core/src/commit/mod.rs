@@ -73,7 +73,7 @@ impl Committer {
         batch::seal(self.run, self.sealed, after, checkpoint, &self.branch, flushed)
     }
 
-    /// Seals the last files of a Flink job that takes no final checkpoint. No state will hold the
+    /// Seals the last files of a Flink job that takes no checkpoints. No state will hold the
     /// batch, so its identity comes from the plan and the job: a task that runs again repeats it.
     pub fn seal_last(&self, checkpoint: Checkpoint, flushed: &[(i64, &[u8])]) -> Result<Vec<u8>> {
         let (plan, after) = self.planned;

@@ -170,7 +170,8 @@ pub(super) fn is_committed(table: &Table, batch: &Batch) -> Result<bool> {
     let mut marked = None;
     for snapshot in table.ancestry(head(table, &batch.branch)) {
         let summary = &snapshot.summary().additional_properties;
-        unseen = snapshot.parent_snapshot_id().map_or(0, |_| snapshot.sequence_number() - 1);
+        // Having no parent proves nothing: PyIceberg clears the id of one that it expires.
+        unseen = (snapshot.sequence_number() - 1).max(0);
         marked = summary.get(number_key).filter(|_| summary.get(stream_key) == Some(&stream));
         if marked.is_some() {
             break;

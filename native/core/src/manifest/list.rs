@@ -5,6 +5,7 @@ use iceberg::spec::{FormatVersion, Snapshot};
 use super::schema;
 use crate::Result;
 use crate::avro::{Container, ContainerWriter, Decoder, Encoder, Node};
+use crate::error::bail;
 use crate::storage::Storage;
 
 /// The range of one partition field in a manifest.
@@ -50,8 +51,24 @@ impl Manifest {
 pub(crate) fn read_list(storage: &Storage, snapshot: &Snapshot) -> Result<Vec<Manifest>> {
     let location = snapshot.manifest_list();
     let file = storage.read(location)?;
-    (Container::open(&file).and_then(|container| container.records(decode)))
-        .map_err(|e| e.context(format_args!("cannot read {location}")))
+    let manifests = (Container::open(&file).and_then(|container| container.records(decode)))
+        .map_err(|e| e.context(format_args!("cannot read {location}")))?;
+    // Avro has no trailer, so a file cut at the end of a block reads as a shorter one. Totals are
+    // not always exact, but what the snapshot itself added must be there, and so must something.
+    let count = |key| {
+        snapshot
+            .summary()
+            .additional_properties
+            .get(key)
+            .and_then(|n| n.parse::<i64>().ok())
+            .unwrap_or(0)
+    };
+    let own = manifests.iter().filter(|m| m.snapshot_id == snapshot.snapshot_id());
+    let lacks_own = own.count() == 0 && count("added-data-files") + count("added-delete-files") > 0;
+    if lacks_own || (manifests.is_empty() && count("total-data-files") > 0) {
+        bail!(Corrupt, "{location} lacks manifests that its snapshot's summary counts");
+    }
+    Ok(manifests)
 }
 
 fn decode(decoder: &mut Decoder, node: &Node) -> Result<Manifest> {

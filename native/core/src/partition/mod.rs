@@ -10,6 +10,7 @@ use iceberg::spec::{PartitionSpec, PrimitiveType, Schema, Transform};
 pub(crate) use router::Router;
 
 use crate::Result;
+use crate::columns::{Values, single};
 use crate::error::bail;
 use crate::value::Value;
 
@@ -33,6 +34,16 @@ pub(crate) struct Field {
     pub(crate) result: PrimitiveType,
 }
 
+impl Field {
+    /// The partition value of one source value.
+    pub(crate) fn apply(&self, value: &Value) -> Option<Value> {
+        let result =
+            transform::apply(self, &single(value.clone().typed(&self.source), &self.source))
+                .ok()?;
+        Some(Values::of(&result).ok()?.value(0).typed(&self.result))
+    }
+}
+
 impl Partitioning {
     pub(crate) fn bind(spec: &PartitionSpec, schema: &Schema) -> Result<Self> {
         let fields = spec.fields().iter().map(|field| {
@@ -40,14 +51,11 @@ impl Partitioning {
             let source = schema.field_by_id(field.source_id);
             let source =
                 match (source.and_then(|f| f.field_type.as_primitive_type()), field.transform) {
-                    (_, Transform::Unknown) => {
-                        bail!(Unsupported, "the partition field `{name}` has an unknown transform")
-                    }
                     (_, Transform::Bucket(0) | Transform::Truncate(0)) => {
                         bail!(Corrupt, "the partition field `{name}` has a width of zero")
                     }
                     (Some(source), _) => source.clone(),
-                    (None, Transform::Void) => PrimitiveType::Int,
+                    (None, Transform::Void | Transform::Unknown) => PrimitiveType::Int,
                     (None, _) => {
                         bail!(Corrupt, "the partition field `{name}` has no source column")
                     }

@@ -5,6 +5,7 @@
 
 mod upload;
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -69,6 +70,23 @@ impl Storage {
 
     pub(crate) fn read(&self, location: &str) -> Result<Bytes> {
         self.read_if_present(location)?.ok_or_else(|| err!(Corrupt, "{location} does not exist"))
+    }
+
+    /// Reads parts of a file. One that ends before them is damaged.
+    pub(crate) fn read_ranges(&self, location: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let (store, path) = self.resolve(location)?;
+        let parts = absent_as_none(self.runtime.wait(store.get_ranges(&path, ranges))?);
+        let Some(parts) = parts.map_err(failed("read", location))? else {
+            bail!(Corrupt, "the file does not exist");
+        };
+        if parts
+            .iter()
+            .zip(ranges)
+            .any(|(part, range)| part.len() as u64 != range.end - range.start)
+        {
+            bail!(Corrupt, "the file is shorter than its manifest says");
+        }
+        Ok(parts)
     }
 
     /// Those of the files that do not exist.

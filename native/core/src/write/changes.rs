@@ -111,7 +111,8 @@ impl Intake {
         }
         let named_by = |option: &str| {
             let names = plan
-                .names_in(&format!("frazil.{option}"))
+                .properties
+                .list(&format!("frazil.{option}"))
                 .into_iter()
                 .filter(|_| plan.engine == Engine::Spark);
             let columns = plan.input.iter().map(|column| column.name.as_str());

@@ -10,7 +10,7 @@ use iceberg::spec::{PrimitiveType, Type};
 
 use super::convert;
 use super::mapping::{Mapping, Source};
-use crate::columns::{new_list, new_struct, span, take};
+use crate::columns::{new_list, new_struct, repeat, span};
 use crate::error::{bail, err};
 use crate::{Kind, Result};
 
@@ -22,7 +22,7 @@ pub(super) fn conform(
     written: Option<&NullBuffer>,
 ) -> Result<Vec<ArrayRef>> {
     let field = |mapping: &Mapping| match &mapping.source {
-        Source::Default(value) => Ok(take(std::slice::from_ref(value), vec![0; rows])?.remove(0)),
+        Source::Default(value) => repeat(value, rows),
         Source::Input { position, kind, children, .. } => {
             let array = input.get(*position).ok_or_else(|| {
                 err!(InvalidArgument, "the batch lacks the column `{}`", mapping.name)

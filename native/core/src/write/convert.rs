@@ -5,17 +5,17 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type};
 use arrow_array::{Array, ArrayRef, BinaryArray, Int32Array, Int64Array};
-use arrow_buffer::{ArrowNativeType, NullBuffer, OffsetBuffer, ScalarBuffer};
+use arrow_buffer::{ArrowNativeType, NullBuffer, ScalarBuffer};
 use arrow_schema::{DataType, TimeUnit};
 use iceberg::spec::PrimitiveType;
 use uuid::Uuid;
 
 use crate::Result;
-use crate::columns::span;
+use crate::columns::{self, span};
 use crate::encode::vectorized;
 use crate::error::bail;
 use crate::text::is_continuation;
-use crate::value::{decimal_length, decimal_max};
+use crate::value::decimal_max;
 
 const MICROS_PER_DAY: i64 = 86_400_000_000;
 
@@ -162,21 +162,7 @@ fn decimals<T: Copy + Into<i128>>(
     {
         bail!(InvalidData, "a value overflows {ty}");
     }
-    let scaled = values.map(|value: i128| value.wrapping_mul(factor));
-    Ok(match precision {
-        ..=9 => Arc::new(Int32Array::new(scaled.map(|value| value as i32).collect(), nulls)),
-        10..=18 => Arc::new(Int64Array::new(scaled.map(|value| value as i64).collect(), nulls)),
-        _ => {
-            let (length, rows) = (decimal_length(precision), scaled.len());
-            let mut data = Vec::with_capacity(length * rows);
-            scaled.for_each(|value| data.extend_from_slice(&value.to_be_bytes()[16 - length..]));
-            Arc::new(BinaryArray::new(
-                OffsetBuffer::from_repeated_length(length, rows),
-                data.into(),
-                nulls,
-            ))
-        }
-    })
+    Ok(columns::decimals(values.map(|value: i128| value.wrapping_mul(factor)), precision, nulls))
 }
 
 fn as_binary(array: &ArrayRef, ty: &PrimitiveType) -> Result<BinaryArray> {

@@ -1,10 +1,8 @@
 //! Remembers where each key's row is, so that a later change can delete it by position.
 
-use arrow_array::ArrayRef;
 use roaring::RoaringTreemap;
 
 use super::changes::Action;
-use crate::Result;
 use crate::intern::Interner;
 use crate::manifest::ContentFile;
 use crate::packed::Packed;
@@ -134,9 +132,4 @@ impl DeadRows {
         }
         deletes
     }
-}
-
-/// The primitive arrays inside the columns of an equality delete.
-pub(super) fn leaves(columns: &[ArrayRef], paths: &[Vec<usize>]) -> Result<Vec<ArrayRef>> {
-    paths.iter().map(|path| crate::columns::descend(columns, path)).collect()
 }

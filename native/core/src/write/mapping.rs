@@ -3,7 +3,7 @@
 use arrow_array::ArrayRef;
 use iceberg::spec::{NestedFieldRef, Type as TableType};
 
-use super::defaults;
+use crate::defaults;
 use crate::error::bail;
 use crate::properties::suggestion;
 use crate::schema::position_of;
@@ -73,6 +73,7 @@ impl Mapping {
                 source: Source::Default(defaults::array(
                     field.write_default.as_ref(),
                     &field.field_type,
+                    |field| &field.write_default,
                 )?),
             }),
         };

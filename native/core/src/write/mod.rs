@@ -8,7 +8,6 @@ mod backlog;
 mod changes;
 mod conform;
 mod convert;
-mod defaults;
 mod fanout;
 mod files;
 mod keys;
@@ -23,6 +22,7 @@ mod writer;
 
 pub use changes::RowKind;
 pub use options::Engine;
+pub(crate) use options::is_flink_write_option;
 pub use pending::Flushed;
 pub(crate) use pending::{Pending, Stage};
 pub use plan::{Distribution, Routing, WritePlan, WriteRequest};

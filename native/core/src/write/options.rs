@@ -94,30 +94,10 @@ const SPARK: &[(&str, Meaning)] = &[
     ("validate-from-snapshot-id", Refused),
 ];
 
-/// Flink gives a sink the options of the table's source too.
-const FLINK_READ_OPTIONS: &[&str] = &[
-    "as-of-timestamp",
-    "case-sensitive",
-    "end-snapshot-id",
-    "end-tag",
-    "include-column-stats",
-    "limit",
-    "max-allowed-planning-failures",
-    "max-planning-snapshot-count",
-    "monitor-interval",
-    "snapshot-id",
-    "split-file-open-cost",
-    "split-lookback",
-    "split-size",
-    "start-snapshot-id",
-    "start-snapshot-timestamp",
-    "start-tag",
-    "starting-strategy",
-    "streaming",
-    "tag",
-    "watermark-column",
-    "watermark-column-time-unit",
-];
+/// Flink gives a table's options to its source and its sink alike.
+pub(crate) fn is_flink_write_option(key: &str) -> bool {
+    SHARED.iter().chain(FLINK).any(|(name, _)| *name == key)
+}
 
 /// The table properties that a write goes by.
 const PROPERTY_PREFIXES: [&str; 3] = ["write.", "commit.", "frazil."];
@@ -208,5 +188,6 @@ fn is_not_for_the_sink<'a>(
     stored
         || key == "format-version"
         || key.starts_with("flink-maintenance.")
-        || FLINK_READ_OPTIONS.contains(&key)
+        || key.starts_with("read.")
+        || crate::scan::options::is_flink_read_option(key)
 }

@@ -13,14 +13,12 @@ use super::options::{Engine, Options};
 use crate::catalog::Table;
 use crate::error::{bail, err};
 use crate::partition::Partitioning;
-use crate::properties::{Properties, suggestion};
-use crate::schema::path_to;
+use crate::properties::Properties;
+use crate::schema::{key_ids, path_to};
 use crate::stored::Format;
 use crate::{Field, PartitionField, Result, TableRef};
 
 const FORMAT: Format = Format { name: "write plan", magic: *b"FZWP", version: 1 };
-
-const MIN_BUDGET: usize = 16 << 20;
 
 /// What an engine wants to write.
 #[derive(Clone, Debug, Deserialize)]
@@ -119,6 +117,11 @@ impl WritePlan {
         let spec = (metadata.partition_spec_by_id(spec_id)).ok_or_else(|| {
             err!(InvalidArgument, "`output-spec-id` names no partition spec: {spec_id}")
         })?;
+        if let Some(field) =
+            spec.fields().iter().find(|f| f.transform == iceberg::spec::Transform::Unknown)
+        {
+            bail!(Unsupported, "the partition field `{}` has an unknown transform", field.name);
+        }
         let sort_fields = metadata.default_sort_order().fields.iter();
         let mut plan = Self {
             id: Uuid::new_v4(),
@@ -165,30 +168,13 @@ impl WritePlan {
                 .iter()
                 .find(|name| self.properties.get(&format!("frazil.{name}")).is_some())
             {
-                _ if self.upsert => names.extend(self.names_in("frazil.upsert-keys")),
+                _ if self.upsert => names.extend(self.properties.list("frazil.upsert-keys")),
                 Some(name) => bail!(InvalidArgument, "`{name}` needs `upsert-enabled` to be true"),
                 None => return Ok(Vec::new()),
             }
         }
         let schema = &self.schema;
-        let id_of = |name: &String| {
-            let field =
-                schema.field_by_name(name).or_else(|| schema.field_by_name_case_insensitive(name));
-            field.map(|field| field.id).ok_or_else(|| {
-                let columns = schema.field_id_to_name_map().values().map(String::as_str);
-                err!(
-                    InvalidArgument,
-                    "the key column `{name}` does not exist{}",
-                    suggestion(name, columns)
-                )
-            })
-        };
-        let mut ids: Vec<i32> = match names.is_empty() {
-            true => schema.identifier_field_ids().collect(),
-            false => names.iter().map(id_of).collect::<Result<_>>()?,
-        };
-        ids.sort_unstable();
-        ids.dedup();
+        let ids = key_ids(schema, &names)?;
         if self.upsert && ids.is_empty() {
             bail!(
                 InvalidArgument,
@@ -209,12 +195,6 @@ impl WritePlan {
         Ok(ids)
     }
 
-    /// The names in a property that lists them with commas.
-    pub(super) fn names_in(&self, key: &str) -> Vec<String> {
-        let names = self.properties.get(key).unwrap_or_default().split(',').map(str::trim);
-        names.filter(|name| !name.is_empty()).map(Into::into).collect()
-    }
-
     pub(super) fn name_of(&self, id: i32) -> &str {
         self.schema.name_by_field_id(id).unwrap_or_default()
     }
@@ -231,12 +211,7 @@ impl WritePlan {
     }
 
     pub(super) fn budget(&self) -> Result<usize> {
-        match self.properties.size("frazil.memory-budget")?.unwrap_or(256 << 20) {
-            ..MIN_BUDGET => {
-                bail!(InvalidArgument, "`memory-budget` must be at least {}mb", MIN_BUDGET >> 20)
-            }
-            budget => Ok(budget),
-        }
+        self.properties.memory_budget("frazil.memory-budget")
     }
 
     /// How the engine must route and sort rows.
@@ -286,17 +261,12 @@ impl WritePlan {
 
     /// The plan as versioned bytes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        // Iceberg's types need a format that describes itself.
-        FORMAT.encode(
-            &serde_json::to_string(self)
-                .map_err(|e| err!(Internal, "cannot encode a plan: {e}"))?,
-        )
+        FORMAT.encode_json(self)
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) gave.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        serde_json::from_str(&FORMAT.decode::<String>(bytes)?)
-            .map_err(|e| err!(Corrupt, "cannot read a write plan: {e}"))
+        FORMAT.decode_json(bytes)
     }
 }
 

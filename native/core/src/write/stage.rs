@@ -5,13 +5,14 @@ use std::path::Path;
 use super::changes::{Action, Changes};
 use super::fanout::{Context, Fanout};
 use super::files::{FileKind, FileKinds, Files};
-use super::keys::{self, KeyMap};
+use super::keys::KeyMap;
 use super::{Engine, Stage, WritePlan};
 use crate::Result;
+use crate::columns::descend_all;
 use crate::error::bail;
 use crate::packed::Packed;
 use crate::partition::{Router, Tuple};
-use crate::schema::{path_to, project};
+use crate::schema::{positions, project};
 
 pub(super) struct Stages {
     pub(super) files: Files,
@@ -48,13 +49,10 @@ impl Stages {
         let kinds = FileKinds::new(plan)?;
         let fields = plan.schema.as_struct().fields();
         let key_fields = project(fields, &plan.keys);
-        let paths = plan.keys.iter().filter_map(|id| path_to(&key_fields, *id));
         let keyed = match kinds.equality_deletes {
             None => None,
             Some(kind) => Some(Keyed {
-                paths: paths
-                    .map(|path| path.iter().map(|(position, _)| *position).collect())
-                    .collect(),
+                paths: positions(&key_fields, &plan.keys),
                 batch: Packed::default(),
                 map: KeyMap::default(),
                 router: Router::new(kind.partitioning.clone(), &key_fields)?,
@@ -89,7 +87,7 @@ impl Stages {
     pub(super) fn write(&mut self, changes: &Changes) -> Result<()> {
         let heeded = changes.rows(|action| action != Action::Ignore);
         if let Some(keyed) = &mut self.keyed {
-            keyed.batch.fill(&keys::leaves(&changes.keys, &keyed.paths)?, &heeded)?;
+            keyed.batch.fill(&descend_all(&changes.keys, &keyed.paths)?, &heeded)?;
             if !keyed.map.has_room(&keyed.batch, self.limit * 2 / 3) {
                 self.end_stage()?;
             }

@@ -65,6 +65,8 @@ public final class Bench {
     }
     if (options.keep() || !failed.isEmpty()) {
       System.err.println("Tables and logs: " + scratch);
+    } else {
+      Folders.delete(scratch);
     }
     return failed.isEmpty() ? 0 : FAILED;
   }
@@ -90,6 +92,7 @@ public final class Bench {
           failed.add(job.label());
         }
       }
+      runner.changelogs().stream().findFirst().ifPresent(report::note);
       report.finish(failed);
     }
     return failed;

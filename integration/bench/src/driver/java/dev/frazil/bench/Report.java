@@ -47,9 +47,15 @@ final class Report {
     results.add(result);
     if (result.job() == Job.MANY_PARTITIONS) {
       budget(result);
+      comparing = false;
     } else {
       compare(result);
     }
+  }
+
+  void note(String text) {
+    out.accept("");
+    out.accept(text);
   }
 
   void finish(List<String> failedJobs) {
@@ -119,8 +125,8 @@ final class Report {
         number(result.ratio(Run::wall), 2),
         medians(result, Run::peakMib, 0, FRAZIL, OFFICIAL, FLOOR),
         number(result.ratio(Run::peakMib), 2),
-        medians(result, Run::writtenMib, 1, FRAZIL, OFFICIAL),
-        number(result.ratio(Run::writtenMib), 3),
+        result.job().reads() ? "-" : medians(result, Run::writtenMib, 1, FRAZIL, OFFICIAL),
+        result.job().reads() ? "-" : number(result.ratio(Run::writtenMib), 3),
         number(result.netRatio(Run::cpu), 2),
         number(result.netRatio(Run::wall), 2));
   }

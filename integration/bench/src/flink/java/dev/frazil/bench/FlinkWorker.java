@@ -1,18 +1,29 @@
 package dev.frazil.bench;
 
 import dev.frazil.flink.FrazilSink;
+import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.IntStream;
+import org.apache.flink.api.common.RuntimeExecutionMode;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
+import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.apache.flink.table.data.RowData;
+import org.apache.flink.types.Row;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.iceberg.flink.TableLoader;
 import org.apache.iceberg.flink.sink.FlinkSink;
 
 /** Runs the Flink jobs. */
 final class FlinkWorker extends Worker {
+  /** Where a query's one row arrives: the cluster runs in this JVM. */
+  private static final AtomicReference<Row> RESULT = new AtomicReference<>();
+
   private LocalFlink flink;
 
   public static void main(String[] args) {
@@ -61,6 +72,26 @@ final class FlinkWorker extends Worker {
     }
     NativePeaks.reset();
     flink.run(env);
+  }
+
+  @Override
+  Callable<List<Object>> scan(Scan scan) {
+    Path database = scan.table().getParent();
+    return () -> {
+      StreamExecutionEnvironment env = flink.newJob().setRuntimeMode(RuntimeExecutionMode.BATCH);
+      StreamTableEnvironment sql = StreamTableEnvironment.create(env);
+      sql.getConfig().set("table.exec.iceberg.infer-source-parallelism", "false");
+      sql.executeSql(
+          "CREATE CATALOG lake WITH ('type'='%s', 'catalog-type'='hadoop', 'warehouse'='%s')"
+              .formatted(scan.format(), database.getParent().toString().replace("'", "''")));
+      String table = "lake.`%s`.`%s`".formatted(database.getFileName(), scan.table().getFileName());
+      sql.toDataStream(sql.sqlQuery(scan.aggregate(table)))
+          .filter(row -> RESULT.getAndSet(row) == null)
+          .sinkTo(new DiscardingSink<>());
+      flink.run(env);
+      Row row = RESULT.getAndSet(null);
+      return IntStream.range(0, row.getArity()).mapToObj(row::getField).toList();
+    };
   }
 
   @Override

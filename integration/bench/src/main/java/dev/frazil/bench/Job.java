@@ -11,7 +11,13 @@ enum Job {
   SPARK_PARTITIONED(Engine.SPARK, Dataset.LINEITEM),
   SPARK_FANOUT(Engine.SPARK, Dataset.LINEITEM),
   FLINK_UPSERT(Engine.FLINK, Dataset.ORDERS),
-  MANY_PARTITIONS(Engine.FLINK, Dataset.LINEITEM);
+  MANY_PARTITIONS(Engine.FLINK, Dataset.LINEITEM),
+  SPARK_SCAN(Engine.SPARK, Dataset.LINEITEM),
+  FLINK_SCAN(Engine.FLINK, Dataset.LINEITEM),
+  SPARK_SCAN_UPSERTS(Engine.SPARK, Dataset.ORDERS),
+  FLINK_SCAN_UPSERTS(Engine.FLINK, Dataset.ORDERS),
+  SPARK_SCAN_UPSERTS_TWICE(Engine.SPARK, Dataset.ORDERS),
+  SPARK_CHANGELOG(Engine.SPARK, Dataset.ORDERS);
 
   private final Engine engine;
   private final Dataset dataset;
@@ -42,8 +48,23 @@ enum Job {
     };
   }
 
-  /** Whether the job runs with this connector. One checks Frazil against its budget alone. */
+  boolean reads() {
+    return compareTo(SPARK_SCAN) >= 0;
+  }
+
+  /** The job that writes the table that this one reads. */
+  Job writer() {
+    return dataset == Dataset.ORDERS ? FLINK_UPSERT : FLINK_APPEND;
+  }
+
+  /** Whether the job runs with this connector. Some look at Frazil alone. */
   boolean takes(Connector connector) {
-    return this != MANY_PARTITIONS || connector != Connector.OFFICIAL;
+    boolean alone =
+        this == MANY_PARTITIONS || this == SPARK_SCAN_UPSERTS_TWICE || this == SPARK_CHANGELOG;
+    return switch (connector) {
+      case FRAZIL -> true;
+      case OFFICIAL -> !alone;
+      case FLOOR -> !reads();
+    };
   }
 }

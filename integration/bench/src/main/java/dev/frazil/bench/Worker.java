@@ -2,6 +2,7 @@ package dev.frazil.bench;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 
@@ -13,16 +14,21 @@ import java.util.concurrent.Callable;
  *   <li>{@code measure <job> <rows> <connector> <folder> [<profile prefix>]}: writes a warm-up into
  *       the folder's table {@code warm-up} and all rows into {@code table}, and leaves the latter's
  *       {@link Measurement} in the file {@code measurement}.
+ *   <li>{@code scan <job> <tables> <connector> <folder> [<profile prefix>]}: reads the two tables
+ *       that {@code measure} left in {@code tables}, and leaves the file {@code answer} as well.
  * </ul>
  */
 abstract class Worker {
   static final String WARM_UP_TABLE = "warm-up";
   static final String TABLE = "table";
   static final String MEASUREMENT = "measurement";
+  static final String ANSWER = "answer";
   static final String CHECKSUM = "checksum";
 
   /** The warm-up job writes this many rows, or all if there are fewer. */
   private static final long WARM_UP_ROWS = 500_000;
+
+  private static final int WARM_UP_SCANS = 3;
 
   /** One job: the first {@code blocks} blocks of each part of the cache go to the table. */
   record Write(Job job, Connector connector, RowCache cache, int blocks, Path table) {}
@@ -34,6 +40,9 @@ abstract class Worker {
 
   /** Returns once the rows are committed. */
   abstract void write(Write write) throws Exception;
+
+  /** Prepares a read, which returns one row. */
+  abstract Callable<List<Object>> scan(Scan scan) throws Exception;
 
   /** The most native bytes that one writer of the last job held, or 0 if the engine cannot tell. */
   long nativePeak() {
@@ -55,25 +64,19 @@ abstract class Worker {
 
   final Void run(String[] args) throws Exception {
     Job job = Job.valueOf(args[1]);
-    RowCache cache =
-        new RowCache(Folders.home(), job.engine(), job.dataset(), Long.parseLong(args[2]));
     if (args[0].equals("generate")) {
-      cache.generate(() -> encoder(job.dataset()));
-    } else {
-      Optional<Path> profile = args.length > 5 ? Optional.of(Path.of(args[5])) : Optional.empty();
-      measure(job, Connector.valueOf(args[3]), cache, Path.of(args[4]), profile);
+      cache(job, args[2]).generate(() -> encoder(job.dataset()));
+      return null;
     }
-    return null;
-  }
-
-  private void measure(
-      Job job, Connector connector, RowCache cache, Path folder, Optional<Path> profile)
-      throws Exception {
+    Connector connector = Connector.valueOf(args[3]);
+    Path folder = Path.of(args[4]);
+    Optional<Path> profile = args.length > 5 ? Optional.of(Path.of(args[5])) : Optional.empty();
     Profiler profiler = profile.isPresent() ? new Profiler() : null;
-    int blocks = cache.blocks();
-    int warmUpBlocks = (int) Math.ceil(blocks * Math.min(1, (double) WARM_UP_ROWS / cache.rows()));
     start();
-    write(new Write(job, connector, cache, warmUpBlocks, folder.resolve(WARM_UP_TABLE)));
+    Callable<List<Object>> measured =
+        job.reads()
+            ? warmUpScan(job, connector, Path.of(args[2]))
+            : warmUpWrite(job, connector, cache(job, args[2]), folder);
     System.gc();
     Meter.settle();
 
@@ -81,11 +84,36 @@ abstract class Worker {
       profiler.restart();
     }
     Meter meter = new Meter();
-    write(new Write(job, connector, cache, blocks, folder.resolve(TABLE)));
+    List<Object> answer = measured.call();
     Measurement measurement = meter.stop(nativePeak());
     if (profiler != null) {
       profiler.finish(profile.get());
     }
     Files.writeString(folder.resolve(MEASUREMENT), measurement.format());
+    Files.write(folder.resolve(ANSWER), answer.stream().map(String::valueOf).toList());
+    return null;
+  }
+
+  private static RowCache cache(Job job, String rows) {
+    return new RowCache(Folders.home(), job.engine(), job.dataset(), Long.parseLong(rows));
+  }
+
+  private Callable<List<Object>> warmUpWrite(
+      Job job, Connector connector, RowCache cache, Path folder) throws Exception {
+    int blocks = cache.blocks();
+    int warmUpBlocks = (int) Math.ceil(blocks * Math.min(1, (double) WARM_UP_ROWS / cache.rows()));
+    write(new Write(job, connector, cache, warmUpBlocks, folder.resolve(WARM_UP_TABLE)));
+    return () -> {
+      write(new Write(job, connector, cache, blocks, folder.resolve(TABLE)));
+      return List.of();
+    };
+  }
+
+  private Callable<List<Object>> warmUpScan(Job job, Connector connector, Path tables)
+      throws Exception {
+    for (int round = 0; round < WARM_UP_SCANS && job != Job.SPARK_CHANGELOG; round++) {
+      scan(new Scan(job, connector, tables.resolve(WARM_UP_TABLE))).call();
+    }
+    return scan(new Scan(job, connector, tables.resolve(TABLE)));
   }
 }

@@ -1,8 +1,12 @@
 package dev.frazil.bench;
 
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.stream.IntStream;
+import org.apache.spark.sql.Row;
 import org.apache.spark.sql.classic.SparkSession;
 
-/** Runs the Spark jobs, each as one batch write. */
+/** Runs the Spark jobs, each as one batch write or query. */
 final class SparkWorker extends Worker {
   private SparkSession spark;
 
@@ -33,6 +37,18 @@ final class SparkWorker extends Worker {
   @Override
   void start() {
     spark = session();
+  }
+
+  @Override
+  Callable<List<Object>> scan(Scan scan) {
+    if (scan.job() == Job.SPARK_CHANGELOG) {
+      return new SparkChangelog(spark, scan.table().toString())::read;
+    }
+    return () -> {
+      spark.read().format(scan.format()).load(scan.table().toString()).createOrReplaceTempView("t");
+      Row row = spark.sql(scan.aggregate("t")).first();
+      return IntStream.range(0, row.size()).mapToObj(row::get).toList();
+    };
   }
 
   @Override

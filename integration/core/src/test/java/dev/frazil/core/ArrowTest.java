@@ -146,6 +146,15 @@ class ArrowTest {
   }
 
   @Test
+  void aBatchIsReleasedWhenEarlierRowsFail() {
+    try (VectorSchemaRoot batch = exported();
+        Job job = new Job(table)) {
+      job.insert(new Object[table.schema().columns().size()]);
+      assertThatThrownBy(() -> write(job, batch, 0, 1)).hasMessageContaining("has a null");
+    }
+  }
+
+  @Test
   void aBatchOfTheWrongShapeIsRefusedAndReleased() {
     try (VectorSchemaRoot batch = exported();
         Job job = new Job(table)) {

@@ -10,6 +10,8 @@ import dev.frazil.bridge.FailPoints.Point;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -140,6 +142,28 @@ class ExactlyOnceTest {
     epoch("query", 6, 4);
     epoch("new query", 0, 5);
     assertIds(1, 2, 3, 4, 5);
+  }
+
+  @Test
+  void aProofSurvivesAnExpiryThatClearsParentIds() throws IOException {
+    epoch("query", 0, 1);
+    expireHistory();
+    Path head = Path.of(Tables.metadata(table).metadataFileLocation());
+    Files.writeString(
+        head, Files.readString(head).replaceAll("\"parent-snapshot-id\" ?: ?\\d+,", ""));
+    assertThat(epoch("query", 0, 1).snapshots()).isZero();
+  }
+
+  @Test
+  void aLateSwapDoesNotOverwriteATableThatWasCreatedAgain() {
+    FailPoints.arm(Point.HOLD_SWAP, table.location(), 0, 1);
+    FailPoints.arm(Point.LAND_BEFORE_LOAD, table.location(), 0, 1);
+    assertThatThrownBy(() -> epoch("query", 0, 1)).hasMessageContaining("held back");
+    Job.ref(table).drop();
+    table = Tables.create(folder, CommitTest.IDS, 2);
+    epoch("query", 0, 2);
+    assertThat(FailPoints.fired(Point.LAND_BEFORE_LOAD, table.location())).isEqualTo(1);
+    assertIds(2);
   }
 
   @Test

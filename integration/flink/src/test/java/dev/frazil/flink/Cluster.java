@@ -1,6 +1,8 @@
 package dev.frazil.flink;
 
+import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.CoreOptions;
 import org.apache.flink.configuration.DeploymentOptions;
@@ -11,6 +13,9 @@ import org.apache.flink.configuration.RestartStrategyOptions;
 import org.apache.flink.configuration.TaskManagerOptions;
 import org.apache.flink.runtime.minicluster.MiniCluster;
 import org.apache.flink.runtime.minicluster.MiniClusterConfiguration;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.api.EnvironmentSettings;
+import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 
 /** One Flink cluster on loopback, for all tests. */
 final class Cluster {
@@ -54,7 +59,21 @@ final class Cluster {
         .set(RestartStrategyOptions.RESTART_STRATEGY, "none");
   }
 
-  /** The same, restarted at once after a failure. */
+  /** SQL with the catalogs {@code frazil} and {@code iceberg} over one warehouse. */
+  static StreamTableEnvironment tables(StreamExecutionEnvironment env, Path warehouse) {
+    Configuration configuration = Configuration.fromMap(env.getConfiguration().toMap());
+    StreamTableEnvironment sql =
+        StreamTableEnvironment.create(
+            env, EnvironmentSettings.newInstance().withConfiguration(configuration).build());
+    for (String type : List.of("frazil", "iceberg")) {
+      sql.executeSql(
+          "CREATE CATALOG %s WITH ('type'='%1$s', 'catalog-type'='hadoop', 'warehouse'='file://%s')"
+              .formatted(type, warehouse));
+    }
+    return sql;
+  }
+
+  /** The settings of a job that is restarted at once after a failure. */
   static Configuration restarting() {
     return configuration()
         .set(RestartStrategyOptions.RESTART_STRATEGY, "fixed-delay")

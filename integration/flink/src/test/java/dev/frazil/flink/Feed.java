@@ -41,6 +41,7 @@ final class Feed {
   final AtomicInteger starts = new AtomicInteger();
   private volatile int emitted;
   private volatile boolean ended;
+  private volatile boolean reopens;
 
   /** While it is set, a task beside the sink's holds up every checkpoint. */
   volatile boolean stalled;
@@ -72,7 +73,14 @@ final class Feed {
     await().atMost(Duration.ofMinutes(1)).until(() -> starts.get() > before);
   }
 
+  /** Ends the input, but not that of a restart. */
+  void endOnce() {
+    reopens = true;
+    ended = true;
+  }
+
   void end() {
+    reopens = false;
     ended = true;
   }
 
@@ -150,6 +158,9 @@ final class Feed {
               .getListState(new ListStateDescriptor<>("offset", Integer.class));
       state.get().forEach(restored -> offset = restored);
       feed().emitted = offset;
+      if (feed().reopens) {
+        feed().ended = false;
+      }
       feed().starts.incrementAndGet();
     }
 

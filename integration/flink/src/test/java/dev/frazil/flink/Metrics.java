@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.concurrent.ConcurrentHashMap;
+import org.apache.flink.metrics.Counter;
 import org.apache.flink.metrics.Metric;
 import org.apache.flink.metrics.MetricConfig;
 import org.apache.flink.metrics.MetricGroup;
@@ -16,8 +17,19 @@ public final class Metrics implements MetricReporterFactory, MetricReporter {
 
   /** The metrics of one name in a group of the official connector's, over all subtasks. */
   static List<Metric> named(String group, String table, String name) {
-    String ending = String.join(".", group, "table", table, name);
-    return ALL.keySet().stream().filter(metric -> ALL.get(metric).endsWith(ending)).toList();
+    return ending("", String.join(".", group, "table", table, name));
+  }
+
+  static long total(String group, String table, String counter) {
+    return named(group, table, counter).stream()
+        .mapToLong(metric -> ((Counter) metric).getCount())
+        .sum();
+  }
+
+  static List<Metric> ending(String part, String ending) {
+    return ALL.keySet().stream()
+        .filter(metric -> ALL.get(metric).contains(part) && ALL.get(metric).endsWith(ending))
+        .toList();
   }
 
   @Override

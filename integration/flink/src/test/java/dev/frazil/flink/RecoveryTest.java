@@ -191,6 +191,20 @@ class RecoveryTest {
   }
 
   @Test
+  void withoutAFinalCheckpointALastBatchThatDiffersIsNotSkipped() throws Exception {
+    configuration.set(CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH, false);
+    createTable(true);
+    FailPoints.arm(Point.AFTER_SWAP, table.location(), 0, 1);
+    start(2, null);
+    feed.emit(List.of(insert(1, "a")));
+    feed.endOnce();
+    await().atMost(PATIENCE).until(() -> feed.starts.get() == 2);
+    feed.emit(List.of(insert(1, "b")));
+    finish();
+    Rows.assertSame(Rows.read(table), List.of(insert(1, "b").row()));
+  }
+
+  @Test
   void everythingWrittenAfterRestoringAnOlderSavepointIsCommitted() throws Exception {
     createTable(false);
     start(2, null);

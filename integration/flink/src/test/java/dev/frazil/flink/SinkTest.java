@@ -56,20 +56,21 @@ class SinkTest {
 
   @ParameterizedTest
   @CsvSource({
-    "2, true, id, none",
-    "3, true, id, hash",
-    "2, false, part, hash",
-    "3, false, part, none"
+    "2, true, id, none, BATCH",
+    "3, true, id, hash, STREAMING",
+    "2, false, part, hash, BATCH",
+    "3, false, part, none, STREAMING"
   })
   void oneKeysChangesStayInOrderAtAnyParallelism(
-      int version, boolean upsert, String column, String distribution) throws Exception {
+      int version, boolean upsert, String column, String distribution, RuntimeExecutionMode mode)
+      throws Exception {
     PartitionSpec spec = PartitionSpec.builderFor(ChangeStream.SCHEMA).bucket(column, 5).build();
     Table table = Tables.create(folder, ChangeStream.SCHEMA, spec, version, Map.of());
     ChangeStream changes = new ChangeStream(version, 300);
     for (int parallelism : List.of(4, 3)) {
       DataStream<RowData> rows =
           source(
-              Cluster.configuration(),
+              Cluster.configuration().set(ExecutionOptions.RUNTIME_MODE, mode),
               table.schema(),
               changes.next(3000).stream().map(Feed::row).toList());
       FrazilSink.forRowData(rows)

@@ -22,7 +22,6 @@ import org.apache.flink.configuration.ExecutionOptions;
 import org.apache.flink.configuration.PipelineOptions;
 import org.apache.flink.runtime.jobgraph.JobVertex;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
-import org.apache.flink.table.api.EnvironmentSettings;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.apache.flink.util.CollectionUtil;
 import org.apache.iceberg.PartitionSpec;
@@ -52,14 +51,7 @@ class SqlTest {
             .set(ExecutionOptions.RUNTIME_MODE, mode)
             .set(PipelineOptions.OBJECT_REUSE, true);
     env = new StreamExecutionEnvironment(configuration);
-    sql =
-        StreamTableEnvironment.create(
-            env, EnvironmentSettings.newInstance().withConfiguration(configuration).build());
-    for (String type : List.of("frazil", "iceberg")) {
-      sql.executeSql(
-          "CREATE CATALOG %s WITH ('type'='%1$s', 'catalog-type'='hadoop', 'warehouse'='file://%s')"
-              .formatted(type, folder));
-    }
+    sql = Cluster.tables(env, folder);
   }
 
   private void run(String statement) throws Exception {
@@ -73,7 +65,7 @@ class SqlTest {
   }
 
   /** Flink's times have milliseconds. */
-  private static List<Record> records(Schema schema) {
+  static List<Record> records(Schema schema) {
     List<Record> records = RandomRecords.generate(schema, 21, 200);
     for (Record record : records) {
       if (record.getField("c_time") instanceof LocalTime time) {

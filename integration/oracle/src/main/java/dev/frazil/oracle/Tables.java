@@ -7,11 +7,9 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.UUID;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DeleteFile;
-import org.apache.iceberg.FileFormat;
 import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.ManifestFile;
 import org.apache.iceberg.ManifestFiles;
@@ -21,12 +19,8 @@ import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.data.Record;
-import org.apache.iceberg.encryption.EncryptedFiles;
-import org.apache.iceberg.formats.FormatModelRegistry;
 import org.apache.iceberg.hadoop.HadoopTables;
 import org.apache.iceberg.io.CloseableIterable;
-import org.apache.iceberg.io.DataWriter;
-import org.apache.iceberg.io.OutputFile;
 
 /** Path tables as Iceberg Java sees them. What takes only a table refreshes it first. */
 public final class Tables {
@@ -57,22 +51,7 @@ public final class Tables {
 
   /** Writes the records with Iceberg Java, as one file of an unpartitioned table. */
   public static void append(Table table, List<Record> records) {
-    OutputFile file =
-        table.io().newOutputFile(table.location() + "/data/" + UUID.randomUUID() + ".parquet");
-    try {
-      DataWriter<Record> writer =
-          FormatModelRegistry.<Record, Object>dataWriteBuilder(
-                  FileFormat.PARQUET, Record.class, EncryptedFiles.plainAsEncryptedOutput(file))
-              .schema(table.schema())
-              .spec(table.spec())
-              .build();
-      try (writer) {
-        records.forEach(writer::write);
-      }
-      table.newAppend().appendFile(writer.toDataFile()).commit();
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    table.newAppend().appendFile(Writes.data(table, null, records)).commit();
   }
 
   public static TableMetadata metadata(Table table) {

@@ -69,6 +69,12 @@ public final class Catalog implements Serializable {
     return new TableRef(this, namespace, name);
   }
 
+  /** The same, with the namespace and the table joined by dots. */
+  public TableRef table(String name) {
+    List<String> parts = List.of(name.split("\\.", -1));
+    return table(parts.subList(0, parts.size() - 1), parts.get(parts.size() - 1));
+  }
+
   Map<String, String> properties() {
     return properties;
   }

@@ -47,8 +47,8 @@ public final class Committer implements AutoCloseable {
   }
 
   /**
-   * Flink: seals the last files of a job that takes no final checkpoint. A task of the same job
-   * that runs again repeats the identity.
+   * Flink: seals the last files of a job that takes no checkpoints. A task of the same job that
+   * runs again repeats the identity.
    */
   public Bytes sealLast(String jobId, String operatorId, List<Flushed> flushed) {
     return seal(jobId, operatorId, Long.MAX_VALUE, true, flushed);

@@ -73,6 +73,21 @@ final class Native {
 
   static native byte[] pendingDescribe(byte[] pending);
 
+  static native byte[] scanCreate(byte[] request);
+
+  static native byte[] scanDescribe(byte[] plan);
+
+  /** Returns a reply, and then the splits that it describes. */
+  static native byte[][] scanPlan(byte[] plan, byte[] request);
+
+  static native long readerOpen(byte[] plan, byte[] split, int file, long row);
+
+  static native long[] readerNext(long reader);
+
+  static native void readerCopy(long reader, byte[][] bytes, int[][] ints, long[][] longs);
+
+  static native void releaseCaches();
+
   static native long batchOpen(byte[] fields);
 
   static native ByteBuffer batchGrow(long batch, int array, int slot, int bytes);

@@ -70,7 +70,16 @@ public final class Writer implements AutoCloseable {
    * this thread before the call returns, also when it fails; the schema is only read.
    */
   public void write(long arrayAddress, long schemaAddress) {
-    drain();
+    try {
+      drain();
+    } catch (RuntimeException e) {
+      // A call that must fail, and that releases the array as it does.
+      try {
+        Native.writerWrite(0, arrayAddress, schemaAddress);
+      } catch (FrazilException expected) {
+        throw e;
+      }
+    }
     Native.run(() -> Native.writerWrite(handle, arrayAddress, schemaAddress));
     measure();
   }

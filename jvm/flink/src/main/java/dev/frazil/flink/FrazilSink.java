@@ -55,9 +55,7 @@ public final class FrazilSink {
      * @param name the namespace and the table, joined by dots
      */
     public Builder table(Map<String, String> catalogProperties, String name) {
-      List<String> parts = List.of(name.split("\\.", -1));
-      int last = parts.size() - 1;
-      table = Catalog.of(catalogProperties).table(parts.subList(0, last), parts.get(last));
+      table = Catalog.of(catalogProperties).table(name);
       return this;
     }
 

@@ -2,6 +2,7 @@ package dev.frazil.spark;
 
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.TableRef;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -35,7 +36,15 @@ public final class FrazilCatalog extends PathTables implements SupportsNamespace
   Target find(Identifier identifier) {
     List<String> namespace = List.of(identifier.namespace());
     String table = identifier.name();
-    return new Target(name(), namespace, table, catalog.table(namespace, table), false);
+    int last = namespace.size() - 1;
+    if (table.equals("changes") && last >= 0) {
+      // The official catalog's name for a table's changelog.
+      TableRef changed = catalog.table(namespace.subList(0, last), namespace.get(last));
+      if (changed.exists()) {
+        return new Target(name(), namespace, table, changed, false, Map.of("changelog", "true"));
+      }
+    }
+    return new Target(name(), namespace, table, catalog.table(namespace, table), false, Map.of());
   }
 
   @Override

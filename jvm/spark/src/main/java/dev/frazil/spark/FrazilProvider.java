@@ -3,6 +3,7 @@ package dev.frazil.spark;
 import dev.frazil.bridge.FrazilException;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.parser.ParseException;
 import org.apache.spark.sql.connector.catalog.CatalogManager;
@@ -54,15 +55,28 @@ public final class FrazilProvider implements DataSourceRegister, SupportsCatalog
     return catalog;
   }
 
+  @Override
+  public Optional<String> extractTimeTravelVersion(CaseInsensitiveStringMap options) {
+    return Optional.ofNullable(options.get("versionAsOf"));
+  }
+
+  @Override
+  public Optional<String> extractTimeTravelTimestamp(CaseInsensitiveStringMap options) {
+    return Optional.ofNullable(options.get("timestampAsOf"));
+  }
+
   private static Target target(CaseInsensitiveStringMap options) {
     String path = options.get("path");
     if (path == null || path.isEmpty()) {
       throw new FrazilException.InvalidArgument(
           "The format frazil needs a `path`: a table's location, or catalog.db.table");
     }
-    return (path.contains("/") ? PathTables.at(path) : named(path))
-        .withExtraColumns(
-            options.containsKey("change-type-column") || options.containsKey("upsert-order-by"));
+    Target target = path.contains("/") ? PathTables.at(path) : named(path);
+    for (String option : List.of("changelog", "snapshot-id", "as-of-timestamp", "tag")) {
+      target = options.containsKey(option) ? target.with(option, options.get(option)) : target;
+    }
+    return target.withExtraColumns(
+        options.containsKey("change-type-column") || options.containsKey("upsert-order-by"));
   }
 
   private static Target named(String name) {

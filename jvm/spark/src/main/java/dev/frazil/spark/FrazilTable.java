@@ -1,30 +1,46 @@
 package dev.frazil.spark;
 
+import dev.frazil.bridge.Field;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.ScanPlan;
 import dev.frazil.bridge.TableDefinition;
 import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.WritePlan;
+import dev.frazil.spark.read.TableScanBuilder;
 import dev.frazil.spark.row.SparkTypes;
 import dev.frazil.spark.write.TableWrite;
+import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.connector.catalog.MetadataColumn;
+import org.apache.spark.sql.connector.catalog.SupportsMetadataColumns;
+import org.apache.spark.sql.connector.catalog.SupportsRead;
 import org.apache.spark.sql.connector.catalog.SupportsWrite;
 import org.apache.spark.sql.connector.catalog.TableCapability;
 import org.apache.spark.sql.connector.catalog.TableCatalog;
 import org.apache.spark.sql.connector.expressions.Transform;
+import org.apache.spark.sql.connector.read.ScanBuilder;
 import org.apache.spark.sql.connector.write.LogicalWriteInfo;
 import org.apache.spark.sql.connector.write.WriteBuilder;
+import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
 /** An Iceberg table as Spark sees it. */
-final class FrazilTable implements SupportsWrite {
+final class FrazilTable implements SupportsRead, SupportsWrite, SupportsMetadataColumns {
+  /** The options that Spark itself reads, in lower case. */
+  private static final Set<String> SPARK_OPTIONS = Set.of("path", "versionasof", "timestampasof");
+
   private final Target target;
   private final TableRef table;
   private final TableDefinition definition;
   private final boolean inCatalog;
+  private ScanPlan.Facts facts;
 
   /** Loads the table. {@code inCatalog} says whether Spark got it from a catalog of ours. */
   FrazilTable(Target target, boolean inCatalog) {
@@ -43,7 +59,55 @@ final class FrazilTable implements SupportsWrite {
   @Override
   @SuppressWarnings("deprecation")
   public StructType schema() {
-    return SparkTypes.struct(definition.columns());
+    if (target.view().isEmpty()) {
+      return SparkTypes.struct(definition.columns());
+    }
+    List<Field> columns = new ArrayList<>(facts().columns());
+    if (facts().changelog()) {
+      facts().metadataColumns().stream()
+          .filter(f -> !f.name().equals("_row_kind"))
+          .forEach(columns::add);
+    }
+    return SparkTypes.struct(columns);
+  }
+
+  /** A table property cannot make it a changelog, since that has more columns. */
+  private Map<String, String> view() {
+    Map<String, String> view = new HashMap<>(target.view());
+    view.putIfAbsent("changelog", "false");
+    return view;
+  }
+
+  private synchronized ScanPlan.Facts facts() {
+    if (facts == null) {
+      facts = new ScanPlan(table, new ScanPlan.Request(WritePlan.Engine.SPARK, view())).facts();
+    }
+    return facts;
+  }
+
+  private record Metadata(String name, DataType dataType, boolean isNullable)
+      implements MetadataColumn {}
+
+  @Override
+  public MetadataColumn[] metadataColumns() {
+    return facts().metadataColumns().stream()
+        .filter(f -> !facts().changelog())
+        .map(f -> new Metadata(f.name(), SparkTypes.dataType(f.type()), f.nullable()))
+        .toArray(MetadataColumn[]::new);
+  }
+
+  @Override
+  public ScanBuilder newScanBuilder(CaseInsensitiveStringMap given) {
+    if (given.getBoolean("changelog", false) && !facts().changelog()) {
+      throw new FrazilException.InvalidArgument(
+          "`changelog` adds columns, so it needs format(\"frazil\").load(...), or the table "
+              + name()
+              + ".changes");
+    }
+    Map<String, String> options = new HashMap<>(given.asCaseSensitiveMap());
+    options.keySet().removeIf(key -> SPARK_OPTIONS.contains(key.toLowerCase(Locale.ROOT)));
+    options.putAll(view());
+    return new TableScanBuilder(table, schema(), options);
   }
 
   @Override
@@ -62,7 +126,10 @@ final class FrazilTable implements SupportsWrite {
   @Override
   public Set<TableCapability> capabilities() {
     Set<TableCapability> capabilities =
-        EnumSet.of(TableCapability.BATCH_WRITE, TableCapability.STREAMING_WRITE);
+        EnumSet.of(TableCapability.BATCH_READ, TableCapability.MICRO_BATCH_READ);
+    if (target.view().isEmpty()) {
+      capabilities.addAll(Set.of(TableCapability.BATCH_WRITE, TableCapability.STREAMING_WRITE));
+    }
     if (target.hasExtraColumns()) {
       capabilities.add(TableCapability.ACCEPT_ANY_SCHEMA);
     }

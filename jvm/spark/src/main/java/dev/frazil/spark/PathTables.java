@@ -35,7 +35,7 @@ public class PathTables implements TableCatalog, FunctionCatalog {
   public PathTables() {}
 
   static Target at(String path) {
-    return new Target(NAME, List.of(), path, TableRef.atPath(path), false);
+    return new Target(NAME, List.of(), path, TableRef.atPath(path), false, Map.of());
   }
 
   Target find(Identifier identifier) {
@@ -63,10 +63,25 @@ public class PathTables implements TableCatalog, FunctionCatalog {
 
   @Override
   public Table loadTable(Identifier identifier) throws NoSuchTableException {
+    return load(target(identifier));
+  }
+
+  @Override
+  public Table loadTable(Identifier identifier, String version) throws NoSuchTableException {
+    return load(target(identifier).with("versionAsOf", version));
+  }
+
+  @Override
+  public Table loadTable(Identifier identifier, long micros) throws NoSuchTableException {
+    String millis = Long.toString(Math.floorDiv(micros, 1000));
+    return load(target(identifier).with("as-of-timestamp", millis));
+  }
+
+  private static Table load(Target target) throws NoSuchTableException {
     try {
-      return new FrazilTable(target(identifier), true);
+      return new FrazilTable(target, true);
     } catch (FrazilException.NoSuchTable e) {
-      throw new NoSuchTableException(identifier);
+      throw new NoSuchTableException(target);
     }
   }
 
@@ -105,8 +120,11 @@ public class PathTables implements TableCatalog, FunctionCatalog {
   @Override
   public boolean dropTable(Identifier identifier) {
     try {
-      target(identifier).table().drop();
-      return true;
+      Target target = target(identifier);
+      if (target.view().isEmpty()) {
+        target.table().drop();
+      }
+      return target.view().isEmpty();
     } catch (FrazilException.NoSuchTable e) {
       return false;
     }

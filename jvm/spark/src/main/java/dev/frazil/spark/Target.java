@@ -1,7 +1,9 @@
 package dev.frazil.spark;
 
 import dev.frazil.bridge.TableRef;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import org.apache.spark.sql.connector.catalog.Identifier;
 
 /**
@@ -10,9 +12,15 @@ import org.apache.spark.sql.connector.catalog.Identifier;
  *
  * @param catalog the name of the Spark catalog that serves it
  * @param hasExtraColumns whether the rows may have columns that the table lacks
+ * @param view the read options that decide which columns and rows the table has
  */
 record Target(
-    String catalog, List<String> levels, String name, TableRef table, boolean hasExtraColumns)
+    String catalog,
+    List<String> levels,
+    String name,
+    TableRef table,
+    boolean hasExtraColumns,
+    Map<String, String> view)
     implements Identifier {
   @Override
   public String[] namespace() {
@@ -24,7 +32,13 @@ record Target(
   }
 
   Target withExtraColumns(boolean allowed) {
-    return new Target(catalog, levels, name, table, allowed);
+    return new Target(catalog, levels, name, table, allowed, view);
+  }
+
+  Target with(String option, String value) {
+    Map<String, String> changed = new HashMap<>(view);
+    changed.put(option, value);
+    return new Target(catalog, levels, name, table, hasExtraColumns, changed);
   }
 
   @Override

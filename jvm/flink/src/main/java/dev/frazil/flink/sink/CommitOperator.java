@@ -103,7 +103,8 @@ final class CommitOperator extends AbstractStreamOperator<RowData>
   /** With a final checkpoint to come, committing now would double the rows if that one failed. */
   @Override
   public void endInput() {
-    if (getRuntimeContext().isCheckpointingEnabled()
+    boolean checkpoints = getRuntimeContext().isCheckpointingEnabled();
+    if (checkpoints
         && getRuntimeContext()
             .getJobConfiguration()
             .get(CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH)) {
@@ -111,7 +112,12 @@ final class CommitOperator extends AbstractStreamOperator<RowData>
     }
     List<Bytes> batches = new ArrayList<>(sealed.values());
     if (!arrived.isEmpty()) {
-      batches.add(committer.sealLast(jobId(), operatorId(), arrived));
+      // After a restore from a checkpoint the last batch has other rows, so it needs a new
+      // identity.
+      batches.add(
+          checkpoints
+              ? committer.seal(jobId(), operatorId(), Long.MAX_VALUE, arrived)
+              : committer.sealLast(jobId(), operatorId(), arrived));
     }
     commit(batches);
     sealed.clear();

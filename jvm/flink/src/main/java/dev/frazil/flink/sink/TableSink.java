@@ -72,8 +72,10 @@ public final class TableSink implements Sink<RowData>, SupportsPreWriteTopology<
           case PARTITION ->
               input.keyBy(RowHash.ofPartition(rowType, plan.partitioning()), Types.INT);
         };
+    // In batch mode Flink sorts the input of a keyed operator, and not stably. Keep only the
+    // shuffle.
     var writers =
-        routed
+        new DataStream<>(input.getExecutionEnvironment(), routed.getTransformation())
             .transform("Write", WriteOperator.OUTPUT, new WriteOperator(plan, rowType, name))
             .setParallelism(plan.parallelism().orElse(input.getParallelism()));
     var committer =

@@ -12,12 +12,15 @@ import org.apache.flink.table.catalog.ObjectIdentifier;
 import org.apache.flink.table.catalog.ObjectPath;
 import org.apache.flink.table.catalog.ResolvedCatalogTable;
 import org.apache.flink.table.connector.sink.DynamicTableSink;
+import org.apache.flink.table.connector.source.DynamicTableSource;
 import org.apache.flink.table.factories.DynamicTableSinkFactory;
+import org.apache.flink.table.factories.DynamicTableSourceFactory;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Serves the tables of a Frazil catalog, and those declared with {@code 'connector'='frazil'}. */
-public final class FrazilTableFactory implements DynamicTableSinkFactory {
+public final class FrazilTableFactory
+    implements DynamicTableSinkFactory, DynamicTableSourceFactory {
   static final String IDENTIFIER = "frazil";
   private static final Logger LOG = LoggerFactory.getLogger(FrazilTableFactory.class);
 
@@ -33,8 +36,30 @@ public final class FrazilTableFactory implements DynamicTableSinkFactory {
     this.catalog = catalog;
   }
 
+  private record Found(TableRef table, String name, Map<String, String> options) {}
+
   @Override
   public DynamicTableSink createDynamicTableSink(Context context) {
+    Found found = find(context);
+    return new SqlSink(
+        found.table(),
+        found.name(),
+        context.getCatalogTable().getResolvedSchema(),
+        found.options());
+  }
+
+  @Override
+  public DynamicTableSource createDynamicTableSource(Context context) {
+    Found found = find(context);
+    return new SqlSource(
+        found.table(),
+        found.name(),
+        context.getCatalogTable().getResolvedSchema(),
+        found.options(),
+        context.getConfiguration().toMap());
+  }
+
+  private Found find(Context context) {
     ResolvedCatalogTable declared = context.getCatalogTable();
     ObjectIdentifier id = context.getObjectIdentifier();
     Map<String, String> options = new HashMap<>(declared.getOptions());
@@ -51,7 +76,7 @@ public final class FrazilTableFactory implements DynamicTableSinkFactory {
       options.remove("location");
     }
     TableRef table = owner.table(path);
-    return new SqlSink(table, owner.getName() + "." + table, declared.getResolvedSchema(), options);
+    return new Found(table, owner.getName() + "." + table, options);
   }
 
   /** Removes the options that describe the catalog. */

@@ -10,6 +10,8 @@ import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
 import org.apache.spark.sql.types.ArrayType;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
@@ -49,6 +51,11 @@ public final class SparkTypes {
                     field.nullable(),
                     field.getComment().isDefined() ? field.getComment().get() : null))
         .toList();
+  }
+
+  /** The kind of a type that has no parameters, if Iceberg has it. */
+  public static Optional<Kind> plainKind(DataType type) {
+    return Optional.ofNullable(PLAIN.get(type));
   }
 
   /** The Iceberg type of a column or of something inside it. */
@@ -105,8 +112,8 @@ public final class SparkTypes {
     return "CAST(CAST(X'" + hex + "' AS STRING) AS " + type.sql() + ")";
   }
 
-  /** Spark has no nanoseconds: it writes such columns in microseconds. */
-  private static DataType dataType(Type type) {
+  /** Spark has no nanoseconds: it sees such columns in microseconds. */
+  public static DataType dataType(Type type) {
     List<Field> children = type.children();
     return switch (type.kind()) {
       case BOOLEAN -> DataTypes.BooleanType;

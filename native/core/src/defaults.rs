@@ -4,15 +4,18 @@ use arrow_array::{Array, ArrayRef, new_null_array};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::DataType;
 use arrow_select::concat::concat;
-use iceberg::spec::{Literal, PrimitiveLiteral, Type};
+use iceberg::spec::{Literal, NestedField, PrimitiveLiteral, Type};
 
 use crate::Result;
 use crate::columns::{new_list, new_struct, single, storage_type};
 use crate::error::bail;
 use crate::value::Value;
 
-/// An array whose one row is the literal, or null.
-pub(super) fn array(literal: Option<&Literal>, ty: &Type) -> Result<ArrayRef> {
+/// Picks a field's write default or its initial default.
+type Pick = fn(&NestedField) -> &Option<Literal>;
+
+/// An array whose one row is the literal, or null. `pick` fills in the fields of a struct.
+pub(crate) fn array(literal: Option<&Literal>, ty: &Type, pick: Pick) -> Result<ArrayRef> {
     let nulls = literal.is_none().then(|| NullBuffer::new_null(1));
     let list = |elements: ArrayRef| {
         new_list(OffsetBuffer::from_lengths([elements.len()]), elements, nulls.clone())
@@ -29,7 +32,7 @@ pub(super) fn array(literal: Option<&Literal>, ty: &Type) -> Result<ArrayRef> {
                 _ => &[],
             };
             let fields = ty.fields().iter().enumerate().map(|(at, field)| {
-                let value = given.get(at).and_then(Option::as_ref).or(field.write_default.as_ref());
+                let value = given.get(at).and_then(Option::as_ref).or(pick(field).as_ref());
                 if value.is_none() && field.required && literal.is_some() {
                     bail!(
                         InvalidArgument,
@@ -37,13 +40,13 @@ pub(super) fn array(literal: Option<&Literal>, ty: &Type) -> Result<ArrayRef> {
                         field.name
                     );
                 }
-                array(value, &field.field_type)
+                array(value, &field.field_type, pick)
             });
             new_struct(fields.collect::<Result<_>>()?, nulls)
         }
-        (Type::List(ty), None) => list(many([], &ty.element_field.field_type)?),
+        (Type::List(ty), None) => list(many([], &ty.element_field.field_type, pick)?),
         (Type::List(ty), Some(Literal::List(elements))) => {
-            list(many(elements.clone(), &ty.element_field.field_type)?)
+            list(many(elements.clone(), &ty.element_field.field_type, pick)?)
         }
         (Type::Map(ty), None | Some(Literal::Map(_))) => {
             let (keys, values): (Vec<_>, Vec<_>) = match literal.cloned() {
@@ -53,8 +56,8 @@ pub(super) fn array(literal: Option<&Literal>, ty: &Type) -> Result<ArrayRef> {
                 _ => Default::default(),
             };
             let entries = vec![
-                many(keys, &ty.key_field.field_type)?,
-                many(values, &ty.value_field.field_type)?,
+                many(keys, &ty.key_field.field_type, pick)?,
+                many(values, &ty.value_field.field_type, pick)?,
             ];
             list(new_struct(entries, None)?)
         }
@@ -62,10 +65,14 @@ pub(super) fn array(literal: Option<&Literal>, ty: &Type) -> Result<ArrayRef> {
     }
 }
 
-fn many(literals: impl IntoIterator<Item = Option<Literal>>, ty: &Type) -> Result<ArrayRef> {
-    let mut arrays = vec![array(None, ty)?.slice(0, 0)];
+fn many(
+    literals: impl IntoIterator<Item = Option<Literal>>,
+    ty: &Type,
+    pick: Pick,
+) -> Result<ArrayRef> {
+    let mut arrays = vec![array(None, ty, pick)?.slice(0, 0)];
     for literal in literals {
-        arrays.push(array(literal.as_ref(), ty)?);
+        arrays.push(array(literal.as_ref(), ty, pick)?);
     }
     Ok(concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
 }

@@ -1,0 +1,191 @@
+package dev.frazil.bridge;
+
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+
+/**
+ * A read that has been checked against its table. It fixes the columns, and the snapshot of a batch
+ * read. Every method that plans loads the table.
+ */
+public final class ScanPlan implements Serializable {
+  private static final long serialVersionUID = 1L;
+
+  /**
+   * What is read.
+   *
+   * @param columns matched by name, and a struct may have only some fields; null for all
+   * @param keys the key of a changelog; empty for the default
+   * @param limit how many rows the engine needs, if it filters none out; negative for all
+   */
+  public record Request(
+      WritePlan.Engine engine,
+      Map<String, String> options,
+      List<Field> columns,
+      Filter filter,
+      List<String> keys,
+      long limit) {
+    /** Every row and column. */
+    public Request(WritePlan.Engine engine, Map<String, String> options) {
+      this(engine, options, null, Filter.UNKNOWN, List.of(), -1);
+    }
+  }
+
+  /**
+   * The work of one reader.
+   *
+   * @param rows about how many it has, before deletes and filters
+   * @param size its bytes of data files
+   * @param bucket in a changelog its key range, whose splits one reader must read in order; or -1
+   * @param watermark the least time in the {@code watermark-column}, or {@link Long#MIN_VALUE}
+   */
+  public record Split(Bytes bytes, long rows, long size, int bucket, long watermark)
+      implements Serializable {}
+
+  /**
+   * The splits of a read.
+   *
+   * @param exact whether their rows are exactly those of a read with no filter
+   */
+  public record Planned(List<Split> splits, long files, boolean exact) {
+    public long rows() {
+      return splits.stream().mapToLong(Split::rows).sum();
+    }
+  }
+
+  /**
+   * What an engine needs to know.
+   *
+   * @param metadataColumns the other columns that may be asked for
+   * @param options the options under their own names, with the table's properties folded in
+   */
+  public record Facts(
+      List<Field> columns,
+      List<Field> metadataColumns,
+      List<String> partitionColumns,
+      Map<String, String> options,
+      boolean changelog)
+      implements Serializable {}
+
+  private final TableRef table;
+  private final Bytes bytes;
+  private final Facts facts;
+
+  /**
+   * Loads the table and checks the request against it.
+   *
+   * @throws FrazilException.InvalidArgument naming the column or option at fault
+   */
+  public ScanPlan(TableRef table, Request request) {
+    Object scan =
+        Json.object(
+            "engine", request.engine().name().toLowerCase(Locale.ROOT),
+            "options", request.options(),
+            "columns", request.columns() == null ? null : Field.toJson(request.columns()),
+            "filter", request.filter().toJson(),
+            "keys", request.keys(),
+            "limit", request.limit() < 0 ? null : request.limit());
+    byte[] json = Json.encode(Json.object("table", table.toJson(), "scan", scan));
+    byte[] plan = Native.call(() -> Native.scanCreate(json));
+    Json described = Json.decode(Native.call(() -> Native.scanDescribe(plan)));
+    this.table = table;
+    this.bytes = new Bytes(plan);
+    this.facts =
+        new Facts(
+            described.get("columns").list(Field::fromJson),
+            described.get("metadata-columns").list(Field::fromJson),
+            described.get("partition-columns").list(Json::string),
+            Map.copyOf(described.get("options").strings()),
+            described.get("changelog").bool());
+  }
+
+  public TableRef table() {
+    return table;
+  }
+
+  public Facts facts() {
+    return facts;
+  }
+
+  /** A whole-number option that the engine acts on. */
+  public long number(String option, long fallback) {
+    try {
+      return Long.parseLong(facts.options().getOrDefault(option, Long.toString(fallback)).strip());
+    } catch (NumberFormatException e) {
+      throw new FrazilException.InvalidArgument("`" + option + "` must be a whole number");
+    }
+  }
+
+  /** A boolean option that the engine acts on. */
+  public boolean flag(String option, boolean fallback) {
+    String value = facts.options().getOrDefault(option, Boolean.toString(fallback)).strip();
+    if (!value.equalsIgnoreCase("true") && !value.equalsIgnoreCase("false")) {
+      throw new FrazilException.InvalidArgument("`" + option + "` must be true or false");
+    }
+    return Boolean.parseBoolean(value);
+  }
+
+  /** The splits of a batch read. {@code also} is a filter that the engine has learnt since. */
+  public Planned batch(Filter also, int parallelism) {
+    return planned(Json.object("batch", List.of(also.toJson(), sizing(parallelism))));
+  }
+
+  /** The newest snapshot of the branch that a stream follows, or -1. */
+  public long newest() {
+    return Json.decode(ask("newest")[0]).number();
+  }
+
+  /** Where a new stream starts. An offset is JSON, in the official Spark source's format. */
+  public String initialOffset() {
+    return Json.decode(ask("initial-offset")[0]).string();
+  }
+
+  /**
+   * How far a stream may go from {@code start}. Each limit may be null.
+   *
+   * @param until the last snapshot to read, from {@link #newest}
+   */
+  public String nextOffset(String start, Long files, Long rows, Long until) {
+    Object limits = Json.object("files", files, "rows", rows, "until", until);
+    return Json.decode(ask(Json.object("next-offset", List.of(start, limits)))[0]).string();
+  }
+
+  /** The splits between two offsets. */
+  public Planned between(String start, String end, int parallelism) {
+    return planned(Json.object("between", List.of(start, end, sizing(parallelism))));
+  }
+
+  private static Object sizing(int parallelism) {
+    return Json.object("parallelism", parallelism);
+  }
+
+  private byte[][] ask(Object question) {
+    byte[] request = Json.encode(Json.object("table", table.toJson(), "question", question));
+    return Native.call(() -> Native.scanPlan(bytes.array(), request));
+  }
+
+  private Planned planned(Object question) {
+    byte[][] parts = ask(question);
+    Json reply = Json.decode(parts[0]);
+    List<Split> splits = new ArrayList<>();
+    for (Json split : reply.get("splits").list(json -> json)) {
+      Json bucket = split.get("bucket");
+      Json watermark = split.get("watermark");
+      splits.add(
+          new Split(
+              new Bytes(parts[splits.size() + 1]),
+              split.get("rows").number(),
+              split.get("bytes").number(),
+              bucket.isNull() ? -1 : (int) bucket.number(),
+              watermark.isNull() ? Long.MIN_VALUE : watermark.number()));
+    }
+    return new Planned(splits, reply.get("files").number(), reply.get("exact").bool());
+  }
+
+  /** Two plans with equal bytes read the same rows. */
+  public Bytes bytes() {
+    return bytes;
+  }
+}

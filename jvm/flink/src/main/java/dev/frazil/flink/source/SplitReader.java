@@ -1,0 +1,186 @@
+package dev.frazil.flink.source;
+
+import dev.frazil.bridge.Reader;
+import dev.frazil.bridge.ScanPlan;
+import dev.frazil.bridge.Vector;
+import dev.frazil.flink.row.VectorRow;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.Deque;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import org.apache.flink.api.common.eventtime.Watermark;
+import org.apache.flink.api.connector.source.ReaderOutput;
+import org.apache.flink.api.connector.source.SourceReader;
+import org.apache.flink.api.connector.source.SourceReaderContext;
+import org.apache.flink.core.io.InputStatus;
+import org.apache.flink.metrics.Counter;
+import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.types.RowKind;
+
+/** Reads one split after another on the task's thread, and asks for the next when it has none. */
+final class SplitReader implements SourceReader<RowData, TableSplit> {
+  /** Rows emitted between two looks at the task's mailbox. */
+  private static final int ROWS_PER_POLL = 32;
+
+  private static final long REPORT_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
+  private static final RowKind[] KINDS = RowKind.values();
+
+  private final ScanPlan plan;
+  private final SourceReaderContext context;
+  private final int arity;
+  private final Deque<TableSplit> splits = new ArrayDeque<>();
+  private final Counter assignedSplits;
+  private final Counter assignedBytes;
+  private final Counter finishedSplits;
+  private final Counter finishedBytes;
+  private final Counter fetches;
+  private final Counter bytesRead;
+  private CompletableFuture<Void> available = new CompletableFuture<>();
+  private boolean noMoreSplits;
+  private long rowsWanted;
+  private long watermark = Long.MIN_VALUE;
+  private long reportedNanos = System.nanoTime();
+
+  // The first of the splits, once it is open, and its current batch.
+  private Reader reader;
+  private VectorRow row;
+  private Vector kinds;
+  private int batchRows;
+  private int emitted;
+  private long splitRows;
+
+  SplitReader(TableSource source, SourceReaderContext context) {
+    this.plan = source.plan();
+    this.context = context;
+    arity = plan.facts().columns().size() - (plan.facts().changelog() ? 1 : 0);
+    rowsWanted = source.limit() < 0 ? Long.MAX_VALUE : source.limit();
+    MetricGroup metrics =
+        context.metricGroup().addGroup("IcebergSourceReader").addGroup("table", source.name());
+    assignedSplits = metrics.counter("assignedSplits");
+    assignedBytes = metrics.counter("assignedBytes");
+    finishedSplits = metrics.counter("finishedSplits");
+    finishedBytes = metrics.counter("finishedBytes");
+    fetches = metrics.counter("splitReaderFetchCalls");
+    bytesRead = metrics.counter("bytesRead");
+  }
+
+  @Override
+  public void start() {
+    if (splits.isEmpty()) {
+      context.sendSplitRequest();
+    }
+  }
+
+  @Override
+  public InputStatus pollNext(ReaderOutput<RowData> output) {
+    if (rowsWanted == 0 || (splits.isEmpty() && noMoreSplits)) {
+      return InputStatus.END_OF_INPUT;
+    } else if (splits.isEmpty()) {
+      available = available.isDone() ? new CompletableFuture<>() : available;
+      return InputStatus.NOTHING_AVAILABLE;
+    } else if (emitted == batchRows && !nextBatch(output)) {
+      return InputStatus.MORE_AVAILABLE;
+    }
+    int count = (int) Math.min(Math.min(ROWS_PER_POLL, batchRows - emitted), rowsWanted);
+    rowsWanted -= count;
+    for (int end = emitted + count; emitted < end; emitted++) {
+      row.setRowKind(kinds == null ? RowKind.INSERT : KINDS[kinds.getInt(emitted)]);
+      output.collect(row.at(emitted));
+    }
+    context.metricGroup().getIOMetricGroup().getNumRecordsInCounter().inc(count);
+    return InputStatus.MORE_AVAILABLE;
+  }
+
+  /** Returns false if the split has ended instead. */
+  private boolean nextBatch(ReaderOutput<RowData> output) {
+    TableSplit split = splits.getFirst();
+    if (reader == null) {
+      open(split, output);
+    }
+    splitRows += batchRows;
+    long before = reader.bytesRead();
+    batchRows = reader.next();
+    emitted = 0;
+    fetches.inc();
+    bytesRead.inc(reader.bytesRead() - before);
+    if (batchRows == 0) {
+      finish(split);
+    } else if (System.nanoTime() - reportedNanos > REPORT_NANOS) {
+      report(split, Math.max(0, split.work().rows() - splitRows));
+    }
+    return batchRows > 0;
+  }
+
+  private void open(TableSplit split, ReaderOutput<RowData> output) {
+    // Operators may keep a row's strings, though not the row itself.
+    reader = new Reader(plan, split.work().bytes(), split.file(), split.row(), true);
+    Vector[] fields = new Vector[arity];
+    Arrays.setAll(fields, reader::column);
+    row = new VectorRow(fields);
+    kinds = plan.facts().changelog() ? reader.column(arity) : null;
+    splitRows = 0;
+    if (split.work().watermark() > watermark) {
+      watermark = split.work().watermark();
+      // The split may have rows at that very time.
+      output.emitWatermark(new Watermark(watermark - 1));
+    }
+  }
+
+  private void finish(TableSplit split) {
+    reader.close();
+    reader = null;
+    splits.removeFirst();
+    finishedSplits.inc();
+    finishedBytes.inc(split.work().size());
+    report(split, Progress.FINISHED);
+    start();
+  }
+
+  private void report(TableSplit split, long rowsLeft) {
+    reportedNanos = System.nanoTime();
+    context.sendSourceEventToCoordinator(new Progress.Report(split.id(), rowsLeft));
+  }
+
+  @Override
+  public List<TableSplit> snapshotState(long checkpoint) {
+    List<TableSplit> state = new ArrayList<>(splits);
+    if (reader != null) {
+      TableSplit open = state.get(0);
+      long next = reader.position(emitted - 1) + 1;
+      state.set(0, new TableSplit(open.id(), open.work(), reader.file(), next));
+    }
+    return state;
+  }
+
+  @Override
+  public CompletableFuture<Void> isAvailable() {
+    return available;
+  }
+
+  @Override
+  public void addSplits(List<TableSplit> added) {
+    added.stream().sorted(Comparator.comparingLong(TableSplit::id)).forEach(splits::add);
+    assignedSplits.inc(added.size());
+    added.forEach(split -> assignedBytes.inc(split.work().size()));
+    available.complete(null);
+  }
+
+  @Override
+  public void notifyNoMoreSplits() {
+    noMoreSplits = true;
+    available.complete(null);
+  }
+
+  @Override
+  public void close() {
+    if (reader != null) {
+      reader.close();
+    }
+    Reader.releaseCaches();
+  }
+}

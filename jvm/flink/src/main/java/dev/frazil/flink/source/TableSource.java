@@ -1,0 +1,164 @@
+package dev.frazil.flink.source;
+
+import dev.frazil.bridge.Field;
+import dev.frazil.bridge.Filter;
+import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.ScanPlan;
+import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.Type;
+import dev.frazil.bridge.WritePlan;
+import dev.frazil.flink.row.FlinkTypes;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import org.apache.flink.api.common.eventtime.WatermarkStrategy;
+import org.apache.flink.api.common.typeinfo.TypeInformation;
+import org.apache.flink.api.connector.source.Boundedness;
+import org.apache.flink.api.connector.source.Source;
+import org.apache.flink.api.connector.source.SourceReader;
+import org.apache.flink.api.connector.source.SourceReaderContext;
+import org.apache.flink.api.connector.source.SplitEnumerator;
+import org.apache.flink.api.connector.source.SplitEnumeratorContext;
+import org.apache.flink.api.java.typeutils.ResultTypeQueryable;
+import org.apache.flink.core.io.SimpleVersionedSerializer;
+import org.apache.flink.streaming.api.datastream.DataStreamSource;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.util.TimeUtils;
+
+/** The source behind {@code FrazilSource} and SQL. */
+public final class TableSource
+    implements Source<RowData, TableSplit, EnumeratorState>, ResultTypeQueryable<RowData> {
+  private static final long serialVersionUID = 1L;
+  private static final String INFER = "table.exec.iceberg.infer-source-parallelism";
+
+  private final ScanPlan plan;
+  private final String name;
+  private final RowType rowType;
+  private final boolean streaming;
+  private final Duration monitorInterval;
+  private final long limit;
+
+  /**
+   * Checks a read against its table.
+   *
+   * @param name what metrics and operator names call the table
+   * @param type the columns, or null for all
+   */
+  public TableSource(
+      TableRef table,
+      String name,
+      RowType type,
+      Map<String, String> options,
+      Filter filter,
+      List<String> keys) {
+    ScanPlan whole = new ScanPlan(table, new ScanPlan.Request(WritePlan.Engine.FLINK, options));
+    this.name = name;
+    rowType = type != null ? type : FlinkTypes.rowType(whole.facts().columns());
+    streaming = whole.flag("streaming", false);
+    limit = whole.number("limit", -1);
+    monitorInterval = duration(whole.facts().options().getOrDefault("monitor-interval", "60s"));
+    List<Field> columns = new ArrayList<>(FlinkTypes.fields(rowType));
+    if (whole.facts().changelog()) {
+      columns.add(new Field("_row_kind", Type.of(Type.Kind.INT), false));
+    }
+    plan =
+        new ScanPlan(
+            table,
+            new ScanPlan.Request(WritePlan.Engine.FLINK, options, columns, filter, keys, limit));
+    if (streaming) {
+      // A bad starting strategy fails here, and not in the running job.
+      plan.initialOffset();
+    }
+  }
+
+  private static Duration duration(String text) {
+    try {
+      return Duration.ofMillis(Math.max(1, TimeUtils.parseDuration(text).toMillis()));
+    } catch (IllegalArgumentException e) {
+      throw new FrazilException.InvalidArgument(
+          "`monitor-interval` must be a duration such as 10s, not '" + text + "'");
+    }
+  }
+
+  /** Adds the source to a job. A batch read gets a reader for each split, up to a maximum. */
+  public DataStreamSource<RowData> addTo(
+      StreamExecutionEnvironment env, Map<String, String> configuration) {
+    DataStreamSource<RowData> stream =
+        env.fromSource(this, WatermarkStrategy.noWatermarks(), "Frazil " + name, getProducedType());
+    boolean infer = Boolean.parseBoolean(configuration.getOrDefault(INFER, "true"));
+    if (infer && !streaming && !plan.facts().changelog()) {
+      int most = Integer.parseInt(configuration.getOrDefault(INFER + ".max", "100"));
+      most = env.getMaxParallelism() > 0 ? Math.min(most, env.getMaxParallelism()) : most;
+      stream.setParallelism(
+          Math.max(1, Math.min(most, plan.batch(Filter.UNKNOWN, 1).splits().size())));
+    }
+    return stream;
+  }
+
+  ScanPlan plan() {
+    return plan;
+  }
+
+  String name() {
+    return name;
+  }
+
+  public boolean isStreaming() {
+    return streaming;
+  }
+
+  Duration monitorInterval() {
+    return monitorInterval;
+  }
+
+  long limit() {
+    return limit;
+  }
+
+  @Override
+  public Boundedness getBoundedness() {
+    return streaming ? Boundedness.CONTINUOUS_UNBOUNDED : Boundedness.BOUNDED;
+  }
+
+  @Override
+  public TypeInformation<RowData> getProducedType() {
+    return InternalTypeInfo.of(rowType);
+  }
+
+  @Override
+  public SourceReader<RowData, TableSplit> createReader(SourceReaderContext context) {
+    return new SplitReader(this, context);
+  }
+
+  @Override
+  public SplitEnumerator<TableSplit, EnumeratorState> createEnumerator(
+      SplitEnumeratorContext<TableSplit> context) {
+    int readers = context.currentParallelism();
+    return restoreEnumerator(
+        context, new EnumeratorState("", List.of(), readers, readers, 0, 0, Map.of()));
+  }
+
+  @Override
+  public SplitEnumerator<TableSplit, EnumeratorState> restoreEnumerator(
+      SplitEnumeratorContext<TableSplit> context, EnumeratorState state) {
+    if (!state.offset().isEmpty() && streaming == state.offset().equals(EnumeratorState.PLANNED)) {
+      throw new FrazilException.InvalidArgument(
+          "`streaming` has changed since the state of " + name + " was saved");
+    }
+    return new Enumerator(this, context, state);
+  }
+
+  @Override
+  public SimpleVersionedSerializer<TableSplit> getSplitSerializer() {
+    return TableSplit.SERIALIZER;
+  }
+
+  @Override
+  public SimpleVersionedSerializer<EnumeratorState> getEnumeratorCheckpointSerializer() {
+    return EnumeratorState.SERIALIZER;
+  }
+}

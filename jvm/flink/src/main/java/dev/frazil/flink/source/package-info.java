@@ -1,0 +1,2 @@
+/** Internal: the enumerator and the readers of the source. */
+package dev.frazil.flink.source;

@@ -1,0 +1,139 @@
+package dev.frazil.flink.table;
+
+import dev.frazil.bridge.Filter;
+import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.TableRef;
+import dev.frazil.flink.source.TableSource;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.datastream.DataStreamSource;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.catalog.ResolvedSchema;
+import org.apache.flink.table.catalog.UniqueConstraint;
+import org.apache.flink.table.connector.ChangelogMode;
+import org.apache.flink.table.connector.ProviderContext;
+import org.apache.flink.table.connector.source.DataStreamScanProvider;
+import org.apache.flink.table.connector.source.DynamicTableSource;
+import org.apache.flink.table.connector.source.ScanTableSource;
+import org.apache.flink.table.connector.source.abilities.SupportsFilterPushDown;
+import org.apache.flink.table.connector.source.abilities.SupportsLimitPushDown;
+import org.apache.flink.table.connector.source.abilities.SupportsProjectionPushDown;
+import org.apache.flink.table.connector.source.abilities.SupportsSourceWatermark;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.expressions.ResolvedExpression;
+import org.apache.flink.table.types.DataType;
+import org.apache.flink.table.types.logical.RowType;
+
+/** A table in a {@code FROM} clause. Flink applies every filter itself too. */
+final class SqlSource
+    implements ScanTableSource,
+        SupportsProjectionPushDown,
+        SupportsFilterPushDown,
+        SupportsLimitPushDown,
+        SupportsSourceWatermark {
+  /** Read options may also be job settings under this prefix. */
+  private static final String SETTINGS = "connector.iceberg.";
+
+  private final TableRef table;
+  private final String name;
+  private final ResolvedSchema schema;
+  private final Map<String, String> options;
+  private final Map<String, String> configuration;
+  private RowType rowType;
+  private Filter filter = Filter.UNKNOWN;
+
+  SqlSource(
+      TableRef table,
+      String name,
+      ResolvedSchema schema,
+      Map<String, String> options,
+      Map<String, String> configuration) {
+    this.table = table;
+    this.name = name;
+    this.schema = schema;
+    this.options = new HashMap<>(options);
+    this.configuration = configuration;
+    configuration.forEach(
+        (key, value) -> {
+          if (key.startsWith(SETTINGS)) {
+            this.options.putIfAbsent(key.substring(SETTINGS.length()), value);
+          }
+        });
+    rowType = (RowType) schema.toPhysicalRowDataType().getLogicalType();
+  }
+
+  private boolean isChangelog() {
+    return Boolean.parseBoolean(options.getOrDefault("changelog", options.get("frazil.changelog")));
+  }
+
+  @Override
+  public ChangelogMode getChangelogMode() {
+    return isChangelog() ? ChangelogMode.all() : ChangelogMode.insertOnly();
+  }
+
+  @Override
+  public ScanRuntimeProvider getScanRuntimeProvider(ScanContext context) {
+    List<String> keys = schema.getPrimaryKey().map(UniqueConstraint::getColumns).orElse(List.of());
+    TableSource source = new TableSource(table, name, rowType, options, filter, keys);
+    return new DataStreamScanProvider() {
+      @Override
+      public DataStream<RowData> produceDataStream(
+          ProviderContext provider, StreamExecutionEnvironment env) {
+        DataStreamSource<RowData> stream = source.addTo(env, configuration);
+        provider.generateUid("frazil-source").ifPresent(stream::uid);
+        return stream;
+      }
+
+      @Override
+      public boolean isBounded() {
+        return !source.isStreaming();
+      }
+    };
+  }
+
+  @Override
+  public boolean supportsNestedProjection() {
+    return false;
+  }
+
+  @Override
+  public void applyProjection(int[][] fields, DataType produced) {
+    rowType = (RowType) produced.getLogicalType();
+  }
+
+  @Override
+  public Result applyFilters(List<ResolvedExpression> filters) {
+    filter = Filter.and(filters.stream().map(SqlFilters::translate).toList());
+    return Result.of(filters, filters);
+  }
+
+  @Override
+  public void applyLimit(long limit) {
+    if (!isChangelog()) {
+      options.put("limit", Long.toString(limit));
+    }
+  }
+
+  @Override
+  public void applySourceWatermark() {
+    if (!options.containsKey("watermark-column")) {
+      throw new FrazilException.InvalidArgument(
+          "SOURCE_WATERMARK() needs the option `watermark-column`");
+    }
+  }
+
+  @Override
+  public DynamicTableSource copy() {
+    SqlSource copy = new SqlSource(table, name, schema, options, configuration);
+    copy.rowType = rowType;
+    copy.filter = filter;
+    return copy;
+  }
+
+  @Override
+  public String asSummaryString() {
+    return "Frazil";
+  }
+}

@@ -1,0 +1,78 @@
+package dev.frazil.spark.read;
+
+import dev.frazil.bridge.Bytes;
+import dev.frazil.bridge.Reader;
+import dev.frazil.bridge.ScanPlan;
+import dev.frazil.spark.row.SparkVector;
+import java.util.Arrays;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.connector.metric.CustomTaskMetric;
+import org.apache.spark.sql.connector.read.InputPartition;
+import org.apache.spark.sql.connector.read.PartitionReader;
+import org.apache.spark.sql.connector.read.PartitionReaderFactory;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ColumnVector;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
+
+/** Reads one split as columnar batches. */
+final class SplitReader implements PartitionReader<ColumnarBatch> {
+  record Partition(Bytes split) implements InputPartition {
+    static InputPartition[] of(ScanPlan.Planned planned) {
+      return planned.splits().stream()
+          .map(split -> new Partition(split.bytes()))
+          .toArray(InputPartition[]::new);
+    }
+  }
+
+  record Factory(ScanPlan plan, StructType schema) implements PartitionReaderFactory {
+    @Override
+    public boolean supportColumnarReads(InputPartition partition) {
+      return true;
+    }
+
+    @Override
+    public PartitionReader<ColumnarBatch> createColumnarReader(InputPartition partition) {
+      return new SplitReader(
+          new Reader(plan, ((Partition) partition).split(), 0, 0, false), schema);
+    }
+
+    @Override
+    public PartitionReader<InternalRow> createReader(InputPartition partition) {
+      throw new UnsupportedOperationException("Frazil reads columns");
+    }
+  }
+
+  private final Reader reader;
+  private final ColumnarBatch batch;
+
+  private SplitReader(Reader reader, StructType schema) {
+    this.reader = reader;
+    ColumnVector[] columns = new ColumnVector[schema.size()];
+    Arrays.setAll(
+        columns, at -> new SparkVector(schema.fields()[at].dataType(), reader.column(at)));
+    batch = new ColumnarBatch(columns);
+  }
+
+  @Override
+  public boolean next() {
+    batch.setNumRows(reader.next());
+    return batch.numRows() > 0;
+  }
+
+  @Override
+  public ColumnarBatch get() {
+    return batch;
+  }
+
+  @Override
+  public CustomTaskMetric[] currentMetricsValues() {
+    return new CustomTaskMetric[] {
+      new Metrics.Splits().of(1), new Metrics.BytesRead().of(reader.bytesRead())
+    };
+  }
+
+  @Override
+  public void close() {
+    reader.close();
+  }
+}

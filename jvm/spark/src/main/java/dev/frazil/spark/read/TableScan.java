@@ -1,0 +1,135 @@
+package dev.frazil.spark.read;
+
+import dev.frazil.bridge.Filter;
+import dev.frazil.bridge.ScanPlan;
+import dev.frazil.spark.row.SparkTypes;
+import java.util.List;
+import java.util.OptionalLong;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.connector.expressions.Expressions;
+import org.apache.spark.sql.connector.expressions.NamedReference;
+import org.apache.spark.sql.connector.expressions.filter.Predicate;
+import org.apache.spark.sql.connector.metric.CustomMetric;
+import org.apache.spark.sql.connector.metric.CustomTaskMetric;
+import org.apache.spark.sql.connector.read.Batch;
+import org.apache.spark.sql.connector.read.InputPartition;
+import org.apache.spark.sql.connector.read.PartitionReaderFactory;
+import org.apache.spark.sql.connector.read.Statistics;
+import org.apache.spark.sql.connector.read.SupportsReportStatistics;
+import org.apache.spark.sql.connector.read.SupportsRuntimeV2Filtering;
+import org.apache.spark.sql.connector.read.streaming.MicroBatchStream;
+import org.apache.spark.sql.types.StructType;
+
+/** One read of a table. A batch is planned when Spark first asks for its size or its splits. */
+final class TableScan implements Batch, SupportsReportStatistics, SupportsRuntimeV2Filtering {
+  private final ScanPlan plan;
+  private final StructType schema;
+  private final String filters;
+  private Filter runtimeFilter = Filter.UNKNOWN;
+  private ScanPlan.Planned planned;
+  private volatile boolean streaming;
+
+  TableScan(ScanPlan plan, StructType schema, String filters) {
+    this.plan = plan;
+    this.schema = schema;
+    this.filters = filters;
+  }
+
+  static int parallelism() {
+    return SparkSession.active().sparkContext().defaultParallelism();
+  }
+
+  private synchronized ScanPlan.Planned planned() {
+    if (planned == null) {
+      planned = plan.batch(runtimeFilter, parallelism());
+    }
+    return planned;
+  }
+
+  @Override
+  public StructType readSchema() {
+    return schema;
+  }
+
+  @Override
+  public ColumnarSupportMode columnarSupportMode() {
+    return ColumnarSupportMode.SUPPORTED;
+  }
+
+  @Override
+  public Batch toBatch() {
+    return this;
+  }
+
+  @Override
+  public MicroBatchStream toMicroBatchStream(String checkpointLocation) {
+    streaming = true;
+    return new TableStream(plan, createReaderFactory(), checkpointLocation);
+  }
+
+  @Override
+  public InputPartition[] planInputPartitions() {
+    return SplitReader.Partition.of(planned());
+  }
+
+  @Override
+  public PartitionReaderFactory createReaderFactory() {
+    return new SplitReader.Factory(plan, schema);
+  }
+
+  private record Size(OptionalLong sizeInBytes, OptionalLong numRows) implements Statistics {}
+
+  /** The size in memory, which is what Spark weighs against its broadcast threshold. */
+  @Override
+  public Statistics estimateStatistics() {
+    // A changelog's row count leaves out deleted rows, so it could be far too low.
+    if (streaming || plan.facts().changelog()) {
+      return new Size(OptionalLong.empty(), OptionalLong.empty());
+    }
+    long rows = planned().rows();
+    return new Size(
+        OptionalLong.of(rows * Math.max(1, schema.defaultSize())), OptionalLong.of(rows));
+  }
+
+  @Override
+  public NamedReference[] filterAttributes() {
+    return plan.facts().partitionColumns().stream()
+        .filter(List.of(schema.fieldNames())::contains)
+        .map(name -> Expressions.column(SparkTypes.quote(List.of(name))))
+        .toArray(NamedReference[]::new);
+  }
+
+  @Override
+  public synchronized void filter(Predicate[] predicates) {
+    runtimeFilter = Predicates.all(predicates);
+    planned = null;
+  }
+
+  @Override
+  public CustomMetric[] supportedCustomMetrics() {
+    return Metrics.all();
+  }
+
+  @Override
+  public synchronized CustomTaskMetric[] reportDriverMetrics() {
+    return new CustomTaskMetric[] {
+      new Metrics.DataFiles().of(planned == null ? 0 : planned.files())
+    };
+  }
+
+  @Override
+  public String description() {
+    return "Frazil " + plan.table() + " filters=" + filters;
+  }
+
+  /** Lets Spark reuse the result of an equal scan. */
+  @Override
+  public boolean equals(Object other) {
+    return other instanceof TableScan scan && plan.bytes().equals(scan.plan.bytes());
+  }
+
+  @Override
+  public int hashCode() {
+    return plan.bytes().hashCode();
+  }
+}

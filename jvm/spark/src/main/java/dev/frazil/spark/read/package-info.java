@@ -1,0 +1,2 @@
+/** Internal: batch and streaming reads. */
+package dev.frazil.spark.read;

@@ -1,0 +1,176 @@
+//! Reads the chosen rows of a file, a batch at a time.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use arrow_select::filter::filter_record_batch;
+use iceberg::spec::NestedFieldRef;
+use parquet::DecodeResult;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{RowSelection, RowSelectionPolicy};
+use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder};
+
+use super::ParquetFile;
+use super::file::naming;
+use super::projection::{Known, Projection};
+use crate::Result;
+use crate::error::bail;
+
+const BATCH_ROWS: usize = 4096;
+const BATCH_BYTES: i64 = 4 << 20;
+
+/// A shorter gap between wanted rows is decoded and dropped, which is cheaper than skipping it.
+const SKIPPED_WORDS: usize = 2;
+
+/// Rows in storage form, and the position of each in its file.
+pub(crate) struct Batch {
+    pub(crate) columns: Vec<ArrayRef>,
+    pub(crate) positions: Vec<i64>,
+}
+
+pub(crate) struct Batches {
+    file: ParquetFile,
+    projection: Projection,
+    wanted: BooleanBuffer,
+    /// The rows that the decoder has yet to return, wanted or not.
+    ahead: VecDeque<Range<usize>>,
+    /// None if no stored column is needed.
+    decoder: Option<ParquetPushDecoder>,
+}
+
+impl ParquetFile {
+    /// Reads the rows whose bit is set in `wanted`.
+    pub(crate) fn read(
+        &self,
+        fields: &[NestedFieldRef],
+        known: &Known,
+        wanted: BooleanBuffer,
+    ) -> Result<Batches> {
+        naming(&self.location, || {
+            let projection = Projection::new(self, fields, known)?;
+            let ahead = spans(&wanted);
+            let decoder =
+                (!projection.leaves.is_empty()).then(|| self.decoder(&projection.leaves, &ahead));
+            Ok(Batches {
+                file: self.clone(),
+                decoder: decoder.transpose()?,
+                projection,
+                wanted,
+                ahead,
+            })
+        })
+    }
+
+    pub(crate) fn read_all(&self, fields: &[NestedFieldRef]) -> Result<Batches> {
+        self.read(fields, &[], BooleanBuffer::new_set(self.rows))
+    }
+
+    fn decoder(
+        &self,
+        leaves: &[usize],
+        spans: &VecDeque<Range<usize>>,
+    ) -> Result<ParquetPushDecoder> {
+        let bytes =
+            self.reader.metadata().row_groups().iter().flat_map(|group| {
+                leaves.iter().map(|leaf| group.column(*leaf).uncompressed_size())
+            });
+        let row_bytes = (bytes.sum::<i64>() / self.rows.max(1) as i64).max(1);
+        let builder = ParquetPushDecoderBuilder::new_with_metadata(self.reader.clone())
+            .with_projection(ProjectionMask::leaves(
+                self.reader.parquet_schema(),
+                leaves.iter().copied(),
+            ))
+            .with_batch_size(((BATCH_BYTES / row_bytes) as usize).clamp(1, BATCH_ROWS))
+            .with_row_selection(RowSelection::from_consecutive_ranges(
+                spans.iter().cloned(),
+                self.rows,
+            ))
+            .with_row_selection_policy(RowSelectionPolicy::Selectors);
+        Ok(builder.build()?)
+    }
+}
+
+/// Ranges that cover every set bit, with no long gap inside.
+fn spans(wanted: &BooleanBuffer) -> VecDeque<Range<usize>> {
+    let mut spans: VecDeque<Range<usize>> = VecDeque::new();
+    for (index, word) in
+        wanted.bit_chunks().iter_padded().enumerate().filter(|(_, word)| *word != 0)
+    {
+        let (start, end) = (
+            64 * index + word.trailing_zeros() as usize,
+            64 * index + 64 - word.leading_zeros() as usize,
+        );
+        match spans.back_mut() {
+            Some(last) if start - last.end < 64 * SKIPPED_WORDS => last.end = end,
+            _ => spans.push_back(start..end),
+        }
+    }
+    spans
+}
+
+impl Batches {
+    /// The next batch. It is never empty.
+    pub(crate) fn next(&mut self) -> Result<Option<Batch>> {
+        let location = self.file.location.clone();
+        naming(&location, || {
+            while !self.ahead.is_empty() {
+                let stored = self.decode()?;
+                let (mask, positions) =
+                    self.advance(stored.as_ref().map_or(BATCH_ROWS, RecordBatch::num_rows));
+                let stored = match stored {
+                    _ if positions.is_empty() => continue,
+                    Some(stored) if positions.len() < stored.num_rows() => {
+                        Some(filter_record_batch(&stored, &BooleanArray::from(mask))?)
+                    }
+                    all => all,
+                };
+                let columns = self
+                    .projection
+                    .assemble(stored.as_ref().map_or(&[], RecordBatch::columns), positions.len())?;
+                return Ok(Some(Batch { columns, positions }));
+            }
+            Ok(None)
+        })
+    }
+
+    fn decode(&mut self) -> Result<Option<RecordBatch>> {
+        let Some(decoder) = &mut self.decoder else {
+            return Ok(None);
+        };
+        loop {
+            match decoder.try_decode()? {
+                DecodeResult::Data(batch) => return Ok(Some(batch)),
+                DecodeResult::NeedsData(ranges) => {
+                    let data = self.file.io.read(&self.file.location, &ranges)?;
+                    decoder.push_ranges(ranges, data)?;
+                }
+                DecodeResult::Finished => {
+                    bail!(Corrupt, "its pages hold fewer rows than its footer says")
+                }
+            }
+        }
+    }
+
+    /// Passes up to `count` rows. Returns which of them are wanted, and those ones' positions.
+    fn advance(&mut self, count: usize) -> (BooleanBuffer, Vec<i64>) {
+        let (mut mask, mut positions) =
+            (BooleanBufferBuilder::new(count), Vec::with_capacity(count));
+        while mask.len() < count
+            && let Some(span) = self.ahead.pop_front()
+        {
+            let length = span.len().min(count - mask.len());
+            let bits = self.wanted.slice(span.start, length);
+            match bits.count_set_bits() == length {
+                true => positions.extend(span.start as i64..(span.start + length) as i64),
+                false => positions.extend(bits.set_indices().map(|at| (span.start + at) as i64)),
+            }
+            mask.append_buffer(&bits);
+            if length < span.len() {
+                self.ahead.push_front(span.start + length..span.end);
+            }
+        }
+        (mask.finish(), positions)
+    }
+}

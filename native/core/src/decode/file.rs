@@ -1,0 +1,177 @@
+//! A Parquet file whose footer has been read.
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arrow_schema::{DataType, FieldRef, Fields, Schema, TimeUnit};
+use bytes::Bytes;
+use iceberg::spec::NameMapping;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::basic::Type as Physical;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{
+    FileMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader,
+};
+use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
+
+use crate::error::{bail, err};
+use crate::storage::Storage;
+use crate::{ErrorKind, Result};
+
+/// Most footers fit into a first read of this size.
+const TAIL_BYTES: u64 = 32 << 10;
+
+/// How a reader gets at files. Cheap to clone.
+#[derive(Clone)]
+pub(crate) struct Io {
+    pub(crate) storage: Storage,
+    pub(crate) bytes_read: Arc<AtomicU64>,
+    /// The ids of the fields in files that have none.
+    pub(crate) name_mapping: Option<Arc<NameMapping>>,
+}
+
+impl Io {
+    pub(crate) fn read(&self, location: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let parts = self.storage.read_ranges(location, ranges)?;
+        self.bytes_read
+            .fetch_add(parts.iter().map(|part| part.len() as u64).sum(), Ordering::Relaxed);
+        Ok(parts)
+    }
+
+    pub(crate) fn read_one(&self, location: &str, range: Range<u64>) -> Result<Bytes> {
+        Ok(self.read(location, std::slice::from_ref(&range))?.pop().unwrap_or_default())
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct ParquetFile {
+    pub(super) io: Io,
+    pub(super) location: String,
+    /// The file's own schema, with its annotations.
+    pub(super) annotated: Arc<SchemaDescriptor>,
+    pub(super) reader: ArrowReaderMetadata,
+    pub(super) rows: usize,
+}
+
+/// Runs work on a file's content. Damage, which can make a decoder panic, gives an error that names
+/// the file.
+pub(super) fn naming<T>(location: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let result = catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(err!(Corrupt, "it is damaged")));
+    result.map_err(|error| match error.kind() {
+        ErrorKind::Interrupted | ErrorKind::Storage => error,
+        ErrorKind::Internal => {
+            error.with_kind(ErrorKind::Corrupt).context(format_args!("cannot read {location}"))
+        }
+        _ => error.context(format_args!("cannot read {location}")),
+    })
+}
+
+impl ParquetFile {
+    /// Opens a file that its manifest says has `size` bytes and `rows` rows. The page statistics
+    /// are read only if it will be `filtered`.
+    pub(crate) fn open(
+        io: &Io,
+        location: &str,
+        size: u64,
+        rows: u64,
+        filtered: bool,
+    ) -> Result<Self> {
+        naming(location, || {
+            let metadata = footer(io, location, size, filtered)?;
+            let counts =
+                metadata.row_groups().iter().map(|group| u64::try_from(group.num_rows()).ok());
+            if counts.sum::<Option<u64>>() != Some(rows) {
+                bail!(Corrupt, "it does not have the {rows} rows that its manifest says");
+            }
+            Ok(Self {
+                io: io.clone(),
+                location: location.to_owned(),
+                annotated: metadata.file_metadata().schema_descr_ptr(),
+                reader: physical(metadata)?,
+                rows: rows as usize,
+            })
+        })
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.rows
+    }
+}
+
+fn footer(io: &Io, location: &str, size: u64, filtered: bool) -> Result<ParquetMetaData> {
+    let statistics = if filtered { PageIndexPolicy::Optional } else { PageIndexPolicy::Skip };
+    let mut tail = TAIL_BYTES.min(size);
+    loop {
+        let mut reader = ParquetMetaDataReader::new()
+            .with_offset_index_policy(PageIndexPolicy::Optional)
+            .with_column_index_policy(statistics);
+        match reader.try_parse_sized(&io.read_one(location, size - tail..size)?, size) {
+            Err(ParquetError::NeedMoreData(more)) if (tail + 1..=size).contains(&(more as u64)) => {
+                tail = more as u64
+            }
+            parsed => return Ok(parsed.and_then(|()| reader.finish())?),
+        }
+    }
+}
+
+fn physical(metadata: ParquetMetaData) -> Result<ArrowReaderMetadata> {
+    let file = metadata.file_metadata();
+    let has_int96 =
+        file.schema_descr().columns().iter().any(|leaf| leaf.physical_type() == Physical::INT96);
+    let schema =
+        Arc::new(SchemaDescriptor::new(unannotated(&file.schema_descr().root_schema_ptr())?));
+    let file = FileMetaData::new(
+        file.version(),
+        file.num_rows(),
+        None,
+        None,
+        schema,
+        file.column_orders().cloned(),
+    );
+    let mut parts = metadata.into_builder();
+    let metadata = ParquetMetaData::new(file, parts.take_row_groups())
+        .into_builder()
+        .set_column_index(parts.take_column_index())
+        .set_offset_index(parts.take_offset_index());
+    let reader =
+        ArrowReaderMetadata::try_new(Arc::new(metadata.build()), ArrowReaderOptions::new())?;
+    if !has_int96 {
+        return Ok(reader);
+    }
+    let schema = Schema::new(reader.schema().fields().iter().map(in_micros).collect::<Fields>());
+    Ok(ArrowReaderMetadata::try_new(
+        reader.metadata().clone(),
+        ArrowReaderOptions::new().with_schema(schema.into()),
+    )?)
+}
+
+fn unannotated(node: &TypePtr) -> Result<TypePtr> {
+    Ok(Arc::new(match node.as_ref() {
+        Type::GroupType { basic_info, fields } => Type::GroupType {
+            basic_info: basic_info.clone(),
+            fields: fields.iter().map(unannotated).collect::<Result<_>>()?,
+        },
+        Type::PrimitiveType { basic_info: info, physical_type, type_length, .. } => {
+            Type::primitive_type_builder(info.name(), *physical_type)
+                .with_repetition(info.repetition())
+                .with_length(*type_length)
+                .with_id(info.has_id().then(|| info.id()))
+                .build()?
+        }
+    }))
+}
+
+/// INT96 would be read as nanoseconds, which cover only the years 1677 to 2262.
+fn in_micros(field: &FieldRef) -> FieldRef {
+    let ty = match field.data_type() {
+        DataType::Timestamp(..) => DataType::Timestamp(TimeUnit::Microsecond, None),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(in_micros).collect()),
+        DataType::List(element) => DataType::List(in_micros(element)),
+        DataType::Map(entries, sorted) => DataType::Map(in_micros(entries), *sorted),
+        other => other.clone(),
+    };
+    Arc::new(field.as_ref().clone().with_data_type(ty))
+}

@@ -1,0 +1,13 @@
+//! Reads Parquet files into storage form, by field id.
+//!
+//! The `parquet` crate decodes the pages. It is shown a schema without annotations, so that it
+//! returns the physical values and does no conversion that would have to be undone.
+
+mod batches;
+mod file;
+mod leaf;
+mod projection;
+mod prune;
+
+pub(crate) use batches::{Batch, Batches};
+pub(crate) use file::{Io, ParquetFile};

@@ -1,0 +1,109 @@
+//! Filters as engines give them. Whatever is not understood skips nothing.
+
+use iceberg::spec::{PrimitiveType, Schema, Type};
+use serde::Deserialize;
+
+use super::{Filter, Op, Predicate};
+use crate::Kind;
+use crate::schema::position_of;
+use crate::value::Value;
+
+/// A filter over column names.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Expression {
+    /// Something that the engine could not translate.
+    #[default]
+    Unknown,
+    /// All of these.
+    And(Vec<Expression>),
+    /// One of these.
+    Or(Vec<Expression>),
+    /// SQL's negation: it does not hold where its operand is null.
+    Not(Box<Expression>),
+    /// The names that lead to a column, a comparison, and its operands.
+    Test(Vec<String>, Op, Vec<Literal>),
+}
+
+/// A constant: its type, and its value as text. Times are their numbers, decimals have a point, and
+/// strings and binaries are in Base64.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Literal(pub Kind, pub String);
+
+impl Expression {
+    pub(crate) fn bind(&self, schema: &Schema) -> Filter {
+        self.bind_as(schema, false)
+    }
+
+    fn bind_as(&self, schema: &Schema, negated: bool) -> Filter {
+        let all = |parts: &[Self]| parts.iter().map(|part| part.bind_as(schema, negated)).collect();
+        match (self, negated) {
+            (Self::Unknown, _) => Filter::TRUE,
+            (Self::And(parts), false) | (Self::Or(parts), true) => Filter::All(all(parts)),
+            (Self::Or(parts), false) | (Self::And(parts), true) => Filter::Any(all(parts)),
+            (Self::Not(operand), _) => operand.bind_as(schema, !negated),
+            (Self::Test(path, op, literals), _) => {
+                let op = if negated { opposite(*op) } else { Some(*op) };
+                op.and_then(|op| predicate(schema, path, op, literals))
+                    .map_or(Filter::TRUE, Filter::Test)
+            }
+        }
+    }
+}
+
+fn opposite(op: Op) -> Option<Op> {
+    let pairs =
+        [(Op::IsNull, Op::NotNull), (Op::Lt, Op::GtEq), (Op::LtEq, Op::Gt), (Op::In, Op::NotIn)];
+    pairs
+        .into_iter()
+        .flat_map(|(a, b)| [(a, b), (b, a)])
+        .find(|(from, _)| *from == op)
+        .map(|(_, to)| to)
+}
+
+fn predicate(schema: &Schema, path: &[String], op: Op, literals: &[Literal]) -> Option<Predicate> {
+    let (mut fields, mut found) = (schema.as_struct().fields(), None);
+    for name in path {
+        let field = &fields[position_of(name, fields.iter().map(|field| field.name.as_str()))?];
+        fields =
+            if let Type::Struct(inner) = field.field_type.as_ref() { inner.fields() } else { &[] };
+        found = Some(field);
+    }
+    let field = found?;
+    let ty = field.field_type.as_primitive_type()?;
+    let values = literals.iter().map(|literal| value(literal, ty)).collect::<Option<Vec<_>>>()?;
+    let arity_fits =
+        matches!(op, Op::IsNull | Op::NotNull | Op::In | Op::NotIn) || values.len() == 1;
+    arity_fits.then_some(Predicate { id: field.id, op, values })
+}
+
+/// None unless the engine sees the column exactly as it is stored, and the literal is such a value.
+fn value(Literal(kind, text): &Literal, ty: &PrimitiveType) -> Option<Value> {
+    use PrimitiveType as P;
+    use base64::Engine;
+    let real = || text.parse::<f64>().ok().filter(|number| number.is_finite());
+    Some(match (kind, ty) {
+        (Kind::Boolean, P::Boolean) => Value::Bool(text.parse().ok()?),
+        (Kind::Int | Kind::Long, P::Int) | (Kind::Date, P::Date) => Value::Int(text.parse().ok()?),
+        (Kind::Int | Kind::Long, P::Long)
+        | (Kind::Timestamp, P::Timestamp)
+        | (Kind::Timestamptz, P::Timestamptz)
+        | (Kind::TimestampNs, P::TimestampNs)
+        | (Kind::TimestamptzNs, P::TimestamptzNs) => Value::Long(text.parse().ok()?),
+        (Kind::Float, P::Float) => Value::Float(real()? as f32),
+        (Kind::Double, P::Double) => Value::Double(real()?),
+        (Kind::Int | Kind::Long | Kind::Decimal, P::Decimal { precision, scale }) => {
+            let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+            let (fraction, scale) = (fraction.trim_end_matches('0'), *scale as usize);
+            let unscaled: i128 = format!("{whole}{fraction:0<scale$}").parse().ok()?;
+            let fits = fraction.len() <= scale
+                && unscaled.unsigned_abs() <= crate::value::decimal_max(*precision) as u128;
+            fits.then_some(Value::Decimal(unscaled))?
+        }
+        (Kind::String, P::String)
+        | (Kind::Binary | Kind::Fixed, P::Binary | P::Fixed(_) | P::Uuid) => {
+            Value::Bytes(base64::engine::general_purpose::STANDARD.decode(text).ok()?)
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,150 @@
+//! Finds the rows of a data file that deletes remove.
+
+use std::collections::HashMap;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use iceberg::spec::{NestedField, PrimitiveType};
+use roaring::RoaringTreemap;
+
+use super::key_index::KeyIndex;
+use super::{Context, cache};
+use crate::decode::ParquetFile;
+use crate::error::bail;
+use crate::packed::Packed;
+use crate::scan::{FileTask, PositionDelete};
+use crate::{Result, puffin};
+
+impl Context {
+    pub(super) fn open(&self, task: &FileTask) -> Result<ParquetFile> {
+        ParquetFile::open(
+            &self.io,
+            &task.path,
+            task.size,
+            task.records,
+            !self.plan.filter.is_true(),
+        )
+    }
+
+    /// `wanted` less the rows that the task's deletes remove.
+    pub(super) fn live_rows(
+        &self,
+        file: &ParquetFile,
+        task: &FileTask,
+        wanted: BooleanBuffer,
+    ) -> Result<BooleanBuffer> {
+        if (task.positions.is_empty() && task.groups.is_empty()) || wanted.count_set_bits() == 0 {
+            return Ok(wanted);
+        }
+        let mut live = BooleanBufferBuilder::new(wanted.len());
+        live.append_buffer(&wanted);
+        for delete in &task.positions {
+            let positions = self.positions(delete, &task.path)?;
+            positions
+                .iter()
+                .take_while(|at| *at < task.records)
+                .for_each(|at| live.set_bit(at as usize, false));
+        }
+        for group in &task.groups {
+            self.probe(file, task, *group, live.finish_cloned(), |position, _| {
+                live.set_bit(position, false)
+            })?;
+        }
+        Ok(live.finish())
+    }
+
+    /// Calls `hit` with each of the `wanted` rows that a group of equality deletes removes, and
+    /// with the step of the delete. It reads only the key's columns.
+    pub(super) fn probe(
+        &self,
+        file: &ParquetFile,
+        task: &FileTask,
+        group: usize,
+        wanted: BooleanBuffer,
+        mut hit: impl FnMut(usize, usize),
+    ) -> Result<()> {
+        let group = &self.groups[group];
+        let index = KeyIndex::of(self, group)?;
+        let first_file =
+            group.files.partition_point(|delete| delete.sequence <= task.sequence) as u32;
+        let (mut batches, mut packed) =
+            (file.read(&index.fields, &task.constants, wanted)?, Packed::default());
+        while let Some(batch) = batches.next()? {
+            let hit = |row: usize, file: u32| {
+                hit(batch.positions[row] as usize, group.files[file as usize].step)
+            };
+            index.probe(&batch.columns, first_file, &mut packed, hit)?;
+        }
+        Ok(())
+    }
+
+    /// The positions that a delete file or vector has for one data file.
+    pub(super) fn positions(
+        &self,
+        delete: &PositionDelete,
+        data_file: &str,
+    ) -> Result<RoaringTreemap> {
+        if let Some(range) = &delete.vector {
+            let vector = self
+                .io
+                .read_one(&delete.path, range.clone())
+                .and_then(|blob| puffin::read_vector(&blob));
+            return vector
+                .map_err(|error| error.context(format_args!("cannot read {}", delete.path)));
+        }
+        if !delete.shared {
+            return Ok(self
+                .position_file(delete)?
+                .remove(data_file.as_bytes())
+                .unwrap_or_default());
+        }
+        let by_file = cache::get(
+            delete.path.as_bytes(),
+            2 * delete.records as usize,
+            self.plan.budget,
+            || {
+                let by_file = self.position_file(delete)?;
+                let size = by_file
+                    .iter()
+                    .map(|(path, positions)| path.len() + positions.serialized_size() + 128)
+                    .sum();
+                Ok((by_file, size))
+            },
+        )?;
+        Ok(by_file.get(data_file.as_bytes()).cloned().unwrap_or_default())
+    }
+
+    fn position_file(&self, delete: &PositionDelete) -> Result<HashMap<Vec<u8>, RoaringTreemap>> {
+        let fields = [
+            NestedField::required(i32::MAX - 101, "file_path", PrimitiveType::String.into()).into(),
+            NestedField::required(i32::MAX - 102, "pos", PrimitiveType::Long.into()).into(),
+        ];
+        let mut batches =
+            ParquetFile::open(&self.io, &delete.path, delete.size, delete.records, false)?
+                .read_all(&fields)?;
+        let mut by_file: HashMap<Vec<u8>, RoaringTreemap> = HashMap::new();
+        while let Some(batch) = batches.next()? {
+            if batch.columns.iter().any(|column| column.null_count() > 0) {
+                bail!(Corrupt, "the position delete file {} has a null", delete.path);
+            }
+            let (paths, positions) =
+                (batch.columns[0].as_binary::<i32>(), batch.columns[1].as_primitive::<Int64Type>());
+            let mut start = 0;
+            while start < positions.len() {
+                let path = paths.value(start);
+                let end = (start..positions.len())
+                    .find(|row| paths.value(*row) != path)
+                    .unwrap_or(positions.len());
+                let run = positions.values()[start..end].iter().map(|position| *position as u64);
+                let bitmap = by_file.entry(path.into()).or_default();
+                // Positions should be sorted, which makes appending them fast.
+                if bitmap.append(run.clone()).is_err() {
+                    bitmap.extend(run);
+                }
+                start = end;
+            }
+        }
+        Ok(by_file)
+    }
+}

@@ -1,0 +1,95 @@
+//! Reads a split: rows of files less their deletes, or the changes of a run of snapshots.
+
+mod cache;
+mod changes;
+mod deletes;
+mod events;
+mod key_index;
+mod pairing;
+mod rows;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use arrow_array::ArrayRef;
+use serde::Deserialize;
+
+pub use cache::release_caches;
+
+use crate::decode::Io;
+use crate::scan::{KeyGroup, Split, Work};
+use crate::storage::Storage;
+use crate::{Result, ScanPlan};
+
+/// A place in a split, from which a reader can resume.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+pub struct Position {
+    /// The number of a file in the split.
+    pub file: usize,
+    /// The first row to return: its position in that file, or its number in a changelog. Positions
+    /// do not depend on the filter or the columns.
+    pub row: i64,
+}
+
+/// A batch of the plan's columns in storage form: dates and times are their numbers, strings are
+/// binaries, a decimal is an `Int32`, an `Int64` or big-endian bytes by its precision, and a map is
+/// a list of structs.
+pub struct Rows {
+    /// The columns.
+    pub columns: Vec<ArrayRef>,
+    /// The number of the rows' file in the split.
+    pub file: usize,
+    /// The position of each row.
+    pub positions: Vec<i64>,
+}
+
+/// What the parts of a reader share.
+struct Context {
+    plan: ScanPlan,
+    io: Io,
+    groups: Vec<KeyGroup>,
+}
+
+enum Progress {
+    Files(rows::FileRows),
+    Changes(Box<changes::ChangeRows>),
+}
+
+/// Reads one split. It does not contact the catalog.
+pub struct Reader {
+    context: Context,
+    progress: Progress,
+}
+
+impl Reader {
+    /// Opens a split at a position. Nothing is read yet.
+    pub fn new(plan: ScanPlan, split: &[u8], from: Position) -> Result<Self> {
+        let Split { groups, work } = Split::from_bytes(split)?;
+        let io = Io {
+            storage: Storage::new()?,
+            bytes_read: Arc::default(),
+            name_mapping: plan.name_mapping.clone().map(Arc::new),
+        };
+        let progress = match work {
+            Work::Files(tasks) => Progress::Files(rows::FileRows::new(tasks, from)),
+            Work::Changes(work) => {
+                Progress::Changes(Box::new(changes::ChangeRows::new(work, from.row)))
+            }
+        };
+        Ok(Self { context: Context { plan, io, groups }, progress })
+    }
+
+    /// The next batch, which is never empty, or none at the end.
+    pub fn next_rows(&mut self) -> Result<Option<Rows>> {
+        let rows = match &mut self.progress {
+            Progress::Files(files) => files.next(&self.context),
+            Progress::Changes(changes) => changes.next(&self.context),
+        };
+        rows.map_err(|error| error.context(format_args!("table {}", self.context.plan.table)))
+    }
+
+    /// The bytes read from storage so far.
+    pub fn bytes_read(&self) -> u64 {
+        self.context.io.bytes_read.load(Ordering::Relaxed)
+    }
+}

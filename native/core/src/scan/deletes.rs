@@ -1,0 +1,220 @@
+//! Matches delete files to data files: by sequence number, partition, path and key bounds.
+
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use iceberg::spec::{PrimitiveType, Schema, SchemaRef};
+
+use super::files::{Listed, require_readable};
+use super::split::{KeyFile, KeyGroup, PositionDelete};
+use crate::Result;
+use crate::catalog::Table;
+use crate::error::err;
+use crate::filter::Range;
+use crate::manifest::{Content, ContentFile};
+use crate::schema::project;
+
+const FILE_PATH_ID: i32 = i32::MAX - 101;
+
+/// What a key takes in an index, with the slack of a hash table that has just grown.
+const BYTES_PER_KEY: usize = 48;
+
+/// A delete file, and the step of a changelog that added it.
+pub(super) type Stepped = (usize, Rc<Listed>);
+
+fn path_bounds(file: &ContentFile) -> [Option<&[u8]>; 2] {
+    [&file.metrics.lower_bounds, &file.metrics.upper_bounds]
+        .map(|all| all.iter().find(|(id, _)| *id == FILE_PATH_ID).map(|(_, bound)| &bound[..]))
+}
+
+/// Position delete files and deletion vectors.
+#[derive(Default)]
+pub(super) struct Positions {
+    by_path: HashMap<Vec<u8>, Vec<Stepped>>,
+    by_scope: HashMap<Vec<u8>, Vec<Stepped>>,
+}
+
+impl Positions {
+    pub(super) fn new(deletes: &[Stepped]) -> Self {
+        let mut index = Self::default();
+        for stepped in
+            deletes.iter().filter(|(_, d)| d.entry.file.content == Content::PositionDeletes)
+        {
+            let file = &stepped.1.entry.file;
+            let [lower, upper] = path_bounds(file);
+            match file
+                .referenced_data_file
+                .as_ref()
+                .map(String::as_bytes)
+                .or(lower.filter(|_| lower == upper))
+            {
+                Some(path) => index.by_path.entry(path.into()).or_default().push(stepped.clone()),
+                None => index.by_scope.entry(stepped.1.scope()).or_default().push(stepped.clone()),
+            }
+        }
+        index
+    }
+
+    /// Those that apply to a data file.
+    pub(super) fn of(&self, data: &Listed) -> Result<Vec<(usize, PositionDelete)>> {
+        let path = data.entry.file.path.as_bytes();
+        let own = self.by_path.get(path).into_iter().flatten().map(|delete| (delete, false));
+        let shared =
+            self.by_scope.get(&data.scope()).into_iter().flatten().filter(|(_, delete)| {
+                let [lower, upper] = path_bounds(&delete.entry.file);
+                lower.is_none_or(|lower| lower <= path) && upper.is_none_or(|upper| path <= upper)
+            });
+        let mut found: Vec<_> = own.chain(shared.map(|delete| (delete, true))).collect();
+        found.retain(|((_, delete), _)| delete.entry.sequence >= data.entry.sequence);
+        // A vector holds all that the position delete files of its time did.
+        let vectors =
+            found.iter().filter(|((_, delete), _)| delete.entry.file.is_deletion_vector());
+        let first_vector = vectors.map(|((step, _), _)| *step).min().unwrap_or(usize::MAX);
+        found.retain(|((step, delete), _)| {
+            *step < first_vector || delete.entry.file.is_deletion_vector()
+        });
+        let describe = |((step, delete), shared): (&Stepped, bool)| {
+            let file = &delete.entry.file;
+            require_readable(file)?;
+            let vector = file
+                .content_offset
+                .zip(file.content_size)
+                .map(|(offset, size)| offset as u64..offset.saturating_add(size) as u64);
+            Ok((
+                *step,
+                PositionDelete {
+                    path: file.path.clone(),
+                    size: file.size as u64,
+                    records: file.records as u64,
+                    vector,
+                    shared,
+                },
+            ))
+        };
+        found.into_iter().map(describe).collect()
+    }
+}
+
+/// Equality delete files that have one key and one scope.
+struct Family<'a> {
+    ids: &'a [i32],
+    schema: &'a Schema,
+    /// By sequence number, each with the range of each key field.
+    files: Vec<(&'a Stepped, Vec<Range>)>,
+}
+
+impl Family<'_> {
+    fn ranges(&self, file: &ContentFile) -> Vec<Range> {
+        let ty = |id: i32| {
+            self.schema
+                .field_by_id(id)
+                .and_then(|f| f.field_type.as_primitive_type())
+                .unwrap_or(&PrimitiveType::Uuid)
+        };
+        let range = |id: &i32| {
+            let range = Range::of_file(&file.metrics, *id, ty(*id));
+            Range {
+                nulls: range.nulls || self.schema.as_struct().field_by_id(*id).is_none(),
+                ..range
+            }
+        };
+        self.ids.iter().map(range).collect()
+    }
+}
+
+/// Puts the equality deletes that any of the data files needs into groups that each fit `budget`,
+/// adds those to `groups`, and returns the group numbers of each data file.
+pub(super) fn group_keys(
+    table: &Table,
+    deletes: &[Stepped],
+    data: &[Rc<Listed>],
+    budget: usize,
+    groups: &mut Vec<KeyGroup>,
+) -> Result<Vec<Vec<usize>>> {
+    let mut families: BTreeMap<_, Vec<&Stepped>> = BTreeMap::new();
+    for stepped @ (_, delete) in
+        deletes.iter().filter(|(_, d)| d.entry.file.content == Content::EqualityDeletes)
+    {
+        let scope = delete.partitioning.active().next().map(|_| delete.scope());
+        families.entry((scope, &delete.entry.file.equality_ids)).or_default().push(stepped);
+    }
+    let mut in_scope: HashMap<_, Vec<usize>> = HashMap::new();
+    for (at, file) in data.iter().enumerate().filter(|_| !families.is_empty()) {
+        [Some(file.scope()), None]
+            .into_iter()
+            .for_each(|scope| in_scope.entry(scope).or_default().push(at));
+    }
+    let mut numbers = vec![Vec::new(); data.len()];
+    for ((scope, ids), mut files) in families {
+        files.sort_by_key(|(step, file)| (file.entry.sequence, *step, &file.entry.file.path));
+        let mut family = Family {
+            ids,
+            schema: schema_with(table, ids, &files[0].1.entry.file)?,
+            files: Vec::new(),
+        };
+        family.files =
+            files.into_iter().map(|file| (file, family.ranges(&file.1.entry.file))).collect();
+        let members = in_scope.get(&scope).into_iter().flatten();
+        let members: Vec<_> = members
+            .map(|at| (*at, data[*at].entry.sequence, family.ranges(&data[*at].entry.file)))
+            .collect();
+        let applies = |((_, delete), keys): &(&Stepped, Vec<Range>),
+                       (_, sequence, rows): &(usize, i64, Vec<Range>)| {
+            delete.entry.sequence > *sequence
+                && keys.iter().zip(rows).all(|(keys, rows)| keys.overlaps(rows))
+        };
+        family.files.retain(|delete| members.iter().any(|member| applies(delete, member)));
+        let mut rest = &family.files[..];
+        while !rest.is_empty() {
+            let mut room = (budget / BYTES_PER_KEY) as i64;
+            let fitting = rest.iter().take_while(|((_, file), _)| {
+                room -= file.entry.file.records;
+                room >= 0
+            });
+            let (chunk, later) = rest.split_at(fitting.count().max(1));
+            let needing = members
+                .iter()
+                .filter(|member| chunk.iter().rev().any(|delete| applies(delete, member)));
+            needing.for_each(|(at, ..)| numbers[*at].push(groups.len()));
+            groups.push(group(&family, chunk.iter().map(|(file, _)| *file))?);
+            rest = later;
+        }
+    }
+    Ok(numbers)
+}
+
+/// The newest schema that has the key's fields, which may have been dropped since.
+fn schema_with<'a>(table: &'a Table, ids: &[i32], file: &ContentFile) -> Result<&'a Schema> {
+    let is_key = |schema: &SchemaRef, id: &i32| schema.field_by_id(*id).is_some();
+    let fitting = table
+        .metadata
+        .schemas_iter()
+        .filter(|schema| !ids.is_empty() && ids.iter().all(|id| is_key(schema, id)));
+    let newest = fitting.max_by_key(|schema| {
+        (schema.schema_id() == table.metadata.current_schema_id(), schema.schema_id())
+    });
+    newest
+        .map(AsRef::as_ref)
+        .ok_or_else(|| err!(Corrupt, "no schema has the key fields {ids:?} of {}", file.path))
+}
+
+fn group<'a>(family: &Family, files: impl Iterator<Item = &'a Stepped>) -> Result<KeyGroup> {
+    let files = files.map(|(step, listed)| {
+        let file = &listed.entry.file;
+        require_readable(file)?;
+        Ok(KeyFile {
+            path: file.path.clone(),
+            size: file.size as u64,
+            records: file.records as u64,
+            sequence: listed.entry.sequence,
+            step: *step,
+        })
+    });
+    let fields = project(family.schema.as_struct().fields(), family.ids);
+    Ok(KeyGroup {
+        ids: family.ids.into(),
+        schema: serde_json::to_string(&fields)
+            .map_err(|e| err!(Internal, "cannot print a key: {e}"))?,
+        files: files.collect::<Result<_>>()?,
+    })
+}

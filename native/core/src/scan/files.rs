@@ -1,0 +1,153 @@
+//! Reads a snapshot's manifests, and skips what a filter rules out.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use iceberg::spec::{Schema, Snapshot, Transform};
+
+use super::split::FileTask;
+use crate::Result;
+use crate::catalog::Table;
+use crate::error::bail;
+use crate::filter::{Filter, Range};
+use crate::manifest::{Content, ContentFile, Entry, Manifest, Status, read_entries, read_list};
+use crate::partition::Partitioning;
+
+/// A data or delete file that a snapshot has.
+pub(super) struct Listed {
+    pub(super) entry: Entry,
+    pub(super) partitioning: Rc<Partitioning>,
+}
+
+/// The manifests of one table, each read at most once.
+pub(super) struct Manifests<'a> {
+    pub(super) table: &'a Table,
+    schema: &'a Schema,
+    filter: Filter,
+    /// Each spec, and the filter on its partition values.
+    specs: HashMap<i32, (Rc<Partitioning>, Filter)>,
+    read: HashMap<String, Rc<[Rc<Listed>]>>,
+}
+
+impl<'a> Manifests<'a> {
+    pub(super) fn new(table: &'a Table, schema: &'a Schema, filter: Filter) -> Self {
+        Self { table, schema, filter, specs: HashMap::new(), read: HashMap::new() }
+    }
+
+    fn spec(&mut self, id: i32) -> Result<(Rc<Partitioning>, Filter)> {
+        if !self.specs.contains_key(&id) {
+            // Values must have the types that the filter has, which an old snapshot's schema gives.
+            let spec = self.table.partitioning(id)?;
+            let partitioning = Partitioning::bind(&spec.spec, self.schema).unwrap_or(spec);
+            let filter = self.filter.project(&partitioning);
+            self.specs.insert(id, (Rc::new(partitioning), filter));
+        }
+        Ok(self.specs[&id].clone())
+    }
+
+    /// The live files of a manifest, in order, whether they match or not.
+    pub(super) fn entries(&mut self, manifest: &Manifest) -> Result<Rc<[Rc<Listed>]>> {
+        if !self.read.contains_key(&manifest.path) {
+            let (partitioning, _) = self.spec(manifest.spec_id)?;
+            let entries = read_entries(&self.table.storage, manifest, &partitioning)?.into_iter();
+            let live = entries.filter(|entry| entry.status != Status::Deleted);
+            let listed =
+                live.map(|entry| Rc::new(Listed { entry, partitioning: partitioning.clone() }));
+            self.read.insert(manifest.path.clone(), listed.collect());
+        }
+        Ok(self.read[&manifest.path].clone())
+    }
+
+    /// The data files of a snapshot that may have matching rows, and its delete files that may
+    /// apply to those.
+    pub(super) fn live(&mut self, snapshot: &Snapshot) -> Result<[Vec<Rc<Listed>>; 2]> {
+        let mut files = [Vec::new(), Vec::new()];
+        for manifest in
+            read_list(&self.table.storage, snapshot)?.iter().filter(|m| m.has_live_files())
+        {
+            let (partitioning, filter) = self.spec(manifest.spec_id)?;
+            let range = |at: i32| {
+                let summary = manifest.partitions.as_ref().and_then(|all| all.get(at as usize));
+                summary.map_or_else(Range::default, |summary| {
+                    Range::of_manifest(summary, &partitioning.fields[at as usize].result)
+                })
+            };
+            if filter.may_match(range) {
+                let entries = self.entries(manifest)?;
+                files[usize::from(manifest.has_deletes)]
+                    .extend(entries.iter().filter(|file| self.may_match(file)).cloned());
+            }
+        }
+        Ok(files)
+    }
+
+    pub(super) fn may_match(&self, listed: &Listed) -> bool {
+        let file = &listed.entry.file;
+        let in_partition = |(_, filter): &(_, Filter)| {
+            filter.may_match(|at| Range::constant(file.partition[at as usize].as_ref()))
+        };
+        let range = |id: i32| {
+            let ty =
+                self.schema.field_by_id(id).and_then(|field| field.field_type.as_primitive_type());
+            let range = ty.map_or_else(Range::default, |ty| Range::of_file(&file.metrics, id, ty));
+            // Some writers do not count the nulls that a null struct gives its fields.
+            Range {
+                nulls: range.nulls || self.schema.as_struct().field_by_id(id).is_none(),
+                ..range
+            }
+        };
+        self.specs.get(&listed.partitioning.spec.spec_id()).is_none_or(in_partition)
+            && (file.content != Content::Data || (file.records > 0 && self.filter.may_match(range)))
+    }
+}
+
+pub(super) fn require_readable(file: &ContentFile) -> Result<()> {
+    if !file.format.eq_ignore_ascii_case(ContentFile::PARQUET) && !file.is_deletion_vector() {
+        bail!(
+            Unsupported,
+            "{} is an {} file, and only Parquet is supported",
+            file.path,
+            file.format.to_uppercase()
+        );
+    }
+    if file.key_metadata.is_some() {
+        bail!(Unsupported, "{} is encrypted, which is not supported", file.path);
+    }
+    Ok(())
+}
+
+impl Listed {
+    /// The whole file, with no deletes.
+    pub(super) fn task(&self) -> Result<FileTask> {
+        let Entry { file, sequence, file_sequence, .. } = &self.entry;
+        require_readable(file)?;
+        let values = || self.partitioning.fields.iter().zip(file.partition.iter().cloned());
+        Ok(FileTask {
+            path: file.path.clone(),
+            size: file.size as u64,
+            records: file.records as u64,
+            bytes: 0..file.size as u64,
+            sequence: *sequence,
+            file_sequence: *file_sequence,
+            first_row_id: file.first_row_id,
+            spec_id: self.partitioning.spec.spec_id(),
+            partition: values().map(|(field, value)| (field.id, value)).collect(),
+            constants: values()
+                .filter(|(f, _)| f.transform == Transform::Identity)
+                .map(|(f, value)| (f.source_id, value))
+                .collect(),
+            positions: Vec::new(),
+            groups: Vec::new(),
+        })
+    }
+
+    /// Its spec and partition, as bytes that are equal when those are.
+    pub(super) fn scope(&self) -> Vec<u8> {
+        let values = self.entry.file.partition.iter().map(|value| match value {
+            Some(value) if value.is_nan() => Some(Vec::new()),
+            other => other.as_ref().map(crate::value::Value::to_bytes),
+        });
+        postcard::to_stdvec(&(self.partitioning.spec.spec_id(), values.collect::<Vec<_>>()))
+            .unwrap_or_default()
+    }
+}

@@ -1,0 +1,20 @@
+//! Plans reads: which files and deletes a snapshot, a range or a changelog has, cut into splits.
+
+mod changes;
+mod deletes;
+mod files;
+mod history;
+pub(crate) mod options;
+mod output;
+mod pack;
+mod plan;
+mod planner;
+mod split;
+mod stream;
+
+pub(crate) use output::Source;
+pub use pack::{Planned, PlannedSplit, Sizing};
+pub use plan::{ScanFacts, ScanPlan, ScanRequest};
+pub use planner::Planner;
+pub(crate) use split::{ChangeSplit, FileHistory, FileTask, KeyGroup, PositionDelete, Split, Work};
+pub use stream::{Limits, Offset};

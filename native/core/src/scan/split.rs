@@ -1,0 +1,110 @@
+//! The work of one reader. Flink keeps splits in checkpoints, so all fields here keep their order.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::stored::Format;
+use crate::value::Value;
+
+const FORMAT: Format = Format { name: "split", magic: *b"FZSP", version: 1 };
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Split {
+    /// The equality deletes that its files refer to by number.
+    pub(crate) groups: Vec<KeyGroup>,
+    pub(crate) work: Work,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Work {
+    Files(Vec<FileTask>),
+    Changes(ChangeSplit),
+}
+
+/// A byte range of a data file, and the deletes that apply to it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct FileTask {
+    pub(crate) path: String,
+    pub(crate) size: u64,
+    pub(crate) records: u64,
+    pub(crate) bytes: Range<u64>,
+    pub(crate) sequence: i64,
+    pub(crate) file_sequence: Option<i64>,
+    pub(crate) first_row_id: Option<i64>,
+    pub(crate) spec_id: i32,
+    /// The partition's values by partition field id, and the identity ones by source column id.
+    pub(crate) partition: Vec<(i32, Option<Value>)>,
+    pub(crate) constants: Vec<(i32, Option<Value>)>,
+    pub(crate) positions: Vec<PositionDelete>,
+    pub(crate) groups: Vec<usize>,
+}
+
+/// A position delete file, or a deletion vector in a Puffin file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PositionDelete {
+    pub(crate) path: String,
+    pub(crate) size: u64,
+    pub(crate) records: u64,
+    pub(crate) vector: Option<Range<u64>>,
+    /// Whether it may name more than one data file.
+    pub(crate) shared: bool,
+}
+
+/// Equality delete files with one key and one scope, which are loaded into one index. Every split
+/// of a scan that needs any of them names the same group, so that a process loads it once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct KeyGroup {
+    /// The key's field ids, and a schema of those fields in JSON.
+    pub(crate) ids: Vec<i32>,
+    pub(crate) schema: String,
+    /// In the order of their sequence numbers.
+    pub(crate) files: Vec<KeyFile>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct KeyFile {
+    pub(crate) path: String,
+    pub(crate) size: u64,
+    pub(crate) records: u64,
+    pub(crate) sequence: i64,
+    /// In a changelog, the step that added it. Steps count from 1; 0 is before the first.
+    pub(crate) step: usize,
+}
+
+/// The changes that some snapshots make to the keys with one hash.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ChangeSplit {
+    pub(crate) bucket: u32,
+    pub(crate) buckets: u32,
+    /// The key's field ids. Without any, the whole row is the key.
+    pub(crate) keys: Vec<i32>,
+    /// It decides how the work is divided, and so the order of the rows.
+    pub(crate) budget: usize,
+    /// The snapshot of each step, or none if it changes no rows, as a compaction does not.
+    pub(crate) steps: Vec<Option<i64>>,
+    pub(crate) files: Vec<FileHistory>,
+}
+
+/// What happens to a data file during the steps.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct FileHistory {
+    /// With the deletes that it has before the first step, or when it is added.
+    pub(crate) task: FileTask,
+    /// The step that adds it, or 0.
+    pub(crate) added: usize,
+    pub(crate) removed: Option<usize>,
+    pub(crate) later_positions: Vec<(usize, PositionDelete)>,
+    pub(crate) later_groups: Vec<usize>,
+}
+
+impl Split {
+    pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
+        FORMAT.encode(self)
+    }
+
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        FORMAT.decode(bytes)
+    }
+}

@@ -1,0 +1,84 @@
+//! Entry points for planning reads.
+
+use frazil_core::{
+    Expression, Limits, Offset, Planned, Planner, ScanPlan, ScanRequest, Sizing, TableAddress,
+    TableRef,
+};
+use jni::objects::{JByteArray, JObjectArray};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::guard::{Failure, Result};
+use crate::message::{bytes, reply, request};
+
+#[derive(Deserialize)]
+struct Create {
+    table: TableAddress,
+    scan: ScanRequest,
+}
+
+entry_point!("scanCreate", |env, json: JByteArray<'a>| -> JByteArray<'a> {
+    let Create { table, scan } = request(env, &json)?;
+    bytes(env, &ScanPlan::new(&TableRef::open(&table)?, scan)?.to_bytes()?)
+});
+
+entry_point!("scanDescribe", |env, plan: JByteArray<'a>| -> JByteArray<'a> {
+    reply(env, ScanPlan::from_bytes(&env.convert_byte_array(&plan)?)?.facts())
+});
+
+#[derive(Deserialize)]
+struct Ask {
+    table: TableAddress,
+    question: Question,
+}
+
+/// Offsets travel as the JSON text that engines store.
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Question {
+    Batch(Expression, Sizing),
+    Newest,
+    InitialOffset,
+    NextOffset(String, Limits),
+    Between(String, String, Sizing),
+}
+
+fn offset(text: &str) -> Result<Offset> {
+    serde_json::from_str(text)
+        .map_err(|e| Failure::invalid(format!("{text} is not a stream's offset: {e}")))
+}
+
+fn answer(planner: &Planner, question: Question) -> Result<(serde_json::Value, Vec<Vec<u8>>)> {
+    let text = |offset: Offset| {
+        Ok((serde_json::to_string(&offset).map_err(Failure::internal)?.into(), Vec::new()))
+    };
+    let splits = |planned: Planned| {
+        Ok((json!(planned), planned.splits.into_iter().map(|split| split.split).collect()))
+    };
+    match question {
+        Question::Batch(also, sizing) => splits(planner.batch(&also, sizing)?),
+        Question::Newest => Ok((planner.newest()?.into(), Vec::new())),
+        Question::InitialOffset => text(planner.initial_offset()?),
+        Question::NextOffset(start, limits) => text(planner.next_offset(offset(&start)?, limits)?),
+        Question::Between(start, end, sizing) => {
+            splits(planner.between(offset(&start)?, offset(&end)?, sizing)?)
+        }
+    }
+}
+
+entry_point!("scanPlan", |env,
+                          plan: JByteArray<'a>,
+                          json: JByteArray<'a>|
+ -> JObjectArray<'a, JByteArray<'a>> {
+    let Ask { table, question } = request(env, &json)?;
+    let plan = ScanPlan::from_bytes(&env.convert_byte_array(&plan)?)?;
+    let (answer, splits) = answer(&Planner::new(&TableRef::open(&table)?, plan)?, question)?;
+    let first = reply(env, answer)?;
+    let parts = JObjectArray::<JByteArray>::new(env, splits.len() + 1, &first)?;
+    for (at, split) in (1..).zip(splits) {
+        let split = bytes(env, &split)?;
+        parts.set_element(env, at, &split)?;
+        env.delete_local_ref(split);
+    }
+    Ok(parts)
+});
