@@ -99,11 +99,11 @@ final class Runner {
       JobTables.create(job, table, options.properties());
     }
     cache.preload();
-    Measurement cost = launch("measure", job, Long.toString(cache.rows()), connector, folder);
+    Measurement cost = launch("measure", job, Long.toString(cache.size()), connector, folder);
     if (connector == Connector.FLOOR) {
       return new Run(cost, Output.NONE);
     }
-    Output output = Output.of(job, cache.rows(), table);
+    Output output = Output.of(job, cache.size(), table);
     // An upsert may or may not store the rows that it replaces.
     long least = cache.expected().rows();
     if (output.records() < least && connector == Connector.OFFICIAL && retries > 0) {
@@ -146,6 +146,7 @@ final class Runner {
         rows(job.writer(), options.rows() * (job == Job.SPARK_SCAN_UPSERTS_TWICE ? 2 : 1));
     Path tables = scratch.resolve(job.writer().label() + "-" + cache.rows());
     if (!Files.exists(tables.resolve(Worker.MEASUREMENT))) {
+      Folders.delete(tables);
       measure(job.writer(), Connector.OFFICIAL, cache, tables, RETRIES);
     }
     Map<Connector, List<Run>> runs = new EnumMap<>(Connector.class);

@@ -49,6 +49,11 @@ public final class RowCache implements Serializable {
     return Files.exists(Path.of(folder, "checksum"));
   }
 
+  /** The size that names the cache. */
+  public long size() {
+    return size;
+  }
+
   /** The exact number of rows, or changes, in all parts. */
   public long rows() {
     long multiple =

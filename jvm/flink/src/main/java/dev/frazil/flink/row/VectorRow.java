@@ -1,17 +1,26 @@
 package dev.frazil.flink.row;
 
 import dev.frazil.bridge.Vector;
+import org.apache.flink.core.memory.MemorySegment;
+import org.apache.flink.core.memory.MemorySegmentFactory;
 import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.data.StringData;
+import org.apache.flink.table.data.binary.BinaryStringData;
 import org.apache.flink.types.RowKind;
 
 /** A view of one row of a reader's batch. It is moved from row to row. */
 public final class VectorRow extends VectorValues implements RowData {
   private final Vector[] fields;
+
+  /** For each string field, a segment over its batch's bytes. */
+  private final MemorySegment[][] segments;
+
   private RowKind kind = RowKind.INSERT;
   private int row;
 
   public VectorRow(Vector[] fields) {
     this.fields = fields;
+    segments = new MemorySegment[fields.length][];
   }
 
   public VectorRow at(int index) {
@@ -27,6 +36,17 @@ public final class VectorRow extends VectorValues implements RowData {
   @Override
   int index(int position) {
     return row;
+  }
+
+  @Override
+  public StringData getString(int position) {
+    Vector vector = fields[position];
+    MemorySegment[] segment = segments[position];
+    if (segment == null || segment[0].getArray() != vector.bytes()) {
+      segment = new MemorySegment[] {MemorySegmentFactory.wrap(vector.bytes())};
+      segments[position] = segment;
+    }
+    return BinaryStringData.fromAddress(segment, vector.start(row), vector.length(row));
   }
 
   @Override
