@@ -16,6 +16,20 @@ use crate::packed::Packed;
 use crate::scan::{FileTask, PositionDelete};
 use crate::{Result, puffin};
 
+fn without(
+    wanted: BooleanBuffer,
+    nothing_to_remove: bool,
+    remove: impl FnOnce(&mut BooleanBufferBuilder) -> Result<()>,
+) -> Result<BooleanBuffer> {
+    if nothing_to_remove || wanted.count_set_bits() == 0 {
+        return Ok(wanted);
+    }
+    let mut live = BooleanBufferBuilder::new(wanted.len());
+    live.append_buffer(&wanted);
+    remove(&mut live)?;
+    Ok(live.finish())
+}
+
 impl Context {
     pub(super) fn open(&self, task: &FileTask) -> Result<ParquetFile> {
         ParquetFile::open(
@@ -34,24 +48,37 @@ impl Context {
         task: &FileTask,
         wanted: BooleanBuffer,
     ) -> Result<BooleanBuffer> {
-        if (task.positions.is_empty() && task.groups.is_empty()) || wanted.count_set_bits() == 0 {
-            return Ok(wanted);
-        }
-        let mut live = BooleanBufferBuilder::new(wanted.len());
-        live.append_buffer(&wanted);
-        for delete in &task.positions {
-            let positions = self.positions(delete, &task.path)?;
-            positions
-                .iter()
-                .take_while(|at| *at < task.records)
-                .for_each(|at| live.set_bit(at as usize, false));
-        }
-        for group in &task.groups {
-            self.probe(file, task, *group, live.finish_cloned(), |position, _| {
-                live.set_bit(position, false)
-            })?;
-        }
-        Ok(live.finish())
+        let wanted = self.less_positions(task, wanted)?;
+        task.groups.iter().try_fold(wanted, |live, group| self.less_keys(file, task, *group, live))
+    }
+
+    /// `wanted` less the rows that position deletes and deletion vectors remove.
+    pub(super) fn less_positions(
+        &self,
+        task: &FileTask,
+        wanted: BooleanBuffer,
+    ) -> Result<BooleanBuffer> {
+        without(wanted, task.positions.is_empty(), |live| {
+            for delete in &task.positions {
+                (self.positions(delete, &task.path)?.iter())
+                    .take_while(|at| *at < task.records)
+                    .for_each(|at| live.set_bit(at as usize, false));
+            }
+            Ok(())
+        })
+    }
+
+    /// `wanted` less the rows that one group of equality deletes removes, if the task has it.
+    pub(super) fn less_keys(
+        &self,
+        file: &ParquetFile,
+        task: &FileTask,
+        group: usize,
+        wanted: BooleanBuffer,
+    ) -> Result<BooleanBuffer> {
+        without(wanted.clone(), !task.groups.contains(&group), |live| {
+            self.probe(file, task, group, wanted, |position, _| live.set_bit(position, false))
+        })
     }
 
     /// Calls `hit` with each of the `wanted` rows that a group of equality deletes removes, and

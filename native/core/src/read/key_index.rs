@@ -1,4 +1,5 @@
-//! The keys of a group of equality delete files, for probing by hash.
+//! The keys of a group of equality delete files, for probing: by hash, or by value where the key is
+//! one integer and its values lie close together.
 
 use std::sync::Arc;
 
@@ -7,9 +8,9 @@ use iceberg::spec::NestedFieldRef;
 
 use super::{Context, cache};
 use crate::Result;
-use crate::columns::descend_all;
+use crate::columns::{Values, descend_all};
 use crate::decode::ParquetFile;
-use crate::error::err;
+use crate::error::{bail, err};
 use crate::intern::Interner;
 use crate::packed::Packed;
 use crate::scan::KeyGroup;
@@ -25,16 +26,51 @@ pub(super) struct KeyIndex {
     last: Vec<u32>,
     /// For a changelog, every occurrence of a key: its file, and the link to the one before.
     history: Option<Vec<(u32, u32)>>,
+    dense: Option<Dense>,
+}
+
+/// For each integer from `least` on: one more than the last file that has it, or zero.
+struct Dense {
+    least: i64,
+    files: Vec<u16>,
+}
+
+impl Dense {
+    /// Calls `visit` with each row's place in `files`. A null has none, and neither has a value
+    /// outside the bounds; those keys are in the hash table.
+    #[inline(always)]
+    fn places(
+        (least, length): (i64, usize),
+        column: &ArrayRef,
+        mut visit: impl FnMut(u32, Option<usize>),
+    ) -> Result<()> {
+        let nulls = column.nulls();
+        let mut place = |row: u32, value: i64| {
+            let at = value.wrapping_sub(least) as usize;
+            let valid = nulls.is_none_or(|nulls| nulls.is_valid(row as usize));
+            visit(row, (valid && at < length).then_some(at));
+        };
+        match Values::of(column)? {
+            Values::Int(values) => (0..).zip(values).for_each(|(row, v)| place(row, (*v).into())),
+            Values::Long(values) => (0..).zip(values).for_each(|(row, v)| place(row, *v)),
+            _ => bail!(Corrupt, "a split has integer bounds for a key of {}", column.data_type()),
+        }
+        Ok(())
+    }
+
+    fn extent(&self) -> (i64, usize) {
+        (self.least, self.files.len())
+    }
 }
 
 impl KeyIndex {
     pub(super) fn of(context: &Context, group: &KeyGroup) -> Result<Arc<Self>> {
         let name = postcard::to_stdvec(group).map_err(|e| err!(Internal, "{e}"))?;
-        let expected = 32 * group.files.iter().map(|file| file.records as usize).sum::<usize>();
-        cache::get(&name, expected, context.plan.budget, || {
+        cache::get(&name, group.memory, context.plan.budget, || {
             let index = Self::load(context, group)?;
             let size = index.keys.memory()
                 + 4 * index.last.capacity()
+                + 2 * index.dense.as_ref().map_or(0, |dense| dense.files.len())
                 + 8 * index.history.as_ref().map_or(0, Vec::capacity);
             Ok((index, size))
         })
@@ -43,20 +79,19 @@ impl KeyIndex {
     fn load(context: &Context, group: &KeyGroup) -> Result<Self> {
         let fields: Vec<NestedFieldRef> = serde_json::from_str(&group.schema)
             .map_err(|e| err!(Corrupt, "cannot read a split's key: {e}"))?;
+        let hashed = group.files.iter().filter(|_| group.span.is_none()).map(|file| file.records);
         let mut index = Self {
             paths: positions(&fields, &group.ids),
             fields,
             keys: Interner::with_capacity(
-                group
-                    .files
-                    .iter()
-                    .map(|file| file.records as usize)
-                    .max()
-                    .unwrap_or(0)
-                    .min(context.plan.budget / 64),
+                (hashed.max().unwrap_or(0) as usize).min(context.plan.budget / 64),
             ),
             last: Vec::new(),
             history: group.files.iter().any(|file| file.step > 0).then(Vec::new),
+            dense: group.span.as_ref().map(|span| Dense {
+                least: *span.start(),
+                files: vec![0; span.end().abs_diff(*span.start()) as usize + 1],
+            }),
         };
         let mut packed = Packed::default();
         for (number, file) in (0..).zip(&group.files) {
@@ -64,7 +99,17 @@ impl KeyIndex {
                 ParquetFile::open(&context.io, &file.path, file.size, file.records, false)?
                     .read_all(&index.fields)?;
             while let Some(batch) = batches.next()? {
-                packed.fill_all(&descend_all(&batch.columns, &index.paths)?)?;
+                let columns = descend_all(&batch.columns, &index.paths)?;
+                if let Some(dense) = &mut index.dense {
+                    let mut others = Vec::new();
+                    Dense::places(dense.extent(), &columns[0], |row, place| match place {
+                        Some(place) => dense.files[place] = number as u16 + 1,
+                        None => others.push(row),
+                    })?;
+                    packed.fill(&columns, &others)?;
+                } else {
+                    packed.fill_all(&columns)?;
+                }
                 packed.ranges().for_each(|range| index.add(packed.data(), range, number));
             }
         }
@@ -95,7 +140,26 @@ impl KeyIndex {
         packed: &mut Packed,
         mut hit: impl FnMut(usize, u32),
     ) -> Result<()> {
-        packed.fill_all(&descend_all(columns, &self.paths)?)?;
+        let columns = descend_all(columns, &self.paths)?;
+        let Some(dense) = &self.dense else {
+            packed.fill_all(&columns)?;
+            self.probe_packed(packed, first_file, hit);
+            return Ok(());
+        };
+        let mut others = Vec::new();
+        Dense::places(dense.extent(), &columns[0], |row, place| match place {
+            Some(place) if u32::from(dense.files[place]) > first_file => {
+                hit(row as usize, u32::from(dense.files[place]) - 1)
+            }
+            None if !self.last.is_empty() => others.push(row),
+            _ => {}
+        })?;
+        packed.fill(&columns, &others)?;
+        self.probe_packed(packed, first_file, |at, file| hit(others[at] as usize, file));
+        Ok(())
+    }
+
+    fn probe_packed(&self, packed: &Packed, first_file: u32, mut hit: impl FnMut(usize, u32)) {
         // In two loops the cache misses of several rows overlap.
         let keys: Vec<_> = packed
             .ranges()
@@ -114,6 +178,5 @@ impl KeyIndex {
             };
             file.into_iter().for_each(|file| hit(row, file));
         }
-        Ok(())
     }
 }

@@ -51,7 +51,7 @@ struct Context {
 }
 
 enum Progress {
-    Files(rows::FileRows),
+    Files(Box<rows::FileRows>),
     Changes(Box<changes::ChangeRows>),
 }
 
@@ -71,7 +71,7 @@ impl Reader {
             name_mapping: plan.name_mapping.clone().map(Arc::new),
         };
         let progress = match work {
-            Work::Files(tasks) => Progress::Files(rows::FileRows::new(tasks, from)),
+            Work::Files(tasks) => Progress::Files(Box::new(rows::FileRows::new(tasks, from))),
             Work::Changes(work) => {
                 Progress::Changes(Box::new(changes::ChangeRows::new(work, from.row)))
             }

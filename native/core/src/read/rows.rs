@@ -1,20 +1,21 @@
 //! The live rows of a split's files.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array, new_null_array};
-use arrow_buffer::BooleanBufferBuilder;
-use iceberg::spec::{NestedField, PrimitiveType};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use iceberg::spec::{NestedField, NestedFieldRef, PrimitiveType};
 
 use super::{Context, Position, Rows};
-use crate::Result;
 use crate::columns::{new_struct, repeat, single, storage_type};
-use crate::decode::{Batch, Batches};
+use crate::decode::{Batch, Batches, ParquetFile};
 use crate::error::bail;
 use crate::scan::{FileTask, Source};
 use crate::value::Value;
+use crate::{Result, ScanPlan};
 
 /// A rewritten file stores its rows' lineage under these ids.
 const LINEAGE: [(i32, &str); 2] =
@@ -24,20 +25,28 @@ pub(super) struct FileRows {
     tasks: Vec<FileTask>,
     at: Position,
     open: Option<Batches>,
+    /// The next tasks' files, and their live rows.
+    prepared: VecDeque<(ParquetFile, BooleanBuffer)>,
 }
 
 impl FileRows {
     pub(super) fn new(tasks: Vec<FileTask>, at: Position) -> Self {
-        Self { tasks, at, open: None }
+        Self { tasks, at, open: None, prepared: VecDeque::new() }
     }
 
     pub(super) fn next(&mut self, context: &Context) -> Result<Option<Rows>> {
         while let Some(task) = self.tasks.get(self.at.file) {
-            let batches = match &mut self.open {
-                Some(batches) => batches,
-                none => none.insert(open(context, task, self.at.row)?),
-            };
-            if let Some(batch) = batches.next()? {
+            if self.open.is_none() {
+                if self.prepared.is_empty() {
+                    self.prepared = prepare(context, &self.tasks[self.at.file..], self.at.row)?;
+                }
+                let next = self.prepared.pop_front();
+                let open = |(file, live): (ParquetFile, _)| {
+                    file.read(&stored_fields(&context.plan), &task.constants, live)
+                };
+                self.open = next.map(open).transpose()?;
+            }
+            if let Some(batch) = self.open.as_mut().map(Batches::next).transpose()?.flatten() {
                 let columns =
                     context.plan.sources.iter().map(|source| column(source, task, &batch));
                 return Ok(Some(Rows {
@@ -53,7 +62,28 @@ impl FileRows {
     }
 }
 
-fn open(context: &Context, task: &FileTask, from: i64) -> Result<Batches> {
+/// Finds the live rows of the first task, from a row on. If the split's equality deletes do not fit
+/// the budget at once it does so for all the tasks, so that it loads each group only once.
+fn prepare(
+    context: &Context,
+    tasks: &[FileTask],
+    from: i64,
+) -> Result<VecDeque<(ParquetFile, BooleanBuffer)>> {
+    let memory = context.groups.iter().fold(0, |sum: usize, g| sum.saturating_add(g.memory));
+    let tasks = if memory > context.plan.budget { tasks } else { &tasks[..1] };
+    let starts = std::iter::once(from).chain(std::iter::repeat(0));
+    let files = tasks.iter().zip(starts).map(|(task, from)| open(context, task, from));
+    let mut files = files.collect::<Result<VecDeque<_>>>()?;
+    for group in 0..context.groups.len() {
+        for (task, (file, live)) in tasks.iter().zip(&mut files) {
+            *live = context.less_keys(file, task, group, live.clone())?;
+        }
+    }
+    Ok(files)
+}
+
+/// A task's file, and the rows that neither the filter nor position deletes rule out.
+fn open(context: &Context, task: &FileTask, from: i64) -> Result<(ParquetFile, BooleanBuffer)> {
     let plan = &context.plan;
     let file = context.open(task)?;
     let mut wanted =
@@ -65,6 +95,10 @@ fn open(context: &Context, task: &FileTask, from: i64) -> Result<Batches> {
         rest.append_buffer(&wanted.slice(done, file.rows() - done));
         wanted = rest.finish();
     }
+    Ok((file, context.less_positions(task, wanted)?))
+}
+
+fn stored_fields(plan: &ScanPlan) -> Vec<NestedFieldRef> {
     let mut fields = plan.fields.clone();
     if plan.sources.iter().any(|source| matches!(source, Source::RowId | Source::LastUpdated)) {
         fields.extend(
@@ -73,7 +107,7 @@ fn open(context: &Context, task: &FileTask, from: i64) -> Result<Batches> {
             }),
         );
     }
-    file.read(&fields, &task.constants, context.live_rows(&file, task, wanted)?)
+    fields
 }
 
 fn column(source: &Source, task: &FileTask, batch: &Batch) -> Result<ArrayRef> {

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use iceberg::spec::{PrimitiveType, Schema, SchemaRef};
 
 use super::files::{Listed, require_readable};
+use super::index_size::IndexSize;
 use super::split::{KeyFile, KeyGroup, PositionDelete};
 use crate::Result;
 use crate::catalog::Table;
@@ -15,9 +16,6 @@ use crate::manifest::{Content, ContentFile};
 use crate::schema::project;
 
 const FILE_PATH_ID: i32 = i32::MAX - 101;
-
-/// What a key takes in an index, with the slack of a hash table that has just grown.
-const BYTES_PER_KEY: usize = 48;
 
 /// A delete file, and the step of a changelog that added it.
 pub(super) type Stepped = (usize, Rc<Listed>);
@@ -166,17 +164,18 @@ pub(super) fn group_keys(
         family.files.retain(|delete| members.iter().any(|member| applies(delete, member)));
         let mut rest = &family.files[..];
         while !rest.is_empty() {
-            let mut room = (budget / BYTES_PER_KEY) as i64;
-            let fitting = rest.iter().take_while(|((_, file), _)| {
-                room -= file.entry.file.records;
-                room >= 0
+            let mut size = IndexSize::of(&rest[0]);
+            let grown = rest[1..].iter().scan(size, |size, file| {
+                *size = size.with(IndexSize::of(file));
+                Some(*size)
             });
-            let (chunk, later) = rest.split_at(fitting.count().max(1));
+            size = grown.take_while(|size| size.memory() <= budget).last().unwrap_or(size);
+            let (chunk, later) = rest.split_at(size.files);
             let needing = members
                 .iter()
                 .filter(|member| chunk.iter().rev().any(|delete| applies(delete, member)));
             needing.for_each(|(at, ..)| numbers[*at].push(groups.len()));
-            groups.push(group(&family, chunk.iter().map(|(file, _)| *file))?);
+            groups.push(group(&family, chunk.iter().map(|(file, _)| *file), size)?);
             rest = later;
         }
     }
@@ -198,7 +197,11 @@ fn schema_with<'a>(table: &'a Table, ids: &[i32], file: &ContentFile) -> Result<
         .ok_or_else(|| err!(Corrupt, "no schema has the key fields {ids:?} of {}", file.path))
 }
 
-fn group<'a>(family: &Family, files: impl Iterator<Item = &'a Stepped>) -> Result<KeyGroup> {
+fn group<'a>(
+    family: &Family,
+    files: impl Iterator<Item = &'a Stepped>,
+    size: IndexSize,
+) -> Result<KeyGroup> {
     let files = files.map(|(step, listed)| {
         let file = &listed.entry.file;
         require_readable(file)?;
@@ -216,5 +219,7 @@ fn group<'a>(family: &Family, files: impl Iterator<Item = &'a Stepped>) -> Resul
         schema: serde_json::to_string(&fields)
             .map_err(|e| err!(Internal, "cannot print a key: {e}"))?,
         files: files.collect::<Result<_>>()?,
+        span: size.span(),
+        memory: size.memory(),
     })
 }

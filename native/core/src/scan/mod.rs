@@ -4,6 +4,7 @@ mod changes;
 mod deletes;
 mod files;
 mod history;
+mod index_size;
 pub(crate) mod options;
 mod output;
 mod pack;

@@ -25,6 +25,9 @@ const RANGE_OPTIONS: [&str; 6] = [
     "end-timestamp",
 ];
 
+/// A file, and its number among those that its snapshot added.
+type Numbered = (i64, Rc<Listed>);
+
 /// Plans one read of one version of a table.
 pub struct Planner {
     pub(super) table: Table,
@@ -121,7 +124,7 @@ impl Planner {
         &self,
         manifests: &mut Manifests,
         snapshot: &SnapshotRef,
-    ) -> Result<(Vec<(i64, Rc<Listed>)>, i64)> {
+    ) -> Result<(Vec<Numbered>, i64)> {
         let id = snapshot.snapshot_id();
         let (mut files, mut base, mut end) = (Vec::new(), 0, 0);
         for manifest in read_list(&self.table.storage, snapshot)?

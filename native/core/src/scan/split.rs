@@ -1,6 +1,6 @@
 //! The work of one reader. Flink keeps splits in checkpoints, so all fields here keep their order.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +61,10 @@ pub(crate) struct KeyGroup {
     pub(crate) schema: String,
     /// In the order of their sequence numbers.
     pub(crate) files: Vec<KeyFile>,
+    /// The bounds of a key that is one integer, if an array over them is smaller than a hash table.
+    pub(crate) span: Option<RangeInclusive<i64>>,
+    /// About how much memory its index takes.
+    pub(crate) memory: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -270,6 +270,43 @@ class ReadTest {
     assertAppliesInOrder(Scans.read(plan, 1).rows, List.of(), rows);
   }
 
+  /** Keys that lie close together fit the budget as an array. The others need two hash tables. */
+  @ParameterizedTest
+  @ValueSource(longs = {1, 1_000_003})
+  void aSplitLoadsEachDeleteOnceWhateverTheBudget(long stride) {
+    Table table = Tables.create(folder, new Schema(SCHEMA.columns(), Set.of(1)), 2);
+    try (Job job = new Job(table)) {
+      for (int commit = 0; commit < 8; commit++) {
+        for (long key = commit % 4; key < 240_000; key += 4) {
+          job.insert((key - 1000) * stride, commit < 4 ? "old" : "new");
+        }
+        job.commit();
+      }
+    }
+    Reader.releaseCaches();
+    Scans ample = Scans.read(Scans.plan(table, Map.of(), Filter.UNKNOWN), 1);
+    Reader.releaseCaches();
+    Scans tight = Scans.read(Scans.plan(table, Map.of("memory-budget", "16mb"), Filter.UNKNOWN), 1);
+    Rows.assertSame(
+        tight.rows,
+        LongStream.range(-1000, 239_000).mapToObj(key -> Rows.row(key * stride, "new")).toList());
+    assertThat(tight.bytesRead).isLessThan(ample.bytesRead * 3 / 2);
+  }
+
+  @Test
+  void nullAndExtremeIntegerKeysAreDeleted() {
+    Schema schema = new Schema(optional(1, "id", Types.LongType.get()));
+    Table table = Tables.create(folder, schema, 2);
+    List<Long> ids = Arrays.asList(null, 0L, 1L, 2L, 3L, Long.MIN_VALUE, Long.MAX_VALUE);
+    Tables.append(
+        table, ids.stream().map(id -> GenericRecord.create(schema).copy("id", id)).toList());
+    Writes.deleteKeys(table, null, "id", 1L, null, 2L);
+    List<List<Object>> extremes = List.of(Rows.row(Long.MIN_VALUE), Rows.row(Long.MAX_VALUE));
+    assertThat(Scans.read(table)).hasSize(4).containsAll(extremes).contains(Rows.row(0L));
+    Writes.deleteKeys(table, null, "id", Long.MIN_VALUE, Long.MAX_VALUE);
+    Rows.assertSame(Scans.read(table), List.of(Rows.row(0L), Rows.row(3L)));
+  }
+
   @ParameterizedTest
   @ValueSource(ints = {2, 3})
   void aMissingCutOrDamagedFileIsNamed(int version) throws IOException {
