@@ -7,15 +7,17 @@ LIBRARY := libfrazil.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
 DEBUG_LIBRARY := $(CARGO_TARGET_DIR)/debug/$(LIBRARY)
 RELEASE_LIBRARY := $(CARGO_TARGET_DIR)/release/$(LIBRARY)
 VENV := $(CACHE)/venv
+SERVERS := $(CACHE)/servers
+installed = $(foreach server,$(1),$(SERVERS)/$(server)/installed)
 
 # One set of packages and features for every test build, so that each reuses the last.
 CARGO_ALL := --workspace --all-features --locked
 
 GRADLE := $(or $(shell command -v gradle),$(CACHE)/gradle/bin/gradle)
 gradle = $(GRADLE) --console=plain --no-daemon --project-cache-dir $(CACHE)/gradle-project \
-	-PbuildRoot=$(CACHE)/build -Ppython=$(VENV)/bin/python -PnativeLibrary=$(1)
+	-PbuildRoot=$(CACHE)/build -Ppython=$(VENV)/bin/python -Pservers=$(SERVERS) -PnativeLibrary=$(1)
 
-.PHONY: demo test test-all bench dist lint format test-rust test-java release-library
+.PHONY: demo test test-all bench bench-s3 dist lint format test-rust test-java test-servers release-library
 .NOTPARALLEL:
 
 demo: release-library $(GRADLE)
@@ -24,13 +26,15 @@ demo: release-library $(GRADLE)
 bench: release-library $(GRADLE)
 	$(call gradle,$(RELEASE_LIBRARY)) --quiet :integration-bench:bench -PbenchArgs='$(ARGS)'
 
+bench-s3: release-library $(GRADLE) $(call installed,seaweedfs)
+	$(call gradle,$(RELEASE_LIBRARY)) --quiet :integration-bench:s3
+
 dist: release-library $(GRADLE)
 	$(call gradle,$(RELEASE_LIBRARY)) dist
 
 test: lint test-rust test-java
 
-# There is one version of each engine and no server so far, so this adds only the dist jars.
-test-all: test dist
+test-all: test test-servers dist
 
 lint: $(VENV)/installed
 	cargo fmt --all --check
@@ -43,9 +47,13 @@ test-rust:
 	cargo test $(CARGO_ALL)
 
 # Gradle's `check` runs Spotless, and compiles with Error Prone and -Xlint:all -Werror.
-test-java: $(GRADLE) $(VENV)/installed
+test-java: $(GRADLE) $(VENV)/installed $(call installed,seaweedfs)
 	cargo build $(CARGO_ALL) --all-targets
 	$(call gradle,$(DEBUG_LIBRARY)) --continue check
+
+test-servers: $(GRADLE) $(call installed,seaweedfs postgresql mariadb mysql azurite)
+	cargo build $(CARGO_ALL) --all-targets
+	$(call gradle,$(DEBUG_LIBRARY)) :integration-core:serversTest
 
 format: $(GRADLE) $(VENV)/installed
 	cargo fmt --all
@@ -59,6 +67,9 @@ $(VENV)/installed: integration/python/requirements.txt
 	python3 -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --requirement $<
 	touch $@
+
+$(SERVERS)/%/installed:
+	scripts/install-server $* $(@D)
 
 $(CACHE)/gradle/bin/gradle:
 	scripts/install-gradle $(GRADLE_VERSION) $(CACHE)/gradle

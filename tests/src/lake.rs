@@ -23,7 +23,7 @@ impl Lake {
     pub(crate) fn empty() -> Self {
         let folder = TempDir::new().unwrap();
         let name = folder.path().to_str().unwrap().to_owned();
-        let address = TableAddress { catalog: None, namespace: Vec::new(), name };
+        let address = TableAddress { properties: BTreeMap::new(), namespace: None, name };
         Self { folder, table: TableRef::open(&address).unwrap() }
     }
 
@@ -45,7 +45,7 @@ impl Lake {
         let settings =
             WriterSettings { task: 0, attempt: 0, spill_directory: self.folder.path().into() };
         let committer = Committer::new(self.table.clone(), &plan, BTreeMap::new()).unwrap();
-        (Writer::new(plan, &settings).unwrap(), committer)
+        (Writer::new(&self.table, plan, &settings).unwrap(), committer)
     }
 
     /// The columns of the only data file, as the `parquet` crate reads it.

@@ -1,7 +1,7 @@
 //! The one error type. Its kind says what the caller can do next.
 
 /// What went wrong, in terms of the remedy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 pub enum ErrorKind {
     /// An option, a name or a schema is wrong. Retrying does not help.
     InvalidArgument,
@@ -17,7 +17,7 @@ pub enum ErrorKind {
     AlreadyExists,
     /// The namespace still holds something.
     NamespaceNotEmpty,
-    /// Storage failed. Retrying may help.
+    /// Storage or the catalog failed. Retrying may help.
     Storage,
     /// A file or a piece of saved state cannot be read.
     Corrupt,
@@ -67,6 +67,13 @@ impl Error {
 impl From<arrow_schema::ArrowError> for Error {
     fn from(error: arrow_schema::ArrowError) -> Self {
         Self::new(ErrorKind::Internal, error.to_string())
+    }
+}
+
+/// For a store's credential providers.
+impl From<Error> for object_store::Error {
+    fn from(error: Error) -> Self {
+        Self::Generic { store: "credentials", source: Box::new(error) }
     }
 }
 

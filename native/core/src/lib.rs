@@ -15,6 +15,7 @@
 
 mod avro;
 mod catalog;
+mod clients;
 mod columns;
 mod commit;
 mod decode;
@@ -24,8 +25,10 @@ mod encode;
 mod error;
 pub mod fail;
 mod filter;
+mod host;
 mod intern;
 mod manifest;
+mod net;
 mod packed;
 mod partition;
 mod properties;
@@ -45,6 +48,7 @@ pub use commit::{Checkpoint, Committed, Committer};
 pub use definition::{Field, Kind, PartitionField, TableDefinition, Transform, Type};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::{Expression, Literal, Op};
+pub use host::{Host, set_host};
 pub use read::{Position, Reader, Rows, release_caches};
 pub use runtime::set_interrupt_check;
 pub use scan::{

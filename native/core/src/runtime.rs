@@ -46,6 +46,10 @@ impl Runtime {
         Ok(runtime)
     }
 
+    pub(crate) fn handle(&self) -> tokio::runtime::Handle {
+        self.0.handle().clone()
+    }
+
     pub(crate) fn spawn<T: Send + 'static>(
         &self,
         task: impl Future<Output = T> + Send + 'static,
@@ -67,7 +71,7 @@ impl Runtime {
         }
     }
 
-    pub(crate) fn join<T>(&self, task: JoinHandle<Result<T>>) -> Result<T> {
+    pub(crate) fn join<T>(&self, task: &mut JoinHandle<Result<T>>) -> Result<T> {
         self.wait(task)?.map_err(|e| err!(Internal, "an I/O task failed: {e}"))?
     }
 

@@ -23,7 +23,7 @@ enum CatalogOp {
     Check,
     OwnProperties,
     ListNamespaces,
-    NamespaceExists,
+    LoadNamespace,
     CreateNamespace,
     DropNamespace,
     ListTables,
@@ -34,9 +34,9 @@ entry_point!("catalog", |env, json: JByteArray<'a>| -> JByteArray<'a> {
     let open = || Catalog::open(&catalog);
     match op {
         CatalogOp::Check => reply(env, open().map(drop)?),
-        CatalogOp::OwnProperties => reply(env, own_properties(catalog)),
+        CatalogOp::OwnProperties => reply(env, own_properties(catalog)?),
         CatalogOp::ListNamespaces => reply(env, open()?.list_namespaces(&namespace)?),
-        CatalogOp::NamespaceExists => reply(env, open()?.namespace_exists(&namespace)?),
+        CatalogOp::LoadNamespace => reply(env, open()?.load_namespace(&namespace)?),
         CatalogOp::CreateNamespace => {
             reply(env, open()?.create_namespace(&namespace, &properties)?)
         }
@@ -59,6 +59,7 @@ enum TableOp {
     Load,
     Create,
     Drop,
+    Purge,
 }
 
 entry_point!("table", |env, json: JByteArray<'a>| -> JByteArray<'a> {
@@ -68,6 +69,7 @@ entry_point!("table", |env, json: JByteArray<'a>| -> JByteArray<'a> {
         TableOp::Exists => reply(env, table.exists()?),
         TableOp::Load => reply(env, table.describe()?),
         TableOp::Create => reply(env, table.create(&definition.unwrap_or_default())?),
-        TableOp::Drop => reply(env, table.drop_table()?),
+        TableOp::Drop => reply(env, table.drop_table(false)?),
+        TableOp::Purge => reply(env, table.drop_table(true)?),
     }
 });

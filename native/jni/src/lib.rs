@@ -1,7 +1,7 @@
 //! The entry points of `dev.frazil.bridge.Native`, and all of Frazil's unsafe code.
 //!
-//! Requests and replies are JSON. Every entry point runs inside [`guard::guard`], so no panic
-//! reaches the JVM, and names objects by [`handles`], so no stale one reaches freed memory. No
+//! Requests and replies are JSON. Every entry point runs inside `guard::guard`, so no panic
+//! reaches the JVM, and names objects by `handles`, so no stale one reaches freed memory. No
 //! thread of ours ever attaches to the JVM.
 
 /// Defines a static native method of `dev.frazil.bridge.Native`, or of the class given after `in`.
@@ -31,6 +31,7 @@ mod fail;
 mod foreign;
 mod guard;
 mod handles;
+mod host;
 mod logs;
 mod message;
 mod planner;
@@ -42,6 +43,7 @@ use jni::objects::JByteArray;
 entry_point!("start", |env| -> JByteArray<'a> {
     logs::start();
     frazil_core::set_interrupt_check(guard::is_interrupted);
+    frazil_core::set_host(host::ask);
     message::bytes(env, frazil_core::VERSION.as_bytes())
 });
 

@@ -8,12 +8,13 @@ use std::ops::Range;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
-use frazil_core::{Position, Reader, ScanPlan};
+use frazil_core::{Position, Reader, ScanPlan, TableRef};
 use jni::Env;
 use jni::objects::{JByteArray, JIntArray, JLongArray, JObjectArray};
 
 use crate::guard::{Failure, Result};
 use crate::handles;
+use crate::message::request;
 
 struct Cursor {
     reader: Reader,
@@ -45,14 +46,16 @@ fn flatten(array: ArrayRef, arrays: &mut Vec<ArrayRef>) {
 }
 
 entry_point!("readerOpen", |env,
+                            table: JByteArray<'a>,
                             plan: JByteArray<'a>,
                             split: JByteArray<'a>,
                             file: i32,
                             row: i64|
  -> i64 {
     let plan = ScanPlan::from_bytes(&env.convert_byte_array(&plan)?)?;
-    let reader =
-        Reader::new(plan, &env.convert_byte_array(&split)?, Position { file: file as usize, row })?;
+    let table = TableRef::open(&request(env, &table)?)?;
+    let from = Position { file: file as usize, row };
+    let reader = Reader::new(&table, plan, &env.convert_byte_array(&split)?, from)?;
     Ok(handles::open(Cursor { reader, arrays: Vec::new(), positions: Vec::new() }))
 });
 

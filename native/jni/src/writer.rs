@@ -1,6 +1,8 @@
 //! Entry points for plans and writers.
 
-use frazil_core::{Flushed, TableAddress, TableRef, WritePlan, WriteRequest, Writer};
+use frazil_core::{
+    Flushed, TableAddress, TableRef, WritePlan, WriteRequest, Writer, WriterSettings,
+};
 use jni::objects::{JByteArray, JIntArray};
 use serde::Deserialize;
 
@@ -28,9 +30,17 @@ entry_point!("pendingDescribe", |env, pending: JByteArray<'a>| -> JByteArray<'a>
     reply(env, Flushed::of(&env.convert_byte_array(&pending)?)?)
 });
 
+#[derive(Deserialize)]
+struct Settings {
+    table: TableAddress,
+    #[serde(flatten)]
+    task: WriterSettings,
+}
+
 entry_point!("writerOpen", |env, plan: JByteArray<'a>, settings: JByteArray<'a>| -> i64 {
     let plan = WritePlan::from_bytes(&env.convert_byte_array(&plan)?)?;
-    Ok(handles::open(Writer::new(plan, &request(env, &settings)?)?))
+    let Settings { table, task } = request(env, &settings)?;
+    Ok(handles::open(Writer::new(&TableRef::open(&table)?, plan, &task)?))
 });
 
 entry_point!("writerBatchBytes", |_env, writer: i64| -> i64 {

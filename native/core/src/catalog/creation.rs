@@ -49,6 +49,25 @@ impl Creation {
         })
     }
 
+    /// The REST spec's request to create it.
+    pub(super) fn into_request(self, name: &str) -> Result<serde_json::Value> {
+        let location = self.location.clone();
+        let mut properties = self.properties.clone();
+        properties.insert("format-version".into(), (self.format_version as u8).to_string());
+        let metadata = self.into_metadata("/".into())?;
+        let mut request = serde_json::json!({
+            "name": name,
+            "schema": metadata.current_schema().as_ref(),
+            "partition-spec": metadata.default_partition_spec().as_ref(),
+            "stage-create": false,
+            "properties": properties,
+        });
+        if let Some(location) = location {
+            request["location"] = location.into();
+        }
+        Ok(request)
+    }
+
     pub(super) fn into_metadata(self, location: String) -> Result<TableMetadata> {
         let order = SortOrder::unsorted_order();
         TableMetadataBuilder::new(

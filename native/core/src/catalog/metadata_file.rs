@@ -13,7 +13,7 @@ use super::{Name, Table};
 use crate::Result;
 use crate::error::err;
 use crate::properties::Properties;
-use crate::storage::Storage;
+use crate::storage::{Storage, join};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
@@ -79,6 +79,14 @@ fn unsupported_feature(file: &[u8]) -> Option<String> {
     match json["format-version"].as_u64()? {
         version @ 4.. => Some(format!("format version {version}")),
         _ => unknown_type(&json["schemas"]).map(|name| format!("a column of type {name}")),
+    }
+}
+
+/// The location of a new file in a table's metadata folder.
+pub(super) fn path(metadata: &TableMetadata, file_name: &str) -> String {
+    match metadata.properties().get("write.metadata.path") {
+        Some(folder) => join(folder, file_name),
+        None => join(&join(metadata.location(), "metadata"), file_name),
     }
 }
 

@@ -4,8 +4,12 @@
 
 mod config;
 mod creation;
+mod java;
+mod jdbc;
 mod metadata_file;
 mod path;
+mod purge;
+mod rest;
 mod table;
 
 use std::collections::BTreeMap;
@@ -20,6 +24,7 @@ pub(crate) use table::Table;
 
 use crate::error::bail;
 use crate::properties::Properties;
+use crate::storage::Storage;
 use crate::{ErrorKind, Result, TableDefinition};
 use creation::Creation;
 
@@ -27,7 +32,8 @@ use creation::Creation;
 #[derive(Debug)]
 pub(crate) enum Outcome {
     Committed,
-    /// The table changed first. The swap was not applied and never will be.
+    /// The table changed first, and the swap never will be applied. A proxy that repeats a request
+    /// can make a swap conflict with itself, so look before deleting its files.
     Conflicted(String),
     /// The swap may have been applied, or may be yet.
     Unknown(String),
@@ -50,7 +56,7 @@ impl fmt::Display for Name {
 /// One kind of catalog.
 trait Backend: Send + Sync {
     fn list_namespaces(&self, parent: &[String]) -> Result<Vec<String>>;
-    fn namespace_exists(&self, namespace: &[String]) -> Result<bool>;
+    fn load_namespace(&self, namespace: &[String]) -> Result<BTreeMap<String, String>>;
     fn create_namespace(
         &self,
         namespace: &[String],
@@ -60,7 +66,7 @@ trait Backend: Send + Sync {
     fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>>;
     fn load_table(&self, name: &Name) -> Result<Table>;
     fn create_table(&self, name: &Name, creation: Creation) -> Result<()>;
-    fn drop_table(&self, name: &Name) -> Result<()>;
+    fn drop_table(&self, name: &Name, purge: bool) -> Result<()>;
 
     /// Applies the updates atomically, if the requirements hold. They do hold for `base`.
     fn commit(
@@ -69,6 +75,10 @@ trait Backend: Send + Sync {
         requirements: &[TableRequirement],
         updates: Vec<TableUpdate>,
     ) -> Result<Outcome>;
+
+    /// The storage of the catalog's own properties, which needs no request. Given a table, it is
+    /// what the catalog's server says of that one's storage.
+    fn storage(&self, ask_about: Option<&Name>) -> Result<Storage>;
 }
 
 /// An open catalog. Cheap to clone.
@@ -81,8 +91,8 @@ pub struct Catalog {
 impl Catalog {
     /// Checks the properties, which have the official connectors' names. It contacts nothing.
     pub fn open(properties: &BTreeMap<String, String>) -> Result<Self> {
-        let properties: Properties = properties.iter().collect();
-        Ok(Self { backend: config::backend(&properties)?, properties: Arc::new(properties) })
+        let properties = Arc::new(properties.iter().collect());
+        Ok(Self { backend: config::backend(&properties)?, properties })
     }
 
     /// The names of the namespaces directly under `parent`, which is empty for the top.
@@ -90,9 +100,12 @@ impl Catalog {
         self.backend.list_namespaces(parent)
     }
 
-    /// Whether there is such a namespace.
-    pub fn namespace_exists(&self, namespace: &[String]) -> Result<bool> {
-        self.backend.namespace_exists(namespace)
+    /// A namespace's properties, or none if there is no such namespace.
+    pub fn load_namespace(&self, namespace: &[String]) -> Result<Option<BTreeMap<String, String>>> {
+        match self.backend.load_namespace(named(namespace)?) {
+            Err(error) if error.kind() == ErrorKind::NoSuchNamespace => Ok(None),
+            loaded => loaded.map(Some),
+        }
     }
 
     /// Creates a namespace.
@@ -125,10 +138,10 @@ fn named(namespace: &[String]) -> Result<&[String]> {
 /// Where to find a table.
 #[derive(Clone, Deserialize)]
 pub struct TableAddress {
-    /// The catalog's properties, or none for a table at a path.
-    pub catalog: Option<BTreeMap<String, String>>,
-    /// The namespace. It is empty for a table at a path.
-    pub namespace: Vec<String>,
+    /// The catalog's properties, or for a table at a path those of its storage.
+    pub properties: BTreeMap<String, String>,
+    /// The namespace, or none for a table at a path.
+    pub namespace: Option<Vec<String>>,
     /// The table's name, or its path.
     pub name: String,
 }
@@ -143,15 +156,18 @@ pub struct TableRef {
 impl TableRef {
     /// Opens the table's catalog.
     pub fn open(address: &TableAddress) -> Result<Self> {
-        let catalog = match &address.catalog {
-            Some(properties) => Catalog::open(properties)?,
-            None => Catalog {
-                backend: Arc::new(path::PathCatalog::new(None)?),
-                properties: Arc::default(),
-            },
+        let catalog = match &address.namespace {
+            Some(_) => Catalog::open(&address.properties)?,
+            None => {
+                let properties = Arc::new(address.properties.iter().collect());
+                Catalog {
+                    backend: Arc::new(path::PathCatalog::new(None, &properties)?),
+                    properties,
+                }
+            }
         };
-        let name = Name { namespace: address.namespace.clone(), table: address.name.clone() };
-        Ok(Self { catalog, name })
+        let namespace = address.namespace.clone().unwrap_or_default();
+        Ok(Self { catalog, name: Name { namespace, table: address.name.clone() } })
     }
 
     /// Whether there is such a table.
@@ -174,9 +190,14 @@ impl TableRef {
         self.catalog.backend.create_table(&self.name, creation)
     }
 
-    /// Drops the table.
-    pub fn drop_table(&self) -> Result<()> {
-        self.catalog.backend.drop_table(&self.name)
+    /// Drops the table, and with `purge` deletes its files. The path catalog always does.
+    pub fn drop_table(&self, purge: bool) -> Result<()> {
+        self.catalog.backend.drop_table(&self.name, purge)
+    }
+
+    /// The storage for a task. It contacts the catalog only if a plan found that to be needed.
+    pub(crate) fn storage(&self, from_server: bool) -> Result<Storage> {
+        self.catalog.backend.storage(from_server.then_some(&self.name))
     }
 
     pub(crate) fn load(&self) -> Result<Table> {

@@ -4,6 +4,7 @@
 //! The listing names the head. `version-hint.text` is kept up for other readers, and not trusted.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use iceberg::spec::TableMetadata;
 use iceberg::{TableRequirement, TableUpdate};
@@ -31,11 +32,11 @@ fn version_of(file: &str) -> Option<u64> {
 }
 
 impl PathCatalog {
-    pub(super) fn new(warehouse: Option<&str>) -> Result<Self> {
+    pub(super) fn new(warehouse: Option<&str>, properties: &Arc<Properties>) -> Result<Self> {
         let check =
             |location| storage::absolute(location).and_then(|l| Storage::check(&l).map(|()| l));
         Ok(Self {
-            storage: Storage::new()?,
+            storage: Storage::new(properties)?,
             warehouse: warehouse.map(check).transpose().map_err(|e| e.context("`warehouse`"))?,
         })
     }
@@ -69,8 +70,8 @@ impl PathCatalog {
 
     /// The folders in a namespace that are tables, or those that are not.
     fn children(&self, namespace: &[String], tables: bool) -> Result<Vec<String>> {
-        if !namespace.is_empty() && !self.namespace_exists(namespace)? {
-            bail!(NoSuchNamespace, "namespace {} does not exist", namespace.join("."));
+        if !namespace.is_empty() {
+            self.load_namespace(namespace)?;
         }
         let folder = self.folder(namespace)?;
         let mut names = Vec::new();
@@ -142,9 +143,12 @@ impl Backend for PathCatalog {
         self.children(parent, false)
     }
 
-    fn namespace_exists(&self, namespace: &[String]) -> Result<bool> {
+    fn load_namespace(&self, namespace: &[String]) -> Result<BTreeMap<String, String>> {
         let folder = self.folder(namespace)?;
-        Ok(self.storage.folder_exists(&folder)? && self.head(&folder)?.is_none())
+        if !self.storage.folder_exists(&folder)? || self.head(&folder)?.is_some() {
+            bail!(NoSuchNamespace, "namespace {} does not exist", namespace.join("."));
+        }
+        Ok(BTreeMap::from([("location".into(), folder)]))
     }
 
     fn create_namespace(
@@ -152,7 +156,8 @@ impl Backend for PathCatalog {
         namespace: &[String],
         properties: &BTreeMap<String, String>,
     ) -> Result<()> {
-        if let Some(key) = properties.keys().next() {
+        // Spark adds an owner by itself.
+        if let Some(key) = properties.keys().find(|key| *key != "owner") {
             bail!(Unsupported, "the hadoop catalog cannot store the namespace property `{key}`");
         }
         let folder = self.folder(namespace)?;
@@ -163,9 +168,7 @@ impl Backend for PathCatalog {
     }
 
     fn drop_namespace(&self, namespace: &[String]) -> Result<()> {
-        if !self.namespace_exists(namespace)? {
-            bail!(NoSuchNamespace, "namespace {} does not exist", namespace.join("."));
-        }
+        self.load_namespace(namespace)?;
         let folder = self.folder(namespace)?;
         let listing = self.storage.list(&folder)?;
         if let Some(name) = listing.folders.first().or(listing.files.first()) {
@@ -222,7 +225,7 @@ impl Backend for PathCatalog {
         }
     }
 
-    fn drop_table(&self, name: &Name) -> Result<()> {
+    fn drop_table(&self, name: &Name, _purge: bool) -> Result<()> {
         let folder = self.table_folder(name)?;
         if self.head(&folder)?.is_none() {
             bail!(NoSuchTable, "table {name} does not exist");
@@ -238,13 +241,7 @@ impl Backend for PathCatalog {
         updates: Vec<TableUpdate>,
     ) -> Result<Outcome> {
         let name = &base.name;
-        let builder = base.metadata.clone().into_builder(Some(base.metadata_file.clone()));
-        let built = (updates.into_iter())
-            .try_fold(builder, |builder, update| update.apply(builder))
-            .and_then(|builder| builder.build())
-            .map_err(|e| err!(CommitFailed, "cannot update table {name}: {}", e.message()))?;
-        let properties: Properties = built.metadata.properties().iter().collect();
-        let delete_old = properties.flag("write.metadata.delete-after-commit.enabled", false)?;
+        let (metadata, expired) = base.apply(updates)?;
         let version = version_of(&base.metadata_file)
             .ok_or_else(|| err!(Internal, "{} has no version", base.metadata_file))?;
         let head = self.load_table(name)?;
@@ -252,11 +249,14 @@ impl Backend for PathCatalog {
         {
             return Ok(Outcome::Conflicted(format!("version {version} is no longer the newest")));
         }
-        let outcome = self.publish(name, version + 1, &built.metadata)?;
-        if delete_old && matches!(outcome, Outcome::Committed) {
-            let old = built.expired_metadata_logs.iter();
-            self.storage.discard(old.map(|entry| entry.metadata_file.as_str()));
+        let outcome = self.publish(name, version + 1, &metadata)?;
+        if matches!(outcome, Outcome::Committed) {
+            self.storage.discard(expired.iter().map(String::as_str));
         }
         Ok(outcome)
+    }
+
+    fn storage(&self, _: Option<&Name>) -> Result<Storage> {
+        Ok(self.storage.clone())
     }
 }

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
+use iceberg::TableUpdate;
 use iceberg::spec::{PartitionSpec, SchemaRef, SnapshotRef, SnapshotReference, TableMetadata};
 
-use super::Name;
+use super::{Name, metadata_file};
 use crate::error::err;
 use crate::partition::Partitioning;
 use crate::properties::Properties;
 use crate::schema::path_to;
-use crate::storage::{Storage, join};
+use crate::storage::Storage;
 use crate::{Field, PartitionField, Result, TableDefinition};
 
 /// A table as it was when it was loaded.
@@ -30,10 +31,22 @@ impl Table {
 
     /// The location of a new manifest or manifest list.
     pub(crate) fn metadata_path(&self, file_name: &str) -> String {
-        match self.metadata.properties().get("write.metadata.path") {
-            Some(folder) => join(folder, file_name),
-            None => join(&join(self.metadata.location(), "metadata"), file_name),
-        }
+        metadata_file::path(&self.metadata, file_name)
+    }
+
+    /// The next version's metadata, and the old metadata files to delete once that is committed.
+    pub(super) fn apply(&self, updates: Vec<TableUpdate>) -> Result<(TableMetadata, Vec<String>)> {
+        let builder = self.metadata.clone().into_builder(Some(self.metadata_file.clone()));
+        let built = (updates.into_iter())
+            .try_fold(builder, |builder, update| update.apply(builder))
+            .and_then(|builder| builder.build())
+            .map_err(|e| {
+                err!(CommitFailed, "cannot update table {}: {}", self.name, e.message())
+            })?;
+        let properties: Properties = built.metadata.properties().iter().collect();
+        let deletes = properties.flag("write.metadata.delete-after-commit.enabled", false)?;
+        let old = built.expired_metadata_logs.into_iter().filter(|_| deletes);
+        Ok((built.metadata, old.map(|entry| entry.metadata_file).collect()))
     }
 
     /// A snapshot and its ancestors, newest first, up to the first that has expired.

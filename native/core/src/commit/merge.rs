@@ -38,8 +38,9 @@ pub(super) fn merge(
                 has_deletes,
                 tuning.manifest_bytes,
             );
-            for manifest in &merged {
-                let entries = read_entries(&table.storage, manifest, &partitioning)?;
+            let contents = table.storage.read_each(merged.iter().map(|m| m.path.as_str()));
+            for (manifest, content) in merged.iter().zip(contents) {
+                let entries = read_entries(&content?, manifest, &partitioning)?;
                 entries
                     .iter()
                     .filter(|entry| entry.status != Status::Deleted)

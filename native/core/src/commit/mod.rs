@@ -27,7 +27,6 @@ pub(crate) use tuning::Tuning;
 use crate::catalog::{Outcome, Table};
 use crate::error::{bail, err};
 use crate::fail::{self, Point};
-use crate::storage::Storage;
 use crate::write::Pending;
 use crate::{ErrorKind, Result, TableRef, WritePlan};
 use batch::{Batch, Identity};
@@ -44,6 +43,7 @@ pub struct Committer {
     sealed: u64,
     /// The plan's id, and the table's sequence number then.
     planned: (Uuid, i64),
+    storage_from_server: bool,
 }
 
 impl Committer {
@@ -62,6 +62,7 @@ impl Committer {
             run: Uuid::new_v4(),
             sealed: 0,
             planned: (plan.id, plan.sequence),
+            storage_from_server: plan.storage_from_server,
         })
     }
 
@@ -116,7 +117,7 @@ impl Committer {
 
     /// Deletes pending files that are known not to be committed, and never will be.
     pub fn discard(&self, pending: &[&[u8]]) -> Result<()> {
-        let storage = Storage::new()?;
+        let storage = self.table.storage(self.storage_from_server)?;
         for bytes in pending {
             storage.discard(Pending::from_bytes(bytes)?.paths());
         }
@@ -142,20 +143,35 @@ impl Committer {
         let started = Instant::now();
         let (mut retries, mut checks) =
             (self.tuning.retry.waits(started), self.tuning.status_check.waits(started));
-        let mut may_swap = true;
+        let (mut may_swap, mut may_look) = (true, true);
         let mut cause = String::new();
+        let mut refused: Option<(Swap, usize)> = None;
         loop {
             let table = self.load()?;
             let owed = self.owed(&table, batches)?;
+            if let Some((swap, was_owed)) = refused.take() {
+                match swap.was_applied(&table) {
+                    Some(true) => *in_doubt = Some(swap.committed),
+                    // Its snapshots may have come and expired, leaving their manifests in use.
+                    None if owed.len() < was_owed => {}
+                    _ => swap.discard(&table),
+                }
+            }
             if owed.is_empty() {
                 return Ok(in_doubt.take().unwrap_or_default());
+            }
+            if !may_look {
+                bail!(
+                    CommitFailed,
+                    "{cause}; the attempts that `commit.retry.*` allows are used up"
+                );
             }
             if may_swap {
                 let swap = Swap::prepare(&table, &owed, &self.tuning, &self.summary)?;
                 match self.send(&table, &swap)? {
                     Outcome::Committed => return Ok(swap.committed),
                     Outcome::Conflicted(why) => {
-                        swap.discard(&table);
+                        refused = Some((swap, owed.len()));
                         cause = why;
                     }
                     Outcome::Unknown(why) => {
@@ -166,14 +182,12 @@ impl Committer {
             }
             let retry = retries.next();
             may_swap = retry.is_some();
-            let Some(wait) = retry.or_else(|| checks.next().filter(|_| in_doubt.is_some())) else {
-                bail!(
-                    CommitFailed,
-                    "{cause}; the attempts that `commit.retry.*` allows are used up"
-                );
-            };
-            tracing::info!("looking at {} again in {wait:?}: {cause}", self.table);
-            table.storage.runtime().sleep(wait)?;
+            let wait = retry.or_else(|| checks.next().filter(|_| in_doubt.is_some()));
+            may_look = wait.is_some();
+            if let Some(wait) = wait {
+                tracing::info!("looking at {} again in {wait:?}: {cause}", self.table);
+                table.storage.runtime().sleep(wait)?;
+            }
         }
     }
 

@@ -57,6 +57,22 @@ impl Swap {
         }
     }
 
+    /// Whether a later version of the table has this swap's snapshots, or others under their
+    /// sequence numbers. None if it has neither.
+    pub(super) fn was_applied(&self, table: &Table) -> Option<bool> {
+        self.updates.iter().find_map(|update| {
+            let TableUpdate::AddSnapshot { snapshot: ours } = update else {
+                return None;
+            };
+            // A server takes a snapshot with no parent even if its number is in use.
+            let is_taken = ours.parent_snapshot_id().is_some()
+                && (table.metadata.snapshots())
+                    .any(|s| s.sequence_number() == ours.sequence_number());
+            let is_there = table.metadata.snapshot_by_id(ours.snapshot_id()).is_some();
+            (is_there || is_taken).then_some(is_there)
+        })
+    }
+
     /// Deletes the attempt's own files. Its swap must be known to have lost, or not been sent.
     pub(super) fn discard(&self, table: &Table) {
         table.storage.discard(self.written.iter().map(String::as_str));

@@ -92,6 +92,30 @@ impl ParquetFile {
     }
 }
 
+/// The column chunks of the next row group with wanted rows after the one that `ranges` lie in.
+/// None if few of its rows are wanted, since then only some pages will be read.
+fn next_group(
+    file: &ParquetFile,
+    leaves: &[usize],
+    wanted: &BooleanBuffer,
+    ranges: &[Range<u64>],
+) -> Option<Vec<Range<u64>>> {
+    let (mut first_row, read) = (0, ranges.iter().map(|range| range.end).max()?);
+    for group in file.reader.metadata().row_groups() {
+        let rows = group.num_rows() as usize;
+        first_row += rows;
+        let chunks = leaves.iter().map(|leaf| group.column(*leaf).byte_range());
+        if chunks.clone().all(|(start, _)| start >= read) {
+            let count = wanted.slice(first_row - rows, rows).count_set_bits();
+            if count > 0 {
+                let chunks = chunks.map(|(start, length)| start..start + length);
+                return (2 * count >= rows).then(|| chunks.collect());
+            }
+        }
+    }
+    None
+}
+
 /// Ranges that cover every set bit, with no long gap inside.
 fn spans(wanted: &BooleanBuffer) -> VecDeque<Range<usize>> {
     let mut spans: VecDeque<Range<usize>> = VecDeque::new();
@@ -143,7 +167,10 @@ impl Batches {
             match decoder.try_decode()? {
                 DecodeResult::Data(batch) => return Ok(Some(batch)),
                 DecodeResult::NeedsData(ranges) => {
-                    let data = self.file.io.read(&self.file.location, &ranges)?;
+                    let data = self.file.bytes(&ranges)?;
+                    let next =
+                        next_group(&self.file, &self.projection.leaves, &self.wanted, &ranges);
+                    next.iter().for_each(|chunks| self.file.expect_bytes(chunks));
                     decoder.push_ranges(ranges, data)?;
                 }
                 DecodeResult::Finished => {

@@ -3,11 +3,9 @@
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow_schema::{DataType, FieldRef, Fields, Schema, TimeUnit};
 use bytes::Bytes;
-use iceberg::spec::NameMapping;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::Type as Physical;
 use parquet::errors::ParquetError;
@@ -16,34 +14,14 @@ use parquet::file::metadata::{
 };
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
+use super::Io;
 use crate::error::{bail, err};
-use crate::storage::Storage;
 use crate::{ErrorKind, Result};
 
 /// Most footers fit into a first read of this size.
 const TAIL_BYTES: u64 = 32 << 10;
-
-/// How a reader gets at files. Cheap to clone.
-#[derive(Clone)]
-pub(crate) struct Io {
-    pub(crate) storage: Storage,
-    pub(crate) bytes_read: Arc<AtomicU64>,
-    /// The ids of the fields in files that have none.
-    pub(crate) name_mapping: Option<Arc<NameMapping>>,
-}
-
-impl Io {
-    pub(crate) fn read(&self, location: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        let parts = self.storage.read_ranges(location, ranges)?;
-        self.bytes_read
-            .fetch_add(parts.iter().map(|part| part.len() as u64).sum(), Ordering::Relaxed);
-        Ok(parts)
-    }
-
-    pub(crate) fn read_one(&self, location: &str, range: Range<u64>) -> Result<Bytes> {
-        Ok(self.read(location, std::slice::from_ref(&range))?.pop().unwrap_or_default())
-    }
-}
+/// On remote storage a request costs more than this many bytes, so a file up to it is read whole.
+const WHOLE_BYTES: u64 = 1 << 20;
 
 #[derive(Clone)]
 pub(crate) struct ParquetFile {
@@ -53,6 +31,8 @@ pub(crate) struct ParquetFile {
     pub(super) annotated: Arc<SchemaDescriptor>,
     pub(super) reader: ArrowReaderMetadata,
     pub(super) rows: usize,
+    /// All its bytes, if it was read whole.
+    whole: Option<Bytes>,
 }
 
 /// Runs work on a file's content. Damage, which can make a decoder panic, gives an error that names
@@ -80,7 +60,7 @@ impl ParquetFile {
         filtered: bool,
     ) -> Result<Self> {
         naming(location, || {
-            let metadata = footer(io, location, size, filtered)?;
+            let (metadata, tail) = footer(io, location, size, filtered)?;
             let counts =
                 metadata.row_groups().iter().map(|group| u64::try_from(group.num_rows()).ok());
             if counts.sum::<Option<u64>>() != Some(rows) {
@@ -92,8 +72,28 @@ impl ParquetFile {
                 annotated: metadata.file_metadata().schema_descr_ptr(),
                 reader: physical(metadata)?,
                 rows: rows as usize,
+                whole: (tail.len() as u64 == size).then_some(tail),
             })
         })
+    }
+
+    /// Starts the read that [`open`](Self::open) begins with.
+    pub(crate) fn expect(io: &Io, location: &str, size: u64) {
+        io.expect(location, std::slice::from_ref(&(size - first_read(io, location, size)..size)));
+    }
+
+    pub(super) fn bytes(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let Some(whole) = &self.whole else {
+            return self.io.read(&self.location, ranges);
+        };
+        Ok(ranges.iter().map(|at| whole.slice(at.start as usize..at.end as usize)).collect())
+    }
+
+    /// Starts to read ranges that [`bytes`](Self::bytes) will be asked for.
+    pub(super) fn expect_bytes(&self, ranges: &[Range<u64>]) {
+        if self.whole.is_none() {
+            self.io.expect(&self.location, ranges);
+        }
     }
 
     pub(crate) fn rows(&self) -> usize {
@@ -101,18 +101,24 @@ impl ParquetFile {
     }
 }
 
-fn footer(io: &Io, location: &str, size: u64, filtered: bool) -> Result<ParquetMetaData> {
+fn first_read(io: &Io, location: &str, size: u64) -> u64 {
+    if size <= WHOLE_BYTES && io.is_remote(location) { size } else { TAIL_BYTES.min(size) }
+}
+
+/// The footer, and the bytes at the file's end that were read for it.
+fn footer(io: &Io, location: &str, size: u64, filtered: bool) -> Result<(ParquetMetaData, Bytes)> {
     let statistics = if filtered { PageIndexPolicy::Optional } else { PageIndexPolicy::Skip };
-    let mut tail = TAIL_BYTES.min(size);
+    let mut tail = first_read(io, location, size);
     loop {
         let mut reader = ParquetMetaDataReader::new()
             .with_offset_index_policy(PageIndexPolicy::Optional)
             .with_column_index_policy(statistics);
-        match reader.try_parse_sized(&io.read_one(location, size - tail..size)?, size) {
+        let bytes = io.read_one(location, size - tail..size)?;
+        match reader.try_parse_sized(&bytes, size) {
             Err(ParquetError::NeedMoreData(more)) if (tail + 1..=size).contains(&(more as u64)) => {
                 tail = more as u64
             }
-            parsed => return Ok(parsed.and_then(|()| reader.finish())?),
+            parsed => return Ok((parsed.and_then(|()| reader.finish())?, bytes)),
         }
     }
 }

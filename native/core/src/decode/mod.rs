@@ -5,9 +5,11 @@
 
 mod batches;
 mod file;
+mod io;
 mod leaf;
 mod projection;
 mod prune;
 
 pub(crate) use batches::{Batch, Batches};
-pub(crate) use file::{Io, ParquetFile};
+pub(crate) use file::ParquetFile;
+pub(crate) use io::Io;

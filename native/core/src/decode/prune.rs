@@ -205,10 +205,8 @@ impl Judge<'_> {
         else {
             return Ok(true);
         };
-        let bytes = self
-            .file
-            .io
-            .read_one(&self.file.location, offset as u64..offset as u64 + length as u64)?;
+        let range = offset as u64..offset as u64 + length as u64;
+        let bytes = self.file.bytes(std::slice::from_ref(&range))?.pop().unwrap_or_default();
         let filter = Sbbf::from_bytes(&bytes)?;
         Ok(values.iter().any(|value| filter.check(value.as_slice())))
     }

@@ -5,16 +5,14 @@ use crate::Result;
 use crate::avro::{Container, Decoder, Node};
 use crate::error::bail;
 use crate::partition::{Partitioning, Tuple};
-use crate::storage::Storage;
 
-/// Every entry of a manifest, with partition values of the types that `partitioning` has now.
+/// Every entry in a manifest's file, with partition values of the types that `partitioning` has now.
 pub(crate) fn read_entries(
-    storage: &Storage,
+    file: &[u8],
     manifest: &Manifest,
     partitioning: &Partitioning,
 ) -> Result<Vec<Entry>> {
-    let file = storage.read(&manifest.path)?;
-    decode_all(&file, manifest, partitioning)
+    decode_all(file, manifest, partitioning)
         .map_err(|e| e.context(format_args!("cannot read {}", manifest.path)))
 }
 

@@ -41,6 +41,17 @@ impl Context {
         )
     }
 
+    /// Starts to fetch what opening a task reads first.
+    pub(super) fn expect(&self, task: &FileTask) {
+        ParquetFile::expect(&self.io, &task.path, task.size);
+        for delete in task.positions.iter().filter(|delete| !delete.shared) {
+            match &delete.vector {
+                Some(range) => self.io.expect(&delete.path, std::slice::from_ref(range)),
+                None => ParquetFile::expect(&self.io, &delete.path, delete.size),
+            }
+        }
+    }
+
     /// `wanted` less the rows that the task's deletes remove.
     pub(super) fn live_rows(
         &self,

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use iceberg::spec::NestedFieldRef;
 
-use super::{Context, cache};
+use super::{Context, cache, looking_ahead};
 use crate::Result;
 use crate::columns::{Values, descend_all};
 use crate::decode::ParquetFile;
 use crate::error::{bail, err};
 use crate::intern::Interner;
 use crate::packed::Packed;
-use crate::scan::KeyGroup;
+use crate::scan::{KeyFile, KeyGroup};
 use crate::schema::positions;
 
 const NONE: u32 = u32::MAX;
@@ -94,7 +94,8 @@ impl KeyIndex {
             }),
         };
         let mut packed = Packed::default();
-        for (number, file) in (0..).zip(&group.files) {
+        let expect = |file: &KeyFile| ParquetFile::expect(&context.io, &file.path, file.size);
+        for (number, file) in (0..).zip(looking_ahead(&group.files, expect)) {
             let mut batches =
                 ParquetFile::open(&context.io, &file.path, file.size, file.records, false)?
                     .read_all(&index.fields)?;

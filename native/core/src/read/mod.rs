@@ -8,9 +8,6 @@ mod key_index;
 mod pairing;
 mod rows;
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
-
 use arrow_array::ArrayRef;
 use serde::Deserialize;
 
@@ -18,8 +15,7 @@ pub use cache::release_caches;
 
 use crate::decode::Io;
 use crate::scan::{KeyGroup, Split, Work};
-use crate::storage::Storage;
-use crate::{Result, ScanPlan};
+use crate::{Result, ScanPlan, TableRef};
 
 /// A place in a split, from which a reader can resume.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
@@ -43,6 +39,18 @@ pub struct Rows {
     pub positions: Vec<i64>,
 }
 
+/// How many files a reader starts to fetch before it needs them.
+const FILES_AHEAD: usize = 8;
+
+/// Goes through `items`, and shows each to `expect` a few turns before it comes.
+fn looking_ahead<T>(items: &[T], expect: impl Fn(&T)) -> impl Iterator<Item = &T> {
+    items.iter().take(FILES_AHEAD).for_each(&expect);
+    items.iter().enumerate().map(move |(at, item)| {
+        items.get(at + FILES_AHEAD).into_iter().for_each(&expect);
+        item
+    })
+}
+
 /// What the parts of a reader share.
 struct Context {
     plan: ScanPlan,
@@ -55,21 +63,18 @@ enum Progress {
     Changes(Box<changes::ChangeRows>),
 }
 
-/// Reads one split. It does not contact the catalog.
+/// Reads one split. It contacts the catalog only if that says how to reach the storage.
 pub struct Reader {
     context: Context,
     progress: Progress,
 }
 
 impl Reader {
-    /// Opens a split at a position. Nothing is read yet.
-    pub fn new(plan: ScanPlan, split: &[u8], from: Position) -> Result<Self> {
+    /// Opens a split at a position. No file is read yet.
+    pub fn new(table: &TableRef, plan: ScanPlan, split: &[u8], from: Position) -> Result<Self> {
         let Split { groups, work } = Split::from_bytes(split)?;
-        let io = Io {
-            storage: Storage::new()?,
-            bytes_read: Arc::default(),
-            name_mapping: plan.name_mapping.clone().map(Arc::new),
-        };
+        let storage = table.storage(plan.storage_from_server)?;
+        let io = Io::new(storage, plan.name_mapping.clone(), plan.budget / 4);
         let progress = match work {
             Work::Files(tasks) => Progress::Files(Box::new(rows::FileRows::new(tasks, from))),
             Work::Changes(work) => {
@@ -90,6 +95,6 @@ impl Reader {
 
     /// The bytes read from storage so far.
     pub fn bytes_read(&self) -> u64 {
-        self.context.io.bytes_read.load(Ordering::Relaxed)
+        self.context.io.bytes_read()
     }
 }

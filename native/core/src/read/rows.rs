@@ -9,7 +9,7 @@ use arrow_array::{ArrayRef, Int64Array, new_null_array};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use iceberg::spec::{NestedField, NestedFieldRef, PrimitiveType};
 
-use super::{Context, Position, Rows};
+use super::{Context, Position, Rows, looking_ahead};
 use crate::columns::{new_struct, repeat, single, storage_type};
 use crate::decode::{Batch, Batches, ParquetFile};
 use crate::error::bail;
@@ -70,9 +70,10 @@ fn prepare(
     from: i64,
 ) -> Result<VecDeque<(ParquetFile, BooleanBuffer)>> {
     let memory = context.groups.iter().fold(0, |sum: usize, g| sum.saturating_add(g.memory));
-    let tasks = if memory > context.plan.budget { tasks } else { &tasks[..1] };
+    let count = if memory > context.plan.budget { tasks.len() } else { 1 };
+    let next = looking_ahead(tasks, |task| context.expect(task)).take(count);
     let starts = std::iter::once(from).chain(std::iter::repeat(0));
-    let files = tasks.iter().zip(starts).map(|(task, from)| open(context, task, from));
+    let files = next.zip(starts).map(|(task, from)| open(context, task, from));
     let mut files = files.collect::<Result<VecDeque<_>>>()?;
     for group in 0..context.groups.len() {
         for (task, (file, live)) in tasks.iter().zip(&mut files) {

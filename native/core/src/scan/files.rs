@@ -47,24 +47,30 @@ impl<'a> Manifests<'a> {
 
     /// The live files of a manifest, in order, whether they match or not.
     pub(super) fn entries(&mut self, manifest: &Manifest) -> Result<Rc<[Rc<Listed>]>> {
-        if !self.read.contains_key(&manifest.path) {
+        self.load(&[manifest])?;
+        Ok(self.read[&manifest.path].clone())
+    }
+
+    /// Reads those of the manifests that are new, several at a time.
+    fn load(&mut self, manifests: &[&Manifest]) -> Result<()> {
+        let new: Vec<_> = manifests.iter().filter(|m| !self.read.contains_key(&m.path)).collect();
+        let contents = self.table.storage.read_each(new.iter().map(|m| m.path.as_str()));
+        for (manifest, content) in new.iter().zip(contents) {
             let (partitioning, _) = self.spec(manifest.spec_id)?;
-            let entries = read_entries(&self.table.storage, manifest, &partitioning)?.into_iter();
+            let entries = read_entries(&content?, manifest, &partitioning)?.into_iter();
             let live = entries.filter(|entry| entry.status != Status::Deleted);
             let listed =
                 live.map(|entry| Rc::new(Listed { entry, partitioning: partitioning.clone() }));
             self.read.insert(manifest.path.clone(), listed.collect());
         }
-        Ok(self.read[&manifest.path].clone())
+        Ok(())
     }
 
     /// The data files of a snapshot that may have matching rows, and its delete files that may
     /// apply to those.
     pub(super) fn live(&mut self, snapshot: &Snapshot) -> Result<[Vec<Rc<Listed>>; 2]> {
-        let mut files = [Vec::new(), Vec::new()];
-        for manifest in
-            read_list(&self.table.storage, snapshot)?.iter().filter(|m| m.has_live_files())
-        {
+        let (all, mut matching) = (read_list(&self.table.storage, snapshot)?, Vec::new());
+        for manifest in all.iter().filter(|m| m.has_live_files()) {
             let (partitioning, filter) = self.spec(manifest.spec_id)?;
             let range = |at: i32| {
                 let summary = manifest.partitions.as_ref().and_then(|all| all.get(at as usize));
@@ -72,11 +78,14 @@ impl<'a> Manifests<'a> {
                     Range::of_manifest(summary, &partitioning.fields[at as usize].result)
                 })
             };
-            if filter.may_match(range) {
-                let entries = self.entries(manifest)?;
-                files[usize::from(manifest.has_deletes)]
-                    .extend(entries.iter().filter(|file| self.may_match(file)).cloned());
-            }
+            matching.extend(filter.may_match(range).then_some(manifest));
+        }
+        self.load(&matching)?;
+        let mut files = [Vec::new(), Vec::new()];
+        for manifest in matching {
+            let entries = self.entries(manifest)?;
+            files[usize::from(manifest.has_deletes)]
+                .extend(entries.iter().filter(|file| self.may_match(file)).cloned());
         }
         Ok(files)
     }

@@ -17,5 +17,7 @@ pub(crate) use output::Source;
 pub use pack::{Planned, PlannedSplit, Sizing};
 pub use plan::{ScanFacts, ScanPlan, ScanRequest};
 pub use planner::Planner;
-pub(crate) use split::{ChangeSplit, FileHistory, FileTask, KeyGroup, PositionDelete, Split, Work};
+pub(crate) use split::{
+    ChangeSplit, FileHistory, FileTask, KeyFile, KeyGroup, PositionDelete, Split, Work,
+};
 pub use stream::{Limits, Offset};

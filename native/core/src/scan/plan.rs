@@ -73,6 +73,8 @@ pub struct ScanPlan {
     pub(super) limit: Option<u64>,
     pub(super) changelog: bool,
     pub(crate) budget: usize,
+    /// Whether readers must ask the catalog how to reach the files.
+    pub(crate) storage_from_server: bool,
     columns: Vec<Field>,
     metadata_columns: Vec<Field>,
     partition_columns: Vec<String>,
@@ -123,6 +125,7 @@ impl ScanPlan {
             limit: request.limit,
             changelog,
             budget: options.memory_budget("memory-budget")?,
+            storage_from_server: table.storage.from_server,
             columns: request
                 .columns
                 .unwrap_or_else(|| all.iter().map(|field| Field::of(field)).collect()),

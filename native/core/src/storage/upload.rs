@@ -5,27 +5,37 @@ use std::sync::Arc;
 use std::{io, mem};
 
 use object_store::path::Path;
-use object_store::{MultipartUpload, ObjectStore, ObjectStoreExt};
+use object_store::{MultipartUpload, ObjectStoreExt, PutMode};
 use tokio::task::JoinHandle;
 
-use super::{Storage, failed};
+use super::Storage;
+use super::store::Store;
 use crate::Result;
 use crate::error::{bail, err};
 use crate::fail::{self, Point};
 
-const PART_BYTES: usize = 1 << 20;
-const PARTS_IN_FLIGHT: usize = 2;
+const MAX_IN_FLIGHT: usize = 3;
+
+type Part = JoinHandle<Result<()>>;
+
+/// Where a file goes.
+#[derive(Clone)]
+struct Target {
+    store: Arc<Store>,
+    path: Path,
+    location: String,
+}
 
 /// A file being written. It appears, whole, only after [`Upload::finish`]. Dropping it leaves
 /// nothing behind.
 pub(crate) struct Upload {
     storage: Storage,
-    store: Arc<dyn ObjectStore>,
-    path: Path,
-    location: String,
+    target: Target,
     part: Vec<u8>,
+    part_bytes: usize,
     multipart: Option<Box<dyn MultipartUpload>>,
-    in_flight: VecDeque<JoinHandle<Result<()>>>,
+    in_flight: VecDeque<Part>,
+    max_in_flight: usize,
 }
 
 /// A finished file on its way to being durable.
@@ -40,83 +50,96 @@ impl Storing {
         self.task.is_finished()
     }
 
-    pub(crate) fn wait(self, storage: &Storage) -> Result<()> {
-        storage.runtime.join(self.task)
+    pub(crate) fn wait(mut self, storage: &Storage) -> Result<()> {
+        storage.runtime.join(&mut self.task)
+    }
+}
+
+impl Storage {
+    /// How much of a file an upload gathers before it sends any. Object stores take no less.
+    pub(crate) fn part_bytes(&self, location: &str) -> Result<usize> {
+        Ok(if self.resolve(location)?.0.service.has_folders() { 1 << 20 } else { 5 << 20 })
     }
 }
 
 impl Upload {
-    pub(crate) fn new(storage: &Storage, location: &str) -> Result<Self> {
+    /// The parts that are on their way take at most `memory`, or there is only one.
+    pub(crate) fn new(storage: &Storage, location: &str, memory: usize) -> Result<Self> {
         let (store, path) = storage.resolve(location)?;
+        let part_bytes = storage.part_bytes(location)?;
         Ok(Self {
             storage: storage.clone(),
-            store,
-            path,
-            location: location.to_owned(),
+            target: Target { store, path, location: location.to_owned() },
             part: Vec::new(),
+            part_bytes,
             multipart: None,
             in_flight: VecDeque::new(),
+            max_in_flight: (memory / part_bytes).clamp(1, MAX_IN_FLIGHT),
         })
     }
 
     pub(crate) fn memory(&self) -> usize {
-        self.part.capacity() + self.in_flight.len() * PART_BYTES
+        let unfinished = self.in_flight.iter().filter(|part| !part.is_finished());
+        self.part.capacity() + unfinished.count() * self.part_bytes
     }
 
     /// Adds bytes. It waits while earlier parts are still being stored.
     pub(crate) fn append(&mut self, mut bytes: &[u8]) -> Result<()> {
-        while self.part.len() + bytes.len() > PART_BYTES {
-            let (head, rest) = bytes.split_at(PART_BYTES - self.part.len());
+        while self.part.len() + bytes.len() > self.part_bytes {
+            let (head, rest) = bytes.split_at(self.part_bytes - self.part.len());
             self.part.reserve_exact(head.len());
             self.part.extend_from_slice(head);
             self.send_part()?;
             bytes = rest;
         }
+        let wanted = (self.part.len() + bytes.len()).next_power_of_two().min(self.part_bytes);
+        self.part.reserve_exact(wanted - self.part.len());
         self.part.extend_from_slice(bytes);
         Ok(())
     }
 
     fn send_part(&mut self) -> Result<()> {
         let runtime = &self.storage.runtime;
-        if self.in_flight.len() == PARTS_IN_FLIGHT
-            && let Some(oldest) = self.in_flight.pop_front()
+        if self.in_flight.len() == self.max_in_flight
+            && let Some(mut oldest) = self.in_flight.pop_front()
         {
-            runtime.join(oldest)?;
+            runtime.join(&mut oldest)?;
         }
+        let Target { store, path, location } = self.target.clone();
         let multipart = match &mut self.multipart {
             Some(multipart) => multipart,
             none => {
-                let started = runtime.wait(self.store.put_multipart(&self.path))?;
-                none.insert(started.map_err(failed("write", &self.location))?)
+                let start = store.objects.put_multipart_opts(&path, store.multipart_options());
+                none.insert(runtime.wait(start)?.map_err(store.failed("write", &location))?)
             }
         };
-        let part = mem::replace(&mut self.part, Vec::with_capacity(PART_BYTES));
+        let part = mem::replace(&mut self.part, Vec::with_capacity(self.part_bytes));
         let put = multipart.put_part(part.into());
-        let location = self.location.clone();
-        let task = runtime.spawn(async move { put.await.map_err(failed("write", &location)) });
-        self.in_flight.push_back(task);
+        let task = async move { put.await.map_err(store.failed("write", &location)) };
+        self.in_flight.push_back(runtime.spawn(task));
         Ok(())
     }
 
     /// Starts to store what is left. Nothing may be added afterwards.
     pub(crate) fn finish(&mut self) -> Result<Storing> {
-        let location = self.location.clone();
-        if fail::fires(Point::Upload, &location) {
-            bail!(Storage, "cannot write {location}: injected fault");
+        let target = self.target.clone();
+        if fail::fires(Point::Upload, &target.location) {
+            bail!(Storage, "cannot write {}: injected fault", target.location);
         }
         let bytes = self.memory();
         let last = mem::take(&mut self.part);
-        let earlier = mem::take(&mut self.in_flight);
+        let mut earlier = mem::take(&mut self.in_flight);
         let multipart = self.multipart.take();
-        let (store, path) = (self.store.clone(), self.path.clone());
         let task = self.storage.runtime.spawn(async move {
             let Some(mut multipart) = multipart else {
-                let put = store.put(&path, last.into()).await;
-                return put.map(drop).map_err(failed("write", &location));
+                let Target { store, path, location } = &target;
+                let options = store.put_options(PutMode::Overwrite);
+                let put = store.objects.put_opts(path, last.into(), options).await;
+                return put.map(drop).map_err(store.failed("write", location));
             };
-            let completed = complete(multipart.as_mut(), earlier, last, &location).await;
+            let completed = target.complete(multipart.as_mut(), &mut earlier, last).await;
             if completed.is_err() {
-                abort(multipart, &location).await;
+                target.abort(multipart, earlier).await;
             }
             completed
         });
@@ -124,22 +147,32 @@ impl Upload {
     }
 }
 
-async fn complete(
-    multipart: &mut dyn MultipartUpload,
-    earlier: VecDeque<JoinHandle<Result<()>>>,
-    last: Vec<u8>,
-    location: &str,
-) -> Result<()> {
-    (multipart.put_part(last.into()).await).map_err(failed("write", location))?;
-    for part in earlier {
-        part.await.map_err(|e| err!(Internal, "an upload failed: {e}"))??;
+impl Target {
+    async fn complete(
+        &self,
+        multipart: &mut dyn MultipartUpload,
+        earlier: &mut VecDeque<Part>,
+        last: Vec<u8>,
+    ) -> Result<()> {
+        let failed = || self.store.failed("write", &self.location);
+        multipart.put_part(last.into()).await.map_err(failed())?;
+        while let Some(part) = earlier.pop_front() {
+            part.await.map_err(|e| err!(Internal, "an upload failed: {e}"))??;
+        }
+        match multipart.complete().await {
+            Ok(_) => Ok(()),
+            // A repeated request finds the upload gone. No other upload has this file's name.
+            Err(error) => {
+                self.store.objects.head(&self.path).await.map(drop).map_err(|_| failed()(error))
+            }
+        }
     }
-    (multipart.complete().await.map(drop)).map_err(failed("write", location))
-}
 
-async fn abort(mut multipart: Box<dyn MultipartUpload>, location: &str) {
-    if let Err(error) = multipart.abort().await {
-        tracing::warn!("cannot abort the upload of {location}: {error}");
+    async fn abort(&self, mut multipart: Box<dyn MultipartUpload>, parts: VecDeque<Part>) {
+        parts.iter().for_each(JoinHandle::abort);
+        if let Err(error) = multipart.abort().await {
+            tracing::warn!("{}", self.store.failed("abort the upload of", &self.location)(error));
+        }
     }
 }
 
@@ -156,11 +189,12 @@ impl io::Write for Upload {
 
 impl Drop for Upload {
     fn drop(&mut self) {
-        self.in_flight.iter().for_each(JoinHandle::abort);
-        if let Some(multipart) = self.multipart.take()
-            && let Err(error) = self.storage.runtime.wait(abort(multipart, &self.location))
-        {
-            tracing::warn!("cannot abort the upload of {}: {error}", self.location);
-        }
+        let Some(multipart) = self.multipart.take() else {
+            return;
+        };
+        // As a task it goes on after a wait that is interrupted, as a cancelled job's is.
+        let (target, parts) = (self.target.clone(), mem::take(&mut self.in_flight));
+        let runtime = &self.storage.runtime;
+        drop(runtime.wait(runtime.spawn(async move { target.abort(multipart, parts).await })));
     }
 }

@@ -57,8 +57,13 @@ pub(super) struct Context<'a> {
 
 impl Fanout {
     /// `share` is the memory that the busy partitions may take, and the quiet ones as much again.
-    pub(super) fn new(kind: FileKind, share: usize, spill_directory: PathBuf) -> Self {
-        let per_file = (kind.layout.column_count() * MEMORY_PER_COLUMN).max(1 << 20);
+    pub(super) fn new(
+        kind: FileKind,
+        share: usize,
+        files: &Files,
+        spill_directory: PathBuf,
+    ) -> Self {
+        let per_file = (kind.layout.column_count() * MEMORY_PER_COLUMN).max(files.part_bytes);
         Self {
             kind,
             lanes: Vec::new(),

@@ -125,6 +125,8 @@ pub(super) struct Files {
     storage: Storage,
     locations: Locations,
     pub(super) scratch: Scratch,
+    /// What an open file holds back for its upload.
+    pub(super) part_bytes: usize,
     storing: VecDeque<Storing>,
     /// The most memory that `storing` may hold.
     storing_limit: usize,
@@ -134,8 +136,13 @@ pub(super) struct Files {
 }
 
 impl Files {
-    pub(super) fn new(storage: Storage, locations: Locations, storing_limit: usize) -> Self {
-        Self {
+    pub(super) fn new(
+        storage: Storage,
+        locations: Locations,
+        storing_limit: usize,
+    ) -> Result<Self> {
+        Ok(Self {
+            part_bytes: storage.part_bytes(locations.root())?,
             storage,
             locations,
             scratch: Scratch::default(),
@@ -143,7 +150,7 @@ impl Files {
             storing_limit,
             finished: Vec::new(),
             entry_memory: 0,
-        }
+        })
     }
 
     fn storing_memory(&self) -> usize {
@@ -154,13 +161,17 @@ impl Files {
         self.storing_memory() + self.entry_memory
     }
 
+    fn upload(&self, location: &str) -> Result<Upload> {
+        Upload::new(&self.storage, location, self.storing_limit)
+    }
+
     pub(super) fn open(&mut self, kind: &FileKind, partition: &Tuple) -> Result<OpenFile> {
         let is_data = kind.content == Content::Data;
         let ending = if is_data { ".parquet" } else { "-deletes.parquet" };
         let folder = kind.partitioning.active().next().map(|_| kind.partitioning.folder(partition));
         let path = self.locations.next(&folder.unwrap_or_default(), ending);
         Ok(OpenFile {
-            writer: FileWriter::new(kind.layout.clone(), Upload::new(&self.storage, &path)?)?,
+            writer: FileWriter::new(kind.layout.clone(), self.upload(&path)?)?,
             entry: ContentFile {
                 content: kind.content,
                 path,
@@ -229,7 +240,7 @@ impl Files {
         let mut writer = VectorWriter::new(location.clone());
         vectors.into_iter().try_for_each(|(data, positions)| writer.add(data, positions))?;
         let (content, entries) = writer.finish();
-        let mut upload = Upload::new(&self.storage, &location)?;
+        let mut upload = self.upload(&location)?;
         upload.append(&content)?;
         self.track(location, upload.finish()?)?;
         Ok(entries)

@@ -62,6 +62,11 @@ impl Locations {
         })
     }
 
+    /// The folder that all the files lie under.
+    pub(super) fn root(&self) -> &str {
+        &self.root
+    }
+
     /// A new location. `partition` is the partition's folder, or empty.
     pub(super) fn next(&mut self, partition: &str, ending: &str) -> String {
         self.count += 1;

@@ -73,6 +73,8 @@ pub struct WritePlan {
     pub(crate) sequence: i64,
     pub(crate) table: String,
     pub(crate) table_uuid: Uuid,
+    /// Whether writers must ask the catalog how to reach the files.
+    pub(crate) storage_from_server: bool,
     pub(super) location: String,
     pub(super) version: FormatVersion,
     pub(crate) branch: String,
@@ -128,6 +130,7 @@ impl WritePlan {
             sequence: metadata.last_sequence_number(),
             table: table.name.to_string(),
             table_uuid: metadata.uuid(),
+            storage_from_server: table.storage.from_server,
             location: metadata.location().trim_end_matches('/').to_owned(),
             version: metadata.format_version(),
             branch,
@@ -150,7 +153,7 @@ impl WritePlan {
         plan.routing()?;
         plan.budget()?;
         FileKinds::new(&plan)?;
-        Locations::new(&plan, 0, 0)?;
+        table.storage.probe(Locations::new(&plan, 0, 0)?.root())?;
         crate::commit::Tuning::new(&plan.properties)?;
         if let (true, Some(name)) = (plan.upsert, plan.partition_column_outside_key()?) {
             bail!(

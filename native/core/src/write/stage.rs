@@ -56,20 +56,21 @@ impl Stages {
                 batch: Packed::default(),
                 map: KeyMap::default(),
                 router: Router::new(kind.partitioning.clone(), &key_fields)?,
-                deletes: Fanout::new(kind, limit / 8, spill_directory.into()),
+                deletes: Fanout::new(kind, limit / 8, &files, spill_directory.into()),
                 global: plan.partition_column_outside_key()?.is_some(),
                 position_deletes: kinds.position_deletes,
                 unique: plan.engine == Engine::Spark,
             }),
         };
         Ok(Self {
-            files,
             router: Router::new(plan.partitioning()?, fields)?,
             data: Fanout::new(
                 kinds.data,
                 limit / if keyed.is_some() { 4 } else { 2 },
+                &files,
                 spill_directory.into(),
             ),
+            files,
             keyed,
             limit,
             finished: Vec::new(),

@@ -12,11 +12,10 @@ use super::latest::Latest;
 use super::locations::Locations;
 use super::stage::Stages;
 use super::{Engine, Pending, WritePlan};
-use crate::Result;
 use crate::columns::row_count;
 use crate::error::bail;
 use crate::fail::{self, Point};
-use crate::storage::Storage;
+use crate::{Result, TableRef};
 
 /// A longer batch is taken in slices, so that memory is looked at often enough.
 const SLICE_ROWS: usize = 4096;
@@ -49,11 +48,11 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// Opens a writer. It does not contact the catalog.
-    pub fn new(plan: WritePlan, settings: &WriterSettings) -> Result<Self> {
+    /// Opens a writer. It contacts the catalog only if that says how to reach the storage.
+    pub fn new(table: &TableRef, plan: WritePlan, settings: &WriterSettings) -> Result<Self> {
         let budget = plan.budget()?;
         let locations = Locations::new(&plan, settings.task, settings.attempt)?;
-        let files = Files::new(Storage::new()?, locations, budget / 16);
+        let files = Files::new(table.storage(plan.storage_from_server)?, locations, budget / 16)?;
         // The rest is for the caller's batch, its copies, compression and the allocator's slack.
         let limit = budget / 8 * 5;
         Ok(Self {

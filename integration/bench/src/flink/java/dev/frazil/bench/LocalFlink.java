@@ -56,6 +56,11 @@ public final class LocalFlink {
     cluster.executeJobBlocking(job.getStreamGraph().getJobGraph());
   }
 
+  /** For a job that is driven by hand. */
+  public MiniCluster cluster() {
+    return cluster;
+  }
+
   public void stop() throws Exception {
     cluster.close();
   }

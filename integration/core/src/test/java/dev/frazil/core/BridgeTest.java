@@ -136,7 +136,9 @@ class BridgeTest {
   private Object exists(ClassLoader loader) throws ReflectiveOperationException {
     Class<?> type = loader.loadClass(TableRef.class.getName());
     return type.getMethod("exists")
-        .invoke(type.getMethod("atPath", String.class).invoke(null, table.location()));
+        .invoke(
+            type.getMethod("atPath", String.class, Map.class)
+                .invoke(null, table.location(), Map.of()));
   }
 
   /** A session cluster gives each job a class loader of its own. */

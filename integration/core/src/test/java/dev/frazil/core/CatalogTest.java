@@ -77,32 +77,6 @@ class CatalogTest {
   }
 
   @Test
-  void namespacesAndTablesComeAndGo() {
-    Catalog catalog = catalog();
-    TableRef table = catalog.table(DB, "t");
-    assertThat(catalog.listNamespaces(List.of())).isEmpty();
-    assertThatThrownBy(() -> catalog.listTables(DB))
-        .isInstanceOf(FrazilException.NoSuchNamespace.class);
-    catalog.createNamespace(DB, Map.of());
-    assertThatThrownBy(() -> catalog.createNamespace(DB, Map.of()))
-        .isInstanceOf(FrazilException.AlreadyExists.class);
-    assertThat(catalog.listNamespaces(List.of())).isEqualTo(DB);
-    assertThatThrownBy(table::load).isInstanceOf(FrazilException.NoSuchTable.class);
-    TableDefinition definition = allTypes();
-    table.create(definition);
-    assertThatThrownBy(() -> table.create(definition))
-        .isInstanceOf(FrazilException.AlreadyExists.class);
-    assertThat(catalog.listTables(DB)).containsExactly("t");
-    assertThat(catalog.listNamespaces(DB)).isEmpty();
-    assertThatThrownBy(() -> catalog.dropNamespace(DB))
-        .isInstanceOf(FrazilException.NamespaceNotEmpty.class);
-    table.drop();
-    assertThat(table.exists()).isFalse();
-    catalog.dropNamespace(DB);
-    assertThat(catalog.namespaceExists(DB)).isFalse();
-  }
-
-  @Test
   void aStaleHintOrADamagedHeadNeverGivesAnOlderVersion() throws IOException {
     Table table = Tables.create(folder, CommitTest.IDS, 2);
     table.updateProperties().set("team", "snow").commit();

@@ -6,6 +6,7 @@ import dev.frazil.bridge.Field;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
+import dev.frazil.oracle.ChangeStream;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -26,7 +27,13 @@ final class Job implements AutoCloseable {
   }
 
   Job(Table table, Map<String, String> options) {
-    this(plan(table, WritePlan.Engine.FLINK, ref(table).load().columns(), options));
+    this(ref(table), options);
+  }
+
+  Job(TableRef table, Map<String, String> options) {
+    this(
+        WritePlan.create(
+            table, WritePlan.Engine.FLINK, table.load().columns(), options, List.of()));
   }
 
   Job(WritePlan plan) {
@@ -36,7 +43,7 @@ final class Job implements AutoCloseable {
   }
 
   static TableRef ref(Table table) {
-    return TableRef.atPath(table.location());
+    return TableRef.atPath(table.location(), Map.of());
   }
 
   static WritePlan plan(
@@ -61,6 +68,11 @@ final class Job implements AutoCloseable {
       Values.append(writer.column(i), plan.input().get(i).type(), values[i]);
     }
     writer.endRow(kind);
+    return this;
+  }
+
+  Job write(List<ChangeStream.Change> changes) {
+    changes.forEach(change -> write(change.kind().code(), change.row().toArray()));
     return this;
   }
 

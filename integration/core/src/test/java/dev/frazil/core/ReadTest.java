@@ -70,10 +70,7 @@ class ReadTest {
     ChangeStream stream = new ChangeStream(version, keys);
     try (Job job = new Job(table)) {
       for (int commit = 0; commit < commits; commit++) {
-        stream
-            .next(operations)
-            .forEach(change -> job.write(change.kind().code(), change.row().toArray()));
-        job.commit();
+        job.write(stream.next(operations)).commit();
         if (commit == 3) {
           Writes.compact(table);
         }

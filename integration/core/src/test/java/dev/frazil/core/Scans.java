@@ -51,7 +51,12 @@ final class Scans {
   }
 
   static List<List<Object>> read(Table table) {
-    return read(plan(table, Map.of(), Filter.UNKNOWN), 1).rows;
+    return read(Job.ref(table));
+  }
+
+  static List<List<Object>> read(TableRef table) {
+    return read(new ScanPlan(table, new ScanPlan.Request(WritePlan.Engine.FLINK, Map.of())), 1)
+        .rows;
   }
 
   /** Reads at most {@code limit} rows. Returns where to resume, or null at the end. */

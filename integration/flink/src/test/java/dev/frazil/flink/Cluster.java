@@ -3,6 +3,8 @@ package dev.frazil.flink;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.CoreOptions;
 import org.apache.flink.configuration.DeploymentOptions;
@@ -71,6 +73,13 @@ final class Cluster {
               .formatted(type, warehouse));
     }
     return sql;
+  }
+
+  /** Properties as the content of a WITH clause. */
+  static String options(Map<String, String> properties) {
+    return properties.entrySet().stream()
+        .map(entry -> "'%s'='%s'".formatted(entry.getKey(), entry.getValue()))
+        .collect(Collectors.joining(", "));
   }
 
   /** The settings of a job that is restarted at once after a failure. */

@@ -4,6 +4,7 @@ import java.io.Serializable;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 
 /** An Iceberg catalog, named by its properties. It holds no resource and needs no closing. */
 public final class Catalog implements Serializable {
@@ -17,6 +18,7 @@ public final class Catalog implements Serializable {
 
   /**
    * Checks the properties, as the user gave them to either engine, without contacting the catalog.
+   * Among them are its name as {@code catalog-name}, and Hadoop's settings as {@code hadoop.<key>}.
    *
    * @throws FrazilException.InvalidArgument if one is unknown, missing or malformed
    */
@@ -37,7 +39,14 @@ public final class Catalog implements Serializable {
   }
 
   public boolean namespaceExists(List<String> namespace) {
-    return call("namespace-exists", namespace).bool();
+    return loadNamespace(namespace).isPresent();
+  }
+
+  /** A namespace's properties, if there is such a namespace. */
+  public Optional<Map<String, String>> loadNamespace(List<String> namespace) {
+    return Optional.of(call("load-namespace", namespace))
+        .filter(n -> !n.isNull())
+        .map(Json::strings);
   }
 
   /** Creates a namespace. The path catalog cannot store properties, and refuses any. */
@@ -66,17 +75,13 @@ public final class Catalog implements Serializable {
 
   /** Names a table, which need not exist. */
   public TableRef table(List<String> namespace, String name) {
-    return new TableRef(this, namespace, name);
+    return new TableRef(properties, namespace, name);
   }
 
   /** The same, with the namespace and the table joined by dots. */
   public TableRef table(String name) {
     List<String> parts = List.of(name.split("\\.", -1));
     return table(parts.subList(0, parts.size() - 1), parts.get(parts.size() - 1));
-  }
-
-  Map<String, String> properties() {
-    return properties;
   }
 
   private Json call(String op, List<String> namespace) {

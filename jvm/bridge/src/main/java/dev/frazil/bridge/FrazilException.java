@@ -78,7 +78,7 @@ public class FrazilException extends RuntimeException {
     }
   }
 
-  /** Storage failed. Retrying may help. */
+  /** Storage or the catalog failed. Retrying may help. */
   public static final class Storage extends FrazilException {
     private static final long serialVersionUID = 1L;
 

@@ -16,7 +16,7 @@ public final class Reader implements AutoCloseable {
   private long bytesRead;
 
   /**
-   * Opens a split. It does not contact the catalog.
+   * Opens a split. It contacts the catalog only if that says how to reach the storage.
    *
    * @param file with {@code row}, where to resume: a {@link #file} and a {@link #position}
    * @param keepBytes whether a batch's strings must stay intact after the next batch is read
@@ -27,7 +27,9 @@ public final class Reader implements AutoCloseable {
         plan.facts().columns().stream()
             .map(field -> new Vector(field.type(), arrays))
             .toArray(Vector[]::new);
-    handle = Native.call(() -> Native.readerOpen(plan.bytes().array(), split.array(), file, row));
+    byte[] table = Json.encode(plan.table().toJson());
+    handle =
+        Native.call(() -> Native.readerOpen(table, plan.bytes().array(), split.array(), file, row));
   }
 
   /** Drops the deletes that this process's readers have loaded and share. */

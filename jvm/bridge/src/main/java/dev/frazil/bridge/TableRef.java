@@ -2,6 +2,7 @@ package dev.frazil.bridge;
 
 import java.io.Serializable;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
@@ -9,19 +10,29 @@ import java.util.Map;
 public final class TableRef implements Serializable {
   private static final long serialVersionUID = 1L;
 
-  private final Catalog catalog;
+  private final HashMap<String, String> properties;
+
+  /** Null for a table at a path. */
   private final ArrayList<String> namespace;
+
   private final String name;
 
-  TableRef(Catalog catalog, List<String> namespace, String name) {
-    this.catalog = catalog;
-    this.namespace = new ArrayList<>(namespace);
+  TableRef(Map<String, String> properties, List<String> namespace, String name) {
+    this.properties = new HashMap<>(properties);
+    this.namespace = namespace == null ? null : new ArrayList<>(namespace);
     this.name = name;
   }
 
   /** The table whose {@code metadata} folder lies under {@code location}. */
-  public static TableRef atPath(String location) {
-    return new TableRef(null, List.of(), location);
+  public static TableRef atPath(String location, Map<String, String> storageProperties) {
+    return new TableRef(storageProperties, null, location);
+  }
+
+  /** The same table, with more properties for its catalog and storage. Its own ones win. */
+  public TableRef withDefaults(Map<String, String> defaults) {
+    TableRef table = new TableRef(defaults, namespace, name);
+    table.properties.putAll(properties);
+    return table;
   }
 
   public boolean exists() {
@@ -55,20 +66,21 @@ public final class TableRef implements Serializable {
     call("drop", null);
   }
 
+  /** Drops the table and deletes its files. */
+  public void purge() {
+    call("purge", null);
+  }
+
   /** The dotted name or the path, and nothing of the catalog's properties. */
   @Override
   public String toString() {
-    return namespace.isEmpty() ? name : String.join(".", namespace) + "." + name;
+    return namespace == null || namespace.isEmpty()
+        ? name
+        : String.join(".", namespace) + "." + name;
   }
 
   Map<String, Object> toJson() {
-    return Json.object(
-        "catalog",
-        catalog == null ? null : catalog.properties(),
-        "namespace",
-        namespace,
-        "name",
-        name);
+    return Json.object("properties", properties, "namespace", namespace, "name", name);
   }
 
   private Json call(String op, Object definition) {

@@ -34,7 +34,7 @@ public final class Writer implements AutoCloseable {
   private volatile long peakMemory;
 
   /**
-   * Opens a writer. It does not contact the catalog.
+   * Opens a writer. It contacts the catalog only if that says how to reach the storage.
    *
    * @param task the task's index, used only in file names
    * @param attempt the task's attempt, used only in file names
@@ -43,7 +43,16 @@ public final class Writer implements AutoCloseable {
   public Writer(WritePlan plan, int task, long attempt, String spillDirectory) {
     String spill = spillDirectory == null ? System.getProperty("java.io.tmpdir") : spillDirectory;
     byte[] settings =
-        Json.encode(Json.object("task", task, "attempt", attempt, "spill-directory", spill));
+        Json.encode(
+            Json.object(
+                "table",
+                plan.table().toJson(),
+                "task",
+                task,
+                "attempt",
+                attempt,
+                "spill-directory",
+                spill));
     handle = Native.call(() -> Native.writerOpen(plan.bytes(), settings));
     try {
       batch = new ArrowBatch(plan.input(), Native.writerBatchBytes(handle));

@@ -4,6 +4,7 @@ import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.sink.TableSink;
+import dev.frazil.flink.table.HadoopSettings;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -44,7 +45,7 @@ public final class FrazilSink {
 
     /** The table whose {@code metadata} folder lies under {@code location}. */
     public Builder table(String location) {
-      table = TableRef.atPath(location);
+      table = TableRef.atPath(location, Map.of());
       return this;
     }
 
@@ -122,8 +123,10 @@ public final class FrazilSink {
       if (table == null) {
         throw new IllegalStateException("Name the table with table(...) before append()");
       }
-      RowType type = rowType != null ? rowType : FlinkTypes.rowType(table.load().columns());
-      return new TableSink(table, table.toString(), type, options, keys)
+      TableRef target =
+          table.withDefaults(HadoopSettings.of(input.getExecutionEnvironment().getConfiguration()));
+      RowType type = rowType != null ? rowType : FlinkTypes.rowType(target.load().columns());
+      return new TableSink(target, target.toString(), type, options, keys)
           .addTo(input, Optional.empty());
     }
   }

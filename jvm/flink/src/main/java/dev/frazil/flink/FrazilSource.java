@@ -4,12 +4,15 @@ import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.flink.source.TableSource;
+import dev.frazil.flink.table.HadoopSettings;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import org.apache.flink.api.connector.source.Source;
+import org.apache.flink.configuration.GlobalConfiguration;
+import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.streaming.api.datastream.DataStreamSource;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.catalog.ResolvedSchema;
@@ -41,7 +44,7 @@ public final class FrazilSource {
 
     /** The table whose {@code metadata} folder lies under {@code location}. */
     public Builder table(String location) {
-      table = TableRef.atPath(location);
+      table = TableRef.atPath(location, Map.of());
       return this;
     }
 
@@ -125,19 +128,20 @@ public final class FrazilSource {
      * @throws dev.frazil.bridge.FrazilException naming the table, column or option at fault
      */
     public Source<RowData, ?, ?> build() {
-      return source();
+      return source(GlobalConfiguration.loadConfiguration());
     }
 
     /** The same, added to a job. The parallelism of a batch read is inferred from its size. */
     public DataStreamSource<RowData> buildStream(StreamExecutionEnvironment env) {
-      return source().addTo(env, env.getConfiguration().toMap());
+      return source(env.getConfiguration()).addTo(env, env.getConfiguration().toMap());
     }
 
-    private TableSource source() {
+    private TableSource source(ReadableConfig configuration) {
       if (table == null) {
         throw new IllegalStateException("Name the table with table(...) first");
       }
-      return new TableSource(table, table.toString(), rowType, options, Filter.UNKNOWN, List.of());
+      TableRef from = table.withDefaults(HadoopSettings.of(configuration));
+      return new TableSource(from, from.toString(), rowType, options, Filter.UNKNOWN, List.of());
     }
   }
 }

@@ -4,7 +4,6 @@ import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.TableRef;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.spark.sql.catalyst.analysis.NamespaceAlreadyExistsException;
@@ -26,7 +25,9 @@ public final class FrazilCatalog extends PathTables implements SupportsNamespace
   @Override
   public void initialize(String name, CaseInsensitiveStringMap options) {
     super.initialize(name, options);
-    Map<String, String> properties = new HashMap<>(options.asCaseSensitiveMap());
+    Map<String, String> properties = HadoopSettings.ofSession();
+    properties.put("catalog-name", name);
+    properties.putAll(options.asCaseSensitiveMap());
     String namespace = properties.remove("default-namespace");
     defaultNamespace = namespace == null ? new String[0] : namespace.split("\\.", -1);
     catalog = Catalog.of(properties);
@@ -86,20 +87,18 @@ public final class FrazilCatalog extends PathTables implements SupportsNamespace
   @Override
   public Map<String, String> loadNamespaceMetadata(String[] namespace)
       throws NoSuchNamespaceException {
-    if (namespace.length > 0 && !catalog.namespaceExists(List.of(namespace))) {
-      throw new NoSuchNamespaceException(namespace);
-    }
-    return Map.of();
+    return namespace.length == 0
+        ? Map.of()
+        : catalog
+            .loadNamespace(List.of(namespace))
+            .orElseThrow(() -> new NoSuchNamespaceException(namespace));
   }
 
   @Override
   public void createNamespace(String[] namespace, Map<String, String> metadata)
       throws NamespaceAlreadyExistsException {
-    Map<String, String> properties = new HashMap<>(metadata);
-    // Spark adds this by itself, and not every catalog can store properties.
-    properties.remove(SupportsNamespaces.PROP_OWNER);
     try {
-      catalog.createNamespace(List.of(namespace), properties);
+      catalog.createNamespace(List.of(namespace), metadata);
     } catch (FrazilException.AlreadyExists e) {
       throw new NamespaceAlreadyExistsException(namespace);
     }

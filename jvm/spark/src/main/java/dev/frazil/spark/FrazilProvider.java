@@ -4,10 +4,11 @@ import dev.frazil.bridge.FrazilException;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.parser.ParseException;
 import org.apache.spark.sql.connector.catalog.CatalogManager;
-import org.apache.spark.sql.connector.catalog.CatalogPlugin;
 import org.apache.spark.sql.connector.catalog.Identifier;
 import org.apache.spark.sql.connector.catalog.SupportsCatalogOptions;
 import org.apache.spark.sql.connector.catalog.Table;
@@ -20,6 +21,10 @@ import scala.jdk.javaapi.CollectionConverters;
 /** The format {@code frazil}. Its path is a table's location if it has a slash, else its name. */
 public final class FrazilProvider implements DataSourceRegister, SupportsCatalogOptions {
   static final String NAME = "frazil";
+  private static final String CATALOGS = "spark.sql.catalog.";
+  private static final Set<String> OFFICIAL =
+      Set.of(
+          "org.apache.iceberg.spark.SparkCatalog", "org.apache.iceberg.spark.SparkSessionCatalog");
 
   /** For Spark's service loader. */
   public FrazilProvider() {}
@@ -50,7 +55,7 @@ public final class FrazilProvider implements DataSourceRegister, SupportsCatalog
   public String extractCatalog(CaseInsensitiveStringMap options) {
     String catalog = target(options).catalog();
     if (catalog.equals(PathTables.NAME)) {
-      SparkSession.active().conf().set("spark.sql.catalog." + catalog, PathTables.class.getName());
+      SparkSession.active().conf().set(CATALOGS + catalog, PathTables.class.getName());
     }
     return catalog;
   }
@@ -90,17 +95,34 @@ public final class FrazilProvider implements DataSourceRegister, SupportsCatalog
     }
     CatalogManager catalogs = session.catalogManager();
     int last = parts.size() - 1;
-    boolean qualified = last > 0 && catalogs.isCatalogRegistered(parts.get(0));
-    CatalogPlugin catalog = qualified ? catalogs.catalog(parts.get(0)) : catalogs.currentCatalog();
-    if (!(catalog instanceof FrazilCatalog ours)) {
-      throw new FrazilException.InvalidArgument(
-          "The table %s is in the catalog %s, which is not a %s"
-              .formatted(name, catalog.name(), FrazilCatalog.class.getName()));
-    }
+    Map<String, String> conf = CollectionConverters.asJava(session.conf().getAllConfs());
+    boolean qualified = last > 0 && conf.containsKey(CATALOGS + parts.get(0));
+    String catalog = qualified ? parts.get(0) : catalogs.currentCatalog().name();
     String[] namespace =
         last == 0
             ? catalogs.currentNamespace()
             : parts.subList(qualified ? 1 : 0, last).toArray(String[]::new);
-    return ours.find(Identifier.of(namespace, parts.get(last)));
+    Identifier identifier = Identifier.of(namespace, parts.get(last));
+    if (OFFICIAL.contains(conf.getOrDefault(CATALOGS + catalog, ""))) {
+      return likeOfficial(catalog, conf).find(identifier).servedBy(PathTables.NAME);
+    }
+    if (catalogs.catalog(catalog) instanceof FrazilCatalog ours) {
+      return ours.find(identifier);
+    }
+    throw new FrazilException.InvalidArgument(
+        "The table %s is in the catalog %s, which is neither a %s nor Iceberg's SparkCatalog"
+            .formatted(name, catalog, FrazilCatalog.class.getName()));
+  }
+
+  /** A catalog of ours with the settings of an official one. */
+  private static FrazilCatalog likeOfficial(String name, Map<String, String> conf) {
+    String prefix = CATALOGS + name + ".";
+    Map<String, String> options =
+        conf.keySet().stream()
+            .filter(key -> key.startsWith(prefix))
+            .collect(Collectors.toMap(key -> key.substring(prefix.length()), conf::get));
+    FrazilCatalog catalog = new FrazilCatalog();
+    catalog.initialize(name, new CaseInsensitiveStringMap(options));
+    return catalog;
   }
 }

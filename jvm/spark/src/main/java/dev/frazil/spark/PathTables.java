@@ -9,6 +9,7 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import org.apache.spark.sql.catalyst.analysis.NoSuchFunctionException;
 import org.apache.spark.sql.catalyst.analysis.NoSuchNamespaceException;
 import org.apache.spark.sql.catalyst.analysis.NoSuchTableException;
@@ -23,8 +24,8 @@ import org.apache.spark.sql.connector.catalog.functions.UnboundFunction;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
 /**
- * Internal: the catalog of tables that are named by their path. Spark needs one to cluster by
- * hidden partitions, and {@link FrazilProvider} registers it.
+ * Internal: the catalog of tables that are named by their path, or in an official catalog. Spark
+ * needs one to cluster by hidden partitions, and {@link FrazilProvider} registers it.
  */
 public class PathTables implements TableCatalog, FunctionCatalog {
   static final String NAME = "default_frazil";
@@ -35,7 +36,8 @@ public class PathTables implements TableCatalog, FunctionCatalog {
   public PathTables() {}
 
   static Target at(String path) {
-    return new Target(NAME, List.of(), path, TableRef.atPath(path), false, Map.of());
+    TableRef table = TableRef.atPath(path, HadoopSettings.ofSession());
+    return new Target(NAME, List.of(), path, table, false, Map.of());
   }
 
   Target find(Identifier identifier) {
@@ -87,7 +89,7 @@ public class PathTables implements TableCatalog, FunctionCatalog {
 
   @Override
   public Table createTable(Identifier identifier, TableInfo info)
-      throws TableAlreadyExistsException {
+      throws TableAlreadyExistsException, NoSuchNamespaceException {
     Map<String, String> properties = new HashMap<>(info.properties());
     String provider = properties.remove(PROP_PROVIDER);
     if (provider != null
@@ -113,26 +115,32 @@ public class PathTables implements TableCatalog, FunctionCatalog {
                   target.catalog().equals(NAME) ? null : location));
     } catch (FrazilException.AlreadyExists e) {
       throw new TableAlreadyExistsException(identifier);
+    } catch (FrazilException.NoSuchNamespace e) {
+      throw new NoSuchNamespaceException(identifier.namespace());
     }
     return new FrazilTable(target, true);
   }
 
   @Override
   public boolean dropTable(Identifier identifier) {
+    return drop(identifier, TableRef::drop);
+  }
+
+  @Override
+  public boolean purgeTable(Identifier identifier) {
+    return drop(identifier, TableRef::purge);
+  }
+
+  private boolean drop(Identifier identifier, Consumer<TableRef> how) {
     try {
       Target target = target(identifier);
       if (target.view().isEmpty()) {
-        target.table().drop();
+        how.accept(target.table());
       }
       return target.view().isEmpty();
     } catch (FrazilException.NoSuchTable e) {
       return false;
     }
-  }
-
-  @Override
-  public boolean purgeTable(Identifier identifier) {
-    return dropTable(identifier);
   }
 
   @Override

@@ -28,7 +28,11 @@ record Target(
   }
 
   String fullName() {
-    return catalog.equals(PathTables.NAME) ? name : catalog + "." + table;
+    return catalog.equals(PathTables.NAME) ? table.toString() : catalog + "." + table;
+  }
+
+  Target servedBy(String other) {
+    return new Target(other, levels, name, table, hasExtraColumns, view);
   }
 
   Target withExtraColumns(boolean allowed) {

@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.table.catalog.CatalogBaseTable;
 import org.apache.flink.table.catalog.CatalogDatabase;
 import org.apache.flink.table.catalog.CatalogDatabaseImpl;
@@ -28,15 +29,23 @@ final class FrazilCatalog extends TablesOnlyCatalog {
   static final Set<String> FLINK_OPTIONS =
       Set.of("default-database", "base-namespace", "property-version");
 
-  private final Catalog catalog;
+  private final Map<String, String> properties;
   private final List<String> base;
+  private Catalog catalog;
 
-  FrazilCatalog(String name, Map<String, String> options) {
+  FrazilCatalog(String name, Map<String, String> options, ReadableConfig configuration) {
     super(name, options.getOrDefault("default-database", "default"));
     String baseNamespace = options.getOrDefault("base-namespace", "");
     base = baseNamespace.isEmpty() ? List.of() : List.of(baseNamespace.split("\\.", -1));
-    Map<String, String> properties = new HashMap<>(options);
+    properties = HadoopSettings.of(configuration);
+    properties.put("catalog-name", name);
+    properties.putAll(options);
     properties.keySet().removeAll(FLINK_OPTIONS);
+  }
+
+  /** Flink adds the options, secrets too, to what a factory throws. So they are checked here. */
+  @Override
+  public void open() {
     catalog = Catalog.of(properties);
   }
 
@@ -52,7 +61,9 @@ final class FrazilCatalog extends TablesOnlyCatalog {
 
   void ensureDatabase(String name) {
     try {
-      catalog.createNamespace(namespace(name), Map.of());
+      if (!catalog.namespaceExists(namespace(name))) {
+        catalog.createNamespace(namespace(name), Map.of());
+      }
     } catch (FrazilException.AlreadyExists expected) {
       // That is all that was wanted.
     }
@@ -79,21 +90,24 @@ final class FrazilCatalog extends TablesOnlyCatalog {
 
   @Override
   public CatalogDatabase getDatabase(String name) throws DatabaseNotExistException {
-    if (!databaseExists(name)) {
+    Optional<Map<String, String>> found = catalog.loadNamespace(namespace(name));
+    if (found.isEmpty() && !name.equals(getDefaultDatabase())) {
       throw new DatabaseNotExistException(getName(), name);
     }
-    return new CatalogDatabaseImpl(Map.of(), null);
+    Map<String, String> stored = new HashMap<>(found.orElse(Map.of()));
+    String comment = stored.remove("comment");
+    return new CatalogDatabaseImpl(stored, comment);
   }
 
   @Override
   public void createDatabase(String name, CatalogDatabase database, boolean ignoreIfExists)
       throws DatabaseAlreadyExistException {
-    Map<String, String> properties = new HashMap<>(database.getProperties());
+    Map<String, String> stored = new HashMap<>(database.getProperties());
     if (database.getComment() != null && !database.getComment().isEmpty()) {
-      properties.put("comment", database.getComment());
+      stored.put("comment", database.getComment());
     }
     try {
-      catalog.createNamespace(namespace(name), properties);
+      catalog.createNamespace(namespace(name), stored);
     } catch (FrazilException.AlreadyExists e) {
       if (!ignoreIfExists) {
         throw new DatabaseAlreadyExistException(getName(), name, e);
@@ -170,7 +184,7 @@ final class FrazilCatalog extends TablesOnlyCatalog {
   @Override
   public void dropTable(ObjectPath path, boolean ignoreIfNotExists) throws TableNotExistException {
     try {
-      table(path).drop();
+      table(path).purge();
     } catch (FrazilException.NoSuchTable e) {
       if (!ignoreIfNotExists) {
         throw new TableNotExistException(getName(), path, e);

@@ -16,7 +16,7 @@ public final class FrazilCatalogFactory implements CatalogFactory {
   public Catalog createCatalog(Context context) {
     Map<String, String> options = new HashMap<>(context.getOptions());
     options.remove("type");
-    return new FrazilCatalog(context.getName(), options);
+    return new FrazilCatalog(context.getName(), options, context.getConfiguration());
   }
 
   @Override

@@ -40,23 +40,31 @@ public final class FrazilTableFactory
 
   @Override
   public DynamicTableSink createDynamicTableSink(Context context) {
-    Found found = find(context);
-    return new SqlSink(
-        found.table(),
-        found.name(),
-        context.getCatalogTable().getResolvedSchema(),
-        found.options());
+    try {
+      Found found = find(context);
+      return new SqlSink(
+          found.table(),
+          found.name(),
+          context.getCatalogTable().getResolvedSchema(),
+          found.options());
+    } catch (RuntimeException e) {
+      return new FailedTable(e);
+    }
   }
 
   @Override
   public DynamicTableSource createDynamicTableSource(Context context) {
-    Found found = find(context);
-    return new SqlSource(
-        found.table(),
-        found.name(),
-        context.getCatalogTable().getResolvedSchema(),
-        found.options(),
-        context.getConfiguration().toMap());
+    try {
+      Found found = find(context);
+      return new SqlSource(
+          found.table(),
+          found.name(),
+          context.getCatalogTable().getResolvedSchema(),
+          found.options(),
+          context.getConfiguration().toMap());
+    } catch (RuntimeException e) {
+      return new FailedTable(e);
+    }
   }
 
   private Found find(Context context) {
@@ -67,7 +75,7 @@ public final class FrazilTableFactory
     FrazilCatalog owner = catalog;
     ObjectPath path = id.toObjectPath();
     if (owner == null) {
-      owner = takeCatalog(options);
+      owner = takeCatalog(options, context);
       path =
           new ObjectPath(
               Objects.requireNonNullElse(options.remove("catalog-database"), id.getDatabaseName()),
@@ -80,7 +88,7 @@ public final class FrazilTableFactory
   }
 
   /** Removes the options that describe the catalog. */
-  private static FrazilCatalog takeCatalog(Map<String, String> options) {
+  private static FrazilCatalog takeCatalog(Map<String, String> options, Context context) {
     String name = options.remove("catalog-name");
     if (name == null) {
       throw new FrazilException.InvalidArgument("'connector'='frazil' needs `catalog-name`");
@@ -90,7 +98,9 @@ public final class FrazilTableFactory
         .filter(options::containsKey)
         .forEach(key -> own.put(key, options.get(key)));
     options.keySet().removeAll(own.keySet());
-    return new FrazilCatalog(name, own);
+    FrazilCatalog owner = new FrazilCatalog(name, own, context.getConfiguration());
+    owner.open();
+    return owner;
   }
 
   private static void createIfMissing(

@@ -24,9 +24,6 @@ abstract class TablesOnlyCatalog extends AbstractCatalog {
   }
 
   @Override
-  public void open() {}
-
-  @Override
   public void close() {}
 
   @Override

@@ -1,0 +1,212 @@
+package dev.frazil.core;
+
+import static dev.frazil.servers.Program.HOST;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import com.sun.security.auth.module.UnixSystem;
+import dev.frazil.bridge.Catalog;
+import dev.frazil.bridge.TableRef;
+import dev.frazil.servers.Program;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Nested;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+
+/** The JDBC catalog on database servers. */
+class DatabasesTest {
+  private static final String PASSWORD = "black ice&=%";
+
+  private static Path file(String content) {
+    try {
+      return Files.writeString(Program.folder().resolve("file"), content);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static Connection connect(Map<String, String> catalog) throws SQLException {
+    return DriverManager.getConnection(catalog.get("uri"), "ice", PASSWORD);
+  }
+
+  /** Starts a server, and has Frazil make the catalog's tables in it. */
+  private static Map<String, String> start(List<String> command, String uri, String layout) {
+    Map<String, String> properties =
+        Map.of(
+            "type",
+            "jdbc",
+            "catalog-name",
+            "lake",
+            "uri",
+            uri,
+            "jdbc.user",
+            "ice",
+            "jdbc.password",
+            PASSWORD,
+            "jdbc.schema-version",
+            layout,
+            "warehouse",
+            Program.folder().toString());
+    new Program(command)
+        .await(
+            () -> {
+              connect(properties).close();
+              return true;
+            });
+    assertThat(Catalog.of(properties).listNamespaces(List.of())).isEmpty();
+    return properties;
+  }
+
+  /** PostgreSQL refuses to run as root, so root becomes another user in a namespace of its own. */
+  private static List<String> postgres(String program, String... arguments) {
+    Stream<String> user =
+        new UnixSystem().getUid() == 0 ? Stream.of("unshare", "--map-user=1000") : Stream.empty();
+    Stream<String> start = Stream.concat(user, Stream.of(Program.installed("postgresql", program)));
+    return Stream.concat(start, Stream.of(arguments)).toList();
+  }
+
+  private static Map<String, String> startPostgres() {
+    String data = "--pgdata=" + Program.folder();
+    String password = "--pwfile=" + file(PASSWORD);
+    new Program(postgres("initdb", data, password, "-Uice", "-Ascram-sha-256", "-EUTF8", "-N"))
+        .finish();
+    int port = Program.freePort();
+    return start(
+        postgres("postgres", "-D" + data.substring(9), "-h" + HOST, "-p" + port, "-k", "", "-F"),
+        "jdbc:postgresql://%s:%d/postgres?currentSchema=public".formatted(HOST, port),
+        "V1");
+  }
+
+  private static Map<String, String> startMySql(String server, String daemon, String layout) {
+    Path data = Program.folder().resolve("data");
+    List<String> settings =
+        List.of("--no-defaults", "--datadir=" + data, "--user=" + System.getProperty("user.name"));
+    List<String> command = new ArrayList<>(List.of(Program.installed(server, daemon)));
+    command.addAll(settings);
+    List<String> install = new ArrayList<>(command);
+    if (server.equals("mysql")) {
+      install.add("--initialize-insecure");
+      command.add("--mysqlx=OFF");
+    } else {
+      install.set(0, "mariadb-install-db");
+    }
+    new Program(install).finish();
+    String setUp =
+        """
+        CREATE DATABASE lake CHARACTER SET latin1;
+        CREATE USER ice@'%s' IDENTIFIED BY '%s';
+        GRANT ALL ON *.* TO ice@'%1$s';
+        """;
+    int port = Program.freePort();
+    command.addAll(
+        List.of(
+            "--bind-address=" + HOST,
+            "--port=" + port,
+            "--socket=socket",
+            "--skip-name-resolve",
+            // Drivers must turn it on.
+            "--autocommit=0",
+            "--init-file=" + file(setUp.formatted(HOST, PASSWORD))));
+    return start(command, "jdbc:%s://%s:%d/lake".formatted(server, HOST, port), layout);
+  }
+
+  abstract static class Database extends CatalogSuite {
+    /** A query for statements that end each other connection of the user. */
+    abstract String disconnections();
+
+    @AfterEach
+    void closeOfficial() throws Exception {
+      ((AutoCloseable) official).close();
+    }
+
+    @Test
+    void aLostConnectionIsMadeAgain() throws SQLException {
+      TableRef table = Samples.create(properties(), List.of());
+      List<String> statements = new ArrayList<>();
+      try (Connection connection = connect(properties());
+          Statement statement = connection.createStatement()) {
+        try (ResultSet found = statement.executeQuery(disconnections())) {
+          while (found.next()) {
+            statements.add(found.getString(1));
+          }
+        }
+        for (String sql : statements) {
+          statement.execute(sql);
+        }
+      }
+      assertThat(statements).isNotEmpty();
+      Samples.append(table, List.of(Samples.row(1)));
+      assertThat(Scans.read(table)).containsExactly(Samples.row(1));
+    }
+
+    @Test
+    @Timeout(20)
+    void aWrongPasswordIsNamedAndNotQuoted() {
+      Catalog wrong = Catalog.of(Samples.with(properties(), "jdbc.password", "thawed-password"));
+      assertThatThrownBy(() -> wrong.listNamespaces(List.of()))
+          .hasMessageContaining("`jdbc.password`")
+          .hasMessageNotContaining("thawed");
+    }
+  }
+
+  @Nested
+  class PostgreSql extends Database {
+    private static final Map<String, String> PROPERTIES = startPostgres();
+
+    @Override
+    Map<String, String> properties() {
+      return PROPERTIES;
+    }
+
+    @Override
+    String disconnections() {
+      return "SELECT 'SELECT pg_terminate_backend(' || pid || ', 5000)' FROM pg_stat_activity"
+          + " WHERE application_name = 'frazil'";
+    }
+  }
+
+  @Nested
+  class MariaDb extends Database {
+    private static final Map<String, String> PROPERTIES = startMySql("mariadb", "mariadbd", "V0");
+
+    @Override
+    Map<String, String> properties() {
+      return PROPERTIES;
+    }
+
+    @Override
+    String disconnections() {
+      return "SELECT CONCAT('KILL ', id) FROM information_schema.processlist"
+          + " WHERE user = 'ice' AND id <> CONNECTION_ID()";
+    }
+  }
+
+  @Nested
+  class MySql extends Database {
+    private static final Map<String, String> PROPERTIES = startMySql("mysql", "mysqld", "V1");
+
+    @Override
+    Map<String, String> properties() {
+      return PROPERTIES;
+    }
+
+    @Override
+    String disconnections() {
+      return "SELECT CONCAT('KILL ', id) FROM performance_schema.processlist"
+          + " WHERE user = 'ice' AND id <> CONNECTION_ID()";
+    }
+  }
+}

@@ -1,0 +1,182 @@
+package dev.frazil.core;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.frazil.bridge.Catalog;
+import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.PartitionField;
+import dev.frazil.bridge.TableDefinition;
+import dev.frazil.bridge.TableRef;
+import dev.frazil.oracle.ChangeStream;
+import dev.frazil.oracle.Rows;
+import dev.frazil.oracle.Tables;
+import dev.frazil.oracle.Writes;
+import java.util.List;
+import java.util.Map;
+import java.util.function.IntConsumer;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.catalog.Namespace;
+import org.apache.iceberg.catalog.SupportsNamespaces;
+import org.apache.iceberg.data.GenericRecord;
+import org.apache.iceberg.data.Record;
+import org.apache.iceberg.expressions.Expressions;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** What every catalog does, beside Iceberg Java's view of the same one. */
+@Tag("remote")
+abstract class CatalogSuite {
+  static final Map<String, String> PATIENT =
+      Map.of(
+          "commit.retry.num-retries", "200",
+          "commit.retry.min-wait-ms", "5",
+          "commit.retry.max-wait-ms", "200");
+
+  final List<String> db = List.of(Samples.newName());
+  Catalog catalog;
+  org.apache.iceberg.catalog.Catalog official;
+
+  abstract Map<String, String> properties();
+
+  Map<String, String> officialProperties() {
+    return properties();
+  }
+
+  /** Whether it has namespaces of several levels, and takes any character in a name. */
+  boolean takesAnyName() {
+    return true;
+  }
+
+  /** Another writer, which commits the row of an id. */
+  IntConsumer rival(TableRef table) {
+    Table theirs = Samples.load(official, table);
+    return id -> Tables.append(theirs, List.of(record(id)));
+  }
+
+  private static Record record(long id) {
+    return GenericRecord.create(ChangeStream.SCHEMA)
+        .copy(Map.of("id", id, "part", 0, "val", "row", "seq", 0L));
+  }
+
+  @BeforeEach
+  void open() {
+    official = Samples.official(officialProperties());
+    catalog = Catalog.of(properties());
+    catalog.createNamespace(db, Map.of());
+  }
+
+  @Test
+  void namespacesAndTablesComeAndGo() {
+    TableRef table = catalog.table(db, "t");
+    assertThat(catalog.listNamespaces(List.of())).containsAll(db);
+    assertThat(((SupportsNamespaces) official).namespaceExists(Namespace.of(db.get(0)))).isTrue();
+    assertThatThrownBy(() -> catalog.createNamespace(db, Map.of()))
+        .isInstanceOf(FrazilException.AlreadyExists.class);
+    assertThatThrownBy(table::load).isInstanceOf(FrazilException.NoSuchTable.class);
+    assertThatThrownBy(table::drop).isInstanceOf(FrazilException.NoSuchTable.class);
+    TableDefinition definition = Samples.definition(List.of(), Map.of());
+    table.create(definition);
+    assertThatThrownBy(() -> table.create(definition))
+        .isInstanceOf(FrazilException.AlreadyExists.class);
+    assertThat(catalog.listTables(db)).containsExactly("t");
+    assertThat(catalog.listNamespaces(db)).isEmpty();
+    assertThatThrownBy(() -> catalog.dropNamespace(db))
+        .isInstanceOf(FrazilException.NamespaceNotEmpty.class);
+    table.drop();
+    assertThat(table.exists()).isFalse();
+    catalog.dropNamespace(db);
+    assertThat(catalog.namespaceExists(db)).isFalse();
+    assertThatThrownBy(() -> catalog.listTables(db))
+        .isInstanceOf(FrazilException.NoSuchNamespace.class);
+    assertThatThrownBy(() -> catalog.dropNamespace(db))
+        .isInstanceOf(FrazilException.NoSuchNamespace.class);
+  }
+
+  @Test
+  void namesStayText() {
+    String name = takesAnyName() ? "it's é;&+ 50%" : "plain_1";
+    List<String> namespace = takesAnyName() ? List.of(db.get(0), name) : db;
+    if (takesAnyName()) {
+      // Iceberg Java cuts a location on S3 at either of these, so no table goes there.
+      List<String> other = List.of(db.get(0), "?#");
+      List.of(namespace, other).forEach(levels -> catalog.createNamespace(levels, Map.of()));
+      assertThat(catalog.listNamespaces(db)).containsExactlyInAnyOrder(name, "?#");
+      assertThat(catalog.listTables(other)).isEmpty();
+      assertThat(catalog.namespaceExists(List.of(db.get(0), "%"))).isFalse();
+    }
+    TableRef table = catalog.table(namespace, name);
+    table.create(Samples.definition(List.of(), Map.of()));
+    Samples.append(table, List.of(Samples.row(1)));
+    assertThat(catalog.listTables(namespace)).containsExactly(name);
+    assertThat(Rows.read(official.loadTable(Samples.identifier(namespace, name))))
+        .containsExactly(Samples.row(1));
+  }
+
+  /** The new spec makes the committer add one with no fields, for deletes that reach both. */
+  @ParameterizedTest
+  @ValueSource(strings = {"2", "3"})
+  void icebergJavaReadsAndChangesFrazilsTable(String version) {
+    TableRef table = catalog.table(db, "t");
+    PartitionField bucket = new PartitionField(Samples.KEY, PartitionField.Transform.BUCKET, 2);
+    table.create(Samples.definition(Samples.KEY, Map.of("format-version", version), bucket));
+    Table theirs = Samples.load(official, table);
+    assertThat(Tables.metadata(theirs).formatVersion()).hasToString(version);
+    assertThat(theirs.schema().sameSchema(ChangeStream.SCHEMA)).isTrue();
+    ChangeStream changes = new ChangeStream(1, 50);
+    for (int round = 0; round < 3; round++) {
+      try (Job job = new Job(table, Map.of())) {
+        job.write(changes.next(100)).commit();
+      }
+      Rows.assertSame(Rows.read(theirs), changes.expected());
+      theirs.updateSpec().addField(Expressions.truncate("id", 20 + round)).commit();
+    }
+    Writes.compact(theirs);
+    Rows.assertSame(Scans.read(table), changes.expected());
+  }
+
+  @Test
+  void frazilReadsAndChangesIcebergJavasTable() {
+    Schema unkeyed = new Schema(ChangeStream.SCHEMA.columns());
+    Table theirs = official.createTable(Samples.identifier(db, "t"), unkeyed);
+    Tables.append(theirs, List.of(record(1)));
+    TableRef table = catalog.table(db, "t");
+    assertThat(Scans.read(table)).containsExactly(Samples.row(1));
+    Samples.append(table, List.of(Samples.row(2)));
+    try (Job job = new Job(table, Map.of("branch", "audit"))) {
+      job.insert(Samples.row(3).toArray()).commit();
+    }
+    Rows.assertSame(Rows.read(theirs), List.of(Samples.row(1), Samples.row(2)));
+    assertThat(Rows.read(theirs, "audit")).hasSize(3).contains(Samples.row(3));
+  }
+
+  @Test
+  void commitsAtTheSameTimeAreAllKept() {
+    TableRef table = catalog.table(db, "t");
+    table.create(Samples.definition(List.of(), PATIENT));
+    IntConsumer ours = id -> Samples.append(table, List.of(Samples.row(id)));
+    List<List<Object>> rows = Samples.race(8, ours, rival(table), ours, rival(table));
+    Table theirs = Samples.load(official, table);
+    Rows.assertSame(Rows.read(theirs), rows);
+    assertThat(theirs.snapshots()).hasSameSizeAs(rows);
+  }
+
+  @Test
+  void purgingDeletesTheFiles() {
+    TableRef table = catalog.table(db, "t");
+    table.create(Samples.definition(List.of(), Map.of()));
+    Samples.append(table, List.of(Samples.row(1)));
+    Table theirs = Samples.load(official, table);
+    List<String> files =
+        List.of(
+            Tables.dataFiles(theirs).get(0).location(),
+            theirs.currentSnapshot().manifestListLocation(),
+            Tables.metadata(theirs).metadataFileLocation());
+    table.purge();
+    assertThat(files).noneMatch(file -> theirs.io().newInputFile(file).exists());
+  }
+}

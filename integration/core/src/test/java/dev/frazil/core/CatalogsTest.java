@@ -1,0 +1,136 @@
+package dev.frazil.core;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.frazil.bridge.Catalog;
+import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.TableRef;
+import dev.frazil.servers.Program;
+import dev.frazil.servers.Rest;
+import java.util.List;
+import java.util.Map;
+import java.util.function.IntConsumer;
+import org.apache.iceberg.catalog.ViewCatalog;
+import org.apache.iceberg.rest.RESTCatalog;
+import org.apache.iceberg.types.Types;
+import org.junit.jupiter.api.Nested;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+
+/** The catalogs that need no server beyond REST and S3. */
+@Tag("remote")
+public class CatalogsTest {
+  /** A user's own catalog, which only Java can run. */
+  public static final class Custom extends RESTCatalog {
+    public Custom() {}
+  }
+
+  public CatalogsTest() {}
+
+  @Nested
+  class Path extends CatalogSuite {
+    private final String warehouse = Program.folder().toString();
+
+    @Override
+    Map<String, String> properties() {
+      return Map.of("type", "hadoop", "warehouse", warehouse);
+    }
+
+    /** Iceberg Java's rename can replace a version that Frazil has just made. */
+    @Override
+    IntConsumer rival(TableRef table) {
+      return id -> Samples.append(table, List.of(Samples.row(id)));
+    }
+  }
+
+  @Nested
+  class RestCatalog extends CatalogSuite {
+    @Override
+    Map<String, String> properties() {
+      return Rest.properties();
+    }
+  }
+
+  /** Iceberg Java works on the same file in the REST server's process. */
+  @Nested
+  class Sqlite extends CatalogSuite {
+    @Override
+    Map<String, String> properties() {
+      return Rest.BACKEND;
+    }
+
+    @Override
+    Map<String, String> officialProperties() {
+      return Rest.properties();
+    }
+
+    @Test
+    void aViewIsNoTableButKeepsItsNameAndItsNamespace() {
+      ((ViewCatalog) official)
+          .buildView(Samples.identifier(db, "v"))
+          .withSchema(
+              new org.apache.iceberg.Schema(
+                  Types.NestedField.required(1, "one", Types.IntegerType.get())))
+          .withDefaultNamespace(Samples.identifier(db, "v").namespace())
+          .withQuery("spark", "SELECT 1")
+          .create();
+      assertThat(catalog.listTables(db)).isEmpty();
+      assertThatThrownBy(catalog.table(db, "v")::drop)
+          .isInstanceOf(FrazilException.NoSuchTable.class);
+      assertThatThrownBy(
+              () -> catalog.table(db, "v").create(Samples.definition(List.of(), Map.of())))
+          .isInstanceOf(FrazilException.AlreadyExists.class);
+      assertThatThrownBy(() -> catalog.dropNamespace(db))
+          .isInstanceOf(FrazilException.NamespaceNotEmpty.class);
+    }
+  }
+
+  /** Frazil makes the database, in the older layout. */
+  @Nested
+  class SqliteV0 extends CatalogSuite {
+    private static final Map<String, String> OURS =
+        Samples.with(
+            Rest.BACKEND,
+            "uri",
+            "jdbc:sqlite:" + Program.folder().resolve("v0") + "?busy_timeout=20000",
+            "jdbc.schema-version",
+            "V0");
+    private static final Map<String, String> THEIRS = serve();
+
+    private static Map<String, String> serve() {
+      Catalog.of(OURS).listNamespaces(List.of());
+      return Samples.with(Rest.properties(), "uri", Rest.start(OURS).toString());
+    }
+
+    @Override
+    Map<String, String> properties() {
+      return OURS;
+    }
+
+    @Override
+    Map<String, String> officialProperties() {
+      return THEIRS;
+    }
+  }
+
+  @Nested
+  class CatalogImpl extends CatalogSuite {
+    @Override
+    Map<String, String> properties() {
+      return Samples.with(Rest.properties(), "catalog-impl", Custom.class.getName());
+    }
+  }
+
+  @Test
+  void aMissingClassNamesItsJar() {
+    Map.of(
+            Map.of("type", "hive"), "iceberg-flink-runtime or iceberg-spark-runtime",
+            Map.of("catalog-impl", "com.example.Lake"), "com.example.Lake; add the jar")
+        .forEach(
+            (properties, advice) ->
+                assertThatThrownBy(() -> Catalog.of(properties).listNamespaces(List.of()))
+                    .isInstanceOf(FrazilException.Unsupported.class)
+                    .hasMessageContaining(advice));
+  }
+}

@@ -1,0 +1,33 @@
+//! Deletes the files of a table that has been dropped.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Table;
+use crate::Result;
+use crate::manifest::{read_entries, read_list};
+
+/// Every file that the table refers to. Data and delete files stay unless `gc.enabled` is true,
+/// since other tables may share them.
+pub(super) fn files(table: &Table) -> Result<BTreeSet<String>> {
+    let metadata = &table.metadata;
+    let mut files = BTreeSet::from([table.metadata_file.clone()]);
+    files.extend(metadata.metadata_log().iter().map(|entry| entry.metadata_file.clone()));
+    files.extend(metadata.statistics_iter().map(|file| file.statistics_path.clone()));
+    files.extend(metadata.partition_statistics_iter().map(|file| file.statistics_path.clone()));
+    let mut manifests = BTreeMap::new();
+    for snapshot in metadata.snapshots() {
+        files.insert(snapshot.manifest_list().to_owned());
+        manifests
+            .extend(read_list(&table.storage, snapshot)?.into_iter().map(|m| (m.path.clone(), m)));
+    }
+    if table.properties().flag("gc.enabled", true)? {
+        let contents = table.storage.read_each(manifests.keys().map(String::as_str));
+        for (manifest, content) in manifests.values().zip(contents) {
+            let entries =
+                read_entries(&content?, manifest, &table.partitioning(manifest.spec_id)?)?;
+            files.extend(entries.into_iter().map(|entry| entry.file.path));
+        }
+    }
+    files.extend(manifests.into_keys());
+    Ok(files)
+}

@@ -1,0 +1,112 @@
+//! Reads, now or in the background. Ranges that lie close together share a request.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use object_store::ObjectStoreExt;
+use tokio::task::JoinHandle;
+
+use super::Storage;
+use super::store::absent_as_none;
+use crate::Result;
+use crate::error::{bail, err};
+use crate::runtime::Runtime;
+
+/// How many files [`Storage::read_each`] reads ahead.
+const AHEAD: usize = 8;
+
+/// A read that is under way. Dropping it stops it.
+pub(crate) struct Fetching<T> {
+    task: JoinHandle<Result<T>>,
+    runtime: Arc<Runtime>,
+}
+
+impl<T> Fetching<T> {
+    pub(crate) fn wait(mut self) -> Result<T> {
+        self.runtime.join(&mut self.task)
+    }
+}
+
+impl<T> Drop for Fetching<T> {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+fn present(content: Option<Bytes>, location: &str) -> Result<Bytes> {
+    content.ok_or_else(|| err!(Corrupt, "{location} does not exist"))
+}
+
+impl Storage {
+    fn start<T: Send + 'static>(
+        &self,
+        read: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Fetching<T> {
+        Fetching { task: self.runtime.spawn(read), runtime: self.runtime.clone() }
+    }
+
+    fn whole(&self, location: &str) -> Result<impl Future<Output = Result<Option<Bytes>>> + use<>> {
+        let ((store, path), location) = (self.resolve(location)?, location.to_owned());
+        Ok(async move {
+            let content = async { store.objects.get(&path).await?.bytes().await };
+            absent_as_none(content.await).map_err(store.failed("read", &location))
+        })
+    }
+
+    fn parts(
+        &self,
+        location: &str,
+        ranges: &[Range<u64>],
+    ) -> Result<impl Future<Output = Result<Vec<Bytes>>> + use<>> {
+        let ((store, path), location) = (self.resolve(location)?, location.to_owned());
+        let ranges = ranges.to_vec();
+        Ok(async move {
+            let parts = absent_as_none(store.objects.get_ranges(&path, &ranges).await);
+            let Some(parts) = parts.map_err(store.failed("read", &location))? else {
+                bail!(Corrupt, "the file does not exist");
+            };
+            if parts.iter().zip(ranges).any(|(part, at)| part.len() as u64 != at.end - at.start) {
+                bail!(Corrupt, "the file is shorter than its manifest says");
+            }
+            Ok(parts)
+        })
+    }
+
+    pub(crate) fn read_if_present(&self, location: &str) -> Result<Option<Bytes>> {
+        self.runtime.wait(self.whole(location)?)?
+    }
+
+    pub(crate) fn read(&self, location: &str) -> Result<Bytes> {
+        present(self.read_if_present(location)?, location)
+    }
+
+    /// Reads files in order, a few of them ahead.
+    pub(crate) fn read_each<'a>(
+        &self,
+        locations: impl IntoIterator<Item = &'a str>,
+    ) -> impl Iterator<Item = Result<Bytes>> {
+        let (mut locations, mut started) = (locations.into_iter(), VecDeque::new());
+        std::iter::from_fn(move || {
+            let more = locations.by_ref().take(AHEAD - started.len());
+            started.extend(more.map(|at| (at, self.whole(at).map(|read| self.start(read)))));
+            let (location, read) = started.pop_front()?;
+            Some(read.and_then(Fetching::wait).and_then(|content| present(content, location)))
+        })
+    }
+
+    /// Reads parts of a file. One that ends before them is damaged.
+    pub(crate) fn read_ranges(&self, location: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        self.runtime.wait(self.parts(location, ranges)?)?
+    }
+
+    /// Starts [`read_ranges`](Self::read_ranges).
+    pub(crate) fn fetch(
+        &self,
+        location: &str,
+        ranges: &[Range<u64>],
+    ) -> Result<Fetching<Vec<Bytes>>> {
+        Ok(self.start(self.parts(location, ranges)?))
+    }
+}
