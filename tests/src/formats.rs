@@ -3,7 +3,9 @@
 
 use std::fs;
 
-use frazil_core::{ErrorKind, Flushed};
+use frazil_core::{
+    Engine, ErrorKind, Expression, Flushed, Position, Reader, ScanPlan, ScanRequest,
+};
 
 use crate::lake::Lake;
 
@@ -14,6 +16,10 @@ const SEALED: &[u8] = include_bytes!("../fixtures/v1/sealed.bin");
 /// The table before that batch was committed, and after that with its snapshot expired.
 const BEFORE: &str = include_str!("../fixtures/v1/before.metadata.json");
 const AFTER: &str = include_str!("../fixtures/v1/after.metadata.json");
+
+/// Splits of a version 3 table after two upserts, with equality deletes and deletion vectors.
+const FILES_SPLIT: &[u8] = include_bytes!("../fixtures/v1/files-split.bin");
+const CHANGES_SPLIT: &[u8] = include_bytes!("../fixtures/v1/changes-split.bin");
 
 fn lake_with(metadata: &str) -> Lake {
     let lake = Lake::empty();
@@ -37,4 +43,24 @@ fn a_sealed_batch_of_version_1_is_owed_until_its_proof_is_there() {
     assert_eq!(error.kind(), ErrorKind::CommitFailed);
     assert!(error.to_string().contains("3 files of a restored checkpoint"), "{error}");
     assert_eq!(lake_with(AFTER).open().1.commit_sealed(&[SEALED]).unwrap().snapshots, 0);
+}
+
+#[test]
+fn splits_of_version_1_are_read() {
+    let lake = lake_with(BEFORE);
+    for (split, changelog) in [(FILES_SPLIT, "false"), (CHANGES_SPLIT, "true")] {
+        let request = ScanRequest {
+            engine: Engine::Flink,
+            options: [("changelog".into(), changelog.into())].into(),
+            columns: None,
+            filter: Expression::Unknown,
+            keys: Vec::new(),
+            limit: None,
+        };
+        let plan = ScanPlan::new(&lake.table, request).unwrap();
+        let mut reader = Reader::new(&lake.table, plan, split, Position::default()).unwrap();
+        // The fixture has no data files, so the reader fails by naming one.
+        let error = reader.next_rows().err().unwrap().to_string();
+        assert!(error.contains("/no/where/db/t/data/id_bucket=0/"), "{error}");
+    }
 }

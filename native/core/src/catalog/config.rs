@@ -111,7 +111,7 @@ fn kind(properties: &Properties) -> Result<Kind<'_>> {
 }
 
 /// Picks a catalog's properties from a map that also holds a table's properties and options. A
-/// Java catalog may have any, so it gets all that is not known to be the table's.
+/// Java catalog may have any, so it gets all that is not the table's, or nearly so.
 pub fn own_properties(mut options: BTreeMap<String, String>) -> Result<BTreeMap<String, String>> {
     const TABLE_KEYS: [&str; 6] =
         ["catalog-database", "catalog-table", "comment", "format-version", "location", "owner"];
@@ -130,8 +130,8 @@ pub fn own_properties(mut options: BTreeMap<String, String>) -> Result<BTreeMap<
     let is_the_tables = |key: &str| {
         TABLE_KEYS.contains(&key)
             || TABLE_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
-            || write::is_flink_write_option(key)
-            || scan::options::is_flink_read_option(key)
+            || closest(key, write::flink_write_options().chain(scan::options::flink_read_options()))
+                .is_some()
     };
     options.retain(|key, _| {
         KEYS.contains(&key.as_str())

@@ -59,8 +59,8 @@ const SPARK: &[&str] = &[
 ];
 
 /// Flink gives a table's options to its source and its sink alike.
-pub(crate) fn is_flink_read_option(key: &str) -> bool {
-    SHARED.contains(&key) || FLINK.contains(&key)
+pub(crate) fn flink_read_options() -> impl Iterator<Item = &'static str> {
+    SHARED.iter().chain(FLINK).copied()
 }
 
 /// The options under their own names, over the table properties that they override.
@@ -87,7 +87,9 @@ pub(super) fn parse(
     for (key, value) in options {
         let is_stored = || table.get(key) == Some(value) && closest(key, known()).is_none();
         let is_for_the_sink = || {
-            key.contains('.') || key == "format-version" || crate::write::is_flink_write_option(key)
+            key.contains('.')
+                || key == "format-version"
+                || crate::write::flink_write_options().any(|name| name == key)
         };
         match known().find(|name| name.eq_ignore_ascii_case(key)) {
             Some("lookback") => parsed.set("split-lookback", value),

@@ -46,7 +46,8 @@ pub(super) fn settings(properties: &Properties) -> Result<Properties> {
 }
 
 fn add(settings: &mut Properties, name: &str, xml: &str) -> Result<()> {
-    let document = roxmltree::Document::parse(xml)
+    let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
+    let document = roxmltree::Document::parse_with_options(xml, options)
         .map_err(|e| err!(InvalidArgument, "cannot read Hadoop's {name}: {e}"))?;
     for property in document.descendants().filter(|node| node.has_tag_name("property")) {
         let part = |tag: &str| {
@@ -83,7 +84,7 @@ mod tests {
     #[test]
     fn properties_override_site_files_whose_variables_are_filled_in() -> Result<()> {
         let folder = tempfile::tempdir().map_err(|e| err!(Internal, "{e}"))?;
-        let xml = "\u{feff}<?xml version='1.0'?><configuration>
+        let xml = "\u{feff}<?xml version='1.0'?><!DOCTYPE configuration><configuration>
             <property><name> host </name><value>${env.FRAZIL_UNSET:-node}</value></property>
             <property name='fs.defaultFS' value='hdfs://${host}:8020'/>
             <property><name>fs.s3a.endpoint</name><value>old</value></property>

@@ -22,7 +22,7 @@ mod writer;
 
 pub use changes::RowKind;
 pub use options::Engine;
-pub(crate) use options::is_flink_write_option;
+pub(crate) use options::flink_write_options;
 pub use pending::Flushed;
 pub(crate) use pending::{Pending, Stage};
 pub use plan::{Distribution, Routing, WritePlan, WriteRequest};

@@ -95,8 +95,8 @@ const SPARK: &[(&str, Meaning)] = &[
 ];
 
 /// Flink gives a table's options to its source and its sink alike.
-pub(crate) fn is_flink_write_option(key: &str) -> bool {
-    SHARED.iter().chain(FLINK).any(|(name, _)| *name == key)
+pub(crate) fn flink_write_options() -> impl Iterator<Item = &'static str> {
+    SHARED.iter().chain(FLINK).map(|(name, _)| *name)
 }
 
 /// The table properties that a write goes by.
@@ -189,5 +189,5 @@ fn is_not_for_the_sink<'a>(
         || key == "format-version"
         || key.starts_with("flink-maintenance.")
         || key.starts_with("read.")
-        || crate::scan::options::is_flink_read_option(key)
+        || crate::scan::options::flink_read_options().any(|name| name == key)
 }

@@ -162,6 +162,19 @@ class DatabasesTest {
     }
   }
 
+  /** Native SQLite would not see the locks of this JVM's, so Frazil goes through that one. */
+  @Nested
+  class SqliteInThisJvm extends CatalogSuite {
+    private final Path folder = Program.folder();
+
+    @Override
+    Map<String, String> properties() {
+      String uri = "jdbc:sqlite:" + folder.resolve("db") + "?busy_timeout=20000";
+      return Map.of(
+          "type", "jdbc", "catalog-name", "lake", "uri", uri, "warehouse", folder.toString());
+    }
+  }
+
   @Nested
   class PostgreSql extends Database {
     private static final Map<String, String> PROPERTIES = startPostgres();

@@ -98,6 +98,14 @@ class CatalogTest {
   }
 
   @Test
+  void aJavaCatalogGetsUnknownOptionsButNotMisspeltOnes() {
+    Map<String, String> own = Map.of("catalog-impl", "com.example.Lake", "api-key", "k");
+    Map<String, String> all =
+        Samples.with(own, "upsert-enabeld", "true", "write.upsert.enabled", "true", "tag", "t");
+    assertThat(Catalog.propertiesAmong(all)).isEqualTo(own);
+  }
+
+  @Test
   void badPropertiesAreNamed() {
     assertThatThrownBy(() -> Catalog.of(Map.of("type", "hadoop", "warehose", "/lake")))
         .hasMessageContaining("did you mean `warehouse`");

@@ -243,7 +243,7 @@ class RestTest {
       try (Job job = new Job(table, Map.of())) {
         // Nothing but the renewal loads the table while the writer, and then the reader, work.
         List<Bytes> pending = new ArrayList<>();
-        while (System.currentTimeMillis() < start + 5_000) {
+        while (rows.isEmpty() || System.currentTimeMillis() < start + 5_000) {
           rows.add(Samples.row(rows.size()));
           pending.addAll(job.insert(rows.get(rows.size() - 1).toArray()).flush());
         }

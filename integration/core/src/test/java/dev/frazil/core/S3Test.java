@@ -17,6 +17,7 @@ import dev.frazil.servers.S3;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Base64;
@@ -71,6 +72,21 @@ class S3Test {
       assertThat(aborts()).isEmpty();
     }
     assertThat(aborts()).hasSize(1);
+  }
+
+  @Test
+  void uploadsToASlowStoreStayWithinTheBudget() {
+    TableRef table = Samples.create(properties, List.of());
+    store.follow(
+        (request, server) -> {
+          Proxy.delay(Duration.ofMillis(isPart(request) ? 300 : 0));
+          return server.apply(request);
+        });
+    try (Job job = new Job(table, Map.of("memory-budget", "64mb"))) {
+      Samples.noise(80).forEach(row -> job.insert(row.toArray()));
+      assertThat(job.writer.flush().dataFileSizes()).hasSize(1);
+      assertThat(job.writer.peakMemory()).isBetween(5L << 20, 64L << 20);
+    }
   }
 
   @Test

@@ -10,6 +10,7 @@ import dev.frazil.servers.Faults;
 import dev.frazil.servers.Rest;
 import dev.frazil.servers.S3;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
@@ -103,6 +104,18 @@ public class RemoteTest {
           .containsExactlyInAnyOrder(Row.of(1, "ours"), Row.of(2, "theirs"));
       assertThat(sql.getCatalog(type).orElseThrow().getDatabase(db).getComment()).isEqualTo("cold");
     }
+  }
+
+  @Test
+  void aJdbcCatalogGoesByItsNameInFlink() throws Exception {
+    Table table = official.createTable(TableIdentifier.of(db, "t"), ChangeStream.SCHEMA);
+    Map<String, String> properties = new HashMap<>(Rest.BACKEND);
+    properties.put("catalog-type", properties.put("type", "frazil"));
+    String name = properties.remove("catalog-name");
+    TableEnvironment sql = sql(Cluster.configuration());
+    sql.executeSql("CREATE CATALOG %s WITH (%s)".formatted(name, Cluster.options(properties)));
+    sql.executeSql("INSERT INTO %s.%s.t VALUES (1, 2, 'ice', 3)".formatted(name, db)).await();
+    assertThat(Rows.read(table)).containsExactly(Rows.row(1L, 2, "ice", 3L));
   }
 
   @Test

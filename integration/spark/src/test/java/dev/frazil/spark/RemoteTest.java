@@ -9,6 +9,7 @@ import dev.frazil.servers.Rest;
 import dev.frazil.servers.S3;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -37,7 +38,10 @@ public class RemoteTest {
 
   /** Configures a catalog, and returns the full name of the namespace in it. */
   private String configure(Class<?> plugin, Map<String, String> properties) {
-    String name = Session.newName();
+    return configure(Session.newName(), plugin, properties);
+  }
+
+  private String configure(String name, Class<?> plugin, Map<String, String> properties) {
     SPARK.conf().set("spark.sql.catalog." + name, plugin.getName());
     SPARK.conf().set("spark.sql.catalog." + name + ".cache-enabled", false);
     properties.forEach((k, v) -> SPARK.conf().set("spark.sql.catalog." + name + "." + k, v));
@@ -100,6 +104,16 @@ public class RemoteTest {
           .isNotEmpty()
           .allSatisfy(f -> assertThat(Files.readString(f, ISO_8859_1)).doesNotContain(S3.SECRET));
     }
+  }
+
+  @Test
+  void aJdbcCatalogGoesByItsNameInSpark() {
+    Map<String, String> properties = new HashMap<>(Rest.BACKEND);
+    String ours = configure(properties.remove("catalog-name"), FrazilCatalog.class, properties);
+    SPARK.sql("CREATE TABLE " + ours + ".t (id INT)");
+    SPARK.sql("INSERT INTO " + ours + ".t VALUES (1)");
+    assertThat(SPARK.table(configure(SparkCatalog.class, Rest.properties()) + ".t").collectAsList())
+        .containsExactly(RowFactory.create(1));
   }
 
   @Test
