@@ -61,7 +61,7 @@ format: $(GRADLE) $(VENV)/installed
 	$(call gradle,$(DEBUG_LIBRARY)) spotlessApply
 
 release-library:
-	cargo build --release --locked -p frazil-jni
+	cargo build --release --locked -p frazil-jni -p frazil-cli
 
 $(VENV)/installed: integration/python/requirements.txt
 	python3 -m venv $(VENV)

@@ -1,7 +1,7 @@
 //! The one error type. Its kind says what the caller can do next.
 
 /// What went wrong, in terms of the remedy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum ErrorKind {
     /// An option, a name or a schema is wrong. Retrying does not help.
     InvalidArgument,
@@ -32,7 +32,7 @@ pub enum ErrorKind {
 }
 
 /// A failure, with a message that names the table, file or option, and the remedy.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[error("{message}")]
 pub struct Error {
     kind: ErrorKind,

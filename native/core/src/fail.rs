@@ -25,9 +25,9 @@ pub enum Point {
 }
 
 #[cfg(feature = "fail-points")]
-pub use armed::{arm, fired};
+pub use armed::{arm, exit_at, fired};
 #[cfg(feature = "fail-points")]
-pub(crate) use armed::{fires, hold, land};
+pub(crate) use armed::{fires, hold, land, step};
 
 #[cfg(not(feature = "fail-points"))]
 pub(crate) fn fires(_: Point, _location: &str) -> bool {
@@ -42,8 +42,12 @@ pub(crate) fn land(_: Point, _location: &str) -> bool {
     false
 }
 
+#[cfg(not(feature = "fail-points"))]
+pub(crate) fn step() {}
+
 #[cfg(feature = "fail-points")]
 mod armed {
+    use std::sync::atomic::{AtomicI64, Ordering};
     use std::sync::{Mutex, MutexGuard, PoisonError};
 
     use super::Point;
@@ -60,6 +64,20 @@ mod armed {
 
     static TRIGGERS: Mutex<Vec<Trigger>> = Mutex::new(Vec::new());
     static HELD: Mutex<Vec<(String, Swap)>> = Mutex::new(Vec::new());
+
+    static STEPS_LEFT: AtomicI64 = AtomicI64::new(0);
+
+    /// Ends the process with status 137, and with no clean-up, at its `step`th step.
+    pub fn exit_at(step: i64) {
+        STEPS_LEFT.store(step, Ordering::Relaxed);
+    }
+
+    /// A step: just before a file is stored or deleted, and on both sides of a swap.
+    pub(crate) fn step() {
+        if STEPS_LEFT.fetch_sub(1, Ordering::Relaxed) == 1 {
+            std::process::exit(137);
+        }
+    }
 
     fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
         mutex.lock().unwrap_or_else(PoisonError::into_inner)

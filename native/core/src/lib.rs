@@ -27,16 +27,19 @@ pub mod fail;
 mod filter;
 mod host;
 mod intern;
+mod maintain;
 mod manifest;
 mod net;
 mod packed;
 mod partition;
 mod properties;
 mod puffin;
+mod query;
 mod read;
 mod runtime;
 mod scan;
 mod schema;
+mod spill;
 mod storage;
 mod stored;
 mod text;
@@ -47,8 +50,13 @@ pub use catalog::{Catalog, TableAddress, TableRef, own_properties};
 pub use commit::{Checkpoint, Committed, Committer};
 pub use definition::{Field, Kind, PartitionField, TableDefinition, Transform, Type};
 pub use error::{Error, ErrorKind, Result};
-pub use filter::{Expression, Literal, Op};
+pub use filter::{Expression, Literal, Op, parse_time};
 pub use host::{Host, set_host};
+pub use maintain::{
+    Expiry, Health, Maintenance, ManifestRewrite, Operation, OrphanRemoval, Policy, Report,
+    Rewriting, Schedule, Task, run_task,
+};
+pub use query::Query;
 pub use read::{Position, Reader, Rows, release_caches};
 pub use runtime::set_interrupt_check;
 pub use scan::{

@@ -82,7 +82,12 @@ impl Properties {
     pub(crate) fn memory_budget(&self, key: &str) -> Result<usize> {
         const LEAST: usize = 16 << 20;
         match self.size(key)?.unwrap_or(256 << 20) {
-            ..LEAST => bail!(InvalidArgument, "`memory-budget` must be at least {}mb", LEAST >> 20),
+            ..LEAST => bail!(
+                InvalidArgument,
+                "`{}` must be at least {}mb",
+                key.trim_start_matches("frazil."),
+                LEAST >> 20
+            ),
             budget => Ok(budget),
         }
     }

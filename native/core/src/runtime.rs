@@ -5,7 +5,7 @@
 
 use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use once_cell::sync::OnceCell;
 use tokio::task::JoinHandle;
@@ -22,6 +22,23 @@ static INTERRUPTED: OnceCell<fn() -> bool> = OnceCell::new();
 /// Only the first call has an effect.
 pub fn set_interrupt_check(check: fn() -> bool) {
     INTERRUPTED.get_or_init(|| check);
+}
+
+/// Fails if the thread has been interrupted. Long work that seldom waits calls this.
+pub(crate) fn check_interrupt() -> Result<()> {
+    if INTERRUPTED.get().is_some_and(|interrupted| interrupted()) {
+        bail!(Interrupted, "interrupted");
+    }
+    Ok(())
+}
+
+/// The time in milliseconds since 1970.
+pub(crate) fn now() -> i64 {
+    millis(SystemTime::now())
+}
+
+pub(crate) fn millis(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
 }
 
 /// A share of the runtime. A spawned task must not hold one: dropping the last joins the threads.
@@ -65,9 +82,7 @@ impl Runtime {
             if let Ok(output) = self.0.block_on(slice) {
                 return Ok(output);
             }
-            if INTERRUPTED.get().is_some_and(|interrupted| interrupted()) {
-                bail!(Interrupted, "interrupted while waiting");
-            }
+            check_interrupt()?;
         }
     }
 

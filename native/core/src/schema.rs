@@ -21,6 +21,18 @@ pub(crate) fn path_to(fields: &[NestedFieldRef], id: i32) -> Option<Vec<(usize, 
     })
 }
 
+/// The field that names lead to through structs.
+pub(crate) fn named<'a>(schema: &'a Schema, path: &[String]) -> Option<&'a NestedFieldRef> {
+    let (mut fields, mut found) = (schema.as_struct().fields(), None);
+    for name in path {
+        let field = &fields[position_of(name, fields.iter().map(|field| field.name.as_str()))?];
+        fields =
+            if let Type::Struct(inner) = field.field_type.as_ref() { inner.fields() } else { &[] };
+        found = Some(field);
+    }
+    found
+}
+
 /// The positions that lead to each of the fields with the ids.
 pub(crate) fn positions(fields: &[NestedFieldRef], ids: &[i32]) -> Vec<Vec<usize>> {
     let paths = ids.iter().filter_map(|id| path_to(fields, *id));

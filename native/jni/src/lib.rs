@@ -33,6 +33,7 @@ mod guard;
 mod handles;
 mod host;
 mod logs;
+mod maintenance;
 mod message;
 mod planner;
 mod reader;

@@ -16,6 +16,22 @@ pub(crate) fn reply<'a>(env: &mut Env<'a>, value: impl Serialize) -> Result<JByt
     bytes(env, &serde_json::to_vec(&value).map_err(Failure::internal)?)
 }
 
+/// A reply, and after it the byte strings that it describes.
+pub(crate) fn reply_with_parts<'a>(
+    env: &mut Env<'a>,
+    value: impl Serialize,
+    parts: Vec<Vec<u8>>,
+) -> Result<JObjectArray<'a, JByteArray<'a>>> {
+    let first = reply(env, value)?;
+    let arrays = JObjectArray::<JByteArray>::new(env, parts.len() + 1, &first)?;
+    for (at, part) in (1..).zip(parts) {
+        let part = bytes(env, &part)?;
+        arrays.set_element(env, at, &part)?;
+        env.delete_local_ref(part);
+    }
+    Ok(arrays)
+}
+
 pub(crate) fn bytes<'a>(env: &mut Env<'a>, bytes: &[u8]) -> Result<JByteArray<'a>> {
     Ok(env.byte_array_from_slice(bytes)?)
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::guard::{Failure, Result};
-use crate::message::{bytes, reply, request};
+use crate::message::{bytes, reply, reply_with_parts, request};
 
 #[derive(Deserialize)]
 struct Create {
@@ -73,12 +73,5 @@ entry_point!("scanPlan", |env,
     let Ask { table, question } = request(env, &json)?;
     let plan = ScanPlan::from_bytes(&env.convert_byte_array(&plan)?)?;
     let (answer, splits) = answer(&Planner::new(&TableRef::open(&table)?, plan)?, question)?;
-    let first = reply(env, answer)?;
-    let parts = JObjectArray::<JByteArray>::new(env, splits.len() + 1, &first)?;
-    for (at, split) in (1..).zip(splits) {
-        let split = bytes(env, &split)?;
-        parts.set_element(env, at, &split)?;
-        env.delete_local_ref(split);
-    }
-    Ok(parts)
+    reply_with_parts(env, answer, splits)
 });

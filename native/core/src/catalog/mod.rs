@@ -16,6 +16,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use iceberg::spec::SnapshotRef;
 use iceberg::{TableRequirement, TableUpdate};
 use serde::Deserialize;
 
@@ -25,7 +26,7 @@ pub(crate) use table::Table;
 use crate::error::bail;
 use crate::properties::Properties;
 use crate::storage::Storage;
-use crate::{ErrorKind, Result, TableDefinition};
+use crate::{Error, ErrorKind, Result, TableDefinition};
 use creation::Creation;
 
 /// How a swap ended. An error instead means that it was not sent.
@@ -202,6 +203,20 @@ impl TableRef {
 
     pub(crate) fn load(&self) -> Result<Table> {
         self.catalog.backend.load_table(&self.name)
+    }
+
+    /// Whether an error in reading snapshots' files came from one of them expiring meanwhile.
+    pub(crate) fn lost_to_expiry<'a>(
+        &self,
+        snapshots: impl IntoIterator<Item = &'a SnapshotRef>,
+        error: &Error,
+    ) -> bool {
+        error.kind() == ErrorKind::Corrupt
+            && self.load().is_ok_and(|now| {
+                snapshots
+                    .into_iter()
+                    .any(|s| now.metadata.snapshot_by_id(s.snapshot_id()).is_none())
+            })
     }
 
     pub(crate) fn commit(

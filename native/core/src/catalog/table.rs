@@ -34,6 +34,14 @@ impl Table {
         metadata_file::path(&self.metadata, file_name)
     }
 
+    /// The version in one of the files of the metadata log, if the file is still there.
+    pub(crate) fn earlier(&self, location: &str) -> Result<Option<Self>> {
+        let content = self.storage.read_if_present(location)?;
+        let parse =
+            |file: &[u8]| metadata_file::parse(&self.name, &self.storage, location.into(), file);
+        content.as_deref().map(parse).transpose()
+    }
+
     /// The next version's metadata, and the old metadata files to delete once that is committed.
     pub(super) fn apply(&self, updates: Vec<TableUpdate>) -> Result<(TableMetadata, Vec<String>)> {
         let builder = self.metadata.clone().into_builder(Some(self.metadata_file.clone()));
@@ -75,7 +83,7 @@ impl Table {
         Partitioning::bind(spec, self.schema_for(spec))
     }
 
-    pub(super) fn definition(&self) -> Result<TableDefinition> {
+    pub(crate) fn definition(&self) -> Result<TableDefinition> {
         let schema = self.metadata.current_schema();
         let fields = schema.as_struct().fields();
         let mut keys: Vec<_> = schema.identifier_field_ids().collect();

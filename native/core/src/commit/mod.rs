@@ -6,9 +6,11 @@
 //! lost.
 
 mod batch;
+mod branch;
 mod layers;
 mod merge;
 mod proof;
+mod replace;
 mod snapshot;
 mod summary;
 mod tuning;
@@ -20,9 +22,12 @@ use std::time::Instant;
 use uuid::Uuid;
 
 pub use batch::Checkpoint;
+pub(crate) use branch::send;
 pub(crate) use proof::PROOF_PREFIX;
+pub(crate) use replace::{Attempt, Draft, replace};
+pub(crate) use summary::Collector;
 pub use summary::Committed;
-pub(crate) use tuning::Tuning;
+pub(crate) use tuning::{Patience, Tuning};
 
 use crate::catalog::{Outcome, Table};
 use crate::error::{bail, err};
@@ -167,8 +172,12 @@ impl Committer {
                 );
             }
             if may_swap {
-                let swap = Swap::prepare(&table, &owed, &self.tuning, &self.summary)?;
-                match self.send(&table, &swap)? {
+                let head = proof::head(&table, &owed[0].branch);
+                let swap = match Swap::prepare(&table, &owed, &self.tuning, &self.summary) {
+                    Err(error) if self.table.lost_to_expiry(head, &error) => continue,
+                    swap => swap?,
+                };
+                match send(&self.table, &table, &swap.requirements, &swap.updates)? {
                     Outcome::Committed => return Ok(swap.committed),
                     Outcome::Conflicted(why) => {
                         refused = Some((swap, owed.len()));
@@ -223,31 +232,6 @@ impl Committer {
             owed.push(batch);
         }
         Ok(owed)
-    }
-
-    fn send(&self, table: &Table, swap: &Swap) -> Result<Outcome> {
-        let location = table.metadata.location();
-        if fail::fires(Point::BeforeSwap, location) {
-            bail!(Storage, "injected fault before the swap");
-        }
-        if fail::fires(Point::HoldSwap, location) {
-            let (target, base, swap) = (self.table.clone(), table.clone(), swap.clone());
-            fail::hold(location, move || {
-                drop(target.commit(&base, &swap.requirements, swap.updates))
-            });
-            bail!(CommitStateUnknown, "injected fault: the swap is held back");
-        }
-        fail::land(Point::LandBeforeSwap, location);
-        let outcome = self.table.commit(table, &swap.requirements, swap.updates.clone())?;
-        if matches!(outcome, Outcome::Committed) {
-            if fail::fires(Point::AfterSwap, location) {
-                bail!(CommitStateUnknown, "injected fault after the swap");
-            }
-            if fail::fires(Point::LoseReply, location) {
-                return Ok(Outcome::Unknown("injected fault: the reply was lost".into()));
-            }
-        }
-        Ok(outcome)
     }
 }
 

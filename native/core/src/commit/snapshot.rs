@@ -1,21 +1,16 @@
 //! Writes the manifests of one commit attempt, and forms its swap.
 
 use std::collections::{BTreeMap, HashMap};
-use std::time::{SystemTime, UNIX_EPOCH};
 
-use iceberg::spec::{
-    FormatVersion, Snapshot, SnapshotReference, SnapshotRetention, UnboundPartitionSpec,
-};
+use iceberg::spec::{FormatVersion, Snapshot, UnboundPartitionSpec};
 use iceberg::{TableRequirement, TableUpdate};
-use uuid::Uuid;
 
 use super::batch::Batch;
 use super::layers::{Layer, layers};
 use super::summary::Collector;
-use super::{Committed, Tuning, merge, proof, upgrade};
+use super::{Committed, Tuning, branch, merge, proof, upgrade};
 use crate::Result;
 use crate::catalog::Table;
-use crate::error::bail;
 use crate::manifest::{ContentFile, ListHeader, Manifest, ManifestWriter, read_list, write_list};
 use crate::partition::Partitioning;
 
@@ -100,20 +95,7 @@ impl Builder<'_> {
     fn build(&mut self, batches: &[&Batch]) -> Result<()> {
         let table = self.table;
         let branch = batches.first().map_or("", |batch| &batch.branch);
-        let current = table.refs.get(branch);
-        if current.is_some_and(|reference| !reference.is_branch()) {
-            bail!(CommitFailed, "'{branch}' is a tag, not a branch");
-        }
-        self.swap.requirements = vec![
-            TableRequirement::UuidMatch { uuid: table.metadata.uuid() },
-            TableRequirement::RefSnapshotIdMatch {
-                r#ref: branch.into(),
-                snapshot_id: table.metadata.snapshot_for_ref(branch).map(|head| head.snapshot_id()),
-            },
-            TableRequirement::DefaultSpecIdMatch {
-                default_spec_id: table.metadata.default_partition_spec_id(),
-            },
-        ];
+        self.swap.requirements = branch::requirements(table, branch)?;
         if let Some(head) = proof::head(table, branch) {
             self.manifests = read_list(&table.storage, head)?;
             self.parent = Some(head.as_ref().clone());
@@ -123,14 +105,8 @@ impl Builder<'_> {
             self.add_snapshot(&layer)?;
             completed.extend(layer.completes.map(|identity| (identity, self.sequence)));
         }
-        if let Some(head) = &self.parent {
-            let retention = current
-                .map_or(SnapshotRetention::branch(None, None, None), |r| r.retention.clone());
-            self.swap.updates.push(TableUpdate::SetSnapshotRef {
-                ref_name: branch.into(),
-                reference: SnapshotReference::new(head.snapshot_id(), retention),
-            });
-        }
+        let head = self.parent.as_ref().map(Snapshot::snapshot_id);
+        self.swap.updates.extend(head.map(|head| branch::move_to(table, branch, head)));
         self.swap.updates.extend(proof::record(table, &completed)?);
         Ok(())
     }
@@ -171,8 +147,7 @@ impl Builder<'_> {
             0 => merge::merge(table, header, older, self.tuning, &mut self.swap.written)?,
             _ => older,
         });
-        let list =
-            table.metadata_path(&format!("snap-{}-1-{}.avro", header.snapshot_id, Uuid::new_v4()));
+        let list = branch::list_path(table, header);
         self.swap.written.push(list.clone());
         let assigned = write_list(&table.storage, &list, header, &mut manifests)?;
         self.manifests = manifests;
@@ -184,20 +159,7 @@ impl Builder<'_> {
             self.parent.as_ref().map(Snapshot::summary),
             self.tuning.partition_summaries,
         );
-        let now =
-            SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
-        let snapshot = Snapshot::builder()
-            .with_snapshot_id(header.snapshot_id)
-            .with_parent_snapshot_id(header.parent_id)
-            .with_sequence_number(header.sequence)
-            .with_timestamp_ms(now.max(table.metadata.last_updated_ms()))
-            .with_manifest_list(list)
-            .with_summary(summary)
-            .with_schema_id(table.metadata.current_schema_id());
-        let snapshot = match header.version >= FormatVersion::V3 {
-            true => snapshot.with_row_range(header.first_row_id, assigned).build(),
-            false => snapshot.build(),
-        };
+        let snapshot = branch::snapshot(table, header, list, assigned, summary);
         self.parent = Some(snapshot.clone());
         self.swap.updates.push(TableUpdate::AddSnapshot { snapshot });
         Ok(())

@@ -9,14 +9,14 @@ use serde::Serialize;
 use crate::manifest::{Content, ContentFile};
 use crate::partition::Partitioning;
 
-/// Each total, and the count that adds to it.
-const TOTALS: [(&str, &str); 6] = [
-    ("total-records", "added-records"),
-    ("total-files-size", "added-files-size"),
-    ("total-data-files", "added-data-files"),
-    ("total-delete-files", "added-delete-files"),
-    ("total-position-deletes", "added-position-deletes"),
-    ("total-equality-deletes", "added-equality-deletes"),
+/// Each total, and the counts that add to it and take from it.
+const TOTALS: [[&str; 3]; 6] = [
+    ["total-records", "added-records", "deleted-records"],
+    ["total-files-size", "added-files-size", "removed-files-size"],
+    ["total-data-files", "added-data-files", "deleted-data-files"],
+    ["total-delete-files", "added-delete-files", "removed-delete-files"],
+    ["total-position-deletes", "added-position-deletes", "removed-position-deletes"],
+    ["total-equality-deletes", "added-equality-deletes", "removed-equality-deletes"],
 ];
 
 /// What a commit added. All zero if there was nothing to add, or it had been added before.
@@ -46,27 +46,32 @@ impl AddAssign for Committed {
 }
 
 #[derive(Default)]
-struct Counts(BTreeMap<&'static str, i64>);
+struct Counts(BTreeMap<String, i64>);
 
 impl Counts {
-    fn add(&mut self, file: &ContentFile) {
+    fn count(&mut self, file: &ContentFile, is_added: bool) {
         let (files, records): (&[_], _) = match file.content {
-            Content::Data => (&["added-data-files"], "added-records"),
+            Content::Data => (&["data-files"], "records"),
             Content::EqualityDeletes => {
-                (&["added-delete-files", "added-equality-delete-files"], "added-equality-deletes")
+                (&["delete-files", "equality-delete-files"], "equality-deletes")
             }
             Content::PositionDeletes if file.is_deletion_vector() => {
-                (&["added-delete-files", "added-dvs"], "added-position-deletes")
+                (&["delete-files", "dvs"], "position-deletes")
             }
             Content::PositionDeletes => {
-                (&["added-delete-files", "added-position-delete-files"], "added-position-deletes")
+                (&["delete-files", "position-delete-files"], "position-deletes")
             }
         };
-        let counts = files
-            .iter()
-            .map(|key| (*key, 1))
-            .chain([(records, file.records), ("added-files-size", file.own_size())]);
-        counts.for_each(|(key, count)| *self.0.entry(key).or_default() += count);
+        let counts = files.iter().map(|key| (*key, 1));
+        for (key, count) in counts.chain([(records, file.records), ("files-size", file.own_size())])
+        {
+            let verb = match key {
+                _ if is_added => "added",
+                "data-files" | "records" => "deleted",
+                _ => "removed",
+            };
+            *self.0.entry(format!("{verb}-{key}")).or_default() += count;
+        }
     }
 
     fn get(&self, key: &str) -> i64 {
@@ -76,17 +81,26 @@ impl Counts {
 
 /// Collects the files of one snapshot.
 #[derive(Default)]
-pub(super) struct Collector {
+pub(crate) struct Collector {
     all: Counts,
     by_partition: HashMap<String, Counts>,
     data_bytes: i64,
 }
 
 impl Collector {
-    pub(super) fn add(&mut self, file: &ContentFile, partitioning: &Partitioning) {
-        self.all.add(file);
-        self.by_partition.entry(partitioning.folder(&file.partition)).or_default().add(file);
+    pub(crate) fn add(&mut self, file: &ContentFile, partitioning: &Partitioning) {
+        self.count(file, partitioning, true);
         self.data_bytes += if file.content == Content::Data { file.size } else { 0 };
+    }
+
+    pub(crate) fn remove(&mut self, file: &ContentFile, partitioning: &Partitioning) {
+        self.count(file, partitioning, false);
+    }
+
+    fn count(&mut self, file: &ContentFile, partitioning: &Partitioning, is_added: bool) {
+        self.all.count(file, is_added);
+        let partition = self.by_partition.entry(partitioning.folder(&file.partition));
+        partition.or_default().count(file, is_added);
     }
 
     pub(super) fn committed(&self) -> Committed {
@@ -103,20 +117,19 @@ impl Collector {
     }
 
     /// Adds counts and totals to `entries`. A total that the parent lacks is unknown, and left out.
-    pub(super) fn finish(
+    pub(crate) fn finish(
         self,
         mut entries: HashMap<String, String>,
         parent: Option<&Summary>,
         partition_limit: usize,
     ) -> Summary {
-        entries.extend(self.all.0.iter().map(|(key, count)| ((*key).into(), count.to_string())));
-        for (total, added) in TOTALS {
+        entries.extend(self.all.0.iter().map(|(key, count)| (key.clone(), count.to_string())));
+        for [total, added, removed] in TOTALS {
+            let change = self.all.get(added) - self.all.get(removed);
             let before = parent.map_or(Some(0), |parent| {
                 parent.additional_properties.get(total)?.parse::<i64>().ok()
             });
-            entries.extend(
-                before.map(|before| (total.into(), (before + self.all.get(added)).to_string())),
-            );
+            entries.extend(before.map(|before| (total.into(), (before + change).to_string())));
         }
         entries.insert("changed-partition-count".into(), self.by_partition.len().to_string());
         if self.by_partition.len() <= partition_limit {

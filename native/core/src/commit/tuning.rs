@@ -3,15 +3,16 @@
 use std::time::{Duration, Instant};
 
 use crate::Result;
+use crate::catalog::Table;
 use crate::properties::Properties;
 
 pub(crate) struct Tuning {
     pub(super) retry: Backoff,
     pub(super) status_check: Backoff,
-    pub(super) manifest_bytes: usize,
+    pub(crate) manifest_bytes: usize,
     /// How many small manifests make a commit merge them. None never merges.
     pub(super) merge_count: Option<usize>,
-    pub(super) partition_summaries: usize,
+    pub(crate) partition_summaries: usize,
 }
 
 impl Tuning {
@@ -57,5 +58,37 @@ impl Backoff {
             let wait = self.first.saturating_mul(2_u32.saturating_pow(retry)).min(self.longest);
             wait.mul_f64(rand::random_range(1.0..1.25))
         })
+    }
+}
+
+/// The retries of maintenance. Losing to a writer costs none, since a busy table needs it most:
+/// only `commit.retry.total-timeout-ms` ends that.
+pub(crate) struct Patience {
+    started: Instant,
+    /// The version that the last attempt was made on, and how often that one was tried again.
+    version: (String, i64),
+    repeats: usize,
+}
+
+impl Patience {
+    pub(crate) fn new() -> Self {
+        Self { started: Instant::now(), version: Default::default(), repeats: 0 }
+    }
+
+    /// Waits after an attempt on `table` has failed. Returns whether another may follow.
+    pub(crate) fn wait(&mut self, table: &Table) -> Result<bool> {
+        let retry = Tuning::new(&table.properties())?.retry;
+        let version = (table.metadata_file.clone(), table.metadata.last_updated_ms());
+        self.repeats = if version == self.version { self.repeats + 1 } else { 0 };
+        self.version = version;
+        let wait = match self.repeats.checked_sub(1) {
+            Some(retries) => retry.waits(self.started).nth(retries),
+            None if self.started.elapsed() < retry.timeout => {
+                Some(retry.first.mul_f64(rand::random_range(0.0..0.5)))
+            }
+            None => None,
+        };
+        crate::runtime::check_interrupt()?;
+        wait.map(|wait| table.storage.runtime().sleep(wait)).transpose().map(|done| done.is_some())
     }
 }

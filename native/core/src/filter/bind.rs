@@ -1,11 +1,11 @@
 //! Filters as engines give them. Whatever is not understood skips nothing.
 
-use iceberg::spec::{PrimitiveType, Schema, Type};
+use iceberg::spec::{PrimitiveType, Schema};
 use serde::Deserialize;
 
 use super::{Filter, Op, Predicate};
 use crate::Kind;
-use crate::schema::position_of;
+use crate::schema::named;
 use crate::value::Value;
 
 /// A filter over column names.
@@ -51,7 +51,7 @@ impl Expression {
     }
 }
 
-fn opposite(op: Op) -> Option<Op> {
+pub(super) fn opposite(op: Op) -> Option<Op> {
     let pairs =
         [(Op::IsNull, Op::NotNull), (Op::Lt, Op::GtEq), (Op::LtEq, Op::Gt), (Op::In, Op::NotIn)];
     pairs
@@ -62,14 +62,7 @@ fn opposite(op: Op) -> Option<Op> {
 }
 
 fn predicate(schema: &Schema, path: &[String], op: Op, literals: &[Literal]) -> Option<Predicate> {
-    let (mut fields, mut found) = (schema.as_struct().fields(), None);
-    for name in path {
-        let field = &fields[position_of(name, fields.iter().map(|field| field.name.as_str()))?];
-        fields =
-            if let Type::Struct(inner) = field.field_type.as_ref() { inner.fields() } else { &[] };
-        found = Some(field);
-    }
-    let field = found?;
+    let field = named(schema, path)?;
     let ty = field.field_type.as_primitive_type()?;
     let values = literals.iter().map(|literal| value(literal, ty)).collect::<Option<Vec<_>>>()?;
     let arity_fits =
@@ -78,7 +71,7 @@ fn predicate(schema: &Schema, path: &[String], op: Op, literals: &[Literal]) -> 
 }
 
 /// None unless the engine sees the column exactly as it is stored, and the literal is such a value.
-fn value(Literal(kind, text): &Literal, ty: &PrimitiveType) -> Option<Value> {
+pub(super) fn value(Literal(kind, text): &Literal, ty: &PrimitiveType) -> Option<Value> {
     use PrimitiveType as P;
     use base64::Engine;
     let real = || text.parse::<f64>().ok().filter(|number| number.is_finite());

@@ -6,11 +6,14 @@
 mod bind;
 mod project;
 mod range;
+mod rows;
+pub(crate) mod sql;
 
 use serde::{Deserialize, Serialize};
 
 pub use bind::{Expression, Literal};
 pub(crate) use range::Range;
+pub use sql::parse_time;
 
 use crate::value::Value;
 

@@ -49,9 +49,12 @@ impl Manifest {
 }
 
 pub(crate) fn read_list(storage: &Storage, snapshot: &Snapshot) -> Result<Vec<Manifest>> {
+    parse_list(&storage.read(snapshot.manifest_list())?, snapshot)
+}
+
+pub(crate) fn parse_list(file: &[u8], snapshot: &Snapshot) -> Result<Vec<Manifest>> {
     let location = snapshot.manifest_list();
-    let file = storage.read(location)?;
-    let manifests = (Container::open(&file).and_then(|container| container.records(decode)))
+    let manifests = (Container::open(file).and_then(|container| container.records(decode)))
         .map_err(|e| e.context(format_args!("cannot read {location}")))?;
     // Avro has no trailer, so a file cut at the end of a block reads as a shorter one. Totals are
     // not always exact, but what the snapshot itself added must be there, and so must something.

@@ -10,6 +10,6 @@ mod schema;
 mod write;
 
 pub(crate) use file::{Content, ContentFile, Entry, Metrics, Status};
-pub(crate) use list::{FieldSummary, ListHeader, Manifest, read_list, write_list};
+pub(crate) use list::{FieldSummary, ListHeader, Manifest, parse_list, read_list, write_list};
 pub(crate) use read::read_entries;
 pub(crate) use write::ManifestWriter;

@@ -60,7 +60,18 @@ impl<'a> ManifestWriter<'a> {
 
     /// Adds a file that is new in this snapshot.
     pub(crate) fn add(&mut self, file: &ContentFile) -> Result<()> {
-        self.append(Status::Added, self.snapshot.snapshot_id, [None; 2], file)
+        self.add_at(None, file)
+    }
+
+    /// The same, with rows that count as old as `sequence`.
+    pub(crate) fn add_at(&mut self, sequence: Option<i64>, file: &ContentFile) -> Result<()> {
+        self.append(Status::Added, self.snapshot.snapshot_id, [sequence, None], file)
+    }
+
+    /// Records that this snapshot removes a file.
+    pub(crate) fn remove(&mut self, entry: &Entry) -> Result<()> {
+        let sequences = [Some(entry.sequence), entry.file_sequence];
+        self.append(Status::Deleted, self.snapshot.snapshot_id, sequences, &entry.file)
     }
 
     /// Carries over a file of an earlier snapshot.
@@ -93,7 +104,8 @@ impl<'a> ManifestWriter<'a> {
         })?;
         open.files[status as usize] += 1;
         open.rows[status as usize] += file.records;
-        open.min_sequence = open.min_sequence.min(sequences[0].unwrap_or(i64::MAX));
+        let live_since = sequences[0].filter(|_| status != Status::Deleted);
+        open.min_sequence = open.min_sequence.min(live_since.unwrap_or(i64::MAX));
         for ((range, value), field) in
             open.ranges.iter_mut().zip(&file.partition).zip(&self.partitioning.fields)
         {

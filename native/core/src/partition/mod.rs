@@ -5,7 +5,8 @@ mod folder;
 mod router;
 mod transform;
 
-use iceberg::spec::{PartitionSpec, PrimitiveType, Schema, Transform};
+use arrow_array::ArrayRef;
+use iceberg::spec::{PartitionField, PartitionSpec, PrimitiveType, Schema, Transform};
 
 pub(crate) use router::Router;
 
@@ -35,6 +36,38 @@ pub(crate) struct Field {
 }
 
 impl Field {
+    pub(crate) fn bind(field: &PartitionField, schema: &Schema) -> Result<Self> {
+        let name = &field.name;
+        let source = schema.field_by_id(field.source_id);
+        let source = match (source.and_then(|f| f.field_type.as_primitive_type()), field.transform)
+        {
+            (_, Transform::Bucket(0) | Transform::Truncate(0)) => {
+                bail!(Corrupt, "the partition field `{name}` has a width of zero")
+            }
+            (Some(source), _) => source.clone(),
+            (None, Transform::Void | Transform::Unknown) => PrimitiveType::Int,
+            (None, _) => bail!(Corrupt, "the partition field `{name}` has no source column"),
+        };
+        let result = match field.transform {
+            Transform::Identity | Transform::Truncate(_) | Transform::Void => source.clone(),
+            Transform::Day => PrimitiveType::Date,
+            _ => PrimitiveType::Int,
+        };
+        Ok(Self {
+            id: field.field_id,
+            name: name.clone(),
+            source_id: field.source_id,
+            transform: field.transform,
+            source,
+            result,
+        })
+    }
+
+    /// The results for a whole source column.
+    pub(crate) fn apply_all(&self, source: &ArrayRef) -> Result<ArrayRef> {
+        transform::apply(self, source)
+    }
+
     /// The partition value of one source value.
     pub(crate) fn apply(&self, value: &Value) -> Option<Value> {
         let result =
@@ -46,34 +79,7 @@ impl Field {
 
 impl Partitioning {
     pub(crate) fn bind(spec: &PartitionSpec, schema: &Schema) -> Result<Self> {
-        let fields = spec.fields().iter().map(|field| {
-            let name = &field.name;
-            let source = schema.field_by_id(field.source_id);
-            let source =
-                match (source.and_then(|f| f.field_type.as_primitive_type()), field.transform) {
-                    (_, Transform::Bucket(0) | Transform::Truncate(0)) => {
-                        bail!(Corrupt, "the partition field `{name}` has a width of zero")
-                    }
-                    (Some(source), _) => source.clone(),
-                    (None, Transform::Void | Transform::Unknown) => PrimitiveType::Int,
-                    (None, _) => {
-                        bail!(Corrupt, "the partition field `{name}` has no source column")
-                    }
-                };
-            let result = match field.transform {
-                Transform::Identity | Transform::Truncate(_) | Transform::Void => source.clone(),
-                Transform::Day => PrimitiveType::Date,
-                _ => PrimitiveType::Int,
-            };
-            Ok(Field {
-                id: field.field_id,
-                name: name.clone(),
-                source_id: field.source_id,
-                transform: field.transform,
-                source,
-                result,
-            })
-        });
+        let fields = spec.fields().iter().map(|field| Field::bind(field, schema));
         Ok(Self { spec: spec.clone(), fields: fields.collect::<Result<_>>()? })
     }
 

@@ -44,6 +44,10 @@ impl Context {
     /// Starts to fetch what opening a task reads first.
     pub(super) fn expect(&self, task: &FileTask) {
         ParquetFile::expect(&self.io, &task.path, task.size);
+        self.expect_positions(task);
+    }
+
+    pub(super) fn expect_positions(&self, task: &FileTask) {
         for delete in task.positions.iter().filter(|delete| !delete.shared) {
             match &delete.vector {
                 Some(range) => self.io.expect(&delete.path, std::slice::from_ref(range)),

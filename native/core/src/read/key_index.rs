@@ -77,8 +77,7 @@ impl KeyIndex {
     }
 
     fn load(context: &Context, group: &KeyGroup) -> Result<Self> {
-        let fields: Vec<NestedFieldRef> = serde_json::from_str(&group.schema)
-            .map_err(|e| err!(Corrupt, "cannot read a split's key: {e}"))?;
+        let fields = group.fields()?;
         let hashed = group.files.iter().filter(|_| group.span.is_none()).map(|file| file.records);
         let mut index = Self {
             paths: positions(&fields, &group.ids),

@@ -4,14 +4,18 @@ mod cache;
 mod changes;
 mod deletes;
 mod events;
+mod join;
 mod key_index;
 mod pairing;
 mod rows;
+mod survivors;
 
 use arrow_array::ArrayRef;
 use serde::Deserialize;
 
 pub use cache::release_caches;
+pub(crate) use rows::lineage_fields;
+pub(crate) use survivors::Survivors;
 
 use crate::decode::Io;
 use crate::scan::{KeyGroup, Split, Work};

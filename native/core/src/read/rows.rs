@@ -18,8 +18,10 @@ use crate::value::Value;
 use crate::{Result, ScanPlan};
 
 /// A rewritten file stores its rows' lineage under these ids.
-const LINEAGE: [(i32, &str); 2] =
-    [(i32::MAX - 107, "_row_id"), (i32::MAX - 108, "_last_updated_sequence_number")];
+pub(crate) fn lineage_fields() -> [NestedFieldRef; 2] {
+    [(i32::MAX - 107, "_row_id"), (i32::MAX - 108, "_last_updated_sequence_number")]
+        .map(|(id, name)| NestedField::optional(id, name, PrimitiveType::Long.into()).into())
+}
 
 pub(super) struct FileRows {
     tasks: Vec<FileTask>,
@@ -99,19 +101,15 @@ fn open(context: &Context, task: &FileTask, from: i64) -> Result<(ParquetFile, B
     Ok((file, context.less_positions(task, wanted)?))
 }
 
-fn stored_fields(plan: &ScanPlan) -> Vec<NestedFieldRef> {
+pub(super) fn stored_fields(plan: &ScanPlan) -> Vec<NestedFieldRef> {
     let mut fields = plan.fields.clone();
     if plan.sources.iter().any(|source| matches!(source, Source::RowId | Source::LastUpdated)) {
-        fields.extend(
-            LINEAGE.map(|(id, name)| {
-                NestedField::optional(id, name, PrimitiveType::Long.into()).into()
-            }),
-        );
+        fields.extend(lineage_fields());
     }
     fields
 }
 
-fn column(source: &Source, task: &FileTask, batch: &Batch) -> Result<ArrayRef> {
+pub(super) fn column(source: &Source, task: &FileTask, batch: &Batch) -> Result<ArrayRef> {
     let constant =
         |value: Value, ty: &PrimitiveType| repeat(&single(value, ty), batch.positions.len());
     let lineage = |from_end: usize, inherit: &dyn Fn(i64) -> Option<i64>| {

@@ -18,7 +18,7 @@ use crate::schema::project;
 const FILE_PATH_ID: i32 = i32::MAX - 101;
 
 /// A delete file, and the step of a changelog that added it.
-pub(super) type Stepped = (usize, Rc<Listed>);
+pub(crate) type Stepped = (usize, Rc<Listed>);
 
 fn path_bounds(file: &ContentFile) -> [Option<&[u8]>; 2] {
     [&file.metrics.lower_bounds, &file.metrics.upper_bounds]
@@ -27,13 +27,13 @@ fn path_bounds(file: &ContentFile) -> [Option<&[u8]>; 2] {
 
 /// Position delete files and deletion vectors.
 #[derive(Default)]
-pub(super) struct Positions {
+pub(crate) struct Positions {
     by_path: HashMap<Vec<u8>, Vec<Stepped>>,
     by_scope: HashMap<Vec<u8>, Vec<Stepped>>,
 }
 
 impl Positions {
-    pub(super) fn new(deletes: &[Stepped]) -> Self {
+    pub(crate) fn new(deletes: &[Stepped]) -> Self {
         let mut index = Self::default();
         for stepped in
             deletes.iter().filter(|(_, d)| d.entry.file.content == Content::PositionDeletes)
@@ -54,7 +54,7 @@ impl Positions {
     }
 
     /// Those that apply to a data file.
-    pub(super) fn of(&self, data: &Listed) -> Result<Vec<(usize, PositionDelete)>> {
+    pub(crate) fn of(&self, data: &Listed) -> Result<Vec<(usize, PositionDelete)>> {
         let path = data.entry.file.path.as_bytes();
         let own = self.by_path.get(path).into_iter().flatten().map(|delete| (delete, false));
         let shared =
@@ -74,20 +74,7 @@ impl Positions {
         let describe = |((step, delete), shared): (&Stepped, bool)| {
             let file = &delete.entry.file;
             require_readable(file)?;
-            let vector = file
-                .content_offset
-                .zip(file.content_size)
-                .map(|(offset, size)| offset as u64..offset.saturating_add(size) as u64);
-            Ok((
-                *step,
-                PositionDelete {
-                    path: file.path.clone(),
-                    size: file.size as u64,
-                    records: file.records as u64,
-                    vector,
-                    shared,
-                },
-            ))
+            Ok((*step, PositionDelete::of(file, shared)))
         };
         found.into_iter().map(describe).collect()
     }
@@ -122,7 +109,7 @@ impl Family<'_> {
 
 /// Puts the equality deletes that any of the data files needs into groups that each fit `budget`,
 /// adds those to `groups`, and returns the group numbers of each data file.
-pub(super) fn group_keys(
+pub(crate) fn group_keys(
     table: &Table,
     deletes: &[Stepped],
     data: &[Rc<Listed>],

@@ -14,13 +14,13 @@ use crate::manifest::{Content, ContentFile, Entry, Manifest, Status, read_entrie
 use crate::partition::Partitioning;
 
 /// A data or delete file that a snapshot has.
-pub(super) struct Listed {
-    pub(super) entry: Entry,
-    pub(super) partitioning: Rc<Partitioning>,
+pub(crate) struct Listed {
+    pub(crate) entry: Entry,
+    pub(crate) partitioning: Rc<Partitioning>,
 }
 
 /// The manifests of one table, each read at most once.
-pub(super) struct Manifests<'a> {
+pub(crate) struct Manifests<'a> {
     pub(super) table: &'a Table,
     schema: &'a Schema,
     filter: Filter,
@@ -30,7 +30,7 @@ pub(super) struct Manifests<'a> {
 }
 
 impl<'a> Manifests<'a> {
-    pub(super) fn new(table: &'a Table, schema: &'a Schema, filter: Filter) -> Self {
+    pub(crate) fn new(table: &'a Table, schema: &'a Schema, filter: Filter) -> Self {
         Self { table, schema, filter, specs: HashMap::new(), read: HashMap::new() }
     }
 
@@ -90,6 +90,12 @@ impl<'a> Manifests<'a> {
         Ok(files)
     }
 
+    /// Whether a data file that was listed elsewhere may have matching rows.
+    pub(crate) fn admits(&mut self, listed: &Listed) -> Result<bool> {
+        self.spec(listed.partitioning.spec.spec_id())?;
+        Ok(self.filter.is_true() || self.may_match(listed))
+    }
+
     pub(super) fn may_match(&self, listed: &Listed) -> bool {
         let file = &listed.entry.file;
         let in_partition = |(_, filter): &(_, Filter)| {
@@ -127,7 +133,7 @@ pub(super) fn require_readable(file: &ContentFile) -> Result<()> {
 
 impl Listed {
     /// The whole file, with no deletes.
-    pub(super) fn task(&self) -> Result<FileTask> {
+    pub(crate) fn task(&self) -> Result<FileTask> {
         let Entry { file, sequence, file_sequence, .. } = &self.entry;
         require_readable(file)?;
         let values = || self.partitioning.fields.iter().zip(file.partition.iter().cloned());
@@ -151,7 +157,7 @@ impl Listed {
     }
 
     /// Its spec and partition, as bytes that are equal when those are.
-    pub(super) fn scope(&self) -> Vec<u8> {
+    pub(crate) fn scope(&self) -> Vec<u8> {
         let values = self.entry.file.partition.iter().map(|value| match value {
             Some(value) if value.is_nan() => Some(Vec::new()),
             other => other.as_ref().map(crate::value::Value::to_bytes),

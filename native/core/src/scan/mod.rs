@@ -13,11 +13,13 @@ mod planner;
 mod split;
 mod stream;
 
+pub(crate) use deletes::{Positions, Stepped, group_keys};
+pub(crate) use files::{Listed, Manifests};
 pub(crate) use output::Source;
 pub use pack::{Planned, PlannedSplit, Sizing};
 pub use plan::{ScanFacts, ScanPlan, ScanRequest};
 pub use planner::Planner;
 pub(crate) use split::{
-    ChangeSplit, FileHistory, FileTask, KeyFile, KeyGroup, PositionDelete, Split, Work,
+    ChangeSplit, FileHistory, FileTask, KeyFile, KeyGroup, PositionDelete, Split, Work, own_groups,
 };
 pub use stream::{Limits, Offset};

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::split::{FileTask, KeyGroup, Split, Work};
+use super::split::{FileTask, KeyGroup, Split, Work, own_groups};
 use crate::Result;
 use crate::properties::Properties;
 
@@ -133,18 +133,12 @@ fn cut(file: &Packable, target: u64) -> Vec<FileTask> {
     tasks
 }
 
-/// Gives a split its own copy of the groups that it needs.
 fn split(
     mut tasks: Vec<FileTask>,
     groups: &[KeyGroup],
     watermark: Option<i64>,
 ) -> Result<PlannedSplit> {
-    let mut needed: Vec<_> = tasks.iter().flat_map(|task| task.groups.clone()).collect();
-    needed.sort_unstable();
-    needed.dedup();
-    for number in tasks.iter_mut().flat_map(|task| &mut task.groups) {
-        *number = needed.partition_point(|other| other < number);
-    }
+    let groups = own_groups(&mut tasks, groups);
     let rows_before = |task: &FileTask, offset: u64| {
         (u128::from(task.records) * u128::from(offset) / u128::from(task.size.max(1))) as u64
     };
@@ -156,10 +150,6 @@ fn split(
         bytes: tasks.iter().map(|task| task.bytes.end - task.bytes.start).sum(),
         bucket: None,
         watermark,
-        split: Split {
-            groups: needed.iter().map(|number| groups[*number].clone()).collect(),
-            work: Work::Files(tasks),
-        }
-        .to_bytes()?,
+        split: Split { groups, work: Work::Files(tasks) }.to_bytes()?,
     })
 }

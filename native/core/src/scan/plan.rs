@@ -87,7 +87,7 @@ impl ScanPlan {
         Self::check(&loaded, request).map_err(|e| e.context(format_args!("cannot read {table}")))
     }
 
-    fn check(table: &Table, request: ScanRequest) -> Result<Self> {
+    pub(crate) fn check(table: &Table, request: ScanRequest) -> Result<Self> {
         let properties = table.properties();
         if properties.get("encryption.key-id").is_some() {
             bail!(Unsupported, "encryption (`encryption.key-id`) is not supported");

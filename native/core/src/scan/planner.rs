@@ -30,8 +30,8 @@ type Numbered = (i64, Rc<Listed>);
 
 /// Plans one read of one version of a table.
 pub struct Planner {
-    pub(super) table: Table,
-    pub(super) plan: ScanPlan,
+    pub(crate) table: Table,
+    pub(crate) plan: ScanPlan,
 }
 
 impl Planner {

@@ -2,9 +2,12 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use iceberg::spec::NestedFieldRef;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
+use crate::error::err;
+use crate::manifest::ContentFile;
 use crate::stored::Format;
 use crate::value::Value;
 
@@ -101,6 +104,38 @@ pub(crate) struct FileHistory {
     pub(crate) removed: Option<usize>,
     pub(crate) later_positions: Vec<(usize, PositionDelete)>,
     pub(crate) later_groups: Vec<usize>,
+}
+
+impl PositionDelete {
+    pub(crate) fn of(file: &ContentFile, shared: bool) -> Self {
+        let vector = (file.content_offset.zip(file.content_size))
+            .map(|(offset, size)| offset as u64..offset.saturating_add(size) as u64);
+        Self {
+            path: file.path.clone(),
+            size: file.size as u64,
+            records: file.records as u64,
+            vector,
+            shared,
+        }
+    }
+}
+
+impl KeyGroup {
+    pub(crate) fn fields(&self) -> Result<Vec<NestedFieldRef>> {
+        serde_json::from_str(&self.schema)
+            .map_err(|e| err!(Corrupt, "cannot read a split's key: {e}"))
+    }
+}
+
+/// Copies the groups that the tasks need, and has the tasks refer to the copies.
+pub(crate) fn own_groups(tasks: &mut [FileTask], groups: &[KeyGroup]) -> Vec<KeyGroup> {
+    let mut needed: Vec<_> = tasks.iter().flat_map(|task| task.groups.clone()).collect();
+    needed.sort_unstable();
+    needed.dedup();
+    for number in tasks.iter_mut().flat_map(|task| &mut task.groups) {
+        *number = needed.partition_point(|other| other < number);
+    }
+    needed.iter().map(|number| groups[*number].clone()).collect()
 }
 
 impl Split {

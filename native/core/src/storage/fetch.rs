@@ -87,12 +87,19 @@ impl Storage {
         &self,
         locations: impl IntoIterator<Item = &'a str>,
     ) -> impl Iterator<Item = Result<Bytes>> {
+        self.read_each_if_present(locations).map(|(at, content)| present(content?, at))
+    }
+
+    pub(crate) fn read_each_if_present<'a>(
+        &self,
+        locations: impl IntoIterator<Item = &'a str>,
+    ) -> impl Iterator<Item = (&'a str, Result<Option<Bytes>>)> {
         let (mut locations, mut started) = (locations.into_iter(), VecDeque::new());
         std::iter::from_fn(move || {
             let more = locations.by_ref().take(AHEAD - started.len());
             started.extend(more.map(|at| (at, self.whole(at).map(|read| self.start(read)))));
             let (location, read) = started.pop_front()?;
-            Some(read.and_then(Fetching::wait).and_then(|content| present(content, location)))
+            Some((location, read.and_then(Fetching::wait)))
         })
     }
 

@@ -12,6 +12,7 @@ mod s3;
 mod s3a;
 mod store;
 mod stores;
+mod sweep;
 mod upload;
 mod vended;
 
@@ -23,6 +24,7 @@ use object_store::{ObjectStoreExt, PutMode};
 
 pub(crate) use fetch::Fetching;
 pub(crate) use location::join;
+pub(crate) use sweep::Address;
 pub(crate) use upload::{Storing, Upload};
 pub(crate) use vended::{Grant, Lease};
 
@@ -135,29 +137,13 @@ impl Storage {
 
     fn put(&self, location: &str, content: Vec<u8>, mode: PutMode) -> Result<bool> {
         let (store, path) = self.resolve(location)?;
+        crate::fail::step();
         let creates = mode == PutMode::Create;
         let put = store.objects.put_opts(&path, content.into(), store.put_options(mode));
         match self.runtime.wait(put)? {
             Ok(_) => Ok(true),
             Err(object_store::Error::AlreadyExists { .. }) if creates => Ok(false),
             Err(error) => Err(store.failed("write", location)(error)),
-        }
-    }
-
-    /// Deletes files that nothing refers to. One that stays is only an orphan, so this only warns.
-    pub(crate) fn discard<'a>(&self, locations: impl IntoIterator<Item = &'a str>) {
-        let files = locations.into_iter().filter_map(|at| Some((at, self.resolve(at).ok()?)));
-        let files: Vec<_> = files.filter(|(_, (store, _))| store.may_delete).collect();
-        let deletes = stream::iter(files).for_each_concurrent(
-            CONCURRENCY,
-            |(location, (store, path))| async move {
-                if let Err(error) = absent_as_none(store.objects.delete(&path).await) {
-                    tracing::warn!("{}", store.failed("delete the unused file", location)(error));
-                }
-            },
-        );
-        if let Err(error) = self.runtime.wait(deletes) {
-            tracing::warn!("some unused files were not deleted: {error}");
         }
     }
 }

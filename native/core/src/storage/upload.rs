@@ -123,6 +123,7 @@ impl Upload {
     /// Starts to store what is left. Nothing may be added afterwards.
     pub(crate) fn finish(&mut self) -> Result<Storing> {
         let target = self.target.clone();
+        fail::step();
         if fail::fires(Point::Upload, &target.location) {
             bail!(Storage, "cannot write {}: injected fault", target.location);
         }

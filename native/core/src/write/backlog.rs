@@ -1,40 +1,32 @@
 //! Rows of quiet partitions, waiting as Arrow in memory or in a temporary file.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::{BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, RecordBatch};
-use arrow_ipc::reader::StreamReader;
-use arrow_ipc::writer::StreamWriter;
-use arrow_schema::{ArrowError, Schema};
+use arrow_array::{Array, ArrayRef};
 use arrow_select::interleave::interleave;
 
-use crate::columns::{fields_of, row_size};
-use crate::error::err;
-use crate::{Error, Result};
+use crate::Result;
+use crate::columns::row_size;
+use crate::spill::{Segment, Spill};
 
 /// About how much is gathered at a time.
 const CHUNK_BYTES: usize = 1 << 20;
 
 /// Each partition's rows come out in the order in which they went in.
 pub(super) struct Backlog {
-    directory: PathBuf,
     /// Batches sorted by partition, each with the size of an average row.
     batches: Vec<(Vec<ArrayRef>, usize)>,
     batch_memory: usize,
     partitions: Vec<Waiting>,
-    /// It has no name, so it goes when it is dropped or the process dies.
-    file: Option<File>,
+    file: Spill,
     segments: usize,
 }
 
 #[derive(Default)]
 struct Waiting {
-    /// The offset and length of each spilled chunk. These rows are older than those in `runs`.
-    segments: VecDeque<(u64, u64)>,
+    /// The spilled chunks. These rows are older than those in `runs`.
+    segments: VecDeque<Segment>,
     runs: VecDeque<Run>,
     rows: usize,
 }
@@ -49,11 +41,10 @@ struct Run {
 impl Backlog {
     pub(super) fn new(directory: PathBuf) -> Self {
         Self {
-            directory,
             batches: Vec::new(),
             batch_memory: 0,
             partitions: Vec::new(),
-            file: None,
+            file: Spill::new(directory),
             segments: 0,
         }
     }
@@ -100,36 +91,20 @@ impl Backlog {
             return Ok(None);
         };
         waiting.rows = 0;
-        match (waiting.segments.pop_front(), &mut self.file) {
-            (Some(segment), Some(file)) => {
-                read_chunk(file, segment).map(Some).map_err(|e| self.failed(e))
-            }
-            _ => gather(&self.batches, &mut waiting.runs),
+        match waiting.segments.pop_front() {
+            Some(segment) => self.file.read_rows(segment).map(Some),
+            None => gather(&self.batches, &mut waiting.runs),
         }
     }
 
     /// Moves all rows from memory to the file.
     pub(super) fn spill(&mut self) -> Result<()> {
-        let mut file = match self.file.take() {
-            Some(file) => file,
-            None => tempfile::tempfile_in(&self.directory).map_err(|e| self.failed(e.into()))?,
-        };
-        let mut offset = file.seek(SeekFrom::End(0)).map_err(|e| self.failed(e.into()))?;
-        let mut out = BufWriter::with_capacity(256 << 10, &file);
-        let mut encoded = Vec::new();
-        for partition in 0..self.partitions.len() {
-            while let Some(chunk) = gather(&self.batches, &mut self.partitions[partition].runs)? {
-                encoded.clear();
-                encode_chunk(chunk, &mut encoded)?;
-                out.write_all(&encoded).map_err(|e| self.failed(e.into()))?;
-                self.partitions[partition].segments.push_back((offset, encoded.len() as u64));
-                offset += encoded.len() as u64;
+        for waiting in &mut self.partitions {
+            while let Some(chunk) = gather(&self.batches, &mut waiting.runs)? {
+                waiting.segments.push_back(self.file.append_rows(chunk)?);
                 self.segments += 1;
             }
         }
-        out.flush().map_err(|e| self.failed(e.into()))?;
-        drop(out);
-        self.file = Some(file);
         self.batches.clear();
         self.batch_memory = 0;
         Ok(())
@@ -137,11 +112,7 @@ impl Backlog {
 
     /// Drops everything.
     pub(super) fn clear(&mut self) {
-        *self = Self::new(std::mem::take(&mut self.directory));
-    }
-
-    fn failed(&self, error: ArrowError) -> Error {
-        err!(Storage, "cannot spill rows to a file in {}: {error}", self.directory.display())
+        *self = Self::new(self.file.directory().into());
     }
 }
 
@@ -168,18 +139,4 @@ fn gather(
     let columns =
         sources.first().map(|first| (0..first.len()).map(column).collect::<Result<_, _>>());
     Ok(columns.transpose()?)
-}
-
-fn encode_chunk(columns: Vec<ArrayRef>, out: &mut Vec<u8>) -> Result<(), ArrowError> {
-    let batch = RecordBatch::try_new(Arc::new(Schema::new(fields_of(&columns))), columns)?;
-    let mut writer = StreamWriter::try_new(out, batch.schema_ref())?;
-    writer.write(&batch)?;
-    writer.finish()
-}
-
-fn read_chunk(file: &mut File, (offset, length): (u64, u64)) -> Result<Vec<ArrayRef>, ArrowError> {
-    file.seek(SeekFrom::Start(offset))?;
-    let batch = StreamReader::try_new(BufReader::new(file.take(length)), None)?.next();
-    let batch = batch.ok_or_else(|| ArrowError::IpcError("the file ends early".into()))??;
-    Ok(batch.columns().to_vec())
 }

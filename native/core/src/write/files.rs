@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BinaryArray, Int64Array};
-use iceberg::spec::{FormatVersion, NestedField, PrimitiveType, Schema};
+use iceberg::spec::{FormatVersion, NestedField, NestedFieldRef, PrimitiveType, Schema};
 use roaring::RoaringTreemap;
 
 use super::WritePlan;
@@ -57,11 +57,6 @@ impl FileKinds {
             equality_ids: Vec::new(),
             target_size: properties.positive("write.target-file-size-bytes", 512 << 20)?,
         };
-        let layout = |fields, modes: &Modes, metadata: &[(&str, String)]| {
-            let schema =
-                Schema::builder().with_fields(fields).build().map_err(|e| err!(Internal, "{e}"))?;
-            Layout::new(&schema, Settings::for_deletes(properties)?, modes, metadata).map(Arc::new)
-        };
         let mut kinds = Self { data, equality_deletes: None, position_deletes: None };
         if plan.keys.is_empty() {
             return Ok(kinds);
@@ -69,7 +64,8 @@ impl FileKinds {
         let ids = plan.keys.iter().map(i32::to_string).collect::<Vec<_>>().join(", ");
         let metadata = [("delete-type", "equality".into()), ("delete-field-ids", ids)];
         kinds.equality_deletes = Some(FileKind {
-            layout: layout(
+            layout: delete_layout(
+                plan,
                 project(plan.schema.as_struct().fields(), &plan.keys),
                 &modes,
                 &metadata,
@@ -82,22 +78,41 @@ impl FileKinds {
             equality_ids: plan.keys.clone(),
             target_size: properties.positive("write.delete.target-file-size-bytes", 64 << 20)?,
         });
-        if plan.version < FormatVersion::V3 {
-            let fields = vec![
-                NestedField::required(i32::MAX - 101, "file_path", PrimitiveType::String.into())
-                    .into(),
-                NestedField::required(i32::MAX - 102, "pos", PrimitiveType::Long.into()).into(),
-            ];
-            kinds.position_deletes = Some(FileKind {
-                layout: layout(fields, &Modes::full(), &[("delete-type", "position".into())])?,
-                partitioning: plan.partitioning()?,
-                content: Content::PositionDeletes,
-                equality_ids: Vec::new(),
-                target_size: usize::MAX,
-            });
-        }
+        kinds.position_deletes = FileKind::positions(plan)?;
         Ok(kinds)
     }
+}
+
+impl FileKind {
+    /// None where deletion vectors are written instead.
+    pub(super) fn positions(plan: &WritePlan) -> Result<Option<Self>> {
+        if plan.version >= FormatVersion::V3 {
+            return Ok(None);
+        }
+        let fields = vec![
+            NestedField::required(i32::MAX - 101, "file_path", PrimitiveType::String.into()).into(),
+            NestedField::required(i32::MAX - 102, "pos", PrimitiveType::Long.into()).into(),
+        ];
+        let metadata = [("delete-type", "position".into())];
+        Ok(Some(Self {
+            layout: delete_layout(plan, fields, &Modes::full(), &metadata)?,
+            partitioning: plan.partitioning()?,
+            content: Content::PositionDeletes,
+            equality_ids: Vec::new(),
+            target_size: usize::MAX,
+        }))
+    }
+}
+
+fn delete_layout(
+    plan: &WritePlan,
+    fields: Vec<NestedFieldRef>,
+    modes: &Modes,
+    metadata: &[(&str, String)],
+) -> Result<Arc<Layout>> {
+    let schema =
+        Schema::builder().with_fields(fields).build().map_err(|e| err!(Internal, "{e}"))?;
+    Layout::new(&schema, Settings::for_deletes(&plan.properties)?, modes, metadata).map(Arc::new)
 }
 
 /// A Parquet file being written.
@@ -210,8 +225,22 @@ impl Files {
         Ok(())
     }
 
-    /// Writes the position delete file of one data file.
-    pub(super) fn write_positions(
+    /// Writes the deleted positions of data files: a file of `kind` for each, or else vectors.
+    pub(super) fn write_deletes(
+        &mut self,
+        kind: Option<&FileKind>,
+        deletes: Vec<(&ContentFile, RoaringTreemap)>,
+    ) -> Result<Vec<ContentFile>> {
+        match kind {
+            _ if deletes.is_empty() => Ok(Vec::new()),
+            None => self.write_vectors(deletes),
+            Some(kind) => {
+                deletes.iter().map(|(data, rows)| self.write_positions(kind, data, rows)).collect()
+            }
+        }
+    }
+
+    fn write_positions(
         &mut self,
         kind: &FileKind,
         data: &ContentFile,
@@ -232,7 +261,7 @@ impl Files {
     }
 
     /// Writes the deletion vectors of some data files into one file.
-    pub(super) fn write_vectors(
+    fn write_vectors(
         &mut self,
         vectors: Vec<(&ContentFile, RoaringTreemap)>,
     ) -> Result<Vec<ContentFile>> {
@@ -240,10 +269,21 @@ impl Files {
         let mut writer = VectorWriter::new(location.clone());
         vectors.into_iter().try_for_each(|(data, positions)| writer.add(data, positions))?;
         let (content, entries) = writer.finish();
-        let mut upload = self.upload(&location)?;
-        upload.append(&content)?;
-        self.track(location, upload.finish()?)?;
+        self.store(location, &content)?;
         Ok(entries)
+    }
+
+    /// Writes a file that no manifest will name, and returns its location.
+    pub(super) fn write_aside(&mut self, ending: &str, content: &[u8]) -> Result<String> {
+        let location = self.locations.next("", ending);
+        self.store(location.clone(), content)?;
+        Ok(location)
+    }
+
+    fn store(&mut self, location: String, content: &[u8]) -> Result<()> {
+        let mut upload = self.upload(&location)?;
+        upload.append(content)?;
+        self.track(location, upload.finish()?)
     }
 
     /// Waits until every finished file is durable.

@@ -17,6 +17,7 @@ mod mapping;
 mod options;
 mod pending;
 mod plan;
+mod rewrite;
 mod stage;
 mod writer;
 
@@ -26,4 +27,5 @@ pub(crate) use options::flink_write_options;
 pub use pending::Flushed;
 pub(crate) use pending::{Pending, Stage};
 pub use plan::{Distribution, Routing, WritePlan, WriteRequest};
+pub(crate) use rewrite::{Rewriter, write_deletes};
 pub use writer::{Writer, WriterSettings};

@@ -63,6 +63,8 @@ pub struct Routing {
     pub parallelism: Option<u32>,
     /// The `uid-suffix` option.
     pub uid_suffix: String,
+    /// Equal for all writes to one branch of one table.
+    pub target: String,
 }
 
 /// All that a writer needs. It fixes the schema and the partition spec, and holds no secret.
@@ -100,7 +102,8 @@ impl WritePlan {
             .map_err(|e| e.context(format_args!("cannot write to {table}")))
     }
 
-    fn check(table: &Table, request: WriteRequest) -> Result<Self> {
+    /// A plan with no key yet, whose input is not checked.
+    pub(super) fn unkeyed(table: &Table, request: &WriteRequest) -> Result<Self> {
         let metadata = &table.metadata;
         let Options { properties, read: options, summary } =
             Options::parse(request.engine, &request.options, &table.properties())?;
@@ -125,7 +128,7 @@ impl WritePlan {
             bail!(Unsupported, "the partition field `{}` has an unknown transform", field.name);
         }
         let sort_fields = metadata.default_sort_order().fields.iter();
-        let mut plan = Self {
+        Ok(Self {
             id: Uuid::new_v4(),
             sequence: metadata.last_sequence_number(),
             table: table.name.to_string(),
@@ -144,10 +147,14 @@ impl WritePlan {
             properties,
             summary,
             engine: request.engine,
-            input: request.input,
+            input: request.input.clone(),
             keys: Vec::new(),
             options,
-        };
+        })
+    }
+
+    fn check(table: &Table, request: WriteRequest) -> Result<Self> {
+        let mut plan = Self::unkeyed(table, &request)?;
         plan.keys = plan.find_keys(request.keys)?;
         // What a writer would refuse is refused here, before the job starts.
         plan.routing()?;
@@ -155,6 +162,7 @@ impl WritePlan {
         FileKinds::new(&plan)?;
         table.storage.probe(Locations::new(&plan, 0, 0)?.root())?;
         crate::commit::Tuning::new(&plan.properties)?;
+        crate::Schedule::of(&plan)?;
         if let (true, Some(name)) = (plan.upsert, plan.partition_column_outside_key()?) {
             bail!(
                 InvalidArgument,
@@ -213,7 +221,7 @@ impl WritePlan {
         Ok(outside.map(|field| self.name_of(field.source_id)))
     }
 
-    pub(super) fn budget(&self) -> Result<usize> {
+    pub(crate) fn budget(&self) -> Result<usize> {
         self.properties.memory_budget("frazil.memory-budget")
     }
 
@@ -241,6 +249,7 @@ impl WritePlan {
             partitioning,
             upsert: self.upsert,
             parallelism: parallelism.transpose()?.map(|count| count as u32),
+            target: format!("{}/{}", self.table_uuid, self.branch),
             uid_suffix: self.options.get("uid-suffix").unwrap_or_default().to_owned(),
         })
     }

@@ -168,17 +168,8 @@ impl Stages {
         let data =
             self.data.finish(&mut context(&mut self.files, self.router.tuples(), self.limit))?;
         let positions = dead.map(|dead| dead.by_file(&data)).unwrap_or_default();
-        match self.keyed.as_ref().and_then(|keyed| keyed.position_deletes.as_ref()) {
-            _ if positions.is_empty() => {}
-            None => stage.position_deletes = self.files.write_vectors(positions)?,
-            Some(kind) => {
-                for (file, positions) in positions {
-                    stage
-                        .position_deletes
-                        .push(self.files.write_positions(kind, file, &positions)?);
-                }
-            }
-        }
+        let kind = self.keyed.as_ref().and_then(|keyed| keyed.position_deletes.as_ref());
+        stage.position_deletes = self.files.write_deletes(kind, positions)?;
         stage.data = data.into_iter().flatten().collect();
         self.router.clear();
         if stage.files().next().is_some() {

@@ -108,6 +108,22 @@ final class Native {
 
   static native long writerMemory(long writer, boolean peak);
 
+  static native long maintenanceOpen(byte[] request);
+
+  /** Returns how many tasks may run at a time, and then the tasks. */
+  static native byte[][] maintenanceNext(long maintenance);
+
+  static native byte[] maintenanceTask(byte[] task, byte[] worker);
+
+  static native void maintenanceCommit(long maintenance, byte[][] results);
+
+  static native byte[] maintenanceFinish(long maintenance);
+
+  /** In nanoseconds. It is negative unless the write asks for maintenance. */
+  static native long maintenanceInterval(byte[] plan);
+
+  static native void maintenancePass(byte[] plan, byte[] worker);
+
   static native long committerOpen(byte[] plan, byte[] settings);
 
   static native byte[] committerSeal(long committer, byte[] request, byte[][] pending);

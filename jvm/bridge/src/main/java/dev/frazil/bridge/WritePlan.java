@@ -38,7 +38,8 @@ public final class WritePlan implements Serializable {
       List<PartitionField> partitioning,
       boolean upsert,
       int parallelism,
-      String uidSuffix)
+      String uidSuffix,
+      String target)
       implements Serializable {}
 
   private final TableRef table;
@@ -87,7 +88,8 @@ public final class WritePlan implements Serializable {
             json.get("partitioning").list(PartitionField::fromJson),
             json.get("upsert").bool(),
             json.get("parallelism").isNull() ? 0 : (int) json.get("parallelism").number(),
-            json.get("uid-suffix").string()));
+            json.get("uid-suffix").string(),
+            json.get("target").string()));
   }
 
   public TableRef table() {
@@ -133,6 +135,11 @@ public final class WritePlan implements Serializable {
   /** The {@code uid-suffix} option, empty by default. */
   public String uidSuffix() {
     return facts.uidSuffix();
+  }
+
+  /** Equal for all writes to one branch of one table. */
+  public String target() {
+    return facts.target();
   }
 
   byte[] bytes() {

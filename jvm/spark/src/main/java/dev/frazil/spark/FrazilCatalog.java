@@ -2,20 +2,26 @@ package dev.frazil.spark;
 
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.Procedure;
 import dev.frazil.bridge.TableRef;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.analysis.NamespaceAlreadyExistsException;
 import org.apache.spark.sql.catalyst.analysis.NoSuchNamespaceException;
 import org.apache.spark.sql.catalyst.analysis.NonEmptyNamespaceException;
 import org.apache.spark.sql.connector.catalog.Identifier;
 import org.apache.spark.sql.connector.catalog.NamespaceChange;
+import org.apache.spark.sql.connector.catalog.ProcedureCatalog;
 import org.apache.spark.sql.connector.catalog.SupportsNamespaces;
+import org.apache.spark.sql.connector.catalog.procedures.UnboundProcedure;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
 /** An Iceberg catalog: {@code spark.sql.catalog.<name>=dev.frazil.spark.FrazilCatalog}. */
-public final class FrazilCatalog extends PathTables implements SupportsNamespaces {
+public final class FrazilCatalog extends PathTables
+    implements SupportsNamespaces, ProcedureCatalog {
   private Catalog catalog;
   private String[] defaultNamespace;
 
@@ -46,6 +52,46 @@ public final class FrazilCatalog extends PathTables implements SupportsNamespace
       }
     }
     return new Target(name(), namespace, table, catalog.table(namespace, table), false, Map.of());
+  }
+
+  private static boolean isSystem(String[] namespace) {
+    return namespace.length == 1 && namespace[0].equalsIgnoreCase("system");
+  }
+
+  @Override
+  public Identifier[] listProcedures(String[] namespace) {
+    return Arrays.stream(Procedure.values())
+        .filter(procedure -> isSystem(namespace))
+        .map(procedure -> Identifier.of(namespace, procedure.label()))
+        .toArray(Identifier[]::new);
+  }
+
+  @Override
+  public UnboundProcedure loadProcedure(Identifier identifier) {
+    return Procedure.named(identifier.name())
+        .filter(procedure -> isSystem(identifier.namespace()))
+        .map(procedure -> new SparkProcedure(procedure, this::tableNamed))
+        .orElseThrow(
+            () ->
+                new FrazilException.Unsupported(
+                    "A Frazil catalog has no procedure %s; it has %s"
+                        .formatted(
+                            identifier, Arrays.toString(listProcedures(new String[] {"system"})))));
+  }
+
+  /** The table of this catalog that a procedure's argument names. */
+  private TableRef tableNamed(String name) {
+    List<String> parts = FrazilProvider.parts(name);
+    int last = parts.size() - 1;
+    if (last == 0) {
+      var catalogs = SparkSession.active().sessionState().catalogManager();
+      String[] namespace =
+          catalogs.currentCatalog().name().equals(name())
+              ? catalogs.currentNamespace()
+              : defaultNamespace;
+      return catalog.table(List.of(namespace), parts.get(0));
+    }
+    return catalog.table(parts.subList(parts.get(0).equals(name()) ? 1 : 0, last), parts.get(last));
   }
 
   @Override

@@ -84,15 +84,19 @@ public final class FrazilProvider implements DataSourceRegister, SupportsCatalog
         options.containsKey("change-type-column") || options.containsKey("upsert-order-by"));
   }
 
-  private static Target named(String name) {
-    var session = SparkSession.active().sessionState();
-    List<String> parts;
+  static List<String> parts(String name) {
     try {
-      parts = CollectionConverters.asJava(session.sqlParser().parseMultipartIdentifier(name));
+      var parser = SparkSession.active().sessionState().sqlParser();
+      return CollectionConverters.asJava(parser.parseMultipartIdentifier(name));
     } catch (ParseException e) {
       throw new FrazilException.InvalidArgument(
           "'" + name + "' is neither a path nor a table name");
     }
+  }
+
+  private static Target named(String name) {
+    var session = SparkSession.active().sessionState();
+    List<String> parts = parts(name);
     CatalogManager catalogs = session.catalogManager();
     int last = parts.size() - 1;
     Map<String, String> conf = CollectionConverters.asJava(session.conf().getAllConfs());

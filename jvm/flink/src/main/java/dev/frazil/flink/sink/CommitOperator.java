@@ -2,6 +2,7 @@ package dev.frazil.flink.sink;
 
 import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Committer;
+import dev.frazil.bridge.Maintainer;
 import dev.frazil.bridge.WritePlan;
 import java.util.ArrayList;
 import java.util.List;
@@ -44,6 +45,7 @@ final class CommitOperator extends AbstractStreamOperator<RowData>
   private final String table;
 
   private transient Committer committer;
+  private transient Maintainer maintainer;
   private transient CommitMetrics commitMetrics;
   private transient ListState<byte[]> state;
   private transient List<Committer.Flushed> arrived;
@@ -59,6 +61,7 @@ final class CommitOperator extends AbstractStreamOperator<RowData>
     super.initializeState(context);
     arrived = new ArrayList<>();
     sealed = new TreeMap<>();
+    maintainer = new Maintainer();
     commitMetrics = new CommitMetrics(getMetricGroup(), table);
     committer =
         new Committer(
@@ -98,6 +101,8 @@ final class CommitOperator extends AbstractStreamOperator<RowData>
     SortedMap<Long, Bytes> complete = sealed.headMap(checkpoint + 1);
     commit(List.copyOf(complete.values()));
     complete.clear();
+    maintainer.poke(
+        plan, getContainingTask().getEnvironment().getIOManager().getSpillingDirectoriesPaths()[0]);
   }
 
   /** With a final checkpoint to come, committing now would double the rows if that one failed. */
@@ -145,6 +150,9 @@ final class CommitOperator extends AbstractStreamOperator<RowData>
 
   @Override
   public void close() throws Exception {
+    if (maintainer != null) {
+      maintainer.close();
+    }
     if (committer != null) {
       committer.close();
     }

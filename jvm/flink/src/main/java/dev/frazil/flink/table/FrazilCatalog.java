@@ -2,14 +2,19 @@ package dev.frazil.flink.table;
 
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.Procedure;
 import dev.frazil.bridge.TableRef;
+import dev.frazil.flink.procedure.Signatures;
+import dev.frazil.flink.procedure.TableProcedure;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.regex.Pattern;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.table.catalog.CatalogBaseTable;
 import org.apache.flink.table.catalog.CatalogDatabase;
@@ -19,6 +24,7 @@ import org.apache.flink.table.catalog.ResolvedCatalogTable;
 import org.apache.flink.table.catalog.exceptions.DatabaseAlreadyExistException;
 import org.apache.flink.table.catalog.exceptions.DatabaseNotEmptyException;
 import org.apache.flink.table.catalog.exceptions.DatabaseNotExistException;
+import org.apache.flink.table.catalog.exceptions.ProcedureNotExistException;
 import org.apache.flink.table.catalog.exceptions.TableAlreadyExistException;
 import org.apache.flink.table.catalog.exceptions.TableNotExistException;
 import org.apache.flink.table.factories.Factory;
@@ -28,6 +34,11 @@ final class FrazilCatalog extends TablesOnlyCatalog {
   /** The options that only Flink reads. */
   static final Set<String> FLINK_OPTIONS =
       Set.of("default-database", "base-namespace", "property-version");
+
+  /** The databases of procedures. The official name is a keyword in Flink, so there is another. */
+  private static final Set<String> SYSTEM = Set.of("system", "sys");
+
+  private static final Pattern NAME_PART = Pattern.compile("`([^`]*)`|([^.`]+)");
 
   private final Map<String, String> properties;
   private final List<String> base;
@@ -72,6 +83,33 @@ final class FrazilCatalog extends TablesOnlyCatalog {
   @Override
   public Optional<Factory> getFactory() {
     return Optional.of(new FrazilTableFactory(this));
+  }
+
+  @Override
+  public List<String> listProcedures(String database) {
+    return SYSTEM.contains(database)
+        ? Arrays.stream(Procedure.values()).map(Procedure::label).toList()
+        : List.of();
+  }
+
+  @Override
+  public TableProcedure getProcedure(ObjectPath path) throws ProcedureNotExistException {
+    return Procedure.named(path.getObjectName())
+        .filter(procedure -> SYSTEM.contains(path.getDatabaseName()))
+        .map(procedure -> Signatures.of(procedure, this::tableNamed))
+        .orElseThrow(() -> new ProcedureNotExistException(getName(), path));
+  }
+
+  private TableRef tableNamed(String name) {
+    List<String> parts =
+        NAME_PART.matcher(name).results().map(m -> m.group(m.group(1) == null ? 2 : 1)).toList();
+    int last = parts.size() - 1;
+    if (last < 0 || last > 2 || (last == 2 && !parts.get(0).equals(getName()))) {
+      throw new FrazilException.InvalidArgument(
+          "`table` must be db.table in the catalog %s, not '%s'".formatted(getName(), name));
+    }
+    return table(
+        new ObjectPath(last == 0 ? getDefaultDatabase() : parts.get(last - 1), parts.get(last)));
   }
 
   @Override

@@ -3,21 +3,31 @@ package dev.frazil.spark.write;
 import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Committer;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.Maintainer;
 import dev.frazil.bridge.WritePlan;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.sql.connector.write.BatchWrite;
 import org.apache.spark.sql.connector.write.DataWriterFactory;
 import org.apache.spark.sql.connector.write.PhysicalWriteInfo;
 import org.apache.spark.sql.connector.write.WriterCommitMessage;
 import org.apache.spark.sql.connector.write.streaming.StreamingDataWriterFactory;
 import org.apache.spark.sql.connector.write.streaming.StreamingWrite;
+import org.apache.spark.util.Utils;
 
 /** The driver's side of a batch write or of a streaming query's epoch. */
 final class JobCommit implements BatchWrite, StreamingWrite {
+  /**
+   * By table and branch. Spark plans a write anew for each epoch, and never says that a query
+   * ended.
+   */
+  private static final Map<String, Maintainer> MAINTAINERS = new ConcurrentHashMap<>();
+
   private final TaskWriter.Factory writers;
   private final WritePlan plan;
   private final String queryId;
@@ -66,6 +76,11 @@ final class JobCommit implements BatchWrite, StreamingWrite {
     } catch (FrazilException.CommitFailed e) {
       mayBeCommitted = false;
       throw e;
+    }
+    if (Maintainer.isEnabled(plan)) {
+      MAINTAINERS
+          .computeIfAbsent(plan.target(), target -> new Maintainer())
+          .poke(plan, Utils.getLocalDir(SparkEnv.get().conf()));
     }
   }
 

@@ -1,0 +1,117 @@
+package dev.frazil.bridge;
+
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+
+/** The procedures, with the official arguments and result columns. Each first takes a table. */
+public enum Procedure {
+  REWRITE_DATA_FILES(
+      List.of(
+          new Parameter("strategy", Form.STRING),
+          new Parameter("sort_order", Form.STRING),
+          new Parameter("options", Form.MAP),
+          new Parameter("where", Form.STRING),
+          new Parameter("branch", Form.STRING)),
+      List.of(
+          new Parameter("rewritten_data_files_count", Form.INT),
+          new Parameter("added_data_files_count", Form.INT),
+          new Parameter("rewritten_bytes_count", Form.LONG),
+          new Parameter("failed_data_files_count", Form.INT),
+          new Parameter("removed_delete_files_count", Form.INT))),
+  REWRITE_POSITION_DELETE_FILES(
+      List.of(new Parameter("options", Form.MAP), new Parameter("where", Form.STRING)),
+      List.of(
+          new Parameter("rewritten_delete_files_count", Form.INT),
+          new Parameter("added_delete_files_count", Form.INT),
+          new Parameter("rewritten_bytes_count", Form.LONG),
+          new Parameter("added_bytes_count", Form.LONG))),
+  CONVERT_EQUALITY_DELETES(
+      List.of(
+          new Parameter("options", Form.MAP),
+          new Parameter("where", Form.STRING),
+          new Parameter("branch", Form.STRING)),
+      REWRITE_POSITION_DELETE_FILES.columns()),
+  REWRITE_MANIFESTS(
+      List.of(
+          new Parameter("use_caching", Form.BOOLEAN),
+          new Parameter("spec_id", Form.INT),
+          new Parameter("sort_by", Form.STRINGS)),
+      List.of(
+          new Parameter("rewritten_manifests_count", Form.INT),
+          new Parameter("added_manifests_count", Form.INT))),
+  EXPIRE_SNAPSHOTS(
+      List.of(
+          new Parameter("older_than", Form.TIME),
+          new Parameter("retain_last", Form.INT),
+          new Parameter("max_concurrent_deletes", Form.INT),
+          new Parameter("stream_results", Form.BOOLEAN),
+          new Parameter("snapshot_ids", Form.LONGS),
+          new Parameter("clean_expired_metadata", Form.BOOLEAN)),
+      List.of(
+          new Parameter("deleted_data_files_count", Form.LONG),
+          new Parameter("deleted_position_delete_files_count", Form.LONG),
+          new Parameter("deleted_equality_delete_files_count", Form.LONG),
+          new Parameter("deleted_manifest_files_count", Form.LONG),
+          new Parameter("deleted_manifest_lists_count", Form.LONG),
+          new Parameter("deleted_statistics_files_count", Form.LONG))),
+  REMOVE_ORPHAN_FILES(
+      List.of(
+          new Parameter("older_than", Form.TIME),
+          new Parameter("location", Form.STRING),
+          new Parameter("dry_run", Form.BOOLEAN),
+          new Parameter("max_concurrent_deletes", Form.INT),
+          new Parameter("file_list_view", Form.STRING),
+          new Parameter("equal_schemes", Form.MAP),
+          new Parameter("equal_authorities", Form.MAP),
+          new Parameter("prefix_mismatch_mode", Form.STRING),
+          new Parameter("prefix_listing", Form.BOOLEAN),
+          new Parameter("stream_results", Form.BOOLEAN)),
+      List.of(new Parameter("orphan_file_location", Form.STRING)));
+
+  /** The type of a value. A time is a {@link Long} of milliseconds, and a map holds strings. */
+  public enum Form {
+    BOOLEAN,
+    INT,
+    LONG,
+    STRING,
+    TIME,
+    STRINGS,
+    LONGS,
+    MAP
+  }
+
+  /** An optional argument, or a result column. */
+  public record Parameter(String name, Form form) {}
+
+  @SuppressWarnings("ImmutableEnumChecker")
+  private final List<Parameter> parameters;
+
+  @SuppressWarnings("ImmutableEnumChecker")
+  private final List<Parameter> columns;
+
+  Procedure(List<Parameter> parameters, List<Parameter> columns) {
+    this.parameters = parameters;
+    this.columns = columns;
+  }
+
+  /** The procedure with a name, in any case. */
+  public static Optional<Procedure> named(String name) {
+    return Arrays.stream(values()).filter(known -> known.name().equalsIgnoreCase(name)).findAny();
+  }
+
+  /** Its name in SQL. */
+  public String label() {
+    return name().toLowerCase(Locale.ROOT);
+  }
+
+  /** Those that follow the table. */
+  public List<Parameter> parameters() {
+    return parameters;
+  }
+
+  public List<Parameter> columns() {
+    return columns;
+  }
+}

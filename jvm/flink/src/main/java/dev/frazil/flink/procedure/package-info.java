@@ -1,0 +1,2 @@
+/** Internal: the procedures of {@code CALL}. */
+package dev.frazil.flink.procedure;

@@ -1,0 +1,166 @@
+package dev.frazil.spark;
+
+import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.Maintenance;
+import dev.frazil.bridge.Procedure;
+import dev.frazil.bridge.TableRef;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
+import org.apache.spark.sql.catalyst.util.ArrayData;
+import org.apache.spark.sql.connector.catalog.procedures.BoundProcedure;
+import org.apache.spark.sql.connector.catalog.procedures.ProcedureParameter;
+import org.apache.spark.sql.connector.catalog.procedures.UnboundProcedure;
+import org.apache.spark.sql.connector.read.LocalScan;
+import org.apache.spark.sql.connector.read.Scan;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.unsafe.types.UTF8String;
+import org.apache.spark.util.Utils;
+
+/**
+ * A procedure in {@code CALL}, whose tasks run as Spark jobs.
+ *
+ * @param tables finds the table that the first argument names
+ */
+record SparkProcedure(Procedure procedure, Function<String, TableRef> tables)
+    implements UnboundProcedure, BoundProcedure {
+  @Override
+  public String name() {
+    return procedure.label();
+  }
+
+  @Override
+  public String description() {
+    return "Frazil's " + name();
+  }
+
+  @Override
+  public BoundProcedure bind(StructType input) {
+    return this;
+  }
+
+  @Override
+  public boolean isDeterministic() {
+    return false;
+  }
+
+  @Override
+  public ProcedureParameter[] parameters() {
+    Stream<ProcedureParameter> optional =
+        procedure.parameters().stream()
+            .map(p -> ProcedureParameter.in(p.name(), type(p.form())).defaultValue("NULL").build());
+    return Stream.concat(
+            Stream.of(ProcedureParameter.in("table", DataTypes.StringType).build()), optional)
+        .toArray(ProcedureParameter[]::new);
+  }
+
+  private static DataType type(Procedure.Form form) {
+    return switch (form) {
+      case BOOLEAN -> DataTypes.BooleanType;
+      case INT -> DataTypes.IntegerType;
+      case LONG -> DataTypes.LongType;
+      case STRING -> DataTypes.StringType;
+      case TIME -> DataTypes.TimestampType;
+      case STRINGS -> DataTypes.createArrayType(DataTypes.StringType);
+      case LONGS -> DataTypes.createArrayType(DataTypes.LongType);
+      case MAP -> DataTypes.createMapType(DataTypes.StringType, DataTypes.StringType);
+    };
+  }
+
+  private static Object argument(InternalRow row, int at, Procedure.Parameter parameter) {
+    if (row.isNullAt(at)) {
+      return null;
+    }
+    return switch (parameter.form()) {
+      case BOOLEAN, INT, LONG -> row.get(at, type(parameter.form()));
+      case STRING -> row.getString(at);
+      case TIME -> Math.floorDiv(row.getLong(at), 1000);
+      case STRINGS -> elements(row.getArray(at), DataTypes.StringType, parameter);
+      case LONGS -> elements(row.getArray(at), DataTypes.LongType, parameter);
+      case MAP -> {
+        List<Object> keys = elements(row.getMap(at).keyArray(), DataTypes.StringType, parameter);
+        List<Object> values =
+            elements(row.getMap(at).valueArray(), DataTypes.StringType, parameter);
+        Map<Object, Object> map = new HashMap<>();
+        IntStream.range(0, keys.size()).forEach(i -> map.put(keys.get(i), values.get(i)));
+        yield map;
+      }
+    };
+  }
+
+  private static List<Object> elements(
+      ArrayData array, DataType type, Procedure.Parameter parameter) {
+    List<Object> elements = new ArrayList<>();
+    for (int i = 0; i < array.numElements(); i++) {
+      if (array.isNullAt(i)) {
+        throw new FrazilException.InvalidArgument("`" + parameter.name() + "` holds a null");
+      }
+      Object element = array.get(i, type);
+      elements.add(element instanceof UTF8String ? element.toString() : element);
+    }
+    return elements;
+  }
+
+  @Override
+  public Iterator<Scan> call(InternalRow row) {
+    if (row.isNullAt(0)) {
+      throw new FrazilException.InvalidArgument("`table` cannot be null");
+    }
+    Map<String, Object> arguments = new HashMap<>();
+    for (Procedure.Parameter parameter : procedure.parameters()) {
+      arguments.put(parameter.name(), argument(row, arguments.size() + 1, parameter));
+    }
+    SparkSession spark = SparkSession.active();
+    // The official procedure's way to allow an age under a day.
+    if (procedure == Procedure.REMOVE_ORPHAN_FILES) {
+      arguments.put(
+          "allow_recent", Boolean.parseBoolean(spark.conf().get("spark.testing", "false")));
+    }
+    JavaSparkContext context = JavaSparkContext.fromSparkContext(spark.sparkContext());
+    int cores = context.defaultParallelism();
+    Maintenance.Workers workers =
+        (tasks, parallelism) ->
+            context
+                .parallelize(
+                    tasks, parallelism < cores ? Math.min(parallelism, tasks.size()) : tasks.size())
+                .map(task -> task.run(Utils.getLocalDir(SparkEnv.get().conf())))
+                .collect();
+    TableRef table = tables.apply(row.getString(0));
+    return List.<Scan>of(
+            new Result(procedure, Maintenance.call(table, procedure, arguments, cores, workers)))
+        .iterator();
+  }
+
+  private record Result(Procedure procedure, List<List<Object>> values) implements LocalScan {
+    @Override
+    public StructType readSchema() {
+      StructType schema = new StructType();
+      for (Procedure.Parameter column : procedure.columns()) {
+        schema = schema.add(column.name(), type(column.form()), false);
+      }
+      return schema;
+    }
+
+    @Override
+    public InternalRow[] rows() {
+      return values.stream()
+          .map(
+              row ->
+                  row.stream().map(v -> v instanceof String text ? UTF8String.fromString(text) : v))
+          .map(row -> new GenericInternalRow(row.toArray()))
+          .toArray(InternalRow[]::new);
+    }
+  }
+}

@@ -1,0 +1,51 @@
+//! The `frazil` command: maintains and shows Iceberg tables, with no JVM.
+
+mod arguments;
+mod connection;
+mod exit;
+mod maintain;
+mod operation;
+mod scan;
+mod show;
+mod signals;
+mod text;
+mod values;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use arguments::{Arguments, Command};
+use connection::Connection;
+use exit::Result;
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    // Other crates' records are left out: they may quote a request, with its credentials.
+    let ours = Targets::new()
+        .with_target("frazil", if arguments.verbose { Level::DEBUG } else { Level::WARN });
+    let log = tracing_subscriber::fmt().with_max_level(Level::DEBUG).with_writer(std::io::stderr);
+    log.with_target(false).without_time().finish().with(ours).init();
+    #[cfg(feature = "fail-points")]
+    if let Some(step) = std::env::var("FRAZIL_KILL_AT").ok().and_then(|step| step.parse().ok()) {
+        frazil_core::fail::exit_at(step);
+    }
+    exit::code(run(arguments))
+}
+
+fn run(Arguments { warehouse, catalog, json, command, .. }: Arguments) -> Result<()> {
+    signals::listen()?;
+    let connection = Connection::new(warehouse, catalog);
+    let mut out = std::io::BufWriter::new(std::io::stdout());
+    match command {
+        Command::Show { table } => show::show(&connection.table(&table)?, json, &mut out),
+        Command::Scan(scan) => scan::scan(&connection.table(&scan.table)?, scan, json, &mut out),
+        Command::Maintain(maintain) => maintain::maintain(&connection, &maintain, json, &mut out),
+        Command::Operation(command) => operation::command(&connection, command, json, &mut out),
+    }?;
+    Ok(out.flush()?)
+}

@@ -1,0 +1,142 @@
+//! `show`: a table's schema, snapshots and health.
+
+use std::io::{self, Write};
+
+use chrono::DateTime;
+use frazil_core::{Health, Kind, TableRef, Type};
+use indicatif::{HumanBytes, HumanCount};
+use serde_json::json;
+
+use crate::exit::Result;
+use crate::text::{columns, escape};
+
+const SNAPSHOTS_SHOWN: usize = 10;
+const BAR_WIDTH: usize = 30;
+
+pub(crate) fn show(table: &TableRef, json: bool, out: &mut impl Write) -> Result<()> {
+    let health = Health::of(table)?;
+    if json {
+        let mut line = json!(health);
+        line["table"] = json!(table.to_string());
+        line["columns"] = (health.columns.iter())
+            .map(|c| json!({"name": c.name, "type": spelt(&c.ty), "nullable": c.nullable, "doc": c.doc}))
+            .collect();
+        line["file_sizes"] = health
+            .file_sizes
+            .iter()
+            .map(|(below, count)| json!({"below_bytes": below, "count": count}))
+            .collect();
+        line["next"] = health
+            .next
+            .iter()
+            .map(|(command, work)| json!({"command": command, "work": work}))
+            .collect();
+        return Ok(writeln!(out, "{line}")?);
+    }
+    schema(table, &health, out)?;
+    snapshots(&health, out)?;
+    files(&health, out)?;
+    writeln!(out, "\nNext")?;
+    let next: Vec<_> =
+        health.next.iter().map(|(command, work)| vec![(*command).into(), work.clone()]).collect();
+    columns(out, "  ", &next, |_| false)?;
+    Ok(match next.is_empty() {
+        true => writeln!(out, "  Nothing is needed."),
+        false => writeln!(
+            out,
+            "  `frazil maintain {}` does all that is needed.",
+            escape(&table.to_string())
+        ),
+    }?)
+}
+
+fn spelt(ty: &Type) -> String {
+    let children = ty.children.iter().map(|child| match ty.kind {
+        Kind::Struct => format!("{}: {}", child.name, spelt(&child.ty)),
+        _ => spelt(&child.ty),
+    });
+    match children.collect::<Vec<_>>().join(", ") {
+        inside if inside.is_empty() => ty.to_string(),
+        inside => format!("{ty}<{inside}>"),
+    }
+}
+
+fn schema(table: &TableRef, health: &Health, out: &mut impl Write) -> io::Result<()> {
+    let mut facts = vec![
+        ("Table", table.to_string()),
+        ("Location", health.location.clone()),
+        ("Format version", health.format_version.to_string()),
+        ("Key", health.keys.join(", ")),
+        ("Partitioned by", health.partitioning.join(", ")),
+        ("Sorted by", health.sort_order.join(", ")),
+    ];
+    facts.retain(|(_, value)| !value.is_empty());
+    columns(
+        out,
+        "",
+        &Vec::from_iter(facts.into_iter().map(|(name, value)| vec![name.into(), value])),
+        |_| false,
+    )?;
+    writeln!(out, "\nColumns")?;
+    let rows = health.columns.iter().map(|column| {
+        let required = if column.nullable { "" } else { "required" };
+        vec![
+            column.name.clone(),
+            spelt(&column.ty),
+            required.into(),
+            column.doc.clone().unwrap_or_default(),
+        ]
+    });
+    columns(out, "  ", &Vec::from_iter(rows), |_| false)
+}
+
+fn snapshots(health: &Health, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "\nSnapshots: {}", health.snapshots.len())?;
+    let newest = health.snapshots.iter().rev().enumerate();
+    let shown =
+        newest.filter(|(age, snapshot)| *age < SNAPSHOTS_SHOWN || !snapshot.refs.is_empty());
+    let rows = shown.map(|(_, snapshot)| {
+        let time = DateTime::from_timestamp_millis(snapshot.timestamp_ms).unwrap_or_default();
+        let count = |key| snapshot.summary.get(key).map_or("0", String::as_str);
+        vec![
+            snapshot.id.to_string(),
+            time.format("%F %T UTC").to_string(),
+            snapshot.operation.clone(),
+            format!("+{} -{} files", count("added-data-files"), count("deleted-data-files")),
+            format!("+{} -{} deletes", count("added-delete-files"), count("removed-delete-files")),
+            snapshot.refs.join(", "),
+        ]
+    });
+    columns(out, "  ", &Vec::from_iter(rows), |at| at == 0)
+}
+
+fn files(health: &Health, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "\nHealth: partitions {}, manifests {}", health.partitions, health.manifests)?;
+    let kinds = [
+        ("data", &health.data_files),
+        ("position deletes", &health.position_deletes),
+        ("equality deletes", &health.equality_deletes),
+    ];
+    let mut rows = vec![["", "files", "records", "size"].map(String::from).to_vec()];
+    rows.extend(kinds.map(|(name, files)| {
+        vec![
+            name.into(),
+            HumanCount(files.count as u64).to_string(),
+            HumanCount(files.records as u64).to_string(),
+            HumanBytes(files.bytes as u64).to_string(),
+        ]
+    }));
+    columns(out, "  ", &rows, |at| at > 0)?;
+    match health.delete_ratio.map(|ratio| format!("{:.0}%", 100.0 * ratio)) {
+        [least, most] if least == most => writeln!(out, "  Deleted rows: {least}"),
+        [least, most] => writeln!(out, "  Deleted rows: {least} to {most}"),
+    }?;
+    writeln!(out, "\nData files by size")?;
+    let most = health.file_sizes.iter().map(|(_, count)| *count).max().unwrap_or(0).max(1);
+    let bins = health.file_sizes.iter().map(|(below, count)| {
+        let size =
+            below.map_or("larger".into(), |below| format!("< {:.0}", HumanBytes(below as u64)));
+        vec![size, count.to_string(), "█".repeat((count * BAR_WIDTH).div_ceil(most))]
+    });
+    columns(out, "  ", &Vec::from_iter(bins), |at| at < 2)
+}

@@ -1,0 +1,94 @@
+//! Moves a branch to a new snapshot.
+
+use iceberg::spec::{FormatVersion, Snapshot, SnapshotReference, SnapshotRetention, Summary};
+use iceberg::{TableRequirement, TableUpdate};
+use uuid::Uuid;
+
+use crate::catalog::{Outcome, Table};
+use crate::error::bail;
+use crate::fail::{self, Point};
+use crate::manifest::ListHeader;
+use crate::{Result, TableRef, runtime};
+
+/// What must still hold for a snapshot that was made for this version of the table.
+pub(super) fn requirements(table: &Table, branch: &str) -> Result<Vec<TableRequirement>> {
+    if table.refs.get(branch).is_some_and(|reference| !reference.is_branch()) {
+        bail!(CommitFailed, "'{branch}' is a tag, not a branch");
+    }
+    Ok(vec![
+        TableRequirement::UuidMatch { uuid: table.metadata.uuid() },
+        TableRequirement::RefSnapshotIdMatch {
+            r#ref: branch.into(),
+            snapshot_id: table.metadata.snapshot_for_ref(branch).map(|head| head.snapshot_id()),
+        },
+        TableRequirement::DefaultSpecIdMatch {
+            default_spec_id: table.metadata.default_partition_spec_id(),
+        },
+    ])
+}
+
+pub(super) fn list_path(table: &Table, header: ListHeader) -> String {
+    table.metadata_path(&format!("snap-{}-1-{}.avro", header.snapshot_id, Uuid::new_v4()))
+}
+
+/// The snapshot of a manifest list that gave out `assigned` row ids.
+pub(super) fn snapshot(
+    table: &Table,
+    header: ListHeader,
+    list: String,
+    assigned: u64,
+    summary: Summary,
+) -> Snapshot {
+    let snapshot = Snapshot::builder()
+        .with_snapshot_id(header.snapshot_id)
+        .with_parent_snapshot_id(header.parent_id)
+        .with_sequence_number(header.sequence)
+        .with_timestamp_ms(runtime::now().max(table.metadata.last_updated_ms()))
+        .with_manifest_list(list)
+        .with_summary(summary)
+        .with_schema_id(table.metadata.current_schema_id());
+    match header.version >= FormatVersion::V3 {
+        true => snapshot.with_row_range(header.first_row_id, assigned).build(),
+        false => snapshot.build(),
+    }
+}
+
+pub(super) fn move_to(table: &Table, branch: &str, snapshot_id: i64) -> TableUpdate {
+    let retention = (table.refs.get(branch))
+        .map_or(SnapshotRetention::branch(None, None, None), |r| r.retention.clone());
+    TableUpdate::SetSnapshotRef {
+        ref_name: branch.into(),
+        reference: SnapshotReference::new(snapshot_id, retention),
+    }
+}
+
+/// Sends a swap. After an error that is an interruption or says so, it may have been applied.
+pub(crate) fn send(
+    target: &TableRef,
+    base: &Table,
+    requirements: &[TableRequirement],
+    updates: &[TableUpdate],
+) -> Result<Outcome> {
+    let (location, updates) = (base.metadata.location(), updates.to_vec());
+    if fail::fires(Point::BeforeSwap, location) {
+        bail!(Storage, "injected fault before the swap");
+    }
+    if fail::fires(Point::HoldSwap, location) {
+        let (target, base, requirements) = (target.clone(), base.clone(), requirements.to_vec());
+        fail::hold(location, move || drop(target.commit(&base, &requirements, updates)));
+        bail!(CommitStateUnknown, "injected fault: the swap is held back");
+    }
+    fail::land(Point::LandBeforeSwap, location);
+    fail::step();
+    let outcome = target.commit(base, requirements, updates)?;
+    fail::step();
+    if matches!(outcome, Outcome::Committed) {
+        if fail::fires(Point::AfterSwap, location) {
+            bail!(CommitStateUnknown, "injected fault after the swap");
+        }
+        if fail::fires(Point::LoseReply, location) {
+            return Ok(Outcome::Unknown("injected fault: the reply was lost".into()));
+        }
+    }
+    Ok(outcome)
+}

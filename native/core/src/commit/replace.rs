@@ -1,0 +1,200 @@
+//! Commits a snapshot that changes files and no rows.
+//!
+//! Each attempt drafts the snapshot against the branch's newest head. All attempts have one
+//! snapshot id, so at most one is ever in the table. A file is deleted only if every attempt that
+//! refers to it is known to have lost.
+
+use std::collections::HashSet;
+
+use iceberg::TableUpdate;
+use iceberg::spec::{SnapshotRef, Summary};
+
+use super::{Patience, Tuning, branch};
+use crate::catalog::{Outcome, Table};
+use crate::error::{bail, err};
+use crate::manifest::{ListHeader, Manifest, ManifestWriter, write_list};
+use crate::storage::Storage;
+use crate::{ErrorKind, Result, TableRef};
+
+/// What a draft is made from.
+pub(crate) struct Attempt<'a> {
+    pub(crate) table: &'a Table,
+    pub(crate) head: &'a SnapshotRef,
+    pub(crate) header: ListHeader,
+    pub(crate) tuning: Tuning,
+    /// Every file that was written for this commit. A draft adds its own.
+    pub(crate) written: &'a mut Vec<String>,
+}
+
+impl Attempt<'_> {
+    /// Writes manifests of one kind of content and one spec.
+    pub(crate) fn write_manifests(
+        &mut self,
+        (has_deletes, spec_id): (bool, i32),
+        fill: impl FnOnce(&mut ManifestWriter) -> Result<()>,
+    ) -> Result<Vec<Manifest>> {
+        let partitioning = self.table.partitioning(spec_id)?;
+        let size = self.tuning.manifest_bytes;
+        let mut writer =
+            ManifestWriter::new(self.table, self.header, &partitioning, has_deletes, size);
+        fill(&mut writer)?;
+        let manifests = writer.finish()?;
+        self.written.extend(manifests.iter().map(|manifest| manifest.path.clone()));
+        Ok(manifests)
+    }
+}
+
+/// A snapshot that lacks only its manifest list.
+pub(crate) struct Draft<T> {
+    pub(crate) manifests: Vec<Manifest>,
+    /// The data and delete files that it adds.
+    pub(crate) added: Vec<String>,
+    pub(crate) summary: Summary,
+    /// What the caller gets if this is the draft that wins.
+    pub(crate) result: T,
+}
+
+/// A swap that is not known to have lost.
+struct Sent<T> {
+    list: String,
+    sequence: i64,
+    refused: bool,
+    files: HashSet<String>,
+    result: Option<T>,
+}
+
+struct Replacing<'a, T> {
+    target: &'a TableRef,
+    branch: &'a str,
+    snapshot_id: i64,
+    storage: Option<Storage>,
+    written: Vec<String>,
+    sent: Vec<Sent<T>>,
+}
+
+/// Commits what `draft` gives, unless it gives nothing. It deletes those of the `written` files
+/// that the table does not get, also when it fails.
+pub(crate) fn replace<T>(
+    target: &TableRef,
+    branch: &str,
+    written: Vec<String>,
+    mut draft: impl FnMut(&mut Attempt) -> Result<Option<Draft<T>>>,
+) -> Result<Option<T>> {
+    let snapshot_id = rand::random_range(1..i64::MAX);
+    let mut commit =
+        Replacing { target, branch, snapshot_id, storage: None, written, sent: Vec::new() };
+    let result = commit.retry(&mut draft);
+    let Replacing { storage, written, sent, .. } = commit;
+    let unused = written.iter().filter(|file| sent.iter().all(|swap| !swap.files.contains(*file)));
+    if let Some(storage) = storage {
+        storage.discard(unused.map(String::as_str));
+    }
+    result.map_err(|error| match error.kind() {
+        _ if sent.is_empty() => error,
+        ErrorKind::Interrupted => error.context("the commit may have been applied"),
+        _ => error
+            .with_kind(ErrorKind::CommitStateUnknown)
+            .context("the commit may have been applied"),
+    })
+}
+
+impl<T> Replacing<'_, T> {
+    fn retry(
+        &mut self,
+        draft: &mut impl FnMut(&mut Attempt) -> Result<Option<Draft<T>>>,
+    ) -> Result<Option<T>> {
+        let (mut patience, mut given_up) = (Patience::new(), None);
+        loop {
+            let table = self.target.load()?;
+            self.storage = Some(table.storage.clone());
+            self.forget_lost(&table);
+            if let Some(ours) = table.metadata.snapshot_by_id(self.snapshot_id) {
+                let winner = self.sent.iter_mut().find(|swap| swap.list == ours.manifest_list());
+                return Ok(winner.and_then(|swap| swap.result.take()));
+            }
+            if let Some(cause) = given_up {
+                bail!(
+                    CommitFailed,
+                    "{cause}; the attempts that `commit.retry.*` allows are used up"
+                );
+            }
+            let head = (table.metadata.snapshot_for_ref(self.branch))
+                .ok_or_else(|| err!(CommitFailed, "the branch '{}' is gone", self.branch))?;
+            let cause = match self.attempt(&table, head, draft) {
+                Ok(None) => return Ok(None),
+                Ok(Some(Outcome::Committed)) => return Ok(self.take_last()),
+                Ok(Some(Outcome::Conflicted(cause) | Outcome::Unknown(cause))) => cause,
+                Err(error) if self.target.lost_to_expiry([head], &error) => error.to_string(),
+                Err(error) => return Err(error),
+            };
+            tracing::debug!("looking at {} again: {cause}", self.target);
+            given_up = (!patience.wait(&table)?).then_some(cause);
+        }
+    }
+
+    /// A swap has lost if another snapshot has its sequence number, or if it was refused and no
+    /// snapshot has had that number. Any other may yet land, or have landed and expired.
+    fn forget_lost(&mut self, table: &Table) {
+        self.sent.retain(|swap| {
+            match table.metadata.snapshots().find(|s| s.sequence_number() == swap.sequence) {
+                Some(snapshot) => snapshot.manifest_list() == swap.list,
+                None => !swap.refused || table.metadata.last_sequence_number() >= swap.sequence,
+            }
+        });
+    }
+
+    /// The result of the last swap, which has won.
+    fn take_last(&mut self) -> Option<T> {
+        let mut winner = self.sent.pop()?;
+        let result = winner.result.take();
+        self.sent.retain(|swap| swap.sequence != winner.sequence);
+        self.sent.push(winner);
+        result
+    }
+
+    fn attempt(
+        &mut self,
+        table: &Table,
+        head: &SnapshotRef,
+        draft: &mut impl FnMut(&mut Attempt) -> Result<Option<Draft<T>>>,
+    ) -> Result<Option<Outcome>> {
+        let header = ListHeader {
+            version: table.metadata.format_version(),
+            snapshot_id: self.snapshot_id,
+            parent_id: Some(head.snapshot_id()),
+            sequence: table.metadata.last_sequence_number() + 1,
+            first_row_id: table.metadata.next_row_id(),
+        };
+        let requirements = branch::requirements(table, self.branch)?;
+        let tuning = Tuning::new(&table.properties())?;
+        let mut attempt = Attempt { table, head, header, tuning, written: &mut self.written };
+        let Some(Draft { mut manifests, added, mut summary, result }) = draft(&mut attempt)? else {
+            return Ok(None);
+        };
+        // Those that an earlier attempt wrote have its number.
+        let own = manifests.iter_mut().filter(|m| m.snapshot_id == self.snapshot_id);
+        own.for_each(|manifest| manifest.sequence = header.sequence);
+        let list = branch::list_path(table, header);
+        self.written.push(list.clone());
+        let assigned = write_list(&table.storage, &list, header, &mut manifests)?;
+        summary.additional_properties.insert("frazil-version".into(), crate::VERSION.into());
+        let snapshot = branch::snapshot(table, header, list.clone(), assigned, summary);
+        let updates = [
+            TableUpdate::AddSnapshot { snapshot },
+            branch::move_to(table, self.branch, self.snapshot_id),
+        ];
+        let outcome = branch::send(self.target, table, &requirements, &updates);
+        let doubtful = [ErrorKind::Interrupted, ErrorKind::CommitStateUnknown];
+        if outcome.as_ref().err().is_none_or(|error| doubtful.contains(&error.kind())) {
+            let files = manifests.into_iter().map(|manifest| manifest.path).chain(added);
+            self.sent.push(Sent {
+                files: files.chain([list.clone()]).collect(),
+                list,
+                sequence: header.sequence,
+                refused: matches!(outcome, Ok(Outcome::Conflicted(_))),
+                result: Some(result),
+            });
+        }
+        outcome.map(Some)
+    }
+}

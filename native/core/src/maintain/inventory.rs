@@ -1,0 +1,133 @@
+//! The live files of a snapshot, by manifest, and which deletes apply to which.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use iceberg::spec::Snapshot;
+
+use crate::Result;
+use crate::catalog::Table;
+use crate::manifest::{ContentFile, Entry, Manifest, Status, read_entries, read_list};
+use crate::scan::{FileTask, KeyGroup, Listed, PositionDelete, Positions, Stepped, group_keys};
+
+/// Tells files apart. Deletion vectors share a path, so it has their offset too.
+pub(super) type FileId = (String, Option<u64>);
+
+pub(super) fn id_of(file: &ContentFile) -> FileId {
+    let offset = file.content_offset.filter(|_| file.content_size.is_some());
+    (file.path.clone(), offset.map(|offset| offset as u64))
+}
+
+pub(super) fn id_of_delete(delete: &PositionDelete) -> FileId {
+    (delete.path.clone(), delete.vector.as_ref().map(|range| range.start))
+}
+
+/// A manifest's path, and the row id that its entries inherit.
+pub(super) type ManifestId = (String, Option<i64>);
+
+pub(super) fn id_of_manifest(manifest: &Manifest) -> ManifestId {
+    (manifest.path.clone(), manifest.first_row_id)
+}
+
+/// Looks at one snapshot after another, and reads only the manifests that the last did not have.
+#[derive(Default)]
+pub(super) struct Inventory {
+    /// The schema that gave the partition values their types.
+    schema_id: i32,
+    pub(super) manifests: Vec<(Manifest, Vec<Rc<Listed>>)>,
+}
+
+impl Inventory {
+    pub(super) fn of(table: &Table, snapshot: Option<&Snapshot>) -> Result<Self> {
+        let mut inventory = Self::default();
+        snapshot.map_or(Ok(()), |snapshot| inventory.update(table, snapshot))?;
+        Ok(inventory)
+    }
+
+    pub(super) fn update(&mut self, table: &Table, snapshot: &Snapshot) -> Result<()> {
+        let schema_id = std::mem::replace(&mut self.schema_id, table.metadata.current_schema_id());
+        let known = self.manifests.drain(..).filter(|_| schema_id == self.schema_id);
+        let mut known: HashMap<_, _> =
+            known.map(|(m, files)| (id_of_manifest(&m), files)).collect();
+        let mut list = read_list(&table.storage, snapshot)?;
+        list.retain(Manifest::has_live_files);
+        let new: Vec<_> = list.iter().filter(|m| !known.contains_key(&id_of_manifest(m))).collect();
+        let contents = table.storage.read_each(new.iter().map(|manifest| manifest.path.as_str()));
+        for (manifest, content) in new.iter().zip(contents) {
+            let partitioning = Rc::new(table.partitioning(manifest.spec_id)?);
+            let entries = read_entries(&content?, manifest, &partitioning)?.into_iter();
+            let live = entries.filter(|entry| entry.status != Status::Deleted);
+            let listed =
+                live.map(|entry| Rc::new(Listed { entry, partitioning: partitioning.clone() }));
+            known.insert(id_of_manifest(manifest), listed.collect());
+        }
+        self.manifests =
+            list.iter().map(|m| (m.clone(), known[&id_of_manifest(m)].clone())).collect();
+        Ok(())
+    }
+
+    fn files(&self, has_deletes: bool) -> impl Iterator<Item = &Rc<Listed>> {
+        let manifests = self.manifests.iter().filter(move |(m, _)| m.has_deletes == has_deletes);
+        manifests.flat_map(|(_, files)| files)
+    }
+
+    pub(super) fn data(&self) -> Vec<Rc<Listed>> {
+        self.files(false).cloned().collect()
+    }
+
+    pub(super) fn deletes(&self) -> Vec<Stepped> {
+        self.files(true).map(|file| (0, file.clone())).collect()
+    }
+}
+
+/// A task for each data file, with its deletes. Each key and scope has one group.
+pub(super) fn attach(
+    table: &Table,
+    data: &[Rc<Listed>],
+    deletes: &[Stepped],
+) -> Result<(Vec<FileTask>, Vec<KeyGroup>)> {
+    let (positions, mut groups) = (Positions::new(deletes), Vec::new());
+    let numbers = group_keys(table, deletes, data, usize::MAX, &mut groups)?;
+    let tasks = data.iter().zip(numbers).map(|(file, groups)| {
+        let positions = positions.of(file)?.into_iter().map(|(_, delete)| delete).collect();
+        Ok(FileTask { positions, groups, ..file.task()? })
+    });
+    Ok((tasks.collect::<Result<_>>()?, groups))
+}
+
+/// The deletes that no data file needs. `superseded` says which position deletes of a file do not
+/// count.
+pub(super) fn unused(
+    table: &Table,
+    data: &[Rc<Listed>],
+    deletes: &[Stepped],
+    superseded: impl Fn(&str, &PositionDelete) -> bool,
+) -> Result<Vec<Rc<Listed>>> {
+    let (positions, mut groups) = (Positions::new(deletes), Vec::new());
+    group_keys(table, deletes, data, usize::MAX, &mut groups)?;
+    let keys = groups.into_iter().flat_map(|group| group.files);
+    let mut needed: HashSet<_> = keys.map(|file| (file.path, None)).collect();
+    for file in data {
+        let own = positions.of(file)?;
+        let own = own.iter().filter(|(_, delete)| !superseded(&file.entry.file.path, delete));
+        needed.extend(own.map(|(_, delete)| id_of_delete(delete)));
+    }
+    let unused = deletes.iter().filter(|(_, delete)| !needed.contains(&id_of(&delete.entry.file)));
+    Ok(unused.map(|(_, delete)| delete.clone()).collect())
+}
+
+/// A file as it will be listed, with rows as old as `sequence`.
+pub(super) fn listed(
+    table: &Table,
+    spec_id: i32,
+    sequence: i64,
+    file: &ContentFile,
+) -> Result<Rc<Listed>> {
+    let (partitioning, mut file) = (table.partitioning(spec_id)?, file.clone());
+    for (value, field) in file.partition.iter_mut().zip(&partitioning.fields) {
+        *value = value.take().map(|value| value.typed(&field.result));
+    }
+    let entry =
+        Entry { status: Status::Added, snapshot_id: 0, sequence, file_sequence: None, file };
+    Ok(Rc::new(Listed { entry, partitioning: Rc::new(partitioning) }))
+}

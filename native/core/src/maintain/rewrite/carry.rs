@@ -1,0 +1,91 @@
+//! Carries deletes that were committed during a rewrite over to its files.
+
+use std::collections::{HashMap, HashSet};
+
+use arrow_buffer::BooleanBufferBuilder;
+
+use super::Start;
+use super::task::{Done, Piece, dead_rows};
+use crate::Result;
+use crate::commit::Attempt;
+use crate::error::err;
+use crate::manifest::ContentFile;
+use crate::read::Survivors;
+use crate::scan::{FileTask, KeyGroup, PositionDelete};
+use crate::write::write_deletes;
+
+/// The delete files that were written for one commit, by what they were made from, so that a
+/// further attempt repeats no work.
+#[derive(Default)]
+pub(super) struct Carried(HashMap<Vec<u8>, Vec<ContentFile>>);
+
+impl Carried {
+    fn once(
+        &mut self,
+        attempt: &mut Attempt,
+        late: (&[FileTask], &[KeyGroup]),
+        write: impl FnOnce(&Attempt) -> Result<Vec<ContentFile>>,
+    ) -> Result<Vec<ContentFile>> {
+        let key = postcard::to_stdvec(&late).map_err(|e| err!(Internal, "{e}"))?;
+        if !self.0.contains_key(&key) {
+            let files = write(attempt)?;
+            attempt
+                .written
+                .extend(files.iter().map(|file| file.path.clone()).collect::<HashSet<_>>());
+            self.0.insert(key.clone(), files);
+        }
+        Ok(self.0[&key].clone())
+    }
+
+    /// The position deletes that do to a task's new data files what the `late` deletes do to its
+    /// old ones.
+    pub(super) fn for_rows(
+        &mut self,
+        attempt: &mut Attempt,
+        start: &Start,
+        done: &Done,
+        late: &Piece,
+    ) -> Result<Vec<ContentFile>> {
+        if late.groups.is_empty() && late.files.iter().all(|file| file.positions.is_empty()) {
+            return Ok(Vec::new());
+        }
+        self.once(attempt, (&late.files, &late.groups), |attempt| {
+            let storage = &attempt.table.storage;
+            let mut live = BooleanBufferBuilder::new(0);
+            let survivors = Survivors::find(
+                storage,
+                &start.scan,
+                &late.files,
+                &late.groups,
+                &std::env::temp_dir(),
+            )?;
+            survivors.live.iter().for_each(|rows| live.append_buffer(rows));
+            let deletes = done.origins.follow(storage, &live.finish(), &done.data)?;
+            write_deletes(storage, &start.writes[&late.spec_id], deletes)
+        })
+    }
+
+    /// A data file may have only one deletion vector. Joins each of a task's, which come with
+    /// their data files, with the vector that the file has got since.
+    pub(super) fn for_vectors(
+        &mut self,
+        attempt: &mut Attempt,
+        start: &Start,
+        spec_id: i32,
+        late: Vec<(FileTask, &ContentFile)>,
+    ) -> Result<Vec<ContentFile>> {
+        let (mut files, mut data) = (Vec::new(), Vec::new());
+        for (mut file, vector) in late {
+            file.positions.push(PositionDelete::of(vector, false));
+            data.push(ContentFile { path: file.path.clone(), ..vector.clone() });
+            files.push(file);
+        }
+        self.once(attempt, (&files, &[]), |attempt| {
+            let storage = &attempt.table.storage;
+            let survivors =
+                Survivors::find(storage, &start.scan, &files, &[], &std::env::temp_dir())?;
+            let deletes = data.iter().zip(survivors.live.iter().map(dead_rows));
+            write_deletes(storage, &start.writes[&spec_id], deletes.collect())
+        })
+    }
+}

@@ -1,0 +1,148 @@
+//! Applies any number of equality deletes to any number of files, in linear time and fixed memory.
+//!
+//! The keys of both sides are divided by hash into parts, which spill to disk. Each part of the
+//! deletes is then small enough for a hash table.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::path::Path;
+
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use foldhash::fast::RandomState;
+
+use super::{Context, looking_ahead};
+use crate::Result;
+use crate::columns::descend_all;
+use crate::decode::{Batches, ParquetFile};
+use crate::intern::Interner;
+use crate::packed::Packed;
+use crate::runtime::check_interrupt;
+use crate::scan::{FileTask, KeyFile};
+use crate::schema::positions;
+use crate::spill::{Segment, Spill};
+
+/// The hash table of this many keys stays in a processor's cache.
+const KEYS_PER_PART: u64 = 50_000;
+const LEAST_BUFFER: usize = 4 << 10;
+const MOST_BUFFER: usize = 64 << 10;
+
+/// A record is the number of a file, a position in it, the length of a key, and that key.
+const HEADER: usize = 16;
+
+/// The keys of one side.
+struct Parts {
+    hasher: RandomState,
+    /// Each part's spilled records, and its newest.
+    parts: Vec<(Vec<Segment>, Vec<u8>)>,
+    buffer_bytes: usize,
+    spill: Spill,
+}
+
+impl Parts {
+    fn add(&mut self, file: usize, mut batches: Batches, paths: &[Vec<usize>]) -> Result<()> {
+        let mut packed = Packed::default();
+        while let Some(batch) = batches.next()? {
+            check_interrupt()?;
+            packed.fill_all(&descend_all(&batch.columns, paths)?)?;
+            for (range, position) in packed.ranges().zip(batch.positions) {
+                let key = &packed.data()[range];
+                let part = (u128::from(self.hasher.hash_one(key)) * self.parts.len() as u128) >> 64;
+                let (spilled, buffer) = &mut self.parts[part as usize];
+                if buffer.len() + HEADER + key.len() > self.buffer_bytes {
+                    spilled.push(self.spill.append(buffer)?);
+                    buffer.clear();
+                }
+                let header = (file as u128) << 96 | (key.len() as u128) << 64 | position as u128;
+                buffer.extend_from_slice(&header.to_le_bytes());
+                buffer.extend_from_slice(key);
+            }
+        }
+        Ok(())
+    }
+
+    /// Calls `visit` with the key, the file and the position of each record of a part, in order.
+    fn drain(
+        &mut self,
+        part: usize,
+        mut visit: impl FnMut(&[u8], Range<usize>, usize, usize),
+    ) -> Result<()> {
+        let mut records = |bytes: &[u8]| {
+            let mut at = 0;
+            while let Some(header) = bytes[at..].first_chunk() {
+                let header = u128::from_le_bytes(*header);
+                let key = at + HEADER..at + HEADER + (header >> 64) as u32 as usize;
+                at = key.end;
+                visit(bytes, key, (header >> 96) as usize, header as u64 as usize);
+            }
+        };
+        let ((spilled, newest), mut bytes) = (std::mem::take(&mut self.parts[part]), Vec::new());
+        for segment in spilled {
+            self.spill.read(segment, &mut bytes)?;
+            records(&bytes);
+        }
+        records(&newest);
+        Ok(())
+    }
+}
+
+/// Clears, in the `live` rows of each task, those that one group of equality deletes removes.
+pub(super) fn apply(
+    context: &Context,
+    number: usize,
+    tasks: &[FileTask],
+    live: &mut [BooleanBufferBuilder],
+    spill_directory: &Path,
+) -> Result<()> {
+    let group = &context.groups[number];
+    let members: Vec<_> =
+        (0..).zip(tasks).filter(|(_, task)| task.groups.contains(&number)).collect();
+    let oldest = members.iter().map(|(_, task)| task.sequence).min().unwrap_or(i64::MAX);
+    let files = &group.files[group.files.partition_point(|file| file.sequence <= oldest)..];
+    let fields = group.fields()?;
+    let paths = positions(&fields, &group.ids);
+
+    let (keys, share) =
+        (files.iter().map(|file| file.records).sum::<u64>(), context.plan.budget / 16);
+    let count = (keys.div_ceil(KEYS_PER_PART) as usize).clamp(1, share / LEAST_BUFFER);
+    let hasher = RandomState::default();
+    let [mut deletes, mut rows] = [(); 2].map(|()| Parts {
+        hasher: hasher.clone(),
+        parts: vec![Default::default(); count],
+        buffer_bytes: (1 << (share / count).ilog2()).min(MOST_BUFFER),
+        spill: Spill::new(spill_directory.into()),
+    });
+    let expect = |file: &KeyFile| ParquetFile::expect(&context.io, &file.path, file.size);
+    for (at, file) in looking_ahead(files, expect).enumerate() {
+        let file = ParquetFile::open(&context.io, &file.path, file.size, file.records, false)?;
+        deletes.add(at, file.read_all(&fields)?, &paths)?;
+    }
+    let expect =
+        |(_, task): &(_, &FileTask)| ParquetFile::expect(&context.io, &task.path, task.size);
+    for (at, task) in looking_ahead(&members, expect) {
+        let wanted: BooleanBuffer = BooleanBufferBuilder::finish_cloned(&live[*at]);
+        rows.add(*at, context.open(task)?.read(&fields, &task.constants, wanted)?, &paths)?;
+    }
+
+    for part in 0..count {
+        check_interrupt()?;
+        let mut numbers =
+            Interner::with_capacity((keys / count as u64).min(2 * KEYS_PER_PART) as usize);
+        // By key number. Files come in the order of their sequence numbers, so the last one counts.
+        let mut deleted_at = Vec::new();
+        deletes.drain(part, |bytes, key, file, _| {
+            match deleted_at.get_mut(numbers.intern(bytes, key) as usize) {
+                Some(sequence) => *sequence = files[file].sequence,
+                None => deleted_at.push(files[file].sequence),
+            }
+        })?;
+        rows.drain(part, |bytes, key, task, position| {
+            if numbers
+                .get(bytes, key)
+                .is_some_and(|key| deleted_at[key as usize] > tasks[task].sequence)
+            {
+                live[task].set_bit(position, false);
+            }
+        })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,75 @@
+//! Reads whole files for a rewrite. All deletes are applied first, which takes one bit for a row.
+
+use std::path::Path;
+
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+
+use super::{Context, Rows, join, looking_ahead, rows};
+use crate::decode::{Io, ParquetFile};
+use crate::runtime::check_interrupt;
+use crate::scan::{FileTask, KeyGroup};
+use crate::storage::Storage;
+use crate::{Result, ScanPlan};
+
+/// The rows of some files that their deletes leave.
+pub(crate) struct Survivors<'a> {
+    context: Context,
+    tasks: &'a [FileTask],
+    /// A bit for each row of each file.
+    pub(crate) live: Vec<BooleanBuffer>,
+}
+
+impl<'a> Survivors<'a> {
+    /// Reads the deletes, and the keys of the files that have equality deletes.
+    pub(crate) fn find(
+        storage: &Storage,
+        plan: &ScanPlan,
+        tasks: &'a [FileTask],
+        groups: &[KeyGroup],
+        spill_directory: &Path,
+    ) -> Result<Self> {
+        let io = Io::new(storage.clone(), plan.name_mapping.clone(), plan.budget / 8);
+        let context = Context { plan: plan.clone(), io, groups: groups.into() };
+        let mut live = Vec::new();
+        for task in looking_ahead(tasks, |task| context.expect_positions(task)) {
+            check_interrupt()?;
+            let rows =
+                context.less_positions(task, BooleanBuffer::new_set(task.records as usize))?;
+            let mut builder = BooleanBufferBuilder::new(rows.len());
+            builder.append_buffer(&rows);
+            live.push(builder);
+        }
+        for group in 0..groups.len() {
+            join::apply(&context, group, tasks, &mut live, spill_directory)?;
+        }
+        Ok(Self {
+            context,
+            tasks,
+            live: live.iter_mut().map(BooleanBufferBuilder::finish).collect(),
+        })
+    }
+
+    /// Gives `visit` the plan's columns of every live row, in the order of the files.
+    pub(crate) fn read(&self, mut visit: impl FnMut(Rows) -> Result<()>) -> Result<()> {
+        let Context { plan, io, .. } = &self.context;
+        let fields = rows::stored_fields(plan);
+        let files = self.tasks.iter().zip(&self.live).enumerate();
+        let files: Vec<_> = files.filter(|(_, (_, live))| live.count_set_bits() > 0).collect();
+        let files =
+            looking_ahead(&files, |(_, (task, _))| ParquetFile::expect(io, &task.path, task.size));
+        for &(file, (task, live)) in files {
+            let mut batches =
+                self.context.open(task)?.read(&fields, &task.constants, live.clone())?;
+            while let Some(batch) = batches.next()? {
+                check_interrupt()?;
+                let columns = plan.sources.iter().map(|source| rows::column(source, task, &batch));
+                visit(Rows {
+                    columns: columns.collect::<Result<_>>()?,
+                    file,
+                    positions: batch.positions,
+                })?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,73 @@
+//! A temporary file for what does not fit into memory.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_ipc::reader::StreamReader;
+use arrow_ipc::writer::StreamWriter;
+use arrow_schema::Schema;
+
+use crate::Result;
+use crate::columns::fields_of;
+use crate::error::err;
+
+/// The offset and the length of what one call appended.
+pub(crate) type Segment = (u64, usize);
+
+/// The file is made on first use. It has no name, so it goes when it is dropped or the process dies.
+pub(crate) struct Spill {
+    directory: PathBuf,
+    file: Option<File>,
+}
+
+impl Spill {
+    pub(crate) fn new(directory: PathBuf) -> Self {
+        Self { directory, file: None }
+    }
+
+    pub(crate) fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    fn with_file<T>(&mut self, work: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T> {
+        let result = match &mut self.file {
+            Some(file) => work(file),
+            none => tempfile::tempfile_in(&self.directory).and_then(|file| work(none.insert(file))),
+        };
+        result.map_err(|e| {
+            err!(Storage, "cannot spill rows to a file in {}: {e}", self.directory.display())
+        })
+    }
+
+    pub(crate) fn append(&mut self, bytes: &[u8]) -> Result<Segment> {
+        self.with_file(|file| {
+            let offset = file.seek(SeekFrom::End(0))?;
+            file.write_all(bytes).map(|()| (offset, bytes.len()))
+        })
+    }
+
+    /// Replaces the content of `bytes` with a segment.
+    pub(crate) fn read(&mut self, (offset, length): Segment, bytes: &mut Vec<u8>) -> Result<()> {
+        bytes.resize(length, 0);
+        self.with_file(|file| {
+            file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(bytes))
+        })
+    }
+
+    pub(crate) fn append_rows(&mut self, columns: Vec<ArrayRef>) -> Result<Segment> {
+        let batch = RecordBatch::try_new(Arc::new(Schema::new(fields_of(&columns))), columns)?;
+        let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
+        writer.write(&batch)?;
+        self.append(&writer.into_inner()?)
+    }
+
+    pub(crate) fn read_rows(&mut self, segment: Segment) -> Result<Vec<ArrayRef>> {
+        let mut bytes = Vec::new();
+        self.read(segment, &mut bytes)?;
+        let batch = StreamReader::try_new(&bytes[..], None)?.next();
+        Ok(batch.ok_or_else(|| err!(Internal, "spilled rows are missing"))??.columns().to_vec())
+    }
+}

@@ -1,0 +1,75 @@
+//! Entry points for maintenance.
+
+use std::path::PathBuf;
+
+use frazil_core::{
+    Maintenance, Operation, Schedule, TableAddress, TableRef, Task, WritePlan, run_task,
+};
+use jni::objects::{JByteArray, JObjectArray};
+use serde::Deserialize;
+
+use crate::handles;
+use crate::message::{byte_arrays, bytes, reply, reply_with_parts, request};
+
+#[derive(Deserialize)]
+struct Call {
+    table: TableAddress,
+    operation: Operation,
+    parallelism: usize,
+}
+
+entry_point!("maintenanceOpen", |env, json: JByteArray<'a>| -> i64 {
+    let Call { table, operation, parallelism } = request(env, &json)?;
+    Ok(handles::open(Maintenance::plan(&TableRef::open(&table)?, operation, parallelism)?))
+});
+
+entry_point!("maintenanceNext", |env, maintenance: i64| -> JObjectArray<'a, JByteArray<'a>> {
+    let (parallelism, tasks) = handles::with(maintenance, |maintenance: &mut Maintenance| {
+        Ok((maintenance.extent().0, maintenance.next_tasks()?))
+    })?;
+    reply_with_parts(env, parallelism, tasks.into_iter().map(|task| task.0).collect())
+});
+
+entry_point!("maintenanceCommit", |env,
+                                   maintenance: i64,
+                                   results: JObjectArray<'a, JByteArray<'a>>|
+ -> () {
+    let results = byte_arrays(env, &results)?;
+    handles::with(maintenance, |maintenance: &mut Maintenance| Ok(maintenance.commit(&results)?))
+});
+
+entry_point!("maintenanceFinish", |env, maintenance: i64| -> JByteArray<'a> {
+    let report =
+        handles::with(maintenance, |maintenance: &mut Maintenance| Ok(maintenance.finish()?))?;
+    reply(env, report)
+});
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Worker {
+    table: TableAddress,
+    spill_directory: PathBuf,
+}
+
+entry_point!("maintenanceTask", |env,
+                                 task: JByteArray<'a>,
+                                 json: JByteArray<'a>|
+ -> JByteArray<'a> {
+    let Worker { table, spill_directory } = request(env, &json)?;
+    let task = Task(env.convert_byte_array(&task)?);
+    bytes(env, &run_task(&TableRef::open(&table)?, &task, &spill_directory, &|_| {})?)
+});
+
+entry_point!("maintenanceInterval", |env, plan: JByteArray<'a>| -> i64 {
+    let schedule = Schedule::of(&WritePlan::from_bytes(&env.convert_byte_array(&plan)?)?)?;
+    Ok(schedule.map_or(-1, |schedule| schedule.interval.as_nanos().try_into().unwrap_or(i64::MAX)))
+});
+
+entry_point!("maintenancePass", |env, plan: JByteArray<'a>, json: JByteArray<'a>| -> () {
+    let Worker { table, spill_directory } = request(env, &json)?;
+    if let Some(schedule) = Schedule::of(&WritePlan::from_bytes(&env.convert_byte_array(&plan)?)?)?
+    {
+        schedule.policy.run(&TableRef::open(&table)?, &spill_directory)?;
+    }
+    Ok(())
+});
