@@ -17,7 +17,7 @@ GRADLE := $(or $(shell command -v gradle),$(CACHE)/gradle/bin/gradle)
 gradle = $(GRADLE) --console=plain --no-daemon --project-cache-dir $(CACHE)/gradle-project \
 	-PbuildRoot=$(CACHE)/build -Ppython=$(VENV)/bin/python -Pservers=$(SERVERS) -PnativeLibrary=$(1)
 
-.PHONY: demo test test-all bench bench-s3 dist lint format test-rust test-java test-servers release-library
+.PHONY: demo test test-all bench bench-s3 soak dist lint format test-rust test-java test-servers release-library
 .NOTPARALLEL:
 
 demo: release-library $(GRADLE)
@@ -28,6 +28,9 @@ bench: release-library $(GRADLE)
 
 bench-s3: release-library $(GRADLE) $(call installed,seaweedfs)
 	$(call gradle,$(RELEASE_LIBRARY)) --quiet :integration-bench:s3
+
+soak: release-library $(GRADLE)
+	$(call gradle,$(RELEASE_LIBRARY)) --quiet :integration-bench:soak
 
 dist: release-library $(GRADLE)
 	$(call gradle,$(RELEASE_LIBRARY)) dist

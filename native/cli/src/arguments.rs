@@ -18,8 +18,8 @@ pub(crate) struct Arguments {
     /// The catalog's warehouse
     #[arg(long, global = true, value_name = "URI")]
     pub(crate) warehouse: Option<String>,
-    /// A catalog or storage property, such as uri=http://localhost:8181
-    #[arg(short, long = "conf", global = true, value_name = "KEY=VALUE", value_parser = Pair)]
+    /// A catalog or storage property, such as uri=http://localhost:8181. It goes before the command
+    #[arg(short, long = "conf", value_name = "KEY=VALUE", value_parser = Pair)]
     pub(crate) catalog: Vec<(String, String)>,
     /// Print JSON, one object a line
     #[arg(long, global = true)]

@@ -37,8 +37,6 @@ pub(crate) fn complain(error: &impl ToString) {
 pub(crate) fn code(result: Result<()>) -> ExitCode {
     ExitCode::from(match result {
         Ok(()) => 0,
-        // The reader of the output has seen enough.
-        Err(Failure::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => 0,
         Err(Failure::Io(error)) => {
             complain(&format!("cannot print: {error}"));
             1

@@ -11,7 +11,7 @@ mod signals;
 mod text;
 mod values;
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -21,7 +21,7 @@ use tracing_subscriber::prelude::*;
 
 use arguments::{Arguments, Command};
 use connection::Connection;
-use exit::Result;
+use exit::{Failure, Result};
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
@@ -41,11 +41,16 @@ fn run(Arguments { warehouse, catalog, json, command, .. }: Arguments) -> Result
     signals::listen()?;
     let connection = Connection::new(warehouse, catalog);
     let mut out = std::io::BufWriter::new(std::io::stdout());
-    match command {
+    let only_prints = matches!(command, Command::Show { .. } | Command::Scan(_));
+    let result = match command {
         Command::Show { table } => show::show(&connection.table(&table)?, json, &mut out),
         Command::Scan(scan) => scan::scan(&connection.table(&scan.table)?, scan, json, &mut out),
         Command::Maintain(maintain) => maintain::maintain(&connection, &maintain, json, &mut out),
         Command::Operation(command) => operation::command(&connection, command, json, &mut out),
-    }?;
-    Ok(out.flush()?)
+    };
+    match result.and_then(|()| Ok(out.flush()?)) {
+        // The reader of the output has seen enough.
+        Err(Failure::Io(error)) if only_prints && error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
 }

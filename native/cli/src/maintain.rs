@@ -79,7 +79,12 @@ impl Pass<'_> {
     /// A step that fails keeps no other from running.
     fn run(&mut self, tables: &[TableRef], out: &mut impl Write) -> Result<()> {
         tables.iter().try_for_each(|table| self.table(table, out))?;
-        let last = self.failures.pop_if(|_| self.succeeded == 0);
+        // One table that cannot be maintained is no reason to give a namespace up.
+        let last = self.failures.pop_if(|failure| {
+            let is_unsupported =
+                matches!(failure, Failure::Core(error) if error.kind() == ErrorKind::Unsupported);
+            self.succeeded == 0 && !(is_unsupported && tables.len() > 1)
+        });
         for failure in self.failures.iter().filter(|_| last.is_none() || tables.len() > 1) {
             if let Failure::Core(error) = failure {
                 complain(error);
@@ -104,7 +109,7 @@ impl Pass<'_> {
             is_idle &= matches!(result, Ok(None));
             match result {
                 Ok(Some(report)) if report.is_partial() => self.failures.push(Failure::Partial),
-                Ok(_) => self.succeeded += 1,
+                Ok(report) => self.succeeded += usize::from(report.is_some()),
                 Err(Failure::Core(error)) if error.kind() != ErrorKind::Interrupted => {
                     self.failures.push(error.into())
                 }

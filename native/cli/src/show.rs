@@ -134,8 +134,9 @@ fn files(health: &Health, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "\nData files by size")?;
     let most = health.file_sizes.iter().map(|(_, count)| *count).max().unwrap_or(0).max(1);
     let bins = health.file_sizes.iter().map(|(below, count)| {
-        let size =
-            below.map_or("larger".into(), |below| format!("< {:.0}", HumanBytes(below as u64)));
+        let size = below.map_or("larger".into(), |below| {
+            format!("< {}", HumanBytes(below as u64)).replace(".00", "")
+        });
         vec![size, count.to_string(), "█".repeat((count * BAR_WIDTH).div_ceil(most))]
     });
     columns(out, "  ", &Vec::from_iter(bins), |at| at < 2)

@@ -136,10 +136,12 @@ impl<T> Replacing<'_, T> {
     /// snapshot has had that number. Any other may yet land, or have landed and expired.
     fn forget_lost(&mut self, table: &Table) {
         self.sent.retain(|swap| {
-            match table.metadata.snapshots().find(|s| s.sequence_number() == swap.sequence) {
-                Some(snapshot) => snapshot.manifest_list() == swap.list,
-                None => !swap.refused || table.metadata.last_sequence_number() >= swap.sequence,
-            }
+            // A server takes a snapshot with no parent even if its number is in use.
+            let rivals =
+                || table.metadata.snapshots().filter(|s| s.sequence_number() == swap.sequence);
+            let is_lost = rivals().any(|rival| rival.parent_snapshot_id().is_some())
+                || (swap.refused && table.metadata.last_sequence_number() < swap.sequence);
+            !is_lost || rivals().any(|snapshot| snapshot.manifest_list() == swap.list)
         });
     }
 

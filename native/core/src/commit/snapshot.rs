@@ -13,6 +13,7 @@ use crate::Result;
 use crate::catalog::Table;
 use crate::manifest::{ContentFile, ListHeader, Manifest, ManifestWriter, read_list, write_list};
 use crate::partition::Partitioning;
+use crate::scan::KEEPS_ROWS;
 
 /// A change to one version of a table, whose files are all written.
 #[derive(Clone, Default)]
@@ -169,7 +170,10 @@ impl Builder<'_> {
     fn entries(&self, layer: &Layer) -> HashMap<String, String> {
         let mut entries = HashMap::from([("frazil-version".to_owned(), crate::VERSION.to_owned())]);
         entries.extend(self.summary.clone());
-        entries.retain(|key, _| key != "operation" && !proof::MARKER_KEYS.contains(&key.as_str()));
+        entries.retain(|key, _| {
+            !["operation", KEEPS_ROWS].contains(&key.as_str())
+                && !proof::MARKER_KEYS.contains(&key.as_str())
+        });
         let markers = layer.completes.iter().flat_map(|identity| identity.markers());
         entries.extend(markers.map(|(key, value)| (key.to_owned(), value)));
         entries

@@ -75,6 +75,13 @@ impl Inventory {
         self.files(false).cloned().collect()
     }
 
+    /// The data files that are listed once, and the others, which no rewrite touches.
+    pub(super) fn data_once(&self) -> (Vec<Rc<Listed>>, Vec<Rc<Listed>>) {
+        let mut counts = HashMap::<_, usize>::new();
+        self.files(false).for_each(|file| *counts.entry(&file.entry.file.path).or_default() += 1);
+        self.files(false).cloned().partition(|file| counts[&file.entry.file.path] == 1)
+    }
+
     pub(super) fn deletes(&self) -> Vec<Stepped> {
         self.files(true).map(|file| (0, file.clone())).collect()
     }

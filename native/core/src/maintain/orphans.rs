@@ -13,7 +13,7 @@ use crate::catalog::Table;
 use crate::error::bail;
 use crate::properties::Properties;
 use crate::storage::{Address, absolute, join};
-use crate::{Result, TableRef, runtime};
+use crate::{ErrorKind, Result, TableRef, runtime};
 
 const DAY: i64 = 24 * 3_600_000;
 
@@ -126,7 +126,7 @@ impl OrphanRemoval {
         let (file, own) =
             (resolver.address(&table.metadata_file), resolver.address(&table.metadata_path("_")));
         let is_inside = file.path.starts_with(own.path.trim_end_matches('_')) && agree(&file, &own);
-        if !is_inside && self.location.is_none() && table.metadata_file.contains(".metadata.json") {
+        if !is_inside && self.location.is_none() && is_version(&table.metadata_file) {
             bail!(
                 InvalidArgument,
                 "the prefixes disagree: its location is {}, and its metadata is in {}. If it is no copy of another table, give the `location` to clean",
@@ -188,12 +188,52 @@ impl OrphanRemoval {
                 _ => files.push(location),
             }
         }
+        // A catalog need not say which file the table is in.
+        files.retain(|file| is_version(&table.metadata_file) || !is_version(file));
         files.sort();
+        if self.location.is_none() {
+            require_alone(&table, &listing, &mut resolver)?;
+        }
         if !dry_run && !self.dry_run {
             table.storage.delete(files.iter().map(String::as_str))?;
         }
         Ok(Report { counts: [("orphan_files_count", files.len() as i64)].into(), files })
     }
+}
+
+fn is_version(location: &str) -> bool {
+    location.ends_with(".metadata.json") || location.ends_with(".metadata.json.gz")
+}
+
+/// Fails if the table's own folder has another's metadata, as it does once a table is renamed and
+/// its name used again. Each version vouches for those in its log, so few are read.
+fn require_alone(table: &Table, listing: &[(String, i64)], resolver: &mut Resolver) -> Result<()> {
+    let folder = resolver.address(&table.metadata_path("_")).path;
+    let mut versions: Vec<_> =
+        listing.iter().filter(|(location, _)| is_version(location)).collect();
+    versions.sort_by_key(|(_, time)| std::cmp::Reverse(*time));
+    let (mut own, mut vouching) = (HashSet::new(), Some(table.clone()));
+    for (location, _) in versions {
+        if let Some(version) = vouching.take() {
+            let log = version.metadata.metadata_log().iter().map(|entry| &entry.metadata_file);
+            own.extend(log.chain([&version.metadata_file]).map(|file| resolver.address(file).path));
+        }
+        let path = resolver.address(location).path;
+        if path.starts_with(folder.trim_end_matches('_')) && !own.contains(&path) {
+            vouching = match table.earlier(location) {
+                Err(error) if error.kind() == ErrorKind::Corrupt => None,
+                version => version?,
+            };
+        }
+        if vouching.as_ref().is_some_and(|version| version.metadata.uuid() != table.metadata.uuid())
+        {
+            bail!(
+                InvalidArgument,
+                "{location} belongs to another table, whose files would be deleted. If that one has been dropped, give the `location` to clean"
+            );
+        }
+    }
+    Ok(())
 }
 
 /// The folders of other tables in a listing: those with metadata files, that do not hold this one.
@@ -203,7 +243,7 @@ fn other_tables(
     resolver: &mut Resolver,
 ) -> HashSet<String> {
     let own = resolver.address(&join(table.metadata.location(), "_")).path;
-    let versions = listing.iter().filter(|(location, _)| location.contains(".metadata.json"));
+    let versions = listing.iter().filter(|(location, _)| is_version(location));
     let folders =
         versions.filter_map(|(location, _)| location.rsplit_once('/')?.0.strip_suffix("/metadata"));
     let mut folders: HashSet<_> = folders.map(|folder| format!("{folder}/")).collect();

@@ -135,7 +135,7 @@ pub(super) fn column(source: &Source, task: &FileTask, batch: &Batch) -> Result<
             repeat(&output.present(&[new_struct(values.collect(), None)?])?, batch.positions.len())
         }
         Source::RowId => lineage(2, &|position| Some(task.first_row_id? + position)),
-        Source::LastUpdated => lineage(1, &|_| task.first_row_id.and(task.file_sequence)),
+        Source::LastUpdated => lineage(1, &|_| task.first_row_id.map(|_| task.sequence)),
         Source::ChangeType | Source::ChangeOrdinal | Source::CommitSnapshotId | Source::RowKind => {
             bail!(
                 InvalidArgument,

@@ -17,6 +17,8 @@ pub(crate) struct Survivors<'a> {
     tasks: &'a [FileTask],
     /// A bit for each row of each file.
     pub(crate) live: Vec<BooleanBuffer>,
+    /// How many rows of each file the position deletes alone leave.
+    pub(crate) left_by_positions: Vec<usize>,
 }
 
 impl<'a> Survivors<'a> {
@@ -30,7 +32,7 @@ impl<'a> Survivors<'a> {
     ) -> Result<Self> {
         let io = Io::new(storage.clone(), plan.name_mapping.clone(), plan.budget / 8);
         let context = Context { plan: plan.clone(), io, groups: groups.into() };
-        let mut live = Vec::new();
+        let (mut live, mut left_by_positions) = (Vec::new(), Vec::new());
         for task in looking_ahead(tasks, |task| context.expect_positions(task)) {
             check_interrupt()?;
             let rows =
@@ -38,6 +40,7 @@ impl<'a> Survivors<'a> {
             let mut builder = BooleanBufferBuilder::new(rows.len());
             builder.append_buffer(&rows);
             live.push(builder);
+            left_by_positions.push(rows.count_set_bits());
         }
         for group in 0..groups.len() {
             join::apply(&context, group, tasks, &mut live, spill_directory)?;
@@ -45,6 +48,7 @@ impl<'a> Survivors<'a> {
         Ok(Self {
             context,
             tasks,
+            left_by_positions,
             live: live.iter_mut().map(BooleanBufferBuilder::finish).collect(),
         })
     }

@@ -52,7 +52,7 @@ pub(super) fn plan(
     }
     let reported = |(at, snapshot): (usize, &&SnapshotRef)| {
         let is_silent =
-            snapshot.summary().operation == Operation::Replace && (at > 0 || start.is_some());
+            *super::effect(snapshot) == Operation::Replace && (at > 0 || start.is_some());
         (!is_silent).then(|| snapshot.snapshot_id())
     };
     let steps: Vec<_> = steps.iter().enumerate().map(reported).collect();

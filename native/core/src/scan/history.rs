@@ -1,11 +1,22 @@
 //! Finds snapshots by id, name and time, and the snapshots between two.
 
-use iceberg::spec::SnapshotRef;
+use iceberg::spec::{Operation, SnapshotRef};
 
 use crate::Result;
 use crate::catalog::Table;
 use crate::error::{bail, err};
 use crate::properties::Properties;
+
+/// Marks an `overwrite` that only changes how deletes are stored.
+pub(crate) const KEEPS_ROWS: &str = "frazil.keeps-rows";
+
+/// What a snapshot does to the rows.
+pub(crate) fn effect(snapshot: &SnapshotRef) -> &Operation {
+    match snapshot.summary().additional_properties.contains_key(KEEPS_ROWS) {
+        true => &Operation::Replace,
+        false => &snapshot.summary().operation,
+    }
+}
 
 pub(super) fn by_id<'a>(table: &'a Table, id: i64, role: &str) -> Result<&'a SnapshotRef> {
     (table.metadata.snapshot_by_id(id)).ok_or_else(|| {

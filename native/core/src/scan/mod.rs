@@ -15,6 +15,7 @@ mod stream;
 
 pub(crate) use deletes::{Positions, Stepped, group_keys};
 pub(crate) use files::{Listed, Manifests};
+pub(crate) use history::{KEEPS_ROWS, effect};
 pub(crate) use output::Source;
 pub use pack::{Planned, PlannedSplit, Sizing};
 pub use plan::{ScanFacts, ScanPlan, ScanRequest};

@@ -83,7 +83,7 @@ impl Planner {
         }
         let mut files = Vec::new();
         for snapshot in steps {
-            match &snapshot.summary().operation {
+            match history::effect(snapshot) {
                 Operation::Append => {
                     files.extend(self.appended(manifests, snapshot, 0..i64::MAX)?)
                 }

@@ -174,7 +174,7 @@ impl Planner {
 
     /// Whether an append stream reads a snapshot's files, or passes over it.
     fn is_read(&self, snapshot: &SnapshotRef) -> Result<bool> {
-        let operation = &snapshot.summary().operation;
+        let operation = history::effect(snapshot);
         let option = format!("streaming-skip-{}-snapshots", operation.as_str());
         match operation {
             Operation::Append => Ok(true),

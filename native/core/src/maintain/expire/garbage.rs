@@ -100,6 +100,10 @@ impl Garbage {
 /// The metadata files that have left the metadata log and are older than `cutoff`, oldest first.
 /// They are found through the logs of older versions, since a folder may hold other tables' too.
 fn old_versions(table: &Table, cutoff: i64) -> Vec<String> {
+    if !table.properties().flag("write.metadata.delete-after-commit.enabled", true).unwrap_or(false)
+    {
+        return Vec::new();
+    }
     let mut seen: HashSet<_> =
         table.metadata.metadata_log().iter().map(|entry| key(&entry.metadata_file)).collect();
     seen.insert(key(&table.metadata_file));

@@ -158,8 +158,10 @@ fn unused_metadata(table: &Table, expired: &BTreeSet<i64>) -> Result<Vec<TableUp
     let manifests = reachable::manifests(table, live.clone(), Missing::Fails)?;
     let specs: HashSet<_> =
         manifests.iter().map(|m| m.spec_id).chain([metadata.default_partition_spec_id()]).collect();
-    let (used, unused): (Vec<_>, Vec<_>) =
-        metadata.partition_specs_iter().partition(|spec| specs.contains(&spec.spec_id()));
+    // A commit that is under way may count on the spec with no fields, for its equality deletes.
+    let (used, unused): (Vec<_>, Vec<_>) = metadata
+        .partition_specs_iter()
+        .partition(|spec| specs.contains(&spec.spec_id()) || spec.fields().is_empty());
     let spec_ids: Vec<_> = unused.iter().map(|spec| spec.spec_id()).collect();
 
     let mut schemas: HashSet<_> =

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use iceberg::spec::{MAIN_BRANCH, Operation, SnapshotRef, SnapshotRetention};
+use iceberg::spec::{FormatVersion, MAIN_BRANCH, Operation, SnapshotRef, SnapshotRetention};
 
 use super::Expiry;
 use crate::catalog::Table;
@@ -60,10 +60,17 @@ pub(super) fn expired(table: &Table, expiry: &Expiry) -> Result<Expired> {
             let mut least = min_snapshots_to_keep.map_or(least, |count| count as usize);
             if expiry.routine {
                 // The official sinks find their last commit by its snapshot alone.
-                let is_rewrite = |s: &&SnapshotRef| {
-                    s.summary().operation == Operation::Replace || is_conversion(s)
-                };
+                let is_rewrite = |s: &&SnapshotRef| *crate::scan::effect(s) == Operation::Replace;
                 least = least.max(table.ancestry(head).take_while(is_rewrite).count() + 1);
+                if metadata.format_version() >= FormatVersion::V3
+                    && table.ancestry(head).find(|s| !is_rewrite(s)).is_some_and(is_official_upsert)
+                {
+                    tracing::info!(
+                        "'{name}' of {} keeps its snapshots for the official Flink sink",
+                        table.name
+                    );
+                    least = usize::MAX;
+                }
             }
             let young = table
                 .ancestry(head)
@@ -84,8 +91,8 @@ pub(super) fn expired(table: &Table, expiry: &Expiry) -> Result<Expired> {
     Ok(Expired { refs, snapshots, cutoff })
 }
 
-/// Of our own commits, only maintenance adds neither rows nor equality deletes.
-fn is_conversion(snapshot: &SnapshotRef) -> bool {
+/// That sink fails for good at its next deletion vector once any ancestor has expired.
+fn is_official_upsert(snapshot: &SnapshotRef) -> bool {
     let has = |key| snapshot.summary().additional_properties.contains_key(key);
-    has("frazil-version") && !has("added-data-files") && !has("added-equality-deletes")
+    has("flink.job-id") && has("added-delete-files") && !has("frazil-version")
 }

@@ -89,13 +89,12 @@ impl Rewrite {
         let inventory = Inventory::of(table, head.map(AsRef::as_ref))?;
         let (all, deletes) = (inventory.data(), inventory.deletes());
         let (mut matcher, mut data) = (Manifests::new(table, schema, filter), Vec::new());
-        for file in &all {
+        for file in &inventory.data_once().0 {
             data.extend(matcher.admits(file)?.then(|| file.clone()));
         }
-        let dangling = match options.drop_dangling {
-            true => unused(table, &all, &deletes, |_, _| false)?,
-            false => Vec::new(),
-        };
+        // A commit asks the same, so what would fail there fails before the work.
+        let mut dangling = unused(table, &all, &deletes, |_, _| false)?;
+        dangling.retain(|_| options.drop_dangling);
         let parallelism = parallelism.clamp(1, options.most_concurrent);
         let (tasks, groups) = attach(table, &data, &deletes)?;
         let files = data.iter().map(|file| file.scope()).zip(tasks).collect();
@@ -106,8 +105,12 @@ impl Rewrite {
                 plan.insert(task::write_plan(table, goal, piece.spec_id)?);
             }
         }
+        // The first commit after an upgrade gives all rows ids, which later tasks would not copy.
+        let lacks_ids = version >= FormatVersion::V3
+            && all.iter().any(|file| file.entry.file.first_row_id.is_none());
+        let commits = if lacks_ids && goal == Goal::Compact { 1 } else { options.most_commits };
         Ok(Self {
-            per_commit: pieces.len().div_ceil(options.most_commits).max(1),
+            per_commit: pieces.len().div_ceil(commits).max(1),
             waiting: pieces.into(),
             running: Vec::new(),
             parallelism,

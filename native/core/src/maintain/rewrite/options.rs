@@ -10,6 +10,7 @@ use crate::Result;
 use crate::catalog::Table;
 use crate::error::bail;
 use crate::filter::sql;
+use crate::partition::Partitioning;
 use crate::properties::{Properties, suggestion};
 
 /// The arguments of the procedures that rewrite files.
@@ -80,6 +81,9 @@ pub(super) struct Options {
     pub(super) most_files: usize,
     pub(super) job_order: Option<JobOrder>,
     pub(super) spec_id: i32,
+    /// The other specs whose rows stay in them. An official sink goes on deleting in the spec that
+    /// it started with, so a routine run moves no rows that it can leave.
+    pub(super) kept_specs: Vec<i32>,
     /// Empty to keep the order of the rows.
     pub(super) order: Vec<SortField>,
     pub(super) order_id: i32,
@@ -150,6 +154,13 @@ impl Options {
             spec_id: given
                 .number("output-spec-id")?
                 .unwrap_or(table.metadata.default_partition_spec_id()),
+            kept_specs: (table.metadata.partition_specs_iter())
+                .filter(|spec| {
+                    arguments.routine
+                        && Partitioning::bind(spec, table.metadata.current_schema()).is_ok()
+                })
+                .map(|spec| spec.spec_id())
+                .collect(),
             order_id: same_order.map_or(0, |known| known.order_id as i32),
             order,
             keep_sequence: given.flag("use-starting-sequence-number", true)?,

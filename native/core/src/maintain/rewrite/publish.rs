@@ -18,7 +18,7 @@ use crate::commit::{Attempt, Collector, Draft, replace};
 use crate::error::bail;
 use crate::maintain::inventory::{FileId, Inventory, id_of_delete, listed, unused};
 use crate::manifest::{Content, ContentFile, Entry};
-use crate::scan::{FileTask, Listed, PositionDelete, Positions, Stepped, group_keys};
+use crate::scan::{FileTask, KEEPS_ROWS, Listed, PositionDelete, Positions, Stepped, group_keys};
 use crate::{Result, TableRef};
 
 /// What commits changed. Each pair is a number of files and their bytes.
@@ -101,6 +101,9 @@ struct Change<'a> {
     start: &'a Start,
     /// The data files that stay, by path.
     data: HashMap<String, Rc<Listed>>,
+    /// Those that are listed more than once, and the new ones.
+    repeated: Vec<Rc<Listed>>,
+    new: Vec<Rc<Listed>>,
     deletes: Vec<Stepped>,
     positions: Positions,
     late_keys: Vec<Stepped>,
@@ -115,17 +118,16 @@ struct Change<'a> {
 impl<'a> Change<'a> {
     fn new(start: &'a Start, inventory: &Inventory) -> Self {
         let deletes = inventory.deletes();
+        let (data, repeated) = inventory.data_once();
         let is_late_key = |(_, delete): &&Stepped| {
             delete.entry.file.content == Content::EqualityDeletes
                 && delete.entry.sequence > start.sequence
         };
         Self {
             start,
-            data: inventory
-                .data()
-                .into_iter()
-                .map(|file| (file.entry.file.path.clone(), file))
-                .collect(),
+            data: data.into_iter().map(|file| (file.entry.file.path.clone(), file)).collect(),
+            repeated,
+            new: Vec::new(),
             positions: Positions::new(&deletes),
             late_keys: deletes.iter().filter(is_late_key).cloned().collect(),
             deletes,
@@ -194,7 +196,7 @@ impl<'a> Change<'a> {
                 sequence.unwrap_or(attempt.header.sequence),
                 file,
             )?;
-            self.data.insert(file.path.clone(), new);
+            self.new.push(new);
         }
         self.add(piece.spec_id, sequence, done.data.iter().flatten().cloned());
         self.add(piece.spec_id, None, carried.for_rows(attempt, self.start, done, &late)?);
@@ -213,7 +215,7 @@ impl<'a> Change<'a> {
         let written: HashMap<_, _> =
             done.deletes.iter().map(|file| (file.referenced_data_file.as_ref(), file)).collect();
         let mut to_join = Vec::new();
-        for file in &piece.files {
+        for (file, supersedes) in piece.files.iter().zip(&done.supersedes) {
             let Some(now) = self
                 .data
                 .get(&file.path)
@@ -222,8 +224,9 @@ impl<'a> Change<'a> {
             else {
                 continue;
             };
+            let superseded = file.positions.iter().filter(|_| *supersedes).map(id_of_delete);
+            let mut superseded: HashSet<_> = superseded.collect();
             if let Some(deletes) = written.get(&Some(&file.path)) {
-                let mut superseded: HashSet<_> = file.positions.iter().map(id_of_delete).collect();
                 let late = self.late(file, &now)?;
                 if self.start.version >= FormatVersion::V3 && !late.positions.is_empty() {
                     superseded.extend(late.positions.iter().map(id_of_delete));
@@ -231,8 +234,8 @@ impl<'a> Change<'a> {
                 } else {
                     self.add(piece.spec_id, None, [(*deletes).clone()]);
                 }
-                self.superseded.insert(file.path.clone(), superseded);
             }
+            self.superseded.insert(file.path.clone(), superseded);
             if self.start.goal == Goal::Convert {
                 self.converted.insert(file.path.clone());
             }
@@ -253,13 +256,15 @@ impl<'a> Change<'a> {
         let is_superseded = |path: &str, delete: &PositionDelete| {
             self.superseded.get(path).is_some_and(|ids| ids.contains(&id_of_delete(delete)))
         };
-        let mut data: Vec<_> = self.data.values().cloned().collect();
+        let mut data: Vec<_> = self.data.values().chain(&self.repeated).cloned().collect();
+        // None of these names a new file, even if its bounds allow it.
         let mut deletes = unused(attempt.table, &data, &positions, is_superseded)?;
         // To equality deletes, a converted file is as new as the last that was converted.
         for file in data.iter_mut().filter(|file| self.converted.contains(&file.entry.file.path)) {
             let entry = Entry { sequence: self.start.sequence, ..file.entry.clone() };
             *file = Rc::new(Listed { entry, partitioning: file.partitioning.clone() });
         }
+        data.extend_from_slice(&self.new);
         deletes.extend(unused(attempt.table, &data, &keys, is_superseded)?);
         Ok(deletes)
     }
@@ -290,6 +295,9 @@ impl<'a> Change<'a> {
         // counts on the equality deletes that a conversion removes, so it must notice that one.
         let must_be_noticed = start.goal == Goal::Convert && added_deletes.0 > 0;
         summary.operation = if must_be_noticed { Operation::Overwrite } else { Operation::Replace };
+        summary
+            .additional_properties
+            .extend(must_be_noticed.then(|| (KEEPS_ROWS.into(), "true".into())));
         Ok(Some(Draft {
             manifests,
             added: added.iter().map(|added| added.file.path.clone()).collect(),

@@ -39,7 +39,7 @@ pub(super) fn pieces(
     let mut partitions: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (scope, file) in files {
         // Rows of other specs may go to any partition, so their files are taken together.
-        let stays = goal != Goal::Compact || file.spec_id == options.spec_id;
+        let stays = selector.spec_of(std::slice::from_ref(&file)) == file.spec_id;
         partitions.entry(stays.then_some(scope)).or_default().push(file);
     }
     let mut groups: Vec<_> =
@@ -79,7 +79,9 @@ impl Selector<'_> {
     fn spec_of(&self, files: &[FileTask]) -> i32 {
         files
             .first()
-            .filter(|_| self.goal != Goal::Compact)
+            .filter(|file| {
+                self.goal != Goal::Compact || self.options.kept_specs.contains(&file.spec_id)
+            })
             .map_or(self.options.spec_id, |file| file.spec_id)
     }
 
@@ -97,7 +99,7 @@ impl Selector<'_> {
             file.positions.iter().filter(|delete| !delete.shared).map(|delete| delete.records);
         file.positions.len() + file.groups.iter().map(later).sum::<usize>()
             >= self.options.delete_files
-            || known.sum::<u64>() as f64 >= self.options.delete_ratio * file.records.max(1) as f64
+            || known.sum::<u64>() as f64 / file.records.max(1) as f64 >= self.options.delete_ratio
     }
 
     /// Version 3 forbids new position delete files, so those that it has left become vectors.

@@ -70,6 +70,8 @@ pub(super) struct Done {
     pub(super) origins: Origins,
     /// Each holds all the deletes of the one data file that it refers to.
     pub(super) deletes: Vec<ContentFile>,
+    /// For each of the task's data files, whether it no longer needs its position deletes.
+    pub(super) supersedes: Vec<bool>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -178,9 +180,9 @@ fn run(table: &TableRef, order: &Order, spill: &Path, progress: &dyn Fn(u64)) ->
     progress(survivors.live.iter().map(|live| (live.len() - live.count_set_bits()) as u64).sum());
     match &order.job {
         Job::Deletes { always } => {
-            let deletes = rewrite_deletes(&storage, &write, files, &survivors.live, *always)?;
+            let done = rewrite_deletes(&storage, &write, files, &survivors, *always)?;
             progress(survivors.live.iter().map(|live| live.count_set_bits() as u64).sum());
-            Ok(Done { deletes, ..Done::default() })
+            Ok(done)
         }
         Job::Rows { order, order_id, file_size } => {
             write.properties.set("write.target-file-size-bytes", file_size.to_string());
@@ -239,27 +241,29 @@ fn rewrite_rows(
     })?;
     sorter.map_or(Ok(()), |sorter| sorter.finish(&mut write))?;
     let origins = recorder.finish(&mut writer)?;
-    Ok(Done { data: writer.finish()?, origins, deletes: Vec::new() })
+    Ok(Done { data: writer.finish()?, origins, ..Done::default() })
 }
 
 fn rewrite_deletes(
     storage: &Storage,
     plan: &WritePlan,
     files: &[FileTask],
-    live: &[BooleanBuffer],
+    survivors: &Survivors,
     always: bool,
-) -> Result<Vec<ContentFile>> {
-    let mut deletes = Vec::new();
-    for (file, live) in files.iter().zip(live) {
-        let dead = dead_rows(live);
+) -> Result<Done> {
+    let (mut data, mut dead, mut supersedes) = (Vec::new(), Vec::new(), Vec::new());
+    for ((file, live), left) in files.iter().zip(&survivors.live).zip(&survivors.left_by_positions)
+    {
         let is_whole =
-            matches!(&file.positions[..], [only] if !only.shared && only.records == dead.len());
-        if !dead.is_empty() && (always || !is_whole) {
-            deletes.push((described(file), dead));
+            matches!(&file.positions[..], [only] if !only.shared) && live.count_set_bits() == *left;
+        supersedes.push(always || !is_whole);
+        if (always || !is_whole) && live.count_set_bits() < live.len() {
+            data.push(described(file));
+            dead.push(dead_rows(live));
         }
     }
-    let (data, dead): (Vec<_>, Vec<_>) = deletes.into_iter().unzip();
-    write_deletes(storage, plan, data.iter().zip(dead).collect())
+    let deletes = write_deletes(storage, plan, data.iter().zip(dead).collect())?;
+    Ok(Done { deletes, supersedes, ..Done::default() })
 }
 
 pub(super) fn dead_rows(live: &BooleanBuffer) -> RoaringTreemap {

@@ -86,7 +86,11 @@ public final class Bench {
               });
       for (Job job : options.jobs()) {
         try {
-          report.add(runner.run(job));
+          if (job == Job.COMPACT_SCALE) {
+            report.note(String.join("\n", Scale.run(options, Folders.home().resolve("runs"))));
+          } else {
+            report.add(runner.run(job));
+          }
         } catch (BenchException e) {
           System.err.println(job.label() + " failed: " + e.getMessage());
           failed.add(job.label());

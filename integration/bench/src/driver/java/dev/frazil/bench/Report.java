@@ -125,8 +125,8 @@ final class Report {
         number(result.ratio(Run::wall), 2),
         medians(result, Run::peakMib, 0, FRAZIL, OFFICIAL, FLOOR),
         number(result.ratio(Run::peakMib), 2),
-        result.job().reads() ? "-" : medians(result, Run::writtenMib, 1, FRAZIL, OFFICIAL),
-        result.job().reads() ? "-" : number(result.ratio(Run::writtenMib), 3),
+        !result.job().writes() ? "-" : medians(result, Run::writtenMib, 1, FRAZIL, OFFICIAL),
+        !result.job().writes() ? "-" : number(result.ratio(Run::writtenMib), 3),
         number(result.netRatio(Run::cpu), 2),
         number(result.netRatio(Run::wall), 2));
   }

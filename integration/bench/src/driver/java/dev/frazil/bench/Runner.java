@@ -158,7 +158,15 @@ final class Runner {
         List<String> answer = Files.readAllLines(folder.resolve(Worker.ANSWER));
         long rows = Long.parseLong(answer.get(0));
         Output output = Output.of(job, cache.rows(), tables.resolve(Worker.TABLE));
-        if (job == Job.SPARK_CHANGELOG) {
+        if (job == Job.SPARK_COMPACT) {
+          output = Output.of(job, cache.rows(), folder.resolve(Worker.TABLE));
+          if (output.records() != cache.expected().rows()) {
+            throw new BenchException(folder + " has " + output.records() + " records");
+          }
+          if (options.verify() && repeat == 1) {
+            verify(job, cache, List.of(folder));
+          }
+        } else if (job == Job.SPARK_CHANGELOG) {
           changelogs.add(
               String.format(
                   Locale.ROOT,

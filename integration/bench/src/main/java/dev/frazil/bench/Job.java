@@ -17,7 +17,10 @@ enum Job {
   SPARK_SCAN_UPSERTS(Engine.SPARK, Dataset.ORDERS),
   FLINK_SCAN_UPSERTS(Engine.FLINK, Dataset.ORDERS),
   SPARK_SCAN_UPSERTS_TWICE(Engine.SPARK, Dataset.ORDERS),
-  SPARK_CHANGELOG(Engine.SPARK, Dataset.ORDERS);
+  SPARK_CHANGELOG(Engine.SPARK, Dataset.ORDERS),
+  SPARK_COMPACT(Engine.SPARK, Dataset.ORDERS),
+  /** It uses no engine. */
+  COMPACT_SCALE(Engine.FLINK, Dataset.ORDERS);
 
   private final Engine engine;
   private final Dataset dataset;
@@ -50,6 +53,10 @@ enum Job {
 
   boolean reads() {
     return compareTo(SPARK_SCAN) >= 0;
+  }
+
+  boolean writes() {
+    return !reads() || this == SPARK_COMPACT;
   }
 
   /** The job that writes the table that this one reads. */

@@ -43,7 +43,7 @@ final class Meter {
     return new Measurement(
         (System.nanoTime() - startNanos) / 1e9,
         cpu().minus(startCpu).toNanos() / 1e9,
-        peakKibibytes() * 1024.0,
+        peakKibibytes("self") * 1024.0,
         (gcMillis() - startGcMillis) / 1e3,
         (jitMillis() - startJitMillis) / 1e3,
         (double) nativePeakBytes);
@@ -63,8 +63,8 @@ final class Meter {
     return ManagementFactory.getCompilationMXBean().getTotalCompilationTime();
   }
 
-  private static long peakKibibytes() throws IOException {
-    return Files.readAllLines(Path.of("/proc/self/status")).stream()
+  static long peakKibibytes(String process) throws IOException {
+    return Files.readAllLines(Path.of("/proc", process, "status")).stream()
         .filter(line -> line.startsWith("VmHWM:"))
         .mapToLong(line -> Long.parseLong(line.replaceAll("\\D", "")))
         .findFirst()

@@ -1,5 +1,6 @@
 package dev.frazil.bench;
 
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -112,8 +113,14 @@ abstract class Worker {
   private Callable<List<Object>> warmUpScan(Job job, Connector connector, Path tables)
       throws Exception {
     for (int round = 0; round < WARM_UP_SCANS && job != Job.SPARK_CHANGELOG; round++) {
-      scan(new Scan(job, connector, tables.resolve(WARM_UP_TABLE))).call();
+      Path table = own(job, tables.resolve(WARM_UP_TABLE), WARM_UP_TABLE + round);
+      scan(new Scan(job, connector, table)).call();
     }
-    return scan(new Scan(job, connector, tables.resolve(TABLE)));
+    return scan(new Scan(job, connector, own(job, tables.resolve(TABLE), TABLE)));
+  }
+
+  /** A job that changes its table gets a fork of it, in the run's folder. */
+  private static Path own(Job job, Path table, String name) throws IOException {
+    return job == Job.SPARK_COMPACT ? Forks.fork(table, Path.of(name).toAbsolutePath()) : table;
   }
 }

@@ -1,5 +1,6 @@
 package dev.frazil.bench;
 
+import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.stream.IntStream;
@@ -44,11 +45,30 @@ final class SparkWorker extends Worker {
     if (scan.job() == Job.SPARK_CHANGELOG) {
       return new SparkChangelog(spark, scan.table().toString())::read;
     }
+    if (scan.job() == Job.SPARK_COMPACT) {
+      return compaction(scan);
+    }
     return () -> {
       spark.read().format(scan.format()).load(scan.table().toString()).createOrReplaceTempView("t");
       Row row = spark.sql(scan.aggregate("t")).first();
       return IntStream.range(0, row.size()).mapToObj(row::get).toList();
     };
+  }
+
+  private Callable<List<Object>> compaction(Scan scan) {
+    Path database = scan.table().getParent();
+    boolean isOurs = scan.connector() == Connector.FRAZIL;
+    spark
+        .conf()
+        .set(
+            "spark.sql.catalog.lake",
+            isOurs ? "dev.frazil.spark.FrazilCatalog" : "org.apache.iceberg.spark.SparkCatalog");
+    spark.conf().set("spark.sql.catalog.lake.type", "hadoop");
+    spark.conf().set("spark.sql.catalog.lake.warehouse", database.getParent().toString());
+    String call =
+        "CALL lake.system.rewrite_data_files('`%s`.`%s`', options => map('rewrite-all', 'true'))"
+            .formatted(database.getFileName(), scan.table().getFileName());
+    return () -> List.of(spark.sql(call).first().get(0));
   }
 
   @Override

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.PartitionField;
+import dev.frazil.bridge.Procedure;
 import dev.frazil.bridge.TableDefinition;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.oracle.ChangeStream;
@@ -163,6 +164,27 @@ abstract class CatalogSuite {
     Table theirs = Samples.load(official, table);
     Rows.assertSame(Rows.read(theirs), rows);
     assertThat(theirs.snapshots()).hasSameSizeAs(rows);
+  }
+
+  @Test
+  void everyKindOfMaintenanceCommits() {
+    TableRef table = catalog.table(db, "t");
+    table.create(Samples.definition(Samples.KEY, Map.of("format-version", "3")));
+    Table theirs = Samples.load(official, table);
+    Upserts upserts = new Upserts(theirs, table, 1).commit(5);
+    theirs.refresh();
+    theirs
+        .manageSnapshots()
+        .createTag("brief", theirs.currentSnapshot().snapshotId())
+        .setMaxRefAgeMs("brief", 1)
+        .commit();
+    new Call(table, Procedure.REWRITE_MANIFESTS).run();
+    new Call(table, Procedure.REWRITE_DATA_FILES).meanwhile(upserts::deleteSome).run();
+    assertThat(Call.expire(table).run()).containsEntry("deleted_data_files", 5);
+    Call orphans = new Call(table, Procedure.REMOVE_ORPHAN_FILES).with("allow_recent", true);
+    assertThat(orphans.with("older_than", Long.MAX_VALUE).rows()).isEmpty();
+    upserts.check();
+    assertThat(theirs.snapshots()).hasSize(1);
   }
 
   @Test

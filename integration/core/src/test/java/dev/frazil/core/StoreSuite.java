@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.PartitionField;
+import dev.frazil.bridge.Procedure;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.Rows;
@@ -117,6 +118,30 @@ abstract class StoreSuite {
     catalog.table(db, "t2").drop();
     catalog.dropNamespace(db);
     assertThat(catalog.namespaceExists(db)).isFalse();
+  }
+
+  @Test
+  void unusedFilesAreFoundAndDeleted() {
+    TableRef table = Catalog.of(catalog()).table("db.t");
+    table.create(
+        Samples.definition(
+            List.of(),
+            Map.of(),
+            new PartitionField(List.of("val"), PartitionField.Transform.IDENTITY, 0)));
+    List<Object> row = List.of(1L, 0, "50% + é/?#", 0L);
+    try (Job job = new Job(table, Map.of())) {
+      job.insert(row.toArray()).commit();
+      job.insert(row.toArray()).commit();
+      job.insert(row.toArray()).flush();
+    }
+    new Call(table, Procedure.REWRITE_DATA_FILES).option("rewrite-all", true).run();
+    assertThat(Call.expire(table).run()).containsEntry("deleted_data_files", 2);
+    Call orphans = new Call(table, Procedure.REMOVE_ORPHAN_FILES);
+    assertThat(orphans.rows()).isEmpty();
+    assertThat(orphans.with("older_than", Long.MAX_VALUE).with("allow_recent", true).rows())
+        .hasSize(1);
+    assertThat(orphans.rows()).isEmpty();
+    assertThat(Rows.read(official(table, 5))).containsExactly(row, row);
   }
 
   @Test

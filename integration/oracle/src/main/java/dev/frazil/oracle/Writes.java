@@ -30,7 +30,7 @@ import org.apache.iceberg.io.DataWriter;
 public final class Writes {
   private Writes() {}
 
-  private static EncryptedOutputFile newFile(Table table) {
+  static EncryptedOutputFile newFile(Table table) {
     return EncryptedFiles.plainAsEncryptedOutput(
         table.io().newOutputFile(table.location() + "/data/" + UUID.randomUUID() + ".parquet"));
   }
