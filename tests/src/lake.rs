@@ -42,8 +42,12 @@ impl Lake {
             keys: Vec::new(),
         };
         let plan = WritePlan::new(&self.table, request).unwrap();
-        let settings =
-            WriterSettings { task: 0, attempt: 0, spill_directory: self.folder.path().into() };
+        let settings = WriterSettings {
+            task: 0,
+            attempt: 0,
+            spill_directory: self.folder.path().into(),
+            owners: None,
+        };
         let committer = Committer::new(self.table.clone(), &plan, BTreeMap::new()).unwrap();
         (Writer::new(&self.table, plan, &settings).unwrap(), committer)
     }

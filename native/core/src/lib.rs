@@ -26,7 +26,9 @@ mod error;
 pub mod fail;
 mod filter;
 mod host;
+mod index;
 mod intern;
+mod inventory;
 mod maintain;
 mod manifest;
 mod net;
@@ -52,6 +54,7 @@ pub use definition::{Field, Kind, PartitionField, TableDefinition, Transform, Ty
 pub use error::{Error, ErrorKind, Result};
 pub use filter::{Expression, Literal, Op, parse_time};
 pub use host::{Host, set_host};
+pub use index::{IndexMetrics, Owners};
 pub use maintain::{
     Expiry, Health, Maintenance, ManifestRewrite, Operation, OrphanRemoval, Policy, Report,
     Rewriting, Schedule, Task, run_task,

@@ -49,11 +49,12 @@ impl Spill {
         })
     }
 
-    /// Replaces the content of `bytes` with a segment.
+    /// Adds a segment to `bytes`.
     pub(crate) fn read(&mut self, (offset, length): Segment, bytes: &mut Vec<u8>) -> Result<()> {
-        bytes.resize(length, 0);
+        let start = bytes.len();
+        bytes.resize(start + length, 0);
         self.with_file(|file| {
-            file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(bytes))
+            file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(&mut bytes[start..]))
         })
     }
 

@@ -1,7 +1,9 @@
 //! Entry points for plans and writers.
 
+use std::sync::Arc;
+
 use frazil_core::{
-    Flushed, TableAddress, TableRef, WritePlan, WriteRequest, Writer, WriterSettings,
+    Flushed, IndexMetrics, TableAddress, TableRef, WritePlan, WriteRequest, Writer, WriterSettings,
 };
 use jni::objects::{JByteArray, JIntArray};
 use serde::Deserialize;
@@ -69,4 +71,13 @@ entry_point!("writerMemory", |_env, writer: i64, peak: bool| -> i64 {
     handles::with(writer, |writer: &mut Writer| {
         Ok(if peak { writer.peak_memory() } else { writer.memory() } as i64)
     })
+});
+
+entry_point!("writerIndex", |_env, writer: i64| -> i64 {
+    let metrics = handles::with(writer, |writer: &mut Writer| Ok(writer.index_metrics()))?;
+    Ok(metrics.map_or(0, handles::open))
+});
+
+entry_point!("indexDescribe", |env, index: i64| -> JByteArray<'a> {
+    handles::with(index, |metrics: &mut Arc<IndexMetrics>| reply(env, &**metrics))
 });

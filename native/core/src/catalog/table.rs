@@ -67,6 +67,20 @@ impl Table {
         std::iter::successors(head, parent).take(self.metadata.snapshots().len())
     }
 
+    /// The snapshot that a commit to a branch follows. A new branch starts from main.
+    pub(crate) fn head(&self, branch: &str) -> Option<&SnapshotRef> {
+        self.metadata.snapshot_for_ref(branch).or(self.metadata.current_snapshot())
+    }
+
+    /// The ids of the snapshots from `head` back to just after `base`. None unless the history shows
+    /// that `head` descends from it.
+    pub(crate) fn since(&self, head: &SnapshotRef, base: i64) -> Option<Vec<i64>> {
+        let later: Vec<_> =
+            self.ancestry(Some(head)).take_while(|s| s.snapshot_id() != base).collect();
+        let descends = later.last().is_none_or(|oldest| oldest.parent_snapshot_id() == Some(base));
+        descends.then(|| later.iter().map(|snapshot| snapshot.snapshot_id()).collect())
+    }
+
     /// The current schema, or the newest that still had all the source columns of an older spec.
     pub(crate) fn schema_for(&self, spec: &PartitionSpec) -> &SchemaRef {
         let fits = |schema: &&SchemaRef| {

@@ -50,6 +50,11 @@ impl Batch {
         Ok(Self { identity, branch: branch.to_owned(), flushes: flushes.collect::<Result<_>>()? })
     }
 
+    pub(super) fn key_files(&self) -> Vec<String> {
+        let stages = self.pending().flat_map(|pending| &pending.stages);
+        stages.flat_map(|stage| &stage.key_files).map(|file| file.path.clone()).collect()
+    }
+
     pub(super) fn pending(&self) -> impl Iterator<Item = &Pending> {
         self.flushes.iter().map(|(_, pending)| pending)
     }

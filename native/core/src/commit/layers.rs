@@ -17,6 +17,13 @@ pub(super) struct Layer<'a> {
     pub(super) completes: Option<&'a Identity>,
 }
 
+impl Layer<'_> {
+    /// Whether its stages were written in `index` mode. No layer has those of both modes.
+    pub(super) fn is_indexed(&self) -> bool {
+        self.stages.iter().any(|(_, stage)| stage.resolution().is_some())
+    }
+}
+
 pub(super) fn layers<'a>(batches: &[&'a Batch]) -> Vec<Layer<'a>> {
     let mut layers: Vec<Layer> = Vec::new();
     for batch in batches {
@@ -26,10 +33,13 @@ pub(super) fn layers<'a>(batches: &[&'a Batch]) -> Vec<Layer<'a>> {
         for checkpoint in flushes.chunk_by(|a, b| a.0 == b.0) {
             for stages in by_depth(checkpoint.iter().map(|(_, pending)| pending)) {
                 let appends = stages.iter().all(|(_, stage)| stage.equality_deletes.is_empty());
+                let is_indexed = stages.iter().any(|(_, stage)| stage.resolution().is_some());
                 let same_stream =
                     |last: &&mut Layer| last.completes.is_none_or(|done| done.stream() == stream);
                 match layers.last_mut().filter(same_stream) {
-                    Some(last) if appends => last.stages.extend(stages),
+                    Some(last) if appends && last.is_indexed() == is_indexed => {
+                        last.stages.extend(stages)
+                    }
                     _ => layers.push(Layer { stages, completes: None }),
                 }
             }

@@ -7,8 +7,10 @@
 
 mod batch;
 mod branch;
+mod edit;
 mod layers;
 mod merge;
+mod positions;
 mod proof;
 mod replace;
 mod snapshot;
@@ -17,12 +19,14 @@ mod tuning;
 mod upgrade;
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use uuid::Uuid;
 
 pub use batch::Checkpoint;
 pub(crate) use branch::send;
+pub(crate) use edit::{Added, Editor};
 pub(crate) use proof::PROOF_PREFIX;
 pub(crate) use replace::{Attempt, Draft, replace};
 pub(crate) use summary::Collector;
@@ -32,6 +36,7 @@ pub(crate) use tuning::{Patience, Tuning};
 use crate::catalog::{Outcome, Table};
 use crate::error::{bail, err};
 use crate::fail::{self, Point};
+use crate::inventory::SharedInventory;
 use crate::write::Pending;
 use crate::{ErrorKind, Result, TableRef, WritePlan};
 use batch::{Batch, Identity};
@@ -49,6 +54,12 @@ pub struct Committer {
     /// The plan's id, and the table's sequence number then.
     planned: (Uuid, i64),
     storage_from_server: bool,
+    budget: usize,
+    /// Keeps the manifests that `index` mode reads from one commit to the next.
+    _inventory: Option<Arc<SharedInventory>>,
+    /// The key files of the last sealed batches. Their checkpoint is the one that a restart
+    /// restores, and after a rollback it needs them again.
+    spent: Mutex<Vec<String>>,
 }
 
 impl Committer {
@@ -68,6 +79,11 @@ impl Committer {
             sealed: 0,
             planned: (plan.id, plan.sequence),
             storage_from_server: plan.storage_from_server,
+            budget: plan.budget()?,
+            _inventory: plan
+                .is_indexed()?
+                .then(|| SharedInventory::of(plan.table_uuid, &plan.branch, &plan.keys)),
+            spent: Mutex::default(),
         })
     }
 
@@ -97,6 +113,15 @@ impl Committer {
         for batches in batches.chunk_by(|a, b| a.branch == b.branch) {
             committed += self.commit(batches)?;
         }
+        let is_last = |batch: &Batch| matches!(&batch.identity, Identity::Sealed { checkpoint, .. } if checkpoint.checkpoint_id == i64::MAX);
+        let mut spent = self.spent.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut done =
+            std::mem::replace(&mut *spent, batches.iter().flat_map(Batch::key_files).collect());
+        done.retain(|file| !spent.contains(file));
+        if batches.last().is_some_and(is_last) {
+            done.append(&mut spent);
+        }
+        self.delete(&done);
         Ok(committed)
     }
 
@@ -117,7 +142,18 @@ impl Committer {
             return Ok(Committed::default());
         }
         let flushed = pending.iter().map(|bytes| (0, *bytes));
-        self.commit(&[Batch::new(identity, &self.branch, flushed)?])
+        let batch = Batch::new(identity, &self.branch, flushed)?;
+        let committed = self.commit(std::slice::from_ref(&batch))?;
+        self.delete(&batch.key_files());
+        Ok(committed)
+    }
+
+    fn delete(&self, files: &[String]) {
+        if !files.is_empty()
+            && let Ok(storage) = self.table.storage(self.storage_from_server)
+        {
+            storage.discard(files.iter().map(String::as_str));
+        }
     }
 
     /// Deletes pending files that are known not to be committed, and never will be.
@@ -172,8 +208,8 @@ impl Committer {
                 );
             }
             if may_swap {
-                let head = proof::head(&table, &owed[0].branch);
-                let swap = match Swap::prepare(&table, &owed, &self.tuning, &self.summary) {
+                let head = table.head(&owed[0].branch);
+                let swap = match Swap::prepare(&table, &owed, self) {
                     Err(error) if self.table.lost_to_expiry(head, &error) => continue,
                     swap => swap?,
                 };

@@ -10,7 +10,6 @@ use std::collections::HashMap;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use iceberg::TableUpdate;
-use iceberg::spec::SnapshotRef;
 
 use super::batch::{Batch, Identity};
 use crate::Result;
@@ -156,11 +155,6 @@ fn bits(query: &str) -> impl Iterator<Item = (usize, u8)> {
     })
 }
 
-/// The snapshot that a commit to a branch follows. A new branch starts from main.
-pub(super) fn head<'a>(table: &'a Table, branch: &str) -> Option<&'a SnapshotRef> {
-    table.metadata.snapshot_for_ref(branch).or(table.metadata.current_snapshot())
-}
-
 pub(super) fn is_committed(table: &Table, batch: &Batch) -> Result<bool> {
     let identity = &batch.identity;
     let (stream, number) = (identity.stream(), identity.number());
@@ -168,7 +162,7 @@ pub(super) fn is_committed(table: &Table, batch: &Batch) -> Result<bool> {
     // Every ancestor with a greater sequence number than this has been looked at.
     let mut unseen = 0;
     let mut marked = None;
-    for snapshot in table.ancestry(head(table, &batch.branch)) {
+    for snapshot in table.ancestry(table.head(&batch.branch)) {
         let summary = &snapshot.summary().additional_properties;
         // Having no parent proves nothing: PyIceberg clears the id of one that it expires.
         unseen = (snapshot.sequence_number() - 1).max(0);

@@ -16,12 +16,11 @@ use crate::manifest::{ListHeader, Manifest, ManifestWriter, write_list};
 use crate::storage::Storage;
 use crate::{ErrorKind, Result, TableRef};
 
-/// What a draft is made from.
+/// What one attempt at a snapshot writes with.
 pub(crate) struct Attempt<'a> {
     pub(crate) table: &'a Table,
-    pub(crate) head: &'a SnapshotRef,
     pub(crate) header: ListHeader,
-    pub(crate) tuning: Tuning,
+    pub(crate) tuning: &'a Tuning,
     /// Every file that was written for this commit. A draft adds its own.
     pub(crate) written: &'a mut Vec<String>,
 }
@@ -78,7 +77,7 @@ pub(crate) fn replace<T>(
     target: &TableRef,
     branch: &str,
     written: Vec<String>,
-    mut draft: impl FnMut(&mut Attempt) -> Result<Option<Draft<T>>>,
+    mut draft: impl FnMut(&mut Attempt, &SnapshotRef) -> Result<Option<Draft<T>>>,
 ) -> Result<Option<T>> {
     let snapshot_id = rand::random_range(1..i64::MAX);
     let mut commit =
@@ -101,7 +100,7 @@ pub(crate) fn replace<T>(
 impl<T> Replacing<'_, T> {
     fn retry(
         &mut self,
-        draft: &mut impl FnMut(&mut Attempt) -> Result<Option<Draft<T>>>,
+        draft: &mut impl FnMut(&mut Attempt, &SnapshotRef) -> Result<Option<Draft<T>>>,
     ) -> Result<Option<T>> {
         let (mut patience, mut given_up) = (Patience::new(), None);
         loop {
@@ -158,7 +157,7 @@ impl<T> Replacing<'_, T> {
         &mut self,
         table: &Table,
         head: &SnapshotRef,
-        draft: &mut impl FnMut(&mut Attempt) -> Result<Option<Draft<T>>>,
+        draft: &mut impl FnMut(&mut Attempt, &SnapshotRef) -> Result<Option<Draft<T>>>,
     ) -> Result<Option<Outcome>> {
         let header = ListHeader {
             version: table.metadata.format_version(),
@@ -169,8 +168,9 @@ impl<T> Replacing<'_, T> {
         };
         let requirements = branch::requirements(table, self.branch)?;
         let tuning = Tuning::new(&table.properties())?;
-        let mut attempt = Attempt { table, head, header, tuning, written: &mut self.written };
-        let Some(Draft { mut manifests, added, mut summary, result }) = draft(&mut attempt)? else {
+        let mut attempt = Attempt { table, header, tuning: &tuning, written: &mut self.written };
+        let Some(Draft { mut manifests, added, mut summary, result }) = draft(&mut attempt, head)?
+        else {
             return Ok(None);
         };
         // Those that an earlier attempt wrote have its number.

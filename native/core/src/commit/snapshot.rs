@@ -7,10 +7,12 @@ use iceberg::{TableRequirement, TableUpdate};
 
 use super::batch::Batch;
 use super::layers::{Layer, layers};
+use super::positions::{self, Resolver};
 use super::summary::Collector;
-use super::{Committed, Tuning, branch, merge, proof, upgrade};
+use super::{Attempt, Committed, Committer, Editor, Tuning, branch, merge, proof, upgrade};
 use crate::Result;
 use crate::catalog::Table;
+use crate::inventory::SharedInventory;
 use crate::manifest::{ContentFile, ListHeader, Manifest, ManifestWriter, read_list, write_list};
 use crate::partition::Partitioning;
 use crate::scan::KEEPS_ROWS;
@@ -30,13 +32,14 @@ impl Swap {
     pub(super) fn prepare(
         table: &Table,
         batches: &[&Batch],
-        tuning: &Tuning,
-        summary: &BTreeMap<String, String>,
+        committer: &Committer,
     ) -> Result<Self> {
         let mut builder = Builder {
             table,
-            tuning,
-            summary,
+            branch: batches.first().map_or("", |batch| &batch.branch),
+            tuning: &committer.tuning,
+            summary: &committer.summary,
+            budget: committer.budget,
             swap: Self::default(),
             parent: None,
             manifests: Vec::new(),
@@ -77,6 +80,8 @@ impl Swap {
 
 struct Builder<'a> {
     table: &'a Table,
+    branch: &'a str,
+    budget: usize,
     tuning: &'a Tuning,
     summary: &'a BTreeMap<String, String>,
     swap: Swap,
@@ -94,10 +99,9 @@ type Groups = BTreeMap<(bool, i32), Vec<ContentFile>>;
 
 impl Builder<'_> {
     fn build(&mut self, batches: &[&Batch]) -> Result<()> {
-        let table = self.table;
-        let branch = batches.first().map_or("", |batch| &batch.branch);
+        let (table, branch) = (self.table, self.branch);
         self.swap.requirements = branch::requirements(table, branch)?;
-        if let Some(head) = proof::head(table, branch) {
+        if let Some(head) = table.head(branch) {
             self.manifests = read_list(&table.storage, head)?;
             self.parent = Some(head.as_ref().clone());
         }
@@ -123,6 +127,43 @@ impl Builder<'_> {
             first_row_id: self.next_row_id,
         };
         let mut collector = Collector::default();
+        let mut entries = self.entries(layer);
+        let (mut manifests, older) = match layer.is_indexed() {
+            true => self.resolve(header, layer, &mut collector, &mut entries)?,
+            false => {
+                (self.append(header, layer, &mut collector)?, std::mem::take(&mut self.manifests))
+            }
+        };
+        manifests.extend(match self.swap.committed.snapshots {
+            0 => merge::merge(table, header, older, self.tuning, &mut self.swap.written)?,
+            _ => older,
+        });
+        let list = branch::list_path(table, header);
+        self.swap.written.push(list.clone());
+        let assigned = write_list(&table.storage, &list, header, &mut manifests)?;
+        self.manifests = manifests;
+        self.next_row_id += assigned;
+        self.swap.committed += collector.committed();
+
+        let summary = collector.finish(
+            entries,
+            self.parent.as_ref().map(Snapshot::summary),
+            self.tuning.partition_summaries,
+        );
+        let snapshot = branch::snapshot(table, header, list, assigned, summary);
+        self.parent = Some(snapshot.clone());
+        self.swap.updates.push(TableUpdate::AddSnapshot { snapshot });
+        Ok(())
+    }
+
+    /// The manifests of a layer that only adds files.
+    fn append(
+        &mut self,
+        header: ListHeader,
+        layer: &Layer,
+        collector: &mut Collector,
+    ) -> Result<Vec<Manifest>> {
+        let table = self.table;
         let mut manifests = Vec::new();
         for ((has_deletes, spec_id), files) in self.group(layer)? {
             let partitioning = match self.unpartitioned {
@@ -143,27 +184,46 @@ impl Builder<'_> {
             manifests.extend(writer.finish()?);
         }
         self.swap.written.extend(manifests.iter().map(|manifest| manifest.path.clone()));
-        let older = std::mem::take(&mut self.manifests);
-        manifests.extend(match self.swap.committed.snapshots {
-            0 => merge::merge(table, header, older, self.tuning, &mut self.swap.written)?,
-            _ => older,
-        });
-        let list = branch::list_path(table, header);
-        self.swap.written.push(list.clone());
-        let assigned = write_list(&table.storage, &list, header, &mut manifests)?;
-        self.manifests = manifests;
-        self.next_row_id += assigned;
-        self.swap.committed += collector.committed();
+        Ok(manifests)
+    }
 
-        let summary = collector.finish(
-            self.entries(layer),
-            self.parent.as_ref().map(Snapshot::summary),
-            self.tuning.partition_summaries,
-        );
-        let snapshot = branch::snapshot(table, header, list, assigned, summary);
-        self.parent = Some(snapshot.clone());
-        self.swap.updates.push(TableUpdate::AddSnapshot { snapshot });
-        Ok(())
+    /// The new manifests of a layer in `index` mode, and the older ones that stay.
+    fn resolve(
+        &mut self,
+        header: ListHeader,
+        layer: &Layer,
+        collector: &mut Collector,
+        entries: &mut HashMap<String, String>,
+    ) -> Result<(Vec<Manifest>, Vec<Manifest>)> {
+        let table = self.table;
+        let unsent = self.swap.updates.iter().filter_map(|update| match update {
+            TableUpdate::AddSnapshot { snapshot } => Some(snapshot.snapshot_id()),
+            _ => None,
+        });
+        let mut attempt =
+            Attempt { table, header, tuning: self.tuning, written: &mut self.swap.written };
+        let stages = positions::load(&attempt, &layer.stages)?;
+        let keys = stages.first().map_or(&[][..], |stage| &stage.resolution.keys);
+        let inventory = SharedInventory::of(table.metadata.uuid(), self.branch, keys)
+            .at(table, std::mem::take(&mut self.manifests))?;
+        let resolver = Resolver {
+            head: table.head(self.branch),
+            unsent: unsent.collect(),
+            inventory: &inventory,
+            stages: &stages,
+            budget: self.budget,
+        };
+        let edit = resolver.edit(&mut attempt)?;
+        self.swap.committed.re_resolved_keys += edit.re_resolved_keys;
+        entries.insert("frazil.re-resolved-keys".into(), edit.re_resolved_keys.to_string());
+        let manifests = Editor::default().apply(
+            &mut attempt,
+            &inventory,
+            &edit.added,
+            &edit.removed,
+            collector,
+        )?;
+        Ok(manifests.into_iter().partition(|manifest| manifest.snapshot_id == header.snapshot_id))
     }
 
     /// The user's summary entries, which cannot forge a marker, and the markers.

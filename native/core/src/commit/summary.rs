@@ -31,6 +31,7 @@ pub struct Committed {
     pub delete_files: i64,
     pub delete_records: i64,
     pub delete_bytes: i64,
+    pub re_resolved_keys: i64,
 }
 
 impl AddAssign for Committed {
@@ -42,6 +43,7 @@ impl AddAssign for Committed {
         self.delete_files += other.delete_files;
         self.delete_records += other.delete_records;
         self.delete_bytes += other.delete_bytes;
+        self.re_resolved_keys += other.re_resolved_keys;
     }
 }
 
@@ -113,6 +115,7 @@ impl Collector {
             delete_files: count("added-delete-files"),
             delete_records: count("added-position-deletes") + count("added-equality-deletes"),
             delete_bytes: count("added-files-size") - self.data_bytes,
+            re_resolved_keys: 0,
         }
     }
 

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
-use super::inventory::Inventory;
 use super::{Maintenance, Policy, consistently};
 use crate::catalog::Table;
+use crate::inventory::Inventory;
 use crate::manifest::Content;
 use crate::{ErrorKind, Field, Result, TableRef};
 
@@ -80,7 +80,7 @@ impl Health {
         let mut files: [Files; 3] = Default::default();
         let mut file_sizes: Vec<_> =
             BINS.into_iter().map(Some).chain([None]).map(|below| (below, 0)).collect();
-        for listed in inventory.manifests.iter().flat_map(|(_, files)| files) {
+        for listed in inventory.manifests.iter().flat_map(|(_, files)| files.iter()) {
             let file = &listed.entry.file;
             let sums = &mut files[file.content as usize];
             *sums = Files {

@@ -6,11 +6,11 @@ use std::collections::{HashMap, HashSet};
 use iceberg::spec::{FormatVersion, MAIN_BRANCH, Operation};
 use serde::Deserialize;
 
-use super::inventory::{ManifestId, id_of_manifest};
 use super::{Report, consistently, counted};
 use crate::catalog::Table;
 use crate::commit::{Attempt, Collector, Draft, Tuning, replace};
 use crate::error::{bail, err};
+use crate::inventory::{ManifestId, id_of_manifest};
 use crate::manifest::{Entry, Manifest, Status, read_entries, read_list};
 use crate::properties::suggestion;
 use crate::{Result, TableRef};
@@ -111,8 +111,8 @@ impl ManifestRewrite {
         }
         // What an earlier attempt wrote serves for as long as the table has all that it replaces.
         let mut merged: Option<(HashSet<ManifestId>, Vec<Manifest>)> = None;
-        let done = replace(table, self.branch(), Vec::new(), |attempt| {
-            let mut list = read_list(&attempt.table.storage, attempt.head)?;
+        let done = replace(table, self.branch(), Vec::new(), |attempt, head| {
+            let mut list = read_list(&attempt.table.storage, head)?;
             let present: HashSet<_> = list.iter().map(id_of_manifest).collect();
             merged.take_if(|(old, _)| !old.is_subset(&present));
             let (old, new) = match &mut merged {
@@ -143,7 +143,7 @@ impl ManifestRewrite {
             ];
             let counts =
                 HashMap::from(counts.map(|(key, count)| (key.to_owned(), count.to_string())));
-            let mut summary = Collector::default().finish(counts, Some(attempt.head.summary()), 0);
+            let mut summary = Collector::default().finish(counts, Some(head.summary()), 0);
             summary.operation = Operation::Replace;
             let (manifests, result) =
                 ([&new[..], &list].concat(), report(old.len(), Some(new.len())));

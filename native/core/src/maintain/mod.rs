@@ -9,7 +9,6 @@
 
 mod expire;
 mod health;
-mod inventory;
 mod manifests;
 mod orphans;
 mod policy;

@@ -25,6 +25,25 @@ pub(crate) struct Metrics {
     pub(crate) upper_bounds: Vec<(i32, Vec<u8>)>,
 }
 
+impl Metrics {
+    pub(crate) fn keep_only(&mut self, ids: &[i32]) {
+        fn keep<T>(pairs: &mut Vec<(i32, T)>, ids: &[i32]) {
+            pairs.retain(|(id, _)| ids.contains(id));
+            pairs.shrink_to_fit();
+        }
+        for counts in [
+            &mut self.column_sizes,
+            &mut self.value_counts,
+            &mut self.null_counts,
+            &mut self.nan_counts,
+        ] {
+            keep(counts, ids);
+        }
+        keep(&mut self.lower_bounds, ids);
+        keep(&mut self.upper_bounds, ids);
+    }
+}
+
 /// The spec's `data_file` struct. Pending files store it, so its fields keep their order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ContentFile {
@@ -65,6 +84,13 @@ pub(crate) enum Status {
     Existing = 0,
     Added = 1,
     Deleted = 2,
+}
+
+impl Entry {
+    /// The entry of a file that no snapshot has yet.
+    pub(crate) fn added(file: ContentFile, sequence: i64) -> Self {
+        Self { status: Status::Added, snapshot_id: 0, sequence, file_sequence: None, file }
+    }
 }
 
 /// A manifest entry, with all that it inherits filled in.

@@ -77,6 +77,7 @@ impl Parts {
         };
         let ((spilled, newest), mut bytes) = (std::mem::take(&mut self.parts[part]), Vec::new());
         for segment in spilled {
+            bytes.clear();
             self.spill.read(segment, &mut bytes)?;
             records(&bytes);
         }

@@ -15,7 +15,7 @@ use serde::Deserialize;
 
 pub use cache::release_caches;
 pub(crate) use rows::lineage_fields;
-pub(crate) use survivors::Survivors;
+pub(crate) use survivors::{Survivors, each_deleted, positions_of};
 
 use crate::decode::Io;
 use crate::scan::{KeyGroup, Split, Work};

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use roaring::RoaringTreemap;
 
 use super::{Context, Rows, join, looking_ahead, rows};
 use crate::decode::{Io, ParquetFile};
@@ -30,8 +31,7 @@ impl<'a> Survivors<'a> {
         groups: &[KeyGroup],
         spill_directory: &Path,
     ) -> Result<Self> {
-        let io = Io::new(storage.clone(), plan.name_mapping.clone(), plan.budget / 8);
-        let context = Context { plan: plan.clone(), io, groups: groups.into() };
+        let context = context(storage, plan, groups);
         let (mut live, mut left_by_positions) = (Vec::new(), Vec::new());
         for task in looking_ahead(tasks, |task| context.expect_positions(task)) {
             check_interrupt()?;
@@ -76,4 +76,31 @@ impl<'a> Survivors<'a> {
         }
         Ok(())
     }
+}
+
+fn context(storage: &Storage, plan: &ScanPlan, groups: &[KeyGroup]) -> Context {
+    let io = Io::new(storage.clone(), plan.name_mapping.clone(), plan.budget / 8);
+    Context { plan: plan.clone(), io, groups: groups.into() }
+}
+
+/// Gives `visit` each task, with the positions of each of its position deletes.
+pub(crate) fn each_deleted(
+    storage: &Storage,
+    plan: &ScanPlan,
+    tasks: &[FileTask],
+    mut visit: impl FnMut(&FileTask, Vec<RoaringTreemap>) -> Result<()>,
+) -> Result<()> {
+    let context = context(storage, plan, &[]);
+    looking_ahead(tasks, |task| context.expect_positions(task)).try_for_each(|task| {
+        let positions = task.positions.iter().map(|delete| context.positions(delete, &task.path));
+        visit(task, positions.collect::<Result<_>>()?)
+    })
+}
+
+/// The positions of the set bits.
+pub(crate) fn positions_of(bits: &BooleanBuffer) -> RoaringTreemap {
+    let mut positions = RoaringTreemap::new();
+    // They ascend, so appending cannot fail.
+    drop(positions.append(bits.set_indices().map(|position| position as u64)));
+    positions
 }

@@ -1,7 +1,7 @@
 //! Plans a changelog: what happens to each data file over a run of snapshots.
 
 use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use iceberg::spec::{Operation, SnapshotRef};
 
@@ -14,7 +14,7 @@ use crate::{Engine, Result};
 
 /// A data file, and the steps that add and remove it.
 struct Life {
-    file: Rc<Listed>,
+    file: Arc<Listed>,
     added: usize,
     removed: Option<usize>,
 }
@@ -45,7 +45,7 @@ pub(super) fn plan(
         std::mem::replace(&mut live, still)
             .into_values()
             .for_each(|at| lives[at].removed = Some(step));
-        let is_new = |file: &Rc<Listed>| {
+        let is_new = |file: &Arc<Listed>| {
             seen_deletes.insert((file.entry.file.path.clone(), file.entry.file.content_offset))
         };
         deletes.extend(delete_files.into_iter().filter(is_new).map(|file| (step, file)));

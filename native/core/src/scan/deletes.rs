@@ -1,7 +1,7 @@
 //! Matches delete files to data files: by sequence number, partition, path and key bounds.
 
 use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use iceberg::spec::{PrimitiveType, Schema, SchemaRef};
 
@@ -18,7 +18,7 @@ use crate::schema::project;
 const FILE_PATH_ID: i32 = i32::MAX - 101;
 
 /// A delete file, and the step of a changelog that added it.
-pub(crate) type Stepped = (usize, Rc<Listed>);
+pub(crate) type Stepped = (usize, Arc<Listed>);
 
 fn path_bounds(file: &ContentFile) -> [Option<&[u8]>; 2] {
     [&file.metrics.lower_bounds, &file.metrics.upper_bounds]
@@ -112,7 +112,7 @@ impl Family<'_> {
 pub(crate) fn group_keys(
     table: &Table,
     deletes: &[Stepped],
-    data: &[Rc<Listed>],
+    data: &[Arc<Listed>],
     budget: usize,
     groups: &mut Vec<KeyGroup>,
 ) -> Result<Vec<Vec<usize>>> {

@@ -1,7 +1,7 @@
 //! Reads a snapshot's manifests, and skips what a filter rules out.
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use iceberg::spec::{Schema, Snapshot, Transform};
 
@@ -16,7 +16,7 @@ use crate::partition::Partitioning;
 /// A data or delete file that a snapshot has.
 pub(crate) struct Listed {
     pub(crate) entry: Entry,
-    pub(crate) partitioning: Rc<Partitioning>,
+    pub(crate) partitioning: Arc<Partitioning>,
 }
 
 /// The manifests of one table, each read at most once.
@@ -25,8 +25,8 @@ pub(crate) struct Manifests<'a> {
     schema: &'a Schema,
     filter: Filter,
     /// Each spec, and the filter on its partition values.
-    specs: HashMap<i32, (Rc<Partitioning>, Filter)>,
-    read: HashMap<String, Rc<[Rc<Listed>]>>,
+    specs: HashMap<i32, (Arc<Partitioning>, Filter)>,
+    read: HashMap<String, Arc<[Arc<Listed>]>>,
 }
 
 impl<'a> Manifests<'a> {
@@ -34,19 +34,19 @@ impl<'a> Manifests<'a> {
         Self { table, schema, filter, specs: HashMap::new(), read: HashMap::new() }
     }
 
-    fn spec(&mut self, id: i32) -> Result<(Rc<Partitioning>, Filter)> {
+    fn spec(&mut self, id: i32) -> Result<(Arc<Partitioning>, Filter)> {
         if !self.specs.contains_key(&id) {
             // Values must have the types that the filter has, which an old snapshot's schema gives.
             let spec = self.table.partitioning(id)?;
             let partitioning = Partitioning::bind(&spec.spec, self.schema).unwrap_or(spec);
             let filter = self.filter.project(&partitioning);
-            self.specs.insert(id, (Rc::new(partitioning), filter));
+            self.specs.insert(id, (Arc::new(partitioning), filter));
         }
         Ok(self.specs[&id].clone())
     }
 
     /// The live files of a manifest, in order, whether they match or not.
-    pub(super) fn entries(&mut self, manifest: &Manifest) -> Result<Rc<[Rc<Listed>]>> {
+    pub(super) fn entries(&mut self, manifest: &Manifest) -> Result<Arc<[Arc<Listed>]>> {
         self.load(&[manifest])?;
         Ok(self.read[&manifest.path].clone())
     }
@@ -60,7 +60,7 @@ impl<'a> Manifests<'a> {
             let entries = read_entries(&content?, manifest, &partitioning)?.into_iter();
             let live = entries.filter(|entry| entry.status != Status::Deleted);
             let listed =
-                live.map(|entry| Rc::new(Listed { entry, partitioning: partitioning.clone() }));
+                live.map(|entry| Arc::new(Listed { entry, partitioning: partitioning.clone() }));
             self.read.insert(manifest.path.clone(), listed.collect());
         }
         Ok(())
@@ -68,7 +68,7 @@ impl<'a> Manifests<'a> {
 
     /// The data files of a snapshot that may have matching rows, and its delete files that may
     /// apply to those.
-    pub(super) fn live(&mut self, snapshot: &Snapshot) -> Result<[Vec<Rc<Listed>>; 2]> {
+    pub(super) fn live(&mut self, snapshot: &Snapshot) -> Result<[Vec<Arc<Listed>>; 2]> {
         let (all, mut matching) = (read_list(&self.table.storage, snapshot)?, Vec::new());
         for manifest in all.iter().filter(|m| m.has_live_files()) {
             let (partitioning, filter) = self.spec(manifest.spec_id)?;

@@ -87,6 +87,24 @@ impl ScanPlan {
         Self::check(&loaded, request).map_err(|e| e.context(format_args!("cannot read {table}")))
     }
 
+    /// A read of some fields as they are now, for work that brings its own files.
+    pub(crate) fn of_fields(
+        table: &Table,
+        fields: &[NestedFieldRef],
+        budget: usize,
+    ) -> Result<Self> {
+        let options = [("changelog", "false".into()), ("memory-budget", budget.to_string())];
+        let request = ScanRequest {
+            engine: Engine::Spark,
+            options: BTreeMap::from(options.map(|(key, value)| (key.into(), value))),
+            columns: Some(fields.iter().map(|field| Field::of(field)).collect()),
+            filter: Expression::Unknown,
+            keys: Vec::new(),
+            limit: None,
+        };
+        Self::check(table, request)
+    }
+
     pub(crate) fn check(table: &Table, request: ScanRequest) -> Result<Self> {
         let properties = table.properties();
         if properties.get("encryption.key-id").is_some() {

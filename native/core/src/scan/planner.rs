@@ -1,7 +1,7 @@
 //! Turns a plan into splits, against the table as it is now.
 
 use std::ops::Range as Span;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use iceberg::spec::{Operation, PrimitiveType, SnapshotRef};
 
@@ -26,7 +26,7 @@ const RANGE_OPTIONS: [&str; 6] = [
 ];
 
 /// A file, and its number among those that its snapshot added.
-type Numbered = (i64, Rc<Listed>);
+type Numbered = (i64, Arc<Listed>);
 
 /// Plans one read of one version of a table.
 pub struct Planner {
@@ -148,7 +148,7 @@ impl Planner {
         manifests: &mut Manifests,
         snapshot: &SnapshotRef,
         numbers: Span<i64>,
-    ) -> Result<Vec<Rc<Listed>>> {
+    ) -> Result<Vec<Arc<Listed>>> {
         let files = self.numbered(manifests, snapshot)?.0.into_iter();
         Ok(files
             .filter(|(number, file)| numbers.contains(number) && manifests.may_match(file))
@@ -161,7 +161,7 @@ impl Planner {
         &self,
         manifests: &mut Manifests,
         snapshot: Option<&SnapshotRef>,
-        appended: Vec<Rc<Listed>>,
+        appended: Vec<Arc<Listed>>,
         sizing: Sizing,
     ) -> Result<Planned> {
         let [data, deletes] =

@@ -70,9 +70,10 @@ impl FileKinds {
                 &modes,
                 &metadata,
             )?,
-            partitioning: match plan.partition_column_outside_key()? {
-                Some(_) => Partitioning::none(0),
-                None => plan.partitioning()?,
+            partitioning: match plan.is_indexed()? || plan.partition_column_outside_key()?.is_some()
+            {
+                true => Partitioning::none(0),
+                false => plan.partitioning()?,
             },
             content: Content::EqualityDeletes,
             equality_ids: plan.keys.clone(),

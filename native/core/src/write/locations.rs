@@ -62,6 +62,12 @@ impl Locations {
         })
     }
 
+    /// Puts a text into every file's name.
+    pub(super) fn tagged(mut self, tag: &str) -> Self {
+        self.prefix.push_str(tag);
+        self
+    }
+
     /// The folder that all the files lie under.
     pub(super) fn root(&self) -> &str {
         &self.root

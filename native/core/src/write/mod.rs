@@ -10,6 +10,7 @@ mod conform;
 mod convert;
 mod fanout;
 mod files;
+mod indexed;
 mod keys;
 mod latest;
 mod locations;
@@ -18,6 +19,7 @@ mod options;
 mod pending;
 mod plan;
 mod rewrite;
+mod slots;
 mod stage;
 mod writer;
 

@@ -6,10 +6,13 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::Result;
+use crate::index::Resolution;
 use crate::manifest::ContentFile;
 use crate::stored::Format;
 
 const FORMAT: Format = Format { name: "pending files", magic: *b"FZPF", version: 1 };
+/// The same layout, for pending files with key files: a reader of version 1 would drop their deletes.
+const INDEXED: Format = Format { version: 2, ..FORMAT };
 
 /// All that one flush of one writer produced.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -35,7 +38,7 @@ pub(crate) struct Stage {
     pub(crate) equality_deletes: Vec<ContentFile>,
     /// Whether the equality deletes have no partition, because they must reach all.
     pub(crate) global_deletes: bool,
-    /// Files of keys that the committer resolves to positions, and does not publish.
+    /// In `index` mode, the deleted keys and what the index found. These are never published.
     pub(crate) key_files: Vec<ContentFile>,
 }
 
@@ -44,18 +47,25 @@ impl Stage {
         self.position_deletes.iter().chain(&self.equality_deletes)
     }
 
+    /// In `index` mode, the file with the positions that the writer found.
+    pub(crate) fn resolution(&self) -> Option<&ContentFile> {
+        self.key_files.iter().find(|file| file.format == Resolution::FORMAT)
+    }
+
     pub(crate) fn files(&self) -> impl Iterator<Item = &ContentFile> {
-        self.data.iter().chain(self.deletes())
+        self.data.iter().chain(self.deletes()).chain(&self.key_files)
     }
 }
 
 impl Pending {
     pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
-        FORMAT.encode(self)
+        let is_indexed = self.stages.iter().any(|stage| !stage.key_files.is_empty());
+        if is_indexed { INDEXED } else { FORMAT }.encode(self)
     }
 
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        FORMAT.decode(bytes)
+        if bytes.get(FORMAT.magic.len()) == Some(&INDEXED.version) { INDEXED } else { FORMAT }
+            .decode(bytes)
     }
 
     pub(crate) fn paths(&self) -> HashSet<&str> {

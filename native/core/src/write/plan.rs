@@ -12,6 +12,7 @@ use super::locations::Locations;
 use super::options::{Engine, Options};
 use crate::catalog::Table;
 use crate::error::{bail, err};
+use crate::index::Slots;
 use crate::partition::Partitioning;
 use crate::properties::Properties;
 use crate::schema::{key_ids, path_to};
@@ -59,6 +60,11 @@ pub struct Routing {
     pub partitioning: Vec<PartitionField>,
     /// Whether update-before rows are ignored.
     pub upsert: bool,
+    /// Whether keys are resolved to positions. Each writer must then be told its share of them.
+    pub indexed: bool,
+    /// The buckets that make a key's slot, if rows are to be routed by slot. All have one width,
+    /// which is the number of slots.
+    pub slots: Vec<PartitionField>,
     /// The `write-parallelism` option.
     pub parallelism: Option<u32>,
     /// The `uid-suffix` option.
@@ -77,10 +83,10 @@ pub struct WritePlan {
     pub(crate) table_uuid: Uuid,
     /// Whether writers must ask the catalog how to reach the files.
     pub(crate) storage_from_server: bool,
-    pub(super) location: String,
+    pub(crate) location: String,
     pub(super) version: FormatVersion,
     pub(crate) branch: String,
-    pub(super) schema: Schema,
+    pub(crate) schema: Schema,
     pub(super) spec: PartitionSpec,
     /// The fields that the table's sort order keeps in their own order.
     pub(super) sorted: Vec<i32>,
@@ -89,7 +95,7 @@ pub struct WritePlan {
     pub(super) engine: Engine,
     pub(super) input: Vec<Field>,
     /// The key's field ids. Without any, the write takes inserts only.
-    pub(super) keys: Vec<i32>,
+    pub(crate) keys: Vec<i32>,
     pub(super) upsert: bool,
     options: Properties,
 }
@@ -155,7 +161,7 @@ impl WritePlan {
 
     fn check(table: &Table, request: WriteRequest) -> Result<Self> {
         let mut plan = Self::unkeyed(table, &request)?;
-        plan.keys = plan.find_keys(request.keys)?;
+        plan.keys = plan.find_keys(request.keys.clone())?;
         // What a writer would refuse is refused here, before the job starts.
         plan.routing()?;
         plan.budget()?;
@@ -163,10 +169,18 @@ impl WritePlan {
         table.storage.probe(Locations::new(&plan, 0, 0)?.root())?;
         crate::commit::Tuning::new(&plan.properties)?;
         crate::Schedule::of(&plan)?;
-        if let (true, Some(name)) = (plan.upsert, plan.partition_column_outside_key()?) {
+        if plan.keys.is_empty()
+            && request.options.keys().any(|key| key.eq_ignore_ascii_case("upsert-mode"))
+            && plan.wants_index()?
+        {
+            bail!(InvalidArgument, "`upsert-mode` needs a key, and in Spark `upsert-enabled`");
+        }
+        if let (true, Some(name)) =
+            (plan.upsert && !plan.is_indexed()?, plan.partition_column_outside_key()?)
+        {
             bail!(
                 InvalidArgument,
-                "with upsert on, the partition column `{name}` must be part of the key: an upsert does not tell which partition held the key's old row"
+                "with upsert on, the partition column `{name}` must be part of the key: an upsert does not tell which partition held the key's old row. With `upsert-mode` index it need not be"
             );
         }
         Ok(plan)
@@ -221,6 +235,21 @@ impl WritePlan {
         Ok(outside.map(|field| self.name_of(field.source_id)))
     }
 
+    fn wants_index(&self) -> Result<bool> {
+        Ok(self.properties.choice("frazil.upsert-mode", &[("equality", false), ("index", true)])?
+            == Some(true))
+    }
+
+    /// Whether keys are resolved to positions.
+    pub(crate) fn is_indexed(&self) -> Result<bool> {
+        Ok(self.wants_index()? && !self.keys.is_empty())
+    }
+
+    pub(crate) fn key_types(&self) -> Vec<iceberg::spec::Type> {
+        let fields = self.keys.iter().filter_map(|id| self.schema.field_by_id(*id));
+        fields.map(|field| field.field_type.as_ref().clone()).collect()
+    }
+
     pub(crate) fn budget(&self) -> Result<usize> {
         self.properties.memory_budget("frazil.memory-budget")
     }
@@ -238,6 +267,13 @@ impl WritePlan {
                 err!(InvalidArgument, "the input lacks the key column `{}`", self.name_of(*id))
             })
         });
+        let Slots { ids, count } = self.slots(&intake)?;
+        let slots = ids.iter().filter_map(|id| {
+            Some(PartitionField::of(
+                intake.input_path(*id)?,
+                iceberg::spec::Transform::Bucket(count),
+            ))
+        });
         let parallelism = self
             .options
             .get("write-parallelism")
@@ -248,6 +284,8 @@ impl WritePlan {
             order_by: intake.order_by(),
             partitioning,
             upsert: self.upsert,
+            indexed: self.is_indexed()?,
+            slots: slots.collect::<Result<_>>()?,
             parallelism: parallelism.transpose()?.map(|count| count as u32),
             target: format!("{}/{}", self.table_uuid, self.branch),
             uid_suffix: self.options.get("uid-suffix").unwrap_or_default().to_owned(),
@@ -262,6 +300,7 @@ impl WritePlan {
             && self.options.flag("use-table-distribution-and-ordering", true)?
             && partitioned;
         Ok(match (clustered, self.keys.is_empty()) {
+            _ if self.is_indexed()? => Distribution::Keys,
             (false, true) => Distribution::None,
             (true, true) => Distribution::Partition,
             (true, false) if !spark && self.partition_column_outside_key()?.is_none() => {
@@ -293,7 +332,6 @@ fn refuse_unsupported(table: &Table, properties: &Properties) -> Result<()> {
         ("write.format.default", &["parquet"][..]),
         ("write.delete.format.default", &["parquet", "puffin"]),
         ("write.location-provider.impl", &[]),
-        ("frazil.upsert-mode", &["equality"]),
         ("frazil.commit-on", &["operator"]),
     ] {
         if let Some(value) =

@@ -5,25 +5,28 @@ use std::path::Path;
 use super::changes::{Action, Changes};
 use super::fanout::{Context, Fanout};
 use super::files::{FileKind, FileKinds, Files};
+use super::indexed::Indexed;
 use super::keys::KeyMap;
 use super::{Engine, Stage, WritePlan};
-use crate::Result;
 use crate::columns::descend_all;
 use crate::error::bail;
+use crate::index::{Index, Route};
 use crate::packed::Packed;
 use crate::partition::{Router, Tuple};
 use crate::schema::{positions, project};
+use crate::{Result, TableRef};
 
 pub(super) struct Stages {
     pub(super) files: Files,
     router: Router,
     data: Fanout,
     keyed: Option<Keyed>,
+    indexed: Option<Indexed>,
     limit: usize,
     finished: Vec<Stage>,
 }
 
-/// What a write with a key has besides.
+/// What a write with a key has besides in `equality` mode.
 struct Keyed {
     /// Where the key's fields lie in the columns of an equality delete.
     paths: Vec<Vec<usize>>,
@@ -41,7 +44,9 @@ struct Keyed {
 
 impl Stages {
     pub(super) fn new(
+        table: &TableRef,
         plan: &WritePlan,
+        route: Option<Route>,
         files: Files,
         limit: usize,
         spill_directory: &Path,
@@ -49,8 +54,13 @@ impl Stages {
         let kinds = FileKinds::new(plan)?;
         let fields = plan.schema.as_struct().fields();
         let key_fields = project(fields, &plan.keys);
+        let mut indexed = None;
         let keyed = match kinds.equality_deletes {
             None => None,
+            Some(kind) if plan.is_indexed()? => {
+                indexed = Some(Indexed::new(table, plan, route, kind, &files, spill_directory)?);
+                None
+            }
             Some(kind) => Some(Keyed {
                 paths: positions(&key_fields, &plan.keys),
                 batch: Packed::default(),
@@ -72,6 +82,7 @@ impl Stages {
             ),
             files,
             keyed,
+            indexed,
             limit,
             finished: Vec::new(),
         })
@@ -82,7 +93,16 @@ impl Stages {
             .keyed
             .as_ref()
             .map_or(0, |keyed| keyed.map.memory() + keyed.router.memory() + keyed.deletes.memory());
-        self.files.memory() + self.router.memory() + self.data.memory() + keyed
+        self.files.memory()
+            + self.router.memory()
+            + self.data.memory()
+            + keyed
+            + self.indexed.as_ref().map_or(0, |indexed| indexed.deleted.memory())
+    }
+
+    /// It keeps to a limit of its own.
+    pub(super) fn index(&self) -> Option<&Index> {
+        self.indexed.as_ref()?.index.as_ref()
     }
 
     pub(super) fn write(&mut self, changes: &Changes) -> Result<()> {
@@ -93,9 +113,20 @@ impl Stages {
                 self.end_stage()?;
             }
         }
+        if self.index().is_some_and(Index::is_full) {
+            self.end_stage()?;
+        }
         let written = changes.rows(|action| action == Action::Write);
         let partitions = self.router.route(&changes.data, &written)?;
         self.write_deletes(changes, &heeded, &partitions)?;
+        if let Some(indexed) = &mut self.indexed {
+            indexed.write(
+                changes,
+                &heeded,
+                &partitions,
+                &mut context(&mut self.files, &[Vec::new()], self.limit),
+            )?;
+        }
         let mut context = context(&mut self.files, self.router.tuples(), self.limit);
         self.data.write(&changes.data, &written, &partitions, &mut context)
     }
@@ -135,8 +166,11 @@ impl Stages {
         // Entries of finished files go only at a flush, so they must not force ever smaller files.
         let limit = self.limit.max(self.files.memory() + self.limit / 2);
         while self.memory() > limit {
-            let fanouts =
-                [Some(&mut self.data), self.keyed.as_mut().map(|keyed| &mut keyed.deletes)];
+            let fanouts = [
+                Some(&mut self.data),
+                self.keyed.as_mut().map(|keyed| &mut keyed.deletes),
+                self.indexed.as_mut().map(|indexed| &mut indexed.deleted),
+            ];
             match fanouts.into_iter().flatten().max_by_key(|fanout| fanout.relief()) {
                 Some(fanout) if fanout.relief() >= self.limit / 256 => {
                     fanout.relieve(&mut self.files)?
@@ -170,6 +204,10 @@ impl Stages {
         let positions = dead.map(|dead| dead.by_file(&data)).unwrap_or_default();
         let kind = self.keyed.as_ref().and_then(|keyed| keyed.position_deletes.as_ref());
         stage.position_deletes = self.files.write_deletes(kind, positions)?;
+        if let Some(indexed) = &mut self.indexed {
+            stage.key_files =
+                indexed.finish(&data, &mut context(&mut self.files, &[Vec::new()], self.limit))?;
+        }
         stage.data = data.into_iter().flatten().collect();
         self.router.clear();
         if stage.files().next().is_some() {

@@ -1,6 +1,7 @@
 //! The writer of one task.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef};
 use serde::Deserialize;
@@ -15,6 +16,7 @@ use super::{Engine, Pending, WritePlan};
 use crate::columns::row_count;
 use crate::error::bail;
 use crate::fail::{self, Point};
+use crate::index::{Index, IndexMetrics, Owners};
 use crate::{Result, TableRef};
 
 /// A longer batch is taken in slices, so that memory is looked at often enough.
@@ -24,12 +26,15 @@ const SLICE_ROWS: usize = 4096;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct WriterSettings {
-    /// The task's index, used only in file names.
+    /// The task's index.
     pub task: u32,
     /// The task's attempt, used only in file names.
     pub attempt: u64,
     /// Where rows wait when memory is short.
     pub spill_directory: PathBuf,
+    /// In `index` mode, how keys are divided among the tasks. Without it, each indexes them all.
+    #[serde(default)]
+    pub owners: Option<Owners>,
 }
 
 /// Turns rows into durable files. It never changes the table, and keeps no batch that it is given.
@@ -48,19 +53,23 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// Opens a writer. It contacts the catalog only if that says how to reach the storage.
+    /// Opens a writer. It contacts the catalog only if that says how to reach the storage, and in
+    /// `index` mode at each flush.
     pub fn new(table: &TableRef, plan: WritePlan, settings: &WriterSettings) -> Result<Self> {
         let budget = plan.budget()?;
-        let locations = Locations::new(&plan, settings.task, settings.attempt)?;
+        let intake = Intake::new(&plan)?;
+        let route = plan.route(&intake, settings.owners.clone(), settings.task)?;
+        let tag = route.as_ref().map(|route| route.tag.text()).unwrap_or_default();
+        let locations = Locations::new(&plan, settings.task, settings.attempt)?.tagged(&tag);
         let files = Files::new(table.storage(plan.storage_from_server)?, locations, budget / 16)?;
-        // The rest is for the caller's batch, its copies, compression and the allocator's slack.
-        let limit = budget / 8 * 5;
+        // The rest is for an index, the caller's batch, its copies, compression and the allocator's slack.
+        let limit = budget / 8 * if plan.is_indexed()? { 2 } else { 5 };
         Ok(Self {
             id: Uuid::new_v4(),
             flushes: 0,
-            intake: Intake::new(&plan)?,
+            intake,
             latest: (plan.engine == Engine::Spark && plan.upsert).then(Latest::default),
-            stages: Stages::new(&plan, files, limit, &settings.spill_directory)?,
+            stages: Stages::new(table, &plan, route, files, limit, &settings.spill_directory)?,
             budget,
             peak: 0,
             failed: false,
@@ -75,7 +84,12 @@ impl Writer {
 
     /// The bytes in use now.
     pub fn memory(&self) -> usize {
-        self.stages.memory()
+        self.stages.memory() + self.stages.index().map_or(0, Index::memory)
+    }
+
+    /// The figures of the key index, if the plan has one.
+    pub fn index_metrics(&self) -> Option<Arc<IndexMetrics>> {
+        self.stages.index().map(|index| index.metrics.clone())
     }
 
     /// The most bytes in use after any batch.
@@ -115,6 +129,7 @@ impl Writer {
                 writer.stages.write(&last)?;
             }
             let stages = writer.stages.flush()?;
+            writer.peak = writer.peak.max(writer.memory());
             if stages.is_empty() {
                 return Ok(None);
             }

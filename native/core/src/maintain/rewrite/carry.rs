@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet};
 use arrow_buffer::BooleanBufferBuilder;
 
 use super::Start;
-use super::task::{Done, Piece, dead_rows};
+use super::task::{Done, Piece};
 use crate::Result;
 use crate::commit::Attempt;
 use crate::error::err;
 use crate::manifest::ContentFile;
-use crate::read::Survivors;
+use crate::read::{Survivors, positions_of};
 use crate::scan::{FileTask, KeyGroup, PositionDelete};
 use crate::write::write_deletes;
 
@@ -84,7 +84,7 @@ impl Carried {
             let storage = &attempt.table.storage;
             let survivors =
                 Survivors::find(storage, &start.scan, &files, &[], &std::env::temp_dir())?;
-            let deletes = data.iter().zip(survivors.live.iter().map(dead_rows));
+            let deletes = data.iter().zip(survivors.live.iter().map(|live| positions_of(&!live)));
             write_deletes(storage, &start.writes[&spec_id], deletes.collect())
         })
     }

@@ -2,7 +2,6 @@
 //! whatever the branch has become.
 
 mod carry;
-mod edit;
 mod options;
 mod origins;
 mod publish;
@@ -18,11 +17,11 @@ use iceberg::spec::{FormatVersion, MAIN_BRANCH};
 pub use options::Rewriting;
 pub use task::{Task, run_task};
 
-use super::inventory::{Inventory, attach, unused};
 use super::{Report, counted};
 use crate::catalog::Table;
 use crate::error::{bail, err};
 use crate::filter::{Filter, sql};
+use crate::inventory::{Inventory, attach, unused};
 use crate::scan::Manifests;
 use crate::{Error, ErrorKind, Result, ScanPlan, TableRef, WritePlan};
 use options::Options;

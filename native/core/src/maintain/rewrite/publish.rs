@@ -6,17 +6,16 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::AddAssign;
-use std::rc::Rc;
+use std::sync::Arc;
 
-use iceberg::spec::{FormatVersion, Operation};
+use iceberg::spec::{FormatVersion, Operation, SnapshotRef};
 
 use super::carry::Carried;
-use super::edit::{Added, Editor};
 use super::task::{Done, Piece};
 use super::{Goal, Start};
-use crate::commit::{Attempt, Collector, Draft, replace};
+use crate::commit::{Added, Attempt, Collector, Draft, Editor, replace};
 use crate::error::bail;
-use crate::maintain::inventory::{FileId, Inventory, id_of_delete, listed, unused};
+use crate::inventory::{FileId, Inventory, id_of_delete, listed, unused};
 use crate::manifest::{Content, ContentFile, Entry};
 use crate::scan::{FileTask, KEEPS_ROWS, Listed, PositionDelete, Positions, Stepped, group_keys};
 use crate::{Result, TableRef};
@@ -63,10 +62,13 @@ pub(super) fn publish(
     let written: HashSet<_> = finished.iter().flat_map(|(_, done)| done.paths()).collect();
     let (mut inventory, mut carried, mut editor) =
         (Inventory::default(), Carried::default(), Editor::default());
-    let tally =
-        replace(table, &start.branch, written.into_iter().map(Into::into).collect(), |attempt| {
-            require_unbroken(attempt, start)?;
-            inventory.update(attempt.table, attempt.head)?;
+    let tally = replace(
+        table,
+        &start.branch,
+        written.into_iter().map(Into::into).collect(),
+        |attempt, head| {
+            require_unbroken(attempt, head, start)?;
+            inventory.update(attempt.table, head)?;
             let mut change = Change::new(start, &inventory);
             for (piece, done) in finished {
                 match start.goal {
@@ -74,17 +76,15 @@ pub(super) fn publish(
                     _ => change.replace_deletes(attempt, &mut carried, piece, done)?,
                 }
             }
-            change.draft(attempt, &inventory, &mut editor)
-        })?;
+            change.draft(attempt, head, &inventory, &mut editor)
+        },
+    )?;
     Ok(tally.unwrap_or_default())
 }
 
 /// After a rollback, rows that the tasks found deleted may be live again.
-fn require_unbroken(attempt: &Attempt, start: &Start) -> Result<()> {
-    let mut ancestry = attempt.table.ancestry(Some(attempt.head));
-    if !ancestry.any(|s| {
-        s.snapshot_id() == start.snapshot_id || s.parent_snapshot_id() == Some(start.snapshot_id)
-    }) {
+fn require_unbroken(attempt: &Attempt, head: &SnapshotRef, start: &Start) -> Result<()> {
+    if attempt.table.since(head, start.snapshot_id).is_none() {
         bail!(
             CommitFailed,
             "the snapshot {} that it started from is no longer in the branch's history: the table was rolled back, or later snapshots have expired. Run it again",
@@ -100,10 +100,10 @@ fn require_unbroken(attempt: &Attempt, start: &Start) -> Result<()> {
 struct Change<'a> {
     start: &'a Start,
     /// The data files that stay, by path.
-    data: HashMap<String, Rc<Listed>>,
+    data: HashMap<String, Arc<Listed>>,
     /// Those that are listed more than once, and the new ones.
-    repeated: Vec<Rc<Listed>>,
-    new: Vec<Rc<Listed>>,
+    repeated: Vec<Arc<Listed>>,
+    new: Vec<Arc<Listed>>,
     deletes: Vec<Stepped>,
     positions: Positions,
     late_keys: Vec<Stepped>,
@@ -112,7 +112,7 @@ struct Change<'a> {
     /// The data files whose equality deletes from before the start have become positions.
     converted: HashSet<String>,
     added: Vec<Added>,
-    removed: Vec<Rc<Listed>>,
+    removed: Vec<Arc<Listed>>,
 }
 
 impl<'a> Change<'a> {
@@ -165,7 +165,7 @@ impl<'a> Change<'a> {
             (Vec::new(), Piece { spec_id: piece.spec_id, files: Vec::new(), groups: Vec::new() });
         for file in &piece.files {
             // The first commit after an upgrade to version 3 gives the rows their ids.
-            let is_same = |now: &Rc<Listed>| {
+            let is_same = |now: &Arc<Listed>| {
                 (now.entry.sequence, now.entry.file.first_row_id)
                     == (file.sequence, file.first_row_id)
             };
@@ -250,7 +250,7 @@ impl<'a> Change<'a> {
         Ok(())
     }
 
-    fn unused_deletes(&self, attempt: &Attempt) -> Result<Vec<Rc<Listed>>> {
+    fn unused_deletes(&self, attempt: &Attempt) -> Result<Vec<Arc<Listed>>> {
         let (keys, positions): (Vec<_>, Vec<_>) = (self.deletes.iter().cloned())
             .partition(|(_, delete)| delete.entry.file.content == Content::EqualityDeletes);
         let is_superseded = |path: &str, delete: &PositionDelete| {
@@ -262,7 +262,7 @@ impl<'a> Change<'a> {
         // To equality deletes, a converted file is as new as the last that was converted.
         for file in data.iter_mut().filter(|file| self.converted.contains(&file.entry.file.path)) {
             let entry = Entry { sequence: self.start.sequence, ..file.entry.clone() };
-            *file = Rc::new(Listed { entry, partitioning: file.partitioning.clone() });
+            *file = Arc::new(Listed { entry, partitioning: file.partitioning.clone() });
         }
         data.extend_from_slice(&self.new);
         deletes.extend(unused(attempt.table, &data, &keys, is_superseded)?);
@@ -272,6 +272,7 @@ impl<'a> Change<'a> {
     fn draft(
         mut self,
         attempt: &mut Attempt,
+        head: &SnapshotRef,
         inventory: &Inventory,
         editor: &mut Editor,
     ) -> Result<Option<Draft<Tally>>> {
@@ -285,7 +286,7 @@ impl<'a> Change<'a> {
         let manifests = editor.apply(attempt, inventory, added, removed, &mut collector)?;
         let mut summary = collector.finish(
             HashMap::new(),
-            Some(attempt.head.summary()),
+            Some(head.summary()),
             attempt.tuning.partition_summaries,
         );
         let [added_data, added_deletes] = measure(added.iter().map(|added| &added.file));

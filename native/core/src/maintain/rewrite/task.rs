@@ -1,15 +1,12 @@
 //! One worker's share of a rewrite. It writes files, and never changes the table.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array};
-use arrow_buffer::BooleanBuffer;
 use iceberg::spec::{FormatVersion, SortField};
-use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
 use super::origins::{Origins, Recorder};
@@ -17,14 +14,14 @@ use super::sort::Sorter;
 use super::{Goal, Start};
 use crate::catalog::Table;
 use crate::error::bail;
-use crate::maintain::inventory::{FileId, id_of_delete};
+use crate::inventory::{FileId, id_of_delete};
 use crate::manifest::ContentFile;
-use crate::read::{Survivors, lineage_fields};
+use crate::read::{Survivors, lineage_fields, positions_of};
 use crate::scan::{FileTask, KeyGroup};
 use crate::storage::Storage;
 use crate::stored::Format;
 use crate::write::{Rewriter, write_deletes};
-use crate::{Engine, Expression, Field, Result, ScanPlan, ScanRequest, TableRef, WritePlan};
+use crate::{Result, ScanPlan, TableRef, WritePlan};
 
 const TASK: Format = Format { name: "maintenance task", magic: *b"FZMT", version: 1 };
 const OUTCOME: Format = Format { name: "maintenance result", magic: *b"FZMR", version: 1 };
@@ -114,16 +111,7 @@ pub(super) fn scan_plan(table: &Table, budget: usize) -> Result<ScanPlan> {
     if table.metadata.format_version() >= FormatVersion::V3 {
         fields.extend(lineage_fields());
     }
-    let options = [("changelog", "false".into()), ("memory-budget", budget.to_string())];
-    let request = ScanRequest {
-        engine: Engine::Spark,
-        options: BTreeMap::from(options.map(|(key, value)| (key.into(), value))),
-        columns: Some(fields.iter().map(|field| Field::of(field)).collect()),
-        filter: Expression::Unknown,
-        keys: Vec::new(),
-        limit: None,
-    };
-    ScanPlan::check(table, request)
+    ScanPlan::of_fields(table, &fields, budget)
 }
 
 pub(super) fn write_plan(table: &Table, goal: Goal, spec_id: i32) -> Result<WritePlan> {
@@ -259,18 +247,11 @@ fn rewrite_deletes(
         supersedes.push(always || !is_whole);
         if (always || !is_whole) && live.count_set_bits() < live.len() {
             data.push(described(file));
-            dead.push(dead_rows(live));
+            dead.push(positions_of(&!live));
         }
     }
     let deletes = write_deletes(storage, plan, data.iter().zip(dead).collect())?;
     Ok(Done { deletes, supersedes, ..Done::default() })
-}
-
-pub(super) fn dead_rows(live: &BooleanBuffer) -> RoaringTreemap {
-    let mut dead = RoaringTreemap::new();
-    // The positions ascend, so appending cannot fail.
-    drop(dead.append((!live).set_indices().map(|position| position as u64)));
-    dead
 }
 
 /// As much of a data file's entry as its deletes need.

@@ -57,7 +57,7 @@ public final class Bench {
     }
 
     Path results = Folders.home().resolve("results.md");
-    List<String> failed = measure(options, new Runner(options, new Jvms(copy), scratch), results);
+    List<String> failed = measure(options, new Jvms(copy), scratch, results);
     Files.deleteIfExists(copy);
     System.err.println("\nReport: " + results);
     if (options.profile()) {
@@ -72,8 +72,9 @@ public final class Bench {
   }
 
   /** Returns the jobs that failed. */
-  private static List<String> measure(Options options, Runner runner, Path results)
+  private static List<String> measure(Options options, Jvms jvms, Path scratch, Path results)
       throws IOException, InterruptedException {
+    Runner runner = new Runner(options, jvms, scratch);
     List<String> failed = new ArrayList<>();
     try (PrintWriter file = new PrintWriter(Files.newBufferedWriter(results), true)) {
       Report report =
@@ -87,7 +88,9 @@ public final class Bench {
       for (Job job : options.jobs()) {
         try {
           if (job == Job.COMPACT_SCALE) {
-            report.note(String.join("\n", Scale.run(options, Folders.home().resolve("runs"))));
+            report.note(String.join("\n", Scale.run(options, scratch)));
+          } else if (job == Job.UPSERT_INDEX) {
+            report.note(String.join("\n", new IndexJob(options, jvms, scratch).run()));
           } else {
             report.add(runner.run(job));
           }

@@ -6,6 +6,7 @@ import dev.frazil.bridge.TableRef;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
@@ -25,19 +26,26 @@ final class OrderWriter implements AutoCloseable {
   private final Committer committer;
   private int next;
 
-  /** Creates the table. */
-  OrderWriter(Path location, Map<String, String> properties) {
-    JobTables.create(Job.FLINK_UPSERT, location, properties);
+  OrderWriter(Path location, Map<String, String> options) {
     TableRef table = TableRef.atPath(location.toString(), Map.of());
+    Map<String, String> all = new HashMap<>(options);
+    all.put("upsert-enabled", "true");
     WritePlan plan =
-        WritePlan.create(
-            table,
-            WritePlan.Engine.FLINK,
-            table.load().columns(),
-            Map.of("upsert-enabled", "true"),
-            List.of());
+        WritePlan.create(table, WritePlan.Engine.FLINK, table.load().columns(), all, List.of());
     writer = new Writer(plan, 0, 0, null);
     committer = new Committer(plan, Map.of());
+  }
+
+  /** Creates the table. */
+  static OrderWriter create(Path location, Map<String, String> properties, String mode) {
+    JobTables.create(Job.FLINK_UPSERT, location, properties);
+    return new OrderWriter(location, Map.of("upsert-mode", mode));
+  }
+
+  /** Flushes, and drops the files. */
+  Writer.Index flush() {
+    committer.discard(List.of(writer.flush().pending()));
+    return writer.index();
   }
 
   void upsert(long key) {

@@ -68,7 +68,7 @@ final class Scale {
   /** The first half of the changes are inserts, and the rest update keys at random. */
   private static void write(Path table, long rows, Map<String, String> properties) {
     Random random = new Random(1);
-    try (OrderWriter writer = new OrderWriter(table, properties)) {
+    try (OrderWriter writer = OrderWriter.create(table, properties, "equality")) {
       for (long row = 0; row < rows; row++) {
         writer.upsert(row < rows / 2 ? row : random.nextLong(rows / 2));
         if ((row + 1) % COMMIT_ROWS == 0 || row + 1 == rows) {

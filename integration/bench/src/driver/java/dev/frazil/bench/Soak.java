@@ -81,7 +81,8 @@ public final class Soak {
     Random random = new Random(1);
     Process service = null;
     try (OrderWriter writer =
-        new OrderWriter(location, Map.of("history.expire.max-snapshot-age-ms", "10000"))) {
+        OrderWriter.create(
+            location, Map.of("history.expire.max-snapshot-age-ms", "10000"), "equality")) {
       LongStream.range(0, KEYS).forEach(writer::upsert);
       writer.commit();
       if (isMaintained) {

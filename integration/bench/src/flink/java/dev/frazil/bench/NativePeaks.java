@@ -14,10 +14,17 @@ import org.apache.flink.metrics.reporter.MetricReporterFactory;
 public final class NativePeaks implements MetricReporterFactory, MetricReporter {
   private static final String GAUGE = "peakNativeMemoryBytes";
   private static final Queue<Gauge<?>> GAUGES = new ConcurrentLinkedQueue<>();
+  private static final Queue<Gauge<?>> INDEXES = new ConcurrentLinkedQueue<>();
 
   /** Forgets the writers so far. */
   static void reset() {
     GAUGES.clear();
+    INDEXES.clear();
+  }
+
+  /** What the writers' indexes hold now, in memory and on disk. */
+  static long indexBytes() {
+    return INDEXES.stream().mapToLong(g -> ((Number) g.getValue()).longValue()).sum();
   }
 
   /** The most native bytes that one writer has held, or 0 if there was no writer. */
@@ -34,6 +41,8 @@ public final class NativePeaks implements MetricReporterFactory, MetricReporter 
   public void notifyOfAddedMetric(Metric metric, String name, MetricGroup group) {
     if (name.equals(GAUGE) && metric instanceof Gauge<?> gauge) {
       GAUGES.add(gauge);
+    } else if (name.matches("index.*Bytes") && metric instanceof Gauge<?> gauge) {
+      INDEXES.add(gauge);
     }
   }
 

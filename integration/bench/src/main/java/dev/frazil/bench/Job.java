@@ -20,7 +20,8 @@ enum Job {
   SPARK_CHANGELOG(Engine.SPARK, Dataset.ORDERS),
   SPARK_COMPACT(Engine.SPARK, Dataset.ORDERS),
   /** It uses no engine. */
-  COMPACT_SCALE(Engine.FLINK, Dataset.ORDERS);
+  COMPACT_SCALE(Engine.FLINK, Dataset.ORDERS),
+  UPSERT_INDEX(Engine.FLINK, Dataset.ORDERS);
 
   private final Engine engine;
   private final Dataset dataset;

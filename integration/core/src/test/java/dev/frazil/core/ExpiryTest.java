@@ -148,7 +148,10 @@ class ExpiryTest {
       }
     }
     Rows.assertSame(Rows.read(Tables.load(folder)), upserts.expected());
-    Tables.load(folder).updateProperties().set("write.metadata.delete-after-commit.enabled", "false").commit();
+    Tables.load(folder)
+        .updateProperties()
+        .set("write.metadata.delete-after-commit.enabled", "false")
+        .commit();
     assertThat(
             Command.run("expire-snapshots", folder.toString(), "--older-than", "0s", "--json")
                 .out())
@@ -166,7 +169,7 @@ class ExpiryTest {
     clean.run();
     assertThat(Tables.metadata(table).specs()).hasSize(2);
     Call.compact(table).run();
- upserts.commit(1);
+    upserts.commit(1);
     clean.run();
     assertThat(Tables.metadata(table).specs()).hasSize(1);
     assertThat(table.schemas()).hasSize(1);

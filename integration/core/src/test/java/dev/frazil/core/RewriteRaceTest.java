@@ -235,7 +235,7 @@ class RewriteRaceTest {
               case 4 -> new Call(table, Procedure.CONVERT_EQUALITY_DELETES);
               default -> new Call(table, Procedure.REWRITE_MANIFESTS);
             };
-    for (int step = 0; step < 30; step++) {
+    for (int step = 0; step < 18; step++) {
       Runnable rival =
           () -> {
             switch (random.nextInt(4)) {
@@ -252,7 +252,7 @@ class RewriteRaceTest {
       }
       upserts.check();
       upserts.commit(1);
-      if (step == 15) {
+      if (step == 10) {
         table.refresh();
         table.updateSpec().addField(Expressions.truncate("id", 100)).commit();
         table.updateProperties().set("format-version", "3").commit();

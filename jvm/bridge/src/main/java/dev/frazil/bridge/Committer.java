@@ -22,7 +22,8 @@ public final class Committer implements AutoCloseable {
       long dataBytes,
       long deleteFiles,
       long deleteRecords,
-      long deleteBytes) {}
+      long deleteBytes,
+      long reResolvedKeys) {}
 
   private final long handle;
 
@@ -110,6 +111,7 @@ public final class Committer implements AutoCloseable {
         json.get("data-bytes").number(),
         json.get("delete-files").number(),
         json.get("delete-records").number(),
-        json.get("delete-bytes").number());
+        json.get("delete-bytes").number(),
+        json.get("re-resolved-keys").number());
   }
 }

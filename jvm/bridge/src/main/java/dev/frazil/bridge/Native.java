@@ -108,6 +108,13 @@ final class Native {
 
   static native long writerMemory(long writer, boolean peak);
 
+  /**
+   * A handle on the figures of a writer's index, which no running call holds up. 0 if it has none.
+   */
+  static native long writerIndex(long writer);
+
+  static native byte[] indexDescribe(long index);
+
   static native long maintenanceOpen(byte[] request);
 
   /** Returns how many tasks may run at a time, and then the tasks. */

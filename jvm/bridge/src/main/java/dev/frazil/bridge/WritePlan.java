@@ -37,6 +37,8 @@ public final class WritePlan implements Serializable {
       List<List<String>> orderBy,
       List<PartitionField> partitioning,
       boolean upsert,
+      boolean indexed,
+      List<PartitionField> slots,
       int parallelism,
       String uidSuffix,
       String target)
@@ -87,6 +89,8 @@ public final class WritePlan implements Serializable {
             json.get("order-by").list(path -> path.list(Json::string)),
             json.get("partitioning").list(PartitionField::fromJson),
             json.get("upsert").bool(),
+            json.get("indexed").bool(),
+            json.get("slots").list(PartitionField::fromJson),
             json.get("parallelism").isNull() ? 0 : (int) json.get("parallelism").number(),
             json.get("uid-suffix").string(),
             json.get("target").string()));
@@ -125,6 +129,20 @@ public final class WritePlan implements Serializable {
   /** Whether {@code upsert-enabled} is on, so that update-before rows are ignored. */
   public boolean upsert() {
     return facts.upsert();
+  }
+
+  /** Whether {@code upsert-mode} is index. Each writer must then be told its {@link Owners}. */
+  public boolean indexed() {
+    return facts.indexed();
+  }
+
+  /** In index mode, the buckets that make a key's slot, if rows are to be routed by slot. */
+  public List<PartitionField> slots() {
+    return facts.slots();
+  }
+
+  public int slotCount() {
+    return slots().isEmpty() ? 0 : slots().get(0).width();
   }
 
   /** The {@code write-parallelism} option. */

@@ -28,19 +28,37 @@ public final class Writer implements AutoCloseable {
       long referencedDataFiles,
       long records) {}
 
+  /**
+   * The figures of a key index.
+   *
+   * @param keys with those of deleted rows that are yet to be dropped
+   * @param rowsLoaded the rows of other writers' files that it has read
+   * @param rowsToLoad those that it has set out to read
+   */
+  public record Index(
+      long keys, long memoryBytes, long spilledBytes, long rowsLoaded, long rowsToLoad) {}
+
   private final ArrowBatch batch;
+  private long indexHandle;
+  private Index index = new Index(0, 0, 0, 0, 0);
   private final long handle;
   private volatile long memory;
   private volatile long peakMemory;
 
+  /** Opens a writer that any key may come to. */
+  public Writer(WritePlan plan, int task, long attempt, String spillDirectory) {
+    this(plan, task, attempt, spillDirectory, Owners.UNKNOWN);
+  }
+
   /**
-   * Opens a writer. It contacts the catalog only if that says how to reach the storage.
+   * Opens a writer. It contacts the catalog only if that says how to reach the storage, and in
+   * index mode at each flush.
    *
-   * @param task the task's index, used only in file names
+   * @param task the task's index
    * @param attempt the task's attempt, used only in file names
    * @param spillDirectory where rows wait when memory is short; null for {@code java.io.tmpdir}
    */
-  public Writer(WritePlan plan, int task, long attempt, String spillDirectory) {
+  public Writer(WritePlan plan, int task, long attempt, String spillDirectory, Owners owners) {
     String spill = spillDirectory == null ? System.getProperty("java.io.tmpdir") : spillDirectory;
     byte[] settings =
         Json.encode(
@@ -51,6 +69,8 @@ public final class Writer implements AutoCloseable {
                 task,
                 "attempt",
                 attempt,
+                "owners",
+                owners.toJson(),
                 "spill-directory",
                 spill));
     handle = Native.call(() -> Native.writerOpen(plan.bytes(), settings));
@@ -60,6 +80,7 @@ public final class Writer implements AutoCloseable {
       Native.close(handle);
       throw e;
     }
+    indexHandle = Native.writerIndex(handle);
   }
 
   /** The builder of an input column. It stays the same for the writer's life. */
@@ -120,9 +141,29 @@ public final class Writer implements AutoCloseable {
     return peakMemory;
   }
 
+  /** All zero without an index. Any thread may ask, also during a flush. */
+  public synchronized Index index() {
+    if (indexHandle != 0) {
+      Json json = Json.decode(Native.indexDescribe(indexHandle));
+      index =
+          new Index(
+              json.get("keys").number(),
+              json.get("memory-bytes").number(),
+              json.get("spilled-bytes").number(),
+              json.get("rows-loaded").number(),
+              json.get("rows-to-load").number());
+    }
+    return index;
+  }
+
   /** Frees everything, and deletes the files that no flush has returned. Idempotent. */
   @Override
   public void close() {
+    synchronized (this) {
+      index();
+      Native.close(indexHandle);
+      indexHandle = 0;
+    }
     batch.close();
     Native.run(() -> Native.close(handle));
     memory = 0;

@@ -13,6 +13,7 @@ final class CommitMetrics {
   private final Counter deleteFiles;
   private final Counter deleteRecords;
   private final Counter deleteBytes;
+  private final Counter reResolvedKeys;
   private volatile long checkpointMillis;
   private volatile long commitMillis;
   private volatile long lastSuccess = System.nanoTime();
@@ -25,6 +26,7 @@ final class CommitMetrics {
     deleteFiles = metrics.counter("committedDeleteFilesCount");
     deleteRecords = metrics.counter("committedDeleteFilesRecordCount");
     deleteBytes = metrics.counter("committedDeleteFilesByteCount");
+    reResolvedKeys = metrics.counter("reResolvedKeys");
     metrics.gauge("lastCheckpointDurationMs", () -> checkpointMillis);
     metrics.gauge("lastCommitDurationMs", () -> commitMillis);
     metrics.gauge("elapsedSecondsSinceLastSuccessfulCommit", () -> millisSince(lastSuccess) / 1000);
@@ -52,5 +54,6 @@ final class CommitMetrics {
     deleteFiles.inc(result.deleteFiles());
     deleteRecords.inc(result.deleteRecords());
     deleteBytes.inc(result.deleteBytes());
+    reResolvedKeys.inc(result.reResolvedKeys());
   }
 }

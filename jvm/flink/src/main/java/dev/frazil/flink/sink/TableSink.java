@@ -12,6 +12,7 @@ import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.connector.sink2.Sink;
 import org.apache.flink.api.connector.sink2.SinkWriter;
 import org.apache.flink.api.connector.sink2.WriterInitContext;
+import org.apache.flink.api.java.functions.KeySelector;
 import org.apache.flink.streaming.api.connector.sink2.SupportsPreWriteTopology;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
@@ -68,7 +69,12 @@ public final class TableSink implements Sink<RowData>, SupportsPreWriteTopology<
     DataStream<RowData> routed =
         switch (plan.distribution()) {
           case NONE -> input;
-          case KEYS -> input.keyBy(RowHash.ofKeys(rowType, plan.keys()), Types.INT);
+          case KEYS ->
+              input.keyBy(
+                  plan.slots().isEmpty()
+                      ? RowHash.ofKeys(rowType, plan.keys())
+                      : new Slot(RowHash.ofPartition(rowType, plan.slots()), plan.slotCount()),
+                  Types.INT);
           case PARTITION ->
               input.keyBy(RowHash.ofPartition(rowType, plan.partitioning()), Types.INT);
         };
@@ -89,6 +95,14 @@ public final class TableSink implements Sink<RowData>, SupportsPreWriteTopology<
       committer.uid("commit");
     }
     return committer;
+  }
+
+  /** The core computes the same, to tell which keys of the table are a writer's own. */
+  private record Slot(RowHash hash, int count) implements KeySelector<RowData, Integer> {
+    @Override
+    public Integer getKey(RowData row) {
+      return Math.floorMod(hash.getKey(row), count);
+    }
   }
 
   @Override

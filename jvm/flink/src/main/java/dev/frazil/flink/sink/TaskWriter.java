@@ -1,6 +1,7 @@
 package dev.frazil.flink.sink;
 
 import dev.frazil.bridge.Bytes;
+import dev.frazil.bridge.Owners;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
 import dev.frazil.flink.row.RowWriter;
@@ -11,6 +12,7 @@ import org.apache.flink.metrics.Counter;
 import org.apache.flink.metrics.Histogram;
 import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.runtime.metrics.DescriptiveStatisticsHistogram;
+import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 
@@ -40,11 +42,28 @@ final class TaskWriter implements AutoCloseable {
     referencedDataFiles = metrics.counter("flushedReferencedDataFiles");
     dataFileSizes = histogram(metrics, "dataFilesSizeHistogram");
     deleteFileSizes = histogram(metrics, "deleteFilesSizeHistogram");
-    writer = new Writer(plan, task.getIndexOfThisSubtask(), task.getAttemptNumber(), spillFolder);
+    Owners owners =
+        Owners.ofSlots(
+            plan,
+            slot ->
+                KeyGroupRangeAssignment.assignKeyToParallelOperator(
+                    slot,
+                    task.getMaxNumberOfParallelSubtasks(),
+                    task.getNumberOfParallelSubtasks()));
+    writer =
+        new Writer(
+            plan, task.getIndexOfThisSubtask(), task.getAttemptNumber(), spillFolder, owners);
     rows = new RowWriter(type, writer);
     metrics.gauge("lastFlushDurationMs", () -> lastFlushMillis);
     metrics.gauge("nativeMemoryBytes", writer::memory);
     metrics.gauge("peakNativeMemoryBytes", writer::peakMemory);
+    if (plan.indexed()) {
+      metrics.gauge("indexKeys", () -> writer.index().keys());
+      metrics.gauge("indexMemoryBytes", () -> writer.index().memoryBytes());
+      metrics.gauge("indexSpilledBytes", () -> writer.index().spilledBytes());
+      metrics.gauge("indexRowsLoaded", () -> writer.index().rowsLoaded());
+      metrics.gauge("indexRowsToLoad", () -> writer.index().rowsToLoad());
+    }
   }
 
   private static Histogram histogram(MetricGroup metrics, String name) {

@@ -15,11 +15,12 @@ public final class Metrics {
   /** A metric's value in one task, or on the driver. */
   record Value(String name, long value) implements CustomTaskMetric {}
 
-  abstract static class Sum extends CustomSumMetric {
+  /** A sum over the tasks. */
+  public abstract static class Sum extends CustomSumMetric {
     private final String name;
     private final String description;
 
-    Sum(String name, String description) {
+    protected Sum(String name, String description) {
       this.name = name;
       this.description = description;
     }
@@ -34,7 +35,7 @@ public final class Metrics {
       return description;
     }
 
-    Value of(long value) {
+    public CustomTaskMetric of(long value) {
       return new Value(name, value);
     }
   }

@@ -19,6 +19,7 @@ import org.apache.spark.sql.connector.expressions.Expressions;
 import org.apache.spark.sql.connector.expressions.NamedReference;
 import org.apache.spark.sql.connector.expressions.SortDirection;
 import org.apache.spark.sql.connector.expressions.SortOrder;
+import org.apache.spark.sql.connector.metric.CustomMetric;
 import org.apache.spark.sql.connector.write.BatchWrite;
 import org.apache.spark.sql.connector.write.LogicalWriteInfo;
 import org.apache.spark.sql.connector.write.RequiresDistributionAndOrdering;
@@ -40,10 +41,19 @@ public final class TableWrite implements RequiresDistributionAndOrdering {
   private final LogicalWriteInfo info;
   private final boolean hasFunctions;
 
+  /**
+   * In index mode the number of tasks is fixed, so that a key stays with its task's index. Else 0.
+   */
+  private final int tasks;
+
   private TableWrite(WritePlan plan, LogicalWriteInfo info, boolean hasFunctions) {
     this.plan = plan;
     this.info = info;
     this.hasFunctions = hasFunctions;
+    this.tasks =
+        plan.indexed()
+            ? SparkSession.active().sessionState().conf().defaultNumShufflePartitions()
+            : 0;
   }
 
   /**
@@ -71,12 +81,33 @@ public final class TableWrite implements RequiresDistributionAndOrdering {
     List<? extends Expression> clustering =
         switch (plan.distribution()) {
           case NONE -> List.of();
-          case KEYS -> plan.keys().stream().map(TableWrite::column).toList();
+          case KEYS ->
+              bySlot()
+                  ? plan.slots().stream().map(TableWrite::function).toList()
+                  : plan.keys().stream().map(TableWrite::column).toList();
           case PARTITION -> partitionClustering();
         };
     return clustering.isEmpty()
         ? Distributions.unspecified()
         : Distributions.clustered(clustering.toArray(Expression[]::new));
+  }
+
+  private boolean bySlot() {
+    return hasFunctions && !plan.slots().isEmpty();
+  }
+
+  @Override
+  public int requiredNumPartitions() {
+    return tasks;
+  }
+
+  private static Expression function(PartitionField field) {
+    return Expressions.apply(PartitionFunction.of(field).name(), column(field.source()));
+  }
+
+  @Override
+  public CustomMetric[] supportedCustomMetrics() {
+    return plan.indexed() ? IndexMetrics.all() : new CustomMetric[0];
   }
 
   /** Clustering by only some of the fields could put all rows into one task. */
@@ -86,11 +117,7 @@ public final class TableWrite implements RequiresDistributionAndOrdering {
       return List.of();
     }
     return plan.partitioning().stream()
-        .map(
-            field ->
-                isIdentity(field)
-                    ? column(field.source())
-                    : Expressions.apply(PartitionFunction.of(field).name(), column(field.source())))
+        .map(field -> isIdentity(field) ? column(field.source()) : function(field))
         .toList();
   }
 
@@ -141,7 +168,8 @@ public final class TableWrite implements RequiresDistributionAndOrdering {
             "engine-version", spark.version(),
             "app-id", spark.applicationId(),
             "spark.app.id", spark.applicationId());
-    return new JobCommit(new TaskWriter.Factory(plan, info.schema()), info.queryId(), summary);
+    return new JobCommit(
+        new TaskWriter.Factory(plan, info.schema(), tasks, bySlot()), info.queryId(), summary);
   }
 
   @Override

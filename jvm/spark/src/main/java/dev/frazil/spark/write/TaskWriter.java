@@ -1,6 +1,7 @@
 package dev.frazil.spark.write;
 
 import dev.frazil.bridge.Bytes;
+import dev.frazil.bridge.Owners;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
 import dev.frazil.spark.row.RowWriter;
@@ -9,17 +10,33 @@ import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.executor.OutputMetrics;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.connector.metric.CustomTaskMetric;
 import org.apache.spark.sql.connector.write.DataWriter;
 import org.apache.spark.sql.connector.write.DataWriterFactory;
 import org.apache.spark.sql.connector.write.WriterCommitMessage;
 import org.apache.spark.sql.connector.write.streaming.StreamingDataWriterFactory;
 import org.apache.spark.sql.types.StructType;
+import org.apache.spark.unsafe.hash.Murmur3_x86_32;
 import org.apache.spark.util.Utils;
 
 /** One attempt of one task. Its files count only if its message reaches the driver's commit. */
 final class TaskWriter implements DataWriter<InternalRow> {
-  record Factory(WritePlan plan, StructType schema)
+  /**
+   * Makes the writers.
+   *
+   * @param tasks in index mode, how many there are
+   * @param bySlot whether rows were shuffled by their slot, and not their key
+   */
+  record Factory(WritePlan plan, StructType schema, int tasks, boolean bySlot)
       implements DataWriterFactory, StreamingDataWriterFactory {
+    Owners owners() {
+      if (bySlot) {
+        return Owners.ofSlots(
+            plan, slot -> Math.floorMod(Murmur3_x86_32.hashLong(slot, SHUFFLE_SEED), tasks));
+      }
+      return plan.indexed() ? Owners.ofSpark(tasks) : Owners.UNKNOWN;
+    }
+
     @Override
     public DataWriter<InternalRow> createWriter(int partition, long task) {
       return new TaskWriter(this, partition, task);
@@ -34,6 +51,8 @@ final class TaskWriter implements DataWriter<InternalRow> {
   /** A task's pending files, which are null if it had no rows. */
   record Message(Bytes pending) implements WriterCommitMessage {}
 
+  private static final int SHUFFLE_SEED = 42;
+
   private final Factory factory;
   private final int partition;
   private final long task;
@@ -42,6 +61,7 @@ final class TaskWriter implements DataWriter<InternalRow> {
   private Writer writer;
 
   private RowWriter rows;
+  private Writer.Index index = new Writer.Index(0, 0, 0, 0, 0);
 
   private TaskWriter(Factory factory, int partition, long task) {
     this.factory = factory;
@@ -53,7 +73,12 @@ final class TaskWriter implements DataWriter<InternalRow> {
   public void write(InternalRow row) {
     if (rows == null) {
       writer =
-          new Writer(factory.plan(), partition, task, Utils.getLocalDir(SparkEnv.get().conf()));
+          new Writer(
+              factory.plan(),
+              partition,
+              task,
+              Utils.getLocalDir(SparkEnv.get().conf()),
+              factory.owners());
       rows = new RowWriter(factory.schema(), writer);
     }
     rows.write(row);
@@ -65,12 +90,20 @@ final class TaskWriter implements DataWriter<InternalRow> {
       return new Message(null);
     }
     Writer.Flush flush = writer.flush();
+    index = writer.index();
     OutputMetrics metrics = TaskContext.get().taskMetrics().outputMetrics();
     metrics.setRecordsWritten(flush.records());
     metrics.setBytesWritten(
         Stream.concat(flush.dataFileSizes().stream(), flush.deleteFileSizes().stream())
             .reduce(0L, Long::sum));
     return new Message(flush.pending());
+  }
+
+  @Override
+  public CustomTaskMetric[] currentMetricsValues() {
+    return writer == null || !factory.plan().indexed()
+        ? new CustomTaskMetric[0]
+        : IndexMetrics.of(index);
   }
 
   @Override

@@ -1,38 +1,48 @@
 //! Writes the manifests of a snapshot that adds some files and removes others.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::Result;
 use crate::commit::{Attempt, Collector};
-use crate::maintain::inventory::{Inventory, ManifestId, id_of, id_of_manifest};
+use crate::inventory::{Inventory, ManifestId, id_of, id_of_manifest};
 use crate::manifest::{Content, ContentFile, Manifest};
 use crate::scan::Listed;
 
-pub(super) struct Added {
-    pub(super) spec_id: i32,
+pub(crate) struct Added {
+    pub(crate) spec_id: i32,
     /// How old its rows count as, if not new.
-    pub(super) sequence: Option<i64>,
-    pub(super) file: ContentFile,
+    pub(crate) sequence: Option<i64>,
+    pub(crate) file: ContentFile,
 }
 
-/// A manifest, and for each of its live files whether it is removed.
-type Source = (ManifestId, Vec<bool>);
+/// What becomes of a live entry.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Fate {
+    Kept,
+    Deleted,
+    /// It is left out, with no record. When Iceberg Java's incremental expiry meets a deleted
+    /// entry it deletes the whole file, also if that holds other, live deletion vectors.
+    Omitted,
+}
+
+/// A manifest, and the fate of each of its live entries.
+type Source = (ManifestId, Vec<Fate>);
 
 /// Keeps what each attempt wrote, so that the next writes only what a rival's commit has changed.
 #[derive(Default)]
-pub(super) struct Editor {
+pub(crate) struct Editor {
     rewritten: Vec<(Vec<Source>, Vec<Manifest>)>,
 }
 
 impl Editor {
     /// All the manifests of the new snapshot. `collector` is told of the changes.
-    pub(super) fn apply(
+    pub(crate) fn apply(
         &mut self,
         attempt: &mut Attempt,
         inventory: &Inventory,
         added: &[Added],
-        removed: &[Rc<Listed>],
+        removed: &[Arc<Listed>],
         collector: &mut Collector,
     ) -> Result<Vec<Manifest>> {
         let mut by_kind: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -59,15 +69,27 @@ impl Editor {
         &mut self,
         attempt: &mut Attempt,
         inventory: &Inventory,
-        removed: &[Rc<Listed>],
+        removed: &[Arc<Listed>],
     ) -> Result<Vec<Manifest>> {
         let removed: HashSet<_> = removed.iter().map(|file| id_of(&file.entry.file)).collect();
+        let vectors = inventory
+            .manifests
+            .iter()
+            .flat_map(|(_, files)| files.iter())
+            .map(|file| &file.entry.file);
+        let vectors =
+            vectors.filter(|file| file.is_deletion_vector() && !removed.contains(&id_of(file)));
+        let in_use: HashSet<_> = vectors.map(|file| &file.path).collect();
+        let fate = |file: &ContentFile| match removed.contains(&id_of(file)) {
+            false => Fate::Kept,
+            true if in_use.contains(&file.path) => Fate::Omitted,
+            true => Fate::Deleted,
+        };
         let (mut touched, mut kept) = (HashMap::new(), Vec::new());
         for (at, (manifest, files)) in inventory.manifests.iter().enumerate() {
-            let marks: Vec<_> =
-                files.iter().map(|file| removed.contains(&id_of(&file.entry.file))).collect();
+            let marks: Vec<_> = files.iter().map(|file| fate(&file.entry.file)).collect();
             // One from format version 1 may lack the counts that later versions need.
-            match marks.contains(&true) || !manifest.has_counts() {
+            match marks.iter().any(|fate| *fate != Fate::Kept) || !manifest.has_counts() {
                 true => drop(touched.insert((id_of_manifest(manifest), marks), at)),
                 false => kept.push(manifest.clone()),
             }
@@ -87,8 +109,10 @@ impl Editor {
                 let mut files = sources
                     .iter()
                     .flat_map(|(at, (_, marks))| inventory.manifests[*at].1.iter().zip(marks));
-                files.try_for_each(|(file, goes)| {
-                    if *goes { writer.remove(&file.entry) } else { writer.keep(&file.entry) }
+                files.try_for_each(|(file, fate)| match fate {
+                    Fate::Kept => writer.keep(&file.entry),
+                    Fate::Deleted => writer.remove(&file.entry),
+                    Fate::Omitted => Ok(()),
                 })
             })?;
             self.rewritten.push((sources.into_values().collect(), manifests));

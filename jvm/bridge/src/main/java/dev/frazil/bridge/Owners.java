@@ -1,0 +1,33 @@
+package dev.frazil.bridge;
+
+import java.util.function.IntUnaryOperator;
+import java.util.stream.IntStream;
+
+/** How the engine divides keys among the writers, so that each indexes only its own. */
+public final class Owners {
+  /** Any key may come to any writer. */
+  public static final Owners UNKNOWN = new Owners(null);
+
+  private final Object json;
+
+  private Owners(Object json) {
+    this.json = json;
+  }
+
+  /** Each of the plan's slots goes to the task that {@code owner} gives. */
+  public static Owners ofSlots(WritePlan plan, IntUnaryOperator owner) {
+    return plan.slotCount() == 0
+        ? UNKNOWN
+        : new Owners(
+            Json.object("slots", IntStream.range(0, plan.slotCount()).map(owner).boxed().toList()));
+  }
+
+  /** Spark's hash partitioning of the key's columns. */
+  public static Owners ofSpark(int partitions) {
+    return new Owners(Json.object("spark", partitions));
+  }
+
+  Object toJson() {
+    return json;
+  }
+}

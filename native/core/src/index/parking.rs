@@ -1,0 +1,55 @@
+//! Keeps indexes between the short tasks of Spark. A task that finds none starts cold.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::Index;
+use super::sources::State;
+use crate::{Result, WritePlan, clients};
+
+/// The idle indexes of one table in this process, by their writers' tags. They share one budget,
+/// and go when the table has not been written to for some minutes.
+#[derive(Default)]
+pub(crate) struct Parking(Mutex<HashMap<String, Index>>);
+
+fn name(index: &Index) -> String {
+    index.route.as_ref().map(|route| route.tag.text()).unwrap_or_default()
+}
+
+impl Parking {
+    pub(crate) fn of(plan: &WritePlan) -> Result<Arc<Self>> {
+        let types: Vec<_> = plan.key_types().iter().map(ToString::to_string).collect();
+        clients::shared(
+            (plan.table_uuid, &plan.location, &plan.branch, &plan.keys, types, plan.budget()?),
+            || Ok(Self::default()),
+        )
+    }
+
+    fn indexes(&self) -> MutexGuard<'_, HashMap<String, Index>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The index that was left for the same keys as the empty one, or else that one.
+    pub(crate) fn take(&self, empty: Index) -> Index {
+        let Some(mut index) = self.indexes().remove(&name(&empty)) else {
+            return empty;
+        };
+        // An earlier task's files are in the table by now, or never will be.
+        index
+            .sources
+            .files_mut()
+            .filter(|file| file.state != State::Gone)
+            .for_each(|file| file.state = State::Live);
+        index.metrics = empty.metrics;
+        index
+    }
+
+    /// Keeps an index, unless its task ended in the middle of a stage.
+    pub(crate) fn leave(&self, mut index: Index) {
+        let held: usize = self.indexes().values().map(Index::memory).sum();
+        if index.is_settled && (held + index.memory() <= index.budget || index.keys.spill().is_ok())
+        {
+            self.indexes().insert(name(&index), index);
+        }
+    }
+}

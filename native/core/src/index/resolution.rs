@@ -1,0 +1,71 @@
+//! What a writer's index found for one stage. It lies beside the data until the stage is committed,
+//! so that checkpoints hold only its name.
+
+use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
+
+use super::Tag;
+use crate::Result;
+use crate::error::err;
+use crate::stored::Format;
+
+const FORMAT: Format = Format { name: "resolved keys", magic: *b"FZRK", version: 1 };
+
+/// The fields keep their order.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Resolution {
+    /// The key's field ids.
+    pub(crate) keys: Vec<i32>,
+    /// The keys were looked for in the files of this snapshot, and in these others.
+    pub(crate) base: Option<i64>,
+    pub(crate) pending: Vec<String>,
+    pub(crate) tag: Option<Tag>,
+    /// The superseded positions of each data file, the stage's own among them.
+    dead: Vec<(String, Vec<u8>)>,
+}
+
+impl Resolution {
+    /// Its file format, in a stage's `key_files`.
+    pub(crate) const FORMAT: &str = "FRAZIL";
+
+    pub(super) fn new(
+        keys: Vec<i32>,
+        base: Option<i64>,
+        pending: Vec<String>,
+        tag: Option<Tag>,
+        dead: Vec<(String, RoaringTreemap)>,
+    ) -> Result<Self> {
+        let encode = |(path, positions): (String, RoaringTreemap)| {
+            let mut bytes = Vec::with_capacity(positions.serialized_size());
+            positions
+                .serialize_into(&mut bytes)
+                .map(|()| (path, bytes))
+                .map_err(|e| err!(Internal, "{e}"))
+        };
+        Ok(Self {
+            keys,
+            base,
+            pending,
+            tag,
+            dead: dead.into_iter().map(encode).collect::<Result<_>>()?,
+        })
+    }
+
+    pub(crate) fn dead(&self) -> impl Iterator<Item = Result<(&str, RoaringTreemap)>> {
+        self.dead.iter().map(|(path, bytes)| {
+            let positions = RoaringTreemap::deserialize_from(&bytes[..]);
+            Ok((
+                path.as_str(),
+                positions.map_err(|e| err!(Corrupt, "cannot read resolved keys: {e}"))?,
+            ))
+        })
+    }
+
+    pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
+        FORMAT.encode(self)
+    }
+
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        FORMAT.decode(bytes)
+    }
+}

@@ -1,0 +1,96 @@
+//! What a write in `index` mode keeps beside its data files.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::changes::{Action, Changes};
+use super::fanout::{Context, Fanout};
+use super::files::{FileKind, Files};
+use super::{Engine, WritePlan};
+use crate::columns::descend_all;
+use crate::index::{Index, Parking, Resolution, Route};
+use crate::manifest::{Content, ContentFile};
+use crate::schema::{positions, project};
+use crate::{Result, TableRef};
+
+pub(super) struct Indexed {
+    table: TableRef,
+    /// Where the key's fields lie in the columns of a key file.
+    paths: Vec<Vec<usize>>,
+    /// It is there until the writer is dropped.
+    pub(super) index: Option<Index>,
+    parking: Option<Arc<Parking>>,
+    /// The deleted keys, should the committer have to look for them. The others are in the data.
+    pub(super) deleted: Fanout,
+}
+
+impl Indexed {
+    pub(super) fn new(
+        table: &TableRef,
+        plan: &WritePlan,
+        route: Option<Route>,
+        key_files: FileKind,
+        files: &Files,
+        spill_directory: &Path,
+    ) -> Result<Self> {
+        let mut index = Index::new(plan, route, spill_directory)?;
+        let parking = (plan.engine == Engine::Spark).then(|| Parking::of(plan)).transpose()?;
+        if let Some(parking) = &parking {
+            index = parking.take(index);
+        }
+        Ok(Self {
+            table: table.clone(),
+            paths: positions(&project(plan.schema.as_struct().fields(), &plan.keys), &plan.keys),
+            index: Some(index),
+            parking,
+            deleted: Fanout::new(key_files, plan.budget()? / 32, files, spill_directory.into()),
+        })
+    }
+
+    /// `partitions` has the partition of each row that is written.
+    pub(super) fn write(
+        &mut self,
+        changes: &Changes,
+        heeded: &[u32],
+        partitions: &[u32],
+        context: &mut Context,
+    ) -> Result<()> {
+        let mut partitions = partitions.iter().copied();
+        let is_written = |row: &u32| changes.actions[*row as usize] == Action::Write;
+        let each = heeded.iter().map(|row| is_written(row).then(|| partitions.next()).flatten());
+        if let Some(index) = &mut self.index {
+            index.record(&descend_all(&changes.keys, &self.paths)?, heeded, each)?;
+        }
+        let deletes = changes.rows(|action| action == Action::Delete);
+        self.deleted.write(&changes.keys, &deletes, &vec![0; deletes.len()], context)
+    }
+
+    /// Ends a stage, given the files of each partition. Returns its key files.
+    pub(super) fn finish(
+        &mut self,
+        data: &[Vec<ContentFile>],
+        context: &mut Context,
+    ) -> Result<Vec<ContentFile>> {
+        let mut files: Vec<_> = self.deleted.finish(context)?.into_iter().flatten().collect();
+        let resolution = self.index.as_mut().map(|index| index.resolve(&self.table, data));
+        if let Some(resolution) = resolution.transpose()?.flatten() {
+            let path = context.files.write_aside("-resolved.tmp", &resolution.to_bytes()?)?;
+            let format = Resolution::FORMAT.into();
+            files.push(ContentFile {
+                content: Content::PositionDeletes,
+                path,
+                format,
+                ..ContentFile::default()
+            });
+        }
+        Ok(files)
+    }
+}
+
+impl Drop for Indexed {
+    fn drop(&mut self) {
+        if let (Some(parking), Some(index)) = (&self.parking, self.index.take()) {
+            parking.leave(index);
+        }
+    }
+}
