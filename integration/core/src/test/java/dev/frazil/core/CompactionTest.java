@@ -51,7 +51,9 @@ class CompactionTest {
   @MethodSource("dev.frazil.core.Upserts#layouts")
   void deletesAreAppliedAndDroppedAndLineageStays(int version, PartitionSpec spec) {
     Upserts upserts =
-        new Upserts(folder, spec, version).commit(spec.isPartitioned() || version == 2 ? 10 : 100).deleteSome();
+        new Upserts(folder, spec, version)
+            .commit(spec.isPartitioned() || version == 2 ? 10 : 100)
+            .deleteSome();
     Table table = upserts.table;
     List<List<Object>> before = Upkeep.withLineage(table);
     List<DataFile> data = Tables.dataFiles(table);

@@ -100,8 +100,9 @@ public final class History {
     table.refresh();
     table
         .expireSnapshots()
- // Naming any id has it compare files. Else it deletes Puffin files that its own commits still use.
- .expireSnapshotId(0)
+        // Naming any id has it compare files. Else it deletes Puffin files that its own commits
+        // still use.
+        .expireSnapshotId(0)
         .expireOlderThan(Long.MAX_VALUE)
         .retainLast(1 + random.nextInt(3))
         .commit();
