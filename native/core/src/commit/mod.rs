@@ -37,6 +37,7 @@ use crate::catalog::{Outcome, Table};
 use crate::error::{bail, err};
 use crate::fail::{self, Point};
 use crate::inventory::SharedInventory;
+use crate::properties::Properties;
 use crate::write::Pending;
 use crate::{ErrorKind, Result, TableRef, WritePlan};
 use batch::{Batch, Identity};
@@ -55,6 +56,8 @@ pub struct Committer {
     planned: (Uuid, i64),
     storage_from_server: bool,
     budget: usize,
+    /// The job's, for the delete files of `index` mode.
+    properties: Properties,
     /// Keeps the manifests that `index` mode reads from one commit to the next.
     _inventory: Option<Arc<SharedInventory>>,
     /// The key files of the last sealed batches. Their checkpoint is the one that a restart
@@ -80,6 +83,7 @@ impl Committer {
             planned: (plan.id, plan.sequence),
             storage_from_server: plan.storage_from_server,
             budget: plan.budget()?,
+            properties: plan.properties.clone(),
             _inventory: plan
                 .is_indexed()?
                 .then(|| SharedInventory::of(plan.table_uuid, &plan.branch, &plan.keys)),

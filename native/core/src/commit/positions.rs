@@ -15,6 +15,7 @@ use crate::index::Resolution;
 use crate::inventory::{Inventory, attach, id_of, id_of_delete, listed};
 use crate::manifest::{Content, ContentFile, Entry};
 use crate::partition::Partitioning;
+use crate::properties::Properties;
 use crate::read::{Survivors, each_deleted, positions_of};
 use crate::scan::{FileTask, Listed};
 use crate::write::{Pending, Stage, write_deletes};
@@ -54,6 +55,7 @@ pub(super) struct Resolver<'a> {
     pub(super) inventory: &'a Inventory,
     pub(super) stages: &'a [Resolved<'a>],
     pub(super) budget: usize,
+    pub(super) properties: &'a Properties,
 }
 
 impl Resolver<'_> {
@@ -180,8 +182,8 @@ impl Resolver<'_> {
             Ok(())
         })?;
         for (spec_id, deletes) in by_spec {
-            let written =
-                write_deletes(&table.storage, &WritePlan::for_deletes(table, spec_id)?, deletes)?;
+            let plan = WritePlan::for_deletes(table, self.properties, spec_id)?;
+            let written = write_deletes(&table.storage, &plan, deletes)?;
             attempt
                 .written
                 .extend(written.iter().map(|file| file.path.clone()).collect::<HashSet<_>>());

@@ -15,6 +15,7 @@ use crate::catalog::Table;
 use crate::inventory::SharedInventory;
 use crate::manifest::{ContentFile, ListHeader, Manifest, ManifestWriter, read_list, write_list};
 use crate::partition::Partitioning;
+use crate::properties::Properties;
 use crate::scan::KEEPS_ROWS;
 
 /// A change to one version of a table, whose files are all written.
@@ -40,6 +41,7 @@ impl Swap {
             tuning: &committer.tuning,
             summary: &committer.summary,
             budget: committer.budget,
+            properties: &committer.properties,
             swap: Self::default(),
             parent: None,
             manifests: Vec::new(),
@@ -82,6 +84,7 @@ struct Builder<'a> {
     table: &'a Table,
     branch: &'a str,
     budget: usize,
+    properties: &'a Properties,
     tuning: &'a Tuning,
     summary: &'a BTreeMap<String, String>,
     swap: Swap,
@@ -212,6 +215,7 @@ impl Builder<'_> {
             inventory: &inventory,
             stages: &stages,
             budget: self.budget,
+            properties: self.properties,
         };
         let edit = resolver.edit(&mut attempt)?;
         self.swap.committed.re_resolved_keys += edit.re_resolved_keys;

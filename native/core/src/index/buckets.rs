@@ -111,30 +111,38 @@ impl Buckets {
         self.records += 1;
     }
 
-    /// Moves all records to disk if they take more memory than `limit`.
+    /// Moves all records to disk if they take more memory than `limit`. A failure loses none.
     pub(super) fn keep_within(&mut self, limit: usize) -> Result<()> {
         if self.memory() <= limit || self.tails < limit / 4 {
             return Ok(());
         }
-        let (mut buffer, mut waiting) = (Vec::new(), Vec::new());
-        for number in 0..self.buckets.len() {
-            let tail = std::mem::take(&mut self.buckets[number].tail);
-            waiting.extend((!tail.is_empty()).then_some((number, buffer.len() as u64, tail.len())));
-            buffer.extend_from_slice(&tail);
-            if !buffer.is_empty()
-                && (buffer.len() >= WRITE_BYTES || number + 1 == self.buckets.len())
-            {
-                let (offset, length) = self.spill.append(&buffer)?;
-                (self.segments, self.spilled_bytes) =
-                    (self.segments + waiting.len(), self.spilled_bytes + length);
-                waiting.drain(..).for_each(|(number, at, length)| {
-                    self.buckets[number].spilled.push((offset + at, length))
-                });
-                buffer.clear();
+        let (mut buffer, mut first) = (Vec::new(), 0);
+        for last in 0..self.buckets.len() {
+            buffer.extend_from_slice(&self.buckets[last].tail);
+            if buffer.is_empty() || (buffer.len() < WRITE_BYTES && last + 1 < self.buckets.len()) {
+                continue;
             }
+            let (mut offset, _) = self.spill.append(&buffer)?;
+            for bucket in self.buckets[first..=last].iter_mut().filter(|b| !b.tail.is_empty()) {
+                let tail = std::mem::take(&mut bucket.tail);
+                bucket.spilled.push((offset, tail.len()));
+                offset += tail.len() as u64;
+                self.tails -= tail.capacity();
+                self.segments += 1;
+            }
+            self.spilled_bytes += buffer.len();
+            first = last + 1;
+            buffer.clear();
         }
-        self.tails = 0;
         Ok(())
+    }
+
+    /// The size of the largest bucket.
+    pub(super) fn largest(&self) -> usize {
+        let size = |bucket: &Bucket| {
+            bucket.tail.len() + bucket.spilled.iter().map(|(_, length)| length).sum::<usize>()
+        };
+        self.buckets.iter().map(size).max().unwrap_or_default()
     }
 
     /// The records of a bucket, in the order in which they came. `scratch` holds those from disk.
@@ -164,6 +172,19 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_spill_that_fails_keeps_its_records() {
+        let folder = tempfile::tempdir().unwrap();
+        let later = folder.path().join("later");
+        let mut buckets = Buckets::new(1, &later);
+        buckets.push(0, b"key", Place::NOWHERE);
+        assert!(buckets.keep_within(0).is_err());
+        std::fs::create_dir(&later).unwrap();
+        buckets.keep_within(0).unwrap();
+        assert_eq!(records(buckets.read(0, &mut Vec::new()).unwrap()).count(), 1);
+        assert_eq!((buckets.largest(), buckets.tails), (HEADER + 3, 0));
+    }
 
     proptest! {
         #![proptest_config(crate::seeded(32))]

@@ -43,11 +43,11 @@ impl Index {
         });
         if !types.eq(self.key_types.iter().map(Some)) {
             bail!(
-                Unsupported,
+                InvalidArgument,
                 "a key column has changed since the job was planned; start it again"
             );
         }
-        if self.base.is_some_and(|base| table.since(head, base).is_none()) {
+        if self.read_at.is_some_and(|read_at| table.since(head, read_at).is_none()) {
             tracing::info!(
                 "rebuilding the key index of {}: it was rolled back, or its history has expired",
                 table.name
@@ -60,6 +60,7 @@ impl Index {
             self.sources.forget_gone();
             (self.base, self.useless) = (None, 0);
         }
+        self.read_at = Some(head.snapshot_id());
         let inventory = self.inventory.at(table, read_list(&table.storage, head)?)?;
         let mut position_deletes = inventory.deletes();
         position_deletes
@@ -172,8 +173,8 @@ impl Index {
         let of_source = self.sources.all.iter().map(|source| {
             let mut rows = BooleanBufferBuilder::new(source.rows());
             for file in &source.files {
-                match masks.get(&file.path).filter(|_| file.state == State::Live) {
-                    Some(live) => rows.append_buffer(live),
+                match (file.state == State::Live).then(|| masks.remove(&file.path)).flatten() {
+                    Some(live) => rows.append_buffer(&live),
                     None => rows.append_n(file.rows.len(), file.state != State::Gone),
                 }
             }

@@ -42,6 +42,11 @@ impl Keys {
         self.changes.records
     }
 
+    /// Whether a part of the changes is as large as may be read at once. A hot key's are all in one.
+    pub(super) fn has_full_part(&self) -> bool {
+        self.changes.bytes > self.limit / 4 && self.changes.largest() > self.limit / 4
+    }
+
     pub(super) fn memory(&self) -> usize {
         self.known.memory() + self.changes.memory()
     }

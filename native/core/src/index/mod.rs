@@ -69,6 +69,8 @@ pub(crate) struct Index {
     keys: Keys,
     sources: Sources,
     base: Option<i64>,
+    /// The last snapshot that files were read at. It is the base, unless that read failed.
+    read_at: Option<i64>,
     /// About how many places are those of deleted rows.
     useless: usize,
     stage: u64,
@@ -100,6 +102,7 @@ impl Index {
             keys: Keys::new(budget / 2, spill_directory),
             sources: Sources::default(),
             base: None,
+            read_at: None,
             useless: 0,
             stage: 0,
             lanes: Vec::new(),
@@ -114,7 +117,7 @@ impl Index {
 
     /// Whether the stage should end: a part of its changes must fit a hash table.
     pub(crate) fn is_full(&self) -> bool {
-        self.keys.changes() >= (self.budget / 8).min(1 << 31)
+        self.keys.changes() >= (self.budget / 8).min(1 << 31) || self.keys.has_full_part()
     }
 
     fn measure(&self) {
@@ -134,7 +137,10 @@ impl Index {
         if let Some(route) = &self.route {
             let owned = route.owns(columns)?;
             if rows.iter().any(|row| !owned[*row as usize]) {
-                bail!(Internal, "the engine sent a row to a writer that does not own its key");
+                bail!(
+                    InvalidArgument,
+                    "a row came to a writer that does not own its key. After a change of `upsert-mode` or of the table's buckets, start from a savepoint or an aligned checkpoint"
+                );
             }
         }
         self.is_settled &= rows.is_empty();
@@ -201,7 +207,8 @@ impl Index {
     /// Follows the table, and drops useless places. What cannot be read now is left to the committer.
     fn catch_up(&mut self, target: &TableRef) -> Result<()> {
         let tolerate = |error: crate::Error| match error.kind() {
-            ErrorKind::Interrupted => Err(error),
+            // The committer could not read such a file either, and by then its rows are owed.
+            ErrorKind::Interrupted | ErrorKind::Unsupported => Err(error),
             _ => {
                 tracing::warn!(
                     "the key index of {target} stays behind, which slows commits: {error}"

@@ -8,9 +8,10 @@ use super::sources::State;
 use crate::{Result, WritePlan, clients};
 
 /// The idle indexes of one table in this process, by their writers' tags. They share one budget,
-/// and go when the table has not been written to for some minutes.
+/// and go when the table has not been written to for some minutes. Writers with no tag index all
+/// keys, so any of theirs serves any of them.
 #[derive(Default)]
-pub(crate) struct Parking(Mutex<HashMap<String, Index>>);
+pub(crate) struct Parking(Mutex<HashMap<String, Vec<Index>>>);
 
 fn name(index: &Index) -> String {
     index.route.as_ref().map(|route| route.tag.text()).unwrap_or_default()
@@ -25,13 +26,13 @@ impl Parking {
         )
     }
 
-    fn indexes(&self) -> MutexGuard<'_, HashMap<String, Index>> {
+    fn indexes(&self) -> MutexGuard<'_, HashMap<String, Vec<Index>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The index that was left for the same keys as the empty one, or else that one.
     pub(crate) fn take(&self, empty: Index) -> Index {
-        let Some(mut index) = self.indexes().remove(&name(&empty)) else {
+        let Some(mut index) = self.indexes().get_mut(&name(&empty)).and_then(Vec::pop) else {
             return empty;
         };
         // An earlier task's files are in the table by now, or never will be.
@@ -46,10 +47,10 @@ impl Parking {
 
     /// Keeps an index, unless its task ended in the middle of a stage.
     pub(crate) fn leave(&self, mut index: Index) {
-        let held: usize = self.indexes().values().map(Index::memory).sum();
+        let held: usize = self.indexes().values().flatten().map(Index::memory).sum();
         if index.is_settled && (held + index.memory() <= index.budget || index.keys.spill().is_ok())
         {
-            self.indexes().insert(name(&index), index);
+            self.indexes().entry(name(&index)).or_default().push(index);
         }
     }
 }

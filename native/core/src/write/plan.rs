@@ -108,11 +108,15 @@ impl WritePlan {
             .map_err(|e| e.context(format_args!("cannot write to {table}")))
     }
 
-    /// A plan with no key yet, whose input is not checked.
-    pub(super) fn unkeyed(table: &Table, request: &WriteRequest) -> Result<Self> {
+    /// A plan with no key yet, whose input is not checked. Its options are laid over `stored`.
+    pub(super) fn unkeyed(
+        table: &Table,
+        stored: &Properties,
+        request: &WriteRequest,
+    ) -> Result<Self> {
         let metadata = &table.metadata;
         let Options { properties, read: options, summary } =
-            Options::parse(request.engine, &request.options, &table.properties())?;
+            Options::parse(request.engine, &request.options, stored)?;
         refuse_unsupported(table, &properties)?;
         let branch = options.get("branch").unwrap_or(MAIN_BRANCH).to_owned();
         if branch.is_empty()
@@ -160,7 +164,7 @@ impl WritePlan {
     }
 
     fn check(table: &Table, request: WriteRequest) -> Result<Self> {
-        let mut plan = Self::unkeyed(table, &request)?;
+        let mut plan = Self::unkeyed(table, &table.properties(), &request)?;
         plan.keys = plan.find_keys(request.keys.clone())?;
         // What a writer would refuse is refused here, before the job starts.
         plan.routing()?;

@@ -17,20 +17,25 @@ use crate::columns::row_count;
 use crate::error::err;
 use crate::manifest::ContentFile;
 use crate::partition::Router;
+use crate::properties::Properties;
 use crate::read::lineage_fields;
 use crate::storage::Storage;
 
 impl WritePlan {
     /// A plan for delete files, of a spec whose columns may have been dropped since.
-    pub(crate) fn for_deletes(table: &Table, spec_id: i32) -> Result<Self> {
-        let mut plan = Self::for_spec(table, spec_id)?;
+    pub(crate) fn for_deletes(
+        table: &Table,
+        properties: &Properties,
+        spec_id: i32,
+    ) -> Result<Self> {
+        let mut plan = Self::for_spec(table, properties, spec_id)?;
         plan.schema = table.schema_for(&plan.spec).as_ref().clone();
         Ok(plan)
     }
 
     /// A plan for the table's columns, which on version 3 the rows' lineage follows.
     pub(crate) fn for_rows(table: &Table, spec_id: i32) -> Result<Self> {
-        let mut plan = Self::for_spec(table, spec_id)?;
+        let mut plan = Self::for_spec(table, &table.properties(), spec_id)?;
         if plan.version >= FormatVersion::V3 {
             let fields = plan.schema.as_struct().fields().iter().cloned().chain(lineage_fields());
             plan.schema = (Schema::builder().with_fields(fields).build())
@@ -40,11 +45,11 @@ impl WritePlan {
         Ok(plan)
     }
 
-    fn for_spec(table: &Table, spec_id: i32) -> Result<Self> {
+    fn for_spec(table: &Table, properties: &Properties, spec_id: i32) -> Result<Self> {
         let options = BTreeMap::from([("output-spec-id".into(), spec_id.to_string())]);
         let request =
             WriteRequest { engine: Engine::Spark, input: Vec::new(), options, keys: Vec::new() };
-        let plan = Self::unkeyed(table, &request)?;
+        let plan = Self::unkeyed(table, properties, &request)?;
         Locations::new(&plan, 0, 0)?;
         Ok(plan)
     }

@@ -117,7 +117,7 @@ pub(super) fn scan_plan(table: &Table, budget: usize) -> Result<ScanPlan> {
 pub(super) fn write_plan(table: &Table, goal: Goal, spec_id: i32) -> Result<WritePlan> {
     match goal {
         Goal::Compact => WritePlan::for_rows(table, spec_id),
-        _ => WritePlan::for_deletes(table, spec_id),
+        _ => WritePlan::for_deletes(table, &table.properties(), spec_id),
     }
 }
 

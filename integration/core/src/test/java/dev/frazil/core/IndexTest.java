@@ -20,6 +20,7 @@ import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
 import dev.frazil.oracle.Upkeep;
 import dev.frazil.oracle.Writes;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -33,6 +34,7 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DataFiles;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.FileContent;
 import org.apache.iceberg.PartitionSpec;
@@ -353,5 +355,67 @@ class IndexTest {
       assertThatThrownBy(() -> job.write(stream.next(5)).seal())
           .hasMessageContaining("does not own its key");
     }
+  }
+
+  @Test
+  void theCommitterWritesDeletesByTheOptionsOfItsJob() {
+    History history = history(2, Upserts.NONE);
+    Table table = history.table;
+    table.updateProperties().set("write.format.default", "orc").commit();
+    String elsewhere = folder.resolve("elsewhere").toString();
+    try (IndexedJob job =
+        new IndexedJob(table, 1, "write-format", "parquet", "write.data.path", elsewhere)) {
+      commit(job, history);
+      table.updateProperties().set("write.delete.format.default", "avro").commit();
+      commit(job, history);
+    }
+    assertThat(Tables.deleteFiles(table))
+        .isNotEmpty()
+        .allMatch(file -> file.location().startsWith(elsewhere));
+  }
+
+  @Test
+  void aFileThatCannotBeReadIsRefusedBeforeTheCheckpointCompletes() {
+    Table table = history(2, Upserts.NONE).table;
+    DataFiles.Builder orc = DataFiles.builder(table.spec()).withPath(table.location() + "/a.orc");
+    table.newAppend().appendFile(orc.withFileSizeInBytes(9).withRecordCount(1).build()).commit();
+    try (IndexedJob job = new IndexedJob(table, 1)) {
+      assertThatThrownBy(() -> job.write(stream.next(5)).seal()).hasMessageContaining("a.orc");
+    }
+  }
+
+  /** The index reads 64 files at a time, and fails at the last. */
+  @Test
+  void rowsThatARollbackRestoresAreFoundAfterARebuildFailedHalfway() throws IOException {
+    Table table = history(3, Upserts.BY_PART).table;
+    try (IndexedJob job = new IndexedJob(table, 1)) {
+      LongStream.range(0, 140).forEach(id -> job.write(Writer.INSERT, id, (int) id / 2, "a", 0L));
+      job.commit();
+      LongStream.range(0, 70).forEach(id -> job.write(Writer.DELETE, 2 * id, 0, "", 0L));
+      job.commit();
+    }
+    Path last = Path.of(Tables.dataFiles(table).get(69).location());
+    Path hidden = Files.move(last, folder.resolve("hidden"));
+    try (IndexedJob job = new IndexedJob(table, 1)) {
+      Bytes sealed = job.write(Writer.DELETE, 999L, 0, "", 0L).seal();
+      assertThat(job.total(Writer.Index::keys)).isGreaterThanOrEqualTo(64);
+      Files.move(hidden, last);
+      table.manageSnapshots().rollbackTo(table.currentSnapshot().parentId()).commit();
+      job.committer.commitSealed(List.of(sealed));
+      LongStream.range(0, 140).forEach(id -> job.write(Writer.DELETE, id, 0, "", 0L));
+      job.commit();
+    }
+    assertThat(Rows.read(table)).isEmpty();
+  }
+
+  @Test
+  void aHotKeyEndsItsStageBeforeItOutgrowsTheBudget() {
+    Table table = history(3, Upserts.NONE).table;
+    try (IndexedJob job = new IndexedJob(table, 1, "memory-budget", "16mb")) {
+      LongStream.range(0, 150_000).forEach(seq -> job.write(Writer.INSERT, 1L, 0, "a", seq));
+      job.commit();
+    }
+    assertThat(Rows.read(table)).containsExactly(Rows.row(1L, 0, "a", 149_999L));
+    assertThat(Tables.dataFiles(table)).hasSize(2);
   }
 }

@@ -36,6 +36,7 @@ import org.apache.spark.sql.execution.ui.SQLPlanMetric;
 import org.apache.spark.sql.streaming.Trigger;
 import org.apache.spark.sql.types.StructType;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -211,5 +212,30 @@ class IndexTest {
     assertThat(Tables.dataFiles(table))
         .allMatch(
             file -> file.location().matches(".*-k[0-9a-f]{16}\\..*") != besides.equals("c_uuid"));
+  }
+
+  @Test
+  void keysThatACollationTakesForEqualStayApart() {
+    Schema schema =
+        new Schema(
+            Types.NestedField.optional(1, "key", Types.StringType.get()),
+            Types.NestedField.optional(2, "round", Types.IntegerType.get()));
+    Table table = Tables.create(folder, schema, 3);
+    for (int round = 0; round < 2; round++) {
+      SPARK
+          .range(20)
+          .selectExpr(
+              "concat(if(id % 2 = 0, 'k', 'K'), id div 2) COLLATE UTF8_LCASE AS key",
+              round + " AS round")
+          .write()
+          .format("frazil")
+          .option("upsert-enabled", true)
+          .option("upsert-mode", "index")
+          .option("upsert-keys", "key")
+          .option("upsert-order-by", "round")
+          .mode("append")
+          .save(table.location());
+    }
+    assertThat(Rows.read(table)).hasSize(20).allMatch(row -> row.get(1).equals(1));
   }
 }

@@ -5,6 +5,8 @@ import dev.frazil.bridge.Owners;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
 import dev.frazil.spark.row.RowWriter;
+import java.util.Iterator;
+import java.util.List;
 import java.util.stream.Stream;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
@@ -15,6 +17,9 @@ import org.apache.spark.sql.connector.write.DataWriter;
 import org.apache.spark.sql.connector.write.DataWriterFactory;
 import org.apache.spark.sql.connector.write.WriterCommitMessage;
 import org.apache.spark.sql.connector.write.streaming.StreamingDataWriterFactory;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StringType;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.unsafe.hash.Murmur3_x86_32;
 import org.apache.spark.util.Utils;
@@ -34,7 +39,18 @@ final class TaskWriter implements DataWriter<InternalRow> {
         return Owners.ofSlots(
             plan, slot -> Math.floorMod(Murmur3_x86_32.hashLong(slot, SHUFFLE_SEED), tasks));
       }
-      return plan.indexed() ? Owners.ofSpark(tasks) : Owners.UNKNOWN;
+      return plan.indexed() && plan.keys().stream().noneMatch(this::isCollated)
+          ? Owners.ofSpark(tasks)
+          : Owners.UNKNOWN;
+    }
+
+    /** Spark does not shuffle such text by its bytes. */
+    private boolean isCollated(List<String> key) {
+      DataType type = schema;
+      for (String name : key) {
+        type = ((StructType) type).apply(name).dataType();
+      }
+      return type instanceof StringType && !type.equals(DataTypes.StringType);
     }
 
     @Override
@@ -62,6 +78,7 @@ final class TaskWriter implements DataWriter<InternalRow> {
 
   private RowWriter rows;
   private Writer.Index index = new Writer.Index(0, 0, 0, 0, 0);
+  private Message message;
 
   private TaskWriter(Factory factory, int partition, long task) {
     this.factory = factory;
@@ -84,8 +101,19 @@ final class TaskWriter implements DataWriter<InternalRow> {
     rows.write(row);
   }
 
+  /** Spark asks for the metrics between this and {@link #commit}, and the flush makes them. */
+  @Override
+  public void writeAll(Iterator<InternalRow> all) {
+    all.forEachRemaining(this::write);
+    message = flush();
+  }
+
   @Override
   public WriterCommitMessage commit() {
+    return message == null ? flush() : message;
+  }
+
+  private Message flush() {
     if (writer == null) {
       return new Message(null);
     }
