@@ -1,7 +1,8 @@
 //! A temporary file for what does not fit into memory.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -21,11 +22,12 @@ pub(crate) type Segment = (u64, usize);
 pub(crate) struct Spill {
     directory: PathBuf,
     file: Option<File>,
+    end: u64,
 }
 
 impl Spill {
     pub(crate) fn new(directory: PathBuf) -> Self {
-        Self { directory, file: None }
+        Self { directory, file: None, end: 0 }
     }
 
     pub(crate) fn directory(&self) -> &Path {
@@ -43,19 +45,17 @@ impl Spill {
     }
 
     pub(crate) fn append(&mut self, bytes: &[u8]) -> Result<Segment> {
-        self.with_file(|file| {
-            let offset = file.seek(SeekFrom::End(0))?;
-            file.write_all(bytes).map(|()| (offset, bytes.len()))
-        })
+        let offset = self.end;
+        self.with_file(|file| file.write_all_at(bytes, offset))?;
+        self.end += bytes.len() as u64;
+        Ok((offset, bytes.len()))
     }
 
     /// Adds a segment to `bytes`.
     pub(crate) fn read(&mut self, (offset, length): Segment, bytes: &mut Vec<u8>) -> Result<()> {
         let start = bytes.len();
         bytes.resize(start + length, 0);
-        self.with_file(|file| {
-            file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(&mut bytes[start..]))
-        })
+        self.with_file(|file| file.read_exact_at(&mut bytes[start..], offset))
     }
 
     pub(crate) fn append_rows(&mut self, columns: Vec<ArrayRef>) -> Result<Segment> {

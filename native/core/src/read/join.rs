@@ -14,6 +14,7 @@ use super::{Context, looking_ahead};
 use crate::Result;
 use crate::columns::descend_all;
 use crate::decode::{Batches, ParquetFile};
+use crate::error::bail;
 use crate::intern::Interner;
 use crate::packed::Packed;
 use crate::runtime::check_interrupt;
@@ -26,33 +27,47 @@ const KEYS_PER_PART: u64 = 50_000;
 const LEAST_BUFFER: usize = 4 << 10;
 const MOST_BUFFER: usize = 64 << 10;
 
-/// A record is the number of a file, a position in it, the length of a key, and that key.
-const HEADER: usize = 16;
+/// A record is 40 bits of row number, 24 of key length, and that key. Rows are numbered through all
+/// the files of their side.
+const HEADER: usize = 8;
+const LENGTH_BITS: u32 = 24;
 
 /// The keys of one side.
 struct Parts {
     hasher: RandomState,
     /// Each part's spilled records, and its newest.
     parts: Vec<(Vec<Segment>, Vec<u8>)>,
+    /// The number of each file's first row, and last the count of all rows.
+    starts: Vec<u64>,
     buffer_bytes: usize,
     spill: Spill,
 }
 
 impl Parts {
-    fn add(&mut self, file: usize, mut batches: Batches, paths: &[Vec<usize>]) -> Result<()> {
+    /// Adds the next file, which has so many `rows`.
+    fn add(&mut self, rows: u64, mut batches: Batches, paths: &[Vec<usize>]) -> Result<()> {
+        let start = self.starts.last().copied().unwrap_or_default();
+        self.starts.push(start + rows);
         let mut packed = Packed::default();
         while let Some(batch) = batches.next()? {
             check_interrupt()?;
             packed.fill_all(&descend_all(&batch.columns, paths)?)?;
             for (range, position) in packed.ranges().zip(batch.positions) {
                 let key = &packed.data()[range];
+                if key.len() >> LENGTH_BITS > 0 {
+                    bail!(
+                        Unsupported,
+                        "equality deletes cannot be joined on a key of {} bytes",
+                        key.len()
+                    );
+                }
                 let part = (u128::from(self.hasher.hash_one(key)) * self.parts.len() as u128) >> 64;
                 let (spilled, buffer) = &mut self.parts[part as usize];
                 if buffer.len() + HEADER + key.len() > self.buffer_bytes {
                     spilled.push(self.spill.append(buffer)?);
                     buffer.clear();
                 }
-                let header = (file as u128) << 96 | (key.len() as u128) << 64 | position as u128;
+                let header = (start + position as u64) << LENGTH_BITS | key.len() as u64;
                 buffer.extend_from_slice(&header.to_le_bytes());
                 buffer.extend_from_slice(key);
             }
@@ -60,19 +75,24 @@ impl Parts {
         Ok(())
     }
 
-    /// Calls `visit` with the key, the file and the position of each record of a part, in order.
+    /// Calls `visit` with the key, the file's number and the position of each record of a part, in order.
     fn drain(
         &mut self,
         part: usize,
         mut visit: impl FnMut(&[u8], Range<usize>, usize, usize),
     ) -> Result<()> {
+        let mut file = 0;
         let mut records = |bytes: &[u8]| {
             let mut at = 0;
             while let Some(header) = bytes[at..].first_chunk() {
-                let header = u128::from_le_bytes(*header);
-                let key = at + HEADER..at + HEADER + (header >> 64) as u32 as usize;
+                let header = u64::from_le_bytes(*header);
+                let key = at + HEADER..at + HEADER + (header % (1 << LENGTH_BITS)) as usize;
                 at = key.end;
-                visit(bytes, key, (header >> 96) as usize, header as u64 as usize);
+                let row = header >> LENGTH_BITS;
+                if row >= self.starts[file + 1] {
+                    file = self.starts.partition_point(|start| *start <= row) - 1;
+                }
+                visit(bytes, key, file, (row - self.starts[file]) as usize);
             }
         };
         let ((spilled, newest), mut bytes) = (std::mem::take(&mut self.parts[part]), Vec::new());
@@ -109,19 +129,24 @@ pub(super) fn apply(
     let [mut deletes, mut rows] = [(); 2].map(|()| Parts {
         hasher: hasher.clone(),
         parts: vec![Default::default(); count],
+        starts: vec![0],
         buffer_bytes: (1 << (share / count).ilog2()).min(MOST_BUFFER),
         spill: Spill::new(spill_directory.into()),
     });
     let expect = |file: &KeyFile| ParquetFile::expect(&context.io, &file.path, file.size);
-    for (at, file) in looking_ahead(files, expect).enumerate() {
-        let file = ParquetFile::open(&context.io, &file.path, file.size, file.records, false)?;
-        deletes.add(at, file.read_all(&fields)?, &paths)?;
+    for file in looking_ahead(files, expect) {
+        let open = ParquetFile::open(&context.io, &file.path, file.size, file.records, false)?;
+        deletes.add(file.records, open.read_all(&fields)?, &paths)?;
     }
     let expect =
         |(_, task): &(_, &FileTask)| ParquetFile::expect(&context.io, &task.path, task.size);
     for (at, task) in looking_ahead(&members, expect) {
         let wanted: BooleanBuffer = BooleanBufferBuilder::finish_cloned(&live[*at]);
-        rows.add(*at, context.open(task)?.read(&fields, &task.constants, wanted)?, &paths)?;
+        rows.add(
+            task.records,
+            context.open(task)?.read(&fields, &task.constants, wanted)?,
+            &paths,
+        )?;
     }
 
     for part in 0..count {
@@ -136,12 +161,10 @@ pub(super) fn apply(
                 None => deleted_at.push(files[file].sequence),
             }
         })?;
-        rows.drain(part, |bytes, key, task, position| {
-            if numbers
-                .get(bytes, key)
-                .is_some_and(|key| deleted_at[key as usize] > tasks[task].sequence)
-            {
-                live[task].set_bit(position, false);
+        rows.drain(part, |bytes, key, member, position| {
+            let (at, task) = members[member];
+            if numbers.get(bytes, key).is_some_and(|key| deleted_at[key as usize] > task.sequence) {
+                live[at].set_bit(position, false);
             }
         })?;
     }

@@ -1,6 +1,8 @@
 //! Reads, now or in the background. Ranges that lie close together share a request.
 
 use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,6 +11,7 @@ use object_store::ObjectStoreExt;
 use tokio::task::JoinHandle;
 
 use super::Storage;
+use super::location::Service;
 use super::store::absent_as_none;
 use crate::Result;
 use crate::error::{bail, err};
@@ -39,6 +42,40 @@ fn present(content: Option<Bytes>, location: &str) -> Result<Bytes> {
     content.ok_or_else(|| err!(Corrupt, "{location} does not exist"))
 }
 
+/// Made on the thread that will free them. The C library keeps a heap for each thread, so buffers
+/// from the many threads that read local files would take twice the memory that is in use.
+fn buffers(ranges: &[Range<u64>]) -> Result<Vec<Vec<u8>>> {
+    let buffer = |range: &Range<u64>| {
+        let (mut buffer, length) = (Vec::new(), range.end.saturating_sub(range.start));
+        let reserved = buffer.try_reserve_exact(length as usize);
+        reserved.map(|()| buffer).map_err(|_| err!(Corrupt, "cannot read {length} bytes at once"))
+    };
+    ranges.iter().map(buffer).collect()
+}
+
+async fn read_local(
+    path: String,
+    ranges: Vec<Range<u64>>,
+    buffers: Vec<Vec<u8>>,
+) -> object_store::Result<Vec<Bytes>> {
+    let read = move || {
+        let read_all = || {
+            let mut file = File::open(&path)?;
+            let part = |(range, mut buffer): (Range<u64>, Vec<u8>)| {
+                file.seek(SeekFrom::Start(range.start))?;
+                (&file).take(range.end.saturating_sub(range.start)).read_to_end(&mut buffer)?;
+                Ok(buffer.into())
+            };
+            ranges.into_iter().zip(buffers).map(part).collect::<io::Result<_>>()
+        };
+        read_all().map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => object_store::Error::NotFound { path, source: error.into() },
+            _ => object_store::Error::Generic { store: "local", source: error.into() },
+        })
+    };
+    tokio::task::spawn_blocking(read).await?
+}
+
 impl Storage {
     fn start<T: Send + 'static>(
         &self,
@@ -62,8 +99,12 @@ impl Storage {
     ) -> Result<impl Future<Output = Result<Vec<Bytes>>> + use<>> {
         let ((store, path), location) = (self.resolve(location)?, location.to_owned());
         let ranges = ranges.to_vec();
+        let local = (store.service == Service::Local).then(|| buffers(&ranges)).transpose()?;
         Ok(async move {
-            let parts = absent_as_none(store.objects.get_ranges(&path, &ranges).await);
+            let parts = absent_as_none(match local {
+                Some(buffers) => read_local(format!("/{path}"), ranges.clone(), buffers).await,
+                None => store.objects.get_ranges(&path, &ranges).await,
+            });
             let Some(parts) = parts.map_err(store.failed("read", &location))? else {
                 bail!(Corrupt, "the file does not exist");
             };
