@@ -17,7 +17,7 @@ GRADLE := $(or $(shell command -v gradle),$(CACHE)/gradle/bin/gradle)
 gradle = $(GRADLE) --console=plain --no-daemon --project-cache-dir $(CACHE)/gradle-project \
 	-PbuildRoot=$(CACHE)/build -Ppython=$(VENV)/bin/python -Pservers=$(SERVERS) -PnativeLibrary=$(1)
 
-.PHONY: demo test test-all bench bench-s3 soak dist lint format test-rust test-java test-servers release-library
+.PHONY: demo test test-all bench bench-s3 soak dist example-kafka example-postgres lint format test-rust test-java test-servers release-library
 .NOTPARALLEL:
 
 demo: release-library $(GRADLE)
@@ -37,7 +37,13 @@ dist: release-library $(GRADLE)
 
 test: lint test-rust test-java
 
-test-all: test test-servers dist
+example-kafka: release-library $(GRADLE)
+	$(call gradle,$(RELEASE_LIBRARY)) --quiet :examples:kafka
+
+example-postgres: release-library $(GRADLE) $(call installed,postgresql)
+	$(call gradle,$(RELEASE_LIBRARY)) --quiet :examples:postgres
+
+test-all: test test-servers dist example-kafka example-postgres
 
 lint: $(VENV)/installed
 	cargo fmt --all --check

@@ -35,20 +35,11 @@ impl Lake {
 
     pub(crate) fn open(&self) -> (Writer, Committer) {
         let input = self.table.describe().unwrap().columns;
-        let request = WriteRequest {
-            engine: Engine::Flink,
-            input,
-            options: BTreeMap::new(),
-            keys: Vec::new(),
-        };
+        let request = WriteRequest { input, ..WriteRequest::of(Engine::Flink, BTreeMap::new()) };
         let plan = WritePlan::new(&self.table, request).unwrap();
-        let settings = WriterSettings {
-            task: 0,
-            attempt: 0,
-            spill_directory: self.folder.path().into(),
-            owners: None,
-        };
-        let committer = Committer::new(self.table.clone(), &plan, BTreeMap::new()).unwrap();
+        let settings =
+            WriterSettings { spill_directory: self.folder.path().into(), ..Default::default() };
+        let committer = Committer::new(self.table.clone(), plan.clone(), BTreeMap::new()).unwrap();
         (Writer::new(&self.table, plan, &settings).unwrap(), committer)
     }
 

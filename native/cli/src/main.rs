@@ -9,7 +9,6 @@ mod scan;
 mod show;
 mod signals;
 mod text;
-mod values;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;

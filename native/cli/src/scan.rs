@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use arrow_array::ArrayRef;
-use frazil_core::{Field, Kind, Query, TableRef};
+use frazil_core::{Field, Kind, Query, TableRef, spell};
 
 use crate::arguments::{Format, Scan};
 use crate::exit::Result;
-use crate::{text, values};
+use crate::text;
 
 const TABLE_ROWS: usize = 50;
 
@@ -36,7 +36,7 @@ pub(crate) fn scan(
             let mut line = String::new();
             each_row(&mut query, limit, |columns, row| {
                 line.clear();
-                values::object(&mut line, &fields, columns, row);
+                spell::object(&mut line, &fields, columns, row);
                 writeln!(out, "{line}")
             })?;
         }
@@ -82,7 +82,7 @@ fn cells(fields: &[Field], columns: &[ArrayRef], row: usize, null: &str) -> Vec<
     fields
         .iter()
         .zip(columns)
-        .map(|(field, column)| values::text(&field.ty, column, row).unwrap_or(null.into()))
+        .map(|(field, column)| spell::text(&field.ty, column, row).unwrap_or(null.into()))
         .collect()
 }
 

@@ -132,6 +132,25 @@ impl From<Kind> for Type {
 }
 
 impl Type {
+    /// Whether it can be stored as another with no loss. Precisions and lengths that depend on
+    /// the value are checked row by row.
+    pub(crate) fn fits(&self, to: &Self) -> bool {
+        match (self.kind, to.kind) {
+            (Kind::Struct | Kind::List | Kind::Map, _) => false,
+            (Kind::Decimal, Kind::Decimal) => self.scale <= to.scale,
+            (Kind::Fixed, Kind::Fixed) => self.size == to.size,
+            (Kind::Fixed, Kind::Uuid) => self.size == 16,
+            (Kind::Int, Kind::Long)
+            | (Kind::Float, Kind::Double)
+            | (Kind::Timestamp, Kind::TimestampNs)
+            | (Kind::Timestamptz, Kind::TimestamptzNs)
+            | (Kind::String | Kind::Binary, Kind::Uuid)
+            | (Kind::Binary, Kind::Fixed)
+            | (Kind::Fixed, Kind::Binary) => true,
+            (from, to) => from == to,
+        }
+    }
+
     pub(crate) fn of(ty: &spec::Type) -> Self {
         let nested = |kind: Kind, fields: &[NestedFieldRef]| Self {
             children: fields.iter().map(|field| Field::of(field)).collect(),
@@ -211,6 +230,33 @@ impl Field {
         let mut field = NestedField::new(id, &self.name, ty, !self.nullable);
         field.doc.clone_from(&self.doc);
         Ok(Arc::new(field))
+    }
+}
+
+/// A column, or a transform of one: `day(at)`, `bucket(16, id)`, `truncate(name, 2)`.
+impl std::str::FromStr for PartitionField {
+    type Err = crate::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let call = text.trim().strip_suffix(')').and_then(|call| call.split_once('('));
+        let (name, arguments) = call.unwrap_or(("identity", text));
+        let name = name.trim().to_lowercase();
+        let transform = serde_json::from_value(name.trim_end_matches('s').into());
+        let arguments: Vec<_> = arguments.split(',').map(str::trim).collect();
+        let (transform, source, width) = match (transform, &arguments[..]) {
+            (Ok(sized @ (Transform::Bucket | Transform::Truncate)), [first, second]) => {
+                match first.parse() {
+                    Ok(width) => (sized, second, width),
+                    Err(_) => (sized, first, second.parse().unwrap_or(0)),
+                }
+            }
+            (Ok(transform), [source]) => (transform, source, 0),
+            _ => bail!(
+                InvalidArgument,
+                "'{text}' is no partition field, such as region, day(at) or bucket(16, id)"
+            ),
+        };
+        Ok(Self { source: source.split('.').map(Into::into).collect(), transform, width })
     }
 }
 

@@ -37,6 +37,9 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    /// The column of a bad value.
+    #[serde(skip)]
+    column: Option<Box<str>>,
 }
 
 /// The result of anything in this crate.
@@ -46,7 +49,7 @@ impl Error {
     /// Makes an error.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { kind, message }
+        Self { kind, message, column: None }
     }
 
     /// What went wrong.
@@ -56,7 +59,25 @@ impl Error {
 
     /// Puts what was being done in front of the message.
     pub(crate) fn context(self, context: impl std::fmt::Display) -> Self {
-        Self::new(self.kind, format!("{context}: {}", self.message))
+        Self { message: format!("{context}: {}", self.message), ..self }
+    }
+
+    pub(crate) fn message(&self) -> &str {
+        &self.message
+    }
+
+    pub(crate) fn column(&self) -> Option<&str> {
+        self.column.as_deref()
+    }
+
+    /// Records the column at fault, which the message names already.
+    pub(crate) fn of_column(self, name: &str) -> Self {
+        Self { column: Some(name.into()), ..self }
+    }
+
+    /// Names the column at fault.
+    pub(crate) fn in_column(self, name: &str) -> Self {
+        self.context(format_args!("column `{name}`")).of_column(name)
     }
 
     pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {

@@ -18,6 +18,7 @@ mod catalog;
 mod clients;
 mod columns;
 mod commit;
+mod debezium;
 mod decode;
 mod defaults;
 mod definition;
@@ -37,10 +38,12 @@ mod partition;
 mod properties;
 mod puffin;
 mod query;
+mod rate;
 mod read;
 mod runtime;
 mod scan;
 mod schema;
+pub mod spell;
 mod spill;
 mod storage;
 mod stored;
@@ -49,7 +52,8 @@ mod value;
 mod write;
 
 pub use catalog::{Catalog, TableAddress, TableRef, own_properties};
-pub use commit::{Checkpoint, Committed, Committer};
+pub use commit::{Checkpoint, Committed, Committer, seal_part};
+pub use debezium::route_event;
 pub use definition::{Field, Kind, PartitionField, TableDefinition, Transform, Type};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::{Expression, Literal, Op, parse_time};
@@ -60,14 +64,15 @@ pub use maintain::{
     Rewriting, Schedule, Task, run_task,
 };
 pub use query::Query;
+pub use rate::RateLimit;
 pub use read::{Position, Reader, Rows, release_caches};
 pub use runtime::set_interrupt_check;
 pub use scan::{
     Limits, Offset, Planned, PlannedSplit, Planner, ScanFacts, ScanPlan, ScanRequest, Sizing,
 };
 pub use write::{
-    Distribution, Engine, Flushed, Routing, RowKind, WritePlan, WriteRequest, Writer,
-    WriterSettings,
+    Distribution, DynamicPlan, Engine, Fault, Flushed, Routing, RowKind, SinkPlan, Tally, Target,
+    WritePlan, WriteRequest, Writer, WriterSettings,
 };
 
 /// Frazil's version.

@@ -93,7 +93,7 @@ impl Properties {
     }
 
     /// A size such as `256mb`, in units of 1024. A bare number counts bytes.
-    fn size(&self, key: &str) -> Result<Option<usize>> {
+    pub(crate) fn size(&self, key: &str) -> Result<Option<usize>> {
         let parse = |text: &str| {
             parse_size(text).ok_or_else(|| {
                 err!(InvalidArgument, "`{key}` must be a size such as 256mb, not '{text}'")

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use frazil_core::{Checkpoint, Committer, TableAddress, TableRef, WritePlan};
+use frazil_core::{Checkpoint, Committer, SinkPlan, TableAddress, TableRef, Tally, seal_part};
 use jni::objects::{JByteArray, JObjectArray};
 use serde::Deserialize;
 
@@ -22,9 +22,9 @@ struct Settings {
 }
 
 entry_point!("committerOpen", |env, plan: JByteArray<'a>, settings: JByteArray<'a>| -> i64 {
-    let plan = WritePlan::from_bytes(&env.convert_byte_array(&plan)?)?;
+    let plan = SinkPlan::from_bytes(&env.convert_byte_array(&plan)?)?;
     let Settings { table, summary } = request(env, &settings)?;
-    Ok(handles::open(Committer::new(TableRef::open(&table)?, &plan, summary)?))
+    Ok(handles::open(Committer::new(TableRef::open(&table)?, plan, summary)?))
 });
 
 #[derive(Deserialize)]
@@ -51,6 +51,26 @@ entry_point!("committerSeal", |env,
         }?)
     })?;
     bytes(env, &sealed)
+});
+
+entry_point!("committerTicket", |env, committer: i64| -> JByteArray<'a> {
+    bytes(env, &handles::with(committer, |committer: &mut Committer| Ok(committer.ticket()?))?)
+});
+
+entry_point!("sealPart", |env,
+                          ticket: JByteArray<'a>,
+                          json: JByteArray<'a>,
+                          pending: Parts<'a>|
+ -> JByteArray<'a> {
+    let Seal { checkpoint, flushed_at, .. } = request(env, &json)?;
+    let pending = byte_arrays(env, &pending)?;
+    let flushed: Vec<_> = flushed_at.into_iter().zip(slices(&pending)).collect();
+    bytes(env, &seal_part(&env.convert_byte_array(&ticket)?, &checkpoint, &flushed)?)
+});
+
+entry_point!("committerAdmit", |_env, committer: i64, rows: i64, dirty: i64| -> () {
+    let tally = Tally { rows: rows as u64, dirty: dirty as u64 };
+    handles::with(committer, |committer: &mut Committer| Ok(committer.admit(tally)?))
 });
 
 #[derive(Deserialize)]

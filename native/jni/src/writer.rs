@@ -1,15 +1,17 @@
 //! Entry points for plans and writers.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use frazil_core::{
-    Flushed, IndexMetrics, TableAddress, TableRef, WritePlan, WriteRequest, Writer, WriterSettings,
+    Catalog, DynamicPlan, Flushed, IndexMetrics, SinkPlan, TableAddress, TableRef, WritePlan,
+    WriteRequest, Writer, WriterSettings, route_event,
 };
-use jni::objects::{JByteArray, JIntArray};
+use jni::objects::{JByteArray, JIntArray, JObjectArray};
 use serde::Deserialize;
 
 use crate::batch::Batch;
-use crate::message::{bytes, reply, request};
+use crate::message::{byte_arrays, bytes, reply, request};
 use crate::{foreign, handles};
 
 #[derive(Deserialize)]
@@ -24,8 +26,19 @@ entry_point!("planCreate", |env, json: JByteArray<'a>| -> JByteArray<'a> {
     bytes(env, &WritePlan::new(&TableRef::open(&table)?, write)?.to_bytes()?)
 });
 
+#[derive(Deserialize)]
+struct DynamicRequest {
+    table: TableAddress,
+    options: BTreeMap<String, String>,
+}
+
+entry_point!("planDynamic", |env, json: JByteArray<'a>| -> JByteArray<'a> {
+    let DynamicRequest { table, options } = request(env, &json)?;
+    bytes(env, &DynamicPlan::new(&Catalog::open(&table.properties)?, options)?.to_bytes()?)
+});
+
 entry_point!("planDescribe", |env, plan: JByteArray<'a>| -> JByteArray<'a> {
-    reply(env, WritePlan::from_bytes(&env.convert_byte_array(&plan)?)?.routing()?)
+    reply(env, SinkPlan::from_bytes(&env.convert_byte_array(&plan)?)?.routing()?)
 });
 
 entry_point!("pendingDescribe", |env, pending: JByteArray<'a>| -> JByteArray<'a> {
@@ -40,7 +53,7 @@ struct Settings {
 }
 
 entry_point!("writerOpen", |env, plan: JByteArray<'a>, settings: JByteArray<'a>| -> i64 {
-    let plan = WritePlan::from_bytes(&env.convert_byte_array(&plan)?)?;
+    let plan = SinkPlan::from_bytes(&env.convert_byte_array(&plan)?)?;
     let Settings { table, task } = request(env, &settings)?;
     Ok(handles::open(Writer::new(&TableRef::open(&table)?, plan, &task)?))
 });
@@ -49,11 +62,39 @@ entry_point!("writerBatchBytes", |_env, writer: i64| -> i64 {
     handles::with(writer, |writer: &mut Writer| Ok(writer.batch_bytes() as i64))
 });
 
-entry_point!("writerWriteBatch", |env, writer: i64, batch: i64, counts: JIntArray<'a>| -> bool {
+entry_point!("writerAddInput", |env, writer: i64, target: JByteArray<'a>| -> i32 {
+    let target = request(env, &target)?;
+    handles::with(writer, |writer: &mut Writer| Ok(writer.add_input(&target)? as i32))
+});
+
+// A negative `input` means change events, and `faults` may be null.
+entry_point!("writerWriteBatch", |env,
+                                  writer: i64,
+                                  input: i32,
+                                  batch: i64,
+                                  counts: JIntArray<'a>,
+                                  faults: JByteArray<'a>|
+ -> bool {
+    let faults = if faults.is_null() { Vec::new() } else { request(env, &faults)? };
     let columns = handles::with(batch, |batch: &mut Batch| batch.columns(env, &counts))?;
-    handles::with(writer, |writer: &mut Writer| Ok(writer.write(&columns)?))?;
+    handles::with(writer, |writer: &mut Writer| {
+        Ok(match usize::try_from(input) {
+            Ok(input) => writer.write_input(input, &columns, faults),
+            Err(_) => writer.write_events(&columns),
+        }?)
+    })?;
     drop(columns);
     handles::with(batch, |batch: &mut Batch| Ok(batch.is_shared()))
+});
+
+// Takes each event's key and then its value.
+entry_point!("routeEvents", |env, parts: JObjectArray<'a, JByteArray<'a>>| -> JIntArray<'a> {
+    let parts = byte_arrays(env, &parts)?;
+    let events = parts.as_chunks().0.iter();
+    let routes: Vec<_> = events.map(|[key, value]| route_event(key, value)).collect();
+    let array = JIntArray::new(env, routes.len())?;
+    array.set_region(env, 0, &routes)?;
+    Ok(array)
 });
 
 entry_point!("writerWrite", |_env, writer: i64, array: i64, schema: i64| -> () {

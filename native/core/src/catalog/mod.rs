@@ -4,6 +4,7 @@
 
 mod config;
 mod creation;
+mod evolve;
 mod java;
 mod jdbc;
 mod metadata_file;
@@ -18,9 +19,10 @@ use std::sync::Arc;
 
 use iceberg::spec::SnapshotRef;
 use iceberg::{TableRequirement, TableUpdate};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 pub use config::own_properties;
+pub(crate) use evolve::evolve;
 pub(crate) use table::Table;
 
 use crate::error::bail;
@@ -127,6 +129,49 @@ impl Catalog {
     pub fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>> {
         self.backend.list_tables(namespace)
     }
+
+    /// Tables at paths, on the storage that these properties describe.
+    fn of_paths(properties: Arc<Properties>) -> Result<Self> {
+        Ok(Self { backend: Arc::new(path::PathCatalog::new(None, &properties)?), properties })
+    }
+
+    pub(crate) fn table(&self, address: &Address) -> Result<TableRef> {
+        let catalog = match address.namespace {
+            Some(_) => self.clone(),
+            None => Self::of_paths(self.properties.clone())?,
+        };
+        let namespace = address.namespace.clone().unwrap_or_default();
+        let name = Name { namespace, table: address.name.clone() };
+        Ok(TableRef { catalog, name, is_path: address.namespace.is_none() })
+    }
+}
+
+/// Where a table is in a catalog that is known otherwise. Stored formats hold it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct Address {
+    /// None for a table at a path.
+    pub(crate) namespace: Option<Vec<String>>,
+    pub(crate) name: String,
+}
+
+impl Address {
+    /// Names joined by dots. Beside another table it may be a bare name, or a path.
+    pub(crate) fn parse(text: &str, beside: Option<&Self>) -> Result<Self> {
+        let levels = |text: &str| text.split('.').map(Into::into).collect();
+        let (namespace, name) = match (beside.map(|other| &other.namespace), text.rsplit_once('.'))
+        {
+            (Some(_), _) if text.contains('/') => (None, text),
+            (Some(None), _) => {
+                bail!(InvalidArgument, "beside a table at a path, '{text}' must be a path too")
+            }
+            (_, Some((namespace, name))) => (Some(levels(namespace)), name),
+            (Some(namespace), None) => (namespace.clone(), text),
+            (None, None) => {
+                bail!(InvalidArgument, "the table '{text}' needs a namespace: db.{text}")
+            }
+        };
+        Ok(Self { namespace, name: name.into() })
+    }
 }
 
 fn named(namespace: &[String]) -> Result<&[String]> {
@@ -152,6 +197,7 @@ pub struct TableAddress {
 pub struct TableRef {
     catalog: Catalog,
     name: Name,
+    is_path: bool,
 }
 
 impl TableRef {
@@ -159,16 +205,42 @@ impl TableRef {
     pub fn open(address: &TableAddress) -> Result<Self> {
         let catalog = match &address.namespace {
             Some(_) => Catalog::open(&address.properties)?,
-            None => {
-                let properties = Arc::new(address.properties.iter().collect());
-                Catalog {
-                    backend: Arc::new(path::PathCatalog::new(None, &properties)?),
-                    properties,
-                }
-            }
+            None => Catalog::of_paths(Arc::new(address.properties.iter().collect()))?,
         };
         let namespace = address.namespace.clone().unwrap_or_default();
-        Ok(Self { catalog, name: Name { namespace, table: address.name.clone() } })
+        let name = Name { namespace, table: address.name.clone() };
+        Ok(Self { catalog, name, is_path: address.namespace.is_none() })
+    }
+
+    /// Its catalog.
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    pub(crate) fn address(&self) -> Address {
+        let namespace = (!self.is_path).then(|| self.name.namespace.clone());
+        Address { namespace, name: self.name.table.clone() }
+    }
+
+    /// Creates the table and its namespaces, where nobody else has.
+    pub(crate) fn ensure(&self, definition: &TableDefinition) -> Result<()> {
+        // Some catalogs report the loser of a race as a failure, so each failure gets a second look.
+        for end in 1..=self.name.namespace.len() {
+            let namespace = &self.name.namespace[..end];
+            let exists = || self.catalog.load_namespace(namespace).map(|found| found.is_some());
+            if !exists()?
+                && let Err(error) = self.catalog.create_namespace(namespace, &BTreeMap::new())
+                && !exists()?
+            {
+                return Err(error);
+            }
+        }
+        match self.exists()? {
+            true => Ok(()),
+            false => {
+                self.create(definition).or_else(|error| self.exists()?.then_some(()).ok_or(error))
+            }
+        }
     }
 
     /// Whether there is such a table.

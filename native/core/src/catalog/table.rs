@@ -43,7 +43,7 @@ impl Table {
     }
 
     /// The next version's metadata, and the old metadata files to delete once that is committed.
-    pub(super) fn apply(&self, updates: Vec<TableUpdate>) -> Result<(TableMetadata, Vec<String>)> {
+    pub(crate) fn apply(&self, updates: Vec<TableUpdate>) -> Result<(TableMetadata, Vec<String>)> {
         let builder = self.metadata.clone().into_builder(Some(self.metadata_file.clone()));
         let built = (updates.into_iter())
             .try_fold(builder, |builder, update| update.apply(builder))

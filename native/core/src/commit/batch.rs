@@ -50,6 +50,16 @@ impl Batch {
         Ok(Self { identity, branch: branch.to_owned(), flushes: flushes.collect::<Result<_>>()? })
     }
 
+    /// Takes in another part of the same batch.
+    pub(super) fn join(&mut self, part: Self) {
+        if let (Identity::Sealed { after, .. }, Identity::Sealed { after: other, .. }) =
+            (&mut self.identity, &part.identity)
+        {
+            *after = (*after).max(*other);
+        }
+        self.flushes.extend(part.flushes);
+    }
+
     pub(super) fn key_files(&self) -> Vec<String> {
         let stages = self.pending().flat_map(|pending| &pending.stages);
         stages.flat_map(|stage| &stage.key_files).map(|file| file.path.clone()).collect()

@@ -44,7 +44,8 @@ pub(super) fn layers<'a>(batches: &[&'a Batch]) -> Vec<Layer<'a>> {
                 }
             }
         }
-        if let Some(last) = layers.last_mut().filter(|_| !flushes.is_empty()) {
+        layers.extend(flushes.is_empty().then(Layer::default));
+        if let Some(last) = layers.last_mut() {
             last.completes = Some(&batch.identity);
         }
     }

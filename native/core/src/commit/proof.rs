@@ -32,8 +32,8 @@ const FILTER_HASHES: u32 = 5;
 
 const STREAM_KEY: &str = "frazil.stream";
 const BATCH_KEY: &str = "frazil.batch";
-const QUERY_KEY: &str = "spark.sql.streaming.queryId";
-const EPOCH_KEY: &str = "spark.sql.streaming.epochId";
+pub(super) const QUERY_KEY: &str = "spark.sql.streaming.queryId";
+pub(super) const EPOCH_KEY: &str = "spark.sql.streaming.epochId";
 
 /// The summary keys that say which batch a snapshot completes.
 pub(super) const MARKER_KEYS: [&str; 7] = [
@@ -54,7 +54,7 @@ impl Identity {
         }
     }
 
-    fn number(&self) -> u64 {
+    pub(super) fn number(&self) -> u64 {
         match self {
             Self::Sealed { number, .. } | Self::Epoch { epoch: number, .. } => *number,
             Self::Once { .. } => 1,

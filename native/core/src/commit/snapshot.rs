@@ -9,7 +9,8 @@ use super::batch::Batch;
 use super::layers::{Layer, layers};
 use super::positions::{self, Resolver};
 use super::summary::Collector;
-use super::{Attempt, Committed, Committer, Editor, Tuning, branch, merge, proof, upgrade};
+use super::table::TableCommitter;
+use super::{Attempt, Committed, Editor, Tuning, branch, merge, proof, upgrade};
 use crate::Result;
 use crate::catalog::Table;
 use crate::inventory::SharedInventory;
@@ -33,7 +34,7 @@ impl Swap {
     pub(super) fn prepare(
         table: &Table,
         batches: &[&Batch],
-        committer: &Committer,
+        committer: &TableCommitter,
     ) -> Result<Self> {
         let mut builder = Builder {
             table,

@@ -115,6 +115,11 @@ impl Index {
         self.keys.memory()
     }
 
+    /// Moves what it knows of the table to disk.
+    pub(crate) fn spill(&mut self) -> Result<()> {
+        self.keys.spill()
+    }
+
     /// Whether the stage should end: a part of its changes must fit a hash table.
     pub(crate) fn is_full(&self) -> bool {
         self.keys.changes() >= (self.budget / 8).min(1 << 31) || self.keys.has_full_part()

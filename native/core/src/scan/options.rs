@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::error::bail;
 use crate::properties::{Properties, closest, suggestion};
-use crate::{Engine, Result};
+use crate::{Engine, RateLimit, Result};
 
 const SHARED: &[&str] = &[
     "as-of-timestamp",
@@ -14,6 +14,8 @@ const SHARED: &[&str] = &[
     "end-tag",
     "end-timestamp",
     "memory-budget",
+    "rate-limit.bytes-per-second",
+    "rate-limit.rows-per-second",
     "snapshot-id",
     "split-size",
     "start-snapshot-id",
@@ -79,6 +81,8 @@ pub(super) fn parse(
         ("frazil.memory-budget", "memory-budget"),
         ("frazil.upsert-keys", "upsert-keys"),
         ("frazil.changelog", "changelog"),
+        ("frazil.rate-limit.bytes-per-second", "rate-limit.bytes-per-second"),
+        ("frazil.rate-limit.rows-per-second", "rate-limit.rows-per-second"),
     ] {
         if let Some(value) = options.get(property).map(String::as_str).or(table.get(property)) {
             parsed.set(option, value);
@@ -87,7 +91,7 @@ pub(super) fn parse(
     for (key, value) in options {
         let is_stored = || table.get(key) == Some(value) && closest(key, known()).is_none();
         let is_for_the_sink = || {
-            key.contains('.')
+            (key.contains('.') && !key.starts_with("rate-limit."))
                 || key == "format-version"
                 || crate::write::flink_write_options().any(|name| name == key)
         };
@@ -99,5 +103,6 @@ pub(super) fn parse(
             None => bail!(InvalidArgument, "unknown option `{key}`{}", suggestion(key, known())),
         }
     }
+    RateLimit::of(&parsed, "")?;
     Ok(parsed)
 }

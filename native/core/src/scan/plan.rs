@@ -16,7 +16,7 @@ use crate::filter::Filter;
 use crate::properties::Properties;
 use crate::schema::{key_ids, project};
 use crate::stored::Format;
-use crate::{Engine, Expression, Field, Kind, Result, TableRef, Type};
+use crate::{Engine, Expression, Field, Kind, RateLimit, Result, TableRef, Type};
 
 const FORMAT: Format = Format { name: "scan plan", magic: *b"FZRP", version: 1 };
 
@@ -53,6 +53,8 @@ pub struct ScanFacts {
     pub changelog: bool,
     /// The snapshot that a batch read sees.
     pub snapshot_id: Option<i64>,
+    /// For the whole job.
+    pub rate_limit: RateLimit,
 }
 
 /// All that a reader needs besides its split. It holds no secret.
@@ -204,6 +206,7 @@ impl ScanPlan {
             options: self.options.iter().map(|(key, value)| (key.into(), value.into())).collect(),
             changelog: self.changelog,
             snapshot_id: self.snapshot_id,
+            rate_limit: RateLimit::of(&self.options, "").unwrap_or_default(),
         }
     }
 

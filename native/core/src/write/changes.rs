@@ -106,7 +106,11 @@ pub(super) struct Intake {
 
 impl Intake {
     pub(super) fn new(plan: &WritePlan) -> Result<Self> {
-        if plan.input.is_empty() {
+        Self::of(plan, &plan.input)
+    }
+
+    pub(super) fn of(plan: &WritePlan, input: &[Field]) -> Result<Self> {
+        if input.is_empty() {
             bail!(InvalidArgument, "the input has no columns");
         }
         let named_by = |option: &str| {
@@ -115,7 +119,7 @@ impl Intake {
                 .list(&format!("frazil.{option}"))
                 .into_iter()
                 .filter(|_| plan.engine == Engine::Spark);
-            let columns = plan.input.iter().map(|column| column.name.as_str());
+            let columns = input.iter().map(|column| column.name.as_str());
             let find = |name: String| {
                 position_of(&name, columns.clone()).ok_or_else(|| {
                     err!(
@@ -128,26 +132,25 @@ impl Intake {
             names.map(find).collect::<Result<Vec<_>>>()
         };
         let (order, change_type) = (named_by("upsert-order-by")?, named_by("change-type-column")?);
-        if change_type.len() > 1
-            || change_type.iter().any(|at| plan.input[*at].ty.kind != Kind::String)
+        if change_type.len() > 1 || change_type.iter().any(|at| input[*at].ty.kind != Kind::String)
         {
             bail!(InvalidArgument, "`change-type-column` must name one string column");
         }
         let unstored = |positions: &[usize], nullable| {
             let map = |at: &usize| {
-                let input = Field { nullable, ..plan.input[*at].clone() };
+                let input = Field { nullable, ..input[*at].clone() };
                 Mapping::of(&input, *at, &input.with_ids(&mut 0)?, "")
             };
             positions.iter().map(map).collect::<Result<Vec<_>>>()
         };
         let data = Mapping::all(
-            &plan.input,
+            input,
             plan.schema.as_struct().fields(),
             "",
             &[&order[..], &change_type].concat(),
         )?;
         Ok(Self {
-            columns: plan.input.len(),
+            columns: input.len(),
             keys: Mapping::project(&data, &plan.keys),
             data,
             order: unstored(&order, true)?,
@@ -202,7 +205,12 @@ impl Intake {
         {
             let types = column.as_binary::<i32>();
             return (0..rows)
-                .map(|row| self.action(change_type(types.value(row), &mapping.name)?))
+                .map(|row| {
+                    self.action(
+                        change_type(types.value(row), &mapping.name)
+                            .map_err(|e| e.of_column(&mapping.name))?,
+                    )
+                })
                 .collect();
         }
         if kinds.iter().fold(0, |any, kind| any | kind) == 0 {

@@ -45,7 +45,7 @@ fn conform_array(
     let present = NullBuffer::union(written, nulls.as_ref());
     let absent = |mask: Option<&NullBuffer>| mask.map_or(0, NullBuffer::null_count);
     if mapping.field.required && absent(present.as_ref()) > absent(written) {
-        bail!(InvalidData, "the required column `{name}` has a null");
+        return Err(err!(InvalidData, "the required column `{name}` has a null").of_column(name));
     }
     let present = present.as_ref();
     match (mapping.field.field_type.as_ref(), array.data_type()) {
@@ -54,7 +54,7 @@ fn conform_array(
                 (Kind::String, PrimitiveType::Uuid) => convert::parse_uuids(array, present),
                 _ => convert::primitive(array, ty, present),
             };
-            converted.map_err(|e| e.context(format_args!("column `{name}`")))
+            converted.map_err(|e| e.in_column(name))
         }
         (Type::Struct(_), DataType::Struct(_)) => {
             new_struct(conform(children, array.as_struct().columns(), array.len(), present)?, nulls)
@@ -62,10 +62,11 @@ fn conform_array(
         (Type::Variant(_), DataType::Struct(parts)) if parts.len() == 2 => {
             let part = |part: &ArrayRef| {
                 if absent(NullBuffer::union(present, part.nulls()).as_ref()) > absent(present) {
-                    bail!(
+                    return Err(err!(
                         InvalidData,
                         "a variant in the column `{name}` lacks its metadata or its value"
-                    );
+                    )
+                    .of_column(name));
                 }
                 convert::primitive(part, &PrimitiveType::Binary, present)
             };

@@ -8,7 +8,7 @@ use super::fanout::{Context, Fanout};
 use super::files::{FileKind, Files};
 use super::{Engine, WritePlan};
 use crate::columns::descend_all;
-use crate::index::{Index, Parking, Resolution, Route};
+use crate::index::{Index, Parking, Resolution};
 use crate::manifest::{Content, ContentFile};
 use crate::schema::{positions, project};
 use crate::{Result, TableRef};
@@ -28,12 +28,11 @@ impl Indexed {
     pub(super) fn new(
         table: &TableRef,
         plan: &WritePlan,
-        route: Option<Route>,
+        mut index: Index,
         key_files: FileKind,
         files: &Files,
         spill_directory: &Path,
     ) -> Result<Self> {
-        let mut index = Index::new(plan, route, spill_directory)?;
         let parking = (plan.engine == Engine::Spark).then(|| Parking::of(plan)).transpose()?;
         if let Some(parking) = &parking {
             index = parking.take(index);

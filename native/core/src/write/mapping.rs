@@ -101,7 +101,7 @@ impl Mapping {
                     Self::of(value, 1, &map.value_field, &inside)?,
                 ]
             }
-            (.., ty) if fits(&input.ty, &Type::of(ty)) => Vec::new(),
+            (.., ty) if input.ty.fits(&Type::of(ty)) => Vec::new(),
             (.., ty) => bail!(
                 InvalidArgument,
                 "the column `{name}` is {} in the input and {} in the table",
@@ -146,24 +146,5 @@ impl Mapping {
                 if mapping.field.id == id { Vec::new() } else { Self::input_path(children, id)? };
             Some([vec![name.clone()], inner].concat())
         })
-    }
-}
-
-/// Whether a type can be stored as another with no loss. Precisions and lengths that depend on
-/// the value are checked row by row.
-fn fits(from: &Type, to: &Type) -> bool {
-    match (from.kind, to.kind) {
-        (Kind::Struct | Kind::List | Kind::Map, _) => false,
-        (Kind::Decimal, Kind::Decimal) => from.scale <= to.scale,
-        (Kind::Fixed, Kind::Fixed) => from.size == to.size,
-        (Kind::Fixed, Kind::Uuid) => from.size == 16,
-        (Kind::Int, Kind::Long)
-        | (Kind::Float, Kind::Double)
-        | (Kind::Timestamp, Kind::TimestampNs)
-        | (Kind::Timestamptz, Kind::TimestamptzNs)
-        | (Kind::String | Kind::Binary, Kind::Uuid)
-        | (Kind::Binary, Kind::Fixed)
-        | (Kind::Fixed, Kind::Binary) => true,
-        (from, to) => from == to,
     }
 }

@@ -24,9 +24,11 @@ enum Meaning {
     Overrides(&'static [&'static str]),
     /// It overrides the table property `frazil.<option>`.
     Ours,
+    /// If true, it means `schema-sync` = `evolve`.
+    Evolves,
     /// The plan reads it.
     Read,
-    /// It tunes something that Frazil does not have, and cannot change the rows.
+    /// It tunes something that Frazil does not have, or only a table that is yet to be created.
     Inert,
     /// Only `false` is supported.
     OffOnly,
@@ -34,7 +36,7 @@ enum Meaning {
     Refused,
 }
 
-use Meaning::{Inert, OffOnly, Ours, Overrides, Read, Refused};
+use Meaning::{Evolves, Inert, OffOnly, Ours, Overrides, Read, Refused};
 
 const SHARED: &[(&str, Meaning)] = &[
     ("branch", Read),
@@ -47,11 +49,18 @@ const SHARED: &[(&str, Meaning)] = &[
         Overrides(&["write.parquet.compression-level", "write.delete.parquet.compression-level"]),
     ),
     ("compression-strategy", Inert),
+    ("dirty.max-count", Ours),
+    ("dirty.max-ratio", Ours),
+    ("dirty.policy", Ours),
+    ("dirty.table", Ours),
     ("distribution-mode", Overrides(&["write.distribution-mode"])),
     ("maintenance.enabled", Ours),
     ("maintenance.interval", Ours),
     ("maintenance.memory-budget", Ours),
     ("memory-budget", Ours),
+    ("rate-limit.bytes-per-second", Ours),
+    ("rate-limit.rows-per-second", Ours),
+    ("schema-sync", Ours),
     ("shred-variants", OffOnly),
     ("target-file-size-bytes", Overrides(&["write.target-file-size-bytes"])),
     ("upsert-enabled", Overrides(&["write.upsert.enabled"])),
@@ -69,7 +78,7 @@ const FLINK: &[(&str, Meaning)] = &[
     ("overwrite-enabled", OffOnly),
     ("range-distribution-sort-key-base-weight", Inert),
     ("range-distribution-statistics-type", Inert),
-    ("table-refresh-interval", Inert),
+    ("table-refresh-interval", Read),
     ("uid-suffix", Read),
     ("use-dynamic-iceberg-sink", OffOnly),
     ("write-parallelism", Read),
@@ -83,9 +92,10 @@ const SPARK: &[(&str, Meaning)] = &[
     ("delete-format", Overrides(&["write.delete.format.default"])),
     ("delete-granularity", Inert),
     ("fanout-enabled", Inert),
+    ("format-version", Inert),
     ("isolation-level", Refused),
-    ("merge-schema", OffOnly),
-    ("mergeSchema", OffOnly),
+    ("merge-schema", Evolves),
+    ("mergeSchema", Evolves),
     ("output-sort-order-id", Refused),
     ("output-spec-id", Read),
     ("overwrite-mode", Inert),
@@ -159,7 +169,10 @@ impl Options {
             }
             Ours => self.properties.set(format!("frazil.{name}"), value),
             Read => self.read.set(name, value),
-            Inert => {}
+            Evolves if Properties::from_iter([(name, value)]).flag(name, false)? => {
+                self.properties.set("frazil.schema-sync", "evolve");
+            }
+            Evolves | Inert => {}
             OffOnly if !Properties::from_iter([(name, value)]).flag(name, false)? => {}
             OffOnly | Refused => bail!(Unsupported, "the option `{name}` is not supported"),
         }

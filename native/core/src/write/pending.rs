@@ -72,35 +72,3 @@ impl Pending {
         self.stages.iter().flat_map(Stage::files).map(|file| file.path.as_str()).collect()
     }
 }
-
-/// What an engine's metrics tell of a flush.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub struct Flushed {
-    /// The size of each data file.
-    pub data_file_sizes: Vec<i64>,
-    /// The size of each delete file or deletion vector.
-    pub delete_file_sizes: Vec<i64>,
-    /// How many data files the position deletes refer to.
-    pub referenced_data_files: usize,
-    /// The rows in the data files.
-    pub records: i64,
-}
-
-impl Flushed {
-    /// Describes the bytes that [`Writer::flush`](super::Writer::flush) gave.
-    pub fn of(pending: &[u8]) -> Result<Self> {
-        let stages = Pending::from_bytes(pending)?.stages;
-        let data = || stages.iter().flat_map(|stage| &stage.data);
-        Ok(Self {
-            data_file_sizes: data().map(|file| file.size).collect(),
-            delete_file_sizes: stages
-                .iter()
-                .flat_map(Stage::deletes)
-                .map(ContentFile::own_size)
-                .collect(),
-            referenced_data_files: stages.iter().map(|stage| stage.position_deletes.len()).sum(),
-            records: data().map(|file| file.records).sum(),
-        })
-    }
-}

@@ -1,15 +1,18 @@
 //! A write, checked against its table once and then shipped to the writers and the committer.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use iceberg::spec::{FormatVersion, MAIN_BRANCH, PartitionSpec, PrimitiveType, Schema};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::changes::Intake;
+use super::dirty::DirtyPlan;
 use super::files::FileKinds;
 use super::locations::Locations;
 use super::options::{Engine, Options};
+use super::sync;
 use crate::catalog::Table;
 use crate::error::{bail, err};
 use crate::index::Slots;
@@ -17,7 +20,7 @@ use crate::partition::Partitioning;
 use crate::properties::Properties;
 use crate::schema::{key_ids, path_to};
 use crate::stored::Format;
-use crate::{Field, PartitionField, Result, TableRef};
+use crate::{Error, ErrorKind, Field, PartitionField, RateLimit, Result, TableRef};
 
 const FORMAT: Format = Format { name: "write plan", magic: *b"FZWP", version: 1 };
 
@@ -32,6 +35,16 @@ pub struct WriteRequest {
     pub options: BTreeMap<String, String>,
     /// Key columns that the engine knows of, such as a primary key. Empty for the default.
     pub keys: Vec<String>,
+    /// The partition fields, should the table have to be created.
+    #[serde(default)]
+    pub partitioning: Vec<PartitionField>,
+}
+
+impl WriteRequest {
+    /// A request with no columns yet.
+    pub fn of(engine: Engine, options: BTreeMap<String, String>) -> Self {
+        Self { engine, input: Vec::new(), options, keys: Vec::new(), partitioning: Vec::new() }
+    }
 }
 
 /// How the engine must route rows to the writers.
@@ -71,6 +84,12 @@ pub struct Routing {
     pub uid_suffix: String,
     /// Equal for all writes to one branch of one table.
     pub target: String,
+    /// Whether `commit-on` is `coordinator`.
+    pub on_coordinator: bool,
+    /// Whether bad records are set aside.
+    pub sets_aside: bool,
+    /// For the whole job.
+    pub rate_limit: RateLimit,
 }
 
 /// All that a writer needs. It fixes the schema and the partition spec, and holds no secret.
@@ -98,18 +117,72 @@ pub struct WritePlan {
     pub(crate) keys: Vec<i32>,
     pub(super) upsert: bool,
     options: Properties,
+    #[serde(default)]
+    pub(crate) dirty: Option<Box<DirtyPlan>>,
 }
 
 impl WritePlan {
-    /// Loads the table, and checks the input and the options against it.
+    /// Loads the table, and checks the input and the options against it. It creates or changes the
+    /// table as `schema-sync` says, and creates a missing `dirty.table`.
     pub fn new(table: &TableRef, request: WriteRequest) -> Result<Self> {
-        let loaded = table.load()?;
-        Self::check(&loaded, request)
-            .map_err(|e| e.context(format_args!("cannot write to {table}")))
+        let plan = || {
+            let mut plan = Self::alone(table, request)?;
+            plan.dirty = DirtyPlan::new(table.catalog(), Some(table), &plan.properties)?;
+            Ok(plan)
+        };
+        plan().map_err(|e: Error| match e.kind() {
+            ErrorKind::NoSuchTable => e,
+            _ => e.context(format_args!("cannot write to {table}")),
+        })
+    }
+
+    /// A plan that leaves bad records to its caller.
+    pub(super) fn alone(target: &TableRef, request: WriteRequest) -> Result<Self> {
+        let table = sync::load(target, &request)?;
+        let before = Self::unkeyed(&table, &table.properties(), &request)?;
+        if !sync::evolves(&before.properties)? {
+            return Self::check(&table, &request);
+        }
+        let input = sync::stored(&request.input, &before.properties);
+        let keys = before.find_keys(request.keys.clone()).unwrap_or_default();
+        sync::sync(target, table, &input, &keys, |table| Self::check(table, &request))
+    }
+
+    /// The same write, with the schema and the default spec of a later version of the table.
+    pub(super) fn at(&self, table: &Table) -> Result<Self> {
+        let request = WriteRequest::of(self.engine, BTreeMap::new());
+        let Self { table_uuid, version, schema, spec, sorted, .. } =
+            Self::unkeyed(table, &self.properties, &request)?;
+        if table_uuid != self.table_uuid {
+            bail!(InvalidArgument, "it has been replaced by another table");
+        }
+        if self.keys.iter().any(|id| schema.field_by_id(*id).is_none()) {
+            bail!(InvalidArgument, "a key column has been dropped");
+        }
+        Ok(Self { version, schema, spec, sorted, ..self.clone() })
+    }
+
+    /// The ids of its schema and its spec.
+    pub(super) fn layout(&self) -> (i32, i32) {
+        (self.schema.schema_id(), self.spec.spec_id())
+    }
+
+    /// The `table-refresh-interval` option. As in Flink, a bare number counts milliseconds.
+    pub(super) fn refresh_interval(&self) -> Result<Option<Duration>> {
+        let parse = |text: &str| {
+            let millis = text.trim().parse().map(Duration::from_millis);
+            millis.or_else(|_| humantime::parse_duration(text)).map_err(|_| {
+                err!(
+                    InvalidArgument,
+                    "`table-refresh-interval` must be a time such as 1m, not '{text}'"
+                )
+            })
+        };
+        self.options.get("table-refresh-interval").map(parse).transpose()
     }
 
     /// A plan with no key yet, whose input is not checked. Its options are laid over `stored`.
-    pub(super) fn unkeyed(
+    pub(crate) fn unkeyed(
         table: &Table,
         stored: &Properties,
         request: &WriteRequest,
@@ -160,15 +233,17 @@ impl WritePlan {
             input: request.input.clone(),
             keys: Vec::new(),
             options,
+            dirty: None,
         })
     }
 
-    fn check(table: &Table, request: WriteRequest) -> Result<Self> {
-        let mut plan = Self::unkeyed(table, &table.properties(), &request)?;
+    fn check(table: &Table, request: &WriteRequest) -> Result<Self> {
+        let mut plan = Self::unkeyed(table, &table.properties(), request)?;
         plan.keys = plan.find_keys(request.keys.clone())?;
         // What a writer would refuse is refused here, before the job starts.
         plan.routing()?;
         plan.budget()?;
+        plan.refresh_interval()?;
         FileKinds::new(&plan)?;
         table.storage.probe(Locations::new(&plan, 0, 0)?.root())?;
         crate::commit::Tuning::new(&plan.properties)?;
@@ -278,10 +353,6 @@ impl WritePlan {
                 iceberg::spec::Transform::Bucket(count),
             ))
         });
-        let parallelism = self
-            .options
-            .get("write-parallelism")
-            .map(|_| self.options.positive("write-parallelism", 1));
         Ok(Routing {
             distribution: self.distribution(!partitioning.is_empty())?,
             keys: keys.collect::<Result<_>>()?,
@@ -290,7 +361,10 @@ impl WritePlan {
             upsert: self.upsert,
             indexed: self.is_indexed()?,
             slots: slots.collect::<Result<_>>()?,
-            parallelism: parallelism.transpose()?.map(|count| count as u32),
+            parallelism: parallelism(&self.options)?,
+            on_coordinator: on_coordinator(&self.properties)?,
+            sets_aside: self.dirty.is_some(),
+            rate_limit: RateLimit::of(&self.properties, "frazil.")?,
             target: format!("{}/{}", self.table_uuid, self.branch),
             uid_suffix: self.options.get("uid-suffix").unwrap_or_default().to_owned(),
         })
@@ -325,6 +399,15 @@ impl WritePlan {
     }
 }
 
+pub(super) fn parallelism(options: &Properties) -> Result<Option<u32>> {
+    Ok(Some(options.positive("write-parallelism", 0)? as u32).filter(|count| *count > 0))
+}
+
+pub(super) fn on_coordinator(properties: &Properties) -> Result<bool> {
+    let places = [("operator", false), ("coordinator", true)];
+    Ok(properties.choice("frazil.commit-on", &places)?.unwrap_or(false))
+}
+
 fn refuse_unsupported(table: &Table, properties: &Properties) -> Result<()> {
     if table.metadata.format_version() == FormatVersion::V1 {
         bail!(Unsupported, "it has format version 1; set its `format-version` to 2 or 3");
@@ -336,7 +419,6 @@ fn refuse_unsupported(table: &Table, properties: &Properties) -> Result<()> {
         ("write.format.default", &["parquet"][..]),
         ("write.delete.format.default", &["parquet", "puffin"]),
         ("write.location-provider.impl", &[]),
-        ("frazil.commit-on", &["operator"]),
     ] {
         if let Some(value) =
             properties.get(key).filter(|value| !supported.contains(&value.to_lowercase().as_str()))

@@ -47,8 +47,7 @@ impl WritePlan {
 
     fn for_spec(table: &Table, properties: &Properties, spec_id: i32) -> Result<Self> {
         let options = BTreeMap::from([("output-spec-id".into(), spec_id.to_string())]);
-        let request =
-            WriteRequest { engine: Engine::Spark, input: Vec::new(), options, keys: Vec::new() };
+        let request = WriteRequest::of(Engine::Spark, options);
         let plan = Self::unkeyed(table, properties, &request)?;
         Locations::new(&plan, 0, 0)?;
         Ok(plan)

@@ -10,7 +10,7 @@ use super::keys::KeyMap;
 use super::{Engine, Stage, WritePlan};
 use crate::columns::descend_all;
 use crate::error::bail;
-use crate::index::{Index, Route};
+use crate::index::Index;
 use crate::packed::Packed;
 use crate::partition::{Router, Tuple};
 use crate::schema::{positions, project};
@@ -46,7 +46,7 @@ impl Stages {
     pub(super) fn new(
         table: &TableRef,
         plan: &WritePlan,
-        route: Option<Route>,
+        index: Option<Index>,
         files: Files,
         limit: usize,
         spill_directory: &Path,
@@ -55,13 +55,13 @@ impl Stages {
         let fields = plan.schema.as_struct().fields();
         let key_fields = project(fields, &plan.keys);
         let mut indexed = None;
-        let keyed = match kinds.equality_deletes {
-            None => None,
-            Some(kind) if plan.is_indexed()? => {
-                indexed = Some(Indexed::new(table, plan, route, kind, &files, spill_directory)?);
+        let keyed = match (kinds.equality_deletes, index) {
+            (None, _) => None,
+            (Some(kind), Some(index)) => {
+                indexed = Some(Indexed::new(table, plan, index, kind, &files, spill_directory)?);
                 None
             }
-            Some(kind) => Some(Keyed {
+            (Some(kind), None) => Some(Keyed {
                 paths: positions(&key_fields, &plan.keys),
                 batch: Packed::default(),
                 map: KeyMap::default(),
@@ -103,6 +103,15 @@ impl Stages {
     /// It keeps to a limit of its own.
     pub(super) fn index(&self) -> Option<&Index> {
         self.indexed.as_ref()?.index.as_ref()
+    }
+
+    pub(super) fn index_mut(&mut self) -> Option<&mut Index> {
+        self.indexed.as_mut()?.index.as_mut()
+    }
+
+    /// Nothing may be written afterwards.
+    pub(super) fn take_index(&mut self) -> Option<Index> {
+        self.indexed.as_mut()?.index.take()
     }
 
     pub(super) fn write(&mut self, changes: &Changes) -> Result<()> {
@@ -166,22 +175,27 @@ impl Stages {
         // Entries of finished files go only at a flush, so they must not force ever smaller files.
         let limit = self.limit.max(self.files.memory() + self.limit / 2);
         while self.memory() > limit {
-            let fanouts = [
-                Some(&mut self.data),
-                self.keyed.as_mut().map(|keyed| &mut keyed.deletes),
-                self.indexed.as_mut().map(|indexed| &mut indexed.deleted),
-            ];
-            match fanouts.into_iter().flatten().max_by_key(|fanout| fanout.relief()) {
-                Some(fanout) if fanout.relief() >= self.limit / 256 => {
-                    fanout.relieve(&mut self.files)?
-                }
-                _ => {
-                    self.end_stage()?;
-                    return self.files.sync();
-                }
+            if !self.relieve_once()? {
+                self.end_stage()?;
+                return self.files.sync();
             }
         }
         Ok(())
+    }
+
+    /// Spills rows or ends a row group. Returns false if that would free too little.
+    pub(super) fn relieve_once(&mut self) -> Result<bool> {
+        let fanouts = [
+            Some(&mut self.data),
+            self.keyed.as_mut().map(|keyed| &mut keyed.deletes),
+            self.indexed.as_mut().map(|indexed| &mut indexed.deleted),
+        ];
+        match fanouts.into_iter().flatten().max_by_key(|fanout| fanout.relief()) {
+            Some(fanout) if fanout.relief() >= self.limit / 256 => {
+                fanout.relieve(&mut self.files).map(|()| true)
+            }
+            _ => Ok(false),
+        }
     }
 
     fn end_stage(&mut self) -> Result<()> {

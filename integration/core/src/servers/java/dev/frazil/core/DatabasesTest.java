@@ -4,9 +4,9 @@ import static dev.frazil.servers.Program.HOST;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import com.sun.security.auth.module.UnixSystem;
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.TableRef;
+import dev.frazil.servers.Postgres;
 import dev.frazil.servers.Program;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -20,7 +20,6 @@ import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Test;
@@ -42,8 +41,18 @@ class DatabasesTest {
     return DriverManager.getConnection(catalog.get("uri"), "ice", PASSWORD);
   }
 
-  /** Starts a server, and has Frazil make the catalog's tables in it. */
   private static Map<String, String> start(List<String> command, String uri, String layout) {
+    new Program(command)
+        .await(
+            () -> {
+              DriverManager.getConnection(uri, "ice", PASSWORD).close();
+              return true;
+            });
+    return catalog(uri, layout);
+  }
+
+  /** Has Frazil make the catalog's tables in a database. */
+  private static Map<String, String> catalog(String uri, String layout) {
     Map<String, String> properties =
         Map.of(
             "type",
@@ -60,34 +69,16 @@ class DatabasesTest {
             layout,
             "warehouse",
             Program.folder().toString());
-    new Program(command)
-        .await(
-            () -> {
-              connect(properties).close();
-              return true;
-            });
     assertThat(Catalog.of(properties).listNamespaces(List.of())).isEmpty();
     return properties;
   }
 
-  /** PostgreSQL refuses to run as root, so root becomes another user in a namespace of its own. */
-  private static List<String> postgres(String program, String... arguments) {
-    Stream<String> user =
-        new UnixSystem().getUid() == 0 ? Stream.of("unshare", "--map-user=1000") : Stream.empty();
-    Stream<String> start = Stream.concat(user, Stream.of(Program.installed("postgresql", program)));
-    return Stream.concat(start, Stream.of(arguments)).toList();
-  }
-
   private static Map<String, String> startPostgres() {
-    String data = "--pgdata=" + Program.folder();
-    String password = "--pwfile=" + file(PASSWORD);
-    new Program(postgres("initdb", data, password, "-Uice", "-Ascram-sha-256", "-EUTF8", "-N"))
-        .finish();
-    int port = Program.freePort();
-    return start(
-        postgres("postgres", "-D" + data.substring(9), "-h" + HOST, "-p" + port, "-k", "", "-F"),
-        "jdbc:postgresql://%s:%d/postgres?currentSchema=public".formatted(HOST, port),
-        "V1");
+    try {
+      return catalog(Postgres.uri(Postgres.start("ice", PASSWORD)) + "?currentSchema=public", "V1");
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   private static Map<String, String> startMySql(String server, String daemon, String layout) {

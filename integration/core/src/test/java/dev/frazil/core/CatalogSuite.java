@@ -4,11 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.bridge.Catalog;
+import dev.frazil.bridge.Field;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.PartitionField;
 import dev.frazil.bridge.Procedure;
 import dev.frazil.bridge.TableDefinition;
 import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.Type;
+import dev.frazil.bridge.WritePlan;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
@@ -200,5 +203,35 @@ abstract class CatalogSuite {
             Tables.metadata(theirs).metadataFileLocation());
     table.purge();
     assertThat(files).noneMatch(file -> theirs.io().newInputFile(file).exists());
+  }
+
+  @Test
+  void writersThatRaceCreateATableAndAddEachOthersColumns() {
+    List<String> namespace = List.of(Samples.newName());
+    TableRef table = catalog.table(namespace, "t");
+    Map<String, String> options = Samples.with(PATIENT, "schema-sync", "evolve");
+    Field id = new Field("id", Type.of(Type.Kind.LONG), true);
+    IntConsumer writer =
+        number -> {
+          List<Field> input = List.of(id, new Field("c" + number, id.type(), true));
+          try (Job job =
+              new Job(WritePlan.create(table, WritePlan.Engine.FLINK, input, options, List.of()))) {
+            job.insert(number, number).commit();
+          }
+        };
+    Samples.race(2, writer, writer);
+    Table theirs = Samples.load(official, table);
+    assertThat(theirs.schema().columns()).hasSize(5);
+    assertThat(Rows.read(theirs))
+        .hasSize(4)
+        .allMatch(
+            row ->
+                row.get(0)
+                    .equals(
+                        row.get(
+                            theirs
+                                .schema()
+                                .columns()
+                                .indexOf(theirs.schema().findField("c" + row.get(0))))));
   }
 }

@@ -3,6 +3,7 @@ package dev.frazil.core;
 import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Committer;
 import dev.frazil.bridge.Field;
+import dev.frazil.bridge.Owners;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
@@ -37,8 +38,13 @@ final class Job implements AutoCloseable {
   }
 
   Job(WritePlan plan) {
+    this(plan, 0);
+  }
+
+  /** Unless {@code writers} is 0, the writer follows changes of the table. */
+  Job(WritePlan plan, int writers) {
     this.plan = plan;
-    writer = new Writer(plan, 0, 0, null);
+    writer = new Writer(plan, 0, 0, null, Owners.UNKNOWN, writers);
     committer = new Committer(plan, Map.of());
   }
 

@@ -41,6 +41,7 @@ final class Cluster {
             new MiniClusterConfiguration.Builder()
                 .setConfiguration(configuration)
                 .setCommonBindAddress(LOOPBACK)
+                .setHaServices(MiniCluster.HaServices.WITH_LEADERSHIP_CONTROL)
                 .setNumSlotsPerTaskManager(8)
                 .build());
     try {

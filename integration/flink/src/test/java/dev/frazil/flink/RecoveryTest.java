@@ -1,5 +1,6 @@
 package dev.frazil.flink;
 
+import static dev.frazil.flink.Running.PATIENCE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
@@ -15,16 +16,11 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
-import java.util.function.Supplier;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
-import org.apache.flink.api.common.JobID;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.Configuration;
-import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.metrics.Counter;
 import org.apache.flink.metrics.Gauge;
 import org.apache.flink.metrics.Histogram;
@@ -48,18 +44,13 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Failures, savepoints and rescaling in a running job. Checkpoints are taken by hand. */
 class RecoveryTest {
-  private static final Duration PATIENCE = Duration.ofMinutes(1);
-
   @TempDir Path folder;
   private final Feed feed = new Feed();
   private final ChangeStream changes = new ChangeStream(3, 200);
   private final List<List<Object>> appended = new ArrayList<>();
-  private final Configuration configuration =
-      Cluster.restarting()
-          .set(CheckpointingOptions.CHECKPOINTING_INTERVAL, Duration.ofDays(1))
-          .set(CheckpointingOptions.TOLERABLE_FAILURE_NUMBER, 1000);
+  private final Configuration configuration = Running.configuration();
   private Table table;
-  private JobID job;
+  private Running job;
 
   private void createTable(boolean keyed) {
     Schema schema = keyed ? ChangeStream.SCHEMA : new Schema(ChangeStream.SCHEMA.columns());
@@ -84,49 +75,19 @@ class RecoveryTest {
     if (savepoint != null) {
       graph.setSavepointRestoreSettings(SavepointRestoreSettings.forPath(savepoint, true));
     }
-    job = Cluster.FLINK.submitJob(graph).get().getJobID();
+    job = new Running(graph);
     feed.emit(List.of());
   }
 
   @AfterEach
   void cancel() {
     feed.stalled = false;
-    Cluster.FLINK.cancelJob(job).exceptionally(ended -> null).join();
-    Cluster.FLINK.requestJobResult(job).join();
-  }
-
-  /** A checkpoint is refused until every task runs. */
-  private <T> T retry(Supplier<CompletableFuture<T>> trigger) {
-    return await()
-        .atMost(PATIENCE)
-        .ignoreExceptions()
-        .until(() -> trigger.get().get(), Objects::nonNull);
-  }
-
-  private void checkpoint() {
-    retry(() -> Cluster.FLINK.triggerCheckpoint(job));
-  }
-
-  private String savepoint() {
-    return retry(
-        () ->
-            Cluster.FLINK.triggerSavepoint(
-                job, folder.toUri().toString(), false, SavepointFormatType.CANONICAL));
-  }
-
-  private String stop() {
-    checkpoint();
-    String path =
-        Cluster.FLINK
-            .stopWithSavepoint(job, folder.toUri().toString(), false, SavepointFormatType.CANONICAL)
-            .join();
-    Cluster.FLINK.requestJobResult(job).join();
-    return path;
+    job.close();
   }
 
   private void finish() {
     feed.end();
-    assertThat(Cluster.FLINK.requestJobResult(job).join().getSerializedThrowable()).isEmpty();
+    assertThat(job.failure()).isEmpty();
   }
 
   private static Change insert(long id, String val) {
@@ -151,11 +112,11 @@ class RecoveryTest {
     createTable(false);
     start(2, null);
     append(100);
-    checkpoint();
+    job.checkpoint();
     awaitRows(appended);
     FailPoints.arm(point, table.location(), 0, 1);
     append(100);
-    checkpoint();
+    job.checkpoint();
     await().atMost(PATIENCE).until(() -> feed.starts.get() == 2);
     append(100);
     finish();
@@ -171,7 +132,7 @@ class RecoveryTest {
     FailPoints.arm(landing, table.location(), 0, 1);
     start(2, null);
     append(100);
-    checkpoint();
+    job.checkpoint();
     await().atMost(PATIENCE).until(() -> FailPoints.fired(landing, table.location()) == 1);
     append(100);
     finish();
@@ -183,7 +144,7 @@ class RecoveryTest {
     createTable(false);
     FailPoints.arm(Point.AFTER_SWAP, table.location(), 0, 1);
     start(2, null);
-    checkpoint();
+    job.checkpoint();
     append(100);
     finish();
     assertThat(FailPoints.fired(Point.AFTER_SWAP, table.location())).isEqualTo(1);
@@ -209,18 +170,18 @@ class RecoveryTest {
     createTable(false);
     start(2, null);
     append(10);
-    String savepoint = savepoint();
+    String savepoint = job.savepoint(folder);
     assertThat(Rows.read(table)).as("a savepoint commits nothing").isEmpty();
     List<List<Object>> replayed = new ArrayList<>();
     for (int i = 0; i < 4; i++) {
       replayed.addAll(append(10));
-      checkpoint();
+      job.checkpoint();
     }
     awaitRows(appended);
     cancel();
     start(2, savepoint);
     append(10);
-    checkpoint();
+    job.checkpoint();
     awaitRows(Stream.concat(appended.stream(), replayed.stream()).toList());
   }
 
@@ -229,7 +190,7 @@ class RecoveryTest {
     createTable(false);
     start(2, null);
     append(10);
-    String savepoint = savepoint();
+    String savepoint = job.savepoint(folder);
     cancel();
     assertThat(Rows.read(table)).isEmpty();
     start(3, savepoint);
@@ -243,10 +204,10 @@ class RecoveryTest {
     for (int parallelism : List.of(2, 4, 1)) {
       start(parallelism, savepoint);
       feed.emit(changes.next(300));
-      checkpoint();
+      job.checkpoint();
       awaitRows(changes.expected());
       feed.emit(changes.next(300));
-      savepoint = stop();
+      savepoint = job.stop(folder);
       Rows.assertSame(Rows.read(table), changes.expected());
     }
   }
@@ -254,7 +215,8 @@ class RecoveryTest {
   /** Lets the writers flush for a checkpoint that then times out. */
   private void abortCheckpoint() {
     feed.stalled = true;
-    assertThatThrownBy(Cluster.FLINK.triggerCheckpoint(job)::join).hasMessageContaining("expired");
+    assertThatThrownBy(Cluster.FLINK.triggerCheckpoint(job.id)::join)
+        .hasMessageContaining("expired");
     feed.stalled = false;
   }
 
@@ -263,12 +225,12 @@ class RecoveryTest {
     configuration.set(CheckpointingOptions.CHECKPOINTING_TIMEOUT, Duration.ofSeconds(2));
     createTable(true);
     start(2, null);
-    checkpoint();
+    job.checkpoint();
     feed.emit(List.of(insert(1, "a")));
     abortCheckpoint();
     assertThat(Tables.snapshots(table)).isEmpty();
     feed.emit(List.of(insert(1, "b")));
-    checkpoint();
+    job.checkpoint();
     awaitRows(List.of(insert(1, "b").row()));
     assertThat(Tables.snapshots(table)).hasSize(2);
   }
@@ -278,7 +240,7 @@ class RecoveryTest {
     createTable(true);
     start(2, null);
     feed.emit(List.of(insert(1, "a")));
-    checkpoint();
+    job.checkpoint();
     feed.emit(List.of(insert(1, "b"), insert(1, "c"), insert(2, "gone")));
     feed.emit(List.of(new Change(ChangeStream.Kind.DELETE, 2, 0, null, 0)));
     finish();
@@ -294,7 +256,7 @@ class RecoveryTest {
         .set(CheckpointingOptions.CHECKPOINTING_TIMEOUT, Duration.ofSeconds(2));
     createTable(keyed);
     start(3, null);
-    checkpoint();
+    job.checkpoint();
     for (int round = 0; round < 6; round++) {
       if (keyed) {
         feed.emit(changes.next(3000));
@@ -304,7 +266,7 @@ class RecoveryTest {
       switch (round) {
         case 1 -> abortCheckpoint();
         case 3 -> feed.failOnce();
-        default -> checkpoint();
+        default -> job.checkpoint();
       }
     }
     finish();
@@ -317,13 +279,13 @@ class RecoveryTest {
     start(2, null);
     feed.emit(changes.next(300));
     start(
-        stop(),
+        job.stop(folder),
         rows ->
             FlinkSink.forRowData(rows)
                 .tableLoader(TableLoader.fromHadoopTable(table.location()))
                 .append());
     feed.emit(changes.next(300));
-    start(2, stop());
+    start(2, job.stop(folder));
     feed.emit(changes.next(300));
     finish();
     Rows.assertSame(Rows.read(table), changes.expected());
@@ -335,13 +297,13 @@ class RecoveryTest {
     start(2, null);
     feed.emit(List.of(insert(1, "a"), insert(1, "b")));
     for (int i = 0; i < 12; i++) {
-      checkpoint();
+      job.checkpoint();
     }
     finish();
     Snapshot snapshot = Tables.snapshots(table).get(0);
     assertThat(Tables.snapshots(table)).hasSize(1);
     assertThat(snapshot.summary())
-        .containsEntry("flink.job-id", job.toString())
+        .containsEntry("flink.job-id", job.id.toString())
         .containsEntry("engine-name", "flink");
     Map<String, Long> writer =
         Map.of(

@@ -1,5 +1,6 @@
 package dev.frazil.servers;
 
+
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -38,9 +39,10 @@ public final class Program {
     Runtime.getRuntime().addShutdownHook(new Thread(this::kill));
   }
 
-  private void kill() {
+  /** Ends it as {@code kill -9} does. */
+  public void kill() {
     process.descendants().forEach(ProcessHandle::destroyForcibly);
-    process.destroyForcibly();
+    process.destroyForcibly().onExit().join();
   }
 
   static String location(String key) {

@@ -24,15 +24,20 @@ public final class ArrowBatch implements AutoCloseable {
   private final Column.Kinds kinds;
   private final long handle;
   private final long byteLimit;
+
+  /** Null where a bad value is an error. */
+  private final List<Object> faults;
+
   private long allocated;
   private boolean full;
   private int rowLimit = MAX_ROWS;
 
   public ArrowBatch(List<Field> fields) {
-    this(fields, DEFAULT_BYTES);
+    this(fields, DEFAULT_BYTES, false);
   }
 
-  ArrowBatch(List<Field> fields, long byteLimit) {
+  ArrowBatch(List<Field> fields, long byteLimit, boolean keepsFaults) {
+    faults = keepsFaults ? new ArrayList<>() : null;
     this.byteLimit = byteLimit;
     byte[] schema = Json.encode(Field.toJson(fields));
     columns = fields.stream().map(field -> Column.of(this, field.type())).toArray(Column[]::new);
@@ -86,12 +91,38 @@ public final class ArrowBatch implements AutoCloseable {
       if (reusable) {
         arrays.forEach(Column::rewind);
       } else {
-        // The views go first: one that outlived its buffer would write to freed memory.
-        arrays.forEach(Column::forget);
-        allocated = 0;
-        Native.batchReset(handle);
+        release();
       }
     }
+  }
+
+  /** Frees the buffers of an empty batch. */
+  void release() {
+    // The views go first: one that outlived its buffer would write to freed memory.
+    arrays.forEach(Column::forget);
+    allocated = 0;
+    Native.batchReset(handle);
+  }
+
+  long allocated() {
+    return allocated;
+  }
+
+  void reject(String column, String reason) {
+    if (faults == null) {
+      throw new FrazilException.InvalidData("column `" + column + "`: " + reason);
+    }
+    faults.add(Json.object("row", rows(), "column", column, "reason", reason));
+  }
+
+  /** Null if no value was rejected. */
+  byte[] takeFaults() {
+    if (faults == null || faults.isEmpty()) {
+      return null;
+    }
+    byte[] json = Json.encode(faults);
+    faults.clear();
+    return json;
   }
 
   int register(Column column) {

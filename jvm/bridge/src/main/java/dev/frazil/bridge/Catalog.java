@@ -80,8 +80,7 @@ public final class Catalog implements Serializable {
 
   /** The same, with the namespace and the table joined by dots. */
   public TableRef table(String name) {
-    List<String> parts = List.of(name.split("\\.", -1));
-    return table(parts.subList(0, parts.size() - 1), parts.get(parts.size() - 1));
+    return table(List.of(), "").sibling(name);
   }
 
   private Json call(String op, List<String> namespace) {

@@ -6,6 +6,7 @@ import java.math.BigInteger;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.List;
+import java.util.UUID;
 
 /**
  * Appends values to one Arrow array. Cast it once to the class that its type has:
@@ -66,6 +67,12 @@ public abstract class Column {
     appendFiller();
     validity.put(at >>> 3, (byte) (validity.get(at >>> 3) & ~(1 << (at & 7))));
     nulls++;
+  }
+
+  /** Stands for a value that the column cannot hold. Its row fails the write, or is set aside. */
+  public final void reject(String name, String reason) {
+    batch.reject(name, reason);
+    appendNull();
   }
 
   /** Appends whatever stands in the place of a null. */

@@ -2,13 +2,14 @@ package dev.frazil.bridge;
 
 import java.util.List;
 import java.util.Map;
+import java.util.function.BiFunction;
 
 /**
  * Publishes pending files, exactly once. Each commit is one catalog swap, made on the calling
  * thread and retried as {@code commit.retry.*} says. For one thread at a time.
  *
- * <p>Only {@link FrazilException.CommitFailed} proves that a commit was not applied. After any
- * other exception from a commit, delete nothing.
+ * <p>Only {@link FrazilException.CommitFailed} and {@link FrazilException.InvalidData} prove that a
+ * commit was not applied. After any other exception from a commit, delete nothing.
  */
 public final class Committer implements AutoCloseable {
   /** Pending files, and the checkpoint at whose barrier their writer flushed them. */
@@ -44,7 +45,13 @@ public final class Committer implements AutoCloseable {
    * @param flushed not empty, in order of arrival. It may span checkpoints.
    */
   public Bytes seal(String jobId, String operatorId, long checkpointId, List<Flushed> flushed) {
-    return seal(jobId, operatorId, checkpointId, false, flushed);
+    return seal(
+        jobId,
+        operatorId,
+        checkpointId,
+        false,
+        flushed,
+        (request, pending) -> Native.committerSeal(handle, request, pending));
   }
 
   /**
@@ -52,11 +59,51 @@ public final class Committer implements AutoCloseable {
    * runs again repeats the identity.
    */
   public Bytes sealLast(String jobId, String operatorId, List<Flushed> flushed) {
-    return seal(jobId, operatorId, Long.MAX_VALUE, true, flushed);
+    return seal(
+        jobId,
+        operatorId,
+        Long.MAX_VALUE,
+        true,
+        flushed,
+        (request, pending) -> Native.committerSeal(handle, request, pending));
   }
 
-  private Bytes seal(
-      String jobId, String operatorId, long checkpointId, boolean last, List<Flushed> flushed) {
+  /** Flink: what other tasks need for {@link #sealPart}. This loads the table. */
+  public Bytes ticket() {
+    return new Bytes(Native.call(() -> Native.committerTicket(handle)));
+  }
+
+  /**
+   * Flink: seals one task's part of a checkpoint's batch, for a committer that seals nothing
+   * itself. All the parts of a batch must be committed together.
+   */
+  public static Bytes sealPart(
+      Bytes ticket, String jobId, String operatorId, long checkpointId, List<Flushed> flushed) {
+    return seal(
+        jobId,
+        operatorId,
+        checkpointId,
+        false,
+        flushed,
+        (request, pending) -> Native.sealPart(ticket.array(), request, pending));
+  }
+
+  /**
+   * Flink: checks the count of a whole job's records.
+   *
+   * @throws FrazilException.InvalidData if so many are dirty that it may commit nothing more
+   */
+  public void admit(Tally tally) {
+    Native.run(() -> Native.committerAdmit(handle, tally.rows(), tally.dirty()));
+  }
+
+  private static Bytes seal(
+      String jobId,
+      String operatorId,
+      long checkpointId,
+      boolean last,
+      List<Flushed> flushed,
+      BiFunction<byte[], byte[][], byte[]> entryPoint) {
     byte[] request =
         Json.encode(
             Json.object(
@@ -66,7 +113,7 @@ public final class Committer implements AutoCloseable {
                 "last", last,
                 "flushed-at", flushed.stream().map(Flushed::checkpointId).toList()));
     byte[][] pending = Bytes.arrays(flushed.stream().map(Flushed::pending).toList());
-    return new Bytes(Native.call(() -> Native.committerSeal(handle, request, pending)));
+    return new Bytes(Native.call(() -> entryPoint.apply(request, pending)));
   }
 
   /**

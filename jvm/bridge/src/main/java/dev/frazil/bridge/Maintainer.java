@@ -25,7 +25,7 @@ public final class Maintainer implements AutoCloseable {
   }
 
   private static long intervalNanos(WritePlan plan) {
-    return Native.call(() -> Native.maintenanceInterval(plan.bytes()));
+    return plan.isDynamic() ? -1 : Native.call(() -> Native.maintenanceInterval(plan.bytes()));
   }
 
   /** Starts a pass if the write asks for them, none is running, and the interval has passed. */

@@ -69,6 +69,8 @@ final class Native {
 
   static native byte[] planCreate(byte[] request);
 
+  static native byte[] planDynamic(byte[] request);
+
   static native byte[] planDescribe(byte[] plan);
 
   static native byte[] pendingDescribe(byte[] pending);
@@ -100,7 +102,12 @@ final class Native {
 
   static native long writerBatchBytes(long writer);
 
-  static native boolean writerWriteBatch(long writer, long batch, int[] counts);
+  static native int writerAddInput(long writer, byte[] target);
+
+  static native boolean writerWriteBatch(
+      long writer, int input, long batch, int[] counts, byte[] faults);
+
+  static native int[] routeEvents(byte[][] keysAndValues);
 
   static native void writerWrite(long writer, long array, long schema);
 
@@ -134,6 +141,12 @@ final class Native {
   static native long committerOpen(byte[] plan, byte[] settings);
 
   static native byte[] committerSeal(long committer, byte[] request, byte[][] pending);
+
+  static native byte[] committerTicket(long committer);
+
+  static native byte[] sealPart(byte[] ticket, byte[] request, byte[][] pending);
+
+  static native void committerAdmit(long committer, long rows, long dirty);
 
   static native byte[] committerCommit(long committer, byte[] request, byte[][] parts);
 

@@ -14,6 +14,7 @@ public final class Reader implements AutoCloseable {
   private long[] positions = new long[0];
   private int file;
   private long bytesRead;
+  private long batchBytes;
 
   /**
    * Opens a split. It contacts the catalog only if that says how to reach the storage.
@@ -52,6 +53,7 @@ public final class Reader implements AutoCloseable {
     }
     file = (int) sizes[2];
     int count = arrays.size();
+    batchBytes = 0;
     byte[][] bytes = new byte[2 * count][];
     int[][] ints = new int[count][];
     long[][] longs = new long[count + 1][];
@@ -59,6 +61,7 @@ public final class Reader implements AutoCloseable {
       Vector vector = arrays.get(i);
       int at = HEADER + 3 * i;
       vector.prepare((int) sizes[at], (int) sizes[at + 1], (int) sizes[at + 2], keepBytes);
+      batchBytes += sizes[at] * vector.width() + sizes[at + 2];
       bytes[2 * i] = vector.validity;
       bytes[2 * i + 1] = vector.bytes;
       ints[i] = vector.ints;
@@ -78,6 +81,11 @@ public final class Reader implements AutoCloseable {
   /** The position of one of the batch's rows. Resuming at the next one skips it and all before. */
   public long position(int row) {
     return positions[row];
+  }
+
+  /** About how large the batch's values are in memory. */
+  public long batchBytes() {
+    return batchBytes;
   }
 
   /** The bytes read from storage so far. */

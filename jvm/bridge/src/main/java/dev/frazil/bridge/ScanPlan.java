@@ -66,7 +66,8 @@ public final class ScanPlan implements Serializable {
       List<Field> metadataColumns,
       List<String> partitionColumns,
       Map<String, String> options,
-      boolean changelog)
+      boolean changelog,
+      RateLimit rateLimit)
       implements Serializable {}
 
   private final TableRef table;
@@ -98,7 +99,8 @@ public final class ScanPlan implements Serializable {
             described.get("metadata-columns").list(Field::fromJson),
             described.get("partition-columns").list(Json::string),
             Map.copyOf(described.get("options").strings()),
-            described.get("changelog").bool());
+            described.get("changelog").bool(),
+            RateLimit.fromJson(described.get("rate-limit")));
   }
 
   public TableRef table() {

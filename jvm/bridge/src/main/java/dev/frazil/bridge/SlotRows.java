@@ -49,7 +49,7 @@ public final class SlotRows<R> {
    * @param firstNullBit the bit of the bitmap that belongs to the first field
    */
   public SlotRows(
-      Writer writer, List<Slot> slots, List<? extends FieldWriter<R>> others, int firstNullBit) {
+      RowSink writer, List<Slot> slots, List<? extends FieldWriter<R>> others, int firstNullBit) {
     this.columns = new Column[slots.size()];
     Arrays.setAll(columns, writer::column);
     this.slots = slots.toArray(Slot[]::new);

@@ -35,6 +35,13 @@ public final class TableRef implements Serializable {
     return table;
   }
 
+  /** Another table of the same catalog, with the namespace and the table joined by dots. */
+  public TableRef sibling(String fullName) {
+    List<String> parts = List.of(fullName.split("\\.", -1));
+    return new TableRef(
+        properties, parts.subList(0, parts.size() - 1), parts.get(parts.size() - 1));
+  }
+
   public boolean exists() {
     return call("exists", null).bool();
   }

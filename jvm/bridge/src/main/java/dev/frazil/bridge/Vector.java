@@ -45,6 +45,11 @@ public final class Vector {
     }
   }
 
+  /** The bytes of a value, or of its offset. */
+  int width() {
+    return isLong() ? Long.BYTES : Integer.BYTES;
+  }
+
   private boolean isLong() {
     return switch (type.kind()) {
       case LONG, DOUBLE, TIME, TIMESTAMP, TIMESTAMPTZ, TIMESTAMP_NS, TIMESTAMPTZ_NS -> true;

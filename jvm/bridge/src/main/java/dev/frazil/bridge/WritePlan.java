@@ -8,7 +8,7 @@ import java.util.OptionalInt;
 
 /**
  * A write that has been checked against its table: made once where the job is planned, and shipped
- * to the writers and the committer. It fixes the schema and partition spec that they write.
+ * to the writers and the committer.
  */
 public final class WritePlan implements Serializable {
   private static final long serialVersionUID = 1L;
@@ -41,7 +41,10 @@ public final class WritePlan implements Serializable {
       List<PartitionField> slots,
       int parallelism,
       String uidSuffix,
-      String target)
+      String target,
+      boolean onCoordinator,
+      boolean setsAside,
+      RateLimit rateLimit)
       implements Serializable {}
 
   private final TableRef table;
@@ -55,7 +58,8 @@ public final class WritePlan implements Serializable {
   }
 
   /**
-   * Loads the table and checks the input and the options against it.
+   * Loads the table and checks the input and the options against it. It creates or changes the
+   * table as {@code schema-sync} says.
    *
    * @param input the columns that rows will have. They are matched to the table's by name; a table
    *     column that is missing gets its write default.
@@ -77,7 +81,17 @@ public final class WritePlan implements Serializable {
                 "input", Field.toJson(input),
                 "options", options,
                 "keys", keys));
-    byte[] bytes = Native.call(() -> Native.planCreate(request));
+    return of(table, Native.call(() -> Native.planCreate(request)), input);
+  }
+
+  /** Checks the options of a write whose records name their tables. Its own has no name. */
+  public static WritePlan dynamic(Catalog catalog, Map<String, String> options) {
+    TableRef table = catalog.table(List.of(), "");
+    byte[] request = Json.encode(Json.object("table", table.toJson(), "options", options));
+    return of(table, Native.call(() -> Native.planDynamic(request)), List.of());
+  }
+
+  private static WritePlan of(TableRef table, byte[] bytes, List<Field> input) {
     Json json = Json.decode(Native.call(() -> Native.planDescribe(bytes)));
     return new WritePlan(
         table,
@@ -93,7 +107,10 @@ public final class WritePlan implements Serializable {
             json.get("slots").list(PartitionField::fromJson),
             json.get("parallelism").isNull() ? 0 : (int) json.get("parallelism").number(),
             json.get("uid-suffix").string(),
-            json.get("target").string()));
+            json.get("target").string(),
+            json.get("on-coordinator").bool(),
+            json.get("sets-aside").bool(),
+            RateLimit.fromJson(json.get("rate-limit"))));
   }
 
   public TableRef table() {
@@ -158,6 +175,24 @@ public final class WritePlan implements Serializable {
   /** Equal for all writes to one branch of one table. */
   public String target() {
     return facts.target();
+  }
+
+  /** Whether {@code commit-on} is coordinator. */
+  public boolean onCoordinator() {
+    return facts.onCoordinator();
+  }
+
+  /** Whether {@code dirty.policy} sets bad records aside. */
+  public boolean setsAside() {
+    return facts.setsAside();
+  }
+
+  public RateLimit rateLimit() {
+    return facts.rateLimit();
+  }
+
+  boolean isDynamic() {
+    return input().isEmpty();
   }
 
   byte[] bytes() {

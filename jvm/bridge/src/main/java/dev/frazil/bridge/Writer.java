@@ -1,14 +1,17 @@
 package dev.frazil.bridge;
 
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 
 /**
- * Turns one task's rows into durable files. It never changes the table. For one thread at a time.
+ * Turns one task's rows into durable files. It never commits any. For one thread at a time.
  *
- * <p>For each row, append one value to every {@link #column} and call {@link #endRow}. After any
- * exception the writer can only be closed.
+ * <p>It takes the rows of a plan for one table itself. Under a dynamic plan they come through
+ * {@link #addInput} or {@link #writeEvent}. After any exception the writer can only be closed.
  */
-public final class Writer implements AutoCloseable {
+public final class Writer implements RowSink, AutoCloseable {
   // Row kinds, numbered as Flink numbers them.
   public static final byte INSERT = 0;
   public static final byte UPDATE_BEFORE = 1;
@@ -26,7 +29,21 @@ public final class Writer implements AutoCloseable {
       List<Long> dataFileSizes,
       List<Long> deleteFileSizes,
       long referencedDataFiles,
-      long records) {}
+      long records,
+      Tally tally) {
+    /** Describes what an earlier flush gave. */
+    public static Flush of(Bytes pending) {
+      Json json = Json.decode(Native.call(() -> Native.pendingDescribe(pending.array())));
+      return new Flush(
+          pending,
+          json.get("data-file-sizes").list(Json::number),
+          json.get("delete-file-sizes").list(Json::number),
+          json.get("referenced-data-files").number(),
+          json.get("records").number(),
+          new Tally(
+              json.get("tally").get("rows").number(), json.get("tally").get("dirty").number()));
+    }
+  }
 
   /**
    * The figures of a key index.
@@ -38,7 +55,21 @@ public final class Writer implements AutoCloseable {
   public record Index(
       long keys, long memoryBytes, long spilledBytes, long rowsLoaded, long rowsToLoad) {}
 
-  private final ArrowBatch batch;
+  private static final int EVENTS = -1;
+  private static final byte[] NONE = new byte[0];
+
+  /** The batches of all inputs together may be as large as this many. */
+  private static final int BATCHES = 4;
+
+  private final boolean setsAside;
+  private final long batchBytes;
+  private final List<Input> inputs = new ArrayList<>();
+  private final Map<String, Lane> lanes = new HashMap<>();
+
+  /** The plan's own input, or under a dynamic plan that of change events. */
+  private final Input first;
+
+  private long allocated;
   private long indexHandle;
   private Index index = new Index(0, 0, 0, 0, 0);
   private final long handle;
@@ -50,15 +81,22 @@ public final class Writer implements AutoCloseable {
     this(plan, task, attempt, spillDirectory, Owners.UNKNOWN);
   }
 
+  /** Opens a writer that keeps to its plan's schema and spec. */
+  public Writer(WritePlan plan, int task, long attempt, String spillDirectory, Owners owners) {
+    this(plan, task, attempt, spillDirectory, owners, 0);
+  }
+
   /**
-   * Opens a writer. It contacts the catalog only if that says how to reach the storage, and in
-   * index mode at each flush.
+   * Opens a writer.
    *
    * @param task the task's index
    * @param attempt the task's attempt, used only in file names
    * @param spillDirectory where rows wait when memory is short; null for {@code java.io.tmpdir}
+   * @param writers how many the job has. Unless it is 0, they follow changes of their tables.
    */
-  public Writer(WritePlan plan, int task, long attempt, String spillDirectory, Owners owners) {
+  public Writer(
+      WritePlan plan, int task, long attempt, String spillDirectory, Owners owners, int writers) {
+    setsAside = plan.setsAside();
     String spill = spillDirectory == null ? System.getProperty("java.io.tmpdir") : spillDirectory;
     byte[] settings =
         Json.encode(
@@ -71,11 +109,18 @@ public final class Writer implements AutoCloseable {
                 attempt,
                 "owners",
                 owners.toJson(),
+                "writers",
+                writers == 0 ? null : writers,
                 "spill-directory",
                 spill));
     handle = Native.call(() -> Native.writerOpen(plan.bytes(), settings));
     try {
-      batch = new ArrowBatch(plan.input(), Native.writerBatchBytes(handle));
+      batchBytes = Native.writerBatchBytes(handle);
+      Field bytes = new Field("", Type.of(Type.Kind.BINARY), true);
+      first =
+          plan.isDynamic()
+              ? new Input(EVENTS, List.of(bytes, bytes), new Lane())
+              : new Input(0, plan.input(), new Lane());
     } catch (RuntimeException e) {
       Native.close(handle);
       throw e;
@@ -83,16 +128,120 @@ public final class Writer implements AutoCloseable {
     indexHandle = Native.writerIndex(handle);
   }
 
-  /** The builder of an input column. It stays the same for the writer's life. */
-  public Column column(int index) {
-    return batch.column(index);
+  /** The input of one table that got the last row. */
+  private static final class Lane {
+    Input last;
   }
 
-  /** Ends a row of the given kind, and hands the batch over when it is full. */
-  public void endRow(byte kind) {
-    if (batch.endRow(kind)) {
-      drain();
+  /** Rows of one shape for one table. */
+  public final class Input implements RowSink {
+    private final int number;
+    private final Lane lane;
+    private final ArrowBatch batch;
+    private long counted;
+
+    private Input(int number, List<Field> columns, Lane lane) {
+      this.number = number;
+      this.lane = lane;
+      batch = new ArrowBatch(columns, batchBytes, setsAside);
+      inputs.add(this);
     }
+
+    /** Comes before each row, which thereby follows those of the table's other inputs. */
+    public void begin() {
+      if (lane.last != this && lane.last != null) {
+        lane.last.drain();
+      }
+      lane.last = this;
+    }
+
+    @Override
+    public Column column(int index) {
+      return batch.column(index);
+    }
+
+    @Override
+    public void endRow(byte kind) {
+      if (batch.endRow(kind)) {
+        drain();
+      }
+      if (batch.allocated() != counted) {
+        allocated += batch.allocated() - counted;
+        counted = batch.allocated();
+        if (allocated > BATCHES * batchBytes) {
+          inputs.forEach(Input::release);
+          allocated = 0;
+        }
+      }
+    }
+
+    private void drain() {
+      if (batch.rows() > 0) {
+        byte[] faults = batch.takeFaults();
+        batch.handOver(
+            (filled, counts) -> Native.writerWriteBatch(handle, number, filled, counts, faults));
+        measure();
+      }
+    }
+
+    private void release() {
+      drain();
+      batch.release();
+      counted = 0;
+    }
+  }
+
+  /**
+   * Under a dynamic plan, prepares for rows of a table, which it creates if it is missing.
+   *
+   * @param branch null for that of the options
+   * @param partitioning the fields that a new table is partitioned by, as SQL spells them
+   */
+  public Input addInput(
+      String table,
+      String branch,
+      List<Field> columns,
+      List<String> keys,
+      List<String> partitioning) {
+    byte[] target =
+        Json.encode(
+            Json.object(
+                "table", table,
+                "branch", branch,
+                "columns", Field.toJson(columns),
+                "keys", keys,
+                "partitioning", partitioning));
+    int number = Native.call(() -> Native.writerAddInput(handle, target));
+    // Rows with no key need no order.
+    Lane lane = keys.isEmpty() ? new Lane() : lanes.computeIfAbsent(table, name -> new Lane());
+    return new Input(number, columns, lane);
+  }
+
+  /** Under a dynamic plan, takes one of Debezium's change events. A missing part is empty. */
+  public void writeEvent(byte[] key, byte[] value) {
+    ((Column.Binaries) column(0)).append(key);
+    ((Column.Binaries) column(1)).append(value);
+    endRow(INSERT);
+  }
+
+  /** A number for each change event, equal for those that one writer must get. */
+  public static int[] routeEvents(List<byte[]> keys, List<byte[]> values) {
+    byte[][] parts = new byte[2 * keys.size()][];
+    for (int i = 0; i < keys.size(); i++) {
+      parts[2 * i] = keys.get(i);
+      parts[2 * i + 1] = keys.get(i).length == 0 ? values.get(i) : NONE;
+    }
+    return Native.call(() -> Native.routeEvents(parts));
+  }
+
+  @Override
+  public Column column(int index) {
+    return first.column(index);
+  }
+
+  @Override
+  public void endRow(byte kind) {
+    first.endRow(kind);
   }
 
   /**
@@ -101,7 +250,7 @@ public final class Writer implements AutoCloseable {
    */
   public void write(long arrayAddress, long schemaAddress) {
     try {
-      drain();
+      first.drain();
     } catch (RuntimeException e) {
       // A call that must fail, and that releases the array as it does.
       try {
@@ -116,19 +265,12 @@ public final class Writer implements AutoCloseable {
 
   /** Finishes every open file, and returns once all are durable. The writer stays usable. */
   public Flush flush() {
-    drain();
+    inputs.forEach(Input::drain);
     byte[] pending = Native.call(() -> Native.writerFlush(handle));
     measure();
-    if (pending.length == 0) {
-      return new Flush(null, List.of(), List.of(), 0, 0);
-    }
-    Json json = Json.decode(Native.call(() -> Native.pendingDescribe(pending)));
-    return new Flush(
-        new Bytes(pending),
-        json.get("data-file-sizes").list(Json::number),
-        json.get("delete-file-sizes").list(Json::number),
-        json.get("referenced-data-files").number(),
-        json.get("records").number());
+    return pending.length == 0
+        ? new Flush(null, List.of(), List.of(), 0, 0, Tally.ZERO)
+        : Flush.of(new Bytes(pending));
   }
 
   /** Native bytes in use after the last batch. Any thread may ask. */
@@ -164,16 +306,9 @@ public final class Writer implements AutoCloseable {
       Native.close(indexHandle);
       indexHandle = 0;
     }
-    batch.close();
+    inputs.forEach(input -> input.batch.close());
     Native.run(() -> Native.close(handle));
     memory = 0;
-  }
-
-  private void drain() {
-    if (batch.rows() > 0) {
-      batch.handOver((batchHandle, counts) -> Native.writerWriteBatch(handle, batchHandle, counts));
-      measure();
-    }
   }
 
   private void measure() {

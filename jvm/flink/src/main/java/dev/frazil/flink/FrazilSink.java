@@ -14,6 +14,7 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
 import org.apache.flink.table.catalog.ResolvedSchema;
 import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
@@ -60,7 +61,10 @@ public final class FrazilSink {
       return this;
     }
 
-    /** The columns that the rows have, if not the table's. They are matched by name. */
+    /**
+     * The columns that the rows have, if not the table's. They are matched by name. With {@code
+     * schema-sync} evolve, the default is the stream's own row type.
+     */
     public Builder resolvedSchema(ResolvedSchema schema) {
       rowType = (RowType) schema.toPhysicalRowDataType().getLogicalType();
       return this;
@@ -125,7 +129,14 @@ public final class FrazilSink {
       }
       TableRef target =
           table.withDefaults(HadoopSettings.of(input.getExecutionEnvironment().getConfiguration()));
-      RowType type = rowType != null ? rowType : FlinkTypes.rowType(target.load().columns());
+      RowType type = rowType;
+      if (type == null
+          && "evolve".equalsIgnoreCase(options.get("schema-sync"))
+          && input.getType() instanceof InternalTypeInfo<?> stated) {
+        type = stated.toRowType();
+      } else if (type == null) {
+        type = FlinkTypes.rowType(target.load().columns());
+      }
       return new TableSink(target, target.toString(), type, options, keys)
           .addTo(input, Optional.empty());
     }

@@ -48,10 +48,12 @@ public final class FrazilCatalog extends PathTables
       // The official catalog's name for a table's changelog.
       TableRef changed = catalog.table(namespace.subList(0, last), namespace.get(last));
       if (changed.exists()) {
-        return new Target(name(), namespace, table, changed, false, Map.of("changelog", "true"));
+        return new Target(
+            name(), namespace, table, changed, Target.Rows.FITTED, Map.of("changelog", "true"));
       }
     }
-    return new Target(name(), namespace, table, catalog.table(namespace, table), false, Map.of());
+    return new Target(
+        name(), namespace, table, catalog.table(namespace, table), Target.Rows.FITTED, Map.of());
   }
 
   private static boolean isSystem(String[] namespace) {

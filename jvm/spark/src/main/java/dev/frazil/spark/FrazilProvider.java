@@ -6,6 +6,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.parser.ParseException;
 import org.apache.spark.sql.connector.catalog.CatalogManager;
@@ -80,8 +81,16 @@ public final class FrazilProvider implements DataSourceRegister, SupportsCatalog
     for (String option : List.of("changelog", "snapshot-id", "as-of-timestamp", "tag")) {
       target = options.containsKey(option) ? target.with(option, options.get(option)) : target;
     }
-    return target.withExtraColumns(
-        options.containsKey("change-type-column") || options.containsKey("upsert-order-by"));
+    if ("evolve".equalsIgnoreCase(options.get("schema-sync"))
+        || Stream.of("mergeSchema", "merge-schema")
+            .map(options::get)
+            .anyMatch(Boolean::parseBoolean)) {
+      return target.taking(Target.Rows.DEFINING);
+    }
+    boolean asGiven =
+        Stream.of("change-type-column", "upsert-order-by").anyMatch(options::containsKey)
+            || !options.getOrDefault("dirty.policy", "fail").equalsIgnoreCase("fail");
+    return asGiven ? target.taking(Target.Rows.AS_GIVEN) : target;
   }
 
   static List<String> parts(String name) {

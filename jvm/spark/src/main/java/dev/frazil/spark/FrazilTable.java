@@ -46,7 +46,9 @@ final class FrazilTable implements SupportsRead, SupportsWrite, SupportsMetadata
   FrazilTable(Target target, boolean inCatalog) {
     this.target = target;
     this.table = target.table();
-    this.definition = table.load();
+    boolean isNew = target.rows() == Target.Rows.DEFINING && !table.exists();
+    this.definition =
+        isNew ? new TableDefinition(List.of(), List.of(), List.of(), Map.of(), "") : table.load();
     this.inCatalog = inCatalog;
   }
 
@@ -90,6 +92,9 @@ final class FrazilTable implements SupportsRead, SupportsWrite, SupportsMetadata
 
   @Override
   public MetadataColumn[] metadataColumns() {
+    if (definition.columns().isEmpty()) {
+      return new MetadataColumn[0];
+    }
     return facts().metadataColumns().stream()
         .filter(f -> !facts().changelog())
         .map(f -> new Metadata(f.name(), SparkTypes.dataType(f.type()), f.nullable()))
@@ -130,7 +135,8 @@ final class FrazilTable implements SupportsRead, SupportsWrite, SupportsMetadata
     if (target.view().isEmpty()) {
       capabilities.addAll(Set.of(TableCapability.BATCH_WRITE, TableCapability.STREAMING_WRITE));
     }
-    if (target.hasExtraColumns()) {
+    if (target.rows() != Target.Rows.FITTED
+        || Boolean.parseBoolean(definition.properties().get("write.spark.accept-any-schema"))) {
       capabilities.add(TableCapability.ACCEPT_ANY_SCHEMA);
     }
     return capabilities;

@@ -37,7 +37,7 @@ public class PathTables implements TableCatalog, FunctionCatalog {
 
   static Target at(String path) {
     TableRef table = TableRef.atPath(path, HadoopSettings.ofSession());
-    return new Target(NAME, List.of(), path, table, false, Map.of());
+    return new Target(NAME, List.of(), path, table, Target.Rows.FITTED, Map.of());
   }
 
   Target find(Identifier identifier) {

@@ -11,7 +11,6 @@ import org.apache.spark.sql.connector.catalog.Identifier;
  * options to the catalog, which Spark does not show them.
  *
  * @param catalog the name of the Spark catalog that serves it
- * @param hasExtraColumns whether the rows may have columns that the table lacks
  * @param view the read options that decide which columns and rows the table has
  */
 record Target(
@@ -19,9 +18,19 @@ record Target(
     List<String> levels,
     String name,
     TableRef table,
-    boolean hasExtraColumns,
+    Rows rows,
     Map<String, String> view)
     implements Identifier {
+  /** What may be written. */
+  enum Rows {
+    /** Spark fits them to the table's columns, and fails on a value that does not fit. */
+    FITTED,
+    /** They reach the core as they are. */
+    AS_GIVEN,
+    /** The same, and a missing table is created from them. */
+    DEFINING
+  }
+
   @Override
   public String[] namespace() {
     return levels.toArray(String[]::new);
@@ -32,17 +41,17 @@ record Target(
   }
 
   Target servedBy(String other) {
-    return new Target(other, levels, name, table, hasExtraColumns, view);
+    return new Target(other, levels, name, table, rows, view);
   }
 
-  Target withExtraColumns(boolean allowed) {
+  Target taking(Rows allowed) {
     return new Target(catalog, levels, name, table, allowed, view);
   }
 
   Target with(String option, String value) {
     Map<String, String> changed = new HashMap<>(view);
     changed.put(option, value);
-    return new Target(catalog, levels, name, table, hasExtraColumns, changed);
+    return new Target(catalog, levels, name, table, rows, changed);
   }
 
   @Override

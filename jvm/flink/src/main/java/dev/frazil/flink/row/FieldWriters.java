@@ -1,7 +1,6 @@
 package dev.frazil.flink.row;
 
 import dev.frazil.bridge.Column;
-import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.SlotRows.FieldWriter;
 import java.util.ArrayList;
 import java.util.List;
@@ -40,8 +39,14 @@ final class FieldWriters {
       case TIMESTAMP_WITHOUT_TIME_ZONE, TIMESTAMP_WITH_LOCAL_TIME_ZONE -> {
         int precision = LogicalTypeChecks.getPrecision(type);
         boolean nanos = FlinkTypes.hasNanos(type);
-        yield (row, at) ->
-            ((Column.Longs) column).append(ticks(row.getTimestamp(at, precision), nanos, name));
+        yield (row, at) -> {
+          TimestampData value = row.getTimestamp(at, precision);
+          try {
+            ((Column.Longs) column).append(ticks(value, nanos));
+          } catch (ArithmeticException e) {
+            column.reject(name, value + " is outside the range of its timestamp type");
+          }
+        };
       }
       case VARIANT -> (row, at) -> variant((Column.Structs) column, row, at);
       case ROW -> struct((RowType) type, (Column.Structs) column, name);
@@ -92,26 +97,20 @@ final class FieldWriters {
           longs.append(value.toBigDecimal().movePointRight(scale).longValueExact());
         }
       } catch (ArithmeticException e) {
-        throw new FrazilException.InvalidData(
-            "column `%s`: a value overflows decimal(%d, %d)".formatted(name, precision, scale));
+        column.reject(name, "%s overflows decimal(%d, %d)".formatted(value, precision, scale));
       }
     };
   }
 
-  /** Microseconds or nanoseconds since 1970. */
-  static long ticks(TimestampData value, boolean nanos, String name) {
+  /** Microseconds or nanoseconds since 1970. An overflow throws {@link ArithmeticException}. */
+  static long ticks(TimestampData value, boolean nanos) {
     long perMilli = nanos ? 1_000_000 : 1000;
     long fraction = value.getNanoOfMillisecond() / (nanos ? 1 : 1000);
     // Counting towards zero keeps the product in range whenever the sum is.
     long borrow = value.getMillisecond() < 0 ? 1 : 0;
-    try {
-      return Math.addExact(
-          Math.multiplyExact(value.getMillisecond() + borrow, perMilli),
-          fraction - borrow * perMilli);
-    } catch (ArithmeticException e) {
-      throw new FrazilException.InvalidData(
-          "column `" + name + "`: a value is outside the range of its timestamp type");
-    }
+    return Math.addExact(
+        Math.multiplyExact(value.getMillisecond() + borrow, perMilli),
+        fraction - borrow * perMilli);
   }
 
   private static void variant(Column.Structs column, RowData row, int at) {

@@ -96,8 +96,14 @@ public final class RowHash implements KeySelector<RowData, Integer> {
       default -> {
         int precision = LogicalTypeChecks.getPrecision(type);
         boolean nanos = FlinkTypes.hasNanos(type);
-        yield (row, at) ->
-            hash.of(FieldWriters.ticks(row.getTimestamp(at, precision), nanos, name));
+        yield (row, at) -> {
+          try {
+            return hash.of(FieldWriters.ticks(row.getTimestamp(at, precision), nanos));
+          } catch (ArithmeticException e) {
+            // Any writer refuses it.
+            return 0;
+          }
+        };
       }
     };
   }

@@ -1,10 +1,10 @@
 package dev.frazil.flink.row;
 
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.RowSink;
 import dev.frazil.bridge.SlotRows;
 import dev.frazil.bridge.SlotRows.FieldWriter;
 import dev.frazil.bridge.SlotRows.Slot;
-import dev.frazil.bridge.Writer;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.core.memory.MemorySegment;
@@ -18,12 +18,12 @@ import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
 /** Copies Flink's rows into a writer. It keeps nothing of a row, so rows may be reused. */
 public final class RowWriter {
-  private final Writer writer;
+  private final RowSink writer;
   private final List<FieldWriter<RowData>> fields = new ArrayList<>();
   private final SlotRows<RowData> binary;
   private byte[] copy = new byte[0];
 
-  public RowWriter(RowType type, Writer writer) {
+  public RowWriter(RowType type, RowSink writer) {
     this.writer = writer;
     for (RowType.RowField field : type.getFields()) {
       fields.add(FieldWriters.of(field.getType(), writer.column(fields.size()), field.getName()));

@@ -4,7 +4,6 @@ import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Owners;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
-import dev.frazil.flink.row.RowWriter;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import org.apache.flink.api.common.TaskInfo;
@@ -13,15 +12,13 @@ import org.apache.flink.metrics.Histogram;
 import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.runtime.metrics.DescriptiveStatisticsHistogram;
 import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
-import org.apache.flink.table.data.RowData;
-import org.apache.flink.table.types.logical.RowType;
 
 /** One subtask's writer and its metrics. It has no state, and knows nothing of its operator. */
 final class TaskWriter implements AutoCloseable {
   private static final int HISTOGRAM_WINDOW = 1024;
 
-  private final Writer writer;
-  private final RowWriter rows;
+  final Writer writer;
+  private final Counter dirtyRecords;
   private final Counter dataFiles;
   private final Counter deleteFiles;
   private final Counter referencedDataFiles;
@@ -29,17 +26,12 @@ final class TaskWriter implements AutoCloseable {
   private final Histogram deleteFileSizes;
   private volatile long lastFlushMillis;
 
-  TaskWriter(
-      WritePlan plan,
-      RowType type,
-      String table,
-      TaskInfo task,
-      String spillFolder,
-      MetricGroup parent) {
+  TaskWriter(WritePlan plan, String table, TaskInfo task, String spillFolder, MetricGroup parent) {
     MetricGroup metrics = parent.addGroup("IcebergStreamWriter").addGroup("table", table);
     dataFiles = metrics.counter("flushedDataFiles");
     deleteFiles = metrics.counter("flushedDeleteFiles");
     referencedDataFiles = metrics.counter("flushedReferencedDataFiles");
+    dirtyRecords = metrics.counter("dirtyRecords");
     dataFileSizes = histogram(metrics, "dataFilesSizeHistogram");
     deleteFileSizes = histogram(metrics, "deleteFilesSizeHistogram");
     Owners owners =
@@ -52,8 +44,12 @@ final class TaskWriter implements AutoCloseable {
                     task.getNumberOfParallelSubtasks()));
     writer =
         new Writer(
-            plan, task.getIndexOfThisSubtask(), task.getAttemptNumber(), spillFolder, owners);
-    rows = new RowWriter(type, writer);
+            plan,
+            task.getIndexOfThisSubtask(),
+            task.getAttemptNumber(),
+            spillFolder,
+            owners,
+            task.getNumberOfParallelSubtasks());
     metrics.gauge("lastFlushDurationMs", () -> lastFlushMillis);
     metrics.gauge("nativeMemoryBytes", writer::memory);
     metrics.gauge("peakNativeMemoryBytes", writer::peakMemory);
@@ -70,15 +66,12 @@ final class TaskWriter implements AutoCloseable {
     return metrics.histogram(name, new DescriptiveStatisticsHistogram(HISTOGRAM_WINDOW));
   }
 
-  void write(RowData row) {
-    rows.write(row);
-  }
-
   /** Makes all rows so far durable, and returns their pending files if there are any. */
   List<Bytes> flush() {
     long start = System.nanoTime();
     Writer.Flush flush = writer.flush();
     lastFlushMillis = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - start);
+    dirtyRecords.inc(flush.tally().dirty());
     dataFiles.inc(flush.dataFileSizes().size());
     deleteFiles.inc(flush.deleteFileSizes().size());
     referencedDataFiles.inc(flush.referencedDataFiles());

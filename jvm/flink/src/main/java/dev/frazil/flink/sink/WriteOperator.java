@@ -1,6 +1,9 @@
 package dev.frazil.flink.sink;
 
 import dev.frazil.bridge.WritePlan;
+import dev.frazil.bridge.Writer;
+import java.io.Serializable;
+import java.util.function.Consumer;
 import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
@@ -9,26 +12,30 @@ import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.BoundedOneInput;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
-import org.apache.flink.table.data.RowData;
-import org.apache.flink.table.types.logical.RowType;
 
 /** Hosts a {@link TaskWriter}, and sends its pending files on ahead of each barrier. */
-final class WriteOperator extends AbstractStreamOperator<Tuple2<Long, byte[]>>
-    implements OneInputStreamOperator<RowData, Tuple2<Long, byte[]>>, BoundedOneInput {
+final class WriteOperator<T> extends AbstractStreamOperator<Tuple2<Long, byte[]>>
+    implements OneInputStreamOperator<T, Tuple2<Long, byte[]>>, BoundedOneInput {
   private static final long serialVersionUID = 1L;
 
   /** The checkpoint of a flush, and its pending files. Unaligned checkpoints store these. */
   static final TypeInformation<Tuple2<Long, byte[]>> OUTPUT =
       Types.TUPLE(Types.LONG, Types.PRIMITIVE_ARRAY(Types.BYTE));
 
+  /** Makes what puts records into a writer. */
+  interface Intake<T> extends Serializable {
+    Consumer<T> open(Writer writer);
+  }
+
   private final WritePlan plan;
-  private final RowType rowType;
+  private final Intake<T> intake;
   private final String table;
   private transient TaskWriter writer;
+  private transient Consumer<T> records;
 
-  WriteOperator(WritePlan plan, RowType rowType, String table) {
+  WriteOperator(WritePlan plan, Intake<T> intake, String table) {
     this.plan = plan;
-    this.rowType = rowType;
+    this.intake = intake;
     this.table = table;
   }
 
@@ -38,12 +45,13 @@ final class WriteOperator extends AbstractStreamOperator<Tuple2<Long, byte[]>>
     String[] folders =
         getContainingTask().getEnvironment().getIOManager().getSpillingDirectoriesPaths();
     String spill = folders[task.getIndexOfThisSubtask() % folders.length];
-    writer = new TaskWriter(plan, rowType, table, task, spill, getMetricGroup());
+    writer = new TaskWriter(plan, table, task, spill, getMetricGroup());
+    records = intake.open(writer.writer);
   }
 
   @Override
-  public void processElement(StreamRecord<RowData> record) {
-    writer.write(record.getValue());
+  public void processElement(StreamRecord<T> record) {
+    records.accept(record.getValue());
   }
 
   @Override

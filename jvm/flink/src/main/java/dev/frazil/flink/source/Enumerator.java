@@ -2,6 +2,7 @@ package dev.frazil.flink.source;
 
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.RateLimit;
 import dev.frazil.bridge.ScanPlan;
 import java.util.ArrayDeque;
 import java.util.Comparator;
@@ -40,6 +41,7 @@ final class Enumerator implements SplitEnumerator<TableSplit, EnumeratorState> {
   private final Deque<TableSplit> pending;
   private final Set<Integer> idle = new TreeSet<>();
   private final Progress progress;
+  private final RateLimit.Clock clock = new RateLimit.Clock();
   private String offset;
   private int buckets;
   private boolean moving;
@@ -193,7 +195,11 @@ final class Enumerator implements SplitEnumerator<TableSplit, EnumeratorState> {
 
   @Override
   public void handleSourceEvent(int reader, SourceEvent event) {
-    progress.report((Progress.Report) event);
+    if (!(event instanceof SplitReader.Booking booking)) {
+      progress.report((Progress.Report) event);
+    } else if (context.registeredReaders().containsKey(reader)) {
+      context.sendEventToSourceReader(reader, new SplitReader.Booking(clock.book(booking.nanos())));
+    }
   }
 
   @Override

@@ -1,5 +1,6 @@
 package dev.frazil.flink.source;
 
+import dev.frazil.bridge.RateLimit;
 import dev.frazil.bridge.Reader;
 import dev.frazil.bridge.ScanPlan;
 import dev.frazil.bridge.Vector;
@@ -14,6 +15,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.apache.flink.api.common.eventtime.Watermark;
 import org.apache.flink.api.connector.source.ReaderOutput;
+import org.apache.flink.api.connector.source.SourceEvent;
 import org.apache.flink.api.connector.source.SourceReader;
 import org.apache.flink.api.connector.source.SourceReaderContext;
 import org.apache.flink.core.io.InputStatus;
@@ -24,6 +26,9 @@ import org.apache.flink.types.RowKind;
 
 /** Reads one split after another on the task's thread, and asks for the next when it has none. */
 final class SplitReader implements SourceReader<RowData, TableSplit> {
+  /** Time for the enumerator's clock, or in its answer how long to pause. */
+  record Booking(long nanos) implements SourceEvent {}
+
   /** Rows emitted between two looks at the task's mailbox. */
   private static final int ROWS_PER_POLL = 32;
 
@@ -41,6 +46,12 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
   private final Counter fetches;
   private final Counter bytesRead;
   private CompletableFuture<Void> available = new CompletableFuture<>();
+
+  /** Null without a rate limit. */
+  private final RateLimit.Meter meter;
+
+  private CompletableFuture<Void> pause = CompletableFuture.completedFuture(null);
+  private boolean wasPaused;
   private boolean noMoreSplits;
   private long rowsWanted;
   private long watermark = Long.MIN_VALUE;
@@ -58,6 +69,8 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
     this.plan = source.plan();
     this.context = context;
     arity = plan.facts().columns().size() - (plan.facts().changelog() ? 1 : 0);
+    RateLimit limit = plan.facts().rateLimit();
+    meter = limit.isSet() ? limit.meter(context.currentParallelism()) : null;
     rowsWanted = source.limit() < 0 ? Long.MAX_VALUE : source.limit();
     MetricGroup metrics =
         context.metricGroup().addGroup("IcebergSourceReader").addGroup("table", source.name());
@@ -78,7 +91,10 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
 
   @Override
   public InputStatus pollNext(ReaderOutput<RowData> output) {
-    if (rowsWanted == 0 || (splits.isEmpty() && noMoreSplits)) {
+    wasPaused = !pause.isDone();
+    if (wasPaused) {
+      return InputStatus.NOTHING_AVAILABLE;
+    } else if (rowsWanted == 0 || (splits.isEmpty() && noMoreSplits)) {
       return InputStatus.END_OF_INPUT;
     } else if (splits.isEmpty()) {
       available = available.isDone() ? new CompletableFuture<>() : available;
@@ -87,6 +103,7 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
       return InputStatus.MORE_AVAILABLE;
     }
     int count = (int) Math.min(Math.min(ROWS_PER_POLL, batchRows - emitted), rowsWanted);
+    count = meter == null ? count : admit(count);
     rowsWanted -= count;
     for (int end = emitted + count; emitted < end; emitted++) {
       row.setRowKind(kinds == null ? RowKind.INSERT : KINDS[kinds.getInt(emitted)]);
@@ -94,6 +111,25 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
     }
     context.metricGroup().getIOMetricGroup().getNumRecordsInCounter().inc(count);
     return InputStatus.MORE_AVAILABLE;
+  }
+
+  /**
+   * How many of the rows may pass before the next pause. The task goes on with checkpoints then.
+   */
+  private int admit(int rows) {
+    for (int passed = 1; passed <= rows; passed++) {
+      if (meter.add(1, reader.batchBytes() / batchRows)) {
+        pause = new CompletableFuture<>();
+        context.sendSourceEventToCoordinator(new Booking(meter.take()));
+        return passed;
+      }
+    }
+    return rows;
+  }
+
+  @Override
+  public void handleSourceEvents(SourceEvent event) {
+    pause.completeOnTimeout(null, ((Booking) event).nanos(), TimeUnit.NANOSECONDS);
   }
 
   /** Returns false if the split has ended instead. */
@@ -159,7 +195,7 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
 
   @Override
   public CompletableFuture<Void> isAvailable() {
-    return available;
+    return wasPaused ? pause : available;
   }
 
   @Override

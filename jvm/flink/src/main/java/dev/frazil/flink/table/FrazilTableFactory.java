@@ -111,11 +111,15 @@ public final class FrazilTableFactory
     if (catalog.tableExists(path)) {
       return;
     }
-    // Write options have no dots. They come with every statement, and are checked there.
+    // Write options come with every statement, and are checked there.
     Map<String, String> properties = new HashMap<>(options);
     properties
         .keySet()
-        .removeIf(key -> !key.contains(".") && !Set.of("format-version", "location").contains(key));
+        .removeIf(
+            key ->
+                !key.contains(".")
+                    ? !Set.of("format-version", "location").contains(key)
+                    : key.matches("(dirty|maintenance|rate-limit)\\..*"));
     try {
       catalog.ensureDatabase(path.getDatabaseName());
       catalog.table(path).create(Definitions.toIceberg(declared, properties));

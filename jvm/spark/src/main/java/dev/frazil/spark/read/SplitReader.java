@@ -3,6 +3,7 @@ package dev.frazil.spark.read;
 import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Reader;
 import dev.frazil.bridge.ScanPlan;
+import dev.frazil.spark.Throttle;
 import dev.frazil.spark.row.SparkVector;
 import java.util.Arrays;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -24,7 +25,8 @@ final class SplitReader implements PartitionReader<ColumnarBatch> {
     }
   }
 
-  record Factory(ScanPlan plan, StructType schema) implements PartitionReaderFactory {
+  record Factory(ScanPlan plan, StructType schema, Throttle.Job rate)
+      implements PartitionReaderFactory {
     @Override
     public boolean supportColumnarReads(InputPartition partition) {
       return true;
@@ -33,7 +35,7 @@ final class SplitReader implements PartitionReader<ColumnarBatch> {
     @Override
     public PartitionReader<ColumnarBatch> createColumnarReader(InputPartition partition) {
       return new SplitReader(
-          new Reader(plan, ((Partition) partition).split(), 0, 0, false), schema);
+          new Reader(plan, ((Partition) partition).split(), 0, 0, false), schema, rate.open());
     }
 
     @Override
@@ -45,7 +47,11 @@ final class SplitReader implements PartitionReader<ColumnarBatch> {
   private final Reader reader;
   private final ColumnarBatch batch;
 
-  private SplitReader(Reader reader, StructType schema) {
+  /** Null without a rate limit. */
+  private final Throttle throttle;
+
+  private SplitReader(Reader reader, StructType schema, Throttle throttle) {
+    this.throttle = throttle;
     this.reader = reader;
     ColumnVector[] columns = new ColumnVector[schema.size()];
     Arrays.setAll(
@@ -56,6 +62,11 @@ final class SplitReader implements PartitionReader<ColumnarBatch> {
   @Override
   public boolean next() {
     batch.setNumRows(reader.next());
+    if (throttle != null && batch.numRows() > 0) {
+      throttle.pass(batch.numRows(), reader.batchBytes());
+    } else if (throttle != null) {
+      throttle.settle();
+    }
     return batch.numRows() > 0;
   }
 

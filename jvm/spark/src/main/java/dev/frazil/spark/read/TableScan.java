@@ -2,9 +2,11 @@ package dev.frazil.spark.read;
 
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.ScanPlan;
+import dev.frazil.spark.Throttle;
 import dev.frazil.spark.row.SparkTypes;
 import java.util.List;
 import java.util.OptionalLong;
+import java.util.UUID;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.expressions.Expressions;
 import org.apache.spark.sql.connector.expressions.NamedReference;
@@ -25,6 +27,7 @@ final class TableScan implements Batch, SupportsReportStatistics, SupportsRuntim
   private final ScanPlan plan;
   private final StructType schema;
   private final String filters;
+  private final String clock = UUID.randomUUID().toString();
   private Filter runtimeFilter = Filter.UNKNOWN;
   private ScanPlan.Planned planned;
   private volatile boolean streaming;
@@ -74,7 +77,7 @@ final class TableScan implements Batch, SupportsReportStatistics, SupportsRuntim
 
   @Override
   public PartitionReaderFactory createReaderFactory() {
-    return new SplitReader.Factory(plan, schema);
+    return new SplitReader.Factory(plan, schema, Throttle.job(plan.facts().rateLimit(), clock));
   }
 
   private record Size(OptionalLong sizeInBytes, OptionalLong numRows) implements Statistics {}

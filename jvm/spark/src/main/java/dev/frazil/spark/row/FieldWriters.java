@@ -1,10 +1,10 @@
 package dev.frazil.spark.row;
 
 import dev.frazil.bridge.Column;
-import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.SlotRows.FieldWriter;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.UUID;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
 import org.apache.spark.sql.catalyst.util.ArrayData;
@@ -89,8 +89,7 @@ final class FieldWriters {
           ((Column.Longs) column).append(unscaled);
         }
       } catch (ArithmeticException e) {
-        throw new FrazilException.InvalidData(
-            "column `" + name + "`: a value overflows " + type.simpleString());
+        column.reject(name, value + " overflows " + type.simpleString());
       }
     };
   }

@@ -1,5 +1,6 @@
 package dev.frazil.spark.row;
 
+import dev.frazil.bridge.RowSink;
 import dev.frazil.bridge.SlotRows;
 import dev.frazil.bridge.SlotRows.FieldWriter;
 import dev.frazil.bridge.SlotRows.Slot;
@@ -17,12 +18,12 @@ import org.apache.spark.unsafe.Platform;
 
 /** Copies Spark's rows into a writer. It keeps nothing of a row, since Spark reuses them. */
 public final class RowWriter {
-  private final Writer writer;
+  private final RowSink writer;
   private final List<FieldWriter<SpecializedGetters>> fields = new ArrayList<>();
   private final SlotRows<SpecializedGetters> unsafe;
   private byte[] copy = new byte[0];
 
-  public RowWriter(StructType schema, Writer writer) {
+  public RowWriter(StructType schema, RowSink writer) {
     this.writer = writer;
     List<Slot> slots = new ArrayList<>();
     for (StructField field : schema.fields()) {

@@ -73,7 +73,7 @@ final class JobCommit implements BatchWrite, StreamingWrite {
     try (Committer committer = new Committer(plan, summary)) {
       mayBeCommitted = true;
       commit.accept(committer);
-    } catch (FrazilException.CommitFailed e) {
+    } catch (FrazilException.CommitFailed | FrazilException.InvalidData e) {
       mayBeCommitted = false;
       throw e;
     }

@@ -3,6 +3,7 @@ package dev.frazil.spark.write;
 import dev.frazil.bridge.PartitionField;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.bridge.WritePlan;
+import dev.frazil.spark.Throttle;
 import dev.frazil.spark.row.SparkTypes;
 import java.util.HashMap;
 import java.util.List;
@@ -107,7 +108,7 @@ public final class TableWrite implements RequiresDistributionAndOrdering {
 
   @Override
   public CustomMetric[] supportedCustomMetrics() {
-    return plan.indexed() ? IndexMetrics.all() : new CustomMetric[0];
+    return WriteMetrics.all(plan);
   }
 
   /** Clustering by only some of the fields could put all rows into one task. */
@@ -169,7 +170,10 @@ public final class TableWrite implements RequiresDistributionAndOrdering {
             "app-id", spark.applicationId(),
             "spark.app.id", spark.applicationId());
     return new JobCommit(
-        new TaskWriter.Factory(plan, info.schema(), tasks, bySlot()), info.queryId(), summary);
+        new TaskWriter.Factory(
+            plan, info.schema(), tasks, bySlot(), Throttle.job(plan.rateLimit(), info.queryId())),
+        info.queryId(),
+        summary);
   }
 
   @Override

@@ -4,6 +4,7 @@ import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Owners;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
+import dev.frazil.spark.Throttle;
 import dev.frazil.spark.row.RowWriter;
 import java.util.Iterator;
 import java.util.List;
@@ -12,6 +13,8 @@ import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.executor.OutputMetrics;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.connector.metric.CustomTaskMetric;
 import org.apache.spark.sql.connector.write.DataWriter;
 import org.apache.spark.sql.connector.write.DataWriterFactory;
@@ -32,7 +35,7 @@ final class TaskWriter implements DataWriter<InternalRow> {
    * @param tasks in index mode, how many there are
    * @param bySlot whether rows were shuffled by their slot, and not their key
    */
-  record Factory(WritePlan plan, StructType schema, int tasks, boolean bySlot)
+  record Factory(WritePlan plan, StructType schema, int tasks, boolean bySlot, Throttle.Job rate)
       implements DataWriterFactory, StreamingDataWriterFactory {
     Owners owners() {
       if (bySlot) {
@@ -79,6 +82,12 @@ final class TaskWriter implements DataWriter<InternalRow> {
   private RowWriter rows;
   private Writer.Index index = new Writer.Index(0, 0, 0, 0, 0);
   private Message message;
+  private long dirty;
+
+  /** Null without a rate limit. */
+  private Throttle throttle;
+
+  private UnsafeProjection binary;
 
   private TaskWriter(Factory factory, int partition, long task) {
     this.factory = factory;
@@ -97,8 +106,20 @@ final class TaskWriter implements DataWriter<InternalRow> {
               Utils.getLocalDir(SparkEnv.get().conf()),
               factory.owners());
       rows = new RowWriter(factory.schema(), writer);
+      throttle = factory.rate().open();
+    }
+    if (throttle != null) {
+      throttle.pass(1, throttle.countsBytes() ? size(row) : 0);
     }
     rows.write(row);
+  }
+
+  private int size(InternalRow row) {
+    if (row instanceof UnsafeRow unsafe) {
+      return unsafe.getSizeInBytes();
+    }
+    binary = binary == null ? UnsafeProjection.create(factory.schema()) : binary;
+    return binary.apply(row).getSizeInBytes();
   }
 
   /** Spark asks for the metrics between this and {@link #commit}, and the flush makes them. */
@@ -117,7 +138,11 @@ final class TaskWriter implements DataWriter<InternalRow> {
     if (writer == null) {
       return new Message(null);
     }
+    if (throttle != null) {
+      throttle.settle();
+    }
     Writer.Flush flush = writer.flush();
+    dirty = flush.tally().dirty();
     index = writer.index();
     OutputMetrics metrics = TaskContext.get().taskMetrics().outputMetrics();
     metrics.setRecordsWritten(flush.records());
@@ -129,9 +154,7 @@ final class TaskWriter implements DataWriter<InternalRow> {
 
   @Override
   public CustomTaskMetric[] currentMetricsValues() {
-    return writer == null || !factory.plan().indexed()
-        ? new CustomTaskMetric[0]
-        : IndexMetrics.of(index);
+    return message == null ? new CustomTaskMetric[0] : WriteMetrics.of(index, dirty);
   }
 
   @Override

@@ -1,18 +1,19 @@
-//! Spells the values that the core reads. Times are in ISO 8601, binaries in hexadecimal, and
+//! Spells values that are in storage form. Times are in ISO 8601, binaries in hexadecimal, and
 //! nested values in JSON.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
 use arrow_array::{Array, ArrayRef};
 use chrono::{DateTime, NaiveDate};
-use frazil_core::{Field, Kind, Type};
 use parquet_variant::Variant;
 use parquet_variant_json::VariantToJson;
 use serde_json::Value;
 use uuid::Uuid;
 
+use crate::{Field, Kind, Type};
+
 /// None for a null.
-pub(crate) fn text(ty: &Type, array: &dyn Array, row: usize) -> Option<String> {
+pub fn text(ty: &Type, array: &dyn Array, row: usize) -> Option<String> {
     if array.is_null(row) {
         return None;
     }
@@ -45,7 +46,7 @@ pub(crate) fn text(ty: &Type, array: &dyn Array, row: usize) -> Option<String> {
         Kind::Timestamptz => time(DateTime::from_timestamp_micros(number()), "%FT%T%.fZ"),
         Kind::TimestampNs => time(Some(DateTime::from_timestamp_nanos(number())), "%FT%T%.f"),
         Kind::TimestamptzNs => time(Some(DateTime::from_timestamp_nanos(number())), "%FT%T%.fZ"),
-        Kind::String => String::from_utf8_lossy(bytes()).into_owned(),
+        Kind::String => escaped(bytes()),
         Kind::Uuid => {
             Uuid::from_slice(bytes()).map_or_else(|_| hex(bytes()), |uuid| uuid.to_string())
         }
@@ -66,11 +67,21 @@ pub(crate) fn text(ty: &Type, array: &dyn Array, row: usize) -> Option<String> {
     })
 }
 
+/// Text, with each byte that is not UTF-8 as `\xNN`.
+pub(crate) fn escaped(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().escape_ascii().map(char::from));
+    }
+    text
+}
+
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-fn decimal(unscaled: i128, scale: u32) -> String {
+pub(crate) fn decimal(unscaled: i128, scale: u32) -> String {
     let digits = format!("{:0>width$}", unscaled.unsigned_abs(), width = scale as usize + 1);
     let (whole, fraction) = digits.split_at(digits.len() - scale as usize);
     format!(
@@ -100,7 +111,7 @@ fn member(out: &mut String, name: &str, ty: &Type, array: &dyn Array, row: usize
 }
 
 /// Appends a row as a JSON object, whose members keep their order.
-pub(crate) fn object(out: &mut String, fields: &[Field], columns: &[ArrayRef], row: usize) {
+pub fn object(out: &mut String, fields: &[Field], columns: &[ArrayRef], row: usize) {
     enclosed(out, ['{', '}'], fields.iter().zip(columns), |out, (field, column)| {
         member(out, &field.name, &field.ty, column, row)
     });

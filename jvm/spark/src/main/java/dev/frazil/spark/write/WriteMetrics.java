@@ -1,25 +1,44 @@
 package dev.frazil.spark.write;
 
+import dev.frazil.bridge.WritePlan;
+import java.util.List;
+import java.util.ArrayList;
 import dev.frazil.bridge.Writer;
 import dev.frazil.spark.read.Metrics;
 import org.apache.spark.sql.connector.metric.CustomMetric;
 import org.apache.spark.sql.connector.metric.CustomTaskMetric;
 
-/** What the SQL tab shows of the key indexes of a write's tasks. */
-public final class IndexMetrics {
-  private IndexMetrics() {}
+/** What the SQL tab shows of a write's tasks. */
+public final class WriteMetrics {
+  private WriteMetrics() {}
 
-  static CustomMetric[] all() {
-    return new CustomMetric[] {new Keys(), new MemoryBytes(), new SpilledBytes(), new RowsLoaded()};
+  static CustomMetric[] all(WritePlan plan) {
+    List<CustomMetric> all = new ArrayList<>();
+    if (plan.indexed()) {
+      all.addAll(List.of(new Keys(), new MemoryBytes(), new SpilledBytes(), new RowsLoaded()));
+    }
+    if (plan.setsAside()) {
+      all.add(new DirtyRecords());
+    }
+    return all.toArray(CustomMetric[]::new);
   }
 
-  static CustomTaskMetric[] of(Writer.Index index) {
+  /** Spark passes over those that {@link #all} lacks. */
+  static CustomTaskMetric[] of(Writer.Index index, long dirty) {
     return new CustomTaskMetric[] {
       new Keys().of(index.keys()),
       new MemoryBytes().of(index.memoryBytes()),
       new SpilledBytes().of(index.spilledBytes()),
-      new RowsLoaded().of(index.rowsLoaded())
+      new RowsLoaded().of(index.rowsLoaded()),
+      new DirtyRecords().of(dirty)
     };
+  }
+
+  /** Those that {@code dirty.policy} set aside. */
+  public static final class DirtyRecords extends Metrics.Sum {
+    public DirtyRecords() {
+      super("dirtyRecords", "number of dirty records");
+    }
   }
 
   /** With those of deleted rows that are yet to be dropped. */

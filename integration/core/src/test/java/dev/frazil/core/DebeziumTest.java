@@ -1,0 +1,237 @@
+package dev.frazil.core;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.frazil.bridge.FrazilException;
+import dev.frazil.oracle.Rows;
+import dev.frazil.oracle.Tables;
+import java.math.BigDecimal;
+import java.nio.file.Path;
+import java.time.LocalDateTime;
+import java.time.LocalTime;
+import java.time.ZoneOffset;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.UUID;
+import java.util.stream.Stream;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.types.Types;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** Debezium's change events in JSON. A backtick stands for a double quote. */
+class DebeziumTest {
+  @TempDir Path folder;
+
+  private Table table(String name) {
+    return Tables.load(folder.resolve("public").resolve(name));
+  }
+
+  private static String event(String table, String op, String row) {
+    return "{`%s`:%s,`source`:{`db`:`shop`,`schema`:`public`,`table`:`%s`},`op`:`%s`,`ts_ms`:1}"
+        .formatted(op.equals("d") ? "before" : "after", row, table, op);
+  }
+
+  private static String withSchema(String fields, String payload) {
+    return "{`schema`:{`type`:`struct`,`fields`:[{`type`:`struct`,`field`:`after`,`fields`:[%s]}]},`payload`:%s}"
+        .formatted(fields, payload);
+  }
+
+  private static Arguments type(String connect, String json, String iceberg, Object value) {
+    return Arguments.of(connect, json, iceberg, Rows.normalise(value));
+  }
+
+  private static String named(String type, String name) {
+    return "`type`:`%s`,`name`:`io.debezium.%s`".formatted(type, name);
+  }
+
+  static Stream<Arguments> types() {
+    String decimal =
+        "`type`:`bytes`,`name`:`org.apache.kafka.connect.data.Decimal`,`parameters`:{`scale`:`2`,`connect.decimal.precision`:`9`}";
+    LocalDateTime time = LocalDateTime.parse("1969-12-31T23:59:59.999999");
+    return Stream.of(
+        type("`type`:`boolean`", "true", "boolean", true),
+        type("`type`:`int16`", "-7", "int", -7),
+        type("`type`:`int64`", "9007199254740993", "long", 9007199254740993L),
+        type("`type`:`float`", "0.1", "float", 0.1f),
+        type("`type`:`double`", "`-Infinity`", "double", Double.NEGATIVE_INFINITY),
+        type("`type`:`string`", "`a\\n\\u00e9\\ud83e\\uddca`", "string", "a\né🧊"),
+        type("`type`:`bytes`", "`AP8=`", "binary", new byte[] {0, -1}),
+        type(decimal, "`/2o=`", "decimal(9, 2)", new BigDecimal("-1.50")),
+        type(decimal, "1.5E+1", "decimal(9, 2)", new BigDecimal("15.00")),
+        type(
+            named("struct", "data.VariableScaleDecimal"),
+            "{`scale`:3,`value`:`/2o=`}",
+            "string",
+            "-0.150"),
+        type(named("int32", "time.Date"), "-1", "date", time.toLocalDate()),
+        type(named("string", "time.IsoDate"), "`1969-12-31Z`", "date", time.toLocalDate()),
+        type(named("int32", "time.Time"), "1500", "time", LocalTime.parse("00:00:01.5")),
+        type(named("int64", "time.MicroTime"), "86399999999", "time", time.toLocalTime()),
+        type(named("int64", "time.Timestamp"), "-1", "timestamp", time.minusNanos(999_000)),
+        type(named("int64", "time.MicroTimestamp"), "-1", "timestamp", time),
+        type(named("int64", "time.NanoTimestamp"), "-1", "timestamp_ns", time.plusNanos(999)),
+        type(
+            named("string", "time.ZonedTimestamp"),
+            "`1970-01-01T05:44:59.999999+05:45`",
+            "timestamptz",
+            time.atOffset(ZoneOffset.UTC)),
+        type(
+            "`type`:`array`,`items`:{`type`:`int32`,`optional`:true}",
+            "[1,null]",
+            "list<int>",
+            Arrays.asList(1, null)),
+        type(
+            "`type`:`map`,`keys`:{`type`:`string`},`values`:{`type`:`int32`}",
+            "{`a`:1}",
+            "map<string, int>",
+            Map.of("a", 1)),
+        type(
+            "`type`:`map`,`keys`:{`type`:`int32`},`values`:{`type`:`int32`}",
+            "[[2,1]]",
+            "map<int, int>",
+            Map.of(2, 1)),
+        type(
+            "`type`:`struct`,`fields`:[{`type`:`double`,`field`:`x`}]",
+            "{`x`:1}",
+            "struct<3: x: required double>",
+            List.of(1.0)));
+  }
+
+  @ParameterizedTest
+  @MethodSource("types")
+  void theSchemaPartGivesTheTypes(String connect, String json, String iceberg, Object value) {
+    String fields =
+        "{`type`:`int32`,`field`:`id`},{%s,`optional`:true,`field`:`v`}".formatted(connect);
+    try (DynamicJob job = new DynamicJob(folder, "format-version", "3")) {
+      for (int id = 0; id < 3; id++) {
+        String row = "{`id`:%d,`v`:%s}".formatted(id, id == 0 ? "null" : json);
+        job.event(
+            "{`schema`:{},`payload`:{`id`:%d}}".formatted(id),
+            withSchema(fields, event("t", "c", row)));
+      }
+      job.event("{`id`:2}", withSchema(fields, event("t", "d", "null"))).commit();
+    }
+    assertThat(table("t").schema().findType("v")).hasToString(iceberg);
+    assertThat(table("t").schema().identifierFieldNames()).containsExactly("id");
+    Rows.assertSame(Rows.read(table("t")), List.of(Rows.row(0, null), Rows.row(1, value)));
+  }
+
+  @Test
+  void withoutItColumnsComeWithTheirFirstValues() {
+    try (DynamicJob job =
+        new DynamicJob(folder, "debezium.keys", "id", "debezium.keys.u", "name")) {
+      job.event("", event("t", "r", "{`id`:1,`n`:null,`tags`:[],`at`:{`x`:null}}"));
+      job.event("", event("u", "c", "{`name`:`a`,`ok`:true}"));
+      job.event("", event("t", "c", "{`id`:2,`n`:1.5,`tags`:[null,`a`],`at`:{`x`:1}}")).commit();
+      job.event("", event("t", "u", "{`at`:{`y`:`z`,`x`:2},`ID`:1,`n`:2}"));
+      job.event("", event("t", "c", "{`id`:3}")).event("", event("t", "d", "{`id`:3,`n`:``}"));
+      job.event("", event("u", "u", "{`name`:`a`,`ok`:false}")).commit();
+    }
+    Rows.assertSame(
+        Rows.read(table("t")),
+        List.of(
+            Rows.row(1L, 2.0, null, List.of(2L, "z")),
+            Rows.row(2L, 1.5, Arrays.asList(null, "a"), Arrays.asList(1L, null))));
+    assertThat(Rows.read(table("u"))).containsExactly(Rows.row("a", false));
+  }
+
+  @Test
+  void withoutItATableThatExistsGivesTheTypesAndTheKey() {
+    Schema schema =
+        new Schema(
+            List.of(
+                Types.NestedField.required(1, "id", Types.UUIDType.get()),
+                Types.NestedField.optional(2, "price", Types.DecimalType.of(5, 2)),
+                Types.NestedField.optional(3, "at", Types.TimestampType.withoutZone())),
+            Set.of(1));
+    Table table = Tables.create(folder.resolve("public/t"), schema, 2);
+    UUID id = new UUID(1, 2);
+    String row = "{`id`:`%s`,`price`:`1.5`,`at`:1000}".formatted(id);
+    try (DynamicJob job = new DynamicJob(folder)) {
+      assertThatThrownBy(() -> job.event("", event("t", "c", row)).seal())
+          .hasMessageContainingAll("public.t", "column `at`", "`debezium.time-unit`");
+    }
+    try (DynamicJob job = new DynamicJob(folder, "debezium.time-unit", "ms")) {
+      job.event("", event("t", "c", row)).event("", event("t", "u", row)).commit();
+    }
+    assertThat(Rows.read(table))
+        .containsExactly(
+            Rows.row(id, new BigDecimal("1.50"), LocalDateTime.parse("1970-01-01T00:00:01")));
+    assertThat(table.schemas()).hasSize(1);
+  }
+
+  @Test
+  void badEventsAreSetAsideWholeAndNewsIsPassedOver() {
+    Map<String, String> bad =
+        Map.of(
+            "{`op`:",
+            "no JSON object",
+            "{`id`:1}",
+            "no `op`",
+            "{`op`:`c`,`after`:{}}",
+            "`source.table`",
+            event("t", "t", "null"),
+            "truncation",
+            event("t", "c", "null"),
+            "no `after`",
+            event("t", "c", "{`id`:5,`v`:[`a`,7]}"),
+            "column `v.element`: 7 is not a string",
+            event("t", "c", "{`id`:5,`id`:6}"),
+            "twice",
+            event("t", "c", "{`id`:1e99}"),
+            "not a whole number",
+            event("t", "u", "{`id`:1,`v`:[`__debezium_unavailable_value`]}"),
+            "REPLICA IDENTITY",
+            event("t", "c", "{`id`:5,`deep`:" + "[".repeat(5000) + "1" + "]".repeat(5000) + "}"),
+            "levels deep");
+    try (DynamicJob job =
+        new DynamicJob(
+            folder,
+            "dirty.policy",
+            "table",
+            "dirty.table",
+            "public.dirty",
+            "debezium.keys",
+            "id")) {
+      job.event("", "\ufeff" + event("t", "c", "{`id`:1,`v`:[`a`]}"));
+      bad.keySet().forEach(value -> job.event("", value));
+      Stream.of(
+              "",
+              "null",
+              "{`schema`:null,`payload`:null}",
+              "{`ts_ms`:1}",
+              "{`ddl`:``}",
+              "{`status`:`BEGIN`,`event_count`:null}")
+          .forEach(value -> job.event("", value));
+      job.event("", event("t", "c", "{`id`:2,`v`:[`b`]}")).commit();
+    }
+    Rows.assertSame(
+        Rows.read(table("t")), List.of(Rows.row(1L, List.of("a")), Rows.row(2L, List.of("b"))));
+    assertThat(Rows.read(table("dirty")))
+        .hasSameSizeAs(bad.keySet())
+        .allSatisfy(
+            row ->
+                assertThat((String) row.get(4))
+                    .contains(bad.get(((String) row.get(5)).replace('"', '`'))));
+  }
+
+  @Test
+  void aSourcesNamesStayText() {
+    try (DynamicJob job =
+        new DynamicJob(folder.resolve("lake"), "debezium.table", "{db}.raw_{table}")) {
+      job.event("", event("a.{db}", "c", "{`id`:1}")).commit();
+      assertThatThrownBy(() -> job.event("", event("/../../../out", "c", "{`id`:1}")).seal())
+          .isInstanceOf(FrazilException.InvalidArgument.class);
+    }
+    assertThat(Rows.read(Tables.load(folder.resolve("lake/shop/raw_a.{db}")))).hasSize(1);
+    assertThat(folder.toFile().list()).containsExactly("lake");
+  }
+}

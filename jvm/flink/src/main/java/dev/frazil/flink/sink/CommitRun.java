@@ -1,0 +1,161 @@
+package dev.frazil.flink.sink;
+
+import dev.frazil.bridge.Bytes;
+import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.Tally;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.List;
+import java.util.NavigableMap;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.function.Supplier;
+import org.apache.flink.runtime.operators.coordination.OperatorCoordinator;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * What a coordinator knows between two resets, and the thread that commits it. A run has one
+ * identity, and its batches are numbered by their checkpoints.
+ *
+ * <p>A commit that is still under way when the run is closed does no harm: its swap and that of the
+ * next run are conditional on the same version of the table.
+ */
+final class CommitRun {
+  private static final Logger LOG = LoggerFactory.getLogger(CommitRun.class);
+
+  private record Part(int subtask, CommitState.Sealed sealed) {}
+
+  private final OperatorCoordinator.Context context;
+  private final int parallelism;
+  private final ExecutorService worker;
+
+  // Only the worker uses these.
+  private Publisher publisher;
+  private Tally tally = Tally.ZERO;
+
+  private final NavigableMap<Long, List<Part>> parts = new TreeMap<>();
+
+  /** The subtasks whose restored state is here. Until that is all, a batch may lack parts. */
+  private final Set<Integer> restored = new HashSet<>();
+
+  private long complete = -1;
+  private long scheduled = -1;
+  private volatile long committed = -1;
+  private volatile Bytes ticket = new Bytes(new byte[0]);
+  private volatile boolean isOver;
+  private volatile Thread thread;
+
+  CommitRun(Supplier<Publisher> open, OperatorCoordinator.Context context) {
+    this.context = context;
+    parallelism = context.currentParallelism();
+    worker =
+        Executors.newSingleThreadExecutor(
+            work -> {
+              Thread created = new Thread(work, "frazil-commit " + context.getOperatorId());
+              created.setContextClassLoader(context.getUserCodeClassloader());
+              created.setDaemon(true);
+              thread = created;
+              return created;
+            });
+    submit(
+        () -> {
+          publisher = open.get();
+          ticket = publisher.committer.ticket();
+        });
+  }
+
+  private void submit(Runnable work) {
+    worker.execute(
+        () -> {
+          try {
+            if (!isOver) {
+              work.run();
+            }
+          } catch (RuntimeException | LinkageError e) {
+            if (!isOver) {
+              isOver = true;
+              context.failJob(e);
+            }
+          }
+        });
+  }
+
+  Messages.Status status(String session) {
+    return new Messages.Status(session, committed, ticket);
+  }
+
+  /** A subtask that restarts within a run has nothing that the run has not seen. */
+  synchronized void restore(int subtask, Messages.Restored state) {
+    if (!restored.contains(subtask)) {
+      add(subtask, state.checkpoint(), state.part());
+      if (state.isLast()) {
+        restored.add(subtask);
+        complete(state.checkpoint());
+      }
+    }
+  }
+
+  synchronized void report(int subtask, Messages.Report report) {
+    add(subtask, report.checkpoint(), report.part());
+  }
+
+  private void add(int subtask, long checkpoint, CommitState.Sealed sealed) {
+    parts.computeIfAbsent(checkpoint, key -> new ArrayList<>()).add(new Part(subtask, sealed));
+  }
+
+  /** The subtask writes the rows after that checkpoint again. Those of the others stay owed. */
+  synchronized void rewind(int subtask, long checkpoint) {
+    parts
+        .tailMap(Math.max(checkpoint, complete), false)
+        .values()
+        .forEach(list -> list.removeIf(part -> part.subtask() == subtask));
+    complete(checkpoint);
+  }
+
+  synchronized void complete(long checkpoint) {
+    complete = Math.max(complete, checkpoint);
+    if (restored.size() == parallelism && complete > scheduled) {
+      scheduled = complete;
+      submit(this::commit);
+    }
+  }
+
+  /** Takes all that is complete by now, so a slow catalog gets fewer and larger commits. */
+  private void commit() {
+    long checkpoint;
+    CommitState.Sealed owed;
+    synchronized (this) {
+      checkpoint = scheduled;
+      Collection<List<Part>> due = parts.headMap(checkpoint, true).values();
+      owed = CommitState.join(due.stream().flatMap(List::stream).map(Part::sealed).toList());
+      due.clear();
+    }
+    if (checkpoint == committed) {
+      return;
+    }
+    tally = tally.plus(owed.tally());
+    publisher.commit(new CommitState.Sealed(owed.batches(), tally));
+    committed = checkpoint;
+    try {
+      ticket = publisher.committer.ticket();
+    } catch (FrazilException.Storage e) {
+      LOG.warn("Cannot load the table now", e);
+    }
+  }
+
+  void close() {
+    isOver = true;
+    thread.interrupt();
+    worker.execute(
+        () -> {
+          if (publisher != null) {
+            publisher.close();
+          }
+        });
+    worker.shutdown();
+  }
+}

@@ -1,0 +1,131 @@
+package dev.frazil.flink.sink;
+
+import org.apache.flink.runtime.state.StateInitializationContext;
+import org.apache.flink.api.common.typeutils.base.array.BytePrimitiveArraySerializer;
+import dev.frazil.bridge.Bytes;
+import dev.frazil.bridge.Committer;
+import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.Tally;
+import dev.frazil.bridge.WritePlan;
+import dev.frazil.bridge.Writer;
+import java.io.Serializable;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.NavigableMap;
+import java.util.TreeMap;
+import java.util.function.Function;
+import org.apache.flink.api.common.state.ListState;
+import org.apache.flink.api.common.state.ListStateDescriptor;
+import org.apache.flink.api.java.tuple.Tuple2;
+
+/**
+ * The files that a subtask of the sink's last stage has been sent, until they are committed.
+ *
+ * <p>It is stored as one element of a list, so that rescaling keeps its batches together.
+ */
+final class CommitState {
+  /** The batches of one checkpoint, and the records that they add to the job's count. */
+  record Sealed(List<Bytes> batches, Tally tally) implements Serializable {}
+
+  /** Savepoints have this name. Each batch has a version of its own. */
+  private static final String NAME = "frazil-commit-state";
+
+  /** FZCS. */
+  private static final int MAGIC = 0x465a4353;
+
+  private static final byte VERSION = 1;
+
+  private final WritePlan plan;
+  private final ListState<byte[]> state;
+  private final List<Committer.Flushed> arrived = new ArrayList<>();
+
+  /** By checkpoint. All that was restored is under the restored one. */
+  final NavigableMap<Long, Sealed> sealed = new TreeMap<>();
+
+  private Tally committed = Tally.ZERO;
+
+  CommitState(WritePlan plan, StateInitializationContext context) throws Exception {
+    this.plan = plan;
+    state =
+        context
+            .getOperatorStateStore()
+            .getListState(new ListStateDescriptor<>(NAME, BytePrimitiveArraySerializer.INSTANCE));
+    List<Sealed> restored = new ArrayList<>();
+    state.get().forEach(element -> restored.add(decode(element)));
+    if (!restored.isEmpty()) {
+      sealed.put(context.getRestoredCheckpointId().orElse(0), join(restored));
+    }
+  }
+
+  static Sealed join(Collection<Sealed> all) {
+    return new Sealed(
+        all.stream().flatMap(part -> part.batches().stream()).distinct().toList(),
+        all.stream().map(Sealed::tally).reduce(Tally.ZERO, Tally::plus));
+  }
+
+  void add(Tuple2<Long, byte[]> flush) {
+    arrived.add(new Committer.Flushed(flush.f0, new Bytes(flush.f1)));
+  }
+
+  boolean hasWork() {
+    return !arrived.isEmpty() || !sealed.isEmpty();
+  }
+
+  /** Makes a checkpoint's batch of all that has arrived. Returns false if nothing has. */
+  boolean seal(long checkpoint, Function<List<Committer.Flushed>, Bytes> sealer) {
+    if (arrived.isEmpty()) {
+      return false;
+    }
+    Tally tally =
+        arrived.stream()
+            .filter(flush -> plan.setsAside())
+            .map(flush -> Writer.Flush.of(flush.pending()).tally())
+            .reduce(Tally.ZERO, Tally::plus);
+    sealed.put(checkpoint, new Sealed(List.of(sealer.apply(arrived)), tally));
+    arrived.clear();
+    return true;
+  }
+
+  /** The batches up to a checkpoint, and the count of all records up to it. */
+  Sealed through(long checkpoint) {
+    Sealed owed = join(sealed.headMap(checkpoint, true).values());
+    return new Sealed(owed.batches(), committed.plus(owed.tally()));
+  }
+
+  void committed(long checkpoint) {
+    committed = through(checkpoint).tally();
+    sealed.headMap(checkpoint, true).clear();
+  }
+
+  void snapshot() throws Exception {
+    Sealed all = through(Long.MAX_VALUE);
+    boolean isEmpty = all.batches().isEmpty() && all.tally().equals(Tally.ZERO);
+    state.update(isEmpty ? List.of() : List.of(encode(all)));
+  }
+
+  static byte[] encode(Sealed all) {
+    int size = all.batches().stream().mapToInt(batch -> Integer.BYTES + batch.array().length).sum();
+    ByteBuffer bytes = ByteBuffer.allocate(Integer.BYTES + 1 + 2 * Long.BYTES + size);
+    bytes.putInt(MAGIC).put(VERSION).putLong(all.tally().rows()).putLong(all.tally().dirty());
+    all.batches().forEach(batch -> bytes.putInt(batch.array().length).put(batch.array()));
+    return bytes.array();
+  }
+
+  static Sealed decode(byte[] element) {
+    ByteBuffer bytes = ByteBuffer.wrap(element);
+    if (bytes.getInt() != MAGIC || bytes.get() != VERSION) {
+      throw new FrazilException.Unsupported(
+          "cannot read the sink's state: a newer Frazil wrote it. Upgrade this one");
+    }
+    Tally tally = new Tally(bytes.getLong(), bytes.getLong());
+    List<Bytes> batches = new ArrayList<>();
+    while (bytes.hasRemaining()) {
+      byte[] batch = new byte[bytes.getInt()];
+      bytes.get(batch);
+      batches.add(new Bytes(batch));
+    }
+    return new Sealed(batches, tally);
+  }
+}

@@ -1,0 +1,65 @@
+package dev.frazil.flink.sink;
+
+import org.apache.flink.api.common.typeutils.base.array.BytePrimitiveArraySerializer;
+import dev.frazil.bridge.Bytes;
+import java.io.IOException;
+import java.io.Serializable;
+import java.io.UncheckedIOException;
+import java.util.List;
+import org.apache.flink.core.memory.DataOutputSerializer;
+import org.apache.flink.runtime.operators.coordination.CoordinationRequest;
+import org.apache.flink.runtime.operators.coordination.CoordinationResponse;
+import org.apache.flink.streaming.api.operators.collect.CollectCoordinationResponse;
+
+/**
+ * What a {@link ReportOperator} asks of the {@link CommitCoordinator}, which never speaks first.
+ */
+final class Messages {
+  private Messages() {}
+
+  /** Starts a session, which ends when its subtask fails or the coordinator is reset. */
+  record Hello(int subtask) implements CoordinationRequest {}
+
+  /** Any other request. It is refused unless its session goes on. */
+  record InSession(int subtask, String session, Serializable news) implements CoordinationRequest {}
+
+  /**
+   * A piece of the subtask's restored state. They are sent apart, since a request's size is
+   * bounded.
+   */
+  record Restored(long checkpoint, CommitState.Sealed part, boolean isLast)
+      implements Serializable {}
+
+  /** What the subtask has sealed for a checkpoint that it has yet to acknowledge. */
+  record Report(long checkpoint, CommitState.Sealed part) implements Serializable {}
+
+  /** Says that a checkpoint is complete, or with -1 nothing. */
+  record Poll(long complete) implements Serializable {}
+
+  /**
+   * The answer to every request.
+   *
+   * @param committed the checkpoint up to which all is committed, or -1
+   * @param ticket empty until the table has been loaded
+   */
+  record Status(String session, long committed, Bytes ticket) {
+    /** A response is read without the job's classes, so it travels as one of Flink's. */
+    CoordinationResponse toResponse() {
+      DataOutputSerializer out = new DataOutputSerializer(Integer.BYTES + ticket.array().length);
+      try {
+        BytePrimitiveArraySerializer.INSTANCE.serialize(ticket.array(), out);
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+      return new CollectCoordinationResponse(session, committed, List.of(out.getCopyOfBuffer()));
+    }
+
+    static Status of(CoordinationResponse response) throws IOException {
+      CollectCoordinationResponse collected = (CollectCoordinationResponse) response;
+      return new Status(
+          collected.getVersion(),
+          collected.getLastCheckpointedOffset(),
+          new Bytes(collected.getResults(BytePrimitiveArraySerializer.INSTANCE).get(0)));
+    }
+  }
+}

@@ -1,0 +1,128 @@
+package dev.frazil.flink.sink;
+
+import org.apache.flink.api.connector.sink2.WriterInitContext;
+import org.apache.flink.streaming.api.connector.sink2.SupportsPreWriteTopology;
+import org.apache.flink.api.connector.sink2.SinkWriter;
+import org.apache.flink.api.connector.sink2.Sink;
+import dev.frazil.bridge.WritePlan;
+import java.io.IOException;
+import java.util.Optional;
+import org.apache.flink.api.common.RuntimeExecutionMode;
+import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.configuration.ExecutionOptions;
+import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.datastream.DataStreamSink;
+import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The topology of every sink: {@link WriteOperator}s, and then one {@link CommitOperator} or a
+ * {@link ReportOperator} for each.
+ *
+ * <p>Flink's own sink operators get no work. Its committer cannot give batches an identity, and its
+ * writer does not chain to a legacy source, as the official sink's does.
+ *
+ * <p>A savepoint of one way to commit restores into the other. So in both the last stage starts a
+ * chain, which gives it the same generated id, and has the same maximum parallelism.
+ */
+abstract class OperatorSink<T> implements Sink<T>, SupportsPreWriteTopology<T> {
+  private static final long serialVersionUID = 1L;
+  private static final Logger LOG = LoggerFactory.getLogger(OperatorSink.class);
+
+  final WritePlan plan;
+  private final String name;
+  private transient DataStreamSink<T> added;
+
+  /** {@code name} is what metrics and operator names call the table. */
+  OperatorSink(WritePlan plan, String name) {
+    this.plan = plan;
+    this.name = name;
+  }
+
+  /**
+   * Adds the sink to a job.
+   *
+   * @param defaultUid the uid if there is no {@code uid-suffix} option
+   */
+  public DataStreamSink<T> addTo(DataStream<T> input, Optional<String> defaultUid) {
+    added = input.sinkTo(this).name("Frazil " + name).setParallelism(1);
+    String suffix = plan.uidSuffix();
+    (suffix.isEmpty() ? defaultUid : Optional.of("frazil-" + suffix)).ifPresent(added::uid);
+    return added;
+  }
+
+  /** Flink wants a uid on every operator of a sink that has one, and prefixes it with that. */
+  <R> SingleOutputStreamOperator<R> identified(SingleOutputStreamOperator<R> operator, String uid) {
+    return added.getTransformation().getUid() == null ? operator : operator.uid(uid);
+  }
+
+  /**
+   * Applies the rate limit. It comes before any shuffle, whose buffers a barrier would wait for.
+   */
+  <R> DataStream<R> throttled(DataStream<R> input, ThrottleOperator.Size<R> size) {
+    if (!plan.rateLimit().isSet()) {
+      return input;
+    }
+    var throttle = new ThrottleOperator<>(plan.rateLimit(), size);
+    return identified(input.transform("Throttle", input.getType(), throttle), "throttle")
+        .setParallelism(input.getParallelism());
+  }
+
+  /** Adds the writers of {@code routed}, which comes from {@code input}, and what commits. */
+  <R> DataStream<T> write(
+      DataStream<T> input, DataStream<R> routed, WriteOperator.Intake<R> intake) {
+    StreamExecutionEnvironment env = input.getExecutionEnvironment();
+    int parallelism = plan.parallelism().orElse(input.getParallelism());
+    // In batch mode Flink sorts the input of a keyed operator, and not stably. Keep only the
+    // shuffle.
+    var writers =
+        new DataStream<>(env, routed.getTransformation())
+            .transform("Write", WriteOperator.OUTPUT, new WriteOperator<>(plan, intake, name))
+            .setParallelism(parallelism);
+    identified(writers, "write");
+    boolean onCoordinator = isOnCoordinator(env);
+    var last =
+        onCoordinator
+            ? writers
+                .forward()
+                .transform("Report", input.getType(), new ReportOperator.Factory<>(plan, name))
+            : writers
+                .global()
+                .transform("Commit", input.getType(), new CommitOperator<>(plan, name));
+    added.setParallelism(onCoordinator ? parallelism : 1);
+    return identified(last, "commit")
+        .setParallelism(onCoordinator ? parallelism : 1)
+        .setMaxParallelism(KeyGroupRangeAssignment.UPPER_BOUND_MAX_PARALLELISM)
+        .startNewChain();
+  }
+
+  private boolean isOnCoordinator(StreamExecutionEnvironment env) {
+    ReadableConfig configuration = env.getConfiguration();
+    String obstacle;
+    if (!plan.onCoordinator()) {
+      return false;
+    } else if (configuration.get(ExecutionOptions.RUNTIME_MODE) != RuntimeExecutionMode.STREAMING) {
+      obstacle = "the job is not in streaming mode";
+    } else if (!env.getCheckpointConfig().isCheckpointingEnabled()) {
+      obstacle = "the job takes no checkpoints";
+    } else if (!configuration.get(CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH)) {
+      obstacle = "the job takes no final checkpoint";
+    } else if (plan.distribution() != WritePlan.Distribution.NONE) {
+      obstacle = "its rows are shuffled, which ties the writers into one failover region anyway";
+    } else {
+      return true;
+    }
+    LOG.warn("{} is committed by an operator and not by a coordinator, since {}", name, obstacle);
+    return false;
+  }
+
+  @Override
+  public SinkWriter<T> createWriter(WriterInitContext context) throws IOException {
+    return new DiscardingSink<T>().createWriter(context);
+  }
+}

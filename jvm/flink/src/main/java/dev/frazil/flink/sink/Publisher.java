@@ -1,0 +1,51 @@
+package dev.frazil.flink.sink;
+
+import org.apache.flink.runtime.util.EnvironmentInformation;
+import dev.frazil.bridge.Committer;
+import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.WritePlan;
+import java.util.Map;
+import org.apache.flink.runtime.execution.SuppressRestartsException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** A committer with its metrics, for an operator or a coordinator. For one thread at a time. */
+final class Publisher implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(Publisher.class);
+
+  final Committer committer;
+  private final String table;
+  private final CommitMetrics metrics;
+
+  Publisher(WritePlan plan, String table, CommitMetrics metrics) {
+    this.table = table;
+    this.metrics = metrics;
+    committer =
+        new Committer(
+            plan,
+            Map.of("engine-name", "flink", "engine-version", EnvironmentInformation.getVersion()));
+  }
+
+  /** The tally must be that of the whole job so far. */
+  void commit(CommitState.Sealed owed) {
+    if (owed.batches().isEmpty()) {
+      metrics.idled();
+      return;
+    }
+    try {
+      committer.admit(owed.tally());
+    } catch (FrazilException.InvalidData e) {
+      // A restart would restore the same count.
+      throw new SuppressRestartsException(e);
+    }
+    long start = System.nanoTime();
+    Committer.Result result = committer.commitSealed(owed.batches());
+    metrics.committed(start, result);
+    LOG.info("Committed to {}: {}", table, result);
+  }
+
+  @Override
+  public void close() {
+    committer.close();
+  }
+}

@@ -1,0 +1,150 @@
+package dev.frazil.flink.sink;
+
+import org.apache.flink.runtime.state.StateInitializationContext;
+import dev.frazil.bridge.Bytes;
+import dev.frazil.bridge.Committer;
+import dev.frazil.bridge.Tally;
+import dev.frazil.bridge.WritePlan;
+import java.io.Serializable;
+import java.util.List;
+import org.apache.flink.api.java.tuple.Tuple2;
+import org.apache.flink.runtime.checkpoint.CheckpointOptions;
+import org.apache.flink.runtime.checkpoint.SavepointType;
+import org.apache.flink.runtime.jobgraph.OperatorID;
+import org.apache.flink.runtime.operators.coordination.CoordinationRequest;
+import org.apache.flink.runtime.operators.coordination.OperatorCoordinator;
+import org.apache.flink.runtime.state.CheckpointStreamFactory;
+import org.apache.flink.streaming.api.operators.AbstractStreamOperatorFactory;
+import org.apache.flink.streaming.api.operators.CoordinatedOperatorFactory;
+import org.apache.flink.streaming.api.operators.OneInputStreamOperatorFactory;
+import org.apache.flink.streaming.api.operators.OperatorSnapshotFutures;
+import org.apache.flink.streaming.api.operators.StreamOperator;
+import org.apache.flink.streaming.api.operators.StreamOperatorParameters;
+import org.apache.flink.util.SerializedValue;
+
+/**
+ * Seals one writer's part of each batch, and has the {@link CommitCoordinator} commit it.
+ *
+ * <p>The coordinator takes its snapshot before the writers flush, so the parts are in this state.
+ * Each is reported, and the answer awaited, before its checkpoint is acknowledged. So the
+ * coordinator has every part of a checkpoint that completes.
+ */
+final class ReportOperator<T> extends CommitStage<T> {
+  private static final long serialVersionUID = 1L;
+  private static final long POLL_MILLIS = 20;
+
+  private transient Messages.Status status;
+  private transient boolean isEnding;
+
+  /** The task ends once this checkpoint or a later one is complete. */
+  private long lastCheckpoint = Long.MAX_VALUE;
+
+  private ReportOperator(WritePlan plan, StreamOperatorParameters<T> parameters) {
+    super(plan);
+    processingTimeService = parameters.getProcessingTimeService();
+    setup(parameters.getContainingTask(), parameters.getStreamConfig(), parameters.getOutput());
+  }
+
+  @Override
+  public void initializeState(StateInitializationContext context) throws Exception {
+    super.initializeState(context);
+    ask(new Messages.Hello(subtask()));
+    long checkpoint = context.getRestoredCheckpointId().orElse(0);
+    CommitState.Sealed restored = state.through(checkpoint);
+    for (Bytes batch : restored.batches()) {
+      tell(
+          new Messages.Restored(
+              checkpoint, new CommitState.Sealed(List.of(batch), Tally.ZERO), false));
+    }
+    tell(
+        new Messages.Restored(
+            checkpoint, new CommitState.Sealed(List.of(), restored.tally()), true));
+    while (status.ticket().array().length == 0) {
+      Thread.sleep(POLL_MILLIS);
+      tell(new Messages.Poll(-1));
+    }
+  }
+
+  private void tell(Serializable news) throws Exception {
+    ask(new Messages.InSession(subtask(), status.session(), news));
+  }
+
+  private void ask(CoordinationRequest request) throws Exception {
+    var gateway = getContainingTask().getEnvironment().getOperatorCoordinatorEventGateway();
+    status =
+        Messages.Status.of(
+            gateway
+                .sendRequestToCoordinator(getOperatorID(), new SerializedValue<>(request))
+                .get());
+  }
+
+  @Override
+  public OperatorSnapshotFutures snapshotState(
+      long checkpoint, long timestamp, CheckpointOptions options, CheckpointStreamFactory factory)
+      throws Exception {
+    if (isEnding
+        || (options.getCheckpointType() instanceof SavepointType type && type.isSynchronous())) {
+      lastCheckpoint = Math.min(lastCheckpoint, checkpoint);
+    }
+    if (state.hasWork()) {
+      tell(new Messages.Poll(-1));
+      state.committed(status.committed());
+    }
+    if (state.seal(
+        checkpoint,
+        files -> Committer.sealPart(status.ticket(), jobId(), operatorId(), checkpoint, files))) {
+      tell(new Messages.Report(checkpoint, state.sealed.get(checkpoint)));
+    }
+    state.snapshot();
+    return super.snapshotState(checkpoint, timestamp, options, factory);
+  }
+
+  /** Nothing else keeps a job that ends from closing the coordinator before its last commit. */
+  @Override
+  public void notifyCheckpointComplete(long checkpoint) throws Exception {
+    super.notifyCheckpointComplete(checkpoint);
+    while (checkpoint >= lastCheckpoint && state.sealed.floorKey(checkpoint) != null) {
+      Thread.sleep(POLL_MILLIS);
+      tell(new Messages.Poll(checkpoint));
+      state.committed(status.committed());
+    }
+    maintain();
+  }
+
+  @Override
+  public void endInput() {
+    isEnding = true;
+  }
+
+  static final class Factory<T> extends AbstractStreamOperatorFactory<T>
+      implements CoordinatedOperatorFactory<T>,
+          OneInputStreamOperatorFactory<Tuple2<Long, byte[]>, T> {
+    private static final long serialVersionUID = 1L;
+
+    private final WritePlan plan;
+    private final String table;
+
+    Factory(WritePlan plan, String table) {
+      this.plan = plan;
+      this.table = table;
+    }
+
+    @Override
+    @SuppressWarnings({"unchecked", "TypeParameterUnusedInFormals"})
+    public <O extends StreamOperator<T>> O createStreamOperator(
+        StreamOperatorParameters<T> parameters) {
+      return (O) new ReportOperator<>(plan, parameters);
+    }
+
+    @Override
+    public OperatorCoordinator.Provider getCoordinatorProvider(String name, OperatorID operator) {
+      return new CommitCoordinator.Provider(operator, plan, table);
+    }
+
+    @Override
+    @SuppressWarnings("rawtypes")
+    public Class<? extends StreamOperator> getStreamOperatorClass(ClassLoader loader) {
+      return ReportOperator.class;
+    }
+  }
+}

@@ -1,0 +1,248 @@
+//! Collects JSON values into the Arrow array of one column.
+
+use std::sync::Arc;
+
+use arrow_array::{
+    ArrayRef, BinaryArray, BooleanArray, Date32Array, Decimal128Array, Float32Array, Float64Array,
+    Int32Array, Int64Array, Time64MicrosecondArray, TimestampMicrosecondArray,
+    TimestampNanosecondArray,
+};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_schema::DataType;
+
+use super::json::{Json, Members};
+use super::scalar;
+use super::shape::{Column, Encoding, is_void};
+use crate::columns::{new_list, new_struct};
+use crate::error::bail;
+use crate::schema::position_of;
+use crate::{Field, Kind, Result};
+
+/// What Debezium puts in place of a large value that PostgreSQL did not log.
+const UNAVAILABLE: &[u8] = b"__debezium_unavailable_value";
+
+/// Only the vectors that its kind needs are filled.
+pub(super) struct Builder {
+    name: String,
+    /// With those of the fields around it.
+    path: String,
+    kind: Kind,
+    scale: u32,
+    encoding: Encoding,
+    valid: Vec<bool>,
+    /// The values, the bits of floats, or where each row's bytes or elements end.
+    numbers: Vec<i64>,
+    decimals: Vec<i128>,
+    bytes: Vec<u8>,
+    children: Vec<Builder>,
+}
+
+/// Appends one value to each of the builders. A member that is not `wanted` counts as null.
+/// Returns false if a member has no column. After that or an error they must be truncated.
+pub(super) fn append_row(
+    builders: &mut [Builder],
+    members: &Members,
+    wanted: &dyn Fn(&str) -> bool,
+) -> Result<bool> {
+    let (rows, mut fits) = (builders.first().map_or(0, Builder::len), true);
+    for (guess, (name, value)) in members.0.iter().enumerate().filter(|(_, (name, _))| wanted(name))
+    {
+        let at = match builders.get(guess) {
+            Some(builder) if builder.name == *name => Some(guess),
+            _ => position_of(name, builders.iter().map(|builder| &*builder.name)),
+        };
+        match at.map(|at| &mut builders[at]) {
+            Some(builder) if builder.len() > rows => {
+                bail!(InvalidData, "the event has the column `{}` twice", builder.path)
+            }
+            Some(builder) => fits &= builder.append(*value)?,
+            None => fits &= is_void(*value),
+        }
+    }
+    builders.iter_mut().filter(|builder| builder.len() == rows).for_each(Builder::append_null);
+    Ok(fits)
+}
+
+impl Builder {
+    pub(super) fn new(column: &Column, parent: &str) -> Self {
+        let (Field { name, ty, .. }, encoding) = (&column.field, column.encoding);
+        let inside = format!("{parent}{name}.");
+        let mut children = column.children.clone();
+        if ty.kind == Kind::Variant {
+            children = vec![Column::of(&Field::new("", Kind::Binary, true), None); 2];
+        }
+        Self {
+            name: name.clone(),
+            path: format!("{parent}{name}"),
+            kind: ty.kind,
+            scale: ty.scale,
+            encoding,
+            valid: Vec::new(),
+            numbers: Vec::new(),
+            decimals: Vec::new(),
+            bytes: Vec::new(),
+            children: children.iter().map(|child| Self::new(child, &inside)).collect(),
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.valid.len()
+    }
+
+    fn has_ends(&self) -> bool {
+        matches!(
+            self.kind,
+            Kind::String | Kind::Uuid | Kind::Fixed | Kind::Binary | Kind::List | Kind::Map
+        )
+    }
+
+    fn end(&self) -> usize {
+        self.numbers.last().filter(|_| self.has_ends()).map_or(0, |end| *end as usize)
+    }
+
+    fn append_null(&mut self) {
+        match self.kind {
+            Kind::Decimal => self.decimals.push(0),
+            Kind::Struct | Kind::Variant => self.children.iter_mut().for_each(Self::append_null),
+            _ => self.numbers.push(self.end() as i64),
+        }
+        self.valid.push(false);
+    }
+
+    fn append(&mut self, value: Json) -> Result<bool> {
+        if value.is_null() {
+            self.append_null();
+            return Ok(true);
+        }
+        let fits = self.append_present(value).map_err(|error| match error.column() {
+            Some(_) => error,
+            None => error.in_column(&self.path),
+        })?;
+        self.valid.push(true);
+        Ok(fits)
+    }
+
+    fn append_present(&mut self, value: Json) -> Result<bool> {
+        let narrow = |number: i64| {
+            i32::try_from(number).map_or_else(|_| value.is_not("within 32 bits"), |_| Ok(number))
+        };
+        let mut fits = true;
+        let number = match (self.kind, &mut self.children[..]) {
+            (Kind::Boolean, _) if matches!(value.raw(), "true" | "false") => {
+                (value.raw() == "true").into()
+            }
+            (Kind::Int, _) => narrow(scalar::integer(value)?)?,
+            (Kind::Long, _) => scalar::integer(value)?,
+            (Kind::Float, _) => scalar::float::<f32>(value)?.to_bits().into(),
+            (Kind::Double, _) => scalar::float::<f64>(value)?.to_bits() as i64,
+            (Kind::Date, _) => narrow(scalar::date(value)?)?,
+            (
+                Kind::Time
+                | Kind::Timestamp
+                | Kind::Timestamptz
+                | Kind::TimestampNs
+                | Kind::TimestamptzNs,
+                _,
+            ) => scalar::time(value, self.kind, self.encoding)?,
+            (Kind::Decimal, _) => {
+                self.decimals.push(scalar::decimal(value, self.scale, self.encoding)?);
+                return Ok(true);
+            }
+            (Kind::String, _) if self.encoding == Encoding::VariableScale => {
+                self.push_bytes(scalar::variable_scale(value)?.as_bytes())?
+            }
+            (Kind::String, _) => self.push_bytes(value.string()?.as_bytes())?,
+            (Kind::Binary | Kind::Fixed, _) => self.push_bytes(&scalar::binary(value)?)?,
+            (Kind::Struct, fields) => return append_row(fields, &value.object()?, &|_| true),
+            (Kind::List, [elements]) => {
+                for element in value.array()? {
+                    fits &= elements.append(element)?;
+                }
+                elements.len() as i64
+            }
+            // Kafka Connect writes a map as an object if its keys are strings, else as pairs.
+            (Kind::Map, [keys, values]) if keys.kind == Kind::String => {
+                for (key, value) in value.object()?.0 {
+                    let end = keys.push_bytes(key.as_bytes())?;
+                    keys.numbers.push(end);
+                    keys.valid.push(true);
+                    fits &= values.append(value)?;
+                }
+                keys.len() as i64
+            }
+            (Kind::Map, [keys, values]) => {
+                for entry in value.array()? {
+                    let [key, value] = entry.array()?[..] else {
+                        return entry.is_not("a key and a value");
+                    };
+                    fits &= keys.append(key)? & values.append(value)?;
+                }
+                keys.len() as i64
+            }
+            (kind, _) => return value.is_not(&format!("a {}", crate::Type::from(kind))),
+        };
+        self.numbers.push(number);
+        Ok(fits)
+    }
+
+    fn push_bytes(&mut self, bytes: &[u8]) -> Result<i64> {
+        if bytes == UNAVAILABLE {
+            bail!(
+                InvalidData,
+                "the event lacks a large value that did not change; set the source table's REPLICA IDENTITY to FULL"
+            );
+        }
+        self.bytes.extend_from_slice(bytes);
+        Ok(self.bytes.len() as i64)
+    }
+
+    pub(super) fn truncate(&mut self, rows: usize) {
+        self.valid.truncate(rows);
+        self.numbers.truncate(rows);
+        self.decimals.truncate(rows);
+        let inside = if self.has_ends() { self.end() } else { rows };
+        self.bytes.truncate(inside);
+        self.children.iter_mut().for_each(|child| child.truncate(inside));
+    }
+
+    pub(super) fn finish(self) -> Result<ArrayRef> {
+        let (nulls, numbers) = (Some(NullBuffer::from(self.valid)), self.numbers);
+        let mut children =
+            self.children.into_iter().map(Self::finish).collect::<Result<Vec<_>>>()?;
+        let ints = || numbers.iter().map(|number| *number as i32);
+        let ends = || OffsetBuffer::new([0].into_iter().chain(ints()).collect());
+        Ok(match self.kind {
+            Kind::Boolean => {
+                Arc::new(BooleanArray::new(ints().map(|bit| bit != 0).collect(), nulls))
+            }
+            Kind::Int => Arc::new(Int32Array::new(ints().collect(), nulls)),
+            Kind::Date => Arc::new(Date32Array::new(ints().collect(), nulls)),
+            Kind::Long => Arc::new(Int64Array::new(numbers.into(), nulls)),
+            Kind::Float => Arc::new(Float32Array::new(
+                ints().map(|bits| f32::from_bits(bits as u32)).collect(),
+                nulls,
+            )),
+            Kind::Double => Arc::new(Float64Array::new(
+                numbers.iter().map(|bits| f64::from_bits(*bits as u64)).collect(),
+                nulls,
+            )),
+            Kind::Decimal => {
+                let ty = DataType::Decimal128(38, self.scale as i8);
+                Arc::new(Decimal128Array::new(self.decimals.into(), nulls).with_data_type(ty))
+            }
+            Kind::Time => Arc::new(Time64MicrosecondArray::new(numbers.into(), nulls)),
+            Kind::Timestamp | Kind::Timestamptz => {
+                Arc::new(TimestampMicrosecondArray::new(numbers.into(), nulls))
+            }
+            Kind::TimestampNs | Kind::TimestamptzNs => {
+                Arc::new(TimestampNanosecondArray::new(numbers.into(), nulls))
+            }
+            Kind::String | Kind::Uuid | Kind::Fixed | Kind::Binary => {
+                Arc::new(BinaryArray::try_new(ends(), self.bytes.into(), nulls)?)
+            }
+            Kind::Struct | Kind::Variant => new_struct(children, nulls)?,
+            Kind::List => new_list(ends(), children.remove(0), nulls)?,
+            Kind::Map => new_list(ends(), new_struct(children, None)?, nulls)?,
+        })
+    }
+}
