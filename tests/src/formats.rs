@@ -17,6 +17,9 @@ const SEALED: &[u8] = include_bytes!("../fixtures/v1/sealed.bin");
 const BEFORE: &str = include_str!("../fixtures/v1/before.metadata.json");
 const AFTER: &str = include_str!("../fixtures/v1/after.metadata.json");
 
+/// A flush in `index` mode, so with pending files of version 2, of four rows of which one is dirty.
+const PARCEL: &[u8] = include_bytes!("../fixtures/v1/parcel.bin");
+
 /// Splits of a version 3 table after two upserts, with equality deletes and deletion vectors.
 const FILES_SPLIT: &[u8] = include_bytes!("../fixtures/v1/files-split.bin");
 const CHANGES_SPLIT: &[u8] = include_bytes!("../fixtures/v1/changes-split.bin");
@@ -34,6 +37,12 @@ fn pending_files_of_version_1_are_read() {
     let flushed = Flushed::of(PENDING).unwrap();
     assert_eq!((flushed.records, flushed.referenced_data_files), (2, 1));
     assert_eq!((flushed.data_file_sizes.len(), flushed.delete_file_sizes.len()), (1, 2));
+}
+
+#[test]
+fn a_parcel_of_version_1_is_read() {
+    let Flushed { records, tally, .. } = Flushed::of(PARCEL).unwrap();
+    assert_eq!((records, tally.rows, tally.dirty), (3, 4, 1));
 }
 
 #[test]

@@ -99,7 +99,12 @@ impl Committer {
             }
             _ => bail!(CommitFailed, "the job's state belongs to another kind of sink"),
         };
-        Ok(entry.insert(TableCommitter::new(table, &plan, self.summary.clone(), self.run)?))
+        Ok(entry.insert(TableCommitter::new(
+            table,
+            &plan,
+            self.summary.clone(),
+            destination.stream(self.run),
+        )?))
     }
 
     fn ticket_for<'a>(&mut self, tables: impl Iterator<Item = &'a Destination>) -> Result<Ticket> {

@@ -38,7 +38,8 @@ impl Ticket {
             let known = self.tables.get(&to);
             let (branch, after) = known.ok_or_else(|| err!(Internal, "no ticket for {to:?}"))?;
             let flushed: Vec<_> = flushed.iter().map(|(at, bytes)| (*at, &bytes[..])).collect();
-            Ok((to, batch::seal(self.run, number, *after, checkpoint.clone(), branch, &flushed)?))
+            let run = to.stream(self.run);
+            Ok((to, batch::seal(run, number, *after, checkpoint.clone(), branch, &flushed)?))
         };
         let mut set = sorted.into_iter().map(seal).collect::<Result<Vec<_>>>()?;
         match &set[..] {
@@ -81,4 +82,28 @@ pub(super) fn unseal(sealed: &[&[u8]]) -> Result<BTreeMap<Destination, Vec<Batch
         }
     }
     Ok(tables)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The parcel of the same folder, sealed for checkpoint 7.
+    #[test]
+    fn a_set_of_version_1_is_read() {
+        let tables =
+            unseal(&[include_bytes!("../../../../tests/fixtures/v1/sealed-set.bin")]).unwrap();
+        let found = tables.iter().map(|(to, batches)| {
+            let (checkpoint, pending) = &batches[0].flushes[0];
+            (
+                *to == Destination::Planned,
+                *checkpoint,
+                &*pending.table,
+                pending.stages[0].resolution().is_some(),
+            )
+        });
+        let expected =
+            [(false, 7, "/no/where/db/t_dirty", false), (true, 7, "/no/where/db/t", true)];
+        assert_eq!(found.collect::<Vec<_>>(), expected);
+    }
 }

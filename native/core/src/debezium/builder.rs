@@ -20,6 +20,18 @@ use crate::{Field, Kind, Result};
 
 /// What Debezium puts in place of a large value that PostgreSQL did not log.
 const UNAVAILABLE: &[u8] = b"__debezium_unavailable_value";
+/// The same in a list of UUIDs, and in an hstore as JSON. A list of numbers has its bytes.
+const ALSO_UNAVAILABLE: [&[u8]; 2] = [
+    b"b68a35a7-17ad-35b3-af2a-ae46edb4545a",
+    br#"{"__debezium_unavailable_value":"__debezium_unavailable_value"}"#,
+];
+
+fn unavailable<T>() -> Result<T> {
+    bail!(
+        InvalidData,
+        "the event lacks a large value that did not change; set the source table's REPLICA IDENTITY to FULL"
+    )
+}
 
 /// Only the vectors that its kind needs are filled.
 pub(super) struct Builder {
@@ -155,7 +167,12 @@ impl Builder {
             (Kind::Binary | Kind::Fixed, _) => self.push_bytes(&scalar::binary(value)?)?,
             (Kind::Struct, fields) => return append_row(fields, &value.object()?, &|_| true),
             (Kind::List, [elements]) => {
-                for element in value.array()? {
+                let array = value.array()?;
+                let bytes = array.iter().map(|element| element.raw().parse().ok());
+                if bytes.eq(UNAVAILABLE.iter().copied().map(Some)) {
+                    return unavailable();
+                }
+                for element in array {
                     fits &= elements.append(element)?;
                 }
                 elements.len() as i64
@@ -186,11 +203,8 @@ impl Builder {
     }
 
     fn push_bytes(&mut self, bytes: &[u8]) -> Result<i64> {
-        if bytes == UNAVAILABLE {
-            bail!(
-                InvalidData,
-                "the event lacks a large value that did not change; set the source table's REPLICA IDENTITY to FULL"
-            );
+        if bytes == UNAVAILABLE || ALSO_UNAVAILABLE.contains(&bytes) {
+            return unavailable();
         }
         self.bytes.extend_from_slice(bytes);
         Ok(self.bytes.len() as i64)

@@ -69,3 +69,18 @@ impl Resolution {
         FORMAT.decode(bytes)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Of three rows, the third replaced the first.
+    #[test]
+    fn version_1_is_read() {
+        let bytes = include_bytes!("../../../../tests/fixtures/v1/resolved-keys.bin");
+        let resolution = Resolution::from_bytes(bytes).unwrap();
+        let (path, positions) = resolution.dead().next().unwrap().unwrap();
+        assert!(path.starts_with("/no/where/db/t/data/"), "{path}");
+        assert_eq!((&resolution.keys[..], Vec::from_iter(positions)), (&[1][..], vec![0]));
+    }
+}

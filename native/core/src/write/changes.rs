@@ -184,6 +184,17 @@ impl Intake {
         })
     }
 
+    /// Whether a row's value in that column, whose levels are joined by dots, can matter.
+    pub(super) fn reads(&self, input: &[ArrayRef], row: usize, column: &str) -> bool {
+        let column = format!("{}.", column.to_lowercase());
+        let holds = |top: &Mapping| column.starts_with(&format!("{}.", top.name.to_lowercase()));
+        match self.actions(&super::screen::slice(input, row..row + 1)).as_deref() {
+            Ok([Action::Ignore]) => false,
+            Ok([Action::Delete]) => self.keys.iter().chain(&self.order).any(holds),
+            _ => true,
+        }
+    }
+
     fn actions(&self, input: &[ArrayRef]) -> Result<Vec<Action>> {
         let rows = row_count(input);
         let kinds = match input.get(self.columns..) {

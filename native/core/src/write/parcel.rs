@@ -3,6 +3,7 @@
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use super::{Pending, Stage};
 use crate::Result;
@@ -21,6 +22,20 @@ pub(crate) enum Destination {
     Planned,
     /// A branch of a table that records name.
     Named(Address, String),
+}
+
+impl Destination {
+    /// A committer's identity for this destination. Two of them may share a history, as a new branch
+    /// does with main, and one's proof must not pass for the other's.
+    pub(crate) fn stream(&self, run: Uuid) -> Uuid {
+        let Self::Named(Address { namespace, name }, branch) = self else {
+            return run;
+        };
+        let levels = namespace.as_deref().unwrap_or_default().join("\0");
+        let text = format!("{levels}\0{name}\0{branch}");
+        let hash = murmur3::murmur3_x64_128(&mut text.as_bytes(), 0).unwrap_or_default();
+        Uuid::from_u128(run.as_u128() ^ hash)
+    }
 }
 
 /// The rows that a write with a `dirty.policy` was given, and how many of them it set aside.

@@ -139,8 +139,7 @@ impl TableWriter {
         &self.inputs[input].fields
     }
 
-    /// Checks rows of an input, and puts them into storage form.
-    pub(super) fn read(&mut self, input: usize, columns: &[ArrayRef]) -> Result<Changes> {
+    pub(super) fn intake(&mut self, input: usize) -> Result<&Intake> {
         if std::mem::take(&mut self.is_fresh) {
             self.follow()?;
         }
@@ -148,7 +147,12 @@ impl TableWriter {
             Some(intake) => intake,
             None => self.fit(input)?,
         };
-        let changes = self.inputs[input].intake.insert(intake).read(columns)?;
+        Ok(self.inputs[input].intake.insert(intake))
+    }
+
+    /// Checks rows of an input, and puts them into storage form.
+    pub(super) fn read(&mut self, input: usize, columns: &[ArrayRef]) -> Result<Changes> {
+        let changes = self.intake(input)?.read(columns)?;
         if let Some(router) = &mut self.trial {
             router.clear();
             router.route(&changes.data, &changes.rows(|action| action == Action::Write))?;

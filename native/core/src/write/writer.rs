@@ -187,8 +187,14 @@ impl Writer {
             let input = writer.inputs.get(input);
             let input = *input.ok_or_else(|| err!(InvalidArgument, "there is no such input"))?;
             // The first fault of a row stays.
-            let bad = faults.into_iter().rev().map(|fault| (fault.row, fault.into_error()));
-            writer.write_rows(input, columns, bad.collect())
+            let mut bad = BTreeMap::new();
+            for fault in faults {
+                if writer.tables[input.0].intake(input.1)?.reads(columns, fault.row, &fault.column)
+                {
+                    bad.entry(fault.row).or_insert_with(|| fault.into_error());
+                }
+            }
+            writer.write_rows(input, columns, bad)
         })
     }
 

@@ -1,5 +1,6 @@
 package dev.frazil.core;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -221,6 +222,51 @@ class DebeziumTest {
             row ->
                 assertThat((String) row.get(4))
                     .contains(bad.get(((String) row.get(5)).replace('"', '`'))));
+  }
+
+  @Test
+  void aDirtyEventDoesNotFixTheKey() {
+    try (DynamicJob job = new DynamicJob(folder, "dirty.policy", "skip")) {
+      job.event("", event("t", "t", "null"))
+          .event("{`id`:1}", event("t", "c", "{`id`:1}"))
+          .commit();
+    }
+    assertThat(table("t").schema().identifierFieldNames()).containsExactly("id");
+  }
+
+  @Test
+  void noStandInForALargeValueIsStored() {
+    String standIn = "__debezium_unavailable_value";
+    for (String value :
+        List.of(
+            "`" + standIn + "`",
+            Arrays.toString(standIn.getBytes(UTF_8)),
+            "[`" + UUID.nameUUIDFromBytes(standIn.getBytes(UTF_8)) + "`]",
+            "`{\\`" + standIn + "\\`:\\`" + standIn + "\\`}`")) {
+      try (DynamicJob job = new DynamicJob(folder)) {
+        assertThatThrownBy(
+                () -> job.event("{`id`:1}", event("t", "u", "{`id`:1,`v`:" + value + "}")).seal())
+            .hasMessageContaining("REPLICA IDENTITY");
+      }
+    }
+  }
+
+  @Test
+  void anUpdateMayChangeTheKeyAndAColumnMayBeWidenedMeanwhile() {
+    Schema schema =
+        new Schema(
+            List.of(
+                Types.NestedField.required(1, "id", Types.IntegerType.get()),
+                Types.NestedField.optional(2, "n", Types.IntegerType.get())),
+            Set.of(1));
+    Table table = Tables.create(folder.resolve("public/t"), schema, 2);
+    try (DynamicJob job = new DynamicJob(folder)) {
+      job.event("", event("t", "c", "{`id`:1,`n`:1}")).commit();
+      table.refresh();
+      table.updateSchema().updateColumn("n", Types.LongType.get()).commit();
+      job.event("", event("t", "u", "{`id`:2,`n`:5000000000},`before`:{`id`:1,`n`:1}")).commit();
+    }
+    assertThat(Rows.read(table)).containsExactly(Rows.row(2, 5_000_000_000L));
   }
 
   @Test

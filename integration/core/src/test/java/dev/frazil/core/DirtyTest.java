@@ -1,11 +1,11 @@
 package dev.frazil.core;
 
-import com.fasterxml.jackson.databind.ObjectMapper;
 import static org.apache.iceberg.types.Types.NestedField.optional;
 import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.FailPoints;
 import dev.frazil.bridge.Writer;
@@ -138,6 +138,22 @@ class DirtyTest {
         .containsExactly(
             "a value of the partition field `price_trunc` overflows decimal(4, 2)",
             "column `name`: too odd");
+  }
+
+  @Test
+  void aDeleteIsNotDirtyForAValueBesideItsKey() {
+    Table table = create(PartitionSpec.unpartitioned());
+    try (Job job = new Job(table, Map.of("dirty.policy", "table"))) {
+      job.insert(1L, "a", null, null).commit();
+      Values.append(job.writer.column(0), job.plan.input().get(0).type(), 1L);
+      job.writer.column(1).reject("name", "too odd");
+      job.writer.column(2).appendNull();
+      job.writer.column(3).appendNull();
+      job.writer.endRow(Writer.DELETE);
+      job.commit();
+    }
+    assertThat(Rows.read(table)).isEmpty();
+    assertThat(dirty()).isEmpty();
   }
 
   @Test

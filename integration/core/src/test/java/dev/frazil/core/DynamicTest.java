@@ -118,6 +118,23 @@ class DynamicTest {
   }
 
   @Test
+  void aNewBranchDoesNotTakeMainsProofForItsOwn() {
+    try (DynamicJob job = new DynamicJob(folder)) {
+      Writer.Input staging =
+          job.writer.addInput("db.t", "staging", List.of(ID), List.of(), List.of());
+      staging.begin();
+      Values.append(staging.column(0), ID.type(), 2);
+      staging.endRow(Writer.INSERT);
+      List<Bytes> sealed = job.write("db.t", List.of(ID), List.of(), Writer.INSERT, 1).seal();
+      job.committer.commitSealed(sealed);
+      job.committer.commitSealed(sealed);
+    }
+    assertThat(Rows.read(table("t"))).containsExactly(Rows.row(1));
+    assertThat(Rows.read(table("t"), "staging"))
+        .containsExactlyInAnyOrder(Rows.row(1), Rows.row(2));
+  }
+
+  @Test
   void mistakesAreRefused() {
     Map<String, Consumer<DynamicJob>> mistakes =
         Map.of(

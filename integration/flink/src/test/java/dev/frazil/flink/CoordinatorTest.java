@@ -22,6 +22,7 @@ import java.util.stream.Collectors;
 import java.util.stream.LongStream;
 import org.apache.flink.api.common.RuntimeExecutionMode;
 import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ExecutionOptions;
 import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.runtime.jobgraph.JobVertex;
@@ -36,7 +37,6 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
 import org.apache.flink.util.SerializedValue;
-import org.apache.flink.configuration.Configuration;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.flink.FlinkSchemaUtil;
@@ -292,6 +292,14 @@ class CoordinatorTest {
     }
     start(2, savepoint);
     finish();
+  }
+
+  @Test
+  void aReportOfManyFilesArrivesInPieces() throws Exception {
+    table.updateSpec().addField("id").commit();
+    start(1, null);
+    commit(600);
+    assertThat(Tables.dataFiles(table)).hasSize(540);
   }
 
   @Test

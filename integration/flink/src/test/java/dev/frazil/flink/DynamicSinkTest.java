@@ -10,6 +10,7 @@ import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.ChangeStream.Change;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
+import java.math.BigDecimal;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -17,16 +18,19 @@ import java.util.Map;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.functions.FlatMapFunction;
 import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.configuration.Configuration;
 import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.runtime.jobgraph.SavepointRestoreSettings;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.data.DecimalData;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.IntType;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.util.Collector;
-import org.apache.flink.configuration.Configuration;
 import org.apache.iceberg.Table;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -133,7 +137,12 @@ class DynamicSinkTest {
         .writeParallelism(parallelism)
         .uidSuffix("mirror")
         .append();
-    JobGraph graph = env.getStreamGraph().getJobGraph();
+    var stream = env.getStreamGraph();
+    assertThat(stream.getStreamNodes())
+        .filteredOn(node -> node.getOperatorName().endsWith("Write"))
+        .singleElement()
+        .matches(node -> !node.getInEdges().get(0).supportsUnalignedCheckpoints());
+    JobGraph graph = stream.getJobGraph();
     if (savepoint != null) {
       graph.setSavepointRestoreSettings(SavepointRestoreSettings.forPath(savepoint));
     }
@@ -151,6 +160,7 @@ class DynamicSinkTest {
           all.addAll(next);
           feed.emit(next);
         };
+    configuration.set(CheckpointingOptions.ENABLE_UNALIGNED, kind.equals("records"));
     start(kind, 3, null);
     emit.run();
     job.checkpoint();
@@ -195,6 +205,28 @@ class DynamicSinkTest {
           Rows.read(Tables.load(folder.resolve("db/log")), "audit"),
           all.stream().map(change -> Rows.row(change.id(), 0, null, change.seq())).toList());
     }
+  }
+
+  @Test
+  void aKeyHasOneWriterWhateverItsScale() {
+    StreamExecutionEnvironment env = new StreamExecutionEnvironment(Cluster.configuration());
+    FrazilDynamicSink.forInput(env.fromSequence(0, 199).setParallelism(1))
+        .generator(
+            (Long number, Collector<DynamicRecord> out) -> {
+              int scale = number < 100 ? 2 : 1;
+              DecimalData key =
+                  DecimalData.fromBigDecimal(BigDecimal.valueOf(number % 100), 7 + scale, scale);
+              RowType type = RowType.of(new DecimalType(7 + scale, scale));
+              out.collect(
+                  new DynamicRecord(
+                      new DynamicTable("db.t", type).withKeys("f0"), GenericRowData.of(key)));
+            })
+        .catalog(Map.of("catalog-type", "hadoop", "warehouse", folder.toString()))
+        .writeParallelism(3)
+        .append();
+    job = new Running(env.getStreamGraph().getJobGraph());
+    assertThat(job.failure()).isEmpty();
+    assertThat(Rows.read(Tables.load(folder.resolve("db/t")))).hasSize(100);
   }
 
   @Test

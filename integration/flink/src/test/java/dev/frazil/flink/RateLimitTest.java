@@ -53,8 +53,8 @@ class RateLimitTest {
   /** With skew, three of four tasks have no rows. A binary row of one long has 16 bytes. */
   @ParameterizedTest
   @CsvSource({"1, rows, 1, false", "4, rows, 1, false", "4, rows, 1, true", "4, bytes, 16, false"})
-  void aSinkKeepsItsRateAndItsCheckpoints(int parallelism, String unit, int perRow, boolean skewed)
-      throws Exception {
+  void aSinkKeepsItsRateAndItsCheckpoints(
+      int parallelism, String unit, int perRow, boolean skewed) {
     Table table = Tables.create(folder, SCHEMA, 2);
     Passage passage = passage();
     String key = folder.toString();
@@ -73,7 +73,7 @@ class RateLimitTest {
         .equalityFieldColumns(List.of("id"))
         .set("rate-limit." + unit + "-per-second", Integer.toString(RATE * perRow))
         .append();
-    env.execute();
+    assertThat(new Running(env.getStreamGraph().getJobGraph()).failure()).isEmpty();
     passage.assertRate(ROWS, RATE);
     assertThat(Rows.read(table)).hasSize(ROWS);
     assertThat(Tables.snapshots(table)).hasSizeGreaterThan(4);
@@ -81,7 +81,7 @@ class RateLimitTest {
 
   @ParameterizedTest
   @CsvSource({"1, rows, 1, 4", "4, rows, 1, 4", "4, rows, 1, 1", "4, bytes, 8, 4"})
-  void aSourceKeepsItsRate(int parallelism, String unit, int perRow, int files) throws Exception {
+  void aSourceKeepsItsRate(int parallelism, String unit, int perRow, int files) {
     Table table = Tables.create(folder, SCHEMA, 2);
     IntStream.range(0, files)
         .forEach(file -> Tables.append(table, RandomRecords.generate(SCHEMA, file, ROWS / files)));
@@ -96,7 +96,7 @@ class RateLimitTest {
         .setParallelism(parallelism)
         .map(row -> PASSAGES.get(key).pass())
         .sinkTo(new DiscardingSink<>());
-    env.execute();
+    assertThat(new Running(env.getStreamGraph().getJobGraph()).failure()).isEmpty();
     passage.assertRate(ROWS, RATE);
   }
 }

@@ -1,6 +1,5 @@
 package dev.frazil.servers;
 
-
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;

@@ -5,7 +5,6 @@ import dev.frazil.bridge.PartitionField.Transform;
 import dev.frazil.bridge.PartitionHash;
 import java.io.Serializable;
 import java.math.RoundingMode;
-import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.api.java.functions.KeySelector;
 import org.apache.flink.table.data.RowData;
@@ -22,27 +21,38 @@ public final class RowHash implements KeySelector<RowData, Integer> {
     long of(RowData row, int position);
   }
 
+  private interface Leaf {
+    FieldHash of(LogicalType type, PartitionField part);
+  }
+
   private final int[] positions;
   private final FieldHash[] fields;
 
-  private RowHash(RowType type, List<PartitionField> parts) {
+  private RowHash(RowType type, List<PartitionField> parts, Leaf leaf) {
     positions = new int[parts.size()];
     fields = new FieldHash[parts.size()];
     for (int i = 0; i < fields.length; i++) {
       PartitionField part = parts.get(i);
       positions[i] = type.getFieldIndex(part.source().get(0));
-      fields[i] = inside(type.getTypeAt(positions[i]), part, 1);
+      fields[i] = inside(type.getTypeAt(positions[i]), part, 1, leaf);
     }
   }
 
   public static RowHash ofKeys(RowType type, List<List<String>> keys) {
-    List<PartitionField> parts = new ArrayList<>();
-    keys.forEach(key -> parts.add(new PartitionField(key, Transform.IDENTITY, 0)));
-    return new RowHash(type, parts);
+    return new RowHash(type, identities(keys), RowHash::leaf);
+  }
+
+  /** Alike for equal keys whose columns differ in scale or precision. */
+  public static RowHash ofKeysOfAnyPrecision(RowType type, List<List<String>> keys) {
+    return new RowHash(type, identities(keys), RowHash::coarseLeaf);
+  }
+
+  private static List<PartitionField> identities(List<List<String>> keys) {
+    return keys.stream().map(key -> new PartitionField(key, Transform.IDENTITY, 0)).toList();
   }
 
   public static RowHash ofPartition(RowType type, List<PartitionField> partitioning) {
-    return new RowHash(type, partitioning);
+    return new RowHash(type, partitioning, RowHash::leaf);
   }
 
   @Override
@@ -54,17 +64,37 @@ public final class RowHash implements KeySelector<RowData, Integer> {
     return Long.hashCode(hash);
   }
 
-  private static FieldHash inside(LogicalType type, PartitionField part, int depth) {
+  private static FieldHash inside(LogicalType type, PartitionField part, int depth, Leaf leaf) {
     if (depth == part.source().size()) {
-      return leaf(type, part);
+      return leaf.of(type, part);
     }
     RowType struct = (RowType) type;
     int arity = struct.getFieldCount();
     int position = struct.getFieldIndex(part.source().get(depth));
-    FieldHash field = inside(struct.getTypeAt(position), part, depth + 1);
+    FieldHash field = inside(struct.getTypeAt(position), part, depth + 1, leaf);
     return (row, at) -> {
       RowData inner = row.getRow(at, arity);
       return inner.isNullAt(position) ? -1 : field.of(inner, position);
+    };
+  }
+
+  private static FieldHash coarseLeaf(LogicalType type, PartitionField part) {
+    return switch (type.getTypeRoot()) {
+      case DECIMAL -> {
+        int precision = LogicalTypeChecks.getPrecision(type);
+        int scale = LogicalTypeChecks.getScale(type);
+        yield (row, at) ->
+            row.getDecimal(at, precision, scale)
+                .toBigDecimal()
+                .stripTrailingZeros()
+                .unscaledValue()
+                .longValue();
+      }
+      case TIMESTAMP_WITHOUT_TIME_ZONE, TIMESTAMP_WITH_LOCAL_TIME_ZONE -> {
+        int precision = LogicalTypeChecks.getPrecision(type);
+        yield (row, at) -> row.getTimestamp(at, precision).getMillisecond();
+      }
+      default -> leaf(type, part);
     };
   }
 

@@ -1,6 +1,7 @@
 package dev.frazil.flink.sink;
 
 import dev.frazil.bridge.WritePlan;
+import java.io.ByteArrayOutputStream;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.UUID;
@@ -27,9 +28,18 @@ final class CommitCoordinator implements OperatorCoordinator, CoordinationReques
     }
   }
 
+  private record Session(String id, ByteArrayOutputStream pieces) {
+    CommitState.Sealed take() {
+      CommitState.Sealed sealed = CommitState.decode(pieces.toByteArray());
+      pieces.reset();
+      return sealed;
+    }
+  }
+
   private final Provider settings;
   private final Context context;
-  private final Map<Integer, String> sessions = new HashMap<>();
+  private final Map<Integer, Session> sessions = new HashMap<>();
+  private final Map<Integer, Integer> failedAttempts = new HashMap<>();
   private CommitMetrics metrics;
 
   /** Null until a subtask speaks. */
@@ -48,30 +58,43 @@ final class CommitCoordinator implements OperatorCoordinator, CoordinationReques
   @Override
   public CompletableFuture<CoordinationResponse> handleCoordinationRequest(
       CoordinationRequest request) {
-    String session;
-    if (request instanceof Messages.Hello hello) {
-      if (run == null) {
-        run =
-            new CommitRun(() -> new Publisher(settings.plan(), settings.table(), metrics), context);
-      }
-      session = UUID.randomUUID().toString();
-      sessions.put(hello.subtask(), session);
-    } else {
-      Messages.InSession message = (Messages.InSession) request;
-      session = message.session();
-      if (!session.equals(sessions.get(message.subtask()))) {
-        return CompletableFuture.failedFuture(
-            new IllegalStateException("This attempt of the sink's task has been replaced"));
-      }
-      if (message.news() instanceof Messages.Restored restored) {
-        run.restore(message.subtask(), restored);
-      } else if (message.news() instanceof Messages.Report report) {
-        run.report(message.subtask(), report);
-      } else {
-        run.complete(((Messages.Poll) message.news()).complete());
-      }
+    Session session =
+        request instanceof Messages.Hello hello ? greet(hello) : hear((Messages.InSession) request);
+    return session == null
+        ? CompletableFuture.failedFuture(
+            new IllegalStateException("This attempt of the sink's task has been replaced"))
+        : CompletableFuture.completedFuture(run.status(session.id()).toResponse());
+  }
+
+  /** Null for a task that has been given up, and does not know it yet. */
+  private Session greet(Messages.Hello hello) {
+    if (hello.parallelism() != context.currentParallelism()
+        || hello.attempt() <= failedAttempts.getOrDefault(hello.subtask(), -1)) {
+      return null;
     }
-    return CompletableFuture.completedFuture(run.status(session).toResponse());
+    if (run == null) {
+      run = new CommitRun(() -> new Publisher(settings.plan(), settings.table(), metrics), context);
+    }
+    sessions.put(
+        hello.subtask(), new Session(UUID.randomUUID().toString(), new ByteArrayOutputStream()));
+    return sessions.get(hello.subtask());
+  }
+
+  /** Null if the session is over. */
+  private Session hear(Messages.InSession message) {
+    Session session = sessions.get(message.subtask());
+    if (session == null || !session.id().equals(message.session())) {
+      return null;
+    } else if (message.news() instanceof Messages.Piece piece) {
+      session.pieces().writeBytes(piece.bytes().array());
+    } else if (message.news() instanceof Messages.Restored restored) {
+      run.restore(message.subtask(), restored.checkpoint(), session.take());
+    } else if (message.news() instanceof Messages.Report report) {
+      run.report(message.subtask(), report.checkpoint(), session.take());
+    } else {
+      run.complete(((Messages.Poll) message.news()).complete());
+    }
+    return session;
   }
 
   @Override
@@ -88,6 +111,7 @@ final class CommitCoordinator implements OperatorCoordinator, CoordinationReques
 
   @Override
   public void executionAttemptFailed(int subtask, int attempt, Throwable cause) {
+    failedAttempts.merge(subtask, attempt, Math::max);
     sessions.remove(subtask);
   }
 

@@ -1,10 +1,10 @@
 package dev.frazil.flink.sink;
 
-import org.apache.flink.runtime.state.StateSnapshotContext;
-import org.apache.flink.runtime.state.StateInitializationContext;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.WritePlan;
 import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.runtime.state.StateInitializationContext;
+import org.apache.flink.runtime.state.StateSnapshotContext;
 
 /** Commits every writer's files. Only its first subtask gets any, should Flink give it more. */
 final class CommitOperator<T> extends CommitStage<T> {

@@ -75,7 +75,7 @@ final class CommitRun {
             if (!isOver) {
               work.run();
             }
-          } catch (RuntimeException | LinkageError e) {
+          } catch (Throwable e) {
             if (!isOver) {
               isOver = true;
               context.failJob(e);
@@ -89,21 +89,14 @@ final class CommitRun {
   }
 
   /** A subtask that restarts within a run has nothing that the run has not seen. */
-  synchronized void restore(int subtask, Messages.Restored state) {
-    if (!restored.contains(subtask)) {
-      add(subtask, state.checkpoint(), state.part());
-      if (state.isLast()) {
-        restored.add(subtask);
-        complete(state.checkpoint());
-      }
+  synchronized void restore(int subtask, long checkpoint, CommitState.Sealed state) {
+    if (restored.add(subtask)) {
+      report(subtask, checkpoint, state);
+      complete(checkpoint);
     }
   }
 
-  synchronized void report(int subtask, Messages.Report report) {
-    add(subtask, report.checkpoint(), report.part());
-  }
-
-  private void add(int subtask, long checkpoint, CommitState.Sealed sealed) {
+  synchronized void report(int subtask, long checkpoint, CommitState.Sealed sealed) {
     parts.computeIfAbsent(checkpoint, key -> new ArrayList<>()).add(new Part(subtask, sealed));
   }
 

@@ -1,9 +1,9 @@
 package dev.frazil.flink.sink;
 
-import org.apache.flink.runtime.state.StateInitializationContext;
 import dev.frazil.bridge.Maintainer;
 import dev.frazil.bridge.WritePlan;
 import org.apache.flink.api.java.tuple.Tuple2;
+import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.BoundedOneInput;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;

@@ -1,7 +1,5 @@
 package dev.frazil.flink.sink;
 
-import org.apache.flink.runtime.state.StateInitializationContext;
-import org.apache.flink.api.common.typeutils.base.array.BytePrimitiveArraySerializer;
 import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Committer;
 import dev.frazil.bridge.FrazilException;
@@ -18,7 +16,9 @@ import java.util.TreeMap;
 import java.util.function.Function;
 import org.apache.flink.api.common.state.ListState;
 import org.apache.flink.api.common.state.ListStateDescriptor;
+import org.apache.flink.api.common.typeutils.base.array.BytePrimitiveArraySerializer;
 import org.apache.flink.api.java.tuple.Tuple2;
+import org.apache.flink.runtime.state.StateInitializationContext;
 
 /**
  * The files that a subtask of the sink's last stage has been sent, until they are committed.

@@ -9,6 +9,7 @@ import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.java.tuple.Tuple4;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.streaming.api.transformations.PartitionTransformation;
 
 /** The sink of records that name their tables. A router turns them into bytes for the shuffle. */
 public final class DynamicSink<T> extends OperatorSink<T> {
@@ -17,10 +18,7 @@ public final class DynamicSink<T> extends OperatorSink<T> {
   /** All that have one slot reach one writer, in order. */
   static final int SLOTS = 4096;
 
-  /**
-   * A slot, and what its router gives the other fields. No checkpoint holds these: Flink keeps the
-   * edges inside a sink aligned.
-   */
+  /** A slot, and what its router gives the other fields. */
   private static final TypeInformation<Tuple4<Integer, Long, byte[], byte[]>> ROUTED =
       Types.TUPLE(
           Types.INT,
@@ -56,9 +54,14 @@ public final class DynamicSink<T> extends OperatorSink<T> {
   @Override
   public DataStream<T> addPreWriteTopology(DataStream<T> input) {
     var routed =
-        identified(input.transform("Route", ROUTED, router), "route")
+        identified(unkeyed(input).transform("Route", ROUTED, router), "route")
             .setParallelism(input.getParallelism());
     var throttled = throttled(routed, record -> record.f3.length);
-    return write(input, throttled.keyBy(record -> record.f0, Types.INT), intake);
+    var keyed = throttled.keyBy(record -> record.f0, Types.INT);
+    // A record may rely on an earlier one for its table, so no checkpoint may hold any.
+    ((PartitionTransformation<?>) keyed.getTransformation())
+        .getPartitioner()
+        .disableUnalignedCheckpoints();
+    return write(input, keyed, intake);
   }
 }

@@ -1,11 +1,11 @@
 package dev.frazil.flink.sink;
 
-import org.apache.flink.api.common.typeutils.base.array.BytePrimitiveArraySerializer;
 import dev.frazil.bridge.Bytes;
 import java.io.IOException;
 import java.io.Serializable;
 import java.io.UncheckedIOException;
 import java.util.List;
+import org.apache.flink.api.common.typeutils.base.array.BytePrimitiveArraySerializer;
 import org.apache.flink.core.memory.DataOutputSerializer;
 import org.apache.flink.runtime.operators.coordination.CoordinationRequest;
 import org.apache.flink.runtime.operators.coordination.CoordinationResponse;
@@ -18,20 +18,21 @@ final class Messages {
   private Messages() {}
 
   /** Starts a session, which ends when its subtask fails or the coordinator is reset. */
-  record Hello(int subtask) implements CoordinationRequest {}
+  record Hello(int subtask, int attempt, int parallelism) implements CoordinationRequest {}
 
   /** Any other request. It is refused unless its session goes on. */
   record InSession(int subtask, String session, Serializable news) implements CoordinationRequest {}
 
-  /**
-   * A piece of the subtask's restored state. They are sent apart, since a request's size is
-   * bounded.
-   */
-  record Restored(long checkpoint, CommitState.Sealed part, boolean isLast)
-      implements Serializable {}
+  /** A request's size is bounded, so a {@link CommitState.Sealed} goes ahead in pieces. */
+  record Piece(Bytes bytes) implements Serializable {}
 
-  /** What the subtask has sealed for a checkpoint that it has yet to acknowledge. */
-  record Report(long checkpoint, CommitState.Sealed part) implements Serializable {}
+  /** The pieces were the subtask's restored state. */
+  record Restored(long checkpoint) implements Serializable {}
+
+  /**
+   * The pieces were what the subtask has sealed for a checkpoint that it has yet to acknowledge.
+   */
+  record Report(long checkpoint) implements Serializable {}
 
   /** Says that a checkpoint is complete, or with -1 nothing. */
   record Poll(long complete) implements Serializable {}

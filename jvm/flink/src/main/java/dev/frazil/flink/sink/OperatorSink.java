@@ -1,17 +1,17 @@
 package dev.frazil.flink.sink;
 
-import org.apache.flink.api.connector.sink2.WriterInitContext;
-import org.apache.flink.streaming.api.connector.sink2.SupportsPreWriteTopology;
-import org.apache.flink.api.connector.sink2.SinkWriter;
-import org.apache.flink.api.connector.sink2.Sink;
 import dev.frazil.bridge.WritePlan;
 import java.io.IOException;
 import java.util.Optional;
 import org.apache.flink.api.common.RuntimeExecutionMode;
+import org.apache.flink.api.connector.sink2.Sink;
+import org.apache.flink.api.connector.sink2.SinkWriter;
+import org.apache.flink.api.connector.sink2.WriterInitContext;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.ExecutionOptions;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
+import org.apache.flink.streaming.api.connector.sink2.SupportsPreWriteTopology;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
@@ -61,6 +61,11 @@ abstract class OperatorSink<T> implements Sink<T>, SupportsPreWriteTopology<T> {
     return added.getTransformation().getUid() == null ? operator : operator.uid(uid);
   }
 
+  /** In batch mode Flink sorts the input of a keyed operator, and not stably. Keeps the shuffle. */
+  static <R> DataStream<R> unkeyed(DataStream<R> stream) {
+    return new DataStream<>(stream.getExecutionEnvironment(), stream.getTransformation());
+  }
+
   /**
    * Applies the rate limit. It comes before any shuffle, whose buffers a barrier would wait for.
    */
@@ -69,7 +74,7 @@ abstract class OperatorSink<T> implements Sink<T>, SupportsPreWriteTopology<T> {
       return input;
     }
     var throttle = new ThrottleOperator<>(plan.rateLimit(), size);
-    return identified(input.transform("Throttle", input.getType(), throttle), "throttle")
+    return identified(unkeyed(input).transform("Throttle", input.getType(), throttle), "throttle")
         .setParallelism(input.getParallelism());
   }
 
@@ -78,10 +83,8 @@ abstract class OperatorSink<T> implements Sink<T>, SupportsPreWriteTopology<T> {
       DataStream<T> input, DataStream<R> routed, WriteOperator.Intake<R> intake) {
     StreamExecutionEnvironment env = input.getExecutionEnvironment();
     int parallelism = plan.parallelism().orElse(input.getParallelism());
-    // In batch mode Flink sorts the input of a keyed operator, and not stably. Keep only the
-    // shuffle.
     var writers =
-        new DataStream<>(env, routed.getTransformation())
+        unkeyed(routed)
             .transform("Write", WriteOperator.OUTPUT, new WriteOperator<>(plan, intake, name))
             .setParallelism(parallelism);
     identified(writers, "write");

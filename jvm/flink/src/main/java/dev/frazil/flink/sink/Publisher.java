@@ -1,11 +1,11 @@
 package dev.frazil.flink.sink;
 
-import org.apache.flink.runtime.util.EnvironmentInformation;
 import dev.frazil.bridge.Committer;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.WritePlan;
 import java.util.Map;
 import org.apache.flink.runtime.execution.SuppressRestartsException;
+import org.apache.flink.runtime.util.EnvironmentInformation;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 

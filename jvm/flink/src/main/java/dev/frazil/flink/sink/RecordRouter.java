@@ -1,7 +1,5 @@
 package dev.frazil.flink.sink;
 
-import java.util.IdentityHashMap;
-import org.apache.flink.table.runtime.typeutils.RowDataSerializer;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.bridge.WritePlan;
@@ -15,6 +13,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.BitSet;
 import java.util.HashMap;
+import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
@@ -29,6 +28,7 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.binary.BinaryRowData;
 import org.apache.flink.table.data.binary.BinarySegmentUtils;
+import org.apache.flink.table.runtime.typeutils.RowDataSerializer;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.util.Collector;
 import org.apache.flink.util.InstantiationUtil;
@@ -115,7 +115,7 @@ final class RecordRouter<T>
       // Whatever order a version of the schema or a record has them in, a key hashes alike.
       Stream<String> sorted = keys.stream().sorted(String.CASE_INSENSITIVE_ORDER);
       List<List<String>> paths = sorted.map(name -> path(given, given.schema(), name)).toList();
-      key = keys.isEmpty() ? null : RowHash.ofKeys(given.schema(), paths);
+      key = keys.isEmpty() ? null : RowHash.ofKeysOfAnyPrecision(given.schema(), paths);
       int subtask = getRuntimeContext().getTaskInfo().getIndexOfThisSubtask();
       firstSlot = given.name().hashCode() + (key == null ? 61 * subtask : 0);
       serializer = new RowDataSerializer(given.schema());

@@ -1,12 +1,11 @@
 package dev.frazil.flink.sink;
 
-import org.apache.flink.runtime.state.StateInitializationContext;
 import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Committer;
-import dev.frazil.bridge.Tally;
 import dev.frazil.bridge.WritePlan;
 import java.io.Serializable;
-import java.util.List;
+import java.util.Arrays;
+import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.api.java.tuple.Tuple2;
 import org.apache.flink.runtime.checkpoint.CheckpointOptions;
 import org.apache.flink.runtime.checkpoint.SavepointType;
@@ -14,6 +13,7 @@ import org.apache.flink.runtime.jobgraph.OperatorID;
 import org.apache.flink.runtime.operators.coordination.CoordinationRequest;
 import org.apache.flink.runtime.operators.coordination.OperatorCoordinator;
 import org.apache.flink.runtime.state.CheckpointStreamFactory;
+import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperatorFactory;
 import org.apache.flink.streaming.api.operators.CoordinatedOperatorFactory;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperatorFactory;
@@ -32,6 +32,7 @@ import org.apache.flink.util.SerializedValue;
 final class ReportOperator<T> extends CommitStage<T> {
   private static final long serialVersionUID = 1L;
   private static final long POLL_MILLIS = 20;
+  private static final int PIECE_BYTES = 64 << 10;
 
   private transient Messages.Status status;
   private transient boolean isEnding;
@@ -48,20 +49,22 @@ final class ReportOperator<T> extends CommitStage<T> {
   @Override
   public void initializeState(StateInitializationContext context) throws Exception {
     super.initializeState(context);
-    ask(new Messages.Hello(subtask()));
+    TaskInfo task = getRuntimeContext().getTaskInfo();
+    ask(new Messages.Hello(subtask(), task.getAttemptNumber(), task.getNumberOfParallelSubtasks()));
     long checkpoint = context.getRestoredCheckpointId().orElse(0);
-    CommitState.Sealed restored = state.through(checkpoint);
-    for (Bytes batch : restored.batches()) {
-      tell(
-          new Messages.Restored(
-              checkpoint, new CommitState.Sealed(List.of(batch), Tally.ZERO), false));
-    }
-    tell(
-        new Messages.Restored(
-            checkpoint, new CommitState.Sealed(List.of(), restored.tally()), true));
+    send(state.through(checkpoint));
+    tell(new Messages.Restored(checkpoint));
     while (status.ticket().array().length == 0) {
       Thread.sleep(POLL_MILLIS);
       tell(new Messages.Poll(-1));
+    }
+  }
+
+  private void send(CommitState.Sealed sealed) throws Exception {
+    byte[] bytes = CommitState.encode(sealed);
+    for (int at = 0; at < bytes.length; at += PIECE_BYTES) {
+      int end = Math.min(bytes.length, at + PIECE_BYTES);
+      tell(new Messages.Piece(new Bytes(Arrays.copyOfRange(bytes, at, end))));
     }
   }
 
@@ -93,7 +96,8 @@ final class ReportOperator<T> extends CommitStage<T> {
     if (state.seal(
         checkpoint,
         files -> Committer.sealPart(status.ticket(), jobId(), operatorId(), checkpoint, files))) {
-      tell(new Messages.Report(checkpoint, state.sealed.get(checkpoint)));
+      send(state.sealed.get(checkpoint));
+      tell(new Messages.Report(checkpoint));
     }
     state.snapshot();
     return super.snapshotState(checkpoint, timestamp, options, factory);

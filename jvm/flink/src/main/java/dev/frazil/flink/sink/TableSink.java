@@ -1,6 +1,5 @@
 package dev.frazil.flink.sink;
 
-import org.apache.flink.table.runtime.typeutils.RowDataSerializer;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.flink.row.FlinkTypes;
@@ -12,6 +11,7 @@ import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.java.functions.KeySelector;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.runtime.typeutils.RowDataSerializer;
 import org.apache.flink.table.types.logical.RowType;
 
 /**

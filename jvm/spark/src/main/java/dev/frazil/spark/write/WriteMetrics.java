@@ -1,10 +1,10 @@
 package dev.frazil.spark.write;
 
 import dev.frazil.bridge.WritePlan;
-import java.util.List;
-import java.util.ArrayList;
 import dev.frazil.bridge.Writer;
 import dev.frazil.spark.read.Metrics;
+import java.util.ArrayList;
+import java.util.List;
 import org.apache.spark.sql.connector.metric.CustomMetric;
 import org.apache.spark.sql.connector.metric.CustomTaskMetric;
 
