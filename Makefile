@@ -5,10 +5,23 @@ export CARGO_TARGET_DIR ?= $(CACHE)/target
 GRADLE_VERSION := 9.3.1
 LIBRARY := libfrazil.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
 DEBUG_LIBRARY := $(CARGO_TARGET_DIR)/debug/$(LIBRARY)
-RELEASE_LIBRARY := $(CARGO_TARGET_DIR)/release/$(LIBRARY)
+HOST := $(shell rustc --print host-tuple)
+release = $(CARGO_TARGET_DIR)/$(1)/release/$(LIBRARY)
+RELEASE_LIBRARY := $(call release,$(HOST))
+TOOLS := $(CACHE)/release-tools
 VENV := $(CACHE)/venv
 SERVERS := $(CACHE)/servers
 installed = $(foreach server,$(1),$(SERVERS)/$(server)/installed)
+
+# The jars hold a library for each of these. A Mac, which is untested, builds only its own.
+TARGETS ?= $(if $(findstring darwin,$(HOST)),$(HOST),x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu)
+architecture = $(firstword $(subst -, ,$(1)))
+platform = $(if $(findstring darwin,$(1)),macos,linux)-$(call architecture,$(1))
+LIBRARIES := $(foreach target,$(TARGETS),$(call platform,$(target))=$(call release,$(target)),)
+
+# Gradle builds for one line of each engine at a time. Its default is the pair between these.
+OLDEST := -PflinkLine=1.20 -PsparkLine=3.5
+NEWEST := -PflinkLine=2.3 -PsparkLine=4.3
 
 # One set of packages and features for every test build, so that each reuses the last.
 CARGO_ALL := --workspace --all-features --locked
@@ -17,7 +30,8 @@ GRADLE := $(or $(shell command -v gradle),$(CACHE)/gradle/bin/gradle)
 gradle = $(GRADLE) --console=plain --no-daemon --project-cache-dir $(CACHE)/gradle-project \
 	-PbuildRoot=$(CACHE)/build -Ppython=$(VENV)/bin/python -Pservers=$(SERVERS) -PnativeLibrary=$(1)
 
-.PHONY: demo test test-all bench bench-s3 soak dist example-kafka example-postgres lint format test-rust test-java test-servers release-library
+.PHONY: demo test test-all bench bench-s3 soak dist publish-local example-kafka example-postgres lint format
+.PHONY: test-rust test-java test-servers test-lines test-stock release-library release-libraries
 .NOTPARALLEL:
 
 demo: release-library $(GRADLE)
@@ -32,8 +46,16 @@ bench-s3: release-library $(GRADLE) $(call installed,seaweedfs)
 soak: release-library $(GRADLE)
 	$(call gradle,$(RELEASE_LIBRARY)) --quiet :integration-bench:soak
 
-dist: release-library $(GRADLE)
-	$(call gradle,$(RELEASE_LIBRARY)) dist
+package = for lines in '' '$(OLDEST)' '$(NEWEST)'; do \
+	$(call gradle,$(RELEASE_LIBRARY)) -PnativeLibraries='$(LIBRARIES)' $$lines $(1) || exit; done
+
+dist: release-libraries $(GRADLE)
+	$(call package,distJar)
+	cp $(dir $(RELEASE_LIBRARY))frazil dist/frazil
+	$(foreach target,$(filter-out $(HOST),$(TARGETS)),cp $(dir $(call release,$(target)))frazil dist/frazil-$(call platform,$(target));)
+
+publish-local: release-libraries $(GRADLE)
+	$(call package,publishToMavenLocal)
 
 test: lint test-rust test-java
 
@@ -43,7 +65,7 @@ example-kafka: release-library $(GRADLE)
 example-postgres: release-library $(GRADLE) $(call installed,postgresql)
 	$(call gradle,$(RELEASE_LIBRARY)) --quiet :examples:postgres
 
-test-all: test test-servers dist example-kafka example-postgres
+test-all: test test-servers test-lines test-stock example-kafka example-postgres
 
 lint: $(VENV)/installed
 	cargo fmt --all --check
@@ -58,19 +80,36 @@ test-rust:
 # Gradle's `check` runs Spotless, and compiles with Error Prone and -Xlint:all -Werror.
 test-java: $(GRADLE) $(VENV)/installed $(call installed,seaweedfs)
 	cargo build $(CARGO_ALL) --all-targets
-	$(call gradle,$(DEBUG_LIBRARY)) --continue check
+	$(call gradle,$(DEBUG_LIBRARY)) --continue --parallel check
 
 test-servers: $(GRADLE) $(call installed,seaweedfs postgresql mariadb mysql azurite)
 	cargo build $(CARGO_ALL) --all-targets
 	$(call gradle,$(DEBUG_LIBRARY)) :integration-core:serversTest
+
+test-lines: $(GRADLE) $(VENV)/installed $(call installed,seaweedfs)
+	cargo build $(CARGO_ALL) --all-targets
+	for lines in '$(OLDEST)' '$(NEWEST)'; do \
+		$(call gradle,$(DEBUG_LIBRARY)) $$lines :integration-flink:check :integration-spark:check || exit; done
+
+test-stock: dist $(call installed,flink spark aarch64 actionlint)
+	$(SERVERS)/actionlint/bin/actionlint .github/workflows/*.yml
+	$(call gradle,$(RELEASE_LIBRARY)) :integration-stock:stockTest
 
 format: $(GRADLE) $(VENV)/installed
 	cargo fmt --all
 	$(VENV)/bin/ruff format --no-cache integration/python
 	$(call gradle,$(DEBUG_LIBRARY)) spotlessApply
 
-release-library:
-	cargo build --release --locked -p frazil-jni -p frazil-cli
+release-library: $(TOOLS)/installed
+	scripts/build-release $(HOST) $(TOOLS)
+
+release-libraries: $(TOOLS)/installed
+	for target in $(TARGETS); do scripts/build-release $$target $(TOOLS) || exit; done
+
+$(TOOLS)/installed: scripts/release-tools.txt
+	python3 -m venv $(TOOLS)
+	$(TOOLS)/bin/pip install --quiet --requirement $<
+	touch $@
 
 $(VENV)/installed: integration/python/requirements.txt
 	python3 -m venv $(VENV)

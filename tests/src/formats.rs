@@ -59,6 +59,8 @@ fn splits_of_version_1_are_read() {
     let lake = lake_with(BEFORE);
     for (split, changelog) in [(FILES_SPLIT, "false"), (CHANGES_SPLIT, "true")] {
         let request = ScanRequest {
+            reading: frazil_core::Reading::Rows,
+            pinned: None,
             engine: Engine::Flink,
             options: [("changelog".into(), changelog.into())].into(),
             columns: None,

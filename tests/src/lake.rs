@@ -23,7 +23,7 @@ impl Lake {
     pub(crate) fn empty() -> Self {
         let folder = TempDir::new().unwrap();
         let name = folder.path().to_str().unwrap().to_owned();
-        let address = TableAddress { properties: BTreeMap::new(), namespace: None, name };
+        let address = TableAddress { name, ..TableAddress::default() };
         Self { folder, table: TableRef::open(&address).unwrap() }
     }
 

@@ -45,7 +45,7 @@ impl Connection {
             let message = "name a catalog with --warehouse or -c uri=..., or a table by its location, such as ./orders";
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        TableRef::open(&TableAddress { properties: self.0.clone(), namespace, name })
+        TableRef::open(&TableAddress { properties: self.0.clone(), namespace, name, staged: None })
     }
 
     pub(crate) fn table(&self, name: &str) -> Result<TableRef> {

@@ -99,6 +99,17 @@ pub enum Transform {
     Void,
 }
 
+impl Transform {
+    /// By any of the names that SQL has for it.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        match name.to_lowercase().trim_end_matches('s') {
+            "date" => Some(Self::Day),
+            "date_hour" => Some(Self::Hour),
+            other => serde_json::from_value(other.into()).ok(),
+        }
+    }
+}
+
 /// One field of a partition spec.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PartitionField {
@@ -240,17 +251,16 @@ impl std::str::FromStr for PartitionField {
     fn from_str(text: &str) -> Result<Self> {
         let call = text.trim().strip_suffix(')').and_then(|call| call.split_once('('));
         let (name, arguments) = call.unwrap_or(("identity", text));
-        let name = name.trim().to_lowercase();
-        let transform = serde_json::from_value(name.trim_end_matches('s').into());
+        let transform = Transform::named(name.trim());
         let arguments: Vec<_> = arguments.split(',').map(str::trim).collect();
         let (transform, source, width) = match (transform, &arguments[..]) {
-            (Ok(sized @ (Transform::Bucket | Transform::Truncate)), [first, second]) => {
+            (Some(sized @ (Transform::Bucket | Transform::Truncate)), [first, second]) => {
                 match first.parse() {
                     Ok(width) => (sized, second, width),
                     Err(_) => (sized, first, second.parse().unwrap_or(0)),
                 }
             }
-            (Ok(transform), [source]) => (transform, source, 0),
+            (Some(transform), [source]) => (transform, source, 0),
             _ => bail!(
                 InvalidArgument,
                 "'{text}' is no partition field, such as region, day(at) or bucket(16, id)"

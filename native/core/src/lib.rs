@@ -22,6 +22,8 @@ mod debezium;
 mod decode;
 mod defaults;
 mod definition;
+#[cfg(test)]
+mod documented;
 mod encode;
 mod error;
 pub mod fail;
@@ -30,6 +32,7 @@ mod host;
 mod index;
 mod intern;
 mod inventory;
+mod listing;
 mod maintain;
 mod manifest;
 mod net;
@@ -51,14 +54,18 @@ mod text;
 mod value;
 mod write;
 
-pub use catalog::{Catalog, TableAddress, TableRef, own_properties};
-pub use commit::{Checkpoint, Committed, Committer, seal_part};
+pub use catalog::{
+    Catalog, Change, ColumnChange, Moved, Place, ReferenceChange, ReferenceKind, Retention,
+    Staging, TableAddress, TableRef, own_properties, parse_partitioning, table_of_statement,
+};
+pub use commit::{Checkpoint, Committed, Committer, Removal, seal_part};
 pub use debezium::route_event;
 pub use definition::{Field, Kind, PartitionField, TableDefinition, Transform, Type};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::{Expression, Literal, Op, parse_time};
 pub use host::{Host, set_host};
 pub use index::{IndexMetrics, Owners};
+pub use listing::Listing;
 pub use maintain::{
     Expiry, Health, Maintenance, ManifestRewrite, Operation, OrphanRemoval, Policy, Report,
     Rewriting, Schedule, Task, run_task,
@@ -68,11 +75,12 @@ pub use rate::RateLimit;
 pub use read::{Position, Reader, Rows, release_caches};
 pub use runtime::set_interrupt_check;
 pub use scan::{
-    Limits, Offset, Planned, PlannedSplit, Planner, ScanFacts, ScanPlan, ScanRequest, Sizing,
+    Limits, Offset, Planned, PlannedSplit, Planner, Reading, ScanFacts, ScanPlan, ScanRequest,
+    Sizing,
 };
 pub use write::{
-    Distribution, DynamicPlan, Engine, Fault, Flushed, Routing, RowKind, SinkPlan, Tally, Target,
-    WritePlan, WriteRequest, Writer, WriterSettings,
+    Deletions, Distribution, DynamicPlan, Engine, Fault, Flushed, Purpose, Routing, RowKind,
+    SinkPlan, SortTerm, Tally, Target, WritePlan, WriteRequest, Writer, WriterSettings,
 };
 
 /// Frazil's version.

@@ -36,6 +36,8 @@ impl Query {
         let plan = |columns| {
             let (options, filter) = (options.clone(), Expression::Unknown);
             let request = ScanRequest {
+                reading: crate::Reading::Rows,
+                pinned: None,
                 engine: Engine::Spark,
                 options,
                 columns,

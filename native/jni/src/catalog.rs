@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use frazil_core::{Catalog, TableAddress, TableDefinition, TableRef, own_properties};
+use frazil_core::{
+    Catalog, Change, Expression, Listing, Staging, TableAddress, TableDefinition, TableRef,
+    own_properties, parse_partitioning, table_of_statement,
+};
 use jni::objects::JByteArray;
 use serde::Deserialize;
 
@@ -15,6 +18,8 @@ struct CatalogRequest {
     namespace: Vec<String>,
     #[serde(default)]
     properties: BTreeMap<String, String>,
+    #[serde(default)]
+    changes: BTreeMap<String, Option<String>>,
 }
 
 #[derive(Deserialize)]
@@ -25,12 +30,13 @@ enum CatalogOp {
     ListNamespaces,
     LoadNamespace,
     CreateNamespace,
+    AlterNamespace,
     DropNamespace,
     ListTables,
 }
 
 entry_point!("catalog", |env, json: JByteArray<'a>| -> JByteArray<'a> {
-    let CatalogRequest { op, catalog, namespace, properties } = request(env, &json)?;
+    let CatalogRequest { op, catalog, namespace, properties, changes } = request(env, &json)?;
     let open = || Catalog::open(&catalog);
     match op {
         CatalogOp::Check => reply(env, open().map(drop)?),
@@ -40,6 +46,7 @@ entry_point!("catalog", |env, json: JByteArray<'a>| -> JByteArray<'a> {
         CatalogOp::CreateNamespace => {
             reply(env, open()?.create_namespace(&namespace, &properties)?)
         }
+        CatalogOp::AlterNamespace => reply(env, open()?.alter_namespace(&namespace, &changes)?),
         CatalogOp::DropNamespace => reply(env, open()?.drop_namespace(&namespace)?),
         CatalogOp::ListTables => reply(env, open()?.list_tables(&namespace)?),
     }
@@ -49,7 +56,6 @@ entry_point!("catalog", |env, json: JByteArray<'a>| -> JByteArray<'a> {
 struct TableRequest {
     op: TableOp,
     table: TableAddress,
-    definition: Option<TableDefinition>,
 }
 
 #[derive(Deserialize)]
@@ -57,19 +63,49 @@ struct TableRequest {
 enum TableOp {
     Exists,
     Load,
-    Create,
+    Create(TableDefinition),
+    Stage(TableDefinition, Staging),
+    Publish,
+    Alter(Vec<Change>),
+    Rename(Vec<String>, String),
+    HasReference(String),
+    SelectsFiles(Option<String>, Expression),
     Drop,
     Purge,
 }
 
 entry_point!("table", |env, json: JByteArray<'a>| -> JByteArray<'a> {
-    let TableRequest { op, table, definition } = request(env, &json)?;
+    let TableRequest { op, table } = request(env, &json)?;
     let table = TableRef::open(&table)?;
     match op {
         TableOp::Exists => reply(env, table.exists()?),
         TableOp::Load => reply(env, table.describe()?),
-        TableOp::Create => reply(env, table.create(&definition.unwrap_or_default())?),
+        TableOp::Create(definition) => reply(env, table.create(&definition)?),
+        TableOp::Stage(definition, may) => reply(env, table.stage(&definition, may)?),
+        TableOp::Publish => reply(env, table.publish()?),
+        TableOp::Alter(changes) => reply(env, table.alter(&changes)?),
+        TableOp::Rename(namespace, name) => reply(env, table.rename(namespace, name)?),
+        TableOp::HasReference(name) => reply(env, table.has_reference(&name)?),
+        TableOp::SelectsFiles(branch, condition) => {
+            reply(env, table.selects_files(branch.as_deref(), &condition)?)
+        }
         TableOp::Drop => reply(env, table.drop_table(false)?),
         TableOp::Purge => reply(env, table.drop_table(true)?),
+    }
+});
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Text {
+    Statement(String),
+    Partitioning(String),
+    Listing(String),
+}
+
+entry_point!("parse", |env, json: JByteArray<'a>| -> JByteArray<'a> {
+    match request(env, &json)? {
+        Text::Statement(text) => reply(env, table_of_statement(&text)),
+        Text::Partitioning(text) => reply(env, parse_partitioning(&text)?),
+        Text::Listing(name) => reply(env, serde_json::from_value::<Listing>(name.into()).is_ok()),
     }
 });

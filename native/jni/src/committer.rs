@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use frazil_core::{Checkpoint, Committer, SinkPlan, TableAddress, TableRef, Tally, seal_part};
+use frazil_core::{
+    Checkpoint, Committer, Expression, Removal, ScanPlan, SinkPlan, TableAddress, TableRef, Tally,
+    seal_part,
+};
 use jni::objects::{JByteArray, JObjectArray};
 use serde::Deserialize;
 
@@ -104,4 +107,30 @@ entry_point!("committerCommit", |env,
 entry_point!("committerDiscard", |env, committer: i64, pending: Parts<'a>| -> () {
     let pending = byte_arrays(env, &pending)?;
     handles::with(committer, |committer: &mut Committer| Ok(committer.discard(&slices(&pending))?))
+});
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Removed {
+    Partitions,
+    Matching(Expression),
+    Files,
+    Rows,
+}
+
+// For files and rows, the first of the parts is the plan of the read.
+entry_point!("committerRemove", |env,
+                                 committer: i64,
+                                 json: JByteArray<'a>,
+                                 parts: Parts<'a>|
+ -> () {
+    let mut parts = byte_arrays(env, &parts)?.into_iter();
+    let mut scan = || ScanPlan::from_bytes(&parts.next().unwrap_or_default()).map(Box::new);
+    let removal = match request(env, &json)? {
+        Removed::Partitions => Removal::Partitions,
+        Removed::Matching(condition) => Removal::Matching(condition),
+        Removed::Files => Removal::Files(scan()?, parts.collect()),
+        Removed::Rows => Removal::Rows(scan()?, parts.collect()),
+    };
+    handles::with(committer, |committer: &mut Committer| Ok(committer.remove(removal)?))
 });

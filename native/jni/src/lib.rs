@@ -26,6 +26,7 @@ mod allocation;
 mod batch;
 mod catalog;
 mod committer;
+mod deletions;
 #[cfg(feature = "fail-points")]
 mod fail;
 mod foreign;

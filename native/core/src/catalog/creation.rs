@@ -6,6 +6,7 @@ use iceberg::spec::{
     FormatVersion, Schema, SortOrder, TableMetadata, TableMetadataBuilder, UnboundPartitionSpec,
 };
 
+use crate::commit::PROOF_PREFIX;
 use crate::error::err;
 use crate::properties::Properties;
 use crate::{Error, Result, TableDefinition};
@@ -42,7 +43,7 @@ impl Creation {
             schema,
             format_version,
             properties: (properties.iter())
-                .filter(|(key, _)| *key != "format-version")
+                .filter(|(key, _)| *key != "format-version" && !key.starts_with(PROOF_PREFIX))
                 .map(|(k, v)| (k.to_owned(), v.to_owned()))
                 .collect(),
             location: definition.location.clone(),

@@ -127,7 +127,7 @@ fn wider(input: &Type, stored: Type) -> Option<Type> {
     }
 }
 
-fn widened(default: iceberg::spec::Literal, ty: &TableType) -> iceberg::spec::Literal {
+pub(super) fn widened(default: iceberg::spec::Literal, ty: &TableType) -> iceberg::spec::Literal {
     use iceberg::spec::{Literal, PrimitiveLiteral as L, PrimitiveType as P};
     match (&default, ty.as_primitive_type()) {
         (Literal::Primitive(L::Int(value)), Some(P::Long)) => Literal::long(*value),

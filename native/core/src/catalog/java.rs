@@ -31,6 +31,28 @@ fn text(value: &impl serde::Serialize) -> Result<String> {
     serde_json::to_string(value).map_err(|e| err!(Internal, "cannot print an update: {e}"))
 }
 
+fn request_to_create(name: &Name, creation: Creation) -> Result<Value> {
+    let mut request = creation.into_request(&name.table)?;
+    for part in ["schema", "partition-spec"] {
+        request[part] = text(&request[part])?.into();
+    }
+    Ok(request)
+}
+
+fn outcome(answer: Result<()>) -> Result<Outcome> {
+    match answer {
+        Ok(()) => Ok(Outcome::Committed),
+        Err(error) => match error.kind() {
+            ErrorKind::CommitFailed => Ok(Outcome::Conflicted(error.to_string())),
+            // An internal error is a failure of the call itself, at any point of it.
+            ErrorKind::CommitStateUnknown | ErrorKind::Internal => {
+                Ok(Outcome::Unknown(error.to_string()))
+            }
+            _ => Err(error),
+        },
+    }
+}
+
 impl JavaCatalog {
     pub(super) fn new(class: &str, properties: &Arc<Properties>) -> Result<Self> {
         let own = properties.iter().filter(|(key, _)| !["type", "catalog-type"].contains(key));
@@ -73,6 +95,10 @@ impl Backend for JavaCatalog {
         self.call("create-namespace", namespace, json!({"properties": properties}))
     }
 
+    fn alter_namespace(&self, namespace: &[String], changes: &super::Changes) -> Result<()> {
+        self.call("alter-namespace", namespace, super::updates_and_removals(changes))
+    }
+
     fn drop_namespace(&self, namespace: &[String]) -> Result<()> {
         self.call("drop-namespace", namespace, json!({}))
     }
@@ -88,11 +114,25 @@ impl Backend for JavaCatalog {
     }
 
     fn create_table(&self, name: &Name, creation: Creation) -> Result<()> {
-        let mut request = creation.into_request(&name.table)?;
-        for part in ["schema", "partition-spec"] {
-            request[part] = text(&request[part])?.into();
-        }
-        self.call("create-table", &name.namespace, request)
+        self.call("create-table", &name.namespace, request_to_create(name, creation)?)
+    }
+
+    fn stage_table(&self, name: &Name, creation: Creation) -> Result<String> {
+        self.call("stage-table", &name.namespace, request_to_create(name, creation)?)
+    }
+
+    fn publish_table(&self, staged: &Table, updates: Vec<TableUpdate>) -> Result<Outcome> {
+        let request = json!({
+            "name": staged.name.table,
+            "metadata": text(&staged.metadata)?,
+            "updates": updates.iter().map(text).collect::<Result<Vec<_>>>()?,
+        });
+        outcome(self.call("publish-table", &staged.name.namespace, request))
+    }
+
+    fn rename_table(&self, from: &Name, to: &Name) -> Result<()> {
+        let request = json!({"name": from.table, "to-namespace": to.namespace, "to": to.table});
+        self.call("rename-table", &from.namespace, request)
     }
 
     fn drop_table(&self, name: &Name, purge: bool) -> Result<()> {
@@ -111,17 +151,7 @@ impl Backend for JavaCatalog {
             "requirements": requirements.iter().map(text).collect::<Result<Vec<_>>>()?,
             "updates": updates.iter().map(text).collect::<Result<Vec<_>>>()?,
         });
-        match self.call("commit", &base.name.namespace, request) {
-            Ok(()) => Ok(Outcome::Committed),
-            Err(error) => match error.kind() {
-                ErrorKind::CommitFailed => Ok(Outcome::Conflicted(error.to_string())),
-                // An internal error is a failure of the call itself, at any point of it.
-                ErrorKind::CommitStateUnknown | ErrorKind::Internal => {
-                    Ok(Outcome::Unknown(error.to_string()))
-                }
-                _ => Err(error),
-            },
-        }
+        outcome(self.call("commit", &base.name.namespace, request))
     }
 
     fn storage(&self, _: Option<&Name>) -> Result<Storage> {

@@ -90,6 +90,10 @@ pub(super) fn path(metadata: &TableMetadata, file_name: &str) -> String {
     }
 }
 
+pub(super) fn text(metadata: &TableMetadata) -> Result<String> {
+    serde_json::to_string(metadata).map_err(|e| err!(Internal, "cannot write metadata: {e}"))
+}
+
 /// The content of the file, and the end of its name.
 pub(super) fn serialize(metadata: &TableMetadata) -> Result<(Vec<u8>, &'static str)> {
     let mut json =

@@ -2,33 +2,43 @@
 //!
 //! A catalog is a blocking trait that takes requirements and updates, as the REST spec does.
 
+mod alter;
 mod config;
 mod creation;
+mod disguise;
 mod evolve;
 mod java;
 mod jdbc;
 mod metadata_file;
 mod path;
 mod purge;
+mod reference;
 mod rest;
+mod reuse;
+mod staged;
 mod table;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use iceberg::spec::SnapshotRef;
 use iceberg::{TableRequirement, TableUpdate};
 use serde::{Deserialize, Serialize};
 
+pub use alter::{
+    Change, ColumnChange, Moved, Place, ReferenceChange, ReferenceKind, Retention,
+    parse_partitioning, table_of_statement,
+};
 pub use config::own_properties;
 pub(crate) use evolve::evolve;
+pub use reference::{TableAddress, TableRef};
+pub use staged::Staging;
 pub(crate) use table::Table;
 
 use crate::error::bail;
 use crate::properties::Properties;
 use crate::storage::Storage;
-use crate::{Error, ErrorKind, Result, TableDefinition};
+use crate::{ErrorKind, Result};
 use creation::Creation;
 
 /// How a swap ended. An error instead means that it was not sent.
@@ -56,6 +66,8 @@ impl fmt::Display for Name {
     }
 }
 
+type Changes = BTreeMap<String, Option<String>>;
+
 /// One kind of catalog.
 trait Backend: Send + Sync {
     fn list_namespaces(&self, parent: &[String]) -> Result<Vec<String>>;
@@ -65,11 +77,25 @@ trait Backend: Send + Sync {
         namespace: &[String],
         properties: &BTreeMap<String, String>,
     ) -> Result<()>;
+    /// A property with no value is removed.
+    fn alter_namespace(&self, namespace: &[String], changes: &Changes) -> Result<()>;
     fn drop_namespace(&self, namespace: &[String]) -> Result<()>;
     fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>>;
     fn load_table(&self, name: &Name) -> Result<Table>;
     fn create_table(&self, name: &Name, creation: Creation) -> Result<()>;
+    fn rename_table(&self, from: &Name, to: &Name) -> Result<()>;
     fn drop_table(&self, name: &Name, purge: bool) -> Result<()>;
+
+    /// Says what a new table would be, and does not create it.
+    fn stage_table(&self, name: &Name, creation: Creation) -> Result<String>;
+
+    /// Reads what `stage_table` gave.
+    fn staged_table(&self, name: &Name, text: &str) -> Result<Table> {
+        metadata_file::parse(name, &self.storage(None)?, String::new(), text.as_bytes())
+    }
+
+    /// Creates a staged table, with the updates applied.
+    fn publish_table(&self, staged: &Table, updates: Vec<TableUpdate>) -> Result<Outcome>;
 
     /// Applies the updates atomically, if the requirements hold. They do hold for `base`.
     fn commit(
@@ -120,6 +146,11 @@ impl Catalog {
         self.backend.create_namespace(named(namespace)?, properties)
     }
 
+    /// Sets a namespace's properties, and removes those with no value.
+    pub fn alter_namespace(&self, namespace: &[String], changes: &Changes) -> Result<()> {
+        self.backend.alter_namespace(named(namespace)?, changes)
+    }
+
     /// Drops an empty namespace.
     pub fn drop_namespace(&self, namespace: &[String]) -> Result<()> {
         self.backend.drop_namespace(named(namespace)?)
@@ -142,7 +173,7 @@ impl Catalog {
         };
         let namespace = address.namespace.clone().unwrap_or_default();
         let name = Name { namespace, table: address.name.clone() };
-        Ok(TableRef { catalog, name, is_path: address.namespace.is_none() })
+        Ok(TableRef { catalog, name, is_path: address.namespace.is_none(), staged: None })
     }
 }
 
@@ -174,135 +205,16 @@ impl Address {
     }
 }
 
+/// The REST spec's form.
+fn updates_and_removals(changes: &Changes) -> serde_json::Value {
+    let (updates, removals): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        changes.iter().partition(|(_, value)| value.is_some());
+    serde_json::json!({"updates": updates, "removals": Vec::from_iter(removals.into_keys())})
+}
+
 fn named(namespace: &[String]) -> Result<&[String]> {
     if namespace.is_empty() {
         bail!(InvalidArgument, "a namespace needs a name");
     }
     Ok(namespace)
-}
-
-/// Where to find a table.
-#[derive(Clone, Deserialize)]
-pub struct TableAddress {
-    /// The catalog's properties, or for a table at a path those of its storage.
-    pub properties: BTreeMap<String, String>,
-    /// The namespace, or none for a table at a path.
-    pub namespace: Option<Vec<String>>,
-    /// The table's name, or its path.
-    pub name: String,
-}
-
-/// A table in its catalog. It need not exist. Cheap to clone.
-#[derive(Clone)]
-pub struct TableRef {
-    catalog: Catalog,
-    name: Name,
-    is_path: bool,
-}
-
-impl TableRef {
-    /// Opens the table's catalog.
-    pub fn open(address: &TableAddress) -> Result<Self> {
-        let catalog = match &address.namespace {
-            Some(_) => Catalog::open(&address.properties)?,
-            None => Catalog::of_paths(Arc::new(address.properties.iter().collect()))?,
-        };
-        let namespace = address.namespace.clone().unwrap_or_default();
-        let name = Name { namespace, table: address.name.clone() };
-        Ok(Self { catalog, name, is_path: address.namespace.is_none() })
-    }
-
-    /// Its catalog.
-    pub fn catalog(&self) -> &Catalog {
-        &self.catalog
-    }
-
-    pub(crate) fn address(&self) -> Address {
-        let namespace = (!self.is_path).then(|| self.name.namespace.clone());
-        Address { namespace, name: self.name.table.clone() }
-    }
-
-    /// Creates the table and its namespaces, where nobody else has.
-    pub(crate) fn ensure(&self, definition: &TableDefinition) -> Result<()> {
-        // Some catalogs report the loser of a race as a failure, so each failure gets a second look.
-        for end in 1..=self.name.namespace.len() {
-            let namespace = &self.name.namespace[..end];
-            let exists = || self.catalog.load_namespace(namespace).map(|found| found.is_some());
-            if !exists()?
-                && let Err(error) = self.catalog.create_namespace(namespace, &BTreeMap::new())
-                && !exists()?
-            {
-                return Err(error);
-            }
-        }
-        match self.exists()? {
-            true => Ok(()),
-            false => {
-                self.create(definition).or_else(|error| self.exists()?.then_some(()).ok_or(error))
-            }
-        }
-    }
-
-    /// Whether there is such a table.
-    pub fn exists(&self) -> Result<bool> {
-        match self.load() {
-            Err(error) if error.kind() == ErrorKind::NoSuchTable => Ok(false),
-            loaded => loaded.map(|_| true),
-        }
-    }
-
-    /// The table's current definition.
-    pub fn describe(&self) -> Result<TableDefinition> {
-        self.load()?.definition()
-    }
-
-    /// Creates the table.
-    pub fn create(&self, definition: &TableDefinition) -> Result<()> {
-        let creation = Creation::new(definition, &self.catalog.properties)
-            .map_err(|e| e.context(format_args!("cannot create table {}", self.name)))?;
-        self.catalog.backend.create_table(&self.name, creation)
-    }
-
-    /// Drops the table, and with `purge` deletes its files. The path catalog always does.
-    pub fn drop_table(&self, purge: bool) -> Result<()> {
-        self.catalog.backend.drop_table(&self.name, purge)
-    }
-
-    /// The storage for a task. It contacts the catalog only if a plan found that to be needed.
-    pub(crate) fn storage(&self, from_server: bool) -> Result<Storage> {
-        self.catalog.backend.storage(from_server.then_some(&self.name))
-    }
-
-    pub(crate) fn load(&self) -> Result<Table> {
-        self.catalog.backend.load_table(&self.name)
-    }
-
-    /// Whether an error in reading snapshots' files came from one of them expiring meanwhile.
-    pub(crate) fn lost_to_expiry<'a>(
-        &self,
-        snapshots: impl IntoIterator<Item = &'a SnapshotRef>,
-        error: &Error,
-    ) -> bool {
-        error.kind() == ErrorKind::Corrupt
-            && self.load().is_ok_and(|now| {
-                snapshots
-                    .into_iter()
-                    .any(|s| now.metadata.snapshot_by_id(s.snapshot_id()).is_none())
-            })
-    }
-
-    pub(crate) fn commit(
-        &self,
-        base: &Table,
-        requirements: &[TableRequirement],
-        updates: Vec<TableUpdate>,
-    ) -> Result<Outcome> {
-        self.catalog.backend.commit(base, requirements, updates)
-    }
-}
-
-impl fmt::Display for TableRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.name.fmt(f)
-    }
 }

@@ -84,6 +84,36 @@ impl PathCatalog {
         Ok(names)
     }
 
+    fn first_version(&self, name: &Name, creation: Creation) -> Result<TableMetadata> {
+        let folder = self.table_folder(name)?;
+        self.check_location(name, creation.location.as_deref())?;
+        creation.into_metadata(folder)
+    }
+
+    fn check_location(&self, name: &Name, location: Option<&str>) -> Result<()> {
+        let folder = self.table_folder(name)?;
+        match location.filter(|location| location.trim_end_matches('/') != folder) {
+            Some(other) => {
+                bail!(
+                    InvalidArgument,
+                    "the hadoop catalog keeps table {name} at {folder}, not at {other}"
+                )
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Creates the first version. It never conflicts: that is an error.
+    fn found(&self, name: &Name, metadata: &TableMetadata) -> Result<Outcome> {
+        let is_free = self.head(&self.table_folder(name)?)?.is_none();
+        match is_free.then(|| self.publish(name, 1, metadata)).transpose()? {
+            None | Some(Outcome::Conflicted(_)) => {
+                bail!(AlreadyExists, "table {name} exists already")
+            }
+            Some(outcome) => Ok(outcome),
+        }
+    }
+
     /// Creates a version. Once the file may exist, nothing is an error: the outcome is unknown.
     fn publish(&self, name: &Name, version: u64, metadata: &TableMetadata) -> Result<Outcome> {
         let folder = join(&self.table_folder(name)?, "metadata");
@@ -167,6 +197,10 @@ impl Backend for PathCatalog {
         self.storage.create_folder(&folder)
     }
 
+    fn alter_namespace(&self, _: &[String], _: &super::Changes) -> Result<()> {
+        bail!(Unsupported, "the hadoop catalog cannot store namespace properties")
+    }
+
     fn drop_namespace(&self, namespace: &[String]) -> Result<()> {
         self.load_namespace(namespace)?;
         let folder = self.folder(namespace)?;
@@ -203,26 +237,24 @@ impl Backend for PathCatalog {
     }
 
     fn create_table(&self, name: &Name, creation: Creation) -> Result<()> {
-        let folder = self.table_folder(name)?;
-        if let Some(location) = &creation.location
-            && location.trim_end_matches('/') != folder
-        {
-            bail!(
-                InvalidArgument,
-                "the hadoop catalog keeps table {name} at {folder}, not at {location}"
-            );
-        }
-        let exists = || err!(AlreadyExists, "table {name} exists already");
-        if self.head(&folder)?.is_some() {
-            return Err(exists());
-        }
-        match self.publish(name, 1, &creation.into_metadata(folder)?)? {
-            Outcome::Committed => Ok(()),
-            Outcome::Conflicted(_) => Err(exists()),
+        match self.found(name, &self.first_version(name, creation)?)? {
             Outcome::Unknown(cause) => {
                 bail!(CommitStateUnknown, "table {name} may have been created: {cause}")
             }
+            _ => Ok(()),
         }
+    }
+
+    fn stage_table(&self, name: &Name, creation: Creation) -> Result<String> {
+        metadata_file::text(&self.first_version(name, creation)?)
+    }
+
+    fn publish_table(&self, staged: &Table, updates: Vec<TableUpdate>) -> Result<Outcome> {
+        self.found(&staged.name, &staged.apply(updates)?.0)
+    }
+
+    fn rename_table(&self, from: &Name, _: &Name) -> Result<()> {
+        bail!(Unsupported, "the hadoop catalog cannot rename {from}, since its name is its folder")
     }
 
     fn drop_table(&self, name: &Name, _purge: bool) -> Result<()> {
@@ -242,6 +274,8 @@ impl Backend for PathCatalog {
     ) -> Result<Outcome> {
         let name = &base.name;
         let (metadata, expired) = base.apply(updates)?;
+        let moved = Some(metadata.location()).filter(|to| *to != base.metadata.location());
+        self.check_location(name, moved)?;
         let version = version_of(&base.metadata_file)
             .ok_or_else(|| err!(Internal, "{} has no version", base.metadata_file))?;
         let head = self.load_table(name)?;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use iceberg::TableUpdate;
 use iceberg::spec::{PartitionSpec, SchemaRef, SnapshotRef, SnapshotReference, TableMetadata};
 
-use super::{Name, metadata_file};
+use super::{Name, disguise, metadata_file};
 use crate::error::err;
 use crate::partition::Partitioning;
 use crate::properties::Properties;
@@ -44,7 +44,15 @@ impl Table {
 
     /// The next version's metadata, and the old metadata files to delete once that is committed.
     pub(crate) fn apply(&self, updates: Vec<TableUpdate>) -> Result<(TableMetadata, Vec<String>)> {
-        let builder = self.metadata.clone().into_builder(Some(self.metadata_file.clone()));
+        if disguise::is_needed(&self.metadata, &updates) {
+            let updates = updates.iter().map(disguise::swap).collect::<Result<_>>()?;
+            let disguised = Self { metadata: disguise::swap(&self.metadata)?, ..self.clone() };
+            let (metadata, old) = disguised.apply(updates)?;
+            return Ok((disguise::swap(&metadata)?, old));
+        }
+        // A staged table has no file yet.
+        let file = Some(self.metadata_file.clone()).filter(|file| !file.is_empty());
+        let builder = self.metadata.clone().into_builder(file);
         let built = (updates.into_iter())
             .try_fold(builder, |builder, update| update.apply(builder))
             .and_then(|builder| builder.build())
@@ -55,6 +63,15 @@ impl Table {
         let deletes = properties.flag("write.metadata.delete-after-commit.enabled", false)?;
         let old = built.expired_metadata_logs.into_iter().filter(|_| deletes);
         Ok((built.metadata, old.map(|entry| entry.metadata_file).collect()))
+    }
+
+    /// The table as updates that a user asked for would leave it, but for its `refs`.
+    pub(crate) fn preview(&self, updates: &[TableUpdate]) -> Result<Self> {
+        let applied = self.apply(updates.to_vec());
+        let (metadata, _) = applied.map_err(|e| e.with_kind(crate::ErrorKind::InvalidArgument))?;
+        (metadata.current_schema().check_format_compatibility(metadata.format_version()))
+            .map_err(|e| err!(InvalidArgument, "{}", e.message()))?;
+        Ok(Self { metadata, ..self.clone() })
     }
 
     /// A snapshot and its ancestors, newest first, up to the first that has expired.
@@ -109,6 +126,10 @@ impl Table {
                 Some(PartitionField::of(source.collect(), field.transform))
             });
         let version = ("format-version".into(), (self.metadata.format_version() as u8).to_string());
+        // A table that is made from this definition has had none of these commits.
+        let properties = self.metadata.properties().clone().into_iter();
+        let properties =
+            properties.filter(|(key, _)| !key.starts_with(crate::commit::PROOF_PREFIX));
         Ok(TableDefinition {
             columns: fields.iter().map(|field| Field::of(field)).collect(),
             keys: keys
@@ -117,7 +138,7 @@ impl Table {
                 .map(Into::into)
                 .collect(),
             partitioning: partitioning.collect::<Result<_>>()?,
-            properties: self.metadata.properties().clone().into_iter().chain([version]).collect(),
+            properties: properties.chain([version]).collect(),
             location: Some(self.metadata.location().to_owned()),
         })
     }

@@ -53,6 +53,21 @@ pub(super) fn snapshot(
     }
 }
 
+/// A snapshot with no files and no parent, for a branch of a table that has none yet.
+pub(crate) fn empty_snapshot(table: &Table) -> Result<Snapshot> {
+    let header = ListHeader {
+        version: table.metadata.format_version(),
+        snapshot_id: rand::random_range(1..i64::MAX),
+        parent_id: None,
+        sequence: table.metadata.last_sequence_number() + 1,
+        first_row_id: table.metadata.next_row_id(),
+    };
+    let list = list_path(table, header);
+    crate::manifest::write_list(&table.storage, &list, header, &mut [])?;
+    let summary = super::Collector::default().finish(Default::default(), None, 0);
+    Ok(snapshot(table, header, list, 0, summary))
+}
+
 pub(super) fn move_to(table: &Table, branch: &str, snapshot_id: i64) -> TableUpdate {
     let retention = (table.refs.get(branch))
         .map_or(SnapshotRetention::branch(None, None, None), |r| r.retention.clone());

@@ -5,9 +5,11 @@
 
 mod batch;
 mod branch;
+mod conflict;
 mod edit;
 mod layers;
 mod merge;
+mod overwrite;
 mod positions;
 mod proof;
 mod replace;
@@ -24,8 +26,9 @@ use std::collections::btree_map::Entry;
 use uuid::Uuid;
 
 pub use batch::Checkpoint;
-pub(crate) use branch::send;
+pub(crate) use branch::{empty_snapshot, send};
 pub(crate) use edit::{Added, Editor};
+pub use overwrite::Removal;
 pub(crate) use proof::PROOF_PREFIX;
 pub(crate) use replace::{Attempt, Draft, replace};
 pub(crate) use summary::Collector;
@@ -153,6 +156,15 @@ impl Committer {
         Ticket { run: Uuid::from_u128(run), ..ticket }.seal(1, &checkpoint, sorted)
     }
 
+    /// Has the next commits take rows away, too.
+    pub fn remove(&mut self, removal: Removal) -> Result<()> {
+        let SinkPlan::Table(plan) = &self.plan else {
+            bail!(InvalidArgument, "an overwrite is for one table");
+        };
+        let overwrite = overwrite::Overwrite::new(plan, removal)?;
+        self.table(&Destination::Planned).map(|table| table.overwrite = Some(overwrite))
+    }
+
     /// Fails if a job with so many dirty records may commit nothing more.
     pub fn admit(&self, tally: Tally) -> Result<()> {
         self.plan.dirty().map_or(Ok(()), |dirty| dirty.limits.admit(tally))
@@ -202,11 +214,14 @@ impl Committer {
 
     fn commit_unsealed(
         &mut self,
-        sorted: Sorted,
+        mut sorted: Sorted,
         tally: Tally,
         identity: impl Fn(&TableRef) -> Result<Identity>,
     ) -> Result<Committed> {
         self.admit(tally)?;
+        if self.tables.get(&Destination::Planned).is_some_and(|table| table.overwrite.is_some()) {
+            sorted.entry(Destination::Planned).or_default();
+        }
         let mut committed = Committed::default();
         for (destination, flushed) in sorted {
             let table = self.table(&destination)?;

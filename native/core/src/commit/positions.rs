@@ -148,7 +148,7 @@ impl Resolver<'_> {
     }
 
     /// Gives each data file a delete file with its newly dead rows, which takes in earlier ones.
-    fn write(
+    pub(super) fn write(
         &self,
         attempt: &mut Attempt,
         plan: &ScanPlan,

@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use iceberg::spec::{FormatVersion, Snapshot, UnboundPartitionSpec};
+use iceberg::spec::{FormatVersion, Operation, Snapshot, UnboundPartitionSpec};
 use iceberg::{TableRequirement, TableUpdate};
 
 use super::batch::Batch;
 use super::layers::{Layer, layers};
+use super::overwrite::Overwrite;
 use super::positions::{self, Resolver};
 use super::summary::Collector;
 use super::table::TableCommitter;
 use super::{Attempt, Committed, Editor, Tuning, branch, merge, proof, upgrade};
 use crate::Result;
 use crate::catalog::Table;
-use crate::inventory::SharedInventory;
+use crate::inventory::{Inventory, SharedInventory};
 use crate::manifest::{ContentFile, ListHeader, Manifest, ManifestWriter, read_list, write_list};
 use crate::partition::Partitioning;
 use crate::properties::Properties;
@@ -43,6 +44,7 @@ impl Swap {
             summary: &committer.summary,
             budget: committer.budget,
             properties: &committer.properties,
+            overwrite: committer.overwrite.as_ref(),
             swap: Self::default(),
             parent: None,
             manifests: Vec::new(),
@@ -86,6 +88,7 @@ struct Builder<'a> {
     branch: &'a str,
     budget: usize,
     properties: &'a Properties,
+    overwrite: Option<&'a Overwrite>,
     tuning: &'a Tuning,
     summary: &'a BTreeMap<String, String>,
     swap: Swap,
@@ -111,7 +114,9 @@ impl Builder<'_> {
         }
         let mut completed = Vec::new();
         for layer in layers(batches) {
-            self.add_snapshot(&layer)?;
+            if !self.add_snapshot(&layer)? {
+                return Ok(());
+            }
             completed.extend(layer.completes.map(|identity| (identity, self.sequence)));
         }
         let head = self.parent.as_ref().map(Snapshot::snapshot_id);
@@ -120,7 +125,8 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn add_snapshot(&mut self, layer: &Layer) -> Result<()> {
+    /// Returns false for an overwrite that changes nothing, which is the only layer of its swap.
+    fn add_snapshot(&mut self, layer: &Layer) -> Result<bool> {
         let table = self.table;
         self.sequence += 1;
         let header = ListHeader {
@@ -132,9 +138,20 @@ impl Builder<'_> {
         };
         let mut collector = Collector::default();
         let mut entries = self.entries(layer);
-        let (mut manifests, older) = match layer.is_indexed() {
-            true => self.resolve(header, layer, &mut collector, &mut entries)?,
-            false => {
+        let mut operation = None;
+        let (mut manifests, older) = match self.overwrite {
+            Some(overwrite) => match self.replace(overwrite, header, layer, &mut collector)? {
+                None => return Ok(false),
+                Some((manifests, label)) => {
+                    entries.extend(overwrite.summary());
+                    operation = label;
+                    manifests.into_iter().partition(|m| m.snapshot_id == header.snapshot_id)
+                }
+            },
+            None if layer.is_indexed() => {
+                self.resolve(header, layer, &mut collector, &mut entries)?
+            }
+            None => {
                 (self.append(header, layer, &mut collector)?, std::mem::take(&mut self.manifests))
             }
         };
@@ -149,15 +166,52 @@ impl Builder<'_> {
         self.next_row_id += assigned;
         self.swap.committed += collector.committed();
 
-        let summary = collector.finish(
+        let mut summary = collector.finish(
             entries,
             self.parent.as_ref().map(Snapshot::summary),
             self.tuning.partition_summaries,
         );
+        summary.operation = operation.unwrap_or(summary.operation);
         let snapshot = branch::snapshot(table, header, list, assigned, summary);
         self.parent = Some(snapshot.clone());
         self.swap.updates.push(TableUpdate::AddSnapshot { snapshot });
-        Ok(())
+        Ok(true)
+    }
+
+    /// All the manifests of a layer that takes rows away, and its label. None if it changes nothing.
+    fn replace(
+        &mut self,
+        overwrite: &Overwrite,
+        header: ListHeader,
+        layer: &Layer,
+        collector: &mut Collector,
+    ) -> Result<Option<(Vec<Manifest>, Option<Operation>)>> {
+        // Restored files may be of a run that appended.
+        if !self.swap.updates.is_empty()
+            || layer.stages.iter().any(|(_, s)| s.files().count() > s.data.len())
+        {
+            crate::error::bail!(
+                CommitFailed,
+                "an overwrite cannot commit the state of an earlier job"
+            );
+        }
+        let (table, head) = (self.table, self.table.head(self.branch));
+        let inventory = Inventory::of(table, head.map(AsRef::as_ref))?;
+        let mut attempt =
+            Attempt { table, header, tuning: self.tuning, written: &mut self.swap.written };
+        let settings = (self.budget, self.properties);
+        let edit = overwrite.edit(&mut attempt, head, &inventory, &layer.stages, settings)?;
+        if edit.added.is_empty() && edit.removed.is_empty() {
+            return Ok(None);
+        }
+        let manifests = Editor::default().apply(
+            &mut attempt,
+            &inventory,
+            &edit.added,
+            &edit.removed,
+            collector,
+        )?;
+        Ok(Some((manifests, overwrite.operation(&edit))))
     }
 
     /// The manifests of a layer that only adds files.

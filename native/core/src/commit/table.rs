@@ -12,6 +12,7 @@ use std::time::Instant;
 use uuid::Uuid;
 
 use super::batch::{Batch, Identity};
+use super::overwrite::{Overwrite, Removal};
 use super::snapshot::Swap;
 use super::{Committed, Tuning, proof, send};
 use crate::catalog::{Outcome, Table};
@@ -20,7 +21,7 @@ use crate::fail::{self, Point};
 use crate::inventory::SharedInventory;
 use crate::properties::Properties;
 use crate::write::Pending;
-use crate::{ErrorKind, Result, TableRef, Tally, WritePlan};
+use crate::{ErrorKind, Purpose, Result, TableRef, Tally, WritePlan};
 
 /// The summary keys of a Spark job's count of records.
 const SEEN_KEY: &str = "frazil.seen-records";
@@ -39,6 +40,7 @@ pub(super) struct TableCommitter {
     pub(super) properties: Properties,
     /// Keeps the manifests that `index` mode reads from one commit to the next.
     _inventory: Option<Arc<SharedInventory>>,
+    pub(super) overwrite: Option<Overwrite>,
     /// The key files of the last sealed batches. Their checkpoint is the one that a restart
     /// restores, and after a rollback it needs them again.
     spent: Vec<String>,
@@ -64,6 +66,9 @@ impl TableCommitter {
             _inventory: plan
                 .is_indexed()?
                 .then(|| SharedInventory::of(plan.table_uuid, &plan.branch, &plan.keys)),
+            overwrite: (plan.purpose == Purpose::Overwrite)
+                .then(|| Overwrite::new(plan, Removal::Partitions))
+                .transpose()?,
             spent: Vec::new(),
         })
     }
@@ -180,6 +185,9 @@ impl TableCommitter {
                     Err(error) if self.table.lost_to_expiry(head, &error) => continue,
                     swap => swap?,
                 };
+                if swap.updates.is_empty() {
+                    return Ok(in_doubt.take().unwrap_or_default());
+                }
                 match send(&self.table, &table, &swap.requirements, &swap.updates)? {
                     Outcome::Committed => return Ok(swap.committed),
                     Outcome::Conflicted(why) => {

@@ -32,22 +32,42 @@ pub struct Literal(pub Kind, pub String);
 
 impl Expression {
     pub(crate) fn bind(&self, schema: &Schema) -> Filter {
-        self.bind_as(schema, false)
+        self.bind_as(schema, false, &mut true)
     }
 
-    fn bind_as(&self, schema: &Schema, negated: bool) -> Filter {
-        let all = |parts: &[Self]| parts.iter().map(|part| part.bind_as(schema, negated)).collect();
-        match (self, negated) {
-            (Self::Unknown, _) => Filter::TRUE,
-            (Self::And(parts), false) | (Self::Or(parts), true) => Filter::All(all(parts)),
-            (Self::Or(parts), false) | (Self::And(parts), true) => Filter::Any(all(parts)),
-            (Self::Not(operand), _) => operand.bind_as(schema, !negated),
+    /// A filter that holds for the same rows, if all of it is understood.
+    pub(crate) fn bind_exactly(&self, schema: &Schema) -> Option<Filter> {
+        let mut is_exact = true;
+        Some(self.bind_as(schema, false, &mut is_exact)).filter(|_| is_exact)
+    }
+
+    /// The strings that it requires a column to be among, if it does so.
+    pub(crate) fn strings_of(&self, column: &str) -> Option<Vec<Value>> {
+        match self {
+            Self::And(parts) => parts.iter().find_map(|part| part.strings_of(column)),
+            Self::Test(path, Op::In, literals) if *path == [column] => {
+                literals.iter().map(|literal| value(literal, &PrimitiveType::String)).collect()
+            }
+            _ => None,
+        }
+    }
+
+    fn bind_as(&self, schema: &Schema, negated: bool, is_exact: &mut bool) -> Filter {
+        let mut all = |parts: &[Self]| {
+            parts.iter().map(|part| part.bind_as(schema, negated, is_exact)).collect()
+        };
+        let bound = match (self, negated) {
+            (Self::Unknown, _) => None,
+            (Self::And(parts), false) | (Self::Or(parts), true) => Some(Filter::All(all(parts))),
+            (Self::Or(parts), false) | (Self::And(parts), true) => Some(Filter::Any(all(parts))),
+            (Self::Not(operand), _) => Some(operand.bind_as(schema, !negated, is_exact)),
             (Self::Test(path, op, literals), _) => {
                 let op = if negated { opposite(*op) } else { Some(*op) };
-                op.and_then(|op| predicate(schema, path, op, literals))
-                    .map_or(Filter::TRUE, Filter::Test)
+                op.and_then(|op| predicate(schema, path, op, literals)).map(Filter::Test)
             }
-        }
+        };
+        *is_exact &= bound.is_some();
+        bound.unwrap_or(Filter::TRUE)
     }
 }
 

@@ -66,6 +66,23 @@ impl Filter {
         }
     }
 
+    /// A filter that at least every row passes that this one does not.
+    pub(crate) fn complement(&self) -> Self {
+        let all = |parts: &[Self]| parts.iter().map(Self::complement).collect();
+        match self {
+            Self::All(parts) => Self::Any(all(parts)),
+            Self::Any(parts) => Self::All(all(parts)),
+            Self::Test(test) => {
+                let with = |op| Self::Test(Predicate { op, ..test.clone() });
+                match bind::opposite(test.op) {
+                    None => Self::TRUE,
+                    Some(op @ (Op::IsNull | Op::NotNull)) => with(op),
+                    Some(op) => Self::Any(vec![with(op), with(Op::IsNull)]),
+                }
+            }
+        }
+    }
+
     /// The fields that it tests.
     pub(crate) fn ids(&self) -> Vec<i32> {
         match self {

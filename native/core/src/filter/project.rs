@@ -51,7 +51,18 @@ fn project(predicate: &Predicate, field: &Field, id: i32) -> Option<Filter> {
         (Transform::Bucket(_), _) | (_, Op::NotIn) => return None,
         (_, Op::StartsWith) => test(Op::StartsWith, results()?),
         (transform, op) => {
-            let (source, result) = (sources.first()?, results()?.pop()?);
+            // The partition that a strict bound opens or closes has no matching row.
+            let step = match op {
+                Op::Lt => -1,
+                Op::Gt => 1,
+                _ => 0,
+            };
+            let source = &match sources.first()? {
+                Value::Int(bound) => Value::Int(bound.saturating_add(step)),
+                Value::Long(bound) => Value::Long(bound.saturating_add(step.into())),
+                other => other.clone(),
+            };
+            let result = field.apply(source)?;
             let width = if let Transform::Truncate(width) = transform { Some(width) } else { None };
             // Truncating the least integers wraps them around to the greatest.
             let wrapped = width.and_then(|width| match field.result {

@@ -25,7 +25,7 @@ impl Partitioning {
     }
 }
 
-fn readable(field: &Field, value: &Value) -> String {
+pub(crate) fn readable(field: &Field, value: &Value) -> String {
     use PrimitiveType as P;
     match (value, field.transform, &field.result) {
         (Value::Int(years), Transform::Year, _) => format!("{:04}", 1970 + i64::from(*years)),

@@ -8,6 +8,7 @@ mod transform;
 use arrow_array::ArrayRef;
 use iceberg::spec::{PartitionField, PartitionSpec, PrimitiveType, Schema, Transform};
 
+pub(crate) use folder::readable;
 pub(crate) use router::Router;
 
 use crate::Result;

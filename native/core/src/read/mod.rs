@@ -18,6 +18,7 @@ pub(crate) use rows::lineage_fields;
 pub(crate) use survivors::{Survivors, each_deleted, positions_of};
 
 use crate::decode::Io;
+use crate::listing::ListingRows;
 use crate::scan::{KeyGroup, Split, Work};
 use crate::{Result, ScanPlan, TableRef};
 
@@ -65,9 +66,11 @@ struct Context {
 enum Progress {
     Files(Box<rows::FileRows>),
     Changes(Box<changes::ChangeRows>),
+    Listing(ListingRows),
 }
 
-/// Reads one split. It contacts the catalog only if that says how to reach the storage.
+/// Reads one split. Unless that is of a metadata table, it contacts the catalog only if that says
+/// how to reach the storage.
 pub struct Reader {
     context: Context,
     progress: Progress,
@@ -81,6 +84,9 @@ impl Reader {
         let io = Io::new(storage, plan.name_mapping.clone(), plan.budget / 4);
         let progress = match work {
             Work::Files(tasks) => Progress::Files(Box::new(rows::FileRows::new(tasks, from))),
+            Work::Listing(manifests) => {
+                Progress::Listing(ListingRows::new(&table.load()?, &plan, manifests, from.row)?)
+            }
             Work::Changes(work) => {
                 Progress::Changes(Box::new(changes::ChangeRows::new(work, from.row)))
             }
@@ -92,6 +98,7 @@ impl Reader {
     pub fn next_rows(&mut self) -> Result<Option<Rows>> {
         let rows = match &mut self.progress {
             Progress::Files(files) => files.next(&self.context),
+            Progress::Listing(rows) => rows.next(&self.context.plan),
             Progress::Changes(changes) => changes.next(&self.context),
         };
         rows.map_err(|error| error.context(format_args!("table {}", self.context.plan.table)))

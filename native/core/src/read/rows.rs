@@ -89,8 +89,12 @@ fn prepare(
 fn open(context: &Context, task: &FileTask, from: i64) -> Result<(ParquetFile, BooleanBuffer)> {
     let plan = &context.plan;
     let file = context.open(task)?;
-    let mut wanted =
-        file.select(&task.bytes, &plan.filter, &plan.filtered_fields(), &task.constants)?;
+    let mut wanted = match plan.whole_files {
+        true => file.select(&task.bytes, &crate::filter::Filter::TRUE, &[], &task.constants)?,
+        false => {
+            file.select(&task.bytes, &plan.filter, &plan.filtered_fields(), &task.constants)?
+        }
+    };
     if from > 0 {
         let done = (from as usize).min(file.rows());
         let mut rest = BooleanBufferBuilder::new(file.rows());

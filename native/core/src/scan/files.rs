@@ -1,6 +1,6 @@
 //! Reads a snapshot's manifests, and skips what a filter rules out.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use iceberg::spec::{Schema, Snapshot, Transform};
@@ -24,6 +24,8 @@ pub(crate) struct Manifests<'a> {
     pub(super) table: &'a Table,
     schema: &'a Schema,
     filter: Filter,
+    /// The paths of the data files that count, if not all do.
+    pub(super) only: Option<HashSet<Vec<u8>>>,
     /// Each spec, and the filter on its partition values.
     specs: HashMap<i32, (Arc<Partitioning>, Filter)>,
     read: HashMap<String, Arc<[Arc<Listed>]>>,
@@ -31,7 +33,7 @@ pub(crate) struct Manifests<'a> {
 
 impl<'a> Manifests<'a> {
     pub(crate) fn new(table: &'a Table, schema: &'a Schema, filter: Filter) -> Self {
-        Self { table, schema, filter, specs: HashMap::new(), read: HashMap::new() }
+        Self { table, schema, filter, only: None, specs: HashMap::new(), read: HashMap::new() }
     }
 
     fn spec(&mut self, id: i32) -> Result<(Arc<Partitioning>, Filter)> {
@@ -101,19 +103,20 @@ impl<'a> Manifests<'a> {
         let in_partition = |(_, filter): &(_, Filter)| {
             filter.may_match(|at| Range::constant(file.partition[at as usize].as_ref()))
         };
-        let range = |id: i32| {
-            let ty =
-                self.schema.field_by_id(id).and_then(|field| field.field_type.as_primitive_type());
-            let range = ty.map_or_else(Range::default, |ty| Range::of_file(&file.metrics, id, ty));
-            // Some writers do not count the nulls that a null struct gives its fields.
-            Range {
-                nulls: range.nulls || self.schema.as_struct().field_by_id(id).is_none(),
-                ..range
-            }
-        };
+        let range = |id| range_of(file, self.schema, id);
         self.specs.get(&listed.partitioning.spec.spec_id()).is_none_or(in_partition)
-            && (file.content != Content::Data || (file.records > 0 && self.filter.may_match(range)))
+            && (file.content != Content::Data
+                || (file.records > 0
+                    && self.only.as_ref().is_none_or(|only| only.contains(file.path.as_bytes()))
+                    && self.filter.may_match(range)))
     }
+}
+
+fn range_of(file: &ContentFile, schema: &Schema, id: i32) -> Range {
+    let ty = schema.field_by_id(id).and_then(|field| field.field_type.as_primitive_type());
+    let range = ty.map_or_else(Range::default, |ty| Range::of_file(&file.metrics, id, ty));
+    // Some writers do not count the nulls that a null struct gives its fields.
+    Range { nulls: range.nulls || schema.as_struct().field_by_id(id).is_none(), ..range }
 }
 
 pub(super) fn require_readable(file: &ContentFile) -> Result<()> {
@@ -132,6 +135,18 @@ pub(super) fn require_readable(file: &ContentFile) -> Result<()> {
 }
 
 impl Listed {
+    /// Whether it may have, or delete, a row that passes.
+    pub(crate) fn may_hold(&self, filter: &Filter, schema: &Schema) -> bool {
+        let file = &self.entry.file;
+        filter.may_hold(&mut |predicate| {
+            let in_partition = Filter::Test(predicate.clone()).project(&self.partitioning);
+            let is_stored =
+                file.content == Content::Data || file.equality_ids.contains(&predicate.id);
+            in_partition.may_match(|at| Range::constant(file.partition[at as usize].as_ref()))
+                && (!is_stored || range_of(file, schema, predicate.id).may_match(predicate))
+        })
+    }
+
     /// The whole file, with no deletes.
     pub(crate) fn task(&self) -> Result<FileTask> {
         let Entry { file, sequence, file_sequence, .. } = &self.entry;

@@ -18,7 +18,7 @@ pub(crate) fn effect(snapshot: &SnapshotRef) -> &Operation {
     }
 }
 
-pub(super) fn by_id<'a>(table: &'a Table, id: i64, role: &str) -> Result<&'a SnapshotRef> {
+pub(crate) fn by_id<'a>(table: &'a Table, id: i64, role: &str) -> Result<&'a SnapshotRef> {
     (table.metadata.snapshot_by_id(id)).ok_or_else(|| {
         err!(InvalidArgument, "the snapshot {id} of {role} does not exist; it may have expired")
     })

@@ -15,10 +15,11 @@ mod stream;
 
 pub(crate) use deletes::{Positions, Stepped, group_keys};
 pub(crate) use files::{Listed, Manifests};
-pub(crate) use history::{KEEPS_ROWS, effect};
+pub(crate) use history::{KEEPS_ROWS, by_id, effect};
 pub(crate) use output::Source;
 pub use pack::{Planned, PlannedSplit, Sizing};
-pub use plan::{ScanFacts, ScanPlan, ScanRequest};
+pub(crate) use plan::partition_type;
+pub use plan::{Reading, ScanFacts, ScanPlan, ScanRequest};
 pub use planner::Planner;
 pub(crate) use split::{
     ChangeSplit, FileHistory, FileTask, KeyFile, KeyGroup, PositionDelete, Split, Work, own_groups,

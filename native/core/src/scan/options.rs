@@ -31,6 +31,7 @@ const FLINK: &[&str] = &[
     "case-sensitive",
     "include-column-stats",
     "limit",
+    "lookup.full-cache.periodic-reload.interval",
     "max-allowed-planning-failures",
     "max-planning-snapshot-count",
     "monitor-interval",
@@ -63,6 +64,11 @@ const SPARK: &[&str] = &[
 /// Flink gives a table's options to its source and its sink alike.
 pub(crate) fn flink_read_options() -> impl Iterator<Item = &'static str> {
     SHARED.iter().chain(FLINK).copied()
+}
+
+#[cfg(test)]
+pub(crate) fn all_options() -> impl Iterator<Item = &'static str> {
+    flink_read_options().chain(SPARK.iter().copied())
 }
 
 /// The options under their own names, over the table properties that they override.

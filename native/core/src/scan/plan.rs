@@ -16,9 +16,22 @@ use crate::filter::Filter;
 use crate::properties::Properties;
 use crate::schema::{key_ids, project};
 use crate::stored::Format;
-use crate::{Engine, Expression, Field, Kind, RateLimit, Result, TableRef, Type};
+use crate::{Engine, Expression, Field, Kind, Listing, RateLimit, Result, TableRef, Type};
 
 const FORMAT: Format = Format { name: "scan plan", magic: *b"FZRP", version: 1 };
+
+/// What a read returns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reading {
+    /// The rows that may match.
+    #[default]
+    Rows,
+    /// Every live row of each file that may have a match, so that the files can be replaced.
+    WholeFiles,
+    /// A metadata table.
+    Listing(Listing),
+}
 
 /// What an engine wants to read.
 #[derive(Clone, Debug, Deserialize)]
@@ -35,6 +48,11 @@ pub struct ScanRequest {
     pub keys: Vec<String>,
     /// How many rows the engine needs, if it filters none out.
     pub limit: Option<u64>,
+    /// What it returns.
+    #[serde(default)]
+    pub reading: Reading,
+    /// The snapshot that an earlier plan with these options saw, or -1 if it saw none.
+    pub pinned: Option<i64>,
 }
 
 /// What the engine needs to know of a plan.
@@ -64,7 +82,9 @@ pub struct ScanPlan {
     pub(super) table_uuid: Uuid,
     pub(super) engine: Engine,
     pub(super) options: Properties,
-    pub(super) snapshot_id: Option<i64>,
+    pub(crate) snapshot_id: Option<i64>,
+    pub(crate) listing: Option<Listing>,
+    pub(crate) whole_files: bool,
     pub(crate) schema: Schema,
     pub(crate) name_mapping: Option<NameMapping>,
     /// The fields that are read from the files.
@@ -103,6 +123,8 @@ impl ScanPlan {
             filter: Expression::Unknown,
             keys: Vec::new(),
             limit: None,
+            reading: Reading::Rows,
+            pinned: None,
         };
         Self::check(table, request)
     }
@@ -114,11 +136,23 @@ impl ScanPlan {
         }
         let options = options::parse(request.engine, &request.options, &properties)?;
         let (snapshot, own_schema) = history::chosen(table, &options)?;
+        let snapshot = match request.pinned {
+            Some(-1) => None,
+            Some(id) => Some(history::by_id(table, id, "this statement")?),
+            None => snapshot,
+        };
         let old = snapshot
             .filter(|_| own_schema)
             .and_then(|s| table.metadata.schema_by_id(s.schema_id()?));
-        let schema = old.unwrap_or(table.metadata.current_schema()).as_ref().clone();
-        let changelog = options.flag("changelog", false)?;
+        let (listing, schema) = match request.reading {
+            Reading::Listing(_) if options.flag("streaming", false)? => {
+                bail!(Unsupported, "a metadata table cannot be read as a stream")
+            }
+            Reading::Listing(listing) => (Some(listing), listing.schema(table)?),
+            _ => (None, old.unwrap_or(table.metadata.current_schema()).as_ref().clone()),
+        };
+        let changelog = options.flag("changelog", false)? && listing.is_none();
+        let takes_all = changelog || listing.is_some();
         let key_names =
             if request.keys.is_empty() { options.list("upsert-keys") } else { request.keys };
         let mapping =
@@ -138,11 +172,13 @@ impl ScanPlan {
             name_mapping: mapping
                 .map_err(|e| err!(Corrupt, "cannot read `schema.name-mapping.default`: {e}"))?,
             // Telling an update from a row that was only copied takes the whole row.
-            fields: if changelog { all.to_vec() } else { Vec::new() },
+            fields: if takes_all { all.to_vec() } else { Vec::new() },
             sources: Vec::new(),
-            filter: if changelog { Filter::TRUE } else { request.filter.bind(&schema) },
+            filter: if takes_all { Filter::TRUE } else { request.filter.bind(&schema) },
             keys: if changelog { key_ids(&schema, &key_names)? } else { Vec::new() },
             limit: request.limit,
+            listing,
+            whole_files: request.reading == Reading::WholeFiles,
             changelog,
             budget: options.memory_budget("memory-budget")?,
             storage_from_server: table.storage.from_server,
@@ -152,7 +188,7 @@ impl ScanPlan {
             metadata_columns: Vec::new(),
             partition_columns: all
                 .iter()
-                .filter(|f| sources.contains(&f.id))
+                .filter(|f| sources.contains(&f.id) && listing.is_none())
                 .map(|f| f.name.clone())
                 .collect(),
             options,
@@ -166,9 +202,11 @@ impl ScanPlan {
         let all = self.schema.as_struct().fields();
         let (partition, types) = partition_type(table)?;
         let mut extras = extra_columns(table, self.changelog);
+        extras.retain(|_| self.listing.is_none());
         extras.retain(|(extra, _)| all.iter().all(|field| field.name != extra.name));
         self.metadata_columns = extras.iter().map(|(field, _)| field.clone()).collect();
-        let has_partition = !self.changelog && !types.is_empty();
+        let takes_all = self.changelog || self.listing.is_some();
+        let has_partition = !takes_all && !types.is_empty();
         self.metadata_columns.extend(has_partition.then(|| Field::of(&partition)));
         for column in &self.columns {
             let source = match extras.iter().find(|(extra, _)| extra.name == column.name) {
@@ -176,7 +214,7 @@ impl ScanPlan {
                 None if has_partition && column.name == partition.name => {
                     Source::Partition(types.clone(), Output::new(0, &partition, column)?)
                 }
-                None if self.changelog => {
+                None if takes_all => {
                     let at = find(&column.name, all, "")?;
                     Source::Column(Output::new(at, &all[at], column)?)
                 }
@@ -250,7 +288,7 @@ fn extra_columns(table: &Table, changelog: bool) -> Vec<(Field, Source)> {
 }
 
 /// The `_partition` column: the fields of every spec, under their latest names.
-fn partition_type(table: &Table) -> Result<(NestedField, Vec<(i32, PrimitiveType)>)> {
+pub(crate) fn partition_type(table: &Table) -> Result<(NestedField, Vec<(i32, PrimitiveType)>)> {
     let mut ids: Vec<_> =
         table.metadata.partition_specs_iter().map(|spec| spec.spec_id()).collect();
     ids.sort_unstable();

@@ -62,8 +62,13 @@ impl Planner {
 
     /// The splits of a batch read. `also` is a further filter that the engine has learnt since.
     pub fn batch(&self, also: &Expression, sizing: Sizing) -> Result<Planned> {
-        let also = if self.plan.changelog { Filter::TRUE } else { also.bind(&self.plan.schema) };
-        self.naming(self.plan_batch(&mut self.manifests(also), sizing))
+        let bound = if self.plan.changelog { Filter::TRUE } else { also.bind(&self.plan.schema) };
+        let mut manifests = self.manifests(bound);
+        if self.plan.whole_files {
+            let paths = also.strings_of("_file");
+            manifests.only = paths.map(|paths| paths.iter().map(Value::to_bytes).collect());
+        }
+        self.naming(self.plan_batch(&mut manifests, sizing))
     }
 
     fn plan_batch(&self, manifests: &mut Manifests, sizing: Sizing) -> Result<Planned> {
@@ -72,6 +77,9 @@ impl Planner {
             .snapshot_id
             .map(|id| history::by_id(&self.table, id, "this read"))
             .transpose()?;
+        if let Some(listing) = self.plan.listing {
+            return listing.plan(&self.table, head);
+        }
         if !self.plan.changelog
             && RANGE_OPTIONS.iter().all(|key| self.plan.options.get(key).is_none())
         {

@@ -24,6 +24,8 @@ pub(crate) struct Split {
 pub(crate) enum Work {
     Files(Vec<FileTask>),
     Changes(ChangeSplit),
+    /// The rows of a metadata table that come from these of its snapshot's manifests.
+    Listing(Range<usize>),
 }
 
 /// A byte range of a data file, and the deletes that apply to it.

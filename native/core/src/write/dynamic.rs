@@ -57,6 +57,9 @@ impl DynamicPlan {
                 "`maintenance.enabled` is for one table; run `frazil maintain` on the namespace"
             );
         }
+        if read.flag("overwrite-enabled", false)? {
+            bail!(Unsupported, "`overwrite-enabled` is for one table");
+        }
         sync::evolves(&properties)?;
         let mut plan =
             Self { id: Uuid::new_v4(), options, properties, read, dirty: None, debezium };
@@ -87,13 +90,16 @@ impl DynamicPlan {
             keys: Vec::new(),
             order_by: Vec::new(),
             partitioning: Vec::new(),
+            order: Vec::new(),
+            sorted: false,
+            overwrites: false,
             upsert: false,
             indexed: false,
             slots: Vec::new(),
-            parallelism: super::plan::parallelism(&self.read)?,
+            parallelism: super::routing::parallelism(&self.read)?,
             uid_suffix: self.read.get("uid-suffix").unwrap_or_default().into(),
             target: self.id.to_string(),
-            on_coordinator: super::plan::on_coordinator(&self.properties)?,
+            on_coordinator: super::routing::on_coordinator(&self.properties)?,
             sets_aside: self.dirty.is_some(),
             rate_limit: RateLimit::of(&self.properties, "frazil.")?,
         })

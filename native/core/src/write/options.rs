@@ -18,6 +18,26 @@ pub enum Engine {
     Spark,
 }
 
+/// The statement that a write is for. All but an append take rows away, and go by no key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "SQL defines them")]
+pub enum Purpose {
+    #[default]
+    Append,
+    Overwrite,
+    Delete,
+    Update,
+    Merge,
+}
+
+impl Purpose {
+    /// As table properties spell it.
+    pub(crate) fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
 #[derive(Clone, Copy)]
 enum Meaning {
     /// It overrides these table properties.
@@ -75,7 +95,7 @@ const FLINK: &[(&str, Meaning)] = &[
     ("flink-maintenance.delete-orphan-files.enabled", OffOnly),
     ("flink-maintenance.expire-snapshots.enabled", OffOnly),
     ("flink-maintenance.rewrite.enabled", OffOnly),
-    ("overwrite-enabled", OffOnly),
+    ("overwrite-enabled", Read),
     ("range-distribution-sort-key-base-weight", Inert),
     ("range-distribution-statistics-type", Inert),
     ("table-refresh-interval", Read),
@@ -93,23 +113,28 @@ const SPARK: &[(&str, Meaning)] = &[
     ("delete-granularity", Inert),
     ("fanout-enabled", Inert),
     ("format-version", Inert),
-    ("isolation-level", Refused),
+    ("isolation-level", Read),
     ("merge-schema", Evolves),
     ("mergeSchema", Evolves),
     ("output-sort-order-id", Refused),
     ("output-spec-id", Read),
-    ("overwrite-mode", Inert),
+    ("overwrite-mode", Read),
     ("target-delete-file-size-bytes", Overrides(&["write.delete.target-file-size-bytes"])),
     ("upsert-keys", Ours),
     ("upsert-order-by", Ours),
     ("use-merge-append-for-streaming", Inert),
     ("use-table-distribution-and-ordering", Read),
-    ("validate-from-snapshot-id", Refused),
+    ("validate-from-snapshot-id", Read),
 ];
 
 /// Flink gives a table's options to its source and its sink alike.
 pub(crate) fn flink_write_options() -> impl Iterator<Item = &'static str> {
     SHARED.iter().chain(FLINK).map(|(name, _)| *name)
+}
+
+#[cfg(test)]
+pub(crate) fn all_options() -> impl Iterator<Item = &'static str> {
+    flink_write_options().chain(SPARK.iter().map(|(name, _)| *name))
 }
 
 /// The table properties that a write goes by.
@@ -159,6 +184,27 @@ impl Options {
             }
         }
         Ok(parsed)
+    }
+
+    /// Finds a write's purpose, and turns off what a table asks only of its appends.
+    pub(super) fn fit(&mut self, request: &super::WriteRequest) -> Result<Purpose> {
+        let overwrites = self.read.flag("overwrite-enabled", false)?;
+        let purpose = if overwrites { Purpose::Overwrite } else { request.purpose };
+        if purpose == Purpose::Append {
+            return Ok(purpose);
+        }
+        let is_asked = request.options.keys().any(|key| key.eq_ignore_ascii_case("upsert-enabled"));
+        if is_asked && self.properties.flag("write.upsert.enabled", false)? {
+            bail!(InvalidArgument, "an overwrite cannot have `upsert-enabled`");
+        }
+        let mut unused = vec!["write.upsert.", "frazil.upsert-", "frazil.change-type-column"];
+        if purpose != Purpose::Overwrite {
+            unused.extend(["frazil.dirty.", "frazil.schema-sync"]);
+        }
+        let used =
+            self.properties.iter().filter(|(key, _)| !unused.iter().any(|u| key.starts_with(u)));
+        self.properties = used.collect();
+        Ok(purpose)
     }
 
     fn apply(&mut self, name: &str, meaning: Meaning, value: &str) -> Result<()> {

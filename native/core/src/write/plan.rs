@@ -3,24 +3,23 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use iceberg::spec::{FormatVersion, MAIN_BRANCH, PartitionSpec, PrimitiveType, Schema};
+use iceberg::spec::{FormatVersion, MAIN_BRANCH, PartitionSpec, PrimitiveType, Schema, SortOrder};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::changes::Intake;
 use super::dirty::DirtyPlan;
 use super::files::FileKinds;
 use super::locations::Locations;
-use super::options::{Engine, Options};
+use super::options::{Engine, Options, Purpose};
 use super::sync;
 use crate::catalog::Table;
 use crate::error::{bail, err};
-use crate::index::Slots;
+
 use crate::partition::Partitioning;
 use crate::properties::Properties;
 use crate::schema::{key_ids, path_to};
 use crate::stored::Format;
-use crate::{Error, ErrorKind, Field, PartitionField, RateLimit, Result, TableRef};
+use crate::{Error, ErrorKind, Field, PartitionField, Result, TableRef};
 
 const FORMAT: Format = Format { name: "write plan", magic: *b"FZWP", version: 1 };
 
@@ -38,58 +37,27 @@ pub struct WriteRequest {
     /// The partition fields, should the table have to be created.
     #[serde(default)]
     pub partitioning: Vec<PartitionField>,
+    /// The statement. The input of a row-level command may end with the lineage columns.
+    #[serde(default)]
+    pub purpose: Purpose,
+    /// Whether the engine can shuffle and sort only by columns, and not by their transforms.
+    #[serde(default)]
+    pub columns_only: bool,
 }
 
 impl WriteRequest {
     /// A request with no columns yet.
     pub fn of(engine: Engine, options: BTreeMap<String, String>) -> Self {
-        Self { engine, input: Vec::new(), options, keys: Vec::new(), partitioning: Vec::new() }
+        Self {
+            engine,
+            input: Vec::new(),
+            options,
+            keys: Vec::new(),
+            partitioning: Vec::new(),
+            purpose: Purpose::Append,
+            columns_only: false,
+        }
     }
-}
-
-/// How the engine must route rows to the writers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Distribution {
-    /// Any writer may get any row.
-    None,
-    /// Rows with equal keys go to one writer.
-    Keys,
-    /// Rows of one partition go to one writer.
-    Partition,
-}
-
-/// What the engine needs to know of a plan. Columns go by their input names, outermost first.
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub struct Routing {
-    /// Which rows must meet in one writer.
-    pub distribution: Distribution,
-    /// The key columns. Without any, the write takes inserts only.
-    pub keys: Vec<Vec<String>>,
-    /// Spark sorts each task's rows by the keys, and then by these.
-    pub order_by: Vec<Vec<String>>,
-    /// The partition fields that depend on the input.
-    pub partitioning: Vec<PartitionField>,
-    /// Whether update-before rows are ignored.
-    pub upsert: bool,
-    /// Whether keys are resolved to positions. Each writer must then be told its share of them.
-    pub indexed: bool,
-    /// The buckets that make a key's slot, if rows are to be routed by slot. All have one width,
-    /// which is the number of slots.
-    pub slots: Vec<PartitionField>,
-    /// The `write-parallelism` option.
-    pub parallelism: Option<u32>,
-    /// The `uid-suffix` option.
-    pub uid_suffix: String,
-    /// Equal for all writes to one branch of one table.
-    pub target: String,
-    /// Whether `commit-on` is `coordinator`.
-    pub on_coordinator: bool,
-    /// Whether bad records are set aside.
-    pub sets_aside: bool,
-    /// For the whole job.
-    pub rate_limit: RateLimit,
 }
 
 /// All that a writer needs. It fixes the schema and the partition spec, and holds no secret.
@@ -109,6 +77,10 @@ pub struct WritePlan {
     pub(super) spec: PartitionSpec,
     /// The fields that the table's sort order keeps in their own order.
     pub(super) sorted: Vec<i32>,
+    pub(super) order: SortOrder,
+    /// Whether the engine can compute partition transforms.
+    pub(super) transforms: bool,
+    pub(crate) purpose: Purpose,
     pub(crate) properties: Properties,
     pub(crate) summary: BTreeMap<String, String>,
     pub(super) engine: Engine,
@@ -116,7 +88,7 @@ pub struct WritePlan {
     /// The key's field ids. Without any, the write takes inserts only.
     pub(crate) keys: Vec<i32>,
     pub(super) upsert: bool,
-    options: Properties,
+    pub(crate) options: Properties,
     #[serde(default)]
     pub(crate) dirty: Option<Box<DirtyPlan>>,
 }
@@ -188,8 +160,9 @@ impl WritePlan {
         request: &WriteRequest,
     ) -> Result<Self> {
         let metadata = &table.metadata;
-        let Options { properties, read: options, summary } =
-            Options::parse(request.engine, &request.options, stored)?;
+        let mut parsed = Options::parse(request.engine, &request.options, stored)?;
+        let purpose = parsed.fit(request)?;
+        let Options { properties, read: options, summary } = parsed;
         refuse_unsupported(table, &properties)?;
         let branch = options.get("branch").unwrap_or(MAIN_BRANCH).to_owned();
         if branch.is_empty()
@@ -226,6 +199,9 @@ impl WritePlan {
                 .filter(|f| f.transform.preserves_order())
                 .map(|f| f.source_id)
                 .collect(),
+            order: metadata.default_sort_order().as_ref().clone(),
+            transforms: !request.columns_only,
+            purpose,
             upsert: properties.flag("write.upsert.enabled", false)?,
             properties,
             summary,
@@ -239,7 +215,11 @@ impl WritePlan {
 
     fn check(table: &Table, request: &WriteRequest) -> Result<Self> {
         let mut plan = Self::unkeyed(table, &table.properties(), request)?;
-        plan.keys = plan.find_keys(request.keys.clone())?;
+        if plan.purpose == Purpose::Append {
+            plan.keys = plan.find_keys(request.keys.clone())?;
+        } else if plan.purpose != Purpose::Overwrite {
+            plan.add_lineage()?;
+        }
         // What a writer would refuse is refused here, before the job starts.
         plan.routing()?;
         plan.budget()?;
@@ -333,61 +313,6 @@ impl WritePlan {
         self.properties.memory_budget("frazil.memory-budget")
     }
 
-    /// How the engine must route and sort rows.
-    pub fn routing(&self) -> Result<Routing> {
-        let intake = Intake::new(self)?;
-        let partitioning = self.partitioning()?;
-        let partitioning = partitioning.active().filter_map(|field| {
-            Some(PartitionField::of(intake.input_path(field.source_id)?, field.transform))
-        });
-        let partitioning = partitioning.collect::<Result<Vec<_>>>()?;
-        let keys = self.keys.iter().map(|id| {
-            (intake.input_path(*id)).ok_or_else(|| {
-                err!(InvalidArgument, "the input lacks the key column `{}`", self.name_of(*id))
-            })
-        });
-        let Slots { ids, count } = self.slots(&intake)?;
-        let slots = ids.iter().filter_map(|id| {
-            Some(PartitionField::of(
-                intake.input_path(*id)?,
-                iceberg::spec::Transform::Bucket(count),
-            ))
-        });
-        Ok(Routing {
-            distribution: self.distribution(!partitioning.is_empty())?,
-            keys: keys.collect::<Result<_>>()?,
-            order_by: intake.order_by(),
-            partitioning,
-            upsert: self.upsert,
-            indexed: self.is_indexed()?,
-            slots: slots.collect::<Result<_>>()?,
-            parallelism: parallelism(&self.options)?,
-            on_coordinator: on_coordinator(&self.properties)?,
-            sets_aside: self.dirty.is_some(),
-            rate_limit: RateLimit::of(&self.properties, "frazil.")?,
-            target: format!("{}/{}", self.table_uuid, self.branch),
-            uid_suffix: self.options.get("uid-suffix").unwrap_or_default().to_owned(),
-        })
-    }
-
-    fn distribution(&self, partitioned: bool) -> Result<Distribution> {
-        // Rows are never sorted, so range clusters by partition as hash does.
-        let modes = [("none", false), ("hash", true), ("range", true)];
-        let spark = self.engine == Engine::Spark;
-        let clustered = self.properties.choice("write.distribution-mode", &modes)?.unwrap_or(spark)
-            && self.options.flag("use-table-distribution-and-ordering", true)?
-            && partitioned;
-        Ok(match (clustered, self.keys.is_empty()) {
-            _ if self.is_indexed()? => Distribution::Keys,
-            (false, true) => Distribution::None,
-            (true, true) => Distribution::Partition,
-            (true, false) if !spark && self.partition_column_outside_key()?.is_none() => {
-                Distribution::Partition
-            }
-            (_, false) => Distribution::Keys,
-        })
-    }
-
     /// The plan as versioned bytes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         FORMAT.encode_json(self)
@@ -397,15 +322,6 @@ impl WritePlan {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         FORMAT.decode_json(bytes)
     }
-}
-
-pub(super) fn parallelism(options: &Properties) -> Result<Option<u32>> {
-    Ok(Some(options.positive("write-parallelism", 0)? as u32).filter(|count| *count > 0))
-}
-
-pub(super) fn on_coordinator(properties: &Properties) -> Result<bool> {
-    let places = [("operator", false), ("coordinator", true)];
-    Ok(properties.choice("frazil.commit-on", &places)?.unwrap_or(false))
 }
 
 fn refuse_unsupported(table: &Table, properties: &Properties) -> Result<()> {

@@ -36,13 +36,19 @@ impl WritePlan {
     /// A plan for the table's columns, which on version 3 the rows' lineage follows.
     pub(crate) fn for_rows(table: &Table, spec_id: i32) -> Result<Self> {
         let mut plan = Self::for_spec(table, &table.properties(), spec_id)?;
-        if plan.version >= FormatVersion::V3 {
-            let fields = plan.schema.as_struct().fields().iter().cloned().chain(lineage_fields());
-            plan.schema = (Schema::builder().with_fields(fields).build())
-                .map_err(|e| err!(Unsupported, "cannot keep row lineage: {}", e.message()))?;
-        }
+        plan.add_lineage()?;
         FileKinds::new(&plan)?;
         Ok(plan)
+    }
+
+    pub(super) fn add_lineage(&mut self) -> Result<()> {
+        if self.version >= FormatVersion::V3 {
+            let fields = self.schema.as_struct().fields().iter().cloned().chain(lineage_fields());
+            let builder = Schema::builder().with_schema_id(self.schema.schema_id());
+            self.schema = (builder.with_fields(fields).build())
+                .map_err(|e| err!(Unsupported, "cannot keep row lineage: {}", e.message()))?;
+        }
+        Ok(())
     }
 
     fn for_spec(table: &Table, properties: &Properties, spec_id: i32) -> Result<Self> {

@@ -277,12 +277,14 @@ impl TableWriter {
 
     /// Makes all files durable, and keeps their pending files. Returns whether there were any.
     fn finish(&mut self) -> Result<bool> {
-        let stages = self.stages.as_mut().map(Stages::flush).transpose()?.unwrap_or_default();
+        let mut stages = self.stages.as_mut().map(Stages::flush).transpose()?.unwrap_or_default();
         if stages.is_empty() {
             return Ok(false);
         }
         self.flushes += 1;
-        let plan = &self.plan;
+        let (plan, order) = (&self.plan, self.plan.order_of_files()?);
+        let data = stages.iter_mut().flat_map(|stage| &mut stage.data);
+        data.for_each(|file| file.sort_order_id = Some(order));
         let pending = Pending {
             table: plan.table.clone(),
             table_uuid: plan.table_uuid,

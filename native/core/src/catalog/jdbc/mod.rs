@@ -2,6 +2,7 @@
 //! points the table's row at it if that still points at the version before.
 
 mod database;
+mod layout;
 mod uri;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -91,62 +92,6 @@ impl JdbcCatalog {
         Ok(self.try_query(sql, values)??)
     }
 
-    /// Whether a table has a column. Only an error that says so means no.
-    fn has(&self, table: &str, column: &str) -> Result<bool> {
-        match self.try_query(&format!("SELECT {column} FROM {table} WHERE 1 = 0"), &[])? {
-            Err(failure) if failure.names_nothing() => Ok(false),
-            other => Ok(other.map(|_| true)?),
-        }
-    }
-
-    /// Runs `change` unless the column is there. Another process may be doing the same.
-    fn ensure(&self, table: &str, column: &str, change: &str) -> Result<()> {
-        if !self.has(table, column)?
-            && let Err(failure) = self.try_update(change, &[])?
-            && !self.has(table, column)?
-        {
-            return Err(Error::from(failure).context(format_args!("cannot set up {table}")));
-        }
-        Ok(())
-    }
-
-    fn has_types(&self) -> Result<bool> {
-        let set_up = || {
-            if self.properties.flag("jdbc.init-catalog-tables", true)? {
-                let name = "VARCHAR(255) NOT NULL";
-                let tables = format!(
-                    "CREATE TABLE {TABLES} (catalog_name {name}, table_namespace {name}, \
-                     table_name {name}, metadata_location VARCHAR(1000), \
-                     previous_metadata_location VARCHAR(1000), \
-                     PRIMARY KEY (catalog_name, table_namespace, table_name))"
-                );
-                let namespaces = format!(
-                    "CREATE TABLE {NAMESPACES} (catalog_name {name}, namespace {name}, \
-                     property_key VARCHAR(255), property_value VARCHAR(1000), \
-                     PRIMARY KEY (catalog_name, namespace, property_key))"
-                );
-                self.ensure(TABLES, "catalog_name", &tables)?;
-                self.ensure(NAMESPACES, "catalog_name", &namespaces)?;
-            }
-            let layouts = [("V0", false), ("V1", true)];
-            if self.properties.choice("jdbc.schema-version", &layouts)? == Some(true) {
-                let add = format!("ALTER TABLE {TABLES} ADD COLUMN iceberg_type VARCHAR(5)");
-                self.ensure(TABLES, "iceberg_type", &add)?;
-            }
-            self.has(TABLES, "iceberg_type")
-        };
-        self.has_types.get_or_try_init(set_up).copied()
-    }
-
-    /// The end of a condition that leaves views out.
-    fn no_views(&self) -> Result<&'static str> {
-        Ok(if self.has_types()? {
-            "AND (iceberg_type = 'TABLE' OR iceberg_type IS NULL)"
-        } else {
-            ""
-        })
-    }
-
     /// The namespaces under `parent`, each with what follows it, and whether `parent` has rows.
     fn under(&self, parent: &[String]) -> Result<(BTreeSet<String>, bool)> {
         let parent = dotted(parent)?;
@@ -202,6 +147,39 @@ impl JdbcCatalog {
         })
     }
 
+    fn first_version(&self, name: &Name, creation: Creation) -> Result<TableMetadata> {
+        if self.properties.flag("jdbc.strict-mode", false)? {
+            self.require_namespace(&name.namespace)?;
+        }
+        dotted(&name.namespace)?;
+        let mut location = creation.location.clone();
+        if location.is_none() {
+            let unique = self.properties.flag("unique-table-location", false)?;
+            let ending =
+                if unique { format!("-{}", Uuid::new_v4().simple()) } else { String::new() };
+            location = Some(self.folder(name.namespace.iter().chain([&name.table]))? + &ending);
+        }
+        creation.into_metadata(location.unwrap_or_default())
+    }
+
+    fn insert(&self, name: &Name, metadata: &TableMetadata) -> Result<Outcome> {
+        let (column, kind) =
+            if self.has_types()? { (", iceberg_type", ", 'TABLE'") } else { ("", "") };
+        let (namespace, file) = (dotted(&name.namespace)?, self.write_version(metadata, 0)?);
+        let sql = format!(
+            "INSERT INTO {TABLES} (catalog_name, table_namespace, table_name, metadata_location{column}) VALUES (?, ?, ?, ?{kind})"
+        );
+        match self.try_update(&sql, &[&self.name, &namespace, &name.table, &file])? {
+            Ok(_) => Ok(Outcome::Committed),
+            Err(failure) if failure.is_duplicate() => {
+                self.storage.discard([file.as_str()]);
+                bail!(AlreadyExists, "table {name} exists already")
+            }
+            Err(failure) if failure.changed_nothing() => Err(failure.into()),
+            Err(failure) => Ok(Outcome::Unknown(Error::from(failure).to_string())),
+        }
+    }
+
     fn write_version(&self, metadata: &TableMetadata, version: u64) -> Result<String> {
         let (content, ending) = metadata_file::serialize(metadata)?;
         let file =
@@ -252,6 +230,30 @@ impl Backend for JdbcCatalog {
         }
     }
 
+    fn alter_namespace(&self, namespace: &[String], changes: &super::Changes) -> Result<()> {
+        self.require_namespace(namespace)?;
+        let (name, row) = (dotted(namespace)?, format!("{THE_NAMESPACE} AND property_key = ?"));
+        for (key, value) in changes {
+            let Some(value) = value else {
+                let sql = format!("DELETE FROM {NAMESPACES} WHERE {row}");
+                self.try_update(&sql, &[&self.name, &name, key])??;
+                continue;
+            };
+            let sql = format!(
+                "INSERT INTO {NAMESPACES} (property_value, catalog_name, namespace, property_key) VALUES (?, ?, ?, ?)"
+            );
+            let values = [value, &self.name, &name, key].map(String::as_str);
+            match self.try_update(&sql, &values)? {
+                Err(failure) if failure.is_duplicate() => {
+                    let sql = format!("UPDATE {NAMESPACES} SET property_value = ? WHERE {row}");
+                    self.try_update(&sql, &values)??
+                }
+                other => other?,
+            };
+        }
+        Ok(())
+    }
+
     fn drop_namespace(&self, namespace: &[String]) -> Result<()> {
         let name = dotted(namespace)?;
         let sql = format!(
@@ -290,26 +292,29 @@ impl Backend for JdbcCatalog {
     }
 
     fn create_table(&self, name: &Name, creation: Creation) -> Result<()> {
-        if self.properties.flag("jdbc.strict-mode", false)? {
-            self.require_namespace(&name.namespace)?;
+        match self.insert(name, &self.first_version(name, creation)?)? {
+            Outcome::Unknown(cause) => bail!(Storage, "{cause}"),
+            _ => Ok(()),
         }
-        let (namespace, mut location) = (dotted(&name.namespace)?, creation.location.clone());
-        if location.is_none() {
-            let unique = self.properties.flag("unique-table-location", false)?;
-            let ending =
-                if unique { format!("-{}", Uuid::new_v4().simple()) } else { String::new() };
-            location = Some(self.folder(name.namespace.iter().chain([&name.table]))? + &ending);
-        }
-        let (column, kind) =
-            if self.has_types()? { (", iceberg_type", ", 'TABLE'") } else { ("", "") };
-        let file = self.write_version(&creation.into_metadata(location.unwrap_or_default())?, 0)?;
-        let sql = format!(
-            "INSERT INTO {TABLES} (catalog_name, table_namespace, table_name, metadata_location{column}) VALUES (?, ?, ?, ?{kind})"
-        );
-        match self.try_update(&sql, &[&self.name, &namespace, &name.table, &file])? {
+    }
+
+    fn stage_table(&self, name: &Name, creation: Creation) -> Result<String> {
+        metadata_file::text(&self.first_version(name, creation)?)
+    }
+
+    fn publish_table(&self, staged: &Table, updates: Vec<TableUpdate>) -> Result<Outcome> {
+        self.insert(&staged.name, &staged.apply(updates)?.0)
+    }
+
+    fn rename_table(&self, from: &Name, to: &Name) -> Result<()> {
+        self.current_file(from)?;
+        self.require_namespace(&to.namespace)?;
+        let sql =
+            format!("UPDATE {TABLES} SET table_namespace = ?, table_name = ? WHERE {THE_TABLE}");
+        let (new, old) = (dotted(&to.namespace)?, dotted(&from.namespace)?);
+        match self.try_update(&sql, &[&new, &to.table, &self.name, &old, &from.table])? {
             Err(failure) if failure.is_duplicate() => {
-                self.storage.discard([file.as_str()]);
-                bail!(AlreadyExists, "table {name} exists already")
+                bail!(AlreadyExists, "table {to} exists already")
             }
             other => Ok(other.map(drop)?),
         }

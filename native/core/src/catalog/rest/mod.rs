@@ -180,6 +180,11 @@ impl Backend for RestCatalog {
         self.create("namespaces", body, "namespace")
     }
 
+    fn alter_namespace(&self, namespace: &[String], changes: &super::Changes) -> Result<()> {
+        let path = format!("{}/properties", self.session()?.namespace_path(namespace)?);
+        self.create(&path, super::updates_and_removals(changes), "updated")
+    }
+
     fn drop_namespace(&self, namespace: &[String]) -> Result<()> {
         let path = self.session()?.namespace_path(namespace)?;
         match self.call(Method::DELETE, &path, None, NoSuchNamespace) {
@@ -215,6 +220,43 @@ impl Backend for RestCatalog {
         session.table_path(name)?;
         let request = creation.into_request(&name.table)?;
         self.create(&path, request, "metadata")
+    }
+
+    fn stage_table(&self, name: &Name, creation: Creation) -> Result<String> {
+        let path = format!("{}/tables", self.session()?.namespace_path(&name.namespace)?);
+        let mut request = creation.into_request(&name.table)?;
+        request["stage-create"] = true.into();
+        let reply = self.call(Method::POST, &path, Some(request), NoSuchNamespace)?;
+        Ok(String::from_utf8_lossy(&reply).into())
+    }
+
+    /// Its credentials cannot be renewed, since there is no table to ask about.
+    fn staged_table(&self, name: &Name, text: &str) -> Result<Table> {
+        let body = Bytes::from(text.to_owned());
+        let (grant, mut storage) = (Arc::<Grant>::new(parse(&body)?), self.connected()?.1.clone());
+        if !grant.is_empty() {
+            let same = grant.clone();
+            let lease = clients::shared(text, || {
+                Ok(Lease::new(Box::new(move || Box::pin(std::future::ready(Ok(same.clone()))))))
+            })?;
+            self.runtime().wait(lease.set(grant.clone()))?;
+            storage = storage.granted(lease, grant);
+        }
+        let Loaded { metadata, .. } = parse(&body)?;
+        metadata_file::parse(name, &storage, String::new(), metadata.get().as_bytes())
+    }
+
+    fn publish_table(&self, staged: &Table, updates: Vec<TableUpdate>) -> Result<Outcome> {
+        let all = [super::staged::founding(staged), updates].concat();
+        self.commit(staged, &[TableRequirement::NotExist], all)
+    }
+
+    fn rename_table(&self, from: &Name, to: &Name) -> Result<()> {
+        self.session()?.table_path(to)?;
+        let [source, destination] =
+            [from, to].map(|name| json!({"namespace": name.namespace, "name": name.table}));
+        let body = json!({"source": source, "destination": destination});
+        self.call(Method::POST, "tables/rename", Some(body), NoSuchTable).map(drop)
     }
 
     fn drop_table(&self, name: &Name, purge: bool) -> Result<()> {

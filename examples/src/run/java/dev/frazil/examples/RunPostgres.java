@@ -73,14 +73,15 @@ public final class RunPostgres {
         INSERT INTO stock SELECT 'site ' || i %% 3, i, i FROM generate_series(1, %1$d) i"""
             .formatted(ROWS));
     System.out.printf("Three tables hold %,d rows. Starting Debezium and Flink%n", 3 * ROWS);
-    start();
+    // Slowly, so that the kill comes in time on a busy machine too.
+    start(100);
     flink.await(() -> mirroredRows() > 0);
     kill();
     if (mirroredRows() == 3 * ROWS) {
       throw new IllegalStateException("The snapshot was over before the kill");
     }
     System.out.printf("Killed both in the snapshot, after %,d rows%n", mirroredRows());
-    start();
+    start(1000);
     awaitEqual("The snapshot is mirrored");
 
     change(1);
@@ -104,16 +105,16 @@ public final class RunPostgres {
     }
     System.out.println("Killed both in the log, with changes still to come");
     change(8);
-    start();
+    start(1000);
     awaitEqual("Every table equals its source");
     System.out.println("The tables are in " + pipeline.warehouse);
   }
 
-  private void start() throws IOException {
+  private void start(int rowsPerSecond) throws IOException {
     debezium =
         Pipeline.java(
             "connect", "org.apache.kafka.connect.cli.ConnectStandalone", debeziumSettings);
-    flink = pipeline.job("PostgresToIceberg", "--rate", "1000");
+    flink = pipeline.job("PostgresToIceberg", "--rate", Integer.toString(rowsPerSecond));
   }
 
   private void kill() {

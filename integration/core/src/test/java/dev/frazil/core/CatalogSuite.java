@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.bridge.Catalog;
+import dev.frazil.bridge.Change;
 import dev.frazil.bridge.Field;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.PartitionField;
@@ -16,6 +17,8 @@ import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
 import dev.frazil.oracle.Writes;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.function.IntConsumer;
@@ -156,6 +159,106 @@ abstract class CatalogSuite {
     }
     Rows.assertSame(Rows.read(theirs), List.of(Samples.row(1), Samples.row(2)));
     assertThat(Rows.read(theirs, "audit")).hasSize(3).contains(Samples.row(3));
+  }
+
+  @Test
+  void aStagedTableAppearsWithItsRowsAndIsReplacedWithThem() {
+    TableRef table = catalog.table(db, "t");
+    TableRef staged = table.stage(Samples.definition(List.of(), Map.of()), TableRef.Staging.CREATE);
+    TableRef late = table.stage(Samples.definition(List.of(), Map.of()), TableRef.Staging.CREATE);
+    assertThat(table.exists()).isFalse();
+    Samples.append(staged, List.of(Samples.row(1)));
+    assertThatThrownBy(late::publish).isInstanceOf(FrazilException.AlreadyExists.class);
+    PartitionField bucket = new PartitionField(Samples.KEY, PartitionField.Transform.BUCKET, 2);
+    staged =
+        table.stage(
+            Samples.definition(List.of(), Map.of("format-version", "3"), bucket),
+            TableRef.Staging.REPLACE);
+    Table theirs = Samples.load(official, table);
+    Rows.assertSame(Rows.read(theirs), List.of(Samples.row(1)));
+    Samples.append(staged, List.of(Samples.row(2)));
+    Rows.assertSame(Rows.read(theirs), List.of(Samples.row(2)));
+    assertThat(theirs.spec().fields()).hasSize(1);
+    assertThat(theirs.snapshots()).hasSize(2);
+    table
+        .stage(Samples.definition(List.of(), Map.of()), TableRef.Staging.CREATE_OR_REPLACE)
+        .publish();
+    assertThat(Rows.read(theirs)).isEmpty();
+  }
+
+  @Test
+  void aTableIsAlteredInOneSwapOrNotAtAll() {
+    TableRef table = catalog.table(db, "t");
+    table.create(Samples.definition(List.of(), Map.of("old", "1")));
+    Samples.append(table, List.of(Samples.row(1)));
+    List<Change> changes =
+        new ArrayList<>(
+            List.of(
+                Change.renameColumn(List.of("val"), "text"),
+                Change.property("old", null),
+                Change.dropColumn(List.of("missing"), false)));
+    assertThatThrownBy(() -> table.alter(changes)).hasMessageContaining("missing");
+    changes.remove(2);
+    for (String statement :
+        List.of(
+            "ADD PARTITION FIELD bucket(2, id)",
+            "WRITE ORDERED BY seq",
+            "CREATE TAG old RETAIN 1 DAYS")) {
+      changes.add(Change.statement("ALTER TABLE t " + statement));
+    }
+    table.alter(changes);
+    Table theirs = Samples.load(official, table);
+    assertThat(theirs.schema().findField("text")).isNotNull();
+    assertThat(theirs.properties()).doesNotContainKey("old");
+    assertThat(theirs.spec().fields()).hasSize(1);
+    assertThat(theirs.sortOrder().fields()).hasSize(1);
+    Rows.assertSame(Rows.read(theirs, "old"), List.of(Samples.row(1)));
+    table.alter(
+        List.of(
+            Change.statement("ALTER TABLE t DROP TAG old"),
+            Change.renameColumn(List.of("text"), "val"),
+            Change.setPartitioning(List.of()),
+            Change.statement("ALTER TABLE t WRITE UNORDERED")));
+    theirs.refresh();
+    assertThat(theirs.refs()).containsOnlyKeys("main");
+    assertThat(
+            List.of(
+                theirs.schema().schemaId(), theirs.spec().specId(), theirs.sortOrder().orderId()))
+        .containsOnly(0);
+  }
+
+  @Test
+  void tablesAreRenamedAndNamespacesAltered() {
+    TableRef table = catalog.table(db, "t");
+    table.create(Samples.definition(List.of(), Map.of()));
+    if ("hadoop".equals(properties().get("type"))) {
+      assertThatThrownBy(() -> table.rename(db, "u"))
+          .isInstanceOf(FrazilException.Unsupported.class);
+      assertThatThrownBy(() -> catalog.alterNamespace(db, Map.of("a", "1")))
+          .isInstanceOf(FrazilException.Unsupported.class);
+      return;
+    }
+    catalog.table(db, "taken").create(Samples.definition(List.of(), Map.of()));
+    assertThatThrownBy(() -> table.rename(db, "taken"))
+        .isInstanceOf(FrazilException.AlreadyExists.class);
+    table.rename(db, "u");
+    assertThat(catalog.listTables(db)).containsExactlyInAnyOrder("taken", "u");
+    assertThatThrownBy(() -> table.rename(db, "v")).isInstanceOf(FrazilException.NoSuchTable.class);
+    catalog.alterNamespace(db, Map.of("a", "1", "b", "2"));
+    catalog.alterNamespace(db, Map.of("a", "3"));
+    catalog.alterNamespace(db, Collections.singletonMap("b", null));
+    assertThat(((SupportsNamespaces) official).loadNamespaceMetadata(Namespace.of(db.get(0))))
+        .containsEntry("a", "3")
+        .doesNotContainKey("b");
+  }
+
+  /**
+   * Spark asks so for the table {@code db.files}, which might be a metadata table of {@code db}.
+   */
+  @Test
+  void aTableOutsideAllNamespacesDoesNotExist() {
+    assertThat(catalog.table(List.of(), db.get(0)).exists()).isFalse();
+    assertThat(catalog.table(List.of(db.get(0), "t"), "files").exists()).isFalse();
   }
 
   @Test

@@ -17,7 +17,11 @@ import org.apache.flink.runtime.minicluster.MiniCluster;
 import org.apache.flink.runtime.minicluster.MiniClusterConfiguration;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.EnvironmentSettings;
+import org.apache.flink.table.api.TableEnvironment;
+import org.apache.flink.table.api.TableResult;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
+import org.apache.flink.types.Row;
+import org.apache.flink.util.CollectionUtil;
 
 /** One Flink cluster on loopback, for all tests. */
 final class Cluster {
@@ -89,5 +93,14 @@ final class Cluster {
         .set(RestartStrategyOptions.RESTART_STRATEGY, "fixed-delay")
         .set(RestartStrategyOptions.RESTART_STRATEGY_FIXED_DELAY_ATTEMPTS, 50)
         .set(RestartStrategyOptions.RESTART_STRATEGY_FIXED_DELAY_DELAY, Duration.ofMillis(10));
+  }
+
+  /** Runs a statement to its end, and returns its rows as text. */
+  static List<String> run(TableEnvironment sql, String statement) throws Exception {
+    TableResult result = sql.executeSql(statement);
+    if (!statement.startsWith("SELECT")) {
+      result.await();
+    }
+    return CollectionUtil.iteratorToList(result.collect()).stream().map(Row::toString).toList();
   }
 }

@@ -15,6 +15,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.functions.FlatMapFunction;
 import org.apache.flink.api.common.typeinfo.Types;
@@ -85,7 +86,7 @@ class DynamicSinkTest {
                   row.getRowKind(),
                   row.getLong(0),
                   row.getInt(1),
-                  row.getString(2),
+                  row.isNullAt(2) ? null : row.getString(2),
                   row.getLong(3),
                   7)
               : row;
@@ -150,6 +151,18 @@ class DynamicSinkTest {
     feed.emit(List.of());
   }
 
+  /** An unaligned barrier may overtake the files of its own flush, which then need another. */
+  private void checkpointUntil(BooleanSupplier isDone) {
+    await()
+        .atMost(Running.PATIENCE)
+        .ignoreExceptions()
+        .until(
+            () -> {
+              job.checkpoint();
+              return isDone.getAsBoolean();
+            });
+  }
+
   @ParameterizedTest
   @ValueSource(strings = {"records", "values", "messages"})
   void tablesAreCreatedAndChangedWhileTheJobFailsAndRescales(String kind) {
@@ -163,16 +176,11 @@ class DynamicSinkTest {
     configuration.set(CheckpointingOptions.ENABLE_UNALIGNED, kind.equals("records"));
     start(kind, 3, null);
     emit.run();
-    job.checkpoint();
-    await()
-        .atMost(Running.PATIENCE)
-        .ignoreExceptions()
-        .until(() -> !Rows.read(Tables.load(folder.resolve("db/t2"))).isEmpty());
+    checkpointUntil(() -> !Rows.read(Tables.load(folder.resolve("db/t2"))).isEmpty());
     FailPoints.arm(Point.BEFORE_SWAP, folder + "/db/t1", 1, 1);
     FailPoints.arm(Point.AFTER_SWAP, folder + "/db/t2", 1, 1);
     emit.run();
-    job.checkpoint();
-    await().atMost(Running.PATIENCE).until(() -> feed.starts.get() >= 3);
+    checkpointUntil(() -> feed.starts.get() >= 3);
     emit.run();
     feed.failOnce();
     emit.run();

@@ -39,6 +39,10 @@ final class Feed {
   private final List<Change> log = new CopyOnWriteArrayList<>();
   private final AtomicBoolean fail = new AtomicBoolean();
   final AtomicInteger starts = new AtomicInteger();
+
+  /** The offset at each start. */
+  final List<Integer> restored = new CopyOnWriteArrayList<>();
+
   private volatile int emitted;
   private volatile boolean ended;
   private volatile boolean reopens;
@@ -56,6 +60,13 @@ final class Feed {
     ended = false;
     env.addSource(new Bystander(id)).uid("bystander").sinkTo(new DiscardingSink<>());
     return env.addSource(new Reader(id), InternalTypeInfo.of(TYPE)).uid("feed");
+  }
+
+  /** The source alone, with no uid. */
+  @SuppressWarnings("deprecation")
+  DataStream<RowData> anonymous(StreamExecutionEnvironment env) {
+    emitted = -1;
+    return env.addSource(new Reader(id), InternalTypeInfo.of(TYPE));
   }
 
   /** Appends changes, and returns once the source has emitted them. */
@@ -157,6 +168,7 @@ final class Feed {
               .getOperatorStateStore()
               .getListState(new ListStateDescriptor<>("offset", Integer.class));
       state.get().forEach(restored -> offset = restored);
+      feed().restored.add(offset);
       feed().emitted = offset;
       if (feed().reopens) {
         feed().ended = false;

@@ -9,6 +9,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
 import org.apache.flink.api.common.JobID;
+import org.apache.flink.api.common.JobStatus;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.core.execution.SavepointFormatType;
@@ -38,6 +39,16 @@ final class Running implements AutoCloseable {
         .until(() -> trigger.get().get(), Objects::nonNull);
   }
 
+  /** Fails with the cause if the job cannot be restored. */
+  void awaitStart() {
+    await()
+        .atMost(PATIENCE)
+        .until(() -> Cluster.FLINK.getJobStatus(id).join() != JobStatus.INITIALIZING);
+    if (Cluster.FLINK.getJobStatus(id).join() == JobStatus.FAILED) {
+      throw new AssertionError(failure().orElseThrow());
+    }
+  }
+
   void checkpoint() {
     retry(() -> Cluster.FLINK.triggerCheckpoint(id));
   }
@@ -51,6 +62,10 @@ final class Running implements AutoCloseable {
 
   String stop(Path folder) {
     checkpoint();
+    return stopAtOnce(folder);
+  }
+
+  String stopAtOnce(Path folder) {
     String path =
         Cluster.FLINK
             .stopWithSavepoint(id, folder.toUri().toString(), false, SavepointFormatType.CANONICAL)

@@ -12,6 +12,7 @@ import dev.frazil.oracle.Tables;
 import java.nio.file.Path;
 import java.time.LocalTime;
 import java.time.temporal.ChronoUnit;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -20,8 +21,9 @@ import org.apache.flink.api.common.RuntimeExecutionMode;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ExecutionOptions;
 import org.apache.flink.configuration.PipelineOptions;
-import org.apache.flink.runtime.jobgraph.JobVertex;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.graph.StreamGraph;
+import org.apache.flink.streaming.api.graph.StreamGraphHasherV2;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.apache.flink.util.CollectionUtil;
 import org.apache.iceberg.PartitionSpec;
@@ -199,15 +201,18 @@ class SqlTest {
         .addInsertSql("INSERT INTO " + catalog + ".`default`.t SELECT id, n + 1 FROM source")
         .attachAsDataStream();
     Set<String> ids = new TreeSet<>();
-    for (JobVertex vertex : env.getStreamGraph().getJobGraph().getVertices()) {
-      vertex.getOperatorIDs().stream()
-          .filter(
-              operator ->
-                  operator
-                      .getUserDefinedOperatorName()
-                      .matches("(Source|Calc|ConstraintEnforcer).*"))
-          .forEach(operator -> ids.add(operator.getGeneratedOperatorID().toString()));
-    }
+    StreamGraph graph = env.getStreamGraph();
+    new StreamGraphHasherV2()
+        .traverseStreamGraphAndGenerateHashes(graph)
+        .forEach(
+            (node, id) -> {
+              if (graph
+                  .getStreamNode(node)
+                  .getOperatorName()
+                  .matches("(Source|Calc|ConstraintEnforcer).*")) {
+                ids.add(Arrays.toString(id));
+              }
+            });
     return ids;
   }
 }

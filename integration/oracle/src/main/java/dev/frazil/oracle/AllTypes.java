@@ -73,6 +73,9 @@ public final class AllTypes {
     if (formatVersion >= 3) {
       add(columns, "c_timestamp_ns", Types.TimestampNanoType.withoutZone());
       add(columns, "c_timestamptz_ns", Types.TimestampNanoType.withZone());
+    }
+    // The oldest engines have no such type.
+    if (formatVersion >= 3 && !"false".equals(System.getProperty("frazil.test.variants"))) {
       add(columns, "c_variant", Types.VariantType.get());
     }
     Set<String> dropped = Set.of(without);

@@ -17,6 +17,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
 
 /** A process that is killed when this JVM ends. A failure shows what it printed. */
 public final class Program {
@@ -36,6 +37,20 @@ public final class Program {
       throw new UncheckedIOException(e);
     }
     Runtime.getRuntime().addShutdownHook(new Thread(this::kill));
+  }
+
+  /** What it has printed so far. */
+  public String output() {
+    try {
+      return Files.readString(log);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  /** Its own process, then those that it started. */
+  public Stream<ProcessHandle> processes() {
+    return Stream.concat(Stream.of(process.toHandle()), process.descendants());
   }
 
   /** Ends it as {@code kill -9} does. */
@@ -123,10 +138,6 @@ public final class Program {
   }
 
   private IllegalStateException failure(Exception cause) {
-    try {
-      return new IllegalStateException("A program failed:\n" + Files.readString(log), cause);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    return new IllegalStateException("A program failed:\n" + output(), cause);
   }
 }

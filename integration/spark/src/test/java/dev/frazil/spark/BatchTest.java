@@ -172,7 +172,18 @@ class BatchTest {
         .addColumn("note", Types.StringType.get(), Literal.of("it's \\ é"))
         .addRequiredColumn("day", Types.DateType.get(), Literal.of(3))
         .commit();
-    SPARK.sql("INSERT INTO " + qualified + " (id) VALUES (1)");
+    if (Session.IS_SPARK_4) {
+      SPARK.sql("INSERT INTO " + qualified + " (id) VALUES (1)");
+    } else {
+      // Spark 3 fills in no column of a v2 table, so the rows must reach the core as they are.
+      SPARK
+          .sql("SELECT 1 AS id")
+          .write()
+          .format("frazil")
+          .option("mergeSchema", true)
+          .mode("append")
+          .save(qualified);
+    }
     table.refresh();
     Rows.assertSame(
         Rows.of(Rows.stored(table, Tables.dataFiles(table).get(0), table.schema())),

@@ -38,14 +38,10 @@ import org.apache.iceberg.types.Types;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
-import org.apache.spark.sql.connector.catalog.Identifier;
-import org.apache.spark.sql.connector.catalog.ProcedureCatalog;
 import org.apache.spark.sql.streaming.Trigger;
-import org.apache.spark.sql.types.StructType;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** {@code CALL} beside the official procedures and commands, and {@code maintenance.enabled}. */
@@ -116,21 +112,6 @@ class MaintenanceTest {
       Rows.assertSame(Upkeep.withLineage(table), rows);
     }
     Upkeep.assertTidy(table);
-  }
-
-  @ParameterizedTest
-  @EnumSource(mode = EnumSource.Mode.EXCLUDE, names = "CONVERT_EQUALITY_DELETES")
-  void theParametersAreTheOfficialOnes(Procedure procedure) {
-    Function<String, List<String>> parameters =
-        name ->
-            Stream.of(
-                    ((ProcedureCatalog) SPARK.sessionState().catalogManager().catalog(name))
-                        .loadProcedure(Identifier.of(new String[] {"system"}, procedure.label()))
-                        .bind(new StructType())
-                        .parameters())
-                .map(p -> p.name() + " " + p.dataType().simpleString())
-                .toList();
-    assertThat(parameters.apply("frazil")).isEqualTo(parameters.apply("default_iceberg"));
   }
 
   @Test

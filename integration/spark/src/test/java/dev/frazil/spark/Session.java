@@ -1,22 +1,48 @@
 package dev.frazil.spark;
 
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.SparkSessionExtensions;
+import scala.Function1;
+import scala.runtime.BoxedUnit;
 
 /** One local Spark for all tests, with our catalog and the official one over one warehouse. */
 final class Session {
   static final Path WAREHOUSE =
       Path.of(System.getProperty("java.io.tmpdir"), "warehouse-" + UUID.randomUUID());
-  static final SparkSession SPARK = start();
+  static final SparkSession SPARK =
+      start(List.of(new IcebergSparkSessionExtensions(), new FrazilSparkSessionExtensions()));
+
+  static final boolean IS_SPARK_4 = !SPARK.version().startsWith("3.");
+
+  /**
+   * On Spark 3, the official extensions fail at an UPDATE or MERGE of any other connector's table.
+   */
+  static final SparkSession FOR_UPDATES =
+      IS_SPARK_4 ? SPARK : with(List.of(new FrazilSparkSessionExtensions()));
 
   private Session() {}
 
-  private static SparkSession start() {
+  /** Another session of the same Spark. Of its extensions, the last one parses first. */
+  static SparkSession with(List<Function1<SparkSessionExtensions, BoxedUnit>> extensions) {
+    SparkSession.clearActiveSession();
+    SparkSession.clearDefaultSession();
+    try {
+      return start(extensions);
+    } finally {
+      SparkSession.setActiveSession(SPARK);
+      SparkSession.setDefaultSession(SPARK);
+    }
+  }
+
+  private static SparkSession start(List<Function1<SparkSessionExtensions, BoxedUnit>> extensions) {
     SparkSession.Builder builder =
         SparkSession.builder()
             // Each task may run twice.
@@ -39,6 +65,7 @@ final class Session {
                     .config("spark.sql.catalog." + name + ".type", "hadoop")
                     .config("spark.sql.catalog." + name + ".cache-enabled", false)
                     .config("spark.sql.catalog." + name + ".warehouse", WAREHOUSE.toString()));
+    extensions.forEach(builder::withExtensions);
     return builder.getOrCreate();
   }
 
@@ -54,5 +81,10 @@ final class Session {
   /** The table as the official connector reads it. */
   static Dataset<Row> official(Table table) {
     return SPARK.read().format("iceberg").load(table.location());
+  }
+
+  /** The rows of a statement, as text. */
+  static List<String> run(SparkSession session, String statement) {
+    return session.sql(statement).collectAsList().stream().map(Row::toString).toList();
   }
 }

@@ -152,10 +152,13 @@ class UnattendedTest {
             2,
             anySchema);
     first.writeTo("default_iceberg.db." + name + "o").append();
-    second.writeTo("default_iceberg.db." + name + "o").option("mergeSchema", true).append();
+    second
+        .writeTo("default_iceberg.db." + name + "o")
+        .options(Map.of("mergeSchema", "true"))
+        .append();
     ours.updateProperties().set("write.spark.accept-any-schema", "true").commit();
     assertThatThrownBy(() -> second.writeTo("frazil.db." + name).append()).isNotNull();
-    second.writeTo("frazil.db." + name).option("mergeSchema", true).append();
+    second.writeTo("frazil.db." + name).options(Map.of("mergeSchema", "true")).append();
     Rows.assertSame(Rows.read(ours), Rows.read(theirs));
     assertThat(Session.official(ours).schema()).isEqualTo(Session.official(theirs).schema());
   }

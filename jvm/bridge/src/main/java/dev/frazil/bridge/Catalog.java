@@ -64,6 +64,21 @@ public final class Catalog implements Serializable {
             namespaceProperties));
   }
 
+  /** Sets a namespace's properties, and removes those whose value is null. */
+  public void alterNamespace(List<String> namespace, Map<String, String> changes) {
+    Native.request(
+        Native::catalog,
+        Json.object(
+            "op",
+            "alter-namespace",
+            "catalog",
+            properties,
+            "namespace",
+            namespace,
+            "changes",
+            changes));
+  }
+
   /** Drops an empty namespace. */
   public void dropNamespace(List<String> namespace) {
     call("drop-namespace", namespace);

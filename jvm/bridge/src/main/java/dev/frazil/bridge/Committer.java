@@ -3,6 +3,7 @@ package dev.frazil.bridge;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BiFunction;
+import java.util.stream.Stream;
 
 /**
  * Publishes pending files, exactly once. Each commit is one catalog swap, made on the calling
@@ -134,6 +135,33 @@ public final class Committer implements AutoCloseable {
   /** Commits the pending files of a batch job that is never replayed. */
   public Result commitOnce(List<Bytes> pending) {
     return commit(Json.object("op", "once"), pending);
+  }
+
+  /** Has the commit replace the partitions that it adds rows to. */
+  public void removePartitions() {
+    remove("partitions", List.of());
+  }
+
+  /** Has the commit remove the files that match. It fails if only some rows of one may. */
+  public void removeMatching(Filter condition) {
+    remove(Json.object("matching", condition.toJson()), List.of());
+  }
+
+  /** Has the commit remove the files of a read of whole files, unless it conflicts. */
+  public void removeFiles(ScanPlan read, List<ScanPlan.Split> splits) {
+    remove(
+        "files",
+        Stream.concat(Stream.of(read.bytes()), splits.stream().map(ScanPlan.Split::bytes))
+            .toList());
+  }
+
+  /** Has the commit delete rows that a read found, unless it conflicts. */
+  public void removeRows(ScanPlan read, List<Bytes> deletions) {
+    remove("rows", Stream.concat(Stream.of(read.bytes()), deletions.stream()).toList());
+  }
+
+  private void remove(Object what, List<Bytes> parts) {
+    Native.run(() -> Native.committerRemove(handle, Json.encode(what), Bytes.arrays(parts)));
   }
 
   /** Deletes pending files that are known not to be committed and never will be. */

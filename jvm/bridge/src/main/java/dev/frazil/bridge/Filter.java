@@ -1,5 +1,6 @@
 package dev.frazil.bridge;
 
+import java.io.Serializable;
 import java.math.BigDecimal;
 import java.util.Base64;
 import java.util.List;
@@ -9,7 +10,9 @@ import java.util.Locale;
  * A filter that lets a read skip data. It may leave rows that do not match, so the engine must test
  * every row as well.
  */
-public final class Filter {
+public final class Filter implements Serializable {
+  private static final long serialVersionUID = 1L;
+
   /** Stands for anything that cannot be translated. It skips nothing, also when negated. */
   public static final Filter UNKNOWN = new Filter("unknown");
 

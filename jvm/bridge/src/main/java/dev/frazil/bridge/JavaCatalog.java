@@ -1,9 +1,11 @@
 package dev.frazil.bridge;
 
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.apache.iceberg.BaseMetadataTable;
 import org.apache.iceberg.CatalogUtil;
@@ -15,6 +17,7 @@ import org.apache.iceberg.SchemaParser;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableMetadataParser;
 import org.apache.iceberg.TableOperations;
+import org.apache.iceberg.Transaction;
 import org.apache.iceberg.UpdateRequirementParser;
 import org.apache.iceberg.catalog.Catalog;
 import org.apache.iceberg.catalog.Namespace;
@@ -41,7 +44,11 @@ final class JavaCatalog {
   private JavaCatalog(Json request) {
     this.request = request;
     catalog = OPEN.computeIfAbsent(request.get("catalog").strings(), JavaCatalog::open);
-    namespace = Namespace.of(request.get("namespace").list(Json::string).toArray(String[]::new));
+    namespace = namespace(request.get("namespace"));
+  }
+
+  private static Namespace namespace(Json levels) {
+    return Namespace.of(levels.list(Json::string).toArray(String[]::new));
   }
 
   private static Catalog open(Map<String, String> all) {
@@ -105,7 +112,17 @@ final class JavaCatalog {
           throw new NoSuchNamespaceException("Namespace does not exist: %s", namespace);
         }
       }
-      case "create-table" -> create();
+      case "alter-namespace" -> alterNamespace();
+      case "create-table" -> builder().create();
+      case "stage-table" -> {
+        return TableMetadataParser.toJson(operations(builder().createTransaction()).current());
+      }
+      case "publish-table" -> publish();
+      case "rename-table" ->
+          catalog.renameTable(
+              table(),
+              TableIdentifier.of(
+                  namespace(request.get("to-namespace")), request.get("to").string()));
       case "drop-table" -> {
         if (!catalog.dropTable(table(), request.get("purge").bool())) {
           throw new NoSuchTableException("Table does not exist: %s", table());
@@ -140,15 +157,47 @@ final class JavaCatalog {
     return String.valueOf(metadata.metadataFileLocation());
   }
 
-  private void create() {
+  private void alterNamespace() {
+    Map<String, String> updates = request.get("updates").strings();
+    Set<String> removals = new HashSet<>(request.get("removals").list(Json::string));
+    if (!updates.isEmpty()) {
+      namespaces().setProperties(namespace, updates);
+    }
+    if (!removals.isEmpty()) {
+      namespaces().removeProperties(namespace, removals);
+    }
+  }
+
+  private static TableOperations operations(Transaction transaction) {
+    return ((HasTableOperations) transaction.table()).operations();
+  }
+
+  /** A second transaction numbers the fields as the first did, which only the UUID tells apart. */
+  private void publish() throws Host.Failure {
+    TableMetadata staged = TableMetadataParser.fromJson(request.get("metadata").string());
+    Map<String, String> properties = new HashMap<>(staged.properties());
+    properties.put("format-version", Integer.toString(staged.formatVersion()));
+    Transaction transaction =
+        catalog
+            .buildTable(table(), staged.schema())
+            .withPartitionSpec(staged.spec())
+            .withLocation(staged.location())
+            .withProperties(properties)
+            .createTransaction();
+    TableMetadata base = operations(transaction).current();
+    operations(transaction)
+        .commit(base, updated(TableMetadata.buildFrom(base).assignUUID(staged.uuid())));
+    swap(transaction::commitTransaction);
+  }
+
+  private Catalog.TableBuilder builder() {
     Schema schema = SchemaParser.fromJson(request.get("schema").string());
-    catalog
+    return catalog
         .buildTable(table(), schema)
         .withPartitionSpec(
             PartitionSpecParser.fromJson(schema, request.get("partition-spec").string()))
         .withLocation(request.get("location").string())
-        .withProperties(request.get("properties").strings())
-        .create();
+        .withProperties(request.get("properties").strings());
   }
 
   private void commit() throws Host.Failure {
@@ -161,14 +210,21 @@ final class JavaCatalog {
     for (String requirement : request.get("requirements").list(Json::string)) {
       UpdateRequirementParser.fromJson(requirement).validate(base);
     }
-    TableMetadata.Builder builder = TableMetadata.buildFrom(base);
+    TableMetadata updated = updated(TableMetadata.buildFrom(base));
+    swap(() -> operations.commit(base, updated));
+  }
+
+  private TableMetadata updated(TableMetadata.Builder builder) {
     for (String update : request.get("updates").list(Json::string)) {
       MetadataUpdateParser.fromJson(update).applyTo(builder);
     }
-    TableMetadata updated = builder.build();
+    return builder.build();
+  }
+
+  private static void swap(Runnable commit) throws Host.Failure {
     try {
-      operations.commit(base, updated);
-    } catch (CommitFailedException e) {
+      commit.run();
+    } catch (CommitFailedException | AlreadyExistsException e) {
       throw e;
     } catch (RuntimeException | LinkageError e) {
       throw new Host.Failure("CommitStateUnknown", e);

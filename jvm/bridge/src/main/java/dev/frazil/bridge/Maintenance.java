@@ -6,6 +6,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 
 /**
@@ -52,6 +53,10 @@ public final class Maintenance {
       Workers workers) {
     Map<String, Object> given = new HashMap<>(arguments);
     given.values().removeIf(Objects::isNull);
+    Optional<List<Object>> moved = References.call(table, procedure, given);
+    if (moved.isPresent()) {
+      return List.of(moved.get());
+    }
     given.keySet().removeAll(INERT);
     if (given.containsKey("file_list_view")) {
       throw new FrazilException.Unsupported("`file_list_view` is not supported");

@@ -67,6 +67,8 @@ final class Native {
 
   static native byte[] table(byte[] request);
 
+  static native byte[] parse(byte[] request);
+
   static native byte[] planCreate(byte[] request);
 
   static native byte[] planDynamic(byte[] request);
@@ -145,6 +147,14 @@ final class Native {
   static native byte[] committerTicket(long committer);
 
   static native byte[] sealPart(byte[] ticket, byte[] request, byte[][] pending);
+
+  static native void committerRemove(long committer, byte[] request, byte[][] parts);
+
+  static native long deletionsOpen();
+
+  static native void deletionsAdd(long deletions, long[] rows, int length);
+
+  static native byte[] deletionsFinish(long deletions, byte[] paths);
 
   static native void committerAdmit(long committer, long rows, long dirty);
 

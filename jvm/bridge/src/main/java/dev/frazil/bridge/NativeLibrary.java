@@ -112,9 +112,9 @@ final class NativeLibrary {
       throw new FrazilException(
           "This Frazil jar has no native library for "
               + platform
-              + ". Run `make dist` on that platform, or set the system property "
+              + ". Build one there with `cargo build --release -p frazil-jni`, and set the system property "
               + PATH_PROPERTY
-              + " to a library built there.");
+              + " to it.");
     }
     return bundled;
   }

@@ -29,6 +29,29 @@ public record PartitionField(List<String> source, Transform transform, int width
     source = List.copyOf(source);
   }
 
+  /** Reads a list such as {@code region, day(at), bucket(16, id)}. */
+  public static List<PartitionField> parse(String text) {
+    return Native.request(Native::parse, Json.object("partitioning", text))
+        .list(PartitionField::fromJson);
+  }
+
+  /** As {@link #parse} reads it. */
+  public String toSql() {
+    String column =
+        String.join(
+            ".",
+            source.stream()
+                .map(
+                    name ->
+                        name.matches("[A-Za-z_]\\w*") ? name : "`" + name.replace("`", "``") + "`")
+                .toList());
+    return transform == Transform.IDENTITY
+        ? column
+        : "%s(%s%s)"
+            .formatted(
+                transform.name().toLowerCase(Locale.ROOT), width > 0 ? width + ", " : "", column);
+  }
+
   Map<String, Object> toJson() {
     return Json.object(
         "source", source, "transform", transform.name().toLowerCase(Locale.ROOT), "width", width);

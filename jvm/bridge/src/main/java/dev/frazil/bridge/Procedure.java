@@ -68,7 +68,23 @@ public enum Procedure {
           new Parameter("prefix_mismatch_mode", Form.STRING),
           new Parameter("prefix_listing", Form.BOOLEAN),
           new Parameter("stream_results", Form.BOOLEAN)),
-      List.of(new Parameter("orphan_file_location", Form.STRING)));
+      List.of(new Parameter("orphan_file_location", Form.STRING))),
+  ROLLBACK_TO_SNAPSHOT(
+      List.of(new Parameter("snapshot_id", Form.LONG)),
+      List.of(
+          new Parameter("previous_snapshot_id", Form.LONG),
+          new Parameter("current_snapshot_id", Form.LONG))),
+  ROLLBACK_TO_TIMESTAMP(
+      List.of(new Parameter("timestamp", Form.TIME)), ROLLBACK_TO_SNAPSHOT.columns()),
+  SET_CURRENT_SNAPSHOT(
+      List.of(new Parameter("snapshot_id", Form.LONG), new Parameter("ref", Form.STRING)),
+      ROLLBACK_TO_SNAPSHOT.columns()),
+  FAST_FORWARD(
+      List.of(new Parameter("branch", Form.STRING), new Parameter("to", Form.STRING)),
+      List.of(
+          new Parameter("branch_updated", Form.STRING),
+          new Parameter("previous_ref", Form.LONG),
+          new Parameter("updated_ref", Form.LONG)));
 
   /** The type of a value. A time is a {@link Long} of milliseconds, and a map holds strings. */
   public enum Form {
@@ -104,6 +120,16 @@ public enum Procedure {
   /** Its name in SQL. */
   public String label() {
     return name().toLowerCase(Locale.ROOT);
+  }
+
+  /** Whether a result column is null where a branch had no snapshot. */
+  public boolean isNullable(Parameter column) {
+    return column
+        .name()
+        .equals(
+            this == FAST_FORWARD
+                ? "previous_ref"
+                : this == SET_CURRENT_SNAPSHOT ? "previous_snapshot_id" : "");
   }
 
   /** Those that follow the table. */

@@ -19,6 +19,7 @@ public final class ScanPlan implements Serializable {
    * @param columns matched by name, and a struct may have only some fields; null for all
    * @param keys the key of a changelog; empty for the default
    * @param limit how many rows the engine needs, if it filters none out; negative for all
+   * @param reading what it returns
    */
   public record Request(
       WritePlan.Engine engine,
@@ -26,10 +27,26 @@ public final class ScanPlan implements Serializable {
       List<Field> columns,
       Filter filter,
       List<String> keys,
-      long limit) {
+      long limit,
+      Reading reading) {
+    /** A read of the table's rows. */
+    public Request(
+        WritePlan.Engine engine,
+        Map<String, String> options,
+        List<Field> columns,
+        Filter filter,
+        List<String> keys,
+        long limit) {
+      this(engine, options, columns, filter, keys, limit, Reading.ROWS);
+    }
+
     /** Every row and column. */
     public Request(WritePlan.Engine engine, Map<String, String> options) {
       this(engine, options, null, Filter.UNKNOWN, List.of(), -1);
+    }
+
+    public Request returning(Reading other) {
+      return new Request(engine, options, columns, filter, keys, limit, other);
     }
   }
 
@@ -60,6 +77,7 @@ public final class ScanPlan implements Serializable {
    *
    * @param metadataColumns the other columns that may be asked for
    * @param options the options under their own names, with the table's properties folded in
+   * @param snapshotId what a batch read sees, or -1
    */
   public record Facts(
       List<Field> columns,
@@ -67,6 +85,7 @@ public final class ScanPlan implements Serializable {
       List<String> partitionColumns,
       Map<String, String> options,
       boolean changelog,
+      long snapshotId,
       RateLimit rateLimit)
       implements Serializable {}
 
@@ -80,14 +99,29 @@ public final class ScanPlan implements Serializable {
    * @throws FrazilException.InvalidArgument naming the column or option at fault
    */
   public ScanPlan(TableRef table, Request request) {
+    this(table, request, null);
+  }
+
+  /** The same at an earlier plan's {@link Facts#snapshotId}, unless that is null. */
+  public ScanPlan(TableRef table, Request request, Long pinned) {
     Object scan =
         Json.object(
-            "engine", request.engine().name().toLowerCase(Locale.ROOT),
-            "options", request.options(),
-            "columns", request.columns() == null ? null : Field.toJson(request.columns()),
-            "filter", request.filter().toJson(),
-            "keys", request.keys(),
-            "limit", request.limit() < 0 ? null : request.limit());
+            "engine",
+            request.engine().name().toLowerCase(Locale.ROOT),
+            "options",
+            request.options(),
+            "columns",
+            request.columns() == null ? null : Field.toJson(request.columns()),
+            "filter",
+            request.filter().toJson(),
+            "keys",
+            request.keys(),
+            "pinned",
+            pinned,
+            "reading",
+            request.reading().toJson(),
+            "limit",
+            request.limit() < 0 ? null : request.limit());
     byte[] json = Json.encode(Json.object("table", table.toJson(), "scan", scan));
     byte[] plan = Native.call(() -> Native.scanCreate(json));
     Json described = Json.decode(Native.call(() -> Native.scanDescribe(plan)));
@@ -100,6 +134,7 @@ public final class ScanPlan implements Serializable {
             described.get("partition-columns").list(Json::string),
             Map.copyOf(described.get("options").strings()),
             described.get("changelog").bool(),
+            described.get("snapshot-id").isNull() ? -1 : described.get("snapshot-id").number(),
             RateLimit.fromJson(described.get("rate-limit")));
   }
 

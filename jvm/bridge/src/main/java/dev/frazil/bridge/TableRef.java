@@ -2,8 +2,10 @@ package dev.frazil.bridge;
 
 import java.io.Serializable;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 
 /** Says where to find a table: in a catalog, or at a path. The table need not exist. */
@@ -17,7 +19,23 @@ public final class TableRef implements Serializable {
 
   private final String name;
 
+  /** Null unless it stands for the table as {@link #stage} will make it. */
+  private final String staged;
+
+  /** Whether a staged table may be new, and whether it may be there already. */
+  public enum Staging {
+    CREATE,
+    REPLACE,
+    CREATE_OR_REPLACE
+  }
+
   TableRef(Map<String, String> properties, List<String> namespace, String name) {
+    this(properties, namespace, name, null);
+  }
+
+  private TableRef(
+      Map<String, String> properties, List<String> namespace, String name, String staged) {
+    this.staged = staged;
     this.properties = new HashMap<>(properties);
     this.namespace = namespace == null ? null : new ArrayList<>(namespace);
     this.name = name;
@@ -30,7 +48,7 @@ public final class TableRef implements Serializable {
 
   /** The same table, with more properties for its catalog and storage. Its own ones win. */
   public TableRef withDefaults(Map<String, String> defaults) {
-    TableRef table = new TableRef(defaults, namespace, name);
+    TableRef table = new TableRef(defaults, namespace, name, staged);
     table.properties.putAll(properties);
     return table;
   }
@@ -43,7 +61,7 @@ public final class TableRef implements Serializable {
   }
 
   public boolean exists() {
-    return call("exists", null).bool();
+    return call("exists").bool();
   }
 
   /**
@@ -52,7 +70,7 @@ public final class TableRef implements Serializable {
    * @throws FrazilException.NoSuchTable if there is no such table
    */
   public TableDefinition load() {
-    return TableDefinition.fromJson(call("load", null));
+    return TableDefinition.fromJson(call("load"));
   }
 
   /**
@@ -61,7 +79,52 @@ public final class TableRef implements Serializable {
    * @throws FrazilException.AlreadyExists if there is such a table
    */
   public void create(TableDefinition definition) {
-    call("create", definition.toJson());
+    call(Json.object("create", definition.toJson()));
+  }
+
+  /**
+   * The table as it will be once it is created or replaced. That happens in the one commit that is
+   * made to the result, or in {@link #publish}.
+   */
+  public TableRef stage(TableDefinition definition, Staging may) {
+    Json plan =
+        call(
+            Json.object(
+                "stage", List.of(definition.toJson(), may.name().toLowerCase(Locale.ROOT))));
+    return new TableRef(properties, namespace, name, plan.string());
+  }
+
+  public boolean isStaged() {
+    return staged != null;
+  }
+
+  /** Creates or replaces a staged table that has had no commit. */
+  public void publish() {
+    call("publish");
+  }
+
+  /** Makes all the changes, or none. */
+  public void alter(List<Change> changes) {
+    call(Json.object("alter", changes.stream().map(Change::toJson).toList()));
+  }
+
+  Json move(Change reference) {
+    return call(Json.object("alter", List.of(reference.toJson())));
+  }
+
+  /** Gives the table another name in its catalog. */
+  public void rename(List<String> toNamespace, String toName) {
+    call(Json.object("rename", List.of(toNamespace, toName)));
+  }
+
+  /** Whether it has a branch or tag of that name. */
+  public boolean hasReference(String reference) {
+    return call(Json.object("has-reference", reference)).bool();
+  }
+
+  /** Whether {@link Committer#removeMatching} can delete those rows. A null branch is main. */
+  public boolean selectsFiles(String branch, Filter condition) {
+    return call(Json.object("selects-files", Arrays.asList(branch, condition.toJson()))).bool();
   }
 
   /**
@@ -70,12 +133,12 @@ public final class TableRef implements Serializable {
    * @throws FrazilException.NoSuchTable if there is no such table
    */
   public void drop() {
-    call("drop", null);
+    call("drop");
   }
 
   /** Drops the table and deletes its files. */
   public void purge() {
-    call("purge", null);
+    call("purge");
   }
 
   /** The dotted name or the path, and nothing of the catalog's properties. */
@@ -87,11 +150,21 @@ public final class TableRef implements Serializable {
   }
 
   Map<String, Object> toJson() {
-    return Json.object("properties", properties, "namespace", namespace, "name", name);
+    return Json.object(
+        "properties", properties, "namespace", namespace, "name", name, "staged", staged);
   }
 
-  private Json call(String op, Object definition) {
-    return Native.request(
-        Native::table, Json.object("op", op, "table", toJson(), "definition", definition));
+  private Json call(Object op) {
+    return Native.request(Native::table, Json.object("op", op, "table", toJson()));
+  }
+
+  @Override
+  public boolean equals(Object other) {
+    return other instanceof TableRef table && toJson().equals(table.toJson());
+  }
+
+  @Override
+  public int hashCode() {
+    return name.hashCode();
   }
 }

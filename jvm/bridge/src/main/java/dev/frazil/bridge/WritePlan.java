@@ -26,7 +26,18 @@ public final class WritePlan implements Serializable {
     /** Rows with equal {@link WritePlan#keys} go to one writer. */
     KEYS,
     /** Rows of one {@link WritePlan#partitioning partition} go to one writer. */
-    PARTITION
+    PARTITION,
+    /** Each writer gets a range of the {@link WritePlan#order}, and all get about as many rows. */
+    RANGE
+  }
+
+  /** The statement that a write is for. All but an append take rows away, and go by no key. */
+  public enum Purpose {
+    APPEND,
+    OVERWRITE,
+    DELETE,
+    UPDATE,
+    MERGE
   }
 
   /** What the engine needs to know. Columns are given by their input names, outermost first. */
@@ -36,6 +47,9 @@ public final class WritePlan implements Serializable {
       List<List<String>> keys,
       List<List<String>> orderBy,
       List<PartitionField> partitioning,
+      List<SortTerm> order,
+      boolean sorted,
+      boolean overwrites,
       boolean upsert,
       boolean indexed,
       List<PartitionField> slots,
@@ -73,14 +87,39 @@ public final class WritePlan implements Serializable {
       List<Field> input,
       Map<String, String> options,
       List<String> keys) {
+    return create(table, engine, input, options, keys, Purpose.APPEND, false);
+  }
+
+  /**
+   * The same for any statement.
+   *
+   * @param columnsOnly whether the engine cannot shuffle or sort by partition transforms
+   */
+  public static WritePlan create(
+      TableRef table,
+      Engine engine,
+      List<Field> input,
+      Map<String, String> options,
+      List<String> keys,
+      Purpose purpose,
+      boolean columnsOnly) {
     byte[] request =
         Json.encode(
             Json.object(
-                "table", table.toJson(),
-                "engine", engine.name().toLowerCase(Locale.ROOT),
-                "input", Field.toJson(input),
-                "options", options,
-                "keys", keys));
+                "table",
+                table.toJson(),
+                "engine",
+                engine.name().toLowerCase(Locale.ROOT),
+                "input",
+                Field.toJson(input),
+                "options",
+                options,
+                "keys",
+                keys,
+                "purpose",
+                purpose.name().toLowerCase(Locale.ROOT),
+                "columns_only",
+                columnsOnly));
     return of(table, Native.call(() -> Native.planCreate(request)), input);
   }
 
@@ -102,6 +141,9 @@ public final class WritePlan implements Serializable {
             json.get("keys").list(path -> path.list(Json::string)),
             json.get("order-by").list(path -> path.list(Json::string)),
             json.get("partitioning").list(PartitionField::fromJson),
+            json.get("order").list(SortTerm::fromJson),
+            json.get("sorted").bool(),
+            json.get("overwrites").bool(),
             json.get("upsert").bool(),
             json.get("indexed").bool(),
             json.get("slots").list(PartitionField::fromJson),
@@ -141,6 +183,21 @@ public final class WritePlan implements Serializable {
   /** The partition fields whose source column the input has, less the void ones. */
   public List<PartitionField> partitioning() {
     return facts.partitioning();
+  }
+
+  /** The order of the partitions, and of the rows in each. */
+  public List<SortTerm> order() {
+    return facts.order();
+  }
+
+  /** Whether each task's rows must come in that order. */
+  public boolean sorted() {
+    return facts.sorted();
+  }
+
+  /** Whether the rows replace others. */
+  public boolean overwrites() {
+    return facts.overwrites();
   }
 
   /** Whether {@code upsert-enabled} is on, so that update-before rows are ignored. */

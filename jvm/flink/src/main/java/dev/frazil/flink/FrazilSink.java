@@ -81,6 +81,11 @@ public final class FrazilSink {
       return set("upsert-enabled", Boolean.toString(enabled));
     }
 
+    /** Sets {@code overwrite-enabled}: a bounded job replaces the partitions that it writes. */
+    public Builder overwrite(boolean enabled) {
+      return set("overwrite-enabled", Boolean.toString(enabled));
+    }
+
     /** Sets {@code distribution-mode}: none, hash or range. */
     public Builder distributionMode(String mode) {
       return set("distribution-mode", mode);
@@ -137,7 +142,12 @@ public final class FrazilSink {
       } else if (type == null) {
         type = FlinkTypes.rowType(target.load().columns());
       }
-      return new TableSink(target, target.toString(), type, options, keys)
+      return new TableSink(
+              target,
+              target.toString(),
+              type,
+              TableSink.withSettings(options, input.getExecutionEnvironment().getConfiguration()),
+              keys)
           .addTo(input, Optional.empty());
     }
   }

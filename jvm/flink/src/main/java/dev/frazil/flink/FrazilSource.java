@@ -2,6 +2,7 @@ package dev.frazil.flink;
 
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.Filter;
+import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.flink.source.TableSource;
 import dev.frazil.flink.table.HadoopSettings;
@@ -141,7 +142,8 @@ public final class FrazilSource {
         throw new IllegalStateException("Name the table with table(...) first");
       }
       TableRef from = table.withDefaults(HadoopSettings.of(configuration));
-      return new TableSource(from, from.toString(), rowType, options, Filter.UNKNOWN, List.of());
+      return new TableSource(
+          from, from.toString(), rowType, options, Filter.UNKNOWN, List.of(), Reading.ROWS);
     }
   }
 }

@@ -2,10 +2,9 @@ package dev.frazil.spark;
 
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
-import dev.frazil.bridge.Procedure;
 import dev.frazil.bridge.TableRef;
 import java.util.ArrayList;
-import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.spark.sql.SparkSession;
@@ -14,14 +13,11 @@ import org.apache.spark.sql.catalyst.analysis.NoSuchNamespaceException;
 import org.apache.spark.sql.catalyst.analysis.NonEmptyNamespaceException;
 import org.apache.spark.sql.connector.catalog.Identifier;
 import org.apache.spark.sql.connector.catalog.NamespaceChange;
-import org.apache.spark.sql.connector.catalog.ProcedureCatalog;
 import org.apache.spark.sql.connector.catalog.SupportsNamespaces;
-import org.apache.spark.sql.connector.catalog.procedures.UnboundProcedure;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
 /** An Iceberg catalog: {@code spark.sql.catalog.<name>=dev.frazil.spark.FrazilCatalog}. */
-public final class FrazilCatalog extends PathTables
-    implements SupportsNamespaces, ProcedureCatalog {
+public class FrazilCatalog extends ProcedureHost implements SupportsNamespaces {
   private Catalog catalog;
   private String[] defaultNamespace;
 
@@ -44,45 +40,23 @@ public final class FrazilCatalog extends PathTables
     List<String> namespace = List.of(identifier.namespace());
     String table = identifier.name();
     int last = namespace.size() - 1;
-    if (table.equals("changes") && last >= 0) {
-      // The official catalog's name for a table's changelog.
-      TableRef changed = catalog.table(namespace.subList(0, last), namespace.get(last));
-      if (changed.exists()) {
-        return new Target(
-            name(), namespace, table, changed, Target.Rows.FITTED, Map.of("changelog", "true"));
-      }
+    Target whole = new Target(name(), namespace, table, catalog.table(namespace, table));
+    if (last < 0) {
+      return whole;
     }
     return new Target(
-        name(), namespace, table, catalog.table(namespace, table), Target.Rows.FITTED, Map.of());
-  }
-
-  private static boolean isSystem(String[] namespace) {
-    return namespace.length == 1 && namespace[0].equalsIgnoreCase("system");
-  }
-
-  @Override
-  public Identifier[] listProcedures(String[] namespace) {
-    return Arrays.stream(Procedure.values())
-        .filter(procedure -> isSystem(namespace))
-        .map(procedure -> Identifier.of(namespace, procedure.label()))
-        .toArray(Identifier[]::new);
+            name(),
+            namespace,
+            table,
+            catalog.table(namespace.subList(0, last), namespace.get(last)))
+        .part(table)
+        .filter(part -> !whole.table().exists() && part.table().exists())
+        .filter(part -> !part.isWritable() || part.table().hasReference(part.view().get("branch")))
+        .orElse(whole);
   }
 
   @Override
-  public UnboundProcedure loadProcedure(Identifier identifier) {
-    return Procedure.named(identifier.name())
-        .filter(procedure -> isSystem(identifier.namespace()))
-        .map(procedure -> new SparkProcedure(procedure, this::tableNamed))
-        .orElseThrow(
-            () ->
-                new FrazilException.Unsupported(
-                    "A Frazil catalog has no procedure %s; it has %s"
-                        .formatted(
-                            identifier, Arrays.toString(listProcedures(new String[] {"system"})))));
-  }
-
-  /** The table of this catalog that a procedure's argument names. */
-  private TableRef tableNamed(String name) {
+  TableRef tableNamed(String name) {
     List<String> parts = FrazilProvider.parts(name);
     int last = parts.size() - 1;
     if (last == 0) {
@@ -90,7 +64,7 @@ public final class FrazilCatalog extends PathTables
       String[] namespace =
           catalogs.currentCatalog().name().equals(name())
               ? catalogs.currentNamespace()
-              : defaultNamespace;
+              : defaultNamespace();
       return catalog.table(List.of(namespace), parts.get(0));
     }
     return catalog.table(parts.subList(parts.get(0).equals(name()) ? 1 : 0, last), parts.get(last));
@@ -153,14 +127,27 @@ public final class FrazilCatalog extends PathTables
   }
 
   @Override
-  public void alterNamespace(String[] namespace, NamespaceChange... changes) {
-    throw new UnsupportedOperationException("ALTER NAMESPACE is not supported by a Frazil catalog");
+  public void alterNamespace(String[] namespace, NamespaceChange... changes)
+      throws NoSuchNamespaceException {
+    Map<String, String> properties = new HashMap<>();
+    for (NamespaceChange change : changes) {
+      if (change instanceof NamespaceChange.SetProperty set) {
+        properties.put(set.property(), set.value());
+      } else {
+        properties.put(((NamespaceChange.RemoveProperty) change).property(), null);
+      }
+    }
+    try {
+      catalog.alterNamespace(List.of(namespace), properties);
+    } catch (FrazilException.NoSuchNamespace e) {
+      throw new NoSuchNamespaceException(namespace);
+    }
   }
 
   /** CASCADE is not honoured, as in the official catalog: it would delete the tables' files. */
   @Override
   public boolean dropNamespace(String[] namespace, boolean cascade)
-      throws NonEmptyNamespaceException {
+      throws NonEmptyNamespaceException, NoSuchNamespaceException {
     try {
       catalog.dropNamespace(List.of(namespace));
       return true;

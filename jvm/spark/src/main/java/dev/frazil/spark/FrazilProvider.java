@@ -9,7 +9,6 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.parser.ParseException;
-import org.apache.spark.sql.connector.catalog.CatalogManager;
 import org.apache.spark.sql.connector.catalog.Identifier;
 import org.apache.spark.sql.connector.catalog.SupportsCatalogOptions;
 import org.apache.spark.sql.connector.catalog.Table;
@@ -17,7 +16,6 @@ import org.apache.spark.sql.connector.expressions.Transform;
 import org.apache.spark.sql.sources.DataSourceRegister;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
-import scala.jdk.javaapi.CollectionConverters;
 
 /** The format {@code frazil}. Its path is a table's location if it has a slash, else its name. */
 public final class FrazilProvider implements DataSourceRegister, SupportsCatalogOptions {
@@ -78,7 +76,7 @@ public final class FrazilProvider implements DataSourceRegister, SupportsCatalog
           "The format frazil needs a `path`: a table's location, or catalog.db.table");
     }
     Target target = path.contains("/") ? PathTables.at(path) : named(path);
-    for (String option : List.of("changelog", "snapshot-id", "as-of-timestamp", "tag")) {
+    for (String option : List.of("changelog", "snapshot-id", "as-of-timestamp", "tag", "branch")) {
       target = options.containsKey(option) ? target.with(option, options.get(option)) : target;
     }
     if ("evolve".equalsIgnoreCase(options.get("schema-sync"))
@@ -96,7 +94,7 @@ public final class FrazilProvider implements DataSourceRegister, SupportsCatalog
   static List<String> parts(String name) {
     try {
       var parser = SparkSession.active().sessionState().sqlParser();
-      return CollectionConverters.asJava(parser.parseMultipartIdentifier(name));
+      return Line.toJava(parser.parseMultipartIdentifier(name));
     } catch (ParseException e) {
       throw new FrazilException.InvalidArgument(
           "'" + name + "' is neither a path nor a table name");
@@ -104,23 +102,15 @@ public final class FrazilProvider implements DataSourceRegister, SupportsCatalog
   }
 
   private static Target named(String name) {
-    var session = SparkSession.active().sessionState();
-    List<String> parts = parts(name);
-    CatalogManager catalogs = session.catalogManager();
-    int last = parts.size() - 1;
-    Map<String, String> conf = CollectionConverters.asJava(session.conf().getAllConfs());
-    boolean qualified = last > 0 && conf.containsKey(CATALOGS + parts.get(0));
-    String catalog = qualified ? parts.get(0) : catalogs.currentCatalog().name();
-    String[] namespace =
-        last == 0
-            ? catalogs.currentNamespace()
-            : parts.subList(qualified ? 1 : 0, last).toArray(String[]::new);
-    Identifier identifier = Identifier.of(namespace, parts.get(last));
+    FullName full = FullName.of(parts(name));
+    String catalog = full.catalog();
+    Identifier identifier = full.identifier();
+    Map<String, String> conf = SessionOptions.all();
     if (OFFICIAL.contains(conf.getOrDefault(CATALOGS + catalog, ""))) {
       return likeOfficial(catalog, conf).find(identifier).servedBy(PathTables.NAME);
     }
-    if (catalogs.catalog(catalog) instanceof FrazilCatalog ours) {
-      return ours.find(identifier);
+    if (full.ours() != null) {
+      return full.ours().find(identifier);
     }
     throw new FrazilException.InvalidArgument(
         "The table %s is in the catalog %s, which is neither a %s nor Iceberg's SparkCatalog"
@@ -134,7 +124,8 @@ public final class FrazilProvider implements DataSourceRegister, SupportsCatalog
         conf.keySet().stream()
             .filter(key -> key.startsWith(prefix))
             .collect(Collectors.toMap(key -> key.substring(prefix.length()), conf::get));
-    FrazilCatalog catalog = new FrazilCatalog();
+    FrazilCatalog catalog =
+        name.equals(FullName.SESSION) ? new FrazilSessionCatalog() : new FrazilCatalog();
     catalog.initialize(name, new CaseInsensitiveStringMap(options));
     return catalog;
   }

@@ -1,40 +1,57 @@
 package dev.frazil.spark;
 
+import dev.frazil.bridge.Committer;
 import dev.frazil.bridge.Field;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.ScanPlan;
 import dev.frazil.bridge.TableDefinition;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.bridge.WritePlan;
+import dev.frazil.spark.read.Predicates;
+import dev.frazil.spark.read.TableScan;
 import dev.frazil.spark.read.TableScanBuilder;
 import dev.frazil.spark.row.SparkTypes;
-import dev.frazil.spark.write.TableWrite;
+import dev.frazil.spark.write.Destination;
+import dev.frazil.spark.write.InsertBuilder;
+import dev.frazil.spark.write.RowCommand;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
-import org.apache.spark.sql.SparkSession;
+import java.util.regex.Pattern;
 import org.apache.spark.sql.connector.catalog.MetadataColumn;
+import org.apache.spark.sql.connector.catalog.SupportsDeleteV2;
 import org.apache.spark.sql.connector.catalog.SupportsMetadataColumns;
 import org.apache.spark.sql.connector.catalog.SupportsRead;
+import org.apache.spark.sql.connector.catalog.SupportsRowLevelOperations;
 import org.apache.spark.sql.connector.catalog.SupportsWrite;
 import org.apache.spark.sql.connector.catalog.TableCapability;
 import org.apache.spark.sql.connector.catalog.TableCatalog;
 import org.apache.spark.sql.connector.expressions.Transform;
+import org.apache.spark.sql.connector.expressions.filter.Predicate;
 import org.apache.spark.sql.connector.read.ScanBuilder;
 import org.apache.spark.sql.connector.write.LogicalWriteInfo;
+import org.apache.spark.sql.connector.write.RowLevelOperationBuilder;
+import org.apache.spark.sql.connector.write.RowLevelOperationInfo;
 import org.apache.spark.sql.connector.write.WriteBuilder;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
 /** An Iceberg table as Spark sees it. */
-final class FrazilTable implements SupportsRead, SupportsWrite, SupportsMetadataColumns {
-  /** The options that Spark itself reads, in lower case. */
-  private static final Set<String> SPARK_OPTIONS = Set.of("path", "versionasof", "timestampasof");
+class FrazilTable
+    implements SupportsRead,
+        SupportsWrite,
+        SupportsMetadataColumns,
+        SupportsDeleteV2,
+        SupportsRowLevelOperations,
+        RowCommand.Subject {
+  private static final Pattern PICKS_SNAPSHOT =
+      Pattern.compile("(?i)branch|tag|snapshot-id|versionAsOf|as-of-timestamp|(start|end)-.*");
 
   private final Target target;
   private final TableRef table;
@@ -61,7 +78,7 @@ final class FrazilTable implements SupportsRead, SupportsWrite, SupportsMetadata
   @Override
   @SuppressWarnings("deprecation")
   public StructType schema() {
-    if (target.view().isEmpty()) {
+    if (target.isWritable()) {
       return SparkTypes.struct(definition.columns());
     }
     List<Field> columns = new ArrayList<>(facts().columns());
@@ -82,13 +99,27 @@ final class FrazilTable implements SupportsRead, SupportsWrite, SupportsMetadata
 
   private synchronized ScanPlan.Facts facts() {
     if (facts == null) {
-      facts = new ScanPlan(table, new ScanPlan.Request(WritePlan.Engine.SPARK, view())).facts();
+      // A branch has the table's columns, and a write may be about to make it.
+      Map<String, String> options = view();
+      options.keySet().removeIf(key -> key.equals("branch") && target.isWritable());
+      facts =
+          new ScanPlan(
+                  table,
+                  new ScanPlan.Request(WritePlan.Engine.SPARK, options).returning(target.reading()))
+              .facts();
     }
     return facts;
   }
 
-  private record Metadata(String name, DataType dataType, boolean isNullable)
-      implements MetadataColumn {}
+  record Metadata(String name, DataType dataType, boolean isNullable) implements MetadataColumn {
+    /** Has Spark 4 clear the sequence number of a row that it updates. */
+    @SuppressWarnings("MissingOverride")
+    public String metadataInJSON() {
+      return name.equals("_last_updated_sequence_number")
+          ? "{\"__preserve_on_update\":false}"
+          : null;
+    }
+  }
 
   @Override
   public MetadataColumn[] metadataColumns() {
@@ -109,15 +140,44 @@ final class FrazilTable implements SupportsRead, SupportsWrite, SupportsMetadata
               + name()
               + ".changes");
     }
-    Map<String, String> options = new HashMap<>(given.asCaseSensitiveMap());
-    options.keySet().removeIf(key -> SPARK_OPTIONS.contains(key.toLowerCase(Locale.ROOT)));
+    return scan(given.asCaseSensitiveMap(), target.reading(), TableScan::new);
+  }
+
+  @Override
+  public ScanBuilder scan(
+      Map<String, String> given, Reading reading, TableScanBuilder.Maker maker) {
+    Map<String, String> options = onBranch(SessionOptions.read(given));
     options.putAll(view());
-    return new TableScanBuilder(table, schema(), options);
+    if (options.keySet().stream().noneMatch(PICKS_SNAPSHOT.asMatchPredicate())) {
+      branchToRead().ifPresent(branch -> options.put("branch", branch));
+    }
+    return new TableScanBuilder(table, schema(), options, reading, maker);
+  }
+
+  private Optional<String> branchToRead() {
+    return Optional.ofNullable(target.view().get("branch"))
+        .or(() -> SessionOptions.auditBranch(definition).filter(table::hasReference));
+  }
+
+  /** Adds the branch that the table's name has. */
+  private Map<String, String> onBranch(Map<String, String> options) {
+    String branch = target.view().get("branch");
+    if (branch != null && !options.computeIfAbsent("branch", key -> branch).equals(branch)) {
+      throw new FrazilException.InvalidArgument(
+          "the option `branch` is '%s', and the table's name has '%s'"
+              .formatted(options.get("branch"), branch));
+    }
+    return options;
+  }
+
+  @Override
+  public TableDefinition definition() {
+    return definition;
   }
 
   @Override
   public Transform[] partitioning() {
-    return Partitions.toSpark(definition.partitioning());
+    return Partitions.toSpark(target.reading().isListing() ? List.of() : definition.partitioning());
   }
 
   @Override
@@ -132,11 +192,16 @@ final class FrazilTable implements SupportsRead, SupportsWrite, SupportsMetadata
   public Set<TableCapability> capabilities() {
     Set<TableCapability> capabilities =
         EnumSet.of(TableCapability.BATCH_READ, TableCapability.MICRO_BATCH_READ);
-    if (target.view().isEmpty()) {
-      capabilities.addAll(Set.of(TableCapability.BATCH_WRITE, TableCapability.STREAMING_WRITE));
+    if (target.isWritable()) {
+      capabilities.addAll(
+          Set.of(
+              TableCapability.BATCH_WRITE,
+              TableCapability.STREAMING_WRITE,
+              TableCapability.TRUNCATE,
+              TableCapability.OVERWRITE_BY_FILTER,
+              TableCapability.OVERWRITE_DYNAMIC));
     }
-    if (target.rows() != Target.Rows.FITTED
-        || Boolean.parseBoolean(definition.properties().get("write.spark.accept-any-schema"))) {
+    if (target.rows() != Target.Rows.FITTED || SessionOptions.acceptsAnySchema(definition)) {
       capabilities.add(TableCapability.ACCEPT_ANY_SCHEMA);
     }
     return capabilities;
@@ -144,15 +209,48 @@ final class FrazilTable implements SupportsRead, SupportsWrite, SupportsMetadata
 
   @Override
   public WriteBuilder newWriteBuilder(LogicalWriteInfo info) {
-    if (Boolean.parseBoolean(definition.properties().get("write.wap.enabled"))) {
-      for (String key : List.of("spark.wap.id", "spark.wap.branch")) {
-        if (SparkSession.active().conf().getOption(key).isDefined()) {
-          throw new FrazilException.Unsupported(
-              "`" + key + "` is not supported; write to a branch with the option `branch`");
-        }
-      }
+    return InsertBuilder.of(destination(info.options().asCaseSensitiveMap()), info);
+  }
+
+  @Override
+  public Destination destination(Map<String, String> given) {
+    requireWritable();
+    Map<String, String> options = onBranch(SessionOptions.write(given, definition));
+    SessionOptions.auditBranch(definition)
+        .ifPresent(branch -> options.putIfAbsent("branch", branch));
+    if (table.isStaged() && !options.getOrDefault("branch", "main").equals("main")) {
+      throw new FrazilException.InvalidArgument(
+          "A table cannot be created or replaced on the branch " + options.get("branch"));
     }
-    return TableWrite.builder(table, info, inCatalog);
+    return new Destination(table, options, inCatalog, this::committed);
+  }
+
+  void committed(Committer.Result result) {}
+
+  private void requireWritable() {
+    if (!target.isWritable()) {
+      throw new FrazilException.InvalidArgument(
+          "Only the table "
+              + table
+              + " and its branches can be changed, and not its tags, snapshots or metadata tables");
+    }
+  }
+
+  @Override
+  public boolean canDeleteWhere(Predicate[] predicates) {
+    requireWritable();
+    return table.selectsFiles(branchToRead().orElse(null), Predicates.all(predicates));
+  }
+
+  @Override
+  public void deleteWhere(Predicate[] predicates) {
+    RowCommand.deleteFiles(this, Predicates.all(predicates));
+  }
+
+  @Override
+  public RowLevelOperationBuilder newRowLevelOperationBuilder(RowLevelOperationInfo info) {
+    requireWritable();
+    return () -> RowCommand.of(this, info.command());
   }
 
   @Override

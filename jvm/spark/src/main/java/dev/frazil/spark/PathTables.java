@@ -3,6 +3,7 @@ package dev.frazil.spark;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.TableDefinition;
 import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableRef.Staging;
 import dev.frazil.spark.row.SparkTypes;
 import dev.frazil.spark.write.PartitionFunction;
 import java.util.Arrays;
@@ -10,24 +11,27 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import org.apache.spark.sql.catalyst.analysis.NoSuchFunctionException;
 import org.apache.spark.sql.catalyst.analysis.NoSuchNamespaceException;
 import org.apache.spark.sql.catalyst.analysis.NoSuchTableException;
 import org.apache.spark.sql.catalyst.analysis.TableAlreadyExistsException;
 import org.apache.spark.sql.connector.catalog.FunctionCatalog;
 import org.apache.spark.sql.connector.catalog.Identifier;
+import org.apache.spark.sql.connector.catalog.StagedTable;
+import org.apache.spark.sql.connector.catalog.StagingTableCatalog;
 import org.apache.spark.sql.connector.catalog.Table;
-import org.apache.spark.sql.connector.catalog.TableCatalog;
 import org.apache.spark.sql.connector.catalog.TableChange;
-import org.apache.spark.sql.connector.catalog.TableInfo;
 import org.apache.spark.sql.connector.catalog.functions.UnboundFunction;
+import org.apache.spark.sql.connector.expressions.Transform;
+import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
 /**
  * Internal: the catalog of tables that are named by their path, or in an official catalog. Spark
  * needs one to cluster by hidden partitions, and {@link FrazilProvider} registers it.
  */
-public class PathTables implements TableCatalog, FunctionCatalog {
+public class PathTables implements StagingTableCatalog, FunctionCatalog {
   static final String NAME = "default_frazil";
 
   private String name;
@@ -35,16 +39,26 @@ public class PathTables implements TableCatalog, FunctionCatalog {
   /** For Spark. */
   public PathTables() {}
 
+  /** A metadata table or the like may follow a {@code #}. */
   static Target at(String path) {
-    TableRef table = TableRef.atPath(path, HadoopSettings.ofSession());
-    return new Target(NAME, List.of(), path, table, Target.Rows.FITTED, Map.of());
+    int mark = path.lastIndexOf('#');
+    Function<String, Target> table =
+        location ->
+            new Target(
+                NAME, List.of(), path, TableRef.atPath(location, HadoopSettings.ofSession()));
+    return mark < 0
+        ? table.apply(path)
+        : table
+            .apply(path.substring(0, mark))
+            .part(path.substring(mark + 1))
+            .orElseGet(() -> table.apply(path));
   }
 
   Target find(Identifier identifier) {
     return at(identifier.name());
   }
 
-  private Target target(Identifier identifier) {
+  Target target(Identifier identifier) {
     return identifier instanceof Target target ? target : find(identifier);
   }
 
@@ -87,10 +101,96 @@ public class PathTables implements TableCatalog, FunctionCatalog {
     }
   }
 
+  /** Every supported Spark comes here from its newer signatures, as with those that stage. */
   @Override
-  public Table createTable(Identifier identifier, TableInfo info)
+  @SuppressWarnings("deprecation")
+  public Table createTable(
+      Identifier identifier,
+      StructType schema,
+      Transform[] partitions,
+      Map<String, String> properties)
       throws TableAlreadyExistsException, NoSuchNamespaceException {
-    Map<String, String> properties = new HashMap<>(info.properties());
+    Target target = whole(identifier);
+    try {
+      target.table().create(definition(target, schema, partitions, properties));
+    } catch (FrazilException.AlreadyExists e) {
+      throw new TableAlreadyExistsException(identifier);
+    } catch (FrazilException.NoSuchNamespace e) {
+      throw new NoSuchNamespaceException(identifier.namespace());
+    }
+    return new FrazilTable(target, true);
+  }
+
+  @Override
+  @SuppressWarnings("deprecation")
+  public StagedTable stageCreate(
+      Identifier identifier,
+      StructType schema,
+      Transform[] partitions,
+      Map<String, String> properties)
+      throws TableAlreadyExistsException, NoSuchNamespaceException {
+    try {
+      return stage(identifier, schema, partitions, properties, Staging.CREATE);
+    } catch (FrazilException.AlreadyExists e) {
+      throw new TableAlreadyExistsException(identifier);
+    }
+  }
+
+  @Override
+  @SuppressWarnings("deprecation")
+  public StagedTable stageReplace(
+      Identifier identifier,
+      StructType schema,
+      Transform[] partitions,
+      Map<String, String> properties)
+      throws NoSuchTableException, NoSuchNamespaceException {
+    try {
+      return stage(identifier, schema, partitions, properties, Staging.REPLACE);
+    } catch (FrazilException.NoSuchTable e) {
+      throw new NoSuchTableException(identifier);
+    }
+  }
+
+  @Override
+  @SuppressWarnings("deprecation")
+  public StagedTable stageCreateOrReplace(
+      Identifier identifier,
+      StructType schema,
+      Transform[] partitions,
+      Map<String, String> properties)
+      throws NoSuchNamespaceException {
+    return stage(identifier, schema, partitions, properties, Staging.CREATE_OR_REPLACE);
+  }
+
+  StagedTable stage(
+      Identifier identifier,
+      StructType schema,
+      Transform[] partitions,
+      Map<String, String> properties,
+      Staging may)
+      throws NoSuchNamespaceException {
+    Target target = whole(identifier);
+    try {
+      return new PendingTable(
+          target.staged(
+              target.table().stage(definition(target, schema, partitions, properties), may)));
+    } catch (FrazilException.NoSuchNamespace e) {
+      throw new NoSuchNamespaceException(identifier.namespace());
+    }
+  }
+
+  private Target whole(Identifier identifier) {
+    Target target = target(identifier);
+    if (!target.isWhole()) {
+      throw new FrazilException.InvalidArgument(
+          "`" + identifier.name() + "` is a part of the table " + target + ", and not a table");
+    }
+    return target;
+  }
+
+  private static TableDefinition definition(
+      Target target, StructType schema, Transform[] partitions, Map<String, String> given) {
+    Map<String, String> properties = new HashMap<>(given);
     String provider = properties.remove(PROP_PROVIDER);
     if (provider != null
         && !provider.equalsIgnoreCase(FrazilProvider.NAME)
@@ -102,23 +202,12 @@ public class PathTables implements TableCatalog, FunctionCatalog {
     // Spark repeats a table's options under this prefix.
     properties.keySet().removeIf(key -> key.startsWith(OPTION_PREFIX));
     String location = properties.remove(PROP_LOCATION);
-    Target target = target(identifier);
-    try {
-      target
-          .table()
-          .create(
-              new TableDefinition(
-                  SparkTypes.fields(info.schema()),
-                  List.of(),
-                  Arrays.stream(info.partitions()).map(Partitions::toIceberg).toList(),
-                  properties,
-                  target.catalog().equals(NAME) ? null : location));
-    } catch (FrazilException.AlreadyExists e) {
-      throw new TableAlreadyExistsException(identifier);
-    } catch (FrazilException.NoSuchNamespace e) {
-      throw new NoSuchNamespaceException(identifier.namespace());
-    }
-    return new FrazilTable(target, true);
+    return new TableDefinition(
+        SparkTypes.fields(schema),
+        List.of(),
+        Arrays.stream(partitions).map(Partitions::toIceberg).toList(),
+        properties,
+        target.catalog().equals(NAME) ? null : location);
   }
 
   @Override
@@ -134,27 +223,48 @@ public class PathTables implements TableCatalog, FunctionCatalog {
   private boolean drop(Identifier identifier, Consumer<TableRef> how) {
     try {
       Target target = target(identifier);
-      if (target.view().isEmpty()) {
+      if (target.isWhole()) {
         how.accept(target.table());
       }
-      return target.view().isEmpty();
+      return target.isWhole();
     } catch (FrazilException.NoSuchTable e) {
       return false;
     }
   }
 
   @Override
-  public Table alterTable(Identifier identifier, TableChange... changes) {
-    throw new UnsupportedOperationException("ALTER TABLE is not supported by a Frazil catalog");
+  public Table alterTable(Identifier identifier, TableChange... changes)
+      throws NoSuchTableException {
+    Target target = whole(identifier);
+    try {
+      target.table().alter(Arrays.stream(changes).flatMap(Changes::of).toList());
+    } catch (FrazilException.NoSuchTable e) {
+      throw new NoSuchTableException(identifier);
+    }
+    return load(target);
   }
 
   @Override
-  public void renameTable(Identifier from, Identifier to) {
-    throw new UnsupportedOperationException("RENAME is not supported by a Frazil catalog");
+  public void renameTable(Identifier from, Identifier to)
+      throws NoSuchTableException, TableAlreadyExistsException {
+    // Spark leaves the catalog in the new name.
+    List<String> levels = List.of(to.namespace());
+    int start = levels.size() > 1 && levels.get(0).equals(name) ? 1 : 0;
+    try {
+      whole(from)
+          .table()
+          .rename(
+              levels.isEmpty() ? List.of(from.namespace()) : levels.subList(start, levels.size()),
+              to.name());
+    } catch (FrazilException.NoSuchTable e) {
+      throw new NoSuchTableException(from);
+    } catch (FrazilException.AlreadyExists e) {
+      throw new TableAlreadyExistsException(to);
+    }
   }
 
   @Override
-  public Identifier[] listFunctions(String[] namespace) {
+  public Identifier[] listFunctions(String[] namespace) throws NoSuchNamespaceException {
     return new Identifier[0];
   }
 

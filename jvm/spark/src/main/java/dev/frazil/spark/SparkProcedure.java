@@ -6,7 +6,6 @@ import dev.frazil.bridge.Procedure;
 import dev.frazil.bridge.TableRef;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
@@ -18,11 +17,8 @@ import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.catalyst.util.ArrayData;
-import org.apache.spark.sql.connector.catalog.procedures.BoundProcedure;
-import org.apache.spark.sql.connector.catalog.procedures.ProcedureParameter;
-import org.apache.spark.sql.connector.catalog.procedures.UnboundProcedure;
+import org.apache.spark.sql.connector.catalog.Identifier;
 import org.apache.spark.sql.connector.read.LocalScan;
-import org.apache.spark.sql.connector.read.Scan;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
@@ -34,36 +30,33 @@ import org.apache.spark.util.Utils;
  *
  * @param tables finds the table that the first argument names
  */
-record SparkProcedure(Procedure procedure, Function<String, TableRef> tables)
-    implements UnboundProcedure, BoundProcedure {
-  @Override
-  public String name() {
-    return procedure.label();
+record SparkProcedure(Procedure procedure, Function<String, TableRef> tables) {
+  static boolean isSystem(String[] namespace) {
+    return namespace.length == 1 && namespace[0].equalsIgnoreCase("system");
   }
 
-  @Override
-  public String description() {
-    return "Frazil's " + name();
+  static SparkProcedure named(Identifier identifier, Function<String, TableRef> tables) {
+    return Procedure.named(identifier.name())
+        .filter(procedure -> isSystem(identifier.namespace()))
+        .map(procedure -> new SparkProcedure(procedure, tables))
+        .orElseThrow(
+            () ->
+                new FrazilException.Unsupported(
+                    "A Frazil catalog has no procedure %s; it has %s"
+                        .formatted(
+                            identifier,
+                            Stream.of(Procedure.values())
+                                .map(known -> "system." + known.label())
+                                .toList())));
   }
 
-  @Override
-  public BoundProcedure bind(StructType input) {
-    return this;
-  }
-
-  @Override
-  public boolean isDeterministic() {
-    return false;
-  }
-
-  @Override
-  public ProcedureParameter[] parameters() {
-    Stream<ProcedureParameter> optional =
-        procedure.parameters().stream()
-            .map(p -> ProcedureParameter.in(p.name(), type(p.form())).defaultValue("NULL").build());
-    return Stream.concat(
-            Stream.of(ProcedureParameter.in("table", DataTypes.StringType).build()), optional)
-        .toArray(ProcedureParameter[]::new);
+  /** Only the first, the table, is required. */
+  StructType parameters() {
+    StructType all = new StructType().add("table", DataTypes.StringType, false);
+    for (Procedure.Parameter parameter : procedure.parameters()) {
+      all = all.add(parameter.name(), type(parameter.form()));
+    }
+    return all;
   }
 
   private static DataType type(Procedure.Form form) {
@@ -113,8 +106,7 @@ record SparkProcedure(Procedure procedure, Function<String, TableRef> tables)
     return elements;
   }
 
-  @Override
-  public Iterator<Scan> call(InternalRow row) {
+  LocalScan call(InternalRow row) {
     if (row.isNullAt(0)) {
       throw new FrazilException.InvalidArgument("`table` cannot be null");
     }
@@ -138,9 +130,7 @@ record SparkProcedure(Procedure procedure, Function<String, TableRef> tables)
                 .map(task -> task.run(Utils.getLocalDir(SparkEnv.get().conf())))
                 .collect();
     TableRef table = tables.apply(row.getString(0));
-    return List.<Scan>of(
-            new Result(procedure, Maintenance.call(table, procedure, arguments, cores, workers)))
-        .iterator();
+    return new Result(procedure, Maintenance.call(table, procedure, arguments, cores, workers));
   }
 
   private record Result(Procedure procedure, List<List<Object>> values) implements LocalScan {
@@ -148,7 +138,7 @@ record SparkProcedure(Procedure procedure, Function<String, TableRef> tables)
     public StructType readSchema() {
       StructType schema = new StructType();
       for (Procedure.Parameter column : procedure.columns()) {
-        schema = schema.add(column.name(), type(column.form()), false);
+        schema = schema.add(column.name(), type(column.form()), procedure.isNullable(column));
       }
       return schema;
     }

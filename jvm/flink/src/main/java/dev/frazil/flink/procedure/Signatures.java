@@ -23,6 +23,10 @@ public final class Signatures {
       case REWRITE_MANIFESTS -> new RewriteManifests(procedure, tables);
       case EXPIRE_SNAPSHOTS -> new ExpireSnapshots(procedure, tables);
       case REMOVE_ORPHAN_FILES -> new RemoveOrphanFiles(procedure, tables);
+      case ROLLBACK_TO_SNAPSHOT -> new BranchSignatures.RollbackToSnapshot(procedure, tables);
+      case ROLLBACK_TO_TIMESTAMP -> new BranchSignatures.RollbackToTimestamp(procedure, tables);
+      case SET_CURRENT_SNAPSHOT -> new BranchSignatures.SetCurrentSnapshot(procedure, tables);
+      case FAST_FORWARD -> new BranchSignatures.FastForward(procedure, tables);
     };
   }
 

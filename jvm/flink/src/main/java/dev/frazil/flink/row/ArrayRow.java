@@ -8,11 +8,9 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.data.TimestampData;
 import org.apache.flink.types.RowKind;
-import org.apache.flink.types.variant.Variant;
 
 /** Shows an array as a row, so that one writer serves fields and elements. */
-final class ArrayRow implements RowData {
-  private ArrayData array;
+final class ArrayRow extends Variants.OfArray implements RowData {
 
   ArrayRow wrap(ArrayData elements) {
     array = elements;
@@ -112,10 +110,5 @@ final class ArrayRow implements RowData {
   @Override
   public RowData getRow(int position, int fields) {
     return array.getRow(position, fields);
-  }
-
-  @Override
-  public Variant getVariant(int position) {
-    return array.getVariant(position);
   }
 }

@@ -15,7 +15,6 @@ import org.apache.flink.table.types.logical.IntType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
-import org.apache.flink.types.variant.BinaryVariant;
 
 /** Appends values to columns through the accessors that every kind of row has. */
 final class FieldWriters {
@@ -23,6 +22,9 @@ final class FieldWriters {
 
   /** A writer of values that are not null. {@code name} is for errors. */
   static FieldWriter<RowData> of(LogicalType type, Column column, String name) {
+    if (Variants.is(type)) {
+      return (row, at) -> Variants.append((Column.Structs) column, row, at);
+    }
     return switch (type.getTypeRoot()) {
       case BOOLEAN -> (row, at) -> ((Column.Booleans) column).append(row.getBoolean(at));
       case TINYINT -> (row, at) -> ((Column.Ints) column).append(row.getByte(at));
@@ -48,7 +50,6 @@ final class FieldWriters {
           }
         };
       }
-      case VARIANT -> (row, at) -> variant((Column.Structs) column, row, at);
       case ROW -> struct((RowType) type, (Column.Structs) column, name);
       case ARRAY -> list(type.getChildren().get(0), (Column.Lists) column, name);
       case MAP, MULTISET -> map(type.getChildren(), (Column.Lists) column, name);
@@ -111,13 +112,6 @@ final class FieldWriters {
     return Math.addExact(
         Math.multiplyExact(value.getMillisecond() + borrow, perMilli),
         fraction - borrow * perMilli);
-  }
-
-  private static void variant(Column.Structs column, RowData row, int at) {
-    BinaryVariant variant = (BinaryVariant) row.getVariant(at);
-    ((Column.Binaries) column.field(0)).append(variant.getMetadata());
-    ((Column.Binaries) column.field(1)).append(variant.getValue());
-    column.endStruct();
   }
 
   private static FieldWriter<RowData> struct(RowType type, Column.Structs column, String name) {

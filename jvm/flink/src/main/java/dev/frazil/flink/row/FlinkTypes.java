@@ -22,7 +22,6 @@ import org.apache.flink.table.types.logical.TimeType;
 import org.apache.flink.table.types.logical.TimestampType;
 import org.apache.flink.table.types.logical.VarBinaryType;
 import org.apache.flink.table.types.logical.VarCharType;
-import org.apache.flink.table.types.logical.VariantType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
 /** Maps types between Flink and Iceberg, as the official connector does. */
@@ -41,8 +40,11 @@ public final class FlinkTypes {
         .toList();
   }
 
-  static Type type(LogicalType type, String column) {
+  public static Type type(LogicalType type, String column) {
     List<LogicalType> children = type.getChildren();
+    if (Variants.is(type)) {
+      return Type.of(Kind.VARIANT);
+    }
     return switch (type.getTypeRoot()) {
       case BOOLEAN -> Type.of(Kind.BOOLEAN);
       case TINYINT, SMALLINT, INTEGER -> Type.of(Kind.INT);
@@ -60,7 +62,6 @@ public final class FlinkTypes {
       case CHAR, VARCHAR -> Type.of(Kind.STRING);
       case BINARY -> Type.fixed(LogicalTypeChecks.getLength(type));
       case VARBINARY -> Type.of(Kind.BINARY);
-      case VARIANT -> Type.of(Kind.VARIANT);
       case ROW -> Type.struct(fields((RowType) type));
       case ARRAY -> Type.list(type(children.get(0), column), children.get(0).isNullable());
       case MULTISET -> Type.map(type(children.get(0), column), Type.of(Kind.INT), false);
@@ -105,7 +106,7 @@ public final class FlinkTypes {
           case UUID -> new BinaryType(16);
           case FIXED -> new BinaryType(type.size());
           case BINARY -> new VarBinaryType(VarBinaryType.MAX_LENGTH);
-          case VARIANT -> new VariantType();
+          case VARIANT -> Variants.type();
           case STRUCT -> rowType(children);
           case LIST -> new ArrayType(logicalType(children.get(0)));
           case MAP -> new MapType(logicalType(children.get(0)), logicalType(children.get(1)));

@@ -17,7 +17,7 @@ public final class RowHash implements KeySelector<RowData, Integer> {
   private static final long serialVersionUID = 1L;
 
   /** Hashes a field that is not null. */
-  private interface FieldHash extends Serializable {
+  interface FieldHash extends Serializable {
     long of(RowData row, int position);
   }
 
@@ -98,7 +98,7 @@ public final class RowHash implements KeySelector<RowData, Integer> {
     };
   }
 
-  private static FieldHash leaf(LogicalType type, PartitionField part) {
+  static FieldHash leaf(LogicalType type, PartitionField part) {
     String name = String.join(".", part.source());
     PartitionHash hash =
         new PartitionHash(part.transform(), part.width(), FlinkTypes.type(type, name).kind());

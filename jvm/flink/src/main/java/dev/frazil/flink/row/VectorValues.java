@@ -10,15 +10,9 @@ import org.apache.flink.table.data.RawValueData;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.data.TimestampData;
-import org.apache.flink.types.variant.BinaryVariant;
-import org.apache.flink.types.variant.Variant;
 
 /** The accessors that a row and an array have alike, over a reader's vectors. */
-abstract class VectorValues {
-  abstract Vector vector(int position);
-
-  abstract int index(int position);
-
+abstract class VectorValues extends Variants.OfVectors {
   public boolean isNullAt(int position) {
     return vector(position).isNull(index(position));
   }
@@ -81,12 +75,6 @@ abstract class VectorValues {
 
   public <T> RawValueData<T> getRawValue(int position) {
     throw new UnsupportedOperationException("Iceberg has no raw type");
-  }
-
-  public Variant getVariant(int position) {
-    Vector parts = vector(position);
-    int row = index(position);
-    return new BinaryVariant(parts.child(1).getBytes(row), parts.child(0).getBytes(row));
   }
 
   public RowData getRow(int position, int fields) {

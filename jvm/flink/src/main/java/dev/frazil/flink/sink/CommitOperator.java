@@ -3,6 +3,8 @@ package dev.frazil.flink.sink;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.WritePlan;
 import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.runtime.execution.SuppressRestartsException;
+import org.apache.flink.runtime.jobgraph.JobType;
 import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.runtime.state.StateSnapshotContext;
 
@@ -26,6 +28,13 @@ final class CommitOperator<T> extends CommitStage<T> {
       throw new FrazilException.Unsupported(
           "the state of `commit-on` coordinator restores only into a committer of parallelism 1");
     }
+    if (plan.overwrites() && (context.isRestored() || takesCheckpoints())) {
+      throw new SuppressRestartsException(
+          new FrazilException.InvalidArgument(
+              "An overwrite of "
+                  + table
+                  + " is one commit, so it needs batch mode or no checkpoints, and no savepoint to start from"));
+    }
     commitMetrics = new CommitMetrics(getMetricGroup(), table);
     publisher = new Publisher(plan, table, commitMetrics);
     commit(Long.MAX_VALUE);
@@ -35,7 +44,10 @@ final class CommitOperator<T> extends CommitStage<T> {
   public void snapshotState(StateSnapshotContext context) throws Exception {
     super.snapshotState(context);
     long start = System.nanoTime();
-    seal(context.getCheckpointId());
+    // A savepoint must not split an overwrite, whose second part would replace the first.
+    if (!plan.overwrites()) {
+      seal(context.getCheckpointId());
+    }
     state.snapshot();
     commitMetrics.checkpointed(start);
   }
@@ -55,7 +67,7 @@ final class CommitOperator<T> extends CommitStage<T> {
   /** With a final checkpoint to come, committing now would double the rows if that one failed. */
   @Override
   public void endInput() {
-    if (!getRuntimeContext().isCheckpointingEnabled()) {
+    if (!takesCheckpoints()) {
       state.seal(
           Long.MAX_VALUE, files -> publisher.committer.sealLast(jobId(), operatorId(), files));
     } else if (getRuntimeContext()
@@ -66,6 +78,15 @@ final class CommitOperator<T> extends CommitStage<T> {
     // After a restore from a checkpoint the last batch has other rows, so it needs a new identity.
     seal(Long.MAX_VALUE);
     commit(Long.MAX_VALUE);
+  }
+
+  private boolean takesCheckpoints() {
+    return getContainingTask().getEnvironment().getJobType() == JobType.STREAMING
+        && getRuntimeContext()
+            .getJobConfiguration()
+            .getOptional(CheckpointingOptions.CHECKPOINTING_INTERVAL)
+            .filter(interval -> interval.toMillis() > 0)
+            .isPresent();
   }
 
   private void commit(long checkpoint) {

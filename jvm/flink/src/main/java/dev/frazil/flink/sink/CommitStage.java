@@ -4,7 +4,6 @@ import dev.frazil.bridge.Maintainer;
 import dev.frazil.bridge.WritePlan;
 import org.apache.flink.api.java.tuple.Tuple2;
 import org.apache.flink.runtime.state.StateInitializationContext;
-import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.BoundedOneInput;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
@@ -15,7 +14,7 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
  * later one is known to be complete, which a restore proves too. So aborted, unaligned and
  * concurrent checkpoints and lost notifications only delay files.
  */
-abstract class CommitStage<T> extends AbstractStreamOperator<T>
+abstract class CommitStage<T> extends ChainedOperator<T>
     implements OneInputStreamOperator<Tuple2<Long, byte[]>, T>, BoundedOneInput {
   private static final long serialVersionUID = 1L;
 

@@ -8,8 +8,10 @@ import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.java.tuple.Tuple4;
 import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.operators.ChainingStrategy;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.api.transformations.PartitionTransformation;
+import org.apache.flink.streaming.api.transformations.PhysicalTransformation;
 
 /** The sink of records that name their tables. A router turns them into bytes for the shuffle. */
 public final class DynamicSink<T> extends OperatorSink<T> {
@@ -56,6 +58,9 @@ public final class DynamicSink<T> extends OperatorSink<T> {
     var routed =
         identified(unkeyed(input).transform("Route", ROUTED, router), "route")
             .setParallelism(input.getParallelism());
+    // Not the default in Flink 1.
+    ((PhysicalTransformation<?>) routed.getTransformation())
+        .setChainingStrategy(ChainingStrategy.ALWAYS);
     var throttled = throttled(routed, record -> record.f3.length);
     var keyed = throttled.keyBy(record -> record.f0, Types.INT);
     // A record may rely on an earlier one for its table, so no checkpoint may hold any.

@@ -6,13 +6,12 @@ import java.util.List;
 import java.util.Objects;
 import org.apache.flink.api.common.functions.MapFunction;
 import org.apache.flink.api.java.tuple.Tuple4;
-import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.BoundedOneInput;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /** Gives Debezium's change events their slots, a batch at a time. It sends each key and value. */
-final class EventRouter<T> extends AbstractStreamOperator<Tuple4<Integer, Long, byte[], byte[]>>
+final class EventRouter<T> extends ChainedOperator<Tuple4<Integer, Long, byte[], byte[]>>
     implements OneInputStreamOperator<T, Tuple4<Integer, Long, byte[], byte[]>>, BoundedOneInput {
   private static final long serialVersionUID = 1L;
   private static final byte[] NONE = new byte[0];

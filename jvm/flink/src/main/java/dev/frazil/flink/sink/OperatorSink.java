@@ -1,12 +1,8 @@
 package dev.frazil.flink.sink;
 
 import dev.frazil.bridge.WritePlan;
-import java.io.IOException;
 import java.util.Optional;
 import org.apache.flink.api.common.RuntimeExecutionMode;
-import org.apache.flink.api.connector.sink2.Sink;
-import org.apache.flink.api.connector.sink2.SinkWriter;
-import org.apache.flink.api.connector.sink2.WriterInitContext;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.ExecutionOptions;
 import org.apache.flink.configuration.ReadableConfig;
@@ -16,7 +12,6 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
-import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -27,10 +22,12 @@ import org.slf4j.LoggerFactory;
  * <p>Flink's own sink operators get no work. Its committer cannot give batches an identity, and its
  * writer does not chain to a legacy source, as the official sink's does.
  *
- * <p>A savepoint of one way to commit restores into the other. So in both the last stage starts a
- * chain, which gives it the same generated id, and has the same maximum parallelism.
+ * <p>A savepoint of one way to commit restores into the other. So in both the last stage is in no
+ * chain, which gives it the same generated id, and has the same maximum parallelism. Chained to the
+ * idle sink, it would have the id of the official committer, whose savepoints Flink would then
+ * refuse.
  */
-abstract class OperatorSink<T> implements Sink<T>, SupportsPreWriteTopology<T> {
+abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTopology<T> {
   private static final long serialVersionUID = 1L;
   private static final Logger LOG = LoggerFactory.getLogger(OperatorSink.class);
 
@@ -78,11 +75,15 @@ abstract class OperatorSink<T> implements Sink<T>, SupportsPreWriteTopology<T> {
         .setParallelism(input.getParallelism());
   }
 
+  int writers(DataStream<T> input) {
+    return plan.parallelism().orElse(input.getParallelism());
+  }
+
   /** Adds the writers of {@code routed}, which comes from {@code input}, and what commits. */
   <R> DataStream<T> write(
       DataStream<T> input, DataStream<R> routed, WriteOperator.Intake<R> intake) {
     StreamExecutionEnvironment env = input.getExecutionEnvironment();
-    int parallelism = plan.parallelism().orElse(input.getParallelism());
+    int parallelism = writers(input);
     var writers =
         unkeyed(routed)
             .transform("Write", WriteOperator.OUTPUT, new WriteOperator<>(plan, intake, name))
@@ -101,7 +102,7 @@ abstract class OperatorSink<T> implements Sink<T>, SupportsPreWriteTopology<T> {
     return identified(last, "commit")
         .setParallelism(onCoordinator ? parallelism : 1)
         .setMaxParallelism(KeyGroupRangeAssignment.UPPER_BOUND_MAX_PARALLELISM)
-        .startNewChain();
+        .disableChaining();
   }
 
   private boolean isOnCoordinator(StreamExecutionEnvironment env) {
@@ -122,10 +123,5 @@ abstract class OperatorSink<T> implements Sink<T>, SupportsPreWriteTopology<T> {
     }
     LOG.warn("{} is committed by an operator and not by a coordinator, since {}", name, obstacle);
     return false;
-  }
-
-  @Override
-  public SinkWriter<T> createWriter(WriterInitContext context) throws IOException {
-    return new DiscardingSink<T>().createWriter(context);
   }
 }

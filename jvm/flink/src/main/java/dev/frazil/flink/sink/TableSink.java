@@ -5,10 +5,17 @@ import dev.frazil.bridge.WritePlan;
 import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.row.RowHash;
 import dev.frazil.flink.row.RowWriter;
+import dev.frazil.flink.row.SortKey;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.java.functions.KeySelector;
+import org.apache.flink.api.java.tuple.Tuple2;
+import org.apache.flink.configuration.ConfigOptions;
+import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.runtime.typeutils.RowDataSerializer;
@@ -20,6 +27,19 @@ import org.apache.flink.table.types.logical.RowType;
  */
 public final class TableSink extends OperatorSink<RowData> {
   private static final long serialVersionUID = 1L;
+
+  private static final List<String> SETTINGS =
+      List.of(
+          "branch",
+          "compression-codec",
+          "compression-level",
+          "distribution-mode",
+          "overwrite-enabled",
+          "table-refresh-interval",
+          "target-file-size-bytes",
+          "upsert-enabled",
+          "write-format",
+          "write-parallelism");
 
   private final RowType rowType;
 
@@ -46,9 +66,12 @@ public final class TableSink extends OperatorSink<RowData> {
     RowDataSerializer serializer = new RowDataSerializer(type);
     DataStream<RowData> rows =
         throttled(input, row -> serializer.toBinaryRow(row).getSizeInBytes());
+    if (plan.distribution() == WritePlan.Distribution.RANGE) {
+      return writeRanges(input, rows);
+    }
     DataStream<RowData> routed =
         switch (plan.distribution()) {
-          case NONE -> rows;
+          case NONE, RANGE -> rows;
           case KEYS ->
               rows.keyBy(
                   plan.slots().isEmpty()
@@ -58,6 +81,48 @@ public final class TableSink extends OperatorSink<RowData> {
           case PARTITION -> rows.keyBy(RowHash.ofPartition(type, plan.partitioning()), Types.INT);
         };
     return write(input, routed, writer -> new RowWriter(type, writer)::write);
+  }
+
+  private DataStream<RowData> writeRanges(DataStream<RowData> input, DataStream<RowData> rows) {
+    RowType type = rowType;
+    // The default parallelism may not be known yet.
+    int ranges =
+        writers(input) > 0
+            ? writers(input)
+            : KeyGroupRangeAssignment.DEFAULT_LOWER_BOUND_MAX_PARALLELISM;
+    TypeInformation<Tuple2<Integer, RowData>> routed = Types.TUPLE(Types.INT, rows.getType());
+    var router =
+        unkeyed(rows)
+            .transform(
+                "Range", routed, new RangeRouter(type, new SortKey(type, plan.order()), ranges));
+    return write(
+        input,
+        identified(router, "range")
+            .setParallelism(input.getParallelism())
+            .partitionCustom((range, writers) -> range * writers / ranges, new Range()),
+        writer -> {
+          RowWriter out = new RowWriter(type, writer);
+          return pair -> out.write(pair.f1);
+        });
+  }
+
+  private record Range() implements KeySelector<Tuple2<Integer, RowData>, Integer> {
+    @Override
+    public Integer getKey(Tuple2<Integer, RowData> routed) {
+      return routed.f0;
+    }
+  }
+
+  /** The options, over those that the official sink also takes from the job's configuration. */
+  public static Map<String, String> withSettings(
+      Map<String, String> options, ReadableConfig configuration) {
+    Map<String, String> all = new HashMap<>(options);
+    for (String option : SETTINGS) {
+      configuration
+          .getOptional(ConfigOptions.key(option).stringType().noDefaultValue())
+          .ifPresent(value -> all.putIfAbsent(option, value));
+    }
+    return all;
   }
 
   /** The core computes the same, to tell which keys of the table are a writer's own. */

@@ -5,13 +5,11 @@ import java.io.IOException;
 import java.io.Serializable;
 import java.util.concurrent.TimeUnit;
 import org.apache.flink.api.common.functions.AggregateFunction;
-import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /** Keeps a sink to its rate limit. The job's clock is one of the JobManager's global aggregates. */
-final class ThrottleOperator<T> extends AbstractStreamOperator<T>
-    implements OneInputStreamOperator<T, T> {
+final class ThrottleOperator<T> extends ChainedOperator<T> implements OneInputStreamOperator<T, T> {
   private static final long serialVersionUID = 1L;
 
   /** The bytes of a record. */

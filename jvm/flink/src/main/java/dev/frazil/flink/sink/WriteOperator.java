@@ -8,13 +8,12 @@ import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.java.tuple.Tuple2;
-import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.BoundedOneInput;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /** Hosts a {@link TaskWriter}, and sends its pending files on ahead of each barrier. */
-final class WriteOperator<T> extends AbstractStreamOperator<Tuple2<Long, byte[]>>
+final class WriteOperator<T> extends ChainedOperator<Tuple2<Long, byte[]>>
     implements OneInputStreamOperator<T, Tuple2<Long, byte[]>>, BoundedOneInput {
   private static final long serialVersionUID = 1L;
 

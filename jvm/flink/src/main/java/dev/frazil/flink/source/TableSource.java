@@ -3,6 +3,7 @@ package dev.frazil.flink.source;
 import dev.frazil.bridge.Field;
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.ScanPlan;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.bridge.Type;
@@ -54,13 +55,16 @@ public final class TableSource
       RowType type,
       Map<String, String> options,
       Filter filter,
-      List<String> keys) {
-    ScanPlan whole = new ScanPlan(table, new ScanPlan.Request(WritePlan.Engine.FLINK, options));
+      List<String> keys,
+      Reading reading) {
+    ScanPlan whole =
+        new ScanPlan(
+            table, new ScanPlan.Request(WritePlan.Engine.FLINK, options).returning(reading));
     this.name = name;
     rowType = type != null ? type : FlinkTypes.rowType(whole.facts().columns());
     streaming = whole.flag("streaming", false);
     limit = whole.number("limit", -1);
-    monitorInterval = duration(whole.facts().options().getOrDefault("monitor-interval", "60s"));
+    monitorInterval = interval(whole, "monitor-interval");
     List<Field> columns = new ArrayList<>(FlinkTypes.fields(rowType));
     if (whole.facts().changelog()) {
       columns.add(new Field("_row_kind", Type.of(Type.Kind.INT), false));
@@ -68,19 +72,22 @@ public final class TableSource
     plan =
         new ScanPlan(
             table,
-            new ScanPlan.Request(WritePlan.Engine.FLINK, options, columns, filter, keys, limit));
+            new ScanPlan.Request(
+                WritePlan.Engine.FLINK, options, columns, filter, keys, limit, reading));
     if (streaming) {
       // A bad starting strategy fails here, and not in the running job.
       plan.initialOffset();
     }
   }
 
-  private static Duration duration(String text) {
+  /** A minute by default. */
+  static Duration interval(ScanPlan plan, String option) {
+    String text = plan.facts().options().getOrDefault(option, "60s");
     try {
       return Duration.ofMillis(Math.max(1, TimeUtils.parseDuration(text).toMillis()));
     } catch (IllegalArgumentException e) {
       throw new FrazilException.InvalidArgument(
-          "`monitor-interval` must be a duration such as 10s, not '" + text + "'");
+          "`" + option + "` must be a duration such as 10s, not '" + text + "'");
     }
   }
 

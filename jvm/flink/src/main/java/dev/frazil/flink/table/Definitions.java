@@ -14,12 +14,16 @@ import org.apache.flink.table.api.Schema;
 import org.apache.flink.table.catalog.CatalogTable;
 import org.apache.flink.table.catalog.ResolvedCatalogTable;
 import org.apache.flink.table.catalog.ResolvedSchema;
+import org.apache.flink.table.catalog.TableDistribution;
 import org.apache.flink.table.catalog.UniqueConstraint;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.utils.TypeConversions;
 
 /** Maps table definitions between Flink and Iceberg. */
 final class Definitions {
+  /** The option that lists hidden partition fields. */
+  static final String PARTITIONING = "partitioning";
+
   private static final String COMMENT = "comment";
 
   private Definitions() {}
@@ -40,33 +44,50 @@ final class Definitions {
     return new TableDefinition(
         columns,
         schema.getPrimaryKey().map(UniqueConstraint::getColumns).orElse(List.of()),
-        table.getPartitionKeys().stream()
-            .map(key -> new PartitionField(List.of(key), Transform.IDENTITY, 0))
-            .toList(),
+        partitioning(table, properties.remove(PARTITIONING)),
         properties,
         location);
+  }
+
+  private static List<PartitionField> partitioning(ResolvedCatalogTable table, String hidden) {
+    List<PartitionField> fields = new ArrayList<>();
+    table
+        .getPartitionKeys()
+        .forEach(key -> fields.add(new PartitionField(List.of(key), Transform.IDENTITY, 0)));
+    fields.addAll(hidden == null ? List.of() : PartitionField.parse(hidden));
+    table.getDistribution().map(Definitions::bucket).ifPresent(fields::add);
+    return fields;
+  }
+
+  private static PartitionField bucket(TableDistribution by) {
+    if (by.getKind() == TableDistribution.Kind.RANGE
+        || by.getBucketKeys().size() != 1
+        || by.getBucketCount().isEmpty()) {
+      throw new FrazilException.Unsupported(
+          "Iceberg's buckets need DISTRIBUTED BY (one column) INTO n BUCKETS");
+    }
+    return new PartitionField(by.getBucketKeys(), Transform.BUCKET, by.getBucketCount().get());
   }
 
   /** Fails if the catalog would forget a part of the definition. */
   static void requireStorable(ResolvedCatalogTable table) {
     ResolvedSchema schema = table.getResolvedSchema();
     if (!schema.getWatermarkSpecs().isEmpty()
-        || !schema.getColumns().stream().allMatch(column -> column.isPhysical())
-        || table.getDistribution().isPresent()) {
+        || !schema.getColumns().stream().allMatch(column -> column.isPhysical())) {
       throw new FrazilException.Unsupported(
-          "An Iceberg table cannot store watermarks, computed columns or DISTRIBUTED BY. Declare"
-              + " them on a table with 'connector'='frazil' in another catalog.");
+          "An Iceberg table cannot store watermarks or computed columns. Declare them on a"
+              + " TEMPORARY table that is LIKE it.");
     }
   }
 
-  static CatalogTable toFlink(TableDefinition table) {
+  static CatalogTable toFlink(TableDefinition table, Origin origin) {
     Schema.Builder schema = Schema.newBuilder();
     RowType row = FlinkTypes.rowType(table.columns());
     for (RowType.RowField field : row.getFields()) {
       schema.column(field.getName(), TypeConversions.fromLogicalToDataType(field.getType()));
       field.getDescription().ifPresent(schema::withComment);
     }
-    // Flink cannot express a nested key or a hidden partition. The core still goes by them.
+    // Flink cannot express a nested key. The core still goes by it.
     if (!table.keys().isEmpty() && row.getFieldNames().containsAll(table.keys())) {
       schema.primaryKey(table.keys());
     }
@@ -74,10 +95,21 @@ final class Definitions {
         table.partitioning().stream()
             .allMatch(f -> f.transform() == Transform.IDENTITY && f.source().size() == 1);
     Map<String, String> options = new HashMap<>(table.properties());
-    options.remove("connector");
+    options.put("connector", FrazilTableFactory.IDENTIFIER);
+    options.put(Origin.OPTION, origin.toString());
+    if (!visible) {
+      options.put(
+          PARTITIONING,
+          String.join(
+              ", ",
+              table.partitioning().stream()
+                  .filter(f -> f.transform() != Transform.VOID)
+                  .map(PartitionField::toSql)
+                  .toList()));
+    }
     return CatalogTable.newBuilder()
         .schema(schema.build())
-        .comment(options.remove(COMMENT))
+        .comment(options.get(COMMENT))
         .partitionKeys(
             table.partitioning().stream().filter(f -> visible).map(f -> f.source().get(0)).toList())
         .options(options)

@@ -3,6 +3,7 @@ package dev.frazil.flink.table;
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Procedure;
+import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.flink.procedure.Signatures;
 import dev.frazil.flink.procedure.TableProcedure;
@@ -14,19 +15,23 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.function.Consumer;
 import java.util.regex.Pattern;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.table.catalog.CatalogBaseTable;
 import org.apache.flink.table.catalog.CatalogDatabase;
 import org.apache.flink.table.catalog.CatalogDatabaseImpl;
+import org.apache.flink.table.catalog.CatalogPartitionSpec;
 import org.apache.flink.table.catalog.ObjectPath;
 import org.apache.flink.table.catalog.ResolvedCatalogTable;
+import org.apache.flink.table.catalog.TableChange;
 import org.apache.flink.table.catalog.exceptions.DatabaseAlreadyExistException;
 import org.apache.flink.table.catalog.exceptions.DatabaseNotEmptyException;
 import org.apache.flink.table.catalog.exceptions.DatabaseNotExistException;
 import org.apache.flink.table.catalog.exceptions.ProcedureNotExistException;
 import org.apache.flink.table.catalog.exceptions.TableAlreadyExistException;
 import org.apache.flink.table.catalog.exceptions.TableNotExistException;
+import org.apache.flink.table.catalog.exceptions.TableNotPartitionedException;
 import org.apache.flink.table.factories.Factory;
 
 /** An Iceberg catalog's namespaces and tables. The default database always exists. */
@@ -67,7 +72,16 @@ final class FrazilCatalog extends TablesOnlyCatalog {
   }
 
   TableRef table(ObjectPath path) {
-    return catalog.table(namespace(path.getDatabaseName()), path.getObjectName());
+    return catalog.table(namespace(path.getDatabaseName()), Listings.tableOf(path.getObjectName()));
+  }
+
+  /** The table of a statement that cannot be for a metadata table. */
+  TableRef whole(ObjectPath path) {
+    if (Listings.reading(path.getObjectName()).isListing()) {
+      throw new FrazilException.InvalidArgument(
+          path + " is the name of a metadata table, which can only be read");
+    }
+    return table(path);
   }
 
   void ensureDatabase(String name) {
@@ -108,7 +122,7 @@ final class FrazilCatalog extends TablesOnlyCatalog {
       throw new FrazilException.InvalidArgument(
           "`table` must be db.table in the catalog %s, not '%s'".formatted(getName(), name));
     }
-    return table(
+    return whole(
         new ObjectPath(last == 0 ? getDefaultDatabase() : parts.get(last - 1), parts.get(last)));
   }
 
@@ -140,15 +154,31 @@ final class FrazilCatalog extends TablesOnlyCatalog {
   @Override
   public void createDatabase(String name, CatalogDatabase database, boolean ignoreIfExists)
       throws DatabaseAlreadyExistException {
+    try {
+      catalog.createNamespace(namespace(name), stored(database));
+    } catch (FrazilException.AlreadyExists e) {
+      if (!ignoreIfExists) {
+        throw new DatabaseAlreadyExistException(getName(), name, e);
+      }
+    }
+  }
+
+  private static Map<String, String> stored(CatalogDatabase database) {
     Map<String, String> stored = new HashMap<>(database.getProperties());
     if (database.getComment() != null && !database.getComment().isEmpty()) {
       stored.put("comment", database.getComment());
     }
+    return stored;
+  }
+
+  @Override
+  public void alterDatabase(String name, CatalogDatabase database, boolean ignoreIfNotExists)
+      throws DatabaseNotExistException {
     try {
-      catalog.createNamespace(namespace(name), stored);
-    } catch (FrazilException.AlreadyExists e) {
-      if (!ignoreIfExists) {
-        throw new DatabaseAlreadyExistException(getName(), name, e);
+      catalog.alterNamespace(namespace(name), stored(database));
+    } catch (FrazilException.NoSuchNamespace e) {
+      if (!ignoreIfNotExists) {
+        throw new DatabaseNotExistException(getName(), name, e);
       }
     }
   }
@@ -188,7 +218,10 @@ final class FrazilCatalog extends TablesOnlyCatalog {
   @Override
   public CatalogBaseTable getTable(ObjectPath path) throws TableNotExistException {
     try {
-      return Definitions.toFlink(table(path).load());
+      Reading reading = Listings.reading(path.getObjectName());
+      return Definitions.toFlink(
+          reading.isListing() ? Listings.define(table(path), reading) : table(path).load(),
+          Origin.of(this, path));
     } catch (FrazilException.NoSuchTable e) {
       throw new TableNotExistException(getName(), path, e);
     }
@@ -198,7 +231,8 @@ final class FrazilCatalog extends TablesOnlyCatalog {
   public void createTable(ObjectPath path, CatalogBaseTable table, boolean ignoreIfExists)
       throws TableAlreadyExistException, DatabaseNotExistException {
     if (!(table instanceof ResolvedCatalogTable declared)
-        || table.getOptions().containsKey("connector")) {
+        || (table.getOptions().containsKey("connector")
+            && !table.getOptions().containsKey(Origin.OPTION))) {
       throw new FrazilException.Unsupported(
           "A Frazil catalog holds only Iceberg tables. Create views, and tables with a"
               + " `connector`, as TEMPORARY or in another catalog.");
@@ -210,8 +244,10 @@ final class FrazilCatalog extends TablesOnlyCatalog {
     } else if (!databaseExists(database)) {
       throw new DatabaseNotExistException(getName(), database);
     }
+    Map<String, String> options = new HashMap<>(declared.getOptions());
+    options.keySet().removeAll(List.of("connector", Origin.OPTION));
     try {
-      table(path).create(Definitions.toIceberg(declared, declared.getOptions()));
+      whole(path).create(Definitions.toIceberg(declared, options));
     } catch (FrazilException.AlreadyExists e) {
       if (!ignoreIfExists) {
         throw new TableAlreadyExistException(getName(), path, e);
@@ -220,9 +256,43 @@ final class FrazilCatalog extends TablesOnlyCatalog {
   }
 
   @Override
-  public void dropTable(ObjectPath path, boolean ignoreIfNotExists) throws TableNotExistException {
+  public List<CatalogPartitionSpec> listPartitions(ObjectPath path)
+      throws TableNotPartitionedException {
+    return Listings.partitions(whole(path))
+        .orElseThrow(() -> new TableNotPartitionedException(getName(), path));
+  }
+
+  @Override
+  public void alterTable(
+      ObjectPath path, CatalogBaseTable table, List<TableChange> changes, boolean ignoreIfNotExists)
+      throws TableNotExistException {
+    change(
+        path,
+        ignoreIfNotExists,
+        found -> found.alter(changes.stream().flatMap(Changes::of).toList()));
+  }
+
+  @Override
+  public void renameTable(ObjectPath path, String name, boolean ignoreIfNotExists)
+      throws TableNotExistException, TableAlreadyExistException {
     try {
-      table(path).purge();
+      change(
+          path, ignoreIfNotExists, found -> found.rename(namespace(path.getDatabaseName()), name));
+    } catch (FrazilException.AlreadyExists e) {
+      throw new TableAlreadyExistException(
+          getName(), new ObjectPath(path.getDatabaseName(), name), e);
+    }
+  }
+
+  @Override
+  public void dropTable(ObjectPath path, boolean ignoreIfNotExists) throws TableNotExistException {
+    change(path, ignoreIfNotExists, TableRef::purge);
+  }
+
+  private void change(ObjectPath path, boolean ignoreIfNotExists, Consumer<TableRef> action)
+      throws TableNotExistException {
+    try {
+      action.accept(whole(path));
     } catch (FrazilException.NoSuchTable e) {
       if (!ignoreIfNotExists) {
         throw new TableNotExistException(getName(), path, e);

@@ -2,7 +2,7 @@ package dev.frazil.flink.table;
 
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.flink.sink.TableSink;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
@@ -36,17 +36,18 @@ public final class FrazilTableFactory
     this.catalog = catalog;
   }
 
-  private record Found(TableRef table, String name, Map<String, String> options) {}
+  private record Found(
+      FrazilCatalog catalog, ObjectPath path, String name, Map<String, String> options) {}
 
   @Override
   public DynamicTableSink createDynamicTableSink(Context context) {
     try {
       Found found = find(context);
       return new SqlSink(
-          found.table(),
+          found.catalog().whole(found.path()),
           found.name(),
           context.getCatalogTable().getResolvedSchema(),
-          found.options());
+          TableSink.withSettings(found.options(), context.getConfiguration()));
     } catch (RuntimeException e) {
       return new FailedTable(e);
     }
@@ -57,7 +58,8 @@ public final class FrazilTableFactory
     try {
       Found found = find(context);
       return new SqlSource(
-          found.table(),
+          found.catalog().table(found.path()),
+          Listings.reading(found.path().getObjectName()),
           found.name(),
           context.getCatalogTable().getResolvedSchema(),
           found.options(),
@@ -74,7 +76,13 @@ public final class FrazilTableFactory
     options.remove("connector");
     FrazilCatalog owner = catalog;
     ObjectPath path = id.toObjectPath();
-    if (owner == null) {
+    String like = options.remove(Origin.OPTION);
+    if (owner == null && like != null) {
+      Origin origin = Origin.parse(like);
+      owner =
+          options.containsKey("catalog-name") ? takeCatalog(options, context) : origin.catalog();
+      path = origin.path();
+    } else if (owner == null) {
       owner = takeCatalog(options, context);
       path =
           new ObjectPath(
@@ -83,8 +91,8 @@ public final class FrazilTableFactory
       createIfMissing(owner, path, declared, options);
       options.remove("location");
     }
-    TableRef table = owner.table(path);
-    return new Found(table, owner.getName() + "." + table, options);
+    options.remove(Definitions.PARTITIONING);
+    return new Found(owner, path, owner.getName() + "." + owner.table(path), options);
   }
 
   /** Removes the options that describe the catalog. */
@@ -118,11 +126,11 @@ public final class FrazilTableFactory
         .removeIf(
             key ->
                 !key.contains(".")
-                    ? !Set.of("format-version", "location").contains(key)
+                    ? !Set.of("format-version", "location", Definitions.PARTITIONING).contains(key)
                     : key.matches("(dirty|maintenance|rate-limit)\\..*"));
     try {
       catalog.ensureDatabase(path.getDatabaseName());
-      catalog.table(path).create(Definitions.toIceberg(declared, properties));
+      catalog.whole(path).create(Definitions.toIceberg(declared, properties));
     } catch (FrazilException.AlreadyExists e) {
       LOG.debug("Another job created {} first", path, e);
     }

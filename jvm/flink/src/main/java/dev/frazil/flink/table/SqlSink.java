@@ -1,20 +1,32 @@
 package dev.frazil.flink.table;
 
+import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.flink.sink.TableSink;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.datastream.DataStreamSink;
 import org.apache.flink.table.catalog.ResolvedSchema;
+import org.apache.flink.table.catalog.TableDistribution;
 import org.apache.flink.table.catalog.UniqueConstraint;
 import org.apache.flink.table.connector.ChangelogMode;
+import org.apache.flink.table.connector.ProviderContext;
 import org.apache.flink.table.connector.sink.DataStreamSinkProvider;
 import org.apache.flink.table.connector.sink.DynamicTableSink;
+import org.apache.flink.table.connector.sink.abilities.SupportsBucketing;
+import org.apache.flink.table.connector.sink.abilities.SupportsOverwrite;
 import org.apache.flink.table.connector.sink.abilities.SupportsPartitioning;
+import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 
-/** The target of an {@code INSERT INTO}. */
+/** The target of an {@code INSERT}. */
 record SqlSink(TableRef table, String name, ResolvedSchema schema, Map<String, String> options)
-    implements DynamicTableSink, SupportsPartitioning {
+    implements DynamicTableSink, SupportsPartitioning, SupportsOverwrite, SupportsBucketing {
+
+  private static final String OVERWRITE = "overwrite-enabled";
 
   /** The official sink's answer, so that the planner builds the same operators before ours. */
   @Override
@@ -26,12 +38,20 @@ record SqlSink(TableRef table, String name, ResolvedSchema schema, Map<String, S
 
   @Override
   public SinkRuntimeProvider getSinkRuntimeProvider(Context context) {
+    if (Boolean.parseBoolean(options.get(OVERWRITE)) && !context.isBounded()) {
+      throw new FrazilException.InvalidArgument(
+          "INSERT OVERWRITE needs 'execution.runtime-mode'='batch'");
+    }
     RowType rowType = (RowType) schema.toPhysicalRowDataType().getLogicalType();
     List<String> keys = schema.getPrimaryKey().map(UniqueConstraint::getColumns).orElse(List.of());
-    return (DataStreamSinkProvider)
-        (provider, input) ->
-            new TableSink(table, name, rowType, options, keys)
-                .addTo(input, provider.generateUid("frazil"));
+    return new DataStreamSinkProvider() {
+      @Override
+      public DataStreamSink<?> consumeDataStream(
+          ProviderContext provider, DataStream<RowData> input) {
+        return new TableSink(table, name, rowType, options, keys)
+            .addTo(input, provider.generateUid("frazil"));
+      }
+    };
   }
 
   /** The planner puts static partition values into the rows. */
@@ -39,8 +59,25 @@ record SqlSink(TableRef table, String name, ResolvedSchema schema, Map<String, S
   public void applyStaticPartition(Map<String, String> partition) {}
 
   @Override
+  public void applyOverwrite(boolean overwrite) {
+    if (overwrite) {
+      options.put(OVERWRITE, "true");
+    }
+  }
+
+  @Override
+  public Set<TableDistribution.Kind> listAlgorithms() {
+    return Set.of(TableDistribution.Kind.HASH);
+  }
+
+  @Override
+  public boolean requiresBucketCount() {
+    return true;
+  }
+
+  @Override
   public DynamicTableSink copy() {
-    return new SqlSink(table, name, schema, options);
+    return new SqlSink(table, name, schema, new HashMap<>(options));
   }
 
   @Override

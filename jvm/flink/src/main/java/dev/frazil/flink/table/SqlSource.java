@@ -2,7 +2,9 @@ package dev.frazil.flink.table;
 
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.TableRef;
+import dev.frazil.flink.source.TableLookup;
 import dev.frazil.flink.source.TableSource;
 import java.util.HashMap;
 import java.util.List;
@@ -16,11 +18,13 @@ import org.apache.flink.table.connector.ChangelogMode;
 import org.apache.flink.table.connector.ProviderContext;
 import org.apache.flink.table.connector.source.DataStreamScanProvider;
 import org.apache.flink.table.connector.source.DynamicTableSource;
+import org.apache.flink.table.connector.source.LookupTableSource;
 import org.apache.flink.table.connector.source.ScanTableSource;
 import org.apache.flink.table.connector.source.abilities.SupportsFilterPushDown;
 import org.apache.flink.table.connector.source.abilities.SupportsLimitPushDown;
 import org.apache.flink.table.connector.source.abilities.SupportsProjectionPushDown;
 import org.apache.flink.table.connector.source.abilities.SupportsSourceWatermark;
+import org.apache.flink.table.connector.source.lookup.LookupFunctionProvider;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.expressions.ResolvedExpression;
 import org.apache.flink.table.types.DataType;
@@ -29,6 +33,7 @@ import org.apache.flink.table.types.logical.RowType;
 /** A table in a {@code FROM} clause. Flink applies every filter itself too. */
 final class SqlSource
     implements ScanTableSource,
+        LookupTableSource,
         SupportsProjectionPushDown,
         SupportsFilterPushDown,
         SupportsLimitPushDown,
@@ -37,6 +42,7 @@ final class SqlSource
   private static final String SETTINGS = "connector.iceberg.";
 
   private final TableRef table;
+  private final Reading reading;
   private final String name;
   private final ResolvedSchema schema;
   private final Map<String, String> options;
@@ -46,11 +52,13 @@ final class SqlSource
 
   SqlSource(
       TableRef table,
+      Reading reading,
       String name,
       ResolvedSchema schema,
       Map<String, String> options,
       Map<String, String> configuration) {
     this.table = table;
+    this.reading = reading;
     this.name = name;
     this.schema = schema;
     this.options = new HashMap<>(options);
@@ -76,7 +84,7 @@ final class SqlSource
   @Override
   public ScanRuntimeProvider getScanRuntimeProvider(ScanContext context) {
     List<String> keys = schema.getPrimaryKey().map(UniqueConstraint::getColumns).orElse(List.of());
-    TableSource source = new TableSource(table, name, rowType, options, filter, keys);
+    TableSource source = new TableSource(table, name, rowType, options, filter, keys, reading);
     return new DataStreamScanProvider() {
       @Override
       public DataStream<RowData> produceDataStream(
@@ -91,6 +99,15 @@ final class SqlSource
         return !source.isStreaming();
       }
     };
+  }
+
+  @Override
+  public LookupRuntimeProvider getLookupRuntimeProvider(LookupContext context) {
+    if (reading.isListing()) {
+      throw new FrazilException.Unsupported("A metadata table cannot be looked up");
+    }
+    return LookupFunctionProvider.of(
+        new TableLookup(table, rowType, options, filter, context.getKeys()));
   }
 
   @Override
@@ -126,7 +143,7 @@ final class SqlSource
 
   @Override
   public DynamicTableSource copy() {
-    SqlSource copy = new SqlSource(table, name, schema, options, configuration);
+    SqlSource copy = new SqlSource(table, reading, name, schema, options, configuration);
     copy.rowType = rowType;
     copy.filter = filter;
     return copy;

@@ -3,7 +3,6 @@ package dev.frazil.flink.table;
 import java.util.List;
 import org.apache.flink.table.catalog.AbstractCatalog;
 import org.apache.flink.table.catalog.CatalogBaseTable;
-import org.apache.flink.table.catalog.CatalogDatabase;
 import org.apache.flink.table.catalog.CatalogFunction;
 import org.apache.flink.table.catalog.CatalogPartition;
 import org.apache.flink.table.catalog.CatalogPartitionSpec;
@@ -27,28 +26,14 @@ abstract class TablesOnlyCatalog extends AbstractCatalog {
   public void close() {}
 
   @Override
-  public void alterDatabase(String name, CatalogDatabase database, boolean ignore) {
-    throw unsupported("ALTER DATABASE");
-  }
-
-  @Override
   public List<String> listViews(String database) {
     return List.of();
   }
 
-  @Override
-  public void renameTable(ObjectPath path, String name, boolean ignore) {
-    throw unsupported("ALTER TABLE");
-  }
-
+  /** SQL comes with a list of changes. */
   @Override
   public void alterTable(ObjectPath path, CatalogBaseTable table, boolean ignore) {
-    throw unsupported("ALTER TABLE");
-  }
-
-  @Override
-  public List<CatalogPartitionSpec> listPartitions(ObjectPath path) {
-    throw unsupported("Listing partitions");
+    throw unsupported("Altering a table without a list of changes");
   }
 
   @Override

@@ -17,7 +17,7 @@ import org.apache.spark.sql.types.Decimal;
 import org.apache.spark.unsafe.types.UTF8String;
 
 /** Translates Spark's predicates. What has no exact equivalent becomes {@link Filter#UNKNOWN}. */
-final class Predicates {
+public final class Predicates {
   private static final Map<String, Filter.Op> OPS =
       Map.of(
           "IS_NULL", Filter.Op.IS_NULL,
@@ -33,7 +33,7 @@ final class Predicates {
 
   private Predicates() {}
 
-  static Filter all(Expression[] predicates) {
+  public static Filter all(Expression[] predicates) {
     return Filter.and(Arrays.stream(predicates).map(Predicates::translate).toList());
   }
 
@@ -46,9 +46,14 @@ final class Predicates {
       case "AND" -> all(operands);
       case "OR" -> Filter.or(Arrays.stream(operands).map(Predicates::translate).toList());
       case "NOT" -> translate(operands[0]).negated();
+      case "ALWAYS_TRUE" -> Filter.and(List.of());
+      case "ALWAYS_FALSE" -> Filter.or(List.of());
       // Unlike equality it is false for a null, so its negation keeps nulls.
       case "<=>" ->
-          Filter.and(List.of(test(Filter.Op.IN, operands), test(Filter.Op.NOT_NULL, operands[0])));
+          operands[1] instanceof Literal<?> literal && literal.value() == null
+              ? test(Filter.Op.IS_NULL, operands[0])
+              : Filter.and(
+                  List.of(test(Filter.Op.IN, operands), test(Filter.Op.NOT_NULL, operands[0])));
       default ->
           OPS.containsKey(predicate.name())
               ? test(OPS.get(predicate.name()), operands)

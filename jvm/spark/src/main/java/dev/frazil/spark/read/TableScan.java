@@ -23,7 +23,7 @@ import org.apache.spark.sql.connector.read.streaming.MicroBatchStream;
 import org.apache.spark.sql.types.StructType;
 
 /** One read of a table. A batch is planned when Spark first asks for its size or its splits. */
-final class TableScan implements Batch, SupportsReportStatistics, SupportsRuntimeV2Filtering {
+public class TableScan implements Batch, SupportsReportStatistics, SupportsRuntimeV2Filtering {
   private final ScanPlan plan;
   private final StructType schema;
   private final String filters;
@@ -32,7 +32,7 @@ final class TableScan implements Batch, SupportsReportStatistics, SupportsRuntim
   private ScanPlan.Planned planned;
   private volatile boolean streaming;
 
-  TableScan(ScanPlan plan, StructType schema, String filters) {
+  public TableScan(ScanPlan plan, StructType schema, String filters) {
     this.plan = plan;
     this.schema = schema;
     this.filters = filters;
@@ -42,7 +42,11 @@ final class TableScan implements Batch, SupportsReportStatistics, SupportsRuntim
     return SparkSession.active().sparkContext().defaultParallelism();
   }
 
-  private synchronized ScanPlan.Planned planned() {
+  public ScanPlan plan() {
+    return plan;
+  }
+
+  public synchronized ScanPlan.Planned planned() {
     if (planned == null) {
       planned = plan.batch(runtimeFilter, parallelism());
     }
@@ -127,12 +131,12 @@ final class TableScan implements Batch, SupportsReportStatistics, SupportsRuntim
 
   /** Lets Spark reuse the result of an equal scan. */
   @Override
-  public boolean equals(Object other) {
+  public final boolean equals(Object other) {
     return other instanceof TableScan scan && plan.bytes().equals(scan.plan.bytes());
   }
 
   @Override
-  public int hashCode() {
+  public final int hashCode() {
     return plan.bytes().hashCode();
   }
 }

@@ -1,6 +1,7 @@
 package dev.frazil.spark.read;
 
 import dev.frazil.bridge.Filter;
+import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.ScanPlan;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.bridge.WritePlan;
@@ -33,12 +34,26 @@ public final class TableScanBuilder
         SupportsPushDownAggregates {
   private final TableRef table;
   private final Map<String, String> options;
+  private final Reading reading;
+  private final Maker maker;
   private StructType schema;
   private Predicate[] predicates = new Predicate[0];
   private long limit = -1;
   private Counts counts;
 
-  public TableScanBuilder(TableRef table, StructType schema, Map<String, String> options) {
+  /** Makes the scan, once all has been pushed down. */
+  public interface Maker {
+    Scan make(ScanPlan plan, StructType schema, String filters);
+  }
+
+  public TableScanBuilder(
+      TableRef table,
+      StructType schema,
+      Map<String, String> options,
+      Reading reading,
+      Maker maker) {
+    this.reading = reading;
+    this.maker = maker;
     this.table = table;
     this.schema = schema;
     this.options = options;
@@ -71,6 +86,7 @@ public final class TableScanBuilder
   public boolean pushAggregation(Aggregation aggregation) {
     AggregateFunc[] functions = aggregation.aggregateExpressions();
     if (predicates.length > 0
+        || !reading.equals(Reading.ROWS)
         || aggregation.groupByExpressions().length > 0
         || !Arrays.stream(functions).allMatch(CountStar.class::isInstance)) {
       return false;
@@ -84,7 +100,7 @@ public final class TableScanBuilder
   }
 
   private ScanPlan plan() {
-    return new ScanPlan(
+    return Pins.plan(
         table,
         new ScanPlan.Request(
             WritePlan.Engine.SPARK,
@@ -92,12 +108,13 @@ public final class TableScanBuilder
             SparkTypes.fields(schema),
             Predicates.all(predicates),
             List.of(),
-            limit));
+            limit,
+            reading));
   }
 
   @Override
   public Scan build() {
-    return counts != null ? counts : new TableScan(plan(), schema, Arrays.toString(predicates));
+    return counts != null ? counts : maker.make(plan(), schema, Arrays.toString(predicates));
   }
 
   private record Counts(int columns, long count) implements LocalScan {

@@ -20,7 +20,6 @@ import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.unsafe.Platform;
 import org.apache.spark.unsafe.types.UTF8String;
-import org.apache.spark.unsafe.types.VariantVal;
 
 /** Appends values to columns through the accessors that every row and array has. */
 final class FieldWriters {
@@ -56,7 +55,7 @@ final class FieldWriters {
       case STRING, UUID -> (row, at) -> text((Column.Binaries) column, row.getUTF8String(at));
       case BINARY, FIXED -> (row, at) -> ((Column.Binaries) column).append(row.getBinary(at));
       case DECIMAL -> decimal((DecimalType) type, column, name);
-      case VARIANT -> (row, at) -> variant((Column.Structs) column, row.getVariant(at));
+      case VARIANT -> (row, at) -> NewTypes.appendVariant((Column.Structs) column, row, at);
       case STRUCT -> struct((StructType) type, (Column.Structs) column, name);
       case LIST -> list((ArrayType) type, (Column.Lists) column, name);
       case MAP -> map((MapType) type, (Column.Lists) column, name);
@@ -92,12 +91,6 @@ final class FieldWriters {
         column.reject(name, value + " overflows " + type.simpleString());
       }
     };
-  }
-
-  private static void variant(Column.Structs column, VariantVal value) {
-    ((Column.Binaries) column.field(0)).append(value.getMetadata());
-    ((Column.Binaries) column.field(1)).append(value.getValue());
-    column.endStruct();
   }
 
   private static FieldWriter<SpecializedGetters> struct(

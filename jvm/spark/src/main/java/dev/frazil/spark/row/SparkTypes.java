@@ -20,7 +20,6 @@ import org.apache.spark.sql.types.MapType;
 import org.apache.spark.sql.types.StringType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
-import org.apache.spark.sql.types.TimeType;
 
 /** Maps types between Spark and Iceberg, as the official connector does. */
 public final class SparkTypes {
@@ -36,8 +35,7 @@ public final class SparkTypes {
           Map.entry(DataTypes.DateType, Kind.DATE),
           Map.entry(DataTypes.TimestampNTZType, Kind.TIMESTAMP),
           Map.entry(DataTypes.TimestampType, Kind.TIMESTAMPTZ),
-          Map.entry(DataTypes.BinaryType, Kind.BINARY),
-          Map.entry(DataTypes.VariantType, Kind.VARIANT));
+          Map.entry(DataTypes.BinaryType, Kind.BINARY));
 
   private SparkTypes() {}
 
@@ -64,8 +62,8 @@ public final class SparkTypes {
       return Type.of(PLAIN.get(type));
     } else if (type instanceof StringType) {
       return Type.of(Kind.STRING);
-    } else if (type instanceof TimeType) {
-      return Type.of(Kind.TIME);
+    } else if (NewTypes.kind(type) != null) {
+      return Type.of(NewTypes.kind(type));
     } else if (type instanceof DecimalType decimal) {
       return Type.decimal(decimal.precision(), decimal.scale());
     } else if (type instanceof StructType struct) {
@@ -123,12 +121,11 @@ public final class SparkTypes {
       case DOUBLE -> DataTypes.DoubleType;
       case DECIMAL -> DataTypes.createDecimalType(type.size(), type.scale());
       case DATE -> DataTypes.DateType;
-      case TIME -> new TimeType(6);
+      case TIME, VARIANT -> NewTypes.dataType(type.kind());
       case TIMESTAMP, TIMESTAMP_NS -> DataTypes.TimestampNTZType;
       case TIMESTAMPTZ, TIMESTAMPTZ_NS -> DataTypes.TimestampType;
       case STRING, UUID -> DataTypes.StringType;
       case FIXED, BINARY -> DataTypes.BinaryType;
-      case VARIANT -> DataTypes.VariantType;
       case STRUCT -> struct(children);
       case LIST ->
           DataTypes.createArrayType(dataType(children.get(0).type()), children.get(0).nullable());

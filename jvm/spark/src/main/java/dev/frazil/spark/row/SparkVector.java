@@ -1,5 +1,6 @@
 package dev.frazil.spark.row;
 
+import dev.frazil.bridge.Type.Kind;
 import dev.frazil.bridge.Vector;
 import java.util.Arrays;
 import org.apache.spark.sql.types.ArrayType;
@@ -8,8 +9,6 @@ import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.Decimal;
 import org.apache.spark.sql.types.MapType;
 import org.apache.spark.sql.types.StructType;
-import org.apache.spark.sql.types.TimeType;
-import org.apache.spark.sql.types.VariantType;
 import org.apache.spark.sql.vectorized.ColumnVector;
 import org.apache.spark.sql.vectorized.ColumnarArray;
 import org.apache.spark.sql.vectorized.ColumnarMap;
@@ -26,7 +25,7 @@ public final class SparkVector extends ColumnVector {
   public SparkVector(DataType type, Vector vector) {
     super(type);
     this.vector = vector;
-    factor = type instanceof TimeType ? 1000 : 1;
+    factor = NewTypes.kind(type) == Kind.TIME ? 1000 : 1;
     if (type instanceof StructType struct) {
       children = new SparkVector[struct.size()];
       Arrays.setAll(
@@ -36,7 +35,7 @@ public final class SparkVector extends ColumnVector {
     } else if (type instanceof MapType map) {
       children =
           pair(map.keyType(), vector.child(0).child(0), map.valueType(), vector.child(0).child(1));
-    } else if (type instanceof VariantType) {
+    } else if (NewTypes.kind(type) == Kind.VARIANT) {
       // Spark has the value first.
       children = pair(DataTypes.BinaryType, vector.child(1), DataTypes.BinaryType, vector.child(0));
     } else {

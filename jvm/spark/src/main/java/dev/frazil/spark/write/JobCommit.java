@@ -11,9 +11,12 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
+import java.util.function.Function;
+import org.apache.spark.SparkContext;
 import org.apache.spark.SparkEnv;
-import org.apache.spark.sql.connector.write.BatchWrite;
-import org.apache.spark.sql.connector.write.DataWriterFactory;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.connector.write.DeltaBatchWrite;
+import org.apache.spark.sql.connector.write.DeltaWriterFactory;
 import org.apache.spark.sql.connector.write.PhysicalWriteInfo;
 import org.apache.spark.sql.connector.write.WriterCommitMessage;
 import org.apache.spark.sql.connector.write.streaming.StreamingDataWriterFactory;
@@ -21,7 +24,14 @@ import org.apache.spark.sql.connector.write.streaming.StreamingWrite;
 import org.apache.spark.util.Utils;
 
 /** The driver's side of a batch write or of a streaming query's epoch. */
-final class JobCommit implements BatchWrite, StreamingWrite {
+final class JobCommit implements DeltaBatchWrite, StreamingWrite {
+  /** Tells a committer which rows go as the new ones come. */
+  interface Removal {
+    Removal NONE = (committer, messages) -> {};
+
+    void tell(Committer committer, List<TaskWriter.Message> messages);
+  }
+
   /**
    * By table and branch. Spark plans a write anew for each epoch, and never says that a query
    * ended.
@@ -32,19 +42,34 @@ final class JobCommit implements BatchWrite, StreamingWrite {
   private final WritePlan plan;
   private final String queryId;
   private final Map<String, String> summary;
+  private final Removal removal;
+  private final Consumer<Committer.Result> listener;
 
   /** Spark aborts after a commit that threw, though the table may have the files by then. */
   private volatile boolean mayBeCommitted;
 
-  JobCommit(TaskWriter.Factory writers, String queryId, Map<String, String> summary) {
+  JobCommit(
+      WritePlan plan,
+      TaskWriter.Factory writers,
+      String queryId,
+      Removal removal,
+      Consumer<Committer.Result> listener) {
+    this.plan = plan;
     this.writers = writers;
-    this.plan = writers.plan();
     this.queryId = queryId;
-    this.summary = summary;
+    this.removal = removal;
+    this.listener = listener;
+    SparkContext spark = SparkSession.active().sparkContext();
+    summary =
+        Map.of(
+            "engine-name", "spark",
+            "engine-version", spark.version(),
+            "app-id", spark.applicationId(),
+            "spark.app.id", spark.applicationId());
   }
 
   @Override
-  public DataWriterFactory createBatchWriterFactory(PhysicalWriteInfo info) {
+  public DeltaWriterFactory createBatchWriterFactory(PhysicalWriteInfo info) {
     return writers;
   }
 
@@ -61,23 +86,25 @@ final class JobCommit implements BatchWrite, StreamingWrite {
 
   @Override
   public void commit(WriterCommitMessage[] messages) {
-    publish(committer -> committer.commitOnce(pending(messages)));
+    publish(messages, committer -> committer.commitOnce(pending(messages)));
   }
 
   @Override
   public void commit(long epoch, WriterCommitMessage[] messages) {
-    publish(committer -> committer.commitEpoch(queryId, epoch, pending(messages)));
+    publish(messages, committer -> committer.commitEpoch(queryId, epoch, pending(messages)));
   }
 
-  private void publish(Consumer<Committer> commit) {
+  private void publish(
+      WriterCommitMessage[] messages, Function<Committer, Committer.Result> commit) {
     try (Committer committer = new Committer(plan, summary)) {
+      removal.tell(committer, sent(messages));
       mayBeCommitted = true;
-      commit.accept(committer);
+      listener.accept(commit.apply(committer));
     } catch (FrazilException.CommitFailed | FrazilException.InvalidData e) {
       mayBeCommitted = false;
       throw e;
     }
-    if (Maintainer.isEnabled(plan)) {
+    if (Maintainer.isEnabled(plan) && !plan.table().isStaged()) {
       MAINTAINERS
           .computeIfAbsent(plan.target(), target -> new Maintainer())
           .poke(plan, Utils.getLocalDir(SparkEnv.get().conf()));
@@ -99,10 +126,16 @@ final class JobCommit implements BatchWrite, StreamingWrite {
   }
 
   /** The message of a task that failed is null. */
-  private static List<Bytes> pending(WriterCommitMessage[] messages) {
+  private static List<TaskWriter.Message> sent(WriterCommitMessage[] messages) {
     return Arrays.stream(messages)
         .filter(Objects::nonNull)
-        .map(message -> ((TaskWriter.Message) message).pending())
+        .map(TaskWriter.Message.class::cast)
+        .toList();
+  }
+
+  private static List<Bytes> pending(WriterCommitMessage[] messages) {
+    return sent(messages).stream()
+        .map(TaskWriter.Message::pending)
         .filter(Objects::nonNull)
         .toList();
   }

@@ -1,100 +1,87 @@
 package dev.frazil.spark.write;
 
 import dev.frazil.bridge.PartitionField;
-import dev.frazil.bridge.TableRef;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.spark.Throttle;
 import dev.frazil.spark.row.SparkTypes;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Locale;
-import java.util.Map;
-import java.util.Set;
 import java.util.stream.Stream;
-import org.apache.spark.SparkContext;
+import org.apache.spark.network.util.JavaUtils;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.distributions.Distribution;
 import org.apache.spark.sql.connector.distributions.Distributions;
 import org.apache.spark.sql.connector.expressions.Expression;
 import org.apache.spark.sql.connector.expressions.Expressions;
-import org.apache.spark.sql.connector.expressions.NamedReference;
+import org.apache.spark.sql.connector.expressions.NullOrdering;
 import org.apache.spark.sql.connector.expressions.SortDirection;
 import org.apache.spark.sql.connector.expressions.SortOrder;
 import org.apache.spark.sql.connector.metric.CustomMetric;
-import org.apache.spark.sql.connector.write.BatchWrite;
+import org.apache.spark.sql.connector.write.DeltaBatchWrite;
+import org.apache.spark.sql.connector.write.DeltaWrite;
 import org.apache.spark.sql.connector.write.LogicalWriteInfo;
 import org.apache.spark.sql.connector.write.RequiresDistributionAndOrdering;
-import org.apache.spark.sql.connector.write.Write;
-import org.apache.spark.sql.connector.write.WriteBuilder;
 import org.apache.spark.sql.connector.write.streaming.StreamingWrite;
-import org.apache.spark.sql.internal.connector.SupportsStreamingUpdateAsAppend;
+import org.apache.spark.sql.types.StructType;
 
-/** An append or an upsert, and the shuffle and sort that it needs from Spark. */
-public final class TableWrite implements RequiresDistributionAndOrdering {
-  /** The options that Spark itself reads, in lower case. */
-  private static final Set<String> SPARK_OPTIONS =
-      Set.of("path", "checkpointlocation", "queryname");
-
+/** A write, and the shuffle and sort that it needs from Spark. */
+final class TableWrite implements DeltaWrite, RequiresDistributionAndOrdering {
   /** Three times the file size aimed at, since a shuffle's rows are larger than Parquet's. */
   private static final long ADVISORY_BYTES = 3 * (128L << 20);
 
   private final WritePlan plan;
   private final LogicalWriteInfo info;
-  private final boolean hasFunctions;
+  private final Destination destination;
+  private final JobCommit.Removal removal;
+  private final StructType lineage;
 
   /**
    * In index mode the number of tasks is fixed, so that a key stays with its task's index. Else 0.
    */
   private final int tasks;
 
-  private TableWrite(WritePlan plan, LogicalWriteInfo info, boolean hasFunctions) {
+  /** {@code lineage} is as in {@link TaskWriter.Factory}. */
+  TableWrite(
+      Destination destination,
+      WritePlan plan,
+      LogicalWriteInfo info,
+      JobCommit.Removal removal,
+      StructType lineage) {
     this.plan = plan;
     this.info = info;
-    this.hasFunctions = hasFunctions;
+    this.destination = destination;
+    this.removal = removal;
+    this.lineage = lineage;
     this.tasks =
         plan.indexed()
             ? SparkSession.active().sessionState().conf().defaultNumShufflePartitions()
             : 0;
   }
 
-  /**
-   * Checks a write against its table.
-   *
-   * @param hasFunctions whether Spark knows a catalog in which to find {@link PartitionFunction}s
-   */
-  public static WriteBuilder builder(TableRef table, LogicalWriteInfo info, boolean hasFunctions) {
-    Map<String, String> options = new HashMap<>(info.options().asCaseSensitiveMap());
-    options.keySet().removeIf(key -> SPARK_OPTIONS.contains(key.toLowerCase(Locale.ROOT)));
-    WritePlan plan =
-        WritePlan.create(
-            table, WritePlan.Engine.SPARK, SparkTypes.fields(info.schema()), options, List.of());
-    Write write = new TableWrite(plan, info, hasFunctions);
-    return plan.upsert() ? new UpsertBuilder(write) : new AppendBuilder(write);
+  /** A delete that only marks rows has no columns to go by. */
+  private WritePlan.Distribution routing() {
+    return info.schema().isEmpty() ? WritePlan.Distribution.NONE : plan.distribution();
   }
-
-  private record AppendBuilder(Write build) implements WriteBuilder {}
-
-  /** Only an upsert can take the rows of the update output mode. */
-  private record UpsertBuilder(Write build) implements SupportsStreamingUpdateAsAppend {}
 
   @Override
   public Distribution requiredDistribution() {
-    List<? extends Expression> clustering =
-        switch (plan.distribution()) {
-          case NONE -> List.of();
-          case KEYS ->
+    return switch (routing()) {
+      case NONE -> Distributions.unspecified();
+      case KEYS ->
+          clustered(
               bySlot()
-                  ? plan.slots().stream().map(TableWrite::function).toList()
-                  : plan.keys().stream().map(TableWrite::column).toList();
-          case PARTITION -> partitionClustering();
-        };
-    return clustering.isEmpty()
-        ? Distributions.unspecified()
-        : Distributions.clustered(clustering.toArray(Expression[]::new));
+                  ? plan.slots().stream().map(TableWrite::value)
+                  : plan.keys().stream().map(TableWrite::column));
+      case PARTITION -> clustered(plan.partitioning().stream().map(TableWrite::value));
+      case RANGE -> Distributions.ordered(order());
+    };
+  }
+
+  private static Distribution clustered(Stream<Expression> values) {
+    return Distributions.clustered(values.toArray(Expression[]::new));
   }
 
   private boolean bySlot() {
-    return hasFunctions && !plan.slots().isEmpty();
+    return destination.hasFunctions() && !plan.slots().isEmpty();
   }
 
   @Override
@@ -102,8 +89,21 @@ public final class TableWrite implements RequiresDistributionAndOrdering {
     return tasks;
   }
 
-  private static Expression function(PartitionField field) {
-    return Expressions.apply(PartitionFunction.of(field).name(), column(field.source()));
+  private static Expression value(PartitionField field) {
+    return field.transform() == PartitionField.Transform.IDENTITY
+        ? column(field.source())
+        : Expressions.apply(PartitionFunction.of(field).name(), column(field.source()));
+  }
+
+  private SortOrder[] order() {
+    return plan.order().stream()
+        .map(
+            term ->
+                Expressions.sort(
+                    value(term.field()),
+                    term.descending() ? SortDirection.DESCENDING : SortDirection.ASCENDING,
+                    term.nullsFirst() ? NullOrdering.NULLS_FIRST : NullOrdering.NULLS_LAST))
+        .toArray(SortOrder[]::new);
   }
 
   @Override
@@ -111,22 +111,7 @@ public final class TableWrite implements RequiresDistributionAndOrdering {
     return WriteMetrics.all(plan);
   }
 
-  /** Clustering by only some of the fields could put all rows into one task. */
-  private List<Expression> partitionClustering() {
-    boolean hidden = !plan.partitioning().stream().allMatch(TableWrite::isIdentity);
-    if (hidden && !hasFunctions) {
-      return List.of();
-    }
-    return plan.partitioning().stream()
-        .map(field -> isIdentity(field) ? column(field.source()) : function(field))
-        .toList();
-  }
-
-  private static boolean isIdentity(PartitionField field) {
-    return field.transform() == PartitionField.Transform.IDENTITY;
-  }
-
-  private static NamedReference column(List<String> path) {
+  private static Expression column(List<String> path) {
     return Expressions.column(SparkTypes.quote(path));
   }
 
@@ -138,21 +123,24 @@ public final class TableWrite implements RequiresDistributionAndOrdering {
 
   @Override
   public long advisoryPartitionSizeInBytes() {
-    boolean rebalanced = !distributionStrictlyRequired() && !partitionClustering().isEmpty();
-    return rebalanced && plan.distribution() == WritePlan.Distribution.PARTITION
-        ? info.options().getLong("advisory-partition-size", ADVISORY_BYTES)
-        : 0;
+    String size = destination.options().get("advisory-partition-size");
+    boolean isRebalanced =
+        routing() != WritePlan.Distribution.NONE && !distributionStrictlyRequired();
+    return !isRebalanced ? 0 : size == null ? ADVISORY_BYTES : JavaUtils.byteStringAsBytes(size);
   }
 
   @Override
   public SortOrder[] requiredOrdering() {
+    if (plan.sorted() && !info.schema().isEmpty()) {
+      return order();
+    }
     return Stream.concat(plan.keys().stream(), plan.orderBy().stream())
         .map(path -> Expressions.sort(column(path), SortDirection.ASCENDING))
         .toArray(SortOrder[]::new);
   }
 
   @Override
-  public BatchWrite toBatch() {
+  public DeltaBatchWrite toBatch() {
     return commit();
   }
 
@@ -162,18 +150,9 @@ public final class TableWrite implements RequiresDistributionAndOrdering {
   }
 
   private JobCommit commit() {
-    SparkContext spark = SparkSession.active().sparkContext();
-    Map<String, String> summary =
-        Map.of(
-            "engine-name", "spark",
-            "engine-version", spark.version(),
-            "app-id", spark.applicationId(),
-            "spark.app.id", spark.applicationId());
-    return new JobCommit(
-        new TaskWriter.Factory(
-            plan, info.schema(), tasks, bySlot(), Throttle.job(plan.rateLimit(), info.queryId())),
-        info.queryId(),
-        summary);
+    Throttle.Job rate = Throttle.job(plan.rateLimit(), info.queryId());
+    var writers = new TaskWriter.Factory(plan, info.schema(), tasks, bySlot(), rate, lineage);
+    return new JobCommit(plan, writers, info.queryId(), removal, destination.listener());
   }
 
   @Override

@@ -17,7 +17,8 @@ import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.connector.metric.CustomTaskMetric;
 import org.apache.spark.sql.connector.write.DataWriter;
-import org.apache.spark.sql.connector.write.DataWriterFactory;
+import org.apache.spark.sql.connector.write.DeltaWriter;
+import org.apache.spark.sql.connector.write.DeltaWriterFactory;
 import org.apache.spark.sql.connector.write.WriterCommitMessage;
 import org.apache.spark.sql.connector.write.streaming.StreamingDataWriterFactory;
 import org.apache.spark.sql.types.DataType;
@@ -28,15 +29,22 @@ import org.apache.spark.unsafe.hash.Murmur3_x86_32;
 import org.apache.spark.util.Utils;
 
 /** One attempt of one task. Its files count only if its message reaches the driver's commit. */
-final class TaskWriter implements DataWriter<InternalRow> {
+final class TaskWriter implements DeltaWriter<InternalRow> {
   /**
    * Makes the writers.
    *
    * @param tasks in index mode, how many there are
    * @param bySlot whether rows were shuffled by their slot, and not their key
+   * @param lineage the columns of a row's metadata, if its lineage is to be kept; else null
    */
-  record Factory(WritePlan plan, StructType schema, int tasks, boolean bySlot, Throttle.Job rate)
-      implements DataWriterFactory, StreamingDataWriterFactory {
+  record Factory(
+      WritePlan plan,
+      StructType schema,
+      int tasks,
+      boolean bySlot,
+      Throttle.Job rate,
+      StructType lineage)
+      implements DeltaWriterFactory, StreamingDataWriterFactory {
     Owners owners() {
       if (bySlot) {
         return Owners.ofSlots(
@@ -57,7 +65,7 @@ final class TaskWriter implements DataWriter<InternalRow> {
     }
 
     @Override
-    public DataWriter<InternalRow> createWriter(int partition, long task) {
+    public DeltaWriter<InternalRow> createWriter(int partition, long task) {
       return new TaskWriter(this, partition, task);
     }
 
@@ -67,8 +75,8 @@ final class TaskWriter implements DataWriter<InternalRow> {
     }
   }
 
-  /** A task's pending files, which are null if it had no rows. */
-  record Message(Bytes pending) implements WriterCommitMessage {}
+  /** A task's pending files and the rows that it deleted. Each is null if there are none. */
+  record Message(Bytes pending, Bytes deletions) implements WriterCommitMessage {}
 
   private static final int SHUFFLE_SEED = 42;
 
@@ -80,6 +88,8 @@ final class TaskWriter implements DataWriter<InternalRow> {
   private Writer writer;
 
   private RowWriter rows;
+  private Lineage lineage;
+  private DeletedRows deleted;
   private Writer.Index index = new Writer.Index(0, 0, 0, 0, 0);
   private Message message;
   private long dirty;
@@ -96,7 +106,29 @@ final class TaskWriter implements DataWriter<InternalRow> {
   }
 
   @Override
-  public void write(InternalRow row) {
+  public void insert(InternalRow row) {
+    write(null, row);
+  }
+
+  @Override
+  public void delete(InternalRow metadata, InternalRow id) {
+    deleted = deleted == null ? new DeletedRows() : deleted;
+    deleted.add(id);
+  }
+
+  @Override
+  public void update(InternalRow metadata, InternalRow id, InternalRow row) {
+    delete(metadata, id);
+    append(metadata, row, true);
+  }
+
+  /** Since Spark 4, a row that is copied comes with its metadata. */
+  @SuppressWarnings("MissingOverride")
+  public void write(InternalRow metadata, InternalRow row) {
+    append(metadata, row, false);
+  }
+
+  private void append(InternalRow metadata, InternalRow row, boolean isChanged) {
     if (rows == null) {
       writer =
           new Writer(
@@ -105,11 +137,18 @@ final class TaskWriter implements DataWriter<InternalRow> {
               task,
               Utils.getLocalDir(SparkEnv.get().conf()),
               factory.owners());
-      rows = new RowWriter(factory.schema(), writer);
+      lineage =
+          factory.lineage() == null
+              ? null
+              : new Lineage(writer, factory.schema().size(), factory.lineage());
+      rows = new RowWriter(factory.schema(), lineage == null ? writer : lineage);
       throttle = factory.rate().open();
     }
     if (throttle != null) {
       throttle.pass(1, throttle.countsBytes() ? size(row) : 0);
+    }
+    if (lineage != null) {
+      lineage.next(metadata, isChanged);
     }
     rows.write(row);
   }
@@ -122,10 +161,10 @@ final class TaskWriter implements DataWriter<InternalRow> {
     return binary.apply(row).getSizeInBytes();
   }
 
-  /** Spark asks for the metrics between this and {@link #commit}, and the flush makes them. */
-  @Override
+  /** Spark 4 asks for the metrics between this and {@link #commit}, and the flush makes them. */
+  @SuppressWarnings("MissingOverride")
   public void writeAll(Iterator<InternalRow> all) {
-    all.forEachRemaining(this::write);
+    all.forEachRemaining(this::insert);
     message = flush();
   }
 
@@ -135,8 +174,9 @@ final class TaskWriter implements DataWriter<InternalRow> {
   }
 
   private Message flush() {
+    Bytes deletions = deleted == null ? null : deleted.finish();
     if (writer == null) {
-      return new Message(null);
+      return new Message(null, deletions);
     }
     if (throttle != null) {
       throttle.settle();
@@ -149,7 +189,7 @@ final class TaskWriter implements DataWriter<InternalRow> {
     metrics.setBytesWritten(
         Stream.concat(flush.dataFileSizes().stream(), flush.deleteFileSizes().stream())
             .reduce(0L, Long::sum));
-    return new Message(flush.pending());
+    return new Message(flush.pending(), deletions);
   }
 
   @Override
@@ -164,6 +204,9 @@ final class TaskWriter implements DataWriter<InternalRow> {
 
   @Override
   public void close() {
+    if (deleted != null) {
+      deleted.close();
+    }
     if (writer != null) {
       writer.close();
     }

@@ -1,0 +1,31 @@
+package dev.frazil.flink;
+
+import dev.frazil.oracle.Script;
+import java.nio.file.Path;
+import org.apache.flink.api.common.RuntimeExecutionMode;
+import org.apache.flink.configuration.ExecutionOptions;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.api.TableEnvironment;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** The same SQL through Frazil and the official connector. */
+class ScriptTest {
+  @TempDir Path folder;
+
+  private Script.Side side(String catalog) {
+    var env =
+        new StreamExecutionEnvironment(
+            Cluster.configuration().set(ExecutionOptions.RUNTIME_MODE, RuntimeExecutionMode.BATCH));
+    TableEnvironment sql = Cluster.tables(env, folder);
+    return new Script.Side(
+        catalog, folder.resolve("of_" + catalog), statement -> Cluster.run(sql, statement));
+  }
+
+  @ParameterizedTest
+  @CsvSource({"create, 2", "alter, 2", "overwrite, 2", "overwrite, 3", "metadata, 2"})
+  void bothConnectorsAgree(String script, int version) {
+    Script.compare(Script.read(getClass(), script), version, side("frazil"), side("iceberg"));
+  }
+}

@@ -1,0 +1,10 @@
+CREATE DATABASE $db;
+CREATE TABLE $db.t (id INT, part STRING) PARTITIONED BY (part) WITH ('write.distribution-mode'='hash');
+INSERT INTO $db.t VALUES (1, 'a'), (2, 'a'), (3, 'b');
+INSERT OVERWRITE $db.t VALUES (4, 'b');
+SELECT snapshot_id, parent_id, operation, summary['total-records'] FROM $db.`t$snapshots`;
+SELECT snapshot_id, is_current_ancestor, made_current_at IS NULL FROM $db.`t$history`;
+SELECT content, `partition`, record_count, value_counts[1], readable_metrics.id.upper_bound FROM $db.`t$files`;
+SELECT SUM(added_data_files_count + existing_data_files_count) FROM $db.`t$manifests`;
+SELECT `partition`, record_count, file_count FROM $db.`t$partitions`;
+SELECT * FROM $db.`t$refs`;

@@ -1,0 +1,10 @@
+CREATE DATABASE $db;
+CREATE TABLE $db.t (id INT, part STRING) PARTITIONED BY (part) WITH ('format-version'='$v');
+INSERT INTO $db.t VALUES (1, 'a'), (2, 'a'), (3, 'b'), (4, 'c');
+INSERT OVERWRITE $db.t PARTITION (part = 'a') VALUES (5);
+INSERT OVERWRITE $db.t VALUES (6, 'b'), (7, 'd');
+INSERT OVERWRITE $db.t SELECT id + 10, part FROM $db.t WHERE part > 'b';
+INSERT OVERWRITE $db.t SELECT * FROM $db.t WHERE id < 0;
+INSERT INTO $db.t /*+ OPTIONS('distribution-mode'='range') */ VALUES (8, 'a'), (9, 'e');
+CREATE TABLE $db.flat AS SELECT * FROM $db.t;
+INSERT OVERWRITE $db.flat VALUES (0, 'z');

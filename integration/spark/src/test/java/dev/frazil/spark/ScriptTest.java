@@ -1,0 +1,86 @@
+package dev.frazil.spark;
+
+import static dev.frazil.spark.Session.SPARK;
+
+import dev.frazil.oracle.Script;
+import java.util.List;
+import org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions;
+import org.apache.spark.sql.SparkSession;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** The same SQL through Frazil and the official connector. */
+class ScriptTest {
+  private static Script.Side side(String catalog, SparkSession session) {
+    return new Script.Side(
+        catalog, Session.WAREHOUSE.resolve(Session.newName()), sql -> Session.run(session, sql));
+  }
+
+  private static void compare(List<String> statements, int version, SparkSession ours) {
+    Script.compare(
+        statements, version, side("frazil", ours), side("default_iceberg", SPARK.newSession()));
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "create, 2",
+    "create, 3",
+    "alter, 2",
+    "overwrite, 2",
+    "overwrite, 3",
+    "layout, 2",
+    "branches, 3",
+    "metadata, 2",
+    "metadata, 3"
+  })
+  void bothConnectorsAgree(String script, int version) {
+    compare(Script.read(getClass(), script), version, Session.FOR_UPDATES.newSession());
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "rows, copy-on-write, 2",
+    "rows, merge-on-read, 2",
+    "rows, merge-on-read, 3",
+    "lineage, merge-on-read, 3"
+  })
+  void rowLevelCommandsAgree(String script, String mode, int version) {
+    compare(
+        Script.read(getClass(), script).stream().map(sql -> sql.replace("$mode", mode)).toList(),
+        version,
+        Session.FOR_UPDATES.newSession());
+  }
+
+  /** On Spark 3, Frazil keeps lineage by merging on read, whatever the table says. */
+  @ParameterizedTest
+  @ValueSource(strings = {"rows", "lineage"})
+  void copyOnWriteAgreesOnVersion3(String script) {
+    List<String> statements =
+        Script.read(getClass(), script).stream()
+            .map(sql -> sql.replace("$mode", "copy-on-write"))
+            .toList();
+    if (Session.IS_SPARK_4) {
+      compare(statements, 3, Session.FOR_UPDATES.newSession());
+    } else {
+      Script.compare(
+          statements,
+          3,
+          side("frazil", Session.FOR_UPDATES),
+          side("default_iceberg", SPARK),
+          line -> !line.matches("t (operations|partition) .*"));
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void theExtensionsWorkAloneAndAfterTheOfficialOnes(boolean isAlone) {
+    SparkSession session =
+        Session.with(
+            isAlone
+                ? List.of(new FrazilSparkSessionExtensions())
+                : List.of(new FrazilSparkSessionExtensions(), new IcebergSparkSessionExtensions()));
+    compare(Script.read(getClass(), "layout"), 3, session);
+    compare(Script.read(getClass(), "branches"), 2, session);
+  }
+}

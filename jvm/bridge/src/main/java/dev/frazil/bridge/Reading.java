@@ -1,0 +1,24 @@
+package dev.frazil.bridge;
+
+import java.io.Serializable;
+import java.util.Locale;
+import java.util.Optional;
+
+/** What a read returns: rows, or the metadata table with this name. */
+public record Reading(String name, boolean isListing) implements Serializable {
+  /** The rows that may match. */
+  public static final Reading ROWS = new Reading("rows", false);
+
+  /** Every live row of each file that may have a match, so that the files can be replaced. */
+  public static final Reading WHOLE_FILES = new Reading("whole-files", false);
+
+  /** The metadata table with a name, in any case. */
+  public static Optional<Reading> listing(String name) {
+    return Optional.of(new Reading(name.toLowerCase(Locale.ROOT), true))
+        .filter(it -> Native.request(Native::parse, Json.object("listing", it.name)).bool());
+  }
+
+  Object toJson() {
+    return isListing ? Json.object("listing", name) : name;
+  }
+}

@@ -1,0 +1,38 @@
+package dev.frazil.spark;
+
+import dev.frazil.bridge.Committer;
+import org.apache.spark.sql.connector.catalog.StagedTable;
+import org.apache.spark.sql.connector.metric.CustomTaskMetric;
+
+/** A table that is being created or replaced. The commit of its rows does that in the same swap. */
+final class PendingTable extends FrazilTable implements StagedTable {
+  private final Target target;
+  private volatile boolean isPublished;
+
+  PendingTable(Target target) {
+    super(target, true);
+    this.target = target;
+  }
+
+  @Override
+  void committed(Committer.Result result) {
+    isPublished |= result.snapshots() > 0;
+  }
+
+  @Override
+  public void commitStagedChanges() {
+    if (!isPublished) {
+      target.table().publish();
+    }
+  }
+
+  /** The catalog has nothing yet, and the write deletes its own files. */
+  @Override
+  public void abortStagedChanges() {}
+
+  /** In Spark 4.3, two of its interfaces have a default for this. */
+  @SuppressWarnings("MissingOverride")
+  public CustomTaskMetric[] reportDriverMetrics() {
+    return new CustomTaskMetric[0];
+  }
+}

@@ -1,0 +1,203 @@
+package dev.frazil.spark.write;
+
+import dev.frazil.bridge.Field;
+import dev.frazil.bridge.Filter;
+import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.Reading;
+import dev.frazil.bridge.TableDefinition;
+import dev.frazil.bridge.Type;
+import dev.frazil.bridge.WritePlan;
+import dev.frazil.spark.Line;
+import dev.frazil.spark.read.FileScan;
+import dev.frazil.spark.read.TableScan;
+import dev.frazil.spark.read.TableScanBuilder;
+import dev.frazil.spark.row.SparkTypes;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.apache.spark.sql.connector.expressions.Expressions;
+import org.apache.spark.sql.connector.expressions.NamedReference;
+import org.apache.spark.sql.connector.read.ScanBuilder;
+import org.apache.spark.sql.connector.write.DeltaWrite;
+import org.apache.spark.sql.connector.write.DeltaWriteBuilder;
+import org.apache.spark.sql.connector.write.LogicalWriteInfo;
+import org.apache.spark.sql.connector.write.RowLevelOperation;
+import org.apache.spark.sql.connector.write.SupportsDelta;
+import org.apache.spark.sql.connector.write.WriterCommitMessage;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.util.CaseInsensitiveStringMap;
+
+/** A {@code DELETE}, {@code UPDATE} or {@code MERGE} that copies the files that it changes. */
+public class RowCommand implements RowLevelOperation {
+  /** The table of a command. */
+  public interface Subject {
+    TableDefinition definition();
+
+    ScanBuilder scan(Map<String, String> options, Reading reading, TableScanBuilder.Maker maker);
+
+    Destination destination(Map<String, String> options);
+  }
+
+  private static final Set<String> RESERVED = Set.of("_file", "_pos");
+
+  final Subject table;
+  private final Command command;
+
+  /** Null if Spark found that no row can match. */
+  TableScan scan;
+
+  private RowCommand(Subject table, Command command) {
+    this.table = table;
+    this.command = command;
+  }
+
+  /** The command in the mode that the table asks for. */
+  public static RowLevelOperation of(Subject table, Command command) {
+    String key = "write." + command.name().toLowerCase(Locale.ROOT) + ".mode";
+    String mode = table.definition().properties().getOrDefault(key, "copy-on-write");
+    boolean copies = mode.equalsIgnoreCase("copy-on-write");
+    if (!copies && !mode.equalsIgnoreCase("merge-on-read")) {
+      throw new FrazilException.InvalidArgument(
+          "`%s` must be copy-on-write or merge-on-read, not '%s'".formatted(key, mode));
+    }
+    for (Field column : table.definition().columns()) {
+      boolean loses = hasNanos(column) && command != Command.DELETE;
+      if (loses || RESERVED.contains(column.name().toLowerCase(Locale.ROOT))) {
+        throw new FrazilException.Unsupported(
+            "%s cannot change this table: the column `%s` %s"
+                .formatted(
+                    command,
+                    column.name(),
+                    loses
+                        ? "has nanoseconds, which Spark would drop"
+                        : "hides a metadata column; rename it"));
+      }
+      copies &= !hasNanos(column);
+    }
+    RowCommand copying = new RowCommand(table, command);
+    return copies && (Line.COPIES_METADATA || !copying.hasLineage())
+        ? copying
+        : new MergeOnRead(table, command);
+  }
+
+  private static boolean hasNanos(Field field) {
+    Type type = field.type();
+    return type.kind() == Type.Kind.TIMESTAMP_NS
+        || type.kind() == Type.Kind.TIMESTAMPTZ_NS
+        || type.children().stream().anyMatch(RowCommand::hasNanos);
+  }
+
+  /** Deletes the files that a condition selects, without reading them. */
+  public static void deleteFiles(Subject table, Filter condition) {
+    Destination destination = table.destination(Map.of());
+    WritePlan plan = destination.plan(table.definition().columns(), WritePlan.Purpose.DELETE);
+    new JobCommit(
+            plan,
+            null,
+            "",
+            (committer, messages) -> committer.removeMatching(condition),
+            destination.listener())
+        .commit(new WriterCommitMessage[0]);
+  }
+
+  private boolean hasLineage() {
+    return Integer.parseInt(table.definition().properties().get("format-version")) >= 3;
+  }
+
+  @Override
+  public Command command() {
+    return command;
+  }
+
+  @Override
+  public String description() {
+    return "Frazil " + command;
+  }
+
+  @Override
+  public NamedReference[] requiredMetadataAttributes() {
+    Stream<String> lineage =
+        Lineage.COLUMNS.stream().filter(column -> hasLineage()).map(Field::name);
+    return Stream.concat(Stream.of("_file"), lineage)
+        .map(Expressions::column)
+        .toArray(NamedReference[]::new);
+  }
+
+  @Override
+  public ScanBuilder newScanBuilder(CaseInsensitiveStringMap options) {
+    return table.scan(
+        options.asCaseSensitiveMap(),
+        Reading.WHOLE_FILES,
+        (plan, schema, filters) -> {
+          scan = new FileScan(plan, schema, filters);
+          return scan;
+        });
+  }
+
+  JobCommit.Removal removal() {
+    return (committer, messages) -> committer.removeFiles(scan.plan(), scan.planned().splits());
+  }
+
+  @Override
+  public DeltaWriteBuilder newWriteBuilder(LogicalWriteInfo info) {
+    List<Field> input =
+        new ArrayList<>(
+            info.schema().isEmpty()
+                ? table.definition().columns()
+                : SparkTypes.fields(info.schema()));
+    StructType lineage = hasLineage() ? info.metadataSchema().orElseThrow() : null;
+    input.addAll(lineage == null ? List.of() : Lineage.COLUMNS);
+    Destination destination = table.destination(info.options().asCaseSensitiveMap());
+    WritePlan plan = destination.plan(input, WritePlan.Purpose.valueOf(command.name()));
+    // The scan may have rows with a column that Spark does not know, and would not copy.
+    if (!destination.table().load().columns().equals(table.definition().columns())) {
+      throw new FrazilException.CommitFailed(
+          "The columns of "
+              + destination.table()
+              + " have changed since the statement was analysed; run it again");
+    }
+    return new Built(
+        new TableWrite(
+            destination, plan, info, scan == null ? JobCommit.Removal.NONE : removal(), lineage));
+  }
+
+  private record Built(DeltaWrite build) implements DeltaWriteBuilder {}
+
+  /** One that leaves the files, and marks rows of them as deleted. */
+  private static final class MergeOnRead extends RowCommand implements SupportsDelta {
+    MergeOnRead(Subject table, Command command) {
+      super(table, command);
+    }
+
+    @Override
+    public NamedReference[] rowId() {
+      return new NamedReference[] {Expressions.column("_file"), Expressions.column("_pos")};
+    }
+
+    @Override
+    public ScanBuilder newScanBuilder(CaseInsensitiveStringMap options) {
+      return table.scan(
+          options.asCaseSensitiveMap(),
+          Reading.ROWS,
+          (plan, schema, filters) -> {
+            scan = new TableScan(plan, schema, filters);
+            return scan;
+          });
+    }
+
+    @Override
+    JobCommit.Removal removal() {
+      return (committer, messages) ->
+          committer.removeRows(
+              scan.plan(),
+              messages.stream()
+                  .map(TaskWriter.Message::deletions)
+                  .filter(Objects::nonNull)
+                  .toList());
+    }
+  }
+}

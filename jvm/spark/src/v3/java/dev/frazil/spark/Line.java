@@ -1,0 +1,25 @@
+package dev.frazil.spark;
+
+import java.util.List;
+import java.util.Map;
+import scala.collection.JavaConverters;
+
+/** Internal: what differs between the lines of Spark and their Scala. */
+public final class Line {
+  /** Whether a row that a command copies reaches the writer with its metadata columns. */
+  public static final boolean COPIES_METADATA = false;
+
+  private Line() {}
+
+  static <T> List<T> toJava(scala.collection.Seq<T> values) {
+    return JavaConverters.seqAsJavaList(values);
+  }
+
+  static <K, V> Map<K, V> toJava(scala.collection.Map<K, V> entries) {
+    return JavaConverters.mapAsJavaMap(entries);
+  }
+
+  static <T> scala.collection.Seq<T> toScala(List<T> values) {
+    return JavaConverters.asScalaBuffer(values).toList();
+  }
+}

@@ -1,0 +1,32 @@
+package dev.frazil.spark.row;
+
+import dev.frazil.bridge.Column;
+import dev.frazil.bridge.Type.Kind;
+import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.TimeType;
+import org.apache.spark.unsafe.types.VariantVal;
+
+/** Variant and time, which came with Spark 4. */
+final class NewTypes {
+  private NewTypes() {}
+
+  /** Null for any other type. */
+  static Kind kind(DataType type) {
+    return type instanceof TimeType
+        ? Kind.TIME
+        : type.equals(DataTypes.VariantType) ? Kind.VARIANT : null;
+  }
+
+  static DataType dataType(Kind kind) {
+    return kind == Kind.TIME ? new TimeType(6) : DataTypes.VariantType;
+  }
+
+  static void appendVariant(Column.Structs column, SpecializedGetters row, int at) {
+    VariantVal value = row.getVariant(at);
+    ((Column.Binaries) column.field(0)).append(value.getMetadata());
+    ((Column.Binaries) column.field(1)).append(value.getValue());
+    column.endStruct();
+  }
+}

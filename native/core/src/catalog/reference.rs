@@ -1,0 +1,162 @@
+//! A table by its name in a catalog.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use iceberg::spec::SnapshotRef;
+use iceberg::{TableRequirement, TableUpdate};
+use serde::Deserialize;
+
+use super::creation::Creation;
+use super::reuse::reusing;
+use super::staged::Staged;
+use super::{Address, Catalog, Name, Outcome, Table};
+use crate::storage::Storage;
+use crate::{Error, ErrorKind, Result, TableDefinition};
+
+/// Where to find a table.
+#[derive(Clone, Default, Deserialize)]
+pub struct TableAddress {
+    /// The catalog's properties, or for a table at a path those of its storage.
+    pub properties: BTreeMap<String, String>,
+    /// The namespace, or none for a table at a path.
+    pub namespace: Option<Vec<String>>,
+    /// The table's name, or its path.
+    pub name: String,
+    /// What [`TableRef::stage`] gave, to see the table as it will be.
+    pub staged: Option<String>,
+}
+
+/// A table in its catalog. It need not exist. Cheap to clone.
+#[derive(Clone)]
+pub struct TableRef {
+    pub(super) catalog: Catalog,
+    pub(super) name: Name,
+    pub(super) is_path: bool,
+    pub(super) staged: Option<Arc<Staged>>,
+}
+
+impl TableRef {
+    /// Opens the table's catalog.
+    pub fn open(address: &TableAddress) -> Result<Self> {
+        let catalog = match &address.namespace {
+            Some(_) => Catalog::open(&address.properties)?,
+            None => Catalog::of_paths(Arc::new(address.properties.iter().collect()))?,
+        };
+        let namespace = address.namespace.clone().unwrap_or_default();
+        let name = Name { namespace, table: address.name.clone() };
+        let staged = address.staged.as_deref().map(Staged::parse).transpose()?;
+        Ok(Self { catalog, name, is_path: address.namespace.is_none(), staged })
+    }
+
+    /// Its catalog.
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    pub(crate) fn address(&self) -> Address {
+        let namespace = (!self.is_path).then(|| self.name.namespace.clone());
+        Address { namespace, name: self.name.table.clone() }
+    }
+
+    /// Creates the table and its namespaces, where nobody else has.
+    pub(crate) fn ensure(&self, definition: &TableDefinition) -> Result<()> {
+        // Some catalogs report the loser of a race as a failure, so each failure gets a second look.
+        for end in 1..=self.name.namespace.len() {
+            let namespace = &self.name.namespace[..end];
+            let exists = || self.catalog.load_namespace(namespace).map(|found| found.is_some());
+            if !exists()?
+                && let Err(error) = self.catalog.create_namespace(namespace, &BTreeMap::new())
+                && !exists()?
+            {
+                return Err(error);
+            }
+        }
+        match self.exists()? {
+            true => Ok(()),
+            false => {
+                self.create(definition).or_else(|error| self.exists()?.then_some(()).ok_or(error))
+            }
+        }
+    }
+
+    /// Whether there is such a table.
+    pub fn exists(&self) -> Result<bool> {
+        match self.load() {
+            Err(error) if error.kind() == ErrorKind::NoSuchTable => Ok(false),
+            loaded => loaded.map(|_| true),
+        }
+    }
+
+    /// The table's current definition.
+    pub fn describe(&self) -> Result<TableDefinition> {
+        self.load()?.definition()
+    }
+
+    /// Creates the table.
+    pub fn create(&self, definition: &TableDefinition) -> Result<()> {
+        let creation = Creation::new(definition, &self.catalog.properties)
+            .map_err(|e| e.context(format_args!("cannot create table {}", self.name)))?;
+        self.catalog.backend.create_table(&self.name, creation)
+    }
+
+    /// Gives the table another name in its catalog. Its files stay where they are.
+    pub fn rename(&self, namespace: Vec<String>, table: String) -> Result<()> {
+        self.catalog.backend.rename_table(&self.name, &Name { namespace, table })
+    }
+
+    /// Drops the table, and with `purge` deletes its files. The path catalog always does.
+    pub fn drop_table(&self, purge: bool) -> Result<()> {
+        self.catalog.backend.drop_table(&self.name, purge)
+    }
+
+    /// The storage for a task. It contacts the catalog only if a plan found that to be needed.
+    pub(crate) fn storage(&self, from_server: bool) -> Result<Storage> {
+        match self.staged.as_ref().map(|staged| staged.unborn(self)).transpose()?.flatten() {
+            Some(table) => Ok(table.storage),
+            None => self.catalog.backend.storage(from_server.then_some(&self.name)),
+        }
+    }
+
+    pub(crate) fn load(&self) -> Result<Table> {
+        match &self.staged {
+            Some(staged) => staged.load(self),
+            None => self.catalog.backend.load_table(&self.name),
+        }
+    }
+
+    /// Whether an error in reading snapshots' files came from one of them expiring meanwhile.
+    pub(crate) fn lost_to_expiry<'a>(
+        &self,
+        snapshots: impl IntoIterator<Item = &'a SnapshotRef>,
+        error: &Error,
+    ) -> bool {
+        error.kind() == ErrorKind::Corrupt
+            && self.load().is_ok_and(|now| {
+                snapshots
+                    .into_iter()
+                    .any(|s| now.metadata.snapshot_by_id(s.snapshot_id()).is_none())
+            })
+    }
+
+    pub(crate) fn commit(
+        &self,
+        base: &Table,
+        requirements: &[TableRequirement],
+        updates: Vec<TableUpdate>,
+    ) -> Result<Outcome> {
+        match &self.staged {
+            Some(staged) => staged.commit(self, base, updates),
+            None => {
+                self.catalog.backend.commit(base, requirements, reusing(&base.metadata, updates))
+            }
+        }
+    }
+}
+
+impl fmt::Display for TableRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name.fmt(f)
+    }
+}
