@@ -77,10 +77,11 @@ lint: $(VENV)/installed
 test-rust:
 	cargo test $(CARGO_ALL)
 
-# Gradle's `check` runs Spotless, and compiles with Error Prone and -Xlint:all -Werror.
+# Gradle's `check` compiles with Error Prone and -Xlint:all -Werror. Spotless runs apart, on one thread.
 test-java: $(GRADLE) $(VENV)/installed $(call installed,seaweedfs)
 	cargo build $(CARGO_ALL) --all-targets
-	$(call gradle,$(DEBUG_LIBRARY)) --continue --parallel check
+	$(call gradle,$(DEBUG_LIBRARY)) spotlessCheck
+	$(call gradle,$(DEBUG_LIBRARY)) --continue --parallel check --exclude-task spotlessCheck
 
 test-servers: $(GRADLE) $(call installed,seaweedfs postgresql mariadb mysql azurite)
 	cargo build $(CARGO_ALL) --all-targets

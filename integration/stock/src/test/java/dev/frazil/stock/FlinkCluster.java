@@ -10,7 +10,6 @@ import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
 import java.util.List;
 
 /** A standalone session cluster from Flink's own scripts, on loopback. */
@@ -31,14 +30,16 @@ final class FlinkCluster implements AutoCloseable {
     Release.jars("flink", withOfficial, home.resolve("lib"));
     Path file = home.resolve("conf/config.yaml");
     String stock = Files.readString(file).replace("port: 6123", "port: " + Program.freePort());
-    Files.writeString(file, "%s\nrest.port: %d\n%s\n".formatted(stock, port, String.join("\n", settings)));
+    Files.writeString(
+        file, "%s\nrest.port: %d\n%s\n".formatted(stock, port, String.join("\n", settings)));
     jobManager = start("jobmanager.sh");
     taskManager = start("taskmanager.sh");
     jobManager.await(() -> request("GET", "overview").get("taskmanagers").asInt() == 1);
   }
 
   private Program start(String script) {
-    return Release.start("FLINK_HOME=" + home, "bash", home.resolve("bin").resolve(script), "start-foreground");
+    return Release.start(
+        "FLINK_HOME=" + home, "bash", home.resolve("bin").resolve(script), "start-foreground");
   }
 
   /** Runs a script in the SQL client, and returns what that printed. */
