@@ -318,7 +318,7 @@ class CompactionTest {
   }
 
   @ParameterizedTest
-  @EnumSource(Procedure.class)
+  @EnumSource(mode = EnumSource.Mode.MATCH_ANY, names = "(REWRITE|CONVERT|EXPIRE|REMOVE)_.*")
   void anEmptyTableNeedsNothing(Procedure procedure) {
     Table table = Tables.create(folder, ChangeStream.SCHEMA, 2);
     assertThat(new Call(table, procedure).rows())

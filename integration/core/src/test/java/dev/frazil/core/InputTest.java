@@ -196,7 +196,7 @@ class InputTest {
     "colour, blue, unknown option `colour`",
     "upsert-enabled, yes, `upsert-enabled` must be",
     "upsert-enabled, true, needs a key",
-    "overwrite-enabled, true, `overwrite-enabled` is not supported",
+    "shred-variants, true, `shred-variants` is not supported",
     "write-format, orc, `write-format`",
     "write.format.default, avro, `write.format.default`",
     "memory-budget, 1mb, `memory-budget` must be at least",

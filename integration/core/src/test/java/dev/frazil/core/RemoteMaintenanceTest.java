@@ -44,7 +44,7 @@ class RemoteMaintenanceTest {
   }
 
   @ParameterizedTest
-  @EnumSource(mode = EnumSource.Mode.EXCLUDE, names = "REMOVE_ORPHAN_FILES")
+  @EnumSource(mode = EnumSource.Mode.MATCH_ANY, names = "(REWRITE|CONVERT|EXPIRE)_.*")
   void losingToAWriterAgainAndAgainUsesUpNoRetries(Procedure procedure) {
     AtomicInteger swaps = new AtomicInteger();
     proxy.follow(
