@@ -37,9 +37,24 @@ public final class OfficialSpark {
   }
 
   public static void sql(String statement) {
-    Reply reply = new Request("POST", "/").withBody(statement).sendTo(ENDPOINT);
+    send(new Request("POST", "/").withBody(statement));
+  }
+
+  /** Runs a statement in a named session, saves its rows as Parquet, and names their columns. */
+  public static List<String> query(String session, String statement, Path result) {
+    return send(new Request("POST", "/")
+            .withHeader("session", session)
+            .withHeader("result", result.toString())
+            .withBody(statement))
+        .lines()
+        .toList();
+  }
+
+  private static String send(Request request) {
+    Reply reply = request.sendTo(ENDPOINT);
     if (reply.status() != 200) {
-      throw new AssertionError(statement + " failed: " + reply.body());
+      throw new IllegalStateException(request.body() + " failed: " + reply.body());
     }
+    return reply.body();
   }
 }

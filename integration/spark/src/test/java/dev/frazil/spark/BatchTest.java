@@ -54,7 +54,7 @@ class BatchTest {
   private static Dataset<Row> frame(Schema schema, List<Record> records) {
     Table source = Tables.create(Session.location(Session.newName()), schema, 3);
     Tables.append(source, records);
-    return Session.official(source);
+    return Official.read(source);
   }
 
   private static void append(Dataset<Row> rows, String target) {
@@ -100,7 +100,7 @@ class BatchTest {
     append(source, qualified);
     Rows.assertSame(PythonReader.PYICEBERG.read(table), Rows.of(records));
     String[] nested = {"c_struct", "c_list", "c_map"};
-    Dataset<Row> read = Session.official(table).drop(nested);
+    Dataset<Row> read = Official.read(table).drop(nested);
     assertThat(read.queryExecution().executedPlan().toString()).contains("ColumnarToRow");
     assertThat(read.count()).isEqualTo(records.size());
     assertThat(read.exceptAll(source.drop(nested)).collectAsList()).isEmpty();
@@ -151,9 +151,9 @@ class BatchTest {
         .containsExactly("a", "b");
     assertThat(SPARK.sql("DESCRIBE " + db + ".a").collectAsList())
         .contains(RowFactory.create("id", "bigint", "the key"));
-    assertThat(SPARK.table("default_iceberg." + name + ".a").collectAsList())
+    assertThat(Official.table("default_iceberg." + name + ".a").collectAsList())
         .containsExactly(RowFactory.create(1L, 2));
-    assertThat(SPARK.table("default_iceberg." + name + ".b").collectAsList())
+    assertThat(Official.table("default_iceberg." + name + ".b").collectAsList())
         .containsExactly(RowFactory.create(1));
     assertThatThrownBy(() -> SPARK.sql("CREATE TABLE " + db + ".a (id INT)"))
         .hasMessageContaining("already exists");

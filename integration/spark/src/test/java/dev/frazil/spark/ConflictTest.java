@@ -20,7 +20,7 @@ import scala.Option;
 
 /**
  * Another commit lands between a command's planning and its own commit. Both connectors must end
- * alike.
+ * alike. Only a command in this JVM can be held after its planning.
  */
 class ConflictTest {
   private static final Map<String, String> COMMANDS =
@@ -48,21 +48,21 @@ class ConflictTest {
       String catalog, Map<String, String> properties, String rival, Attempt attempt) {
     String name = Session.newName();
     String official = "default_iceberg.db." + name;
-    SPARK.sql(
+    Official.sql(
         "CREATE TABLE %s (id INT, part INT, name STRING) USING iceberg PARTITIONED BY (part) TBLPROPERTIES (%s)"
             .formatted(
                 official,
                 properties.entrySet().stream()
                     .map(e -> "'" + e.getKey() + "'='" + e.getValue() + "'")
                     .collect(Collectors.joining(", "))));
-    SPARK.sql("INSERT INTO " + official + " SELECT id, id % 2, 'old' FROM range(0, 8, 1, 1)");
+    Official.sql("INSERT INTO " + official + " SELECT id, id % 2, 'old' FROM range(0, 8, 1, 1)");
     boolean[] hasRun = {false};
     boolean isCommitted = true;
     try {
       attempt.run(
           catalog + ".db." + name,
           () -> {
-            SPARK.sql(RIVALS.get(rival).replace("$t", official));
+            Official.sql(RIVALS.get(rival).replace("$t", official));
             hasRun[0] = true;
           });
     } catch (Exception e) {
@@ -86,7 +86,9 @@ class ConflictTest {
   private static void assertAlike(
       Map<String, String> properties, String rival, boolean commits, Attempt attempt) {
     Outcome ours = race("frazil", properties, rival, attempt);
-    assertThat(ours).isEqualTo(race("default_iceberg", properties, rival, attempt));
+    if (Session.HAS_OFFICIAL) {
+      assertThat(ours).isEqualTo(race("default_iceberg", properties, rival, attempt));
+    }
     assertThat(ours.isCommitted()).isEqualTo(commits);
   }
 

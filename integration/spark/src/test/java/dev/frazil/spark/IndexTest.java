@@ -112,8 +112,8 @@ class IndexTest {
       List<Change> changes = stream.next(60);
       frame(changes).write().mode("append").parquet(folder + "/input");
       switch (event) {
-        case "compact" -> history.compact(SPARK::sql, "default_iceberg", "db." + name);
-        case "merge" -> history.merge(SPARK::sql, "default_iceberg.db." + name, KEYS);
+        case "compact" -> history.compact(Official::sql, "default_iceberg", "db." + name);
+        case "merge" -> history.merge(Official::sql, "default_iceberg.db." + name, KEYS);
         case "rollback" -> history.rollBack();
         case "expire" -> history.expire();
         case "fail" -> FailPoints.arm(Point.UPLOAD, location, random.nextInt(6), 1);

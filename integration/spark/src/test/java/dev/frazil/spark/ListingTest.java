@@ -4,6 +4,7 @@ import static dev.frazil.spark.Session.SPARK;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.List;
+import java.util.function.Consumer;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.functions;
@@ -28,6 +29,7 @@ class ListingTest {
   })
   void theyAreAlike(int version, String writer, String partitioning) {
     String table = writer + ".db." + name;
+    Consumer<String> engine = writer.equals("frazil") ? SPARK::sql : Official::sql;
     for (String sql :
         List.of(
             "CREATE TABLE $t (id INT, name STRING, at TIMESTAMP, price DECIMAL(9, 2), point STRUCT<x: FLOAT>) USING iceberg "
@@ -42,7 +44,7 @@ class ListingTest {
                 ? "SELECT 1"
                 : "ALTER TABLE $t REPLACE PARTITION FIELD days(at) WITH bucket(2, id)",
             "INSERT INTO $t SELECT * FROM $t WHERE id < 4")) {
-      SPARK.sql(sql.replace("$t", table));
+      engine.accept(sql.replace("$t", table));
     }
     for (String listing :
         List.of(
@@ -56,7 +58,7 @@ class ListingTest {
             "files",
             "data_files",
             "delete_files")) {
-      Dataset<Row> theirs = SPARK.table("default_iceberg.db." + name + "." + listing);
+      Dataset<Row> theirs = Official.table("default_iceberg.db." + name + "." + listing);
       Dataset<Row> ours = SPARK.table("frazil.db." + name + "." + listing);
       assertThat(ours.schema().catalogString())
           .as(listing)

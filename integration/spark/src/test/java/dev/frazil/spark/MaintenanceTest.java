@@ -33,7 +33,6 @@ import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.exceptions.ValidationException;
-import org.apache.iceberg.spark.SparkCatalog;
 import org.apache.iceberg.types.Types;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -47,14 +46,14 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** {@code CALL} beside the official procedures and commands, and {@code maintenance.enabled}. */
 class MaintenanceTest {
   private static void create(String table, int version) {
-    SPARK.sql(
+    Official.sql(
         """
         CREATE TABLE %s (id BIGINT, part INT, val STRING) USING iceberg PARTITIONED BY (part)
         TBLPROPERTIES ('format-version'='%d', 'write.delete.mode'='merge-on-read', 'write.merge.mode'='merge-on-read')
         """
             .formatted(table, version));
     for (int first = 0; first < 120; first += 20) {
-      SPARK.sql(
+      Official.sql(
           "INSERT INTO %s SELECT id, CAST(id %% 2 AS INT), 'old' FROM range(%d, %d, 1, 1)"
               .formatted(table, first, first + 20));
     }
@@ -73,7 +72,7 @@ class MaintenanceTest {
         Map.of("frazil", Session.newName(), "default_iceberg", Session.newName());
     for (String name : names.values()) {
       create("default_iceberg.db." + name, version);
-      SPARK.sql("DELETE FROM default_iceberg.db.%s WHERE id %% 7 = 0".formatted(name));
+      Official.sql("DELETE FROM default_iceberg.db.%s WHERE id %% 7 = 0".formatted(name));
       Path orphan = Files.writeString(Session.location(name).resolve("data/orphan"), "x");
       Files.setLastModifiedTime(orphan, FileTime.fromMillis(0));
     }
@@ -99,11 +98,10 @@ class MaintenanceTest {
                 "remove_orphan_files(table => 'db.%s', equal_schemes => map('a', 'b'))",
                 "substring_index(orphan_file_location, '/', -2)"));
     for (List<String> call : calls) {
-      Function<String, Dataset<Row>> run =
-          catalog ->
-              SPARK.sql("CALL " + catalog + ".system." + call.get(0).formatted(names.get(catalog)));
-      Dataset<Row> ours = run.apply("frazil");
-      Dataset<Row> theirs = run.apply("default_iceberg");
+      Function<String, String> statement =
+          catalog -> "CALL " + catalog + ".system." + call.get(0).formatted(names.get(catalog));
+      Dataset<Row> ours = SPARK.sql(statement.apply("frazil"));
+      Dataset<Row> theirs = Official.sql(statement.apply("default_iceberg"));
       assertThat(columns(ours)).isEqualTo(columns(theirs));
       assertThat(ours.selectExpr(call.get(1)).collectAsList())
           .as(call.get(0))
@@ -127,14 +125,8 @@ class MaintenanceTest {
   @ValueSource(ints = {2, 3})
   void everyOperationRunsBesideAnOfficialMerge(int version) {
     String name = Session.newName();
-    Map.of(name + "ours", FrazilCatalog.class, name + "theirs", SparkCatalog.class)
-        .forEach(
-            (catalog, type) -> {
-              SPARK.conf().set("spark.sql.catalog." + catalog, type.getName());
-              SPARK.conf().set("spark.sql.catalog." + catalog + ".cache-enabled", false);
-              Rest.properties()
-                  .forEach((k, v) -> SPARK.conf().set("spark.sql.catalog." + catalog + "." + k, v));
-            });
+    Official.addCatalog(name + "ours", FrazilCatalog.class.getName(), Rest.properties());
+    Official.addCatalog(name + "theirs", Official.CATALOG, Rest.properties());
     String table = name + "theirs." + name + ".t";
     create(table, version);
     Map<Long, String> expected = new HashMap<>();
@@ -144,10 +136,11 @@ class MaintenanceTest {
           await()
               .atMost(Duration.ofMinutes(2))
               .pollInSameThread()
-              .ignoreExceptionsMatching(e -> e instanceof ValidationException)
+              .ignoreExceptionsMatching(
+                  e -> e.toString().contains(ValidationException.class.getName()))
               .until(
                   () ->
-                      SPARK.sql(
+                      Official.sql(
                               """
                   MERGE INTO %s t USING (SELECT id FROM range(%d, 140, 9)) s ON t.id = s.id
                   WHEN MATCHED THEN UPDATE SET val = 'v%2$d'
@@ -172,8 +165,7 @@ class MaintenanceTest {
           return results;
         });
     assertThat(
-            SPARK
-                .table(table + ".snapshots")
+            Official.table(table + ".snapshots")
                 .where("operation = 'replace' AND summary['added-position-deletes'] = 14")
                 .count())
         .isOne();
@@ -193,7 +185,7 @@ class MaintenanceTest {
       }
     }
     merges.join();
-    assertThat(SPARK.table(table).select("id", "val").collectAsList())
+    assertThat(Official.table(table).select("id", "val").collectAsList())
         .containsExactlyInAnyOrderElementsOf(
             expected.entrySet().stream()
                 .map(e -> RowFactory.create(e.getKey(), e.getValue()))

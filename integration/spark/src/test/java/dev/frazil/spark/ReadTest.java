@@ -30,7 +30,6 @@ import org.apache.iceberg.expressions.Expressions;
 import org.apache.iceberg.expressions.Literal;
 import org.apache.iceberg.mapping.MappingUtil;
 import org.apache.iceberg.mapping.NameMappingParser;
-import org.apache.iceberg.spark.actions.SparkActions;
 import org.apache.iceberg.types.Types;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.DataFrameReader;
@@ -64,12 +63,12 @@ class ReadTest {
 
   private void assertBothRead(String query) {
     Rows.assertSame(
-        rows(SPARK.sql(query.formatted(ours))), rows(SPARK.sql(query.formatted(theirs))));
+        rows(SPARK.sql(query.formatted(ours))), rows(Official.sql(query.formatted(theirs))));
   }
 
   /** Row-level commands between changes to the schema and the spec, and a compaction. */
   private Table history(int version, String mode) {
-    SPARK.sql(
+    Official.sql(
         "CREATE TABLE %s (id INT, price DECIMAL(7, 2), s STRING, at TIMESTAMP, point STRUCT<x: FLOAT, y: INT>) PARTITIONED BY (bucket(2, id)) TBLPROPERTIES ('format-version'='%d', 'write.merge.mode'='%s', 'write.delete.mode'='%3$s', 'write.delete.granularity'='partition', 'write.parquet.page-row-limit'='20')"
             .formatted(theirs, version, mode));
     String source =
@@ -78,13 +77,13 @@ class ReadTest {
         "MERGE INTO "
             + theirs
             + " t USING (%s) n ON t.id = n.id WHEN MATCHED AND n.id %% 3 = 0 THEN DELETE WHEN MATCHED THEN UPDATE SET price = n.price + 1 WHEN NOT MATCHED THEN INSERT (id, price, at) VALUES (n.id, n.price, n.at)";
-    SPARK.sql(
+    Official.sql(
         "INSERT INTO "
             + theirs
             + " SELECT *, IF(id % 5 = 0, NULL, named_struct('x', id / 2, 'y', id)) FROM ("
             + source.formatted(0, 200)
             + ")");
-    SPARK.sql(merge.formatted(source.formatted(150, 250)));
+    Official.sql(merge.formatted(source.formatted(150, 250)));
     Table table = Tables.load(location);
     table
         .updateSchema()
@@ -103,11 +102,12 @@ class ReadTest {
         .addField(Expressions.month("at"))
         .addField("s")
         .commit();
-    SPARK.sql(merge.formatted(source.formatted(100, 300)));
-    SPARK.sql("DELETE FROM " + theirs + " WHERE id % 11 = 0");
-    table.refresh();
-    SparkActions.get(SPARK).rewriteDataFiles(table).option("rewrite-all", "true").execute();
-    SPARK.sql("DELETE FROM " + theirs + " WHERE id % 13 = 1");
+    Official.sql(merge.formatted(source.formatted(100, 300)));
+    Official.sql("DELETE FROM " + theirs + " WHERE id % 11 = 0");
+    Official.sql(
+        "CALL default_iceberg.system.rewrite_data_files('db.%s', options => map('rewrite-all', 'true'))"
+            .formatted(name));
+    Official.sql("DELETE FROM " + theirs + " WHERE id % 13 = 1");
     return table;
   }
 
@@ -139,7 +139,7 @@ class ReadTest {
     for (Snapshot snapshot : Tables.snapshots(table)) {
       List<List<Object>> after =
           rows(
-              SPARK.sql(
+              Official.sql(
                   "SELECT id, price, at FROM "
                       + theirs
                       + " VERSION AS OF "
@@ -185,7 +185,7 @@ class ReadTest {
     Table table = Tables.create(location, schema, spec.build(), 3, properties);
     Writes.partitioned(table, RandomRecords.generate(schema, 8, 200))
         .forEach(file -> table.newAppend().appendFile(file).commit());
-    Dataset<Row> official = Session.official(table).localCheckpoint();
+    Dataset<Row> official = Official.read(table).localCheckpoint();
     Dataset<Row> frame = read().load(location.toString());
     Rows.assertSame(rows(frame), rows(official));
     assertBothRead("SELECT c_struct.inner.x, c_deep.tags, map_keys(c_map) AS k FROM %s");
@@ -248,7 +248,7 @@ class ReadTest {
         .write()
         .option("spark.sql.parquet.outputTimestampType", "INT96")
         .parquet(input.toString());
-    SPARK.sql(
+    Official.sql(
         "CREATE TABLE "
             + theirs
             + " (old INT, at TIMESTAMP, items ARRAY<STRUCT<a: INT>>, prices MAP<STRING, DECIMAL(2, 1)>, region STRING) PARTITIONED BY (region) TBLPROPERTIES ('format-version'='3')");
@@ -292,10 +292,10 @@ class ReadTest {
 
   @Test
   void timeTravelAndIncrementalReads() {
-    SPARK.sql("CREATE TABLE " + theirs + " (id INT)");
+    Official.sql("CREATE TABLE " + theirs + " (id INT)");
     assertThat(SPARK.table(ours).collectAsList()).isEmpty();
     IntStream.range(0, 3)
-        .forEach(id -> SPARK.sql("INSERT INTO " + theirs + " VALUES (" + id + ")"));
+        .forEach(id -> Official.sql("INSERT INTO " + theirs + " VALUES (" + id + ")"));
     Table table = Tables.load(location);
     List<Snapshot> all = Tables.snapshots(table);
     table
@@ -340,11 +340,11 @@ class ReadTest {
 
   @Test
   void countsLimitsAndJoinsReadOnlyWhatTheyNeed() {
-    SPARK.sql(
+    Official.sql(
         "CREATE TABLE "
             + theirs
             + " (id BIGINT, part BIGINT) PARTITIONED BY (part) TBLPROPERTIES ('write.delete.mode'='merge-on-read')");
-    SPARK.sql("INSERT INTO " + theirs + " SELECT id, id % 10 FROM range(1000)");
+    Official.sql("INSERT INTO " + theirs + " SELECT id, id % 10 FROM range(1000)");
     Dataset<Row> count = SPARK.sql("SELECT COUNT(*) FROM " + ours);
     assertThat(count.first().getLong(0)).isEqualTo(1000);
     assertThat(count.queryExecution().executedPlan().toString())
@@ -367,7 +367,7 @@ class ReadTest {
                     + " d USING (part) WHERE d.chosen = true AND d.part + 1 > 0",
                 100))
         .isEqualTo(1);
-    SPARK.sql("DELETE FROM " + theirs + " WHERE id = 5");
+    Official.sql("DELETE FROM " + theirs + " WHERE id = 5");
     assertThat(SPARK.table(ours).count()).isEqualTo(999);
   }
 

@@ -14,12 +14,12 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.apache.iceberg.rest.RESTCatalog;
-import org.apache.iceberg.spark.SparkCatalog;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.streaming.StreamingQuery;
 import org.apache.spark.sql.streaming.Trigger;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -32,19 +32,19 @@ public class RemoteTest {
     public Custom() {}
   }
 
+  private static final String FRAZIL = FrazilCatalog.class.getName();
+
   private final String db = Session.newName();
 
   public RemoteTest() {}
 
   /** Configures a catalog, and returns the full name of the namespace in it. */
-  private String configure(Class<?> plugin, Map<String, String> properties) {
+  private String configure(String plugin, Map<String, String> properties) {
     return configure(Session.newName(), plugin, properties);
   }
 
-  private String configure(String name, Class<?> plugin, Map<String, String> properties) {
-    SPARK.conf().set("spark.sql.catalog." + name, plugin.getName());
-    SPARK.conf().set("spark.sql.catalog." + name + ".cache-enabled", false);
-    properties.forEach((k, v) -> SPARK.conf().set("spark.sql.catalog." + name + "." + k, v));
+  private String configure(String name, String plugin, Map<String, String> properties) {
+    Official.addCatalog(name, plugin, properties);
     return name + "." + db;
   }
 
@@ -53,26 +53,29 @@ public class RemoteTest {
   void oneWordMovesACatalogBetweenTheConnectors(Class<?> catalog) {
     Map<String, String> properties = Rest.properties();
     properties.put("catalog-impl", catalog.getName());
-    String ours = configure(FrazilCatalog.class, properties);
-    String theirs = configure(SparkCatalog.class, properties);
+    String ours = configure(FRAZIL, properties);
+    String theirs =
+        configure(Official.CATALOG, Session.HAS_OFFICIAL ? properties : Rest.properties());
     SPARK.sql("CREATE NAMESPACE " + ours);
     SPARK.sql("CREATE NAMESPACE " + ours + ".inner");
     SPARK.sql("CREATE TABLE " + ours + ".inner.t (id INT) PARTITIONED BY (bucket(2, id))");
     SPARK.sql("INSERT INTO " + ours + ".inner.t VALUES (1)");
-    SPARK.sql("INSERT INTO " + theirs + ".inner.t VALUES (2)");
-    for (String namespace : List.of(ours, theirs)) {
-      assertThat(SPARK.table(namespace + ".inner.t").collectAsList())
+    Official.sql("INSERT INTO " + theirs + ".inner.t VALUES (2)");
+    for (Dataset<Row> rows :
+        List.of(SPARK.table(ours + ".inner.t"), Official.table(theirs + ".inner.t"))) {
+      assertThat(rows.collectAsList())
           .containsExactlyInAnyOrder(RowFactory.create(1), RowFactory.create(2));
     }
     SPARK.sql("DROP TABLE " + ours + ".inner.t PURGE");
-    assertThat(SPARK.sql("SHOW TABLES IN " + theirs + ".inner").count()).isZero();
+    assertThat(Official.sql("SHOW TABLES IN " + theirs + ".inner").count()).isZero();
   }
 
   @Test
+  @Tag(Official.IN_PROCESS)
   void theFormatReadsTheOfficialCatalogsSettingsAndKeepsItsSecrets(@TempDir Path checkpoint)
       throws Exception {
     try (Proxy store = new Proxy(S3.ENDPOINT)) {
-      String theirs = configure(SparkCatalog.class, Rest.properties(Rest.ENDPOINT, store.uri()));
+      String theirs = configure(Official.CATALOG, Rest.properties(Rest.ENDPOINT, store.uri()));
       SPARK.sql("CREATE NAMESPACE " + theirs);
       for (String table : List.of("a", "b")) {
         SPARK.sql(
@@ -109,10 +112,11 @@ public class RemoteTest {
   @Test
   void aJdbcCatalogGoesByItsNameInSpark() {
     Map<String, String> properties = new HashMap<>(Rest.BACKEND);
-    String ours = configure(properties.remove("catalog-name"), FrazilCatalog.class, properties);
+    String ours = configure(properties.remove("catalog-name"), FRAZIL, properties);
     SPARK.sql("CREATE TABLE " + ours + ".t (id INT)");
     SPARK.sql("INSERT INTO " + ours + ".t VALUES (1)");
-    assertThat(SPARK.table(configure(SparkCatalog.class, Rest.properties()) + ".t").collectAsList())
+    assertThat(
+            Official.table(configure(Official.CATALOG, Rest.properties()) + ".t").collectAsList())
         .containsExactly(RowFactory.create(1));
   }
 
@@ -128,8 +132,7 @@ public class RemoteTest {
     System.setProperty("aws.endpointUrlS3", "http://127.0.0.1:1");
     try {
       String warehouse = S3.newFolder("s3a");
-      String ours =
-          configure(FrazilCatalog.class, Map.of("type", "hadoop", "warehouse", warehouse));
+      String ours = configure(FRAZIL, Map.of("type", "hadoop", "warehouse", warehouse));
       SPARK.sql("CREATE TABLE " + ours + ".t (id BIGINT)");
       SPARK.range(3).write().format("frazil").mode("append").save(warehouse + "/" + db + "/t");
       assertThat(SPARK.table(ours + ".t").count()).isEqualTo(3);

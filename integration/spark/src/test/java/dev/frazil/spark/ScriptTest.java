@@ -1,25 +1,32 @@
 package dev.frazil.spark;
 
-import static dev.frazil.spark.Session.SPARK;
-
 import dev.frazil.oracle.Script;
 import java.util.List;
+import java.util.function.Function;
 import org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The same SQL through Frazil and the official connector. */
 class ScriptTest {
-  private static Script.Side side(String catalog, SparkSession session) {
+  private static Script.Side side(String catalog, Function<String, Dataset<Row>> session) {
     return new Script.Side(
-        catalog, Session.WAREHOUSE.resolve(Session.newName()), sql -> Session.run(session, sql));
+        catalog,
+        Session.WAREHOUSE.resolve(Session.newName()),
+        sql -> Session.text(session.apply(sql)));
   }
 
   private static void compare(List<String> statements, int version, SparkSession ours) {
     Script.compare(
-        statements, version, side("frazil", ours), side("default_iceberg", SPARK.newSession()));
+        statements,
+        version,
+        side("frazil", ours::sql),
+        side("default_iceberg", Official.newSession()));
   }
 
   @ParameterizedTest
@@ -66,14 +73,15 @@ class ScriptTest {
       Script.compare(
           statements,
           3,
-          side("frazil", Session.FOR_UPDATES),
-          side("default_iceberg", SPARK),
+          side("frazil", Session.FOR_UPDATES::sql),
+          side("default_iceberg", Official::sql),
           line -> !line.matches("t (operations|partition) .*"));
     }
   }
 
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
+  @Tag(Official.IN_PROCESS)
   void theExtensionsWorkAloneAndAfterTheOfficialOnes(boolean isAlone) {
     SparkSession session =
         Session.with(

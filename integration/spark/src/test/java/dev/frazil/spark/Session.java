@@ -1,10 +1,10 @@
 package dev.frazil.spark;
 
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
-import org.apache.iceberg.Table;
 import org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -15,10 +15,16 @@ import scala.runtime.BoxedUnit;
 
 /** One local Spark for all tests, with our catalog and the official one over one warehouse. */
 final class Session {
+  /** Whether an official connector loads into this Spark. */
+  static final boolean HAS_OFFICIAL = Boolean.getBoolean("frazil.test.official-in-process");
+
   static final Path WAREHOUSE =
       Path.of(System.getProperty("java.io.tmpdir"), "warehouse-" + UUID.randomUUID());
   static final SparkSession SPARK =
-      start(List.of(new IcebergSparkSessionExtensions(), new FrazilSparkSessionExtensions()));
+      start(
+          HAS_OFFICIAL
+              ? List.of(new IcebergSparkSessionExtensions(), new FrazilSparkSessionExtensions())
+              : List.of(new FrazilSparkSessionExtensions()));
 
   static final boolean IS_SPARK_4 = !SPARK.version().startsWith("3.");
 
@@ -51,22 +57,26 @@ final class Session {
             .config("spark.driver.host", "127.0.0.1")
             .config("spark.driver.bindAddress", "127.0.0.1")
             .config("spark.sql.shuffle.partitions", 3)
-            .config("spark.sql.session.timeZone", "Asia/Kathmandu")
             .config("spark.sql.warehouse.dir", WAREHOUSE.resolve("spark").toString());
-    Map.of(
-            "frazil",
-            FrazilCatalog.class.getName(),
-            "default_iceberg",
-            "org.apache.iceberg.spark.SparkCatalog")
-        .forEach(
-            (name, type) ->
-                builder
-                    .config("spark.sql.catalog." + name, type)
-                    .config("spark.sql.catalog." + name + ".type", "hadoop")
-                    .config("spark.sql.catalog." + name + ".cache-enabled", false)
-                    .config("spark.sql.catalog." + name + ".warehouse", WAREHOUSE.toString()));
+    settings().forEach(builder::config);
     extensions.forEach(builder::withExtensions);
     return builder.getOrCreate();
+  }
+
+  /** The time zone and the two catalogs. */
+  static Map<String, String> settings() {
+    Map<String, String> settings = new HashMap<>();
+    settings.put("spark.sql.session.timeZone", "Asia/Kathmandu");
+    Map.of("frazil", FrazilCatalog.class.getName(), "default_iceberg", Official.CATALOG)
+        .forEach(
+            (name, type) -> {
+              String key = "spark.sql.catalog." + name;
+              settings.put(key, type);
+              settings.put(key + ".type", "hadoop");
+              settings.put(key + ".cache-enabled", "false");
+              settings.put(key + ".warehouse", WAREHOUSE.toString());
+            });
+    return settings;
   }
 
   /** A name in the namespace {@code db} that no other test has. */
@@ -78,13 +88,12 @@ final class Session {
     return WAREHOUSE.resolve("db").resolve(name);
   }
 
-  /** The table as the official connector reads it. */
-  static Dataset<Row> official(Table table) {
-    return SPARK.read().format("iceberg").load(table.location());
-  }
-
   /** The rows of a statement, as text. */
   static List<String> run(SparkSession session, String statement) {
-    return session.sql(statement).collectAsList().stream().map(Row::toString).toList();
+    return text(session.sql(statement));
+  }
+
+  static List<String> text(Dataset<Row> rows) {
+    return rows.collectAsList().stream().map(Row::toString).toList();
   }
 }

@@ -20,6 +20,7 @@ import org.apache.spark.sql.execution.CommandExecutionMode;
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation;
 import org.apache.spark.sql.streaming.Trigger;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -99,6 +100,7 @@ class StatementTest {
   }
 
   @Test
+  @Tag(Official.IN_PROCESS)
   void completeModeReplacesTheRowsWithEitherConnector() throws Exception {
     run("CREATE TABLE $t (id BIGINT, count BIGINT)");
     long count = 0;

@@ -27,6 +27,7 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.streaming.DataStreamReader;
 import org.apache.spark.sql.streaming.Trigger;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -94,6 +95,7 @@ class StreamingReadTest {
   /** The last batch is repeated by the other connector, from an offset inside a snapshot. */
   @ParameterizedTest
   @CsvSource({"frazil, iceberg", "iceberg, frazil"})
+  @Tag(Official.IN_PROCESS)
   void aCheckpointFolderMovesBetweenTheConnectors(String first, String second) throws Exception {
     append(0, 1, 2);
     append(3, 4, 5);

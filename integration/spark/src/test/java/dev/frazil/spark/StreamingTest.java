@@ -30,6 +30,7 @@ import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.streaming.DataStreamWriter;
 import org.apache.spark.sql.streaming.Trigger;
 import org.apache.spark.sql.types.StructType;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -145,6 +146,7 @@ class StreamingTest {
   }
 
   @Test
+  @Tag(Official.IN_PROCESS)
   void aQueryMovesBetweenTheConnectorsInTheMiddleOfAnEpoch() throws Exception {
     Table table = Tables.create(location, UNKEYED, 2);
     int epoch = 0;
@@ -175,7 +177,7 @@ class StreamingTest {
       assertThat(FailPoints.fired(Point.UPLOAD, location.toString())).isEqualTo(1);
       Rows.assertSame(Rows.read(table), stream.expected());
     }
-    assertThat(Session.official(table).count()).isEqualTo(stream.expected().size());
+    assertThat(Official.read(table).count()).isEqualTo(stream.expected().size());
   }
 
   @Test

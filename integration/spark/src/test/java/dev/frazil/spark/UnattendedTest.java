@@ -25,6 +25,7 @@ import org.apache.spark.api.java.function.FilterFunction;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.streaming.Trigger;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -132,6 +133,7 @@ class UnattendedTest {
   }
 
   @Test
+  @Tag(Official.IN_PROCESS)
   void mergeSchemaCreatesAndChangesATableAsTheOfficialConnectorChangesIt() throws Exception {
     Dataset<Row> first = SPARK.sql("SELECT 1 AS id, named_struct('x', CAST(0.5 AS FLOAT)) AS at");
     Dataset<Row> second =
@@ -160,7 +162,7 @@ class UnattendedTest {
     assertThatThrownBy(() -> second.writeTo("frazil.db." + name).append()).isNotNull();
     second.writeTo("frazil.db." + name).options(Map.of("mergeSchema", "true")).append();
     Rows.assertSame(Rows.read(ours), Rows.read(theirs));
-    assertThat(Session.official(ours).schema()).isEqualTo(Session.official(theirs).schema());
+    assertThat(Official.read(ours).schema()).isEqualTo(Official.read(theirs).schema());
   }
 
   @Test

@@ -10,6 +10,7 @@ import java.util.stream.Stream;
 import org.apache.spark.sql.connector.catalog.Identifier;
 import org.apache.spark.sql.connector.catalog.ProcedureCatalog;
 import org.apache.spark.sql.types.StructType;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -17,6 +18,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 class ProcedureTest {
   @ParameterizedTest
   @EnumSource(mode = EnumSource.Mode.EXCLUDE, names = "CONVERT_EQUALITY_DELETES")
+  @Tag(Official.IN_PROCESS)
   void theParametersAreTheOfficialOnes(Procedure procedure) {
     Function<String, List<String>> parameters =
         name ->
