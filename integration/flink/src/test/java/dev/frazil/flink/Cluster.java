@@ -5,6 +5,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
+import org.apache.flink.FlinkVersion;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.CoreOptions;
 import org.apache.flink.configuration.DeploymentOptions;
@@ -26,6 +27,7 @@ import org.apache.flink.util.CollectionUtil;
 /** One Flink cluster on loopback, for all tests. */
 final class Cluster {
   private static final String LOOPBACK = "127.0.0.1";
+  static final boolean IS_FLINK_1 = FlinkVersion.current() == FlinkVersion.v1_20;
   static final MiniCluster FLINK = start();
 
   private Cluster() {}

@@ -26,6 +26,17 @@ class ScriptTest {
   @ParameterizedTest
   @CsvSource({"create, 2", "alter, 2", "overwrite, 2", "overwrite, 3", "metadata, 2"})
   void bothConnectorsAgree(String script, int version) {
-    Script.compare(Script.read(getClass(), script), version, side("frazil"), side("iceberg"));
+    Script.compare(
+        Script.read(getClass(), script).stream().map(ScriptTest::forThisLine).toList(),
+        version,
+        side("frazil"),
+        side("iceberg"));
+  }
+
+  /** The official connector for Flink 1.20 ignores a table's comment and a column's position. */
+  private static String forThisLine(String statement) {
+    return Cluster.IS_FLINK_1
+        ? statement.replaceAll("COMMENT 'the first'| AFTER \\w+| FIRST", "")
+        : statement;
   }
 }
