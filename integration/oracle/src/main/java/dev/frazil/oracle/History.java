@@ -112,7 +112,7 @@ public final class History {
   /** Has the official Spark connector compact the table {@code catalog.name}. */
   public void compact(Consumer<String> spark, String catalog, String name) {
     spark.accept(
-        "CALL %s.system.rewrite_data_files('%s', options => map('rewrite-all', 'true'))"
+        "CALL %s.system.rewrite_data_files(table => '%s', options => map('rewrite-all', 'true'))"
             .formatted(catalog, name));
     check();
   }

@@ -221,11 +221,12 @@ class IndexTest {
             Types.NestedField.optional(1, "key", Types.StringType.get()),
             Types.NestedField.optional(2, "round", Types.IntegerType.get()));
     Table table = Tables.create(folder, schema, 3);
+    String collation = Session.IS_SPARK_4 ? " COLLATE UTF8_LCASE" : "";
     for (int round = 0; round < 2; round++) {
       SPARK
           .range(20)
           .selectExpr(
-              "concat(if(id % 2 = 0, 'k', 'K'), id div 2) COLLATE UTF8_LCASE AS key",
+              "concat(if(id % 2 = 0, 'k', 'K'), id div 2)" + collation + " AS key",
               round + " AS round")
           .write()
           .format("frazil")

@@ -37,7 +37,9 @@ import org.apache.iceberg.types.Types;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
+import org.apache.spark.sql.catalyst.parser.ParseException;
 import org.apache.spark.sql.streaming.Trigger;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -89,7 +91,7 @@ class MaintenanceTest {
                 "rewrite_data_files(table => 'db.%s', where => 'part = 1')",
                 "struct(rewritten_data_files_count, added_data_files_count)"),
             List.of(
-                "rewrite_data_files('db.%s', 'binpack', NULL, map('rewrite-all', 'true'))",
+                "rewrite_data_files('db.%s', 'sort', 'id DESC', map('rewrite-all', 'true'))",
                 "struct(rewritten_data_files_count, added_data_files_count, failed_data_files_count)"),
             List.of(
                 "expire_snapshots(table => 'db.%s', older_than => TIMESTAMP '2999-01-01', snapshot_ids => array(1L), stream_results => true)",
@@ -118,6 +120,14 @@ class MaintenanceTest {
         .hasStackTraceContaining("rewrite_data_files");
     assertThatThrownBy(() -> SPARK.sql("CALL frazil.system.rewrite_data_files('frazil.db.nope')"))
         .hasMessageContaining("db.nope does not exist");
+  }
+
+  @Test
+  @Tag(Official.IN_PROCESS)
+  void aMistakeThatTheOfficialParserFindsStaysASyntaxError() {
+    assertThatThrownBy(() -> SPARK.sql("ALTER TABLE default_iceberg.db.t CREATE BRANCH b 1 2"))
+        .isInstanceOf(ParseException.class)
+        .hasMessageContaining("'1'");
   }
 
   /** A MERGE that loses to a rewrite fails by its own rules, and is run again. No rewrite fails. */

@@ -105,7 +105,7 @@ class ReadTest {
     Official.sql(merge.formatted(source.formatted(100, 300)));
     Official.sql("DELETE FROM " + theirs + " WHERE id % 11 = 0");
     Official.sql(
-        "CALL default_iceberg.system.rewrite_data_files('db.%s', options => map('rewrite-all', 'true'))"
+        "CALL default_iceberg.system.rewrite_data_files(table => 'db.%s', options => map('rewrite-all', 'true'))"
             .formatted(name));
     Official.sql("DELETE FROM " + theirs + " WHERE id % 13 = 1");
     return table;
@@ -242,6 +242,7 @@ class ReadTest {
   @Test
   void aMigratedFileIsReadThroughTheNameMappingWithDefaultsAndConstants() throws IOException {
     Path input = location.resolveSibling(name + "-input");
+    SPARK.conf().set("spark.sql.parquet.int96RebaseModeInWrite", "CORRECTED");
     SPARK
         .sql(
             "SELECT 1 AS old, TIMESTAMP '1600-01-02 03:04:05.678901' AS at, array(named_struct('a', 7)) AS items, map('k', 2.5) AS prices")

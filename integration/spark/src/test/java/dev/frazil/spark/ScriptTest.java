@@ -37,7 +37,7 @@ class ScriptTest {
     "overwrite, 2",
     "overwrite, 3",
     "layout, 2",
-    "branches, 3",
+    "branches, 2",
     "metadata, 2",
     "metadata, 3"
   })
@@ -89,6 +89,6 @@ class ScriptTest {
                 ? List.of(new FrazilSparkSessionExtensions())
                 : List.of(new FrazilSparkSessionExtensions(), new IcebergSparkSessionExtensions()));
     compare(Script.read(getClass(), "layout"), 3, session);
-    compare(Script.read(getClass(), "branches"), 2, session);
+    compare(Script.read(getClass(), "branches"), Session.IS_SPARK_4 ? 3 : 2, session);
   }
 }

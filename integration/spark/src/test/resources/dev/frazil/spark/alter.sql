@@ -17,7 +17,7 @@ SELECT * FROM $db.t;
 ALTER TABLE $db.t DROP COLUMNS (share, point.y);
 ALTER TABLE $db.t DROP COLUMN IF EXISTS missing;
 ALTER TABLE $db.t ADD COLUMN share STRING;
-INSERT INTO $db.t (id, share, part) VALUES (2, 'half', 'q');
+INSERT INTO $db.t VALUES (NULL, NULL, 2, NULL, NULL, NULL, NULL, 'q', 'half');
 SELECT * FROM $db.t;
 DESCRIBE $db.t;
 -- fails
@@ -28,9 +28,9 @@ ALTER TABLE $db.t ADD COLUMN needed INT NOT NULL;
 ALTER TABLE $db.t DROP COLUMN part;
 -- fails
 ALTER TABLE $db.t RENAME COLUMN note TO id;
-ALTER TABLE $db.t SET TBLPROPERTIES ('a'='1', 'comment'='it''s text', 'format-version'='3');
+ALTER TABLE $db.t SET TBLPROPERTIES ('a'='1', 'comment'="it's text", 'format-version'='3');
 ALTER TABLE $db.t UNSET TBLPROPERTIES ('a');
-INSERT INTO $db.t (id, part) VALUES (3, 'q');
+INSERT INTO $db.t VALUES (NULL, NULL, 3, NULL, NULL, NULL, NULL, 'q', NULL);
 -- fails
 ALTER TABLE $db.t SET TBLPROPERTIES ('format-version'='2');
 ALTER TABLE $db.t SET TBLPROPERTIES ('current-snapshot-id'='$1');

@@ -8,9 +8,12 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.regex.Pattern;
+import org.apache.spark.sql.AnalysisException;
 import org.apache.spark.sql.SparkSessionExtensions;
+import org.apache.spark.sql.catalyst.parser.ParseException;
 import org.apache.spark.sql.catalyst.parser.ParserInterface;
 import org.apache.spark.sql.internal.VariableSubstitution;
+import scala.collection.immutable.Map;
 import scala.runtime.AbstractFunction1;
 import scala.runtime.BoxedUnit;
 
@@ -49,12 +52,22 @@ public final class FrazilSparkSessionExtensions
           try {
             return method.invoke(parser, arguments);
           } catch (InvocationTargetException e) {
-            throw e.getCause();
+            throw declared(e.getCause());
           }
         };
     return (ParserInterface)
         Proxy.newProxyInstance(
             parser.getClass().getClassLoader(), interfaces.toArray(Class<?>[]::new), handler);
+  }
+
+  /** A proxy hides what its interface does not declare, such as the official parser's errors. */
+  private static Throwable declared(Throwable error) {
+    if (!(error instanceof AnalysisException) || error instanceof ParseException) {
+      return error;
+    }
+    return Line.parseException(
+        "PARSE_SYNTAX_ERROR",
+        new Map.Map2<>("error", "this statement", "hint", ": " + error.getMessage()));
   }
 
   private static String rewrite(String text) {

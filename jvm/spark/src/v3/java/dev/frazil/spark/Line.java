@@ -2,6 +2,9 @@ package dev.frazil.spark;
 
 import java.util.List;
 import java.util.Map;
+import org.apache.spark.sql.catalyst.parser.ParseException;
+import org.apache.spark.sql.catalyst.trees.CurrentOrigin;
+import scala.Option;
 import scala.collection.JavaConverters;
 
 /** Internal: what differs between the lines of Spark and their Scala. */
@@ -10,6 +13,12 @@ public final class Line {
   public static final boolean COPIES_METADATA = false;
 
   private Line() {}
+
+  static ParseException parseException(
+      String errorClass, scala.collection.immutable.Map<String, String> parameters) {
+    return new ParseException(
+        Option.empty(), CurrentOrigin.get(), CurrentOrigin.get(), errorClass, parameters);
+  }
 
   static <T> List<T> toJava(scala.collection.Seq<T> values) {
     return JavaConverters.seqAsJavaList(values);

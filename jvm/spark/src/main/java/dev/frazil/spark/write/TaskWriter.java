@@ -170,7 +170,11 @@ final class TaskWriter implements DeltaWriter<InternalRow> {
 
   @Override
   public WriterCommitMessage commit() {
-    return message == null ? flush() : message;
+    if (message == null) {
+      message = flush();
+      WriteMetrics.setLate(factory.plan(), currentMetricsValues());
+    }
+    return message;
   }
 
   private Message flush() {

@@ -1,12 +1,18 @@
 package dev.frazil.spark.write;
 
+import static java.util.stream.Collectors.toMap;
+
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
 import dev.frazil.spark.read.Metrics;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.apache.spark.TaskContext;
 import org.apache.spark.sql.connector.metric.CustomMetric;
 import org.apache.spark.sql.connector.metric.CustomTaskMetric;
+import org.apache.spark.sql.execution.metric.SQLMetric;
 
 /** What the SQL tab shows of a write's tasks. */
 public final class WriteMetrics {
@@ -32,6 +38,26 @@ public final class WriteMetrics {
       new RowsLoaded().of(index.rowsLoaded()),
       new DirtyRecords().of(dirty)
     };
+  }
+
+  /**
+   * Sets the running task's metrics after Spark has asked for the last time, which Spark 3 does
+   * before the files are finished. The task has an accumulator for each, named by its description.
+   */
+  static void setLate(WritePlan plan, CustomTaskMetric[] values) {
+    Map<String, Long> byName =
+        Stream.of(values).collect(toMap(CustomTaskMetric::name, CustomTaskMetric::value));
+    Map<String, Long> byDescription =
+        Stream.of(all(plan)).collect(toMap(CustomMetric::description, m -> byName.get(m.name())));
+    var accumulators = TaskContext.get().taskMetrics().accumulators().iterator();
+    while (accumulators.hasNext()) {
+      if (accumulators.next() instanceof SQLMetric metric && metric.name().isDefined()) {
+        Long value = byDescription.get(metric.name().get());
+        if (value != null) {
+          metric.set(value.longValue());
+        }
+      }
+    }
   }
 
   /** Those that {@code dirty.policy} set aside. */
