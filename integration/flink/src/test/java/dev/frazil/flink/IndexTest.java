@@ -27,7 +27,6 @@ import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import org.apache.flink.api.common.JobID;
-import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.metrics.Gauge;
 import org.apache.flink.runtime.jobgraph.JobGraph;
@@ -66,11 +65,7 @@ class IndexTest {
   }
 
   private void start(int parallelism, String savepoint) throws Exception {
-    StreamExecutionEnvironment env =
-        new StreamExecutionEnvironment(
-            Cluster.restarting()
-                .set(CheckpointingOptions.CHECKPOINTING_INTERVAL, Duration.ofDays(1))
-                .set(CheckpointingOptions.TOLERABLE_FAILURE_NUMBER, 1000));
+    StreamExecutionEnvironment env = new StreamExecutionEnvironment(Running.configuration());
     FrazilSink.forRowData(feed.stream(env))
         .table(history.table.location())
         .upsert(true)

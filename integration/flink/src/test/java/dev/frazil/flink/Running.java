@@ -25,9 +25,11 @@ final class Running implements AutoCloseable {
     id = Cluster.FLINK.submitJob(graph).join().getJobID();
   }
 
+  /** Flink 2.3 waits only for the pause, not the interval, whenever it resumes checkpointing. */
   static Configuration configuration() {
     return Cluster.restarting()
         .set(CheckpointingOptions.CHECKPOINTING_INTERVAL, Duration.ofDays(1))
+        .set(CheckpointingOptions.MIN_PAUSE_BETWEEN_CHECKPOINTS, Duration.ofDays(1))
         .set(CheckpointingOptions.TOLERABLE_FAILURE_NUMBER, 1000);
   }
 

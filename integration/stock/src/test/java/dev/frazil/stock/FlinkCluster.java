@@ -26,6 +26,8 @@ final class FlinkCluster implements AutoCloseable {
     for (String part : List.of("bin", "conf", "lib", "opt", "plugins")) {
       Release.run("cp", "-r", Release.home("flink").resolve(part), home);
     }
+    // The SQL client needs this part of the distribution, which PyFlink's copy leaves out.
+    Release.run("cp", System.getProperty("flink.gateway"), home.resolve("opt"));
     Files.createDirectories(home.resolve("log"));
     Release.jars("flink", withOfficial, home.resolve("lib"));
     Path file = home.resolve("conf/config.yaml");
