@@ -25,7 +25,8 @@ public final class SparkServer {
   public static void main(String[] args) throws IOException {
     SparkSession spark =
         SparkSession.builder()
-            .master("local[1]")
+            // As in the tests' own Spark: the number of tasks decides which rows share a file.
+            .master("local[2]")
             .config("spark.ui.enabled", false)
             .config("spark.driver.host", "127.0.0.1")
             .config("spark.driver.bindAddress", "127.0.0.1")
