@@ -28,7 +28,7 @@ CARGO_ALL := --workspace --all-features --locked
 
 GRADLE := $(or $(shell command -v gradle),$(CACHE)/gradle/bin/gradle)
 gradle = $(GRADLE) --console=plain --no-daemon --project-cache-dir $(CACHE)/gradle-project \
-	-PbuildRoot=$(CACHE)/build -Ppython=$(VENV)/bin/python -Pservers=$(SERVERS) -PnativeLibrary=$(1)
+	-PbuildRoot=$(CACHE)/build -Ppython=$(VENV)/bin/python -Pservers=$(SERVERS) -PnativeLibrary=$(1) $(GRADLE_FLAGS)
 
 .PHONY: demo test test-all bench bench-s3 soak dist publish-local example-kafka example-postgres lint format
 .PHONY: test-rust test-java test-servers test-lines test-stock release-library release-libraries
@@ -65,6 +65,7 @@ example-kafka: release-library $(GRADLE)
 example-postgres: release-library $(GRADLE) $(call installed,postgresql)
 	$(call gradle,$(RELEASE_LIBRARY)) --quiet :examples:postgres
 
+test-all: GRADLE_FLAGS += -Pslow
 test-all: test test-servers test-lines test-stock example-kafka example-postgres
 
 lint: $(VENV)/installed

@@ -25,6 +25,7 @@ import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.util.JsonUtil;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -61,6 +62,7 @@ class CommandTest {
     "2, remove-orphan-files --older-than 0s --allow-recent",
     "3, remove-orphan-files --older-than 0s --allow-recent"
   })
+  @Tag("slow")
   void aKillAtAnyStepLeavesTheRowsAndOnlyOrphans(int version, String command) {
     int step = 0;
     for (int code = KILLED; code == KILLED; ) {

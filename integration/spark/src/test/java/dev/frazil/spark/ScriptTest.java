@@ -62,6 +62,7 @@ class ScriptTest {
   /** On Spark 3, Frazil keeps lineage by merging on read, whatever the table says. */
   @ParameterizedTest
   @ValueSource(strings = {"rows", "lineage"})
+  @Tag("slow")
   void copyOnWriteAgreesOnVersion3(String script) {
     List<String> statements =
         Script.read(getClass(), script).stream()
@@ -82,6 +83,7 @@ class ScriptTest {
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   @Tag(Official.IN_PROCESS)
+  @Tag("slow")
   void theExtensionsWorkAloneAndAfterTheOfficialOnes(boolean isAlone) {
     SparkSession session =
         Session.with(
