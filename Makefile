@@ -37,7 +37,7 @@ gradle = $(GRADLE) --console=plain --no-daemon --project-cache-dir $(CACHE)/grad
 demo: release-library $(GRADLE)
 	$(call gradle,$(RELEASE_LIBRARY)) --quiet :integration-bench:demo -PbenchArgs='$(ARGS)'
 
-bench: release-library $(GRADLE)
+bench: release-library $(GRADLE) $(VENV)/installed
 	$(call gradle,$(RELEASE_LIBRARY)) --quiet :integration-bench:bench -PbenchArgs='$(ARGS)'
 
 bench-s3: release-library $(GRADLE) $(call installed,seaweedfs)

@@ -12,8 +12,12 @@ import sys
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 
 def read_with_pyiceberg(metadata_file: str) -> pa.Table:
@@ -22,14 +26,20 @@ def read_with_pyiceberg(metadata_file: str) -> pa.Table:
     return StaticTable.from_metadata(metadata_file).scan().to_arrow()
 
 
-def read_with_duckdb(metadata_file: str) -> pa.Table:
+def connect_duckdb() -> "DuckDBPyConnection":
     import duckdb
 
     # The extensions come from their Python packages: DuckDB must download nothing.
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-        for name in ("avro", "iceberg"):
-            package = Path(str(files(f"duckdb_extension_{name}")))
-            connection.load_extension(str(next(package.rglob(f"{name}.duckdb_extension"))))
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.execute("SET enable_progress_bar = false")
+    for name in ("avro", "iceberg"):
+        package = Path(str(files(f"duckdb_extension_{name}")))
+        connection.load_extension(str(next(package.rglob(f"{name}.duckdb_extension"))))
+    return connection
+
+
+def read_with_duckdb(metadata_file: str) -> pa.Table:
+    with connect_duckdb() as connection:
         query = connection.execute("SELECT * FROM iceberg_scan(?)", [metadata_file])
         return query.to_arrow_table()
 

@@ -21,7 +21,9 @@ enum Job {
   SPARK_COMPACT(Engine.SPARK, Dataset.ORDERS),
   /** It uses no engine. */
   COMPACT_SCALE(Engine.FLINK, Dataset.ORDERS),
-  UPSERT_INDEX(Engine.FLINK, Dataset.ORDERS);
+  UPSERT_INDEX(Engine.FLINK, Dataset.ORDERS),
+  /** It uses no engine. */
+  LOAD(Engine.FLINK, Dataset.LINEITEM);
 
   private final Engine engine;
   private final Dataset dataset;
