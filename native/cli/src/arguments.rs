@@ -5,11 +5,13 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::job::flags::{Copy, Load, RunJob};
+
 const EXIT_CODES: &str = "\
 Exit codes: 0 done, 1 failed, 2 wrong or unsupported argument, 3 no such table,
 4 lost to another commit, 5 commit outcome unknown, 6 partly done, 128+n stopped by signal n";
 
-/// Maintains and shows Apache Iceberg tables.
+/// Loads, copies, maintains and shows Apache Iceberg tables.
 ///
 /// A TABLE is db.table in the catalog, or a table's location if it has a slash.
 #[derive(Parser)]
@@ -33,6 +35,12 @@ pub(crate) struct Arguments {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Load Parquet, CSV, JSON lines or Debezium's change events into a table
+    Load(Box<Load>),
+    /// Make a table a copy of another, or bring its copy up to date
+    Copy(Copy),
+    /// Run a declared job here, on Flink or on Spark
+    Run(RunJob),
     /// Print a table's schema, snapshots and health
     Show { table: String },
     /// Print a table's rows
@@ -244,7 +252,7 @@ fn moment(text: &str) -> Result<Moment, &'static str> {
 
 /// Parses `KEY=VALUE`. Its error does not repeat the text, which may be a secret.
 #[derive(Clone)]
-struct Pair;
+pub(crate) struct Pair;
 
 impl clap::builder::TypedValueParser for Pair {
     type Value = (String, String);

@@ -39,22 +39,30 @@ impl Connection {
         Self(properties)
     }
 
-    fn open(&self, namespace: Option<Vec<String>>, name: String) -> Result<TableRef> {
+    pub(crate) fn properties(&self) -> &BTreeMap<String, String> {
+        &self.0
+    }
+
+    fn at(&self, namespace: Option<Vec<String>>, name: String) -> Result<TableAddress> {
         if namespace.is_some() && !["warehouse", "uri"].iter().any(|key| self.0.contains_key(*key))
         {
             let message = "name a catalog with --warehouse or -c uri=..., or a table by its location, such as ./orders";
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        TableRef::open(&TableAddress { properties: self.0.clone(), namespace, name, staged: None })
+        Ok(TableAddress { properties: self.0.clone(), namespace, name, staged: None })
     }
 
     pub(crate) fn table(&self, name: &str) -> Result<TableRef> {
+        TableRef::open(&self.address(name)?)
+    }
+
+    pub(crate) fn address(&self, name: &str) -> Result<TableAddress> {
         if name.contains('/') {
-            return self.open(None, name.into());
+            return self.at(None, name.into());
         }
         let mut namespace = levels(name);
         let table = namespace.pop().unwrap_or_default();
-        self.open(Some(namespace), table)
+        self.at(Some(namespace), table)
     }
 
     /// The tables in and under a namespace, or else the table of that name.
@@ -76,7 +84,7 @@ impl Connection {
         let (mut tables, mut namespaces) = (Vec::new(), vec![namespace]);
         while let Some(namespace) = namespaces.pop() {
             for table in catalog.list_tables(&namespace)? {
-                tables.push(self.open(Some(namespace.clone()), table)?);
+                tables.push(TableRef::open(&self.at(Some(namespace.clone()), table)?)?);
             }
             let inner = catalog.list_namespaces(&namespace)?.into_iter();
             namespaces.extend(inner.map(|level| [&namespace[..], &[level]].concat()));

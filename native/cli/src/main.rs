@@ -1,8 +1,9 @@
-//! The `frazil` command: maintains and shows Iceberg tables, with no JVM.
+//! The `frazil` command: loads, copies, maintains and shows Iceberg tables, with no JVM.
 
 mod arguments;
 mod connection;
 mod exit;
+mod job;
 mod maintain;
 mod operation;
 mod scan;
@@ -38,10 +39,18 @@ fn main() -> ExitCode {
 
 fn run(Arguments { warehouse, catalog, json, command, .. }: Arguments) -> Result<()> {
     signals::listen()?;
+    let given = catalog
+        .iter()
+        .cloned()
+        .chain(warehouse.clone().map(|uri| ("warehouse".into(), uri)))
+        .collect();
     let connection = Connection::new(warehouse, catalog);
     let mut out = std::io::BufWriter::new(std::io::stdout());
     let only_prints = matches!(command, Command::Show { .. } | Command::Scan(_));
     let result = match command {
+        Command::Load(load) => Ok(job::load(&connection, *load, json)?),
+        Command::Copy(copy) => Ok(job::copy(&connection, copy, json)?),
+        Command::Run(flags) => Ok(job::run(&given, &flags, json)?),
         Command::Show { table } => show::show(&connection.table(&table)?, json, &mut out),
         Command::Scan(scan) => scan::scan(&connection.table(&scan.table)?, scan, json, &mut out),
         Command::Maintain(maintain) => maintain::maintain(&connection, &maintain, json, &mut out),

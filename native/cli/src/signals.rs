@@ -3,13 +3,14 @@
 
 use std::cell::Cell;
 use std::io;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 static RECEIVED: AtomicU8 = AtomicU8::new(0);
+static IS_GENTLE: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static HAS_HEARD: Cell<bool> = const { Cell::new(false) };
@@ -26,8 +27,15 @@ pub(crate) fn listen() -> io::Result<()> {
             main.unpark();
         }
     });
-    frazil_core::set_interrupt_check(|| received().is_some() && !HAS_HEARD.replace(true));
+    frazil_core::set_interrupt_check(|| {
+        received().is_some() && !IS_GENTLE.load(Ordering::Relaxed) && !HAS_HEARD.replace(true)
+    });
     Ok(())
+}
+
+/// Has the first signal interrupt nothing, for work that ends itself once one is [`received`].
+pub(crate) fn stop_gently() {
+    IS_GENTLE.store(true, Ordering::Relaxed);
 }
 
 pub(crate) fn received() -> Option<u8> {

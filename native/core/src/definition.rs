@@ -207,6 +207,14 @@ impl Field {
         Self { name: name.to_owned(), ty: ty.into(), nullable, doc: None, write_default: None }
     }
 
+    /// The same, with all in it optional but the keys of maps.
+    pub(crate) fn optional(&self) -> Self {
+        let mut field = Self { nullable: true, ..self.clone() };
+        let skipped = usize::from(self.ty.kind == Kind::Map);
+        field.ty.children.iter_mut().skip(skipped).for_each(|child| *child = child.optional());
+        field
+    }
+
     pub(crate) fn of(field: &NestedField) -> Self {
         let default = field.write_default.clone();
         let default = default.and_then(|literal| literal.try_into_json(&field.field_type).ok());

@@ -27,11 +27,13 @@ mod documented;
 mod encode;
 mod error;
 pub mod fail;
+mod files;
 mod filter;
 mod host;
 mod index;
 mod intern;
 mod inventory;
+mod job;
 mod listing;
 mod maintain;
 mod manifest;
@@ -43,9 +45,12 @@ mod puffin;
 mod query;
 mod rate;
 mod read;
+mod records;
 mod runtime;
 mod scan;
 mod schema;
+mod sort;
+mod source;
 pub mod spell;
 mod spill;
 mod storage;
@@ -62,14 +67,17 @@ pub use commit::{Checkpoint, Committed, Committer, Removal, seal_part};
 pub use debezium::route_event;
 pub use definition::{Field, Kind, PartitionField, TableDefinition, Transform, Type};
 pub use error::{Error, ErrorKind, Result};
+pub use files::FileScan;
 pub use filter::{Expression, Literal, Op, parse_time};
 pub use host::{Host, set_host};
 pub use index::{IndexMetrics, Owners};
+pub use job::{Handover, Job, Mode, Observer, Origin, Run, Source, Work};
 pub use listing::Listing;
 pub use maintain::{
     Expiry, Health, Maintenance, ManifestRewrite, Operation, OrphanRemoval, Policy, Report,
     Rewriting, Schedule, Task, run_task,
 };
+pub use properties::parse_size;
 pub use query::Query;
 pub use rate::RateLimit;
 pub use read::{Position, Reader, Rows, release_caches};
@@ -78,6 +86,7 @@ pub use scan::{
     Limits, Offset, Planned, PlannedSplit, Planner, Reading, ScanFacts, ScanPlan, ScanRequest,
     Sizing,
 };
+pub use source::{SourcePlan, SourceReader};
 pub use write::{
     Deletions, Distribution, DynamicPlan, Engine, Fault, Flushed, Purpose, Routing, RowKind,
     SinkPlan, SortTerm, Tally, Target, WritePlan, WriteRequest, Writer, WriterSettings,

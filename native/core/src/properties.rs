@@ -103,7 +103,8 @@ impl Properties {
     }
 }
 
-fn parse_size(text: &str) -> Option<usize> {
+/// The bytes of a size such as `256mb`.
+pub fn parse_size(text: &str) -> Option<usize> {
     let text = text.trim().to_ascii_lowercase();
     let digits = text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len());
     let shift = match text[digits..].trim_start() {
@@ -111,6 +112,7 @@ fn parse_size(text: &str) -> Option<usize> {
         "k" | "kb" | "kib" => 10,
         "m" | "mb" | "mib" => 20,
         "g" | "gb" | "gib" => 30,
+        "t" | "tb" | "tib" => 40,
         _ => return None,
     };
     text[..digits].parse::<usize>().ok()?.checked_mul(1 << shift)

@@ -9,8 +9,8 @@ use crate::properties::Properties;
 /// The most rows and bytes a second. Zero is no limit.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct RateLimit {
-    rows: usize,
-    bytes: usize,
+    pub(crate) rows: usize,
+    pub(crate) bytes: usize,
 }
 
 impl RateLimit {

@@ -1,8 +1,7 @@
 //! Entry points for planning reads.
 
 use frazil_core::{
-    Expression, Limits, Offset, Planned, Planner, ScanPlan, ScanRequest, Sizing, TableAddress,
-    TableRef,
+    Expression, Limits, Offset, Planned, ScanRequest, Sizing, SourcePlan, TableAddress, TableRef,
 };
 use jni::objects::{JByteArray, JObjectArray};
 use serde::Deserialize;
@@ -19,11 +18,11 @@ struct Create {
 
 entry_point!("scanCreate", |env, json: JByteArray<'a>| -> JByteArray<'a> {
     let Create { table, scan } = request(env, &json)?;
-    bytes(env, &ScanPlan::new(&TableRef::open(&table)?, scan)?.to_bytes()?)
+    bytes(env, &SourcePlan::new(&TableRef::open(&table)?, scan)?.to_bytes()?)
 });
 
 entry_point!("scanDescribe", |env, plan: JByteArray<'a>| -> JByteArray<'a> {
-    reply(env, ScanPlan::from_bytes(&env.convert_byte_array(&plan)?)?.facts())
+    reply(env, SourcePlan::from_bytes(&env.convert_byte_array(&plan)?)?.facts())
 });
 
 #[derive(Deserialize)]
@@ -48,7 +47,11 @@ fn offset(text: &str) -> Result<Offset> {
         .map_err(|e| Failure::invalid(format!("{text} is not a stream's offset: {e}")))
 }
 
-fn answer(planner: &Planner, question: Question) -> Result<(serde_json::Value, Vec<Vec<u8>>)> {
+fn answer(
+    table: &TableRef,
+    plan: SourcePlan,
+    question: Question,
+) -> Result<(serde_json::Value, Vec<Vec<u8>>)> {
     let text = |offset: Offset| {
         Ok((serde_json::to_string(&offset).map_err(Failure::internal)?.into(), Vec::new()))
     };
@@ -56,12 +59,14 @@ fn answer(planner: &Planner, question: Question) -> Result<(serde_json::Value, V
         Ok((json!(planned), planned.splits.into_iter().map(|split| split.split).collect()))
     };
     match question {
-        Question::Batch(also, sizing) => splits(planner.batch(&also, sizing)?),
-        Question::Newest => Ok((planner.newest()?.into(), Vec::new())),
-        Question::InitialOffset => text(planner.initial_offset()?),
-        Question::NextOffset(start, limits) => text(planner.next_offset(offset(&start)?, limits)?),
+        Question::Batch(also, sizing) => splits(plan.batch(table, &also, sizing)?),
+        Question::Newest => Ok((plan.stream(table)?.newest()?.into(), Vec::new())),
+        Question::InitialOffset => text(plan.stream(table)?.initial_offset()?),
+        Question::NextOffset(start, limits) => {
+            text(plan.stream(table)?.next_offset(offset(&start)?, limits)?)
+        }
         Question::Between(start, end, sizing) => {
-            splits(planner.between(offset(&start)?, offset(&end)?, sizing)?)
+            splits(plan.stream(table)?.between(offset(&start)?, offset(&end)?, sizing)?)
         }
     }
 }
@@ -71,7 +76,7 @@ entry_point!("scanPlan", |env,
                           json: JByteArray<'a>|
  -> JObjectArray<'a, JByteArray<'a>> {
     let Ask { table, question } = request(env, &json)?;
-    let plan = ScanPlan::from_bytes(&env.convert_byte_array(&plan)?)?;
-    let (answer, splits) = answer(&Planner::new(&TableRef::open(&table)?, plan)?, question)?;
+    let plan = SourcePlan::from_bytes(&env.convert_byte_array(&plan)?)?;
+    let (answer, splits) = answer(&TableRef::open(&table)?, plan, question)?;
     reply_with_parts(env, answer, splits)
 });

@@ -8,7 +8,7 @@ use std::ops::Range;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
-use frazil_core::{Position, Reader, ScanPlan, TableRef};
+use frazil_core::{Position, SourcePlan, SourceReader, TableRef};
 use jni::Env;
 use jni::objects::{JByteArray, JIntArray, JLongArray, JObjectArray};
 
@@ -17,7 +17,7 @@ use crate::handles;
 use crate::message::request;
 
 struct Cursor {
-    reader: Reader,
+    reader: SourceReader,
     arrays: Vec<ArrayRef>,
     positions: Vec<i64>,
 }
@@ -52,10 +52,10 @@ entry_point!("readerOpen", |env,
                             file: i32,
                             row: i64|
  -> i64 {
-    let plan = ScanPlan::from_bytes(&env.convert_byte_array(&plan)?)?;
+    let plan = SourcePlan::from_bytes(&env.convert_byte_array(&plan)?)?;
     let table = TableRef::open(&request(env, &table)?)?;
     let from = Position { file: file as usize, row };
-    let reader = Reader::new(&table, plan, &env.convert_byte_array(&split)?, from)?;
+    let reader = plan.read(&table, &env.convert_byte_array(&split)?, from)?;
     Ok(handles::open(Cursor { reader, arrays: Vec::new(), positions: Vec::new() }))
 });
 

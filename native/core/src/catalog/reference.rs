@@ -60,8 +60,12 @@ impl TableRef {
         Address { namespace, name: self.name.table.clone() }
     }
 
-    /// Creates the table and its namespaces, where nobody else has.
-    pub(crate) fn ensure(&self, definition: &TableDefinition) -> Result<()> {
+    pub(crate) fn is_staged(&self) -> bool {
+        self.staged.is_some()
+    }
+
+    /// Creates the table's namespaces, where nobody else has.
+    pub(crate) fn ensure_namespace(&self) -> Result<()> {
         // Some catalogs report the loser of a race as a failure, so each failure gets a second look.
         for end in 1..=self.name.namespace.len() {
             let namespace = &self.name.namespace[..end];
@@ -73,6 +77,12 @@ impl TableRef {
                 return Err(error);
             }
         }
+        Ok(())
+    }
+
+    /// The same for the table too.
+    pub(crate) fn ensure(&self, definition: &TableDefinition) -> Result<()> {
+        self.ensure_namespace()?;
         match self.exists()? {
             true => Ok(()),
             false => {

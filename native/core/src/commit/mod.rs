@@ -8,6 +8,7 @@ mod branch;
 mod conflict;
 mod edit;
 mod layers;
+mod ledger;
 mod merge;
 mod overwrite;
 mod positions;
@@ -21,13 +22,14 @@ mod tuning;
 mod upgrade;
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
+use std::collections::btree_map;
 
 use uuid::Uuid;
 
 pub use batch::Checkpoint;
 pub(crate) use branch::{empty_snapshot, send};
 pub(crate) use edit::{Added, Editor};
+pub(crate) use ledger::{Delta, Entry, LOAD_KEY, Ledger, Reached, Seen, dirty_key};
 pub use overwrite::Removal;
 pub(crate) use proof::PROOF_PREFIX;
 pub(crate) use replace::{Attempt, Draft, replace};
@@ -84,8 +86,8 @@ impl Committer {
 
     fn table(&mut self, destination: &Destination) -> Result<&mut TableCommitter> {
         let entry = match self.tables.entry(destination.clone()) {
-            Entry::Occupied(known) => return Ok(known.into_mut()),
-            Entry::Vacant(entry) => entry,
+            btree_map::Entry::Occupied(known) => return Ok(known.into_mut()),
+            btree_map::Entry::Vacant(entry) => entry,
         };
         let other = |address, request: WriteRequest| {
             let table = self.table.catalog().table(address)?;
@@ -102,12 +104,13 @@ impl Committer {
             }
             _ => bail!(CommitFailed, "the job's state belongs to another kind of sink"),
         };
-        Ok(entry.insert(TableCommitter::new(
-            table,
-            &plan,
-            self.summary.clone(),
-            destination.stream(self.run),
-        )?))
+        let mut summary = self.summary.clone();
+        if let (Destination::Dirty(_), SinkPlan::Table(main)) = (destination, &self.plan) {
+            summary.extend(
+                main.summary.get(LOAD_KEY).map(|delta| (dirty_key(&main.table), delta.clone())),
+            );
+        }
+        Ok(entry.insert(TableCommitter::new(table, &plan, summary, destination.stream(self.run))?))
     }
 
     fn ticket_for<'a>(&mut self, tables: impl Iterator<Item = &'a Destination>) -> Result<Ticket> {
@@ -141,7 +144,10 @@ impl Committer {
         checkpoint: Checkpoint,
         flushed: &[(i64, &[u8])],
     ) -> Result<Vec<u8>> {
-        let (sorted, _) = sort(flushed.iter().copied())?;
+        let (mut sorted, tally) = sort(flushed.iter().copied())?;
+        if self.include_load(&mut sorted) && tally.rows > 0 {
+            self.table(&Destination::Planned)?.note(tally);
+        }
         let mut ticket =
             self.ticket_for(sorted.keys().filter(|to| **to != Destination::Planned))?;
         let id = match &self.plan {
@@ -154,6 +160,15 @@ impl Committer {
         let name = format!("{id}/{}/{}", checkpoint.job_id, checkpoint.operator_id);
         let run = murmur3::murmur3_x64_128(&mut name.as_bytes(), 0).unwrap_or_default();
         Ticket { run: Uuid::from_u128(run), ..ticket }.seal(1, &checkpoint, sorted)
+    }
+
+    /// A load records how far it has read, even if that gave no rows. Returns whether this is one.
+    fn include_load(&self, sorted: &mut Sorted) -> bool {
+        let is_load = matches!(&self.plan, SinkPlan::Table(plan) if plan.is_load());
+        if is_load {
+            sorted.entry(Destination::Planned).or_default();
+        }
+        is_load
     }
 
     /// Has the next commits take rows away, too.
@@ -202,11 +217,22 @@ impl Committer {
 
     /// Commits the pending files of a job that is never replayed.
     pub fn commit_once(&mut self, pending: &[&[u8]]) -> Result<Committed> {
-        let (sorted, tally) = sort(pending.iter().map(|bytes| (0, *bytes)))?;
+        self.commit_after(pending, &mut Tally::default())
+    }
+
+    /// The same for a job that has committed before. Its count of records goes on from `tally`.
+    pub(crate) fn commit_after(
+        &mut self,
+        pending: &[&[u8]],
+        tally: &mut Tally,
+    ) -> Result<Committed> {
+        let (mut sorted, own) = sort(pending.iter().map(|bytes| (0, *bytes)))?;
+        self.include_load(&mut sorted);
+        *tally += own;
         if tally.rows > 0 {
-            self.table(&Destination::Planned)?.note(tally);
+            self.table(&Destination::Planned)?.note(*tally);
         }
-        self.commit_unsealed(sorted, tally, |table| {
+        self.commit_unsealed(sorted, *tally, |table| {
             let after = table.load()?.metadata.last_sequence_number();
             Ok(Identity::Once { id: Uuid::new_v4(), after })
         })

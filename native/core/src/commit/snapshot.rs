@@ -11,7 +11,7 @@ use super::overwrite::Overwrite;
 use super::positions::{self, Resolver};
 use super::summary::Collector;
 use super::table::TableCommitter;
-use super::{Attempt, Committed, Editor, Tuning, branch, merge, proof, upgrade};
+use super::{Attempt, Committed, Delta, Editor, LOAD_KEY, Tuning, branch, merge, proof, upgrade};
 use crate::Result;
 use crate::catalog::Table;
 use crate::inventory::{Inventory, SharedInventory};
@@ -26,6 +26,8 @@ pub(super) struct Swap {
     pub(super) requirements: Vec<TableRequirement>,
     pub(super) updates: Vec<TableUpdate>,
     pub(super) committed: Committed,
+    /// Pending files that it leaves out.
+    pub(super) unneeded: Vec<String>,
     /// The files that only this attempt refers to.
     written: Vec<String>,
 }
@@ -45,6 +47,7 @@ impl Swap {
             budget: committer.budget,
             properties: &committer.properties,
             overwrite: committer.overwrite.as_ref(),
+            load: committer.load.as_ref(),
             swap: Self::default(),
             parent: None,
             manifests: Vec::new(),
@@ -89,6 +92,7 @@ struct Builder<'a> {
     budget: usize,
     properties: &'a Properties,
     overwrite: Option<&'a Overwrite>,
+    load: Option<&'a Delta>,
     tuning: &'a Tuning,
     summary: &'a BTreeMap<String, String>,
     swap: Swap,
@@ -122,6 +126,9 @@ impl Builder<'_> {
         let head = self.parent.as_ref().map(Snapshot::snapshot_id);
         self.swap.updates.extend(head.map(|head| branch::move_to(table, branch, head)));
         self.swap.updates.extend(proof::record(table, &completed)?);
+        self.swap
+            .updates
+            .extend(self.load.map(|load| load.record(table, branch, self.sequence)).transpose()?);
         Ok(())
     }
 
@@ -138,6 +145,9 @@ impl Builder<'_> {
         };
         let mut collector = Collector::default();
         let mut entries = self.entries(layer);
+        if let Some(load) = self.load.filter(|_| layer.completes.is_some()) {
+            entries.insert(LOAD_KEY.into(), load.to_text()?);
+        }
         let mut operation = None;
         let (mut manifests, older) = match self.overwrite {
             Some(overwrite) => match self.replace(overwrite, header, layer, &mut collector)? {
@@ -316,7 +326,12 @@ impl Builder<'_> {
             }
             add((true, spec_id), positions);
             let mut deletes = stage.equality_deletes.clone();
-            if !deletes.is_empty() && (stage.global_deletes || self.keys_may_lie_outside(spec_id)) {
+            if self.load.is_some() && self.manifests.is_empty() {
+                // There is no row for them to delete, and some readers refuse a table that has any.
+                self.swap.unneeded.extend(deletes.into_iter().map(|file| file.path));
+            } else if !deletes.is_empty()
+                && (stage.global_deletes || self.keys_may_lie_outside(spec_id))
+            {
                 deletes.iter_mut().for_each(|file| file.partition.clear());
                 add((true, self.unpartitioned_spec()), deletes);
             } else {

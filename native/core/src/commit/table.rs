@@ -14,14 +14,14 @@ use uuid::Uuid;
 use super::batch::{Batch, Identity};
 use super::overwrite::{Overwrite, Removal};
 use super::snapshot::Swap;
-use super::{Committed, Tuning, proof, send};
+use super::{Committed, Delta, LOAD_KEY, Tuning, proof, send};
 use crate::catalog::{Outcome, Table};
 use crate::error::{bail, err};
 use crate::fail::{self, Point};
 use crate::inventory::SharedInventory;
 use crate::properties::Properties;
 use crate::write::Pending;
-use crate::{ErrorKind, Purpose, Result, TableRef, Tally, WritePlan};
+use crate::{ErrorKind, Expression, Purpose, Result, TableRef, Tally, WritePlan};
 
 /// The summary keys of a Spark job's count of records.
 const SEEN_KEY: &str = "frazil.seen-records";
@@ -41,6 +41,7 @@ pub(super) struct TableCommitter {
     /// Keeps the manifests that `index` mode reads from one commit to the next.
     _inventory: Option<Arc<SharedInventory>>,
     pub(super) overwrite: Option<Overwrite>,
+    pub(super) load: Option<Delta>,
     /// The key files of the last sealed batches. Their checkpoint is the one that a restart
     /// restores, and after a rollback it needs them again.
     spent: Vec<String>,
@@ -54,6 +55,11 @@ impl TableCommitter {
         run: Uuid,
     ) -> Result<Self> {
         summary.extend(plan.summary.clone());
+        let load = summary.remove(LOAD_KEY).map(|text| Delta::parse(&text)).transpose()?;
+        let removal = match load.as_ref().is_some_and(|load| load.resets) {
+            true => Removal::Matching(Expression::And(Vec::new())),
+            false => Removal::Partitions,
+        };
         Ok(Self {
             table,
             branch: plan.branch.clone(),
@@ -67,8 +73,9 @@ impl TableCommitter {
                 .is_indexed()?
                 .then(|| SharedInventory::of(plan.table_uuid, &plan.branch, &plan.keys)),
             overwrite: (plan.purpose == Purpose::Overwrite)
-                .then(|| Overwrite::new(plan, Removal::Partitions))
+                .then(|| Overwrite::new(plan, removal))
                 .transpose()?,
+            load,
             spent: Vec::new(),
         })
     }
@@ -189,7 +196,10 @@ impl TableCommitter {
                     return Ok(in_doubt.take().unwrap_or_default());
                 }
                 match send(&self.table, &table, &swap.requirements, &swap.updates)? {
-                    Outcome::Committed => return Ok(swap.committed),
+                    Outcome::Committed => {
+                        self.delete(&swap.unneeded);
+                        return Ok(swap.committed);
+                    }
                     Outcome::Conflicted(why) => {
                         refused = Some((swap, owed.len()));
                         cause = why;

@@ -2,24 +2,24 @@
 
 use std::borrow::Cow;
 
-use super::json::{Json, Members};
 use crate::error::{bail, err};
+use crate::records::{Json, Members};
 use crate::{Result, RowKind};
 
-pub(super) struct Envelope<'a> {
-    pub(super) schema: Option<Json<'a>>,
+pub(crate) struct Envelope<'a> {
+    pub(crate) schema: Option<Json<'a>>,
     payload: Members<'a>,
 }
 
 /// Where a change was made. A database with no schemas is its own.
-pub(super) struct Source<'a> {
-    pub(super) db: Cow<'a, str>,
-    pub(super) schema: Cow<'a, str>,
-    pub(super) table: Cow<'a, str>,
+pub(crate) struct Source<'a> {
+    pub(crate) db: Cow<'a, str>,
+    pub(crate) schema: Cow<'a, str>,
+    pub(crate) table: Cow<'a, str>,
 }
 
 /// The schema part of a key or a value, and the rest. None for a null.
-pub(super) fn unwrap(bytes: &[u8]) -> Result<Option<(Option<Json<'_>>, Members<'_>)>> {
+pub(crate) fn unwrap(bytes: &[u8]) -> Result<Option<(Option<Json<'_>>, Members<'_>)>> {
     if matches!(bytes.trim_ascii(), b"" | b"null") {
         return Ok(None);
     }
@@ -37,7 +37,7 @@ pub(super) fn unwrap(bytes: &[u8]) -> Result<Option<(Option<Json<'_>>, Members<'
 impl<'a> Envelope<'a> {
     /// None for what changes no row: a tombstone, a heartbeat, a message, or news of a transaction
     /// or a schema.
-    pub(super) fn parse(value: &'a [u8]) -> Result<Option<Self>> {
+    pub(crate) fn parse(value: &'a [u8]) -> Result<Option<Self>> {
         let Some((schema, payload)) = unwrap(value)? else {
             return Ok(None);
         };
@@ -53,7 +53,7 @@ impl<'a> Envelope<'a> {
         }
     }
 
-    pub(super) fn source(&self) -> Result<Source<'a>> {
+    pub(crate) fn source(&self) -> Result<Source<'a>> {
         let source = self.payload.get("source").map(Json::object).transpose()?.unwrap_or_default();
         let table = source.text("table");
         let table = table.ok_or_else(|| err!(InvalidData, "the event has no `source.table`"))?;
@@ -61,7 +61,7 @@ impl<'a> Envelope<'a> {
         Ok(Source { schema: source.text("schema").unwrap_or_else(|| db.clone()), db, table })
     }
 
-    pub(super) fn kind(&self) -> Result<RowKind> {
+    pub(crate) fn kind(&self) -> Result<RowKind> {
         match &*self.payload.text("op").unwrap_or_default() {
             "c" | "r" => Ok(RowKind::Insert),
             "u" => Ok(RowKind::UpdateAfter),
@@ -74,10 +74,36 @@ impl<'a> Envelope<'a> {
         }
     }
 
+    /// The names of its source that it has, joined by dots.
+    pub(crate) fn table(&self) -> Option<String> {
+        let Source { db, schema, table } = self.source().ok()?;
+        let mut names = vec![db, schema];
+        names.dedup();
+        names.retain(|name| !name.is_empty());
+        names.push(table);
+        Some(names.join("."))
+    }
+
+    pub(crate) fn has_row(&self) -> bool {
+        self.payload.has("before") || self.payload.has("after")
+    }
+
     /// `before` or `after`.
-    pub(super) fn row(&self, name: &str) -> Result<Option<Members<'a>>> {
+    pub(crate) fn row(&self, name: &str) -> Result<Option<Members<'a>>> {
         self.payload.get(name).map(Json::object).transpose()
     }
+}
+
+/// Whether a column is one of the keys, or a struct around one.
+pub(crate) fn holds_key(keys: &[String], column: &str) -> bool {
+    let mut names = keys.iter().flat_map(|key| key.split('.').take(1).chain([&**key]));
+    names.any(|name| name.eq_ignore_ascii_case(column))
+}
+
+/// Whether an update names an old key that is not its new one.
+pub(crate) fn moves(keys: &[String], before: &Members, after: &Members) -> bool {
+    let mut old = before.0.iter().filter(|(name, value)| holds_key(keys, name) && !value.is_null());
+    old.any(|(name, value)| after.get(name).map(Json::raw) != Some(value.raw()))
 }
 
 /// Equal for the events that one writer must get: those of a key, or without one those of a table.

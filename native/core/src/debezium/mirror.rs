@@ -5,11 +5,10 @@ use std::sync::Arc;
 use arrow_array::Int8Array;
 
 use super::Decoded;
-use super::builder::{Builder, append_row};
-use super::json::{Json, Members};
-use super::shape::{self, Column};
+use super::envelope::{holds_key, moves};
 use crate::catalog::Address;
 use crate::error::bail;
+use crate::records::{Builder, Column, Members, append_row, shape};
 use crate::{ErrorKind, Result, RowKind, TableDefinition, TableRef, Target};
 
 /// Rows of one shape.
@@ -30,12 +29,6 @@ pub(super) struct Mirror {
     /// Whether a bad value has already made it look at the table for this batch of events.
     has_looked: bool,
     run: Option<Run>,
-}
-
-/// Whether a column is one of the keys, or a struct around one.
-fn holds_key(keys: &[String], column: &str) -> bool {
-    let mut names = keys.iter().flat_map(|key| key.split('.').take(1).chain([&**key]));
-    names.any(|name| name.eq_ignore_ascii_case(column))
 }
 
 impl Mirror {
@@ -79,11 +72,8 @@ impl Mirror {
         Ok(())
     }
 
-    /// Whether an update names an old key that is not its new one.
     pub(super) fn moves(&self, before: &Members, after: &Members) -> bool {
-        let keys = self.keys.as_deref().unwrap_or_default();
-        let old = before.0.iter().filter(|(name, value)| holds_key(keys, name) && !value.is_null());
-        old.into_iter().any(|(name, value)| after.get(name).map(Json::raw) != Some(value.raw()))
+        moves(self.keys.as_deref().unwrap_or_default(), before, after)
     }
 
     /// `stated` is what the event's schema part says.

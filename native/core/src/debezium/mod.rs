@@ -1,12 +1,9 @@
 //! Turns Debezium's change events in JSON into batches of rows, by table.
 
-mod builder;
-mod envelope;
-mod json;
+pub(crate) mod connect;
+pub(crate) mod envelope;
 mod mirror;
-mod scalar;
 mod settings;
-mod shape;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,12 +16,11 @@ pub(crate) use settings::Settings;
 
 use crate::catalog::Address;
 use crate::error::{bail, err};
+use crate::records::{Column, Json};
 use crate::write::Record;
 use crate::{Catalog, ErrorKind, Result, RowKind, Target, spell};
 use envelope::{Envelope, Source};
-use json::Json;
 use mirror::Mirror;
-use shape::Column;
 
 /// This many schema parts stay parsed.
 const SCHEMAS: usize = 4096;
@@ -121,7 +117,7 @@ impl Decoder {
         if self.schemas.len() == SCHEMAS {
             self.schemas.clear();
         }
-        let shape = Arc::<[_]>::from(shape::of_schema(schema)?);
+        let shape = Arc::<[_]>::from(connect::of_schema(schema)?);
         self.schemas.insert(schema.raw().into(), shape.clone());
         Ok(shape)
     }

@@ -14,7 +14,7 @@ use parquet::file::metadata::{
 };
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
-use super::Io;
+use super::{Io, Plain};
 use crate::error::{bail, err};
 use crate::{ErrorKind, Result};
 
@@ -31,6 +31,8 @@ pub(crate) struct ParquetFile {
     pub(super) annotated: Arc<SchemaDescriptor>,
     pub(super) reader: ArrowReaderMetadata,
     pub(super) rows: usize,
+    /// Some if it belongs to no table.
+    pub(super) plain: Option<Plain>,
     /// All its bytes, if it was read whole.
     whole: Option<Bytes>,
 }
@@ -59,19 +61,39 @@ impl ParquetFile {
         rows: u64,
         filtered: bool,
     ) -> Result<Self> {
+        let file = Self::read_footer(io, location, size, filtered, None)?;
+        if file.rows as u64 != rows {
+            bail!(
+                Corrupt,
+                "cannot read {location}: it does not have the {rows} rows that its manifest says"
+            );
+        }
+        Ok(file)
+    }
+
+    pub(crate) fn open_plain(io: &Io, location: &str, size: u64, plain: Plain) -> Result<Self> {
+        Self::read_footer(io, location, size, false, Some(plain))
+    }
+
+    fn read_footer(
+        io: &Io,
+        location: &str,
+        size: u64,
+        filtered: bool,
+        plain: Option<Plain>,
+    ) -> Result<Self> {
         naming(location, || {
             let (metadata, tail) = footer(io, location, size, filtered)?;
             let counts =
                 metadata.row_groups().iter().map(|group| u64::try_from(group.num_rows()).ok());
-            if counts.sum::<Option<u64>>() != Some(rows) {
-                bail!(Corrupt, "it does not have the {rows} rows that its manifest says");
-            }
+            let rows = counts.sum::<Option<u64>>().ok_or_else(|| err!(Corrupt, "it is damaged"))?;
             Ok(Self {
                 io: io.clone(),
                 location: location.to_owned(),
                 annotated: metadata.file_metadata().schema_descr_ptr(),
                 reader: physical(metadata)?,
                 rows: rows as usize,
+                plain,
                 whole: (tail.len() as u64 == size).then_some(tail),
             })
         })

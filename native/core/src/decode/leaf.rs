@@ -13,6 +13,7 @@ use iceberg::spec::PrimitiveType;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
 use parquet::schema::types::ColumnDescriptor;
 
+use super::{FINER_THAN_MICROS, Plain};
 use crate::Result;
 use crate::columns::{Values, decimals, storage_type};
 use crate::error::bail;
@@ -31,10 +32,17 @@ pub(super) struct Leaf {
     units: [i64; 2],
     unsigned: bool,
     is_native: bool,
+    /// In a file that belongs to no table, its name: a value that would change is refused there.
+    checked: Option<(String, Plain)>,
 }
 
 impl Leaf {
-    pub(super) fn new(index: usize, column: &ColumnDescriptor, ty: &PrimitiveType) -> Result<Self> {
+    pub(super) fn new(
+        index: usize,
+        column: &ColumnDescriptor,
+        ty: &PrimitiveType,
+        plain: Option<Plain>,
+    ) -> Result<Self> {
         use {Physical as S, PrimitiveType as P};
         let physical = column.physical_type();
         let unit = match ty {
@@ -90,12 +98,30 @@ impl Leaf {
                 ConvertedType::UINT_32 | ConvertedType::UINT_64
             ),
             is_native,
+            checked: plain.map(|plain| (column.path().string(), plain)),
         })
     }
 
     /// Whether the column's statistics order and count as the table's values do.
     pub(super) fn has_comparable_statistics(&self) -> bool {
         self.units[0] == self.units[1] && !self.unsigned && self.physical != Physical::INT96
+    }
+
+    fn check(&self, array: &ArrayRef) -> Result<()> {
+        let (Some((name, plain)), Some(longs), [from, to]) =
+            (&self.checked, array.as_primitive_opt::<Int64Type>(), self.units)
+        else {
+            return Ok(());
+        };
+        let any = |is_bad: &dyn Fn(i64) -> bool| longs.iter().flatten().any(is_bad);
+        if self.unsigned && any(&|value| value < 0) {
+            bail!(InvalidData, "column `{name}`: an unsigned value overflows long");
+        } else if from > to && any(&|time| time.checked_mul(from / to).is_none()) {
+            bail!(InvalidData, "column `{name}`: a value overflows {}", self.ty);
+        } else if from < to && *plain == Plain::Exact && any(&|time| time % (to / from) != 0) {
+            bail!(InvalidData, "column `{name}`: a value {FINER_THAN_MICROS}");
+        }
+        Ok(())
     }
 
     pub(super) fn convert(&self, array: &ArrayRef) -> Result<ArrayRef> {
@@ -121,6 +147,7 @@ impl Leaf {
             }
             _ => array.clone(),
         };
+        self.check(&array)?;
         let [from, to] = self.units;
         Ok(match (Values::of(&array)?, &self.ty) {
             (values, PrimitiveType::Decimal { precision, .. }) if !self.is_native => {

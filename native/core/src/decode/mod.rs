@@ -7,9 +7,11 @@ mod batches;
 mod file;
 mod io;
 mod leaf;
+mod plain;
 mod projection;
 mod prune;
 
 pub(crate) use batches::{Batch, Batches};
 pub(crate) use file::ParquetFile;
 pub(crate) use io::Io;
+pub(crate) use plain::{FINER_THAN_MICROS, Plain};

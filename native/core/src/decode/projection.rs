@@ -61,7 +61,7 @@ fn id_of(field: &Field) -> Option<i32> {
     field.metadata().get(PARQUET_FIELD_ID_META_KEY)?.parse().ok()
 }
 
-fn children(ty: &DataType) -> &[FieldRef] {
+pub(super) fn children(ty: &DataType) -> &[FieldRef] {
     match ty {
         DataType::Struct(fields) => fields,
         DataType::List(element) => std::slice::from_ref(element),
@@ -115,7 +115,7 @@ impl Projection {
     ) -> Result<Self> {
         let stored = file.reader.schema().fields();
         let mappings = file.io.name_mapping.as_ref().map(|mapping| mapping.fields());
-        let has_ids = stored.iter().any(|field| id_of(field).is_some());
+        let has_ids = file.plain.is_none() && stored.iter().any(|field| id_of(field).is_some());
         if !has_ids && mappings.is_none() {
             bail!(
                 Unsupported,
@@ -185,6 +185,7 @@ impl Builder<'_> {
                     stored.first_leaf,
                     &self.file.annotated.column(stored.first_leaf),
                     ty,
+                    self.file.plain,
                 )?)
             }
             (Type::Struct(fields), DataType::Struct(_), _) => {

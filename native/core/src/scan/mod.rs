@@ -16,7 +16,7 @@ mod stream;
 pub(crate) use deletes::{Positions, Stepped, group_keys};
 pub(crate) use files::{Listed, Manifests};
 pub(crate) use history::{KEEPS_ROWS, by_id, effect};
-pub(crate) use output::Source;
+pub(crate) use output::{Output, Source};
 pub use pack::{Planned, PlannedSplit, Sizing};
 pub(crate) use plan::partition_type;
 pub use plan::{Reading, ScanFacts, ScanPlan, ScanRequest};

@@ -80,7 +80,7 @@ pub(super) fn prune(field: &NestedFieldRef, wanted: &Type) -> Result<NestedField
 }
 
 impl Output {
-    pub(super) fn new(position: usize, field: &NestedField, wanted: &Field) -> Result<Self> {
+    pub(crate) fn new(position: usize, field: &NestedField, wanted: &Field) -> Result<Self> {
         let (have, want) = (Type::of(&field.field_type), &wanted.ty);
         let children = match (field.field_type.as_ref(), want.kind, &want.children[..]) {
             (TableType::Struct(inner), Kind::Struct, children) => {

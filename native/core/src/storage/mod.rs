@@ -3,6 +3,7 @@
 
 mod azure;
 mod fetch;
+mod find;
 mod folders;
 mod gcs;
 mod hadoop;
@@ -23,6 +24,7 @@ use object_store::path::Path;
 use object_store::{ObjectStoreExt, PutMode};
 
 pub(crate) use fetch::Fetching;
+pub(crate) use find::Found;
 pub(crate) use location::join;
 pub(crate) use sweep::Address;
 pub(crate) use upload::{Storing, Upload};

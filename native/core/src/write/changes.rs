@@ -1,7 +1,7 @@
 //! Reads an input batch as changes to the table.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Int8Type;
+use arrow_array::types::{Int8Type, Int32Type};
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::NullBuffer;
 use arrow_select::concat::concat;
@@ -118,7 +118,7 @@ impl Intake {
                 .properties
                 .list(&format!("frazil.{option}"))
                 .into_iter()
-                .filter(|_| plan.engine == Engine::Spark);
+                .filter(|_| plan.engine == Engine::Spark || plan.is_load());
             let columns = input.iter().map(|column| column.name.as_str());
             let find = |name: String| {
                 position_of(&name, columns.clone()).ok_or_else(|| {
@@ -132,8 +132,11 @@ impl Intake {
             names.map(find).collect::<Result<Vec<_>>>()
         };
         let (order, change_type) = (named_by("upsert-order-by")?, named_by("change-type-column")?);
-        if change_type.len() > 1 || change_type.iter().any(|at| input[*at].ty.kind != Kind::String)
-        {
+        let is_typed = |at: &usize| {
+            input[*at].ty.kind == Kind::String
+                || (plan.is_load() && input[*at].name == crate::files::ROW_KIND)
+        };
+        if change_type.len() > 1 || !change_type.iter().all(is_typed) {
             bail!(InvalidArgument, "`change-type-column` must name one string column");
         }
         let unstored = |positions: &[usize], nullable| {
@@ -143,11 +146,13 @@ impl Intake {
             };
             positions.iter().map(map).collect::<Result<Vec<_>>>()
         };
+        let rejected =
+            input.iter().position(|column| plan.is_load() && column.name == super::REJECTED);
         let data = Mapping::all(
             input,
             plan.schema.as_struct().fields(),
             "",
-            &[&order[..], &change_type].concat(),
+            &[&order[..], &change_type, rejected.as_slice()].concat(),
         )?;
         Ok(Self {
             columns: input.len(),
@@ -214,6 +219,9 @@ impl Intake {
         if let ([column], [mapping]) =
             (&conform(&self.change_type, input, rows, None)?[..], &self.change_type[..])
         {
+            if let Some(kinds) = column.as_primitive_opt::<Int32Type>() {
+                return kinds.values().iter().map(|kind| self.numbered(*kind)).collect();
+            }
             let types = column.as_binary::<i32>();
             return (0..rows)
                 .map(|row| {
@@ -227,14 +235,14 @@ impl Intake {
         if kinds.iter().fold(0, |any, kind| any | kind) == 0 {
             return Ok(vec![Action::Write; rows]);
         }
+        kinds.iter().map(|kind| self.numbered((*kind).into())).collect()
+    }
+
+    fn numbered(&self, kind: i32) -> Result<Action> {
         let all = [RowKind::Insert, RowKind::UpdateBefore, RowKind::UpdateAfter, RowKind::Delete];
-        let action = |kind: &i8| {
-            self.action(
-                *all.get(*kind as usize)
-                    .ok_or_else(|| err!(InvalidData, "{kind} is not a row kind"))?,
-            )
-        };
-        kinds.iter().map(action).collect()
+        self.action(
+            *all.get(kind as usize).ok_or_else(|| err!(InvalidData, "{kind} is not a row kind"))?,
+        )
     }
 
     fn action(&self, kind: RowKind) -> Result<Action> {

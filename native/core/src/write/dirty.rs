@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, StringArray, TimestampMicrosecondArray};
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +11,7 @@ use super::parcel::{Destination, Parcel, Tally};
 use super::table::TableWriter;
 use super::{Engine, WritePlan, WriteRequest, WriterSettings};
 use crate::catalog::Address;
-use crate::error::bail;
+use crate::error::{bail, err};
 use crate::properties::Properties;
 use crate::{Catalog, Error, Field, Kind, Result, TableDefinition, TableRef, runtime};
 
@@ -60,7 +61,7 @@ pub(crate) struct DirtyPlan {
 impl DirtyPlan {
     /// None if a bad record fails the job. It creates a missing `dirty.table`, which by default
     /// lies beside `main`.
-    pub(super) fn new(
+    pub(crate) fn new(
         catalog: &Catalog,
         main: Option<&TableRef>,
         properties: &Properties,
@@ -98,6 +99,10 @@ impl DirtyPlan {
         Ok(Some(Box::new(Self { limits, table: Some((address, plan)) })))
     }
 
+    pub(crate) fn address(&self) -> Option<&Address> {
+        self.table.as_ref().map(|(address, _)| address)
+    }
+
     pub(crate) fn destination(&self) -> Option<Destination> {
         self.table.as_ref().map(|(address, _)| Destination::Dirty(address.clone()))
     }
@@ -110,6 +115,47 @@ pub(crate) struct Record {
     pub(crate) kind: Option<&'static str>,
     pub(crate) content: String,
     pub(crate) error: Error,
+}
+
+/// A load's input column that is not stored. Where it is not null, the source could not read a
+/// record, and says why in a [`Rejection`].
+pub(crate) const REJECTED: &str = "_frazil_rejected";
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Rejection {
+    pub(crate) column: Option<String>,
+    pub(crate) reason: String,
+    pub(crate) content: String,
+}
+
+impl Rejection {
+    /// The error and the content of each such row of a batch.
+    pub(super) fn all(
+        fields: &[Field],
+        columns: &[ArrayRef],
+    ) -> Result<Vec<(usize, Error, String)>> {
+        let column =
+            fields.iter().rposition(|field| field.name == REJECTED).and_then(|at| columns.get(at));
+        let Some(stories) = column.filter(|column| column.null_count() < column.len()) else {
+            return Ok(Vec::new());
+        };
+        let stories = super::to_storage(
+            &[Field::new(REJECTED, Kind::String, true)],
+            std::slice::from_ref(stories),
+        )?;
+        let present = stories[0]
+            .as_binary::<i32>()
+            .iter()
+            .enumerate()
+            .filter_map(|(row, story)| Some((row, story?)));
+        let parse = |(row, story)| {
+            let Self { column, reason, content } = serde_json::from_slice(story)
+                .map_err(|e| err!(InvalidArgument, "the column `{REJECTED}` is reserved: {e}"))?;
+            let error = err!(InvalidData, "{reason}");
+            Ok((row, column.map_or(error.clone(), |column| error.of_column(&column)), content))
+        };
+        present.map(parse).collect()
+    }
 }
 
 /// Counts one writer's records, and keeps the bad ones.

@@ -127,6 +127,10 @@ const SPARK: &[(&str, Meaning)] = &[
     ("validate-from-snapshot-id", Read),
 ];
 
+pub(crate) fn shared_write_options() -> impl Iterator<Item = &'static str> {
+    SHARED.iter().map(|(name, _)| *name)
+}
+
 /// Flink gives a table's options to its source and its sink alike.
 pub(crate) fn flink_write_options() -> impl Iterator<Item = &'static str> {
     SHARED.iter().chain(FLINK).map(|(name, _)| *name)
@@ -224,6 +228,14 @@ impl Options {
         }
         Ok(())
     }
+}
+
+/// A table's properties for writing, with options that all engines have laid over them.
+pub(crate) fn merged_properties(
+    options: &BTreeMap<String, String>,
+    table: &Properties,
+) -> Result<Properties> {
+    Ok(Options::parse(Engine::Flink, options, table)?.properties)
 }
 
 /// Checks a value while it still has the name that the user gave it.

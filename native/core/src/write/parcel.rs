@@ -61,10 +61,10 @@ pub(crate) struct Parcel {
 }
 
 impl Parcel {
-    /// None if it holds nothing. One set of pending files for the plan's table stands for itself.
-    pub(super) fn into_bytes(mut self) -> Result<Option<Vec<u8>>> {
+    /// None if it holds nothing, unless it `is_awaited`. One set of pending files for the plan's table stands for itself.
+    pub(super) fn into_bytes(mut self, is_awaited: bool) -> Result<Option<Vec<u8>>> {
         match (self.tally.rows, &self.parts[..]) {
-            (0, []) => Ok(None),
+            (0, []) if !is_awaited => Ok(None),
             (0, [(Destination::Planned, _)]) => Ok(self.parts.pop().map(|(_, bytes)| bytes)),
             _ => FORMAT.encode(&self).map(Some),
         }

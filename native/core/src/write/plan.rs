@@ -134,6 +134,11 @@ impl WritePlan {
         Ok(Self { version, schema, spec, sorted, ..self.clone() })
     }
 
+    /// Whether it is the write of a [job](crate::Job), whose commits record what they have read.
+    pub(crate) fn is_load(&self) -> bool {
+        self.summary.contains_key(crate::commit::LOAD_KEY)
+    }
+
     /// The ids of its schema and its spec.
     pub(super) fn layout(&self) -> (i32, i32) {
         (self.schema.schema_id(), self.spec.spec_id())
@@ -234,9 +239,10 @@ impl WritePlan {
         {
             bail!(InvalidArgument, "`upsert-mode` needs a key, and in Spark `upsert-enabled`");
         }
-        if let (true, Some(name)) =
-            (plan.upsert && !plan.is_indexed()?, plan.partition_column_outside_key()?)
-        {
+        if let (true, Some(name)) = (
+            plan.upsert && !plan.is_indexed()? && !plan.is_load(),
+            plan.partition_column_outside_key()?,
+        ) {
             bail!(
                 InvalidArgument,
                 "with upsert on, the partition column `{name}` must be part of the key: an upsert does not tell which partition held the key's old row. With `upsert-mode` index it need not be"

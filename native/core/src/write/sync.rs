@@ -14,16 +14,19 @@ use crate::properties::Properties;
 use crate::schema::position_of;
 use crate::{ErrorKind, Field, Result, TableDefinition, TableRef};
 
-pub(super) fn evolves(properties: &Properties) -> Result<bool> {
+pub(crate) fn evolves(properties: &Properties) -> Result<bool> {
     let chosen = properties.choice("frazil.schema-sync", &[("none", false), ("evolve", true)])?;
     Ok(chosen.unwrap_or(false))
 }
 
 /// The input's columns that belong into the table.
-pub(super) fn stored(input: &[Field], properties: &Properties) -> Vec<Field> {
+pub(crate) fn stored(input: &[Field], properties: &Properties) -> Vec<Field> {
     let kind = properties.get("frazil.change-type-column");
     let kind = kind.and_then(|name| position_of(name.trim(), input.iter().map(|c| &*c.name)));
-    let others = input.iter().enumerate().filter(|(at, _)| Some(*at) != kind);
+    let others = input
+        .iter()
+        .enumerate()
+        .filter(|(at, column)| Some(*at) != kind && column.name != super::REJECTED);
     others.map(|(_, column)| column.clone()).collect()
 }
 
@@ -57,7 +60,7 @@ pub(super) fn load(table: &TableRef, request: &WriteRequest) -> Result<Table> {
 }
 
 /// Makes a key's column required, with the structs around it. Returns its name as they spell it.
-fn require(columns: &mut [Field], key: &str) -> Option<String> {
+pub(crate) fn require(columns: &mut [Field], key: &str) -> Option<String> {
     let find = |name| position_of(name, columns.iter().map(|column| &*column.name));
     let (at, rest) = match (find(key), key.split_once('.')) {
         (Some(at), _) => (at, None),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef};
 use serde::Deserialize;
 
-use super::dirty::{Dirty, Record};
+use super::dirty::{Dirty, Record, Rejection};
 use super::parcel::{Destination, Parcel};
 use super::screen::{Fault, Speller, bisect, slice};
 use super::table::TableWriter;
@@ -236,6 +236,14 @@ impl Writer {
             bail!(InvalidArgument, "the columns of a batch differ in length");
         }
         self.dirty.iter_mut().for_each(|dirty| dirty.tally.rows += rows as u64);
+        let mut contents = BTreeMap::new();
+        if plan.is_load() {
+            for (row, error, content) in Rejection::all(self.tables[table].fields(input), columns)?
+            {
+                bad.insert(row, error);
+                contents.insert(row, content);
+            }
+        }
         for start in (0..rows).step_by(SLICE_ROWS) {
             let (range, writer) = (start..rows.min(start + SLICE_ROWS), &mut self.tables[table]);
             let later = bad.split_off(&range.end);
@@ -251,9 +259,15 @@ impl Writer {
                     let good = range.filter(|row| !bad.contains_key(row)).map(|row| row as u32);
                     let (good, speller) = (good.collect(), Speller::new(writer.fields(input))?);
                     for (row, error) in bad {
-                        let (kind, content) = speller.row(columns, row);
+                        let (kind, content) = match contents.remove(&row) {
+                            Some(content) => (None, content),
+                            None => {
+                                let (kind, content) = speller.row(columns, row);
+                                (Some(kind), content)
+                            }
+                        };
                         let table = Some(writer.plan.table.clone());
-                        dirty.add(Record { table, kind: Some(kind), content, error })?;
+                        dirty.add(Record { table, kind, content, error })?;
                     }
                     dirty.drain()?;
                     writer.read(input, &take(columns, good)?)?
@@ -297,7 +311,9 @@ impl Writer {
             }
             writer.dirty.iter_mut().try_for_each(|dirty| dirty.flush(&mut parcel))?;
             writer.peak = writer.peak.max(writer.memory());
-            let bytes = parcel.into_bytes()?;
+            // A load commits even without rows.
+            let bytes =
+                parcel.into_bytes(writer.tables.iter().any(|table| table.plan.is_load()))?;
             writer.tables.iter_mut().for_each(TableWriter::hand_over);
             writer.dirty.iter_mut().for_each(Dirty::hand_over);
             Ok(bytes)

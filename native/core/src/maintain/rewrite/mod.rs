@@ -6,7 +6,6 @@ mod options;
 mod origins;
 mod publish;
 mod select;
-mod sort;
 mod task;
 
 use std::collections::btree_map::Entry;

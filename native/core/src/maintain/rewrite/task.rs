@@ -10,7 +10,6 @@ use iceberg::spec::{FormatVersion, SortField};
 use serde::{Deserialize, Serialize};
 
 use super::origins::{Origins, Recorder};
-use super::sort::Sorter;
 use super::{Goal, Start};
 use crate::catalog::Table;
 use crate::error::bail;
@@ -18,6 +17,7 @@ use crate::inventory::{FileId, id_of_delete};
 use crate::manifest::ContentFile;
 use crate::read::{Survivors, lineage_fields, positions_of};
 use crate::scan::{FileTask, KeyGroup};
+use crate::sort::Sorter;
 use crate::storage::Storage;
 use crate::stored::Format;
 use crate::write::{Rewriter, write_deletes};

@@ -119,7 +119,7 @@ final class NativeLibrary {
     return bundled;
   }
 
-  private static String jarVersion() {
+  static String jarVersion() {
     try (InputStream version = NativeLibrary.class.getResourceAsStream("version.txt")) {
       return new String(version.readAllBytes(), UTF_8).strip();
     } catch (IOException e) {

@@ -10,20 +10,20 @@ use crate::error::{bail, err};
 use crate::value::from_big_endian;
 use crate::{Kind, Result, spell};
 
-pub(super) fn integer(value: Json) -> Result<i64> {
+pub(crate) fn integer(value: Json) -> Result<i64> {
     value.raw().parse().or_else(|_| value.is_not("a whole number of 64 bits"))
 }
 
 /// Kafka Connect writes NaN and the infinities as strings.
-pub(super) fn float<T: std::str::FromStr>(value: Json) -> Result<T> {
+pub(crate) fn float<T: std::str::FromStr>(value: Json) -> Result<T> {
     value.raw().trim_matches('"').parse().or_else(|_| value.is_not("a number"))
 }
 
-pub(super) fn binary(value: Json) -> Result<Vec<u8>> {
+pub(crate) fn binary(value: Json) -> Result<Vec<u8>> {
     STANDARD.decode(&*value.string()?).or_else(|_| value.is_not("Base64"))
 }
 
-pub(super) fn date(value: Json) -> Result<i64> {
+pub(crate) fn date(value: Json) -> Result<i64> {
     if !value.is_string() {
         return integer(value);
     }
@@ -32,7 +32,7 @@ pub(super) fn date(value: Json) -> Result<i64> {
 }
 
 /// A time or a timestamp, in the unit of its kind.
-pub(super) fn time(value: Json, kind: Kind, encoding: Encoding) -> Result<i64> {
+pub(crate) fn time(value: Json, kind: Kind, encoding: Encoding) -> Result<i64> {
     let nanos = match encoding {
         _ if value.is_string() => match parse_time(&value.string()?, kind) {
             Some(nanos) => nanos,
@@ -70,7 +70,7 @@ fn unscaled(value: Json) -> Result<i128> {
     }
 }
 
-fn rescale(digits: i128, from: i64, to: u32) -> Option<i128> {
+pub(super) fn rescale(digits: i128, from: i64, to: u32) -> Option<i128> {
     let power = |exponent: i64| 10_i128.checked_pow(exponent.try_into().ok()?);
     match i64::from(to) - from {
         _ if digits == 0 => Some(0),
@@ -80,16 +80,22 @@ fn rescale(digits: i128, from: i64, to: u32) -> Option<i128> {
 }
 
 /// The digits of a number, and their scale.
-fn parse_decimal(text: &str) -> Option<(i128, i64)> {
+pub(super) fn parse_decimal(text: &str) -> Option<(i128, i64)> {
     let (number, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    let fraction = fraction.trim_end_matches('0');
+    let unsigned = number.strip_prefix(['-', '+']).unwrap_or(number);
+    let (whole, written) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let fraction = written.trim_end_matches('0');
     let scale = fraction.len() as i64 - i64::from(exponent.parse::<i32>().ok()?);
-    Some(([whole, fraction].concat().parse().ok()?, scale))
+    let add = |sum: i128, byte: u8| {
+        (sum < i128::MAX / 10 && byte.is_ascii_digit()).then(|| 10 * sum + i128::from(byte - b'0'))
+    };
+    let digits = whole.bytes().chain(fraction.bytes()).try_fold(0, add)?;
+    (whole.len() + written.len() > 0)
+        .then_some((if number.starts_with('-') { -digits } else { digits }, scale))
 }
 
 /// A decimal, unscaled at `scale`.
-pub(super) fn decimal(value: Json, scale: u32, encoding: Encoding) -> Result<i128> {
+pub(crate) fn decimal(value: Json, scale: u32, encoding: Encoding) -> Result<i128> {
     let (digits, from) = match encoding {
         Encoding::Unscaled(from) if value.is_string() => (unscaled(value)?, from.into()),
         _ => match parse_decimal(value.raw().trim_matches('"')) {
@@ -100,7 +106,7 @@ pub(super) fn decimal(value: Json, scale: u32, encoding: Encoding) -> Result<i12
     rescale(digits, from, scale).map_or_else(|| value.is_not("within its column's scale"), Ok)
 }
 
-pub(super) fn variable_scale(value: Json) -> Result<String> {
+pub(crate) fn variable_scale(value: Json) -> Result<String> {
     let parts = value.object()?;
     let part =
         |name| parts.get(name).ok_or_else(|| err!(InvalidData, "a decimal lacks its `{name}`"));

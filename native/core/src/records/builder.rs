@@ -1,4 +1,4 @@
-//! Collects JSON values into the Arrow array of one column.
+//! Collects JSON values or cells of text into the Arrow array of one column.
 
 use std::sync::Arc;
 
@@ -11,12 +11,14 @@ use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::DataType;
 
 use super::json::{Json, Members};
+use super::rules::Rules;
 use super::scalar;
 use super::shape::{Column, Encoding, is_void};
 use crate::columns::{new_list, new_struct};
 use crate::error::bail;
 use crate::schema::position_of;
-use crate::{Field, Kind, Result};
+use crate::value::decimal_max;
+use crate::{Error, Field, Kind, Result};
 
 /// What Debezium puts in place of a large value that PostgreSQL did not log.
 const UNAVAILABLE: &[u8] = b"__debezium_unavailable_value";
@@ -34,13 +36,16 @@ fn unavailable<T>() -> Result<T> {
 }
 
 /// Only the vectors that its kind needs are filled.
-pub(super) struct Builder {
+pub(crate) struct Builder {
     name: String,
     /// With those of the fields around it.
     path: String,
     kind: Kind,
+    size: u32,
     scale: u32,
     encoding: Encoding,
+    /// How values are spelt. Without any they must be as Debezium writes them.
+    rules: Option<Rules>,
     valid: Vec<bool>,
     /// The values, the bits of floats, or where each row's bytes or elements end.
     numbers: Vec<i64>,
@@ -51,7 +56,7 @@ pub(super) struct Builder {
 
 /// Appends one value to each of the builders. A member that is not `wanted` counts as null.
 /// Returns false if a member has no column. After that or an error they must be truncated.
-pub(super) fn append_row(
+pub(crate) fn append_row(
     builders: &mut [Builder],
     members: &Members,
     wanted: &dyn Fn(&str) -> bool,
@@ -65,7 +70,7 @@ pub(super) fn append_row(
         };
         match at.map(|at| &mut builders[at]) {
             Some(builder) if builder.len() > rows => {
-                bail!(InvalidData, "the event has the column `{}` twice", builder.path)
+                bail!(InvalidData, "the record has the column `{}` twice", builder.path)
             }
             Some(builder) => fits &= builder.append(*value)?,
             None => fits &= is_void(*value),
@@ -76,7 +81,7 @@ pub(super) fn append_row(
 }
 
 impl Builder {
-    pub(super) fn new(column: &Column, parent: &str) -> Self {
+    pub(crate) fn new(column: &Column, parent: &str) -> Self {
         let (Field { name, ty, .. }, encoding) = (&column.field, column.encoding);
         let inside = format!("{parent}{name}.");
         let mut children = column.children.clone();
@@ -87,8 +92,10 @@ impl Builder {
             name: name.clone(),
             path: format!("{parent}{name}"),
             kind: ty.kind,
+            size: ty.size,
             scale: ty.scale,
             encoding,
+            rules: None,
             valid: Vec::new(),
             numbers: Vec::new(),
             decimals: Vec::new(),
@@ -97,8 +104,76 @@ impl Builder {
         }
     }
 
+    /// Has it, and the fields in it, take values as files spell them.
+    pub(crate) fn spell(&mut self, rules: &Rules) {
+        self.rules = Some(rules.clone());
+        self.children.iter_mut().for_each(|child| child.spell(rules));
+    }
+
+    /// Takes the encodings of the next values from the column of its name, if there is one.
+    pub(crate) fn expect(&mut self, stated: &[Column]) {
+        let at = position_of(&self.name, stated.iter().map(|column| &*column.field.name));
+        self.encoding = at.map_or(Encoding::Plain, |at| stated[at].encoding);
+        let inside = at.map_or(&[][..], |at| &stated[at].children);
+        self.children.iter_mut().for_each(|child| child.expect(inside));
+    }
+
+    /// Appends a cell, which must be UTF-8. A nested value is JSON in it.
+    #[inline]
+    pub(crate) fn append_cell(&mut self, cell: &[u8]) -> Result<()> {
+        self.append_spelt(cell).map_err(|error| self.blamed(error))
+    }
+
+    #[inline]
+    fn append_spelt(&mut self, cell: &[u8]) -> Result<()> {
+        let Some(rules) = &self.rules else {
+            bail!(Internal, "the column has no rules for text");
+        };
+        let trimmed = cell.trim_ascii();
+        let text = if self.kind == Kind::String && !rules.trims { cell } else { trimmed };
+        if text.is_empty() || rules.is_null(trimmed)? {
+            self.append_null();
+            return Ok(());
+        }
+        match self.kind {
+            Kind::String => {
+                self.bytes.extend_from_slice(text);
+                self.numbers.push(self.bytes.len() as i64);
+            }
+            Kind::Binary | Kind::Fixed => {
+                self.bytes.extend(super::rules::hexadecimal(text)?);
+                self.numbers.push(self.bytes.len() as i64);
+            }
+            Kind::Struct | Kind::List | Kind::Map | Kind::Variant => {
+                if !self.append_present(Json::of(text)?)? {
+                    bail!(InvalidData, "the value has a field that the column lacks");
+                }
+            }
+            Kind::Decimal => self.push_decimal(rules.decimal(text, self.scale)?)?,
+            kind => self.numbers.push(rules.number(text, kind)?),
+        }
+        self.valid.push(true);
+        Ok(())
+    }
+
+    fn blamed(&self, error: Error) -> Error {
+        if error.column().is_some() { error } else { error.in_column(&self.path) }
+    }
+
+    fn push_decimal(&mut self, unscaled: i128) -> Result<()> {
+        if self.rules.is_some() && unscaled.unsigned_abs() > decimal_max(self.size) as u128 {
+            bail!(InvalidData, "a value overflows decimal({}, {})", self.size, self.scale);
+        }
+        self.decimals.push(unscaled);
+        Ok(())
+    }
+
     fn len(&self) -> usize {
         self.valid.len()
+    }
+
+    pub(crate) fn ends_in_null(&self) -> bool {
+        self.valid.last() == Some(&false)
     }
 
     fn has_ends(&self) -> bool {
@@ -112,7 +187,7 @@ impl Builder {
         self.numbers.last().filter(|_| self.has_ends()).map_or(0, |end| *end as usize)
     }
 
-    fn append_null(&mut self) {
+    pub(crate) fn append_null(&mut self) {
         match self.kind {
             Kind::Decimal => self.decimals.push(0),
             Kind::Struct | Kind::Variant => self.children.iter_mut().for_each(Self::append_null),
@@ -126,10 +201,7 @@ impl Builder {
             self.append_null();
             return Ok(true);
         }
-        let fits = self.append_present(value).map_err(|error| match error.column() {
-            Some(_) => error,
-            None => error.in_column(&self.path),
-        })?;
+        let fits = self.append_present(value).map_err(|error| self.blamed(error))?;
         self.valid.push(true);
         Ok(fits)
     }
@@ -139,6 +211,18 @@ impl Builder {
             i32::try_from(number).map_or_else(|_| value.is_not("within 32 bits"), |_| Ok(number))
         };
         let mut fits = true;
+        let is_scalar = self.kind != Kind::Variant && !self.has_ends() && self.children.is_empty();
+        if let Some(rules) = self.rules.as_ref().filter(|_| is_scalar)
+            && self.encoding == Encoding::Plain
+            && (self.kind != Kind::Date || value.is_string() || !rules.counts_days)
+        {
+            let text = value.text()?;
+            match self.kind {
+                Kind::Decimal => self.push_decimal(rules.decimal(text.as_bytes(), self.scale)?)?,
+                kind => self.numbers.push(rules.number(text.as_bytes(), kind)?),
+            }
+            return Ok(true);
+        }
         let number = match (self.kind, &mut self.children[..]) {
             (Kind::Boolean, _) if matches!(value.raw(), "true" | "false") => {
                 (value.raw() == "true").into()
@@ -157,11 +241,14 @@ impl Builder {
                 _,
             ) => scalar::time(value, self.kind, self.encoding)?,
             (Kind::Decimal, _) => {
-                self.decimals.push(scalar::decimal(value, self.scale, self.encoding)?);
+                self.push_decimal(scalar::decimal(value, self.scale, self.encoding)?)?;
                 return Ok(true);
             }
             (Kind::String, _) if self.encoding == Encoding::VariableScale => {
                 self.push_bytes(scalar::variable_scale(value)?.as_bytes())?
+            }
+            (Kind::String, _) if self.rules.is_some() => {
+                self.push_bytes(value.text()?.as_bytes())?
             }
             (Kind::String, _) => self.push_bytes(value.string()?.as_bytes())?,
             (Kind::Binary | Kind::Fixed, _) => self.push_bytes(&scalar::binary(value)?)?,
@@ -210,7 +297,7 @@ impl Builder {
         Ok(self.bytes.len() as i64)
     }
 
-    pub(super) fn truncate(&mut self, rows: usize) {
+    pub(crate) fn truncate(&mut self, rows: usize) {
         self.valid.truncate(rows);
         self.numbers.truncate(rows);
         self.decimals.truncate(rows);
@@ -219,7 +306,7 @@ impl Builder {
         self.children.iter_mut().for_each(|child| child.truncate(inside));
     }
 
-    pub(super) fn finish(self) -> Result<ArrayRef> {
+    pub(crate) fn finish(self) -> Result<ArrayRef> {
         let (nulls, numbers) = (Some(NullBuffer::from(self.valid)), self.numbers);
         let mut children =
             self.children.into_iter().map(Self::finish).collect::<Result<Vec<_>>>()?;

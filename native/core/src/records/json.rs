@@ -12,14 +12,14 @@ use crate::error::{bail, err};
 
 /// One value that is known to be well formed.
 #[derive(Clone, Copy, Deserialize)]
-pub(super) struct Json<'a>(#[serde(borrow)] &'a RawValue);
+pub(crate) struct Json<'a>(#[serde(borrow)] &'a RawValue);
 
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// An object's members, in their order.
 #[derive(Default)]
-pub(super) struct Members<'a>(pub(super) Vec<(Cow<'a, str>, Json<'a>)>);
+pub(crate) struct Members<'a>(pub(crate) Vec<(Cow<'a, str>, Json<'a>)>);
 
 impl<'de: 'a, 'a> Deserialize<'de> for Members<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -46,42 +46,51 @@ impl<'de> Visitor<'de> for MembersVisitor {
 }
 
 impl<'a> Members<'a> {
-    pub(super) fn parse(bytes: &'a [u8]) -> Result<Self> {
+    pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self> {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         serde_json::from_slice(bytes).map_err(|e| err!(InvalidData, "this is no JSON object: {e}"))
     }
 
     /// None if it is missing or null.
-    pub(super) fn get(&self, name: &str) -> Option<Json<'a>> {
+    pub(crate) fn get(&self, name: &str) -> Option<Json<'a>> {
         let found = self.0.iter().find(|(other, _)| other == name);
         found.map(|(_, value)| *value).filter(|value| !value.is_null())
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
+    pub(crate) fn has(&self, name: &str) -> bool {
         self.0.iter().any(|(other, _)| other == name)
     }
 
-    pub(super) fn text(&self, name: &str) -> Option<Cow<'a, str>> {
+    pub(crate) fn text(&self, name: &str) -> Option<Cow<'a, str>> {
         self.get(name)?.string().ok()
     }
 }
 
 impl<'a> Json<'a> {
+    pub(crate) fn of(bytes: &'a [u8]) -> Result<Self> {
+        serde_json::from_slice(bytes).map_err(|e| err!(InvalidData, "this is no JSON: {e}"))
+    }
+
+    /// A string's content, and any other value as it is written.
+    pub(crate) fn text(self) -> Result<Cow<'a, str>> {
+        if self.is_string() { self.string() } else { Ok(self.raw().into()) }
+    }
+
     /// The value as it is written.
-    pub(super) fn raw(self) -> &'a str {
+    pub(crate) fn raw(self) -> &'a str {
         self.0.get()
     }
 
-    pub(super) fn is_null(self) -> bool {
+    pub(crate) fn is_null(self) -> bool {
         self.raw() == "null"
     }
 
-    pub(super) fn is_string(self) -> bool {
+    pub(crate) fn is_string(self) -> bool {
         self.raw().starts_with('"')
     }
 
     /// The error for a value that is not what its column takes.
-    pub(super) fn is_not<T>(self, expected: &str) -> Result<T> {
+    pub(crate) fn is_not<T>(self, expected: &str) -> Result<T> {
         let start: String = self.raw().chars().take(40).collect();
         bail!(InvalidData, "{start} is not {expected}")
     }
@@ -90,15 +99,15 @@ impl<'a> Json<'a> {
         serde_json::from_str(self.raw()).or_else(|_| self.is_not(expected))
     }
 
-    pub(super) fn string(self) -> Result<Cow<'a, str>> {
+    pub(crate) fn string(self) -> Result<Cow<'a, str>> {
         self.parse("a string").map(|Text(text)| text)
     }
 
-    pub(super) fn object(self) -> Result<Members<'a>> {
+    pub(crate) fn object(self) -> Result<Members<'a>> {
         self.parse("an object")
     }
 
-    pub(super) fn array(self) -> Result<Vec<Self>> {
+    pub(crate) fn array(self) -> Result<Vec<Self>> {
         self.parse("an array")
     }
 }

@@ -40,7 +40,7 @@ struct Term {
     options: SortOptions,
 }
 
-pub(super) struct Sorter {
+pub(crate) struct Sorter {
     terms: Vec<Term>,
     limit: usize,
     held: Vec<Batch>,
@@ -86,7 +86,7 @@ impl Term {
 
 impl Sorter {
     /// A sorter for rows that start with the columns of `schema`. It holds about `limit` bytes.
-    pub(super) fn new(
+    pub(crate) fn new(
         order: &[SortField],
         schema: &Schema,
         limit: usize,
@@ -115,7 +115,7 @@ impl Sorter {
         })
     }
 
-    pub(super) fn add(&mut self, mut columns: Vec<ArrayRef>) -> Result<()> {
+    pub(crate) fn add(&mut self, mut columns: Vec<ArrayRef>) -> Result<()> {
         let values =
             self.terms.iter().map(|term| term.values(&columns)).collect::<Result<Vec<_>>>()?;
         let fields = self.terms.iter().zip(&values).map(|(term, values)| {
@@ -144,7 +144,7 @@ impl Sorter {
     }
 
     /// Gives `emit` all the rows in order.
-    pub(super) fn finish(mut self, mut emit: impl FnMut(&[ArrayRef]) -> Result<()>) -> Result<()> {
+    pub(crate) fn finish(mut self, mut emit: impl FnMut(&[ArrayRef]) -> Result<()>) -> Result<()> {
         let mut emit = |chunk: Batch| emit(&chunk[..chunk.len() - 1]);
         if self.runs.is_empty() {
             return sort(&self.held, emit);

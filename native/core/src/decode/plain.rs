@@ -1,0 +1,121 @@
+//! Parquet files that belong to no table. Their columns go by name, whatever ids they have.
+
+use std::sync::Arc;
+
+use arrow_schema::{DataType, FieldRef, TimeUnit};
+use iceberg::spec::{MappedField, NameMapping, NestedFieldRef, Type as TableType};
+use parquet::arrow::parquet_to_arrow_schema;
+use parquet::basic::{LogicalType, Type as Physical};
+use parquet::schema::types::ColumnDescPtr;
+
+use super::ParquetFile;
+use super::file::naming;
+use super::projection::children;
+use crate::error::{bail, err};
+use crate::records::shape::MAX_DEPTH;
+use crate::schema::position_of;
+use crate::{Field, Kind, Result, Type};
+
+pub(crate) const FINER_THAN_MICROS: &str = "is finer than a microsecond; pass --truncate-nanos, or give the column --type timestamp_ns in a table of format version 3";
+
+/// How exactly the values of such a file are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Plain {
+    Exact,
+    TruncatesNanos,
+}
+
+impl ParquetFile {
+    /// Its columns. All are optional, and nanoseconds are taken for microseconds.
+    pub(crate) fn columns(&self) -> Result<Vec<Field>> {
+        naming(&self.location, || {
+            let schema = parquet_to_arrow_schema(&self.annotated, None)?;
+            let mut leaves = self.annotated.columns().iter();
+            schema.fields().iter().map(|own| field(own, own.name(), &mut leaves, 0)).collect()
+        })
+    }
+
+    /// Has its columns stand for the fields of the same names.
+    pub(crate) fn name(&mut self, fields: &[NestedFieldRef]) -> Result<()> {
+        self.io.name_mapping = Some(Arc::new(NameMapping::new(mapped(&self.columns()?, fields))));
+        Ok(())
+    }
+}
+
+fn mapped(own: &[Field], fields: &[NestedFieldRef]) -> Vec<MappedField> {
+    let map = |own: &Field| {
+        let field = &fields[position_of(&own.name, fields.iter().map(|field| &*field.name))?];
+        let inside = match field.field_type.as_ref() {
+            TableType::Struct(inner) => inner.fields().to_vec(),
+            TableType::List(list) => vec![list.element_field.clone()],
+            TableType::Map(map) => vec![map.key_field.clone(), map.value_field.clone()],
+            _ => Vec::new(),
+        };
+        Some(MappedField::new(
+            Some(field.id),
+            vec![own.name.clone()],
+            mapped(&own.ty.children, &inside),
+        ))
+    };
+    own.iter().filter_map(map).collect()
+}
+
+fn field<'a>(
+    own: &FieldRef,
+    name: &str,
+    leaves: &mut impl Iterator<Item = &'a ColumnDescPtr>,
+    depth: usize,
+) -> Result<Field> {
+    use DataType as A;
+    if depth > MAX_DEPTH {
+        bail!(InvalidData, "its columns are nested more than {MAX_DEPTH} levels deep");
+    }
+    let (kind, roles): (_, &[&str]) = match own.data_type() {
+        A::Struct(_) => (Kind::Struct, &[]),
+        A::List(_) => (Kind::List, &["element"]),
+        A::Map(..) => (Kind::Map, &["key", "value"]),
+        primitive => {
+            let leaf = leaves.next().ok_or_else(|| err!(Corrupt, "its schema lacks a column"))?;
+            let ty = leaf_type(primitive, leaf).ok_or_else(|| {
+                err!(Unsupported, "Iceberg has no type for its column {}: {primitive}", leaf.path())
+            })?;
+            return Ok(Field::new(name, ty, true));
+        }
+    };
+    let inside = children(own.data_type()).iter().enumerate().map(|(at, child)| {
+        let child =
+            field(child, roles.get(at).copied().unwrap_or(child.name()), leaves, depth + 1)?;
+        Ok(Field { nullable: (kind, at) != (Kind::Map, 0), ..child })
+    });
+    Ok(Field::new(name, Type { children: inside.collect::<Result<_>>()?, ..kind.into() }, true))
+}
+
+fn leaf_type(ty: &DataType, leaf: &ColumnDescPtr) -> Option<Type> {
+    use DataType as A;
+    let kind = match ty {
+        A::Boolean => Kind::Boolean,
+        // A column of nothing but nulls is stored as integers.
+        A::Null if leaf.physical_type() == Physical::INT32 => Kind::Int,
+        A::Int8 | A::Int16 | A::Int32 | A::UInt8 | A::UInt16 => Kind::Int,
+        A::Int64 | A::UInt32 | A::UInt64 => Kind::Long,
+        A::Float32 => Kind::Float,
+        A::Float64 => Kind::Double,
+        A::Date32 => Kind::Date,
+        A::Time32(TimeUnit::Millisecond) | A::Time64(_) => Kind::Time,
+        A::Timestamp(_, None) if leaf.physical_type() != Physical::INT96 => Kind::Timestamp,
+        A::Timestamp(..) => Kind::Timestamptz,
+        A::Utf8 => Kind::String,
+        A::Binary => Kind::Binary,
+        A::FixedSizeBinary(_) if leaf.logical_type_ref() == Some(&LogicalType::Uuid) => Kind::Uuid,
+        A::FixedSizeBinary(size) => return Some(Type { size: *size as u32, ..Kind::Fixed.into() }),
+        A::Decimal128(size, scale) | A::Decimal256(size @ ..=38, scale) => {
+            return Some(Type {
+                size: (*size).into(),
+                scale: (*scale).try_into().ok()?,
+                ..Kind::Decimal.into()
+            });
+        }
+        _ => return None,
+    };
+    Some(kind.into())
+}

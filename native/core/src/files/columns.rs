@@ -1,0 +1,405 @@
+//! Gives each column its name, its type and its rules. The user's word goes before the table's,
+//! and that before the sample's.
+
+use iceberg::spec::Schema;
+
+use super::evidence::{Evidence, NULL_WORDS, Sighting};
+use super::header::Header;
+use super::members::Member;
+use super::settings::Settings;
+use super::survey::Sink;
+use crate::catalog::evolve;
+use crate::error::{bail, err};
+use crate::properties::suggestion;
+use crate::records::number::Style;
+use crate::records::{Column, Rules};
+use crate::schema::position_of;
+use crate::{Field, Kind, Result, Type};
+
+/// A column of CSV files.
+pub(super) struct Named {
+    name: String,
+    /// Whether its header is empty.
+    is_nameless: bool,
+    pub(super) evidence: Evidence,
+}
+
+fn folded(name: &str) -> String {
+    name.chars()
+        .filter(|c| !c.is_whitespace() && !"_-".contains(*c))
+        .flat_map(char::to_lowercase)
+        .collect()
+}
+
+/// The column of that name, or the only one that differs in case, spaces, dashes and underscores.
+pub(crate) fn find_column(name: &str, columns: &[Field]) -> Option<usize> {
+    position_of(name, columns.iter().map(|column| &*column.name)).or_else(|| {
+        let mut alike = (0..columns.len()).filter(|at| folded(&columns[*at].name) == folded(name));
+        alike.next().filter(|_| alike.next().is_none())
+    })
+}
+
+/// Adds the columns of another file, and widens those that both have.
+pub(super) fn unite(columns: &mut Vec<Field>, others: &[Field]) -> Result<()> {
+    let (others, mut last_id) = (Vec::from_iter(others.iter().map(Field::optional)), 0);
+    if *columns == others {
+        return Ok(());
+    }
+    let fields =
+        columns.iter().map(|column| column.with_ids(&mut last_id)).collect::<Result<Vec<_>>>()?;
+    let schema = Schema::builder()
+        .with_fields(fields)
+        .build()
+        .map_err(|e| err!(InvalidArgument, "{}", e.message()))?;
+    let united = evolve(&schema, last_id, &others, &[])
+        .map_err(|e| e.context("its columns do not fit the earlier ones"))?;
+    *columns = united
+        .unwrap_or(schema)
+        .as_struct()
+        .fields()
+        .iter()
+        .map(|field| Field::of(field))
+        .collect();
+    Ok(())
+}
+
+impl Named {
+    /// The column of each of a file's cells. New ones are added.
+    pub(super) fn places(
+        all: &mut Vec<Self>,
+        header: &Header,
+        settings: &Settings,
+        sink: &Sink,
+    ) -> Result<Vec<Option<usize>>> {
+        let stored = sink.columns.unwrap_or_default();
+        let names: Vec<_> = match (&settings.columns[..], &header.cells[..]) {
+            ([], []) if stored.len() == header.width => {
+                stored.iter().map(|column| column.name.clone()).collect()
+            }
+            ([], []) => (1..=header.width).map(|number| format!("column_{number}")).collect(),
+            ([], cells) if settings.keeps_names => {
+                cells.iter().map(|cell| cell.trim().to_owned()).collect()
+            }
+            ([], cells) => cells
+                .iter()
+                .map(|cell| Vec::from_iter(cell.split_whitespace()).join("_").to_lowercase())
+                .collect(),
+            (given, _) if given.len() == header.width => given.into(),
+            (given, _) => bail!(
+                InvalidArgument,
+                "--columns has {} names, and line {} has {} cells",
+                given.len(),
+                header.line,
+                header.width
+            ),
+        };
+        let mut places = Vec::new();
+        for (number, written) in (1..).zip(names) {
+            let is_nameless = written.is_empty();
+            let name = if is_nameless { format!("column_{number}") } else { written };
+            let name = find_column(&name, stored).map_or(name, |at| stored[at].name.clone());
+            let at =
+                position_of(&name, all.iter().map(|column| &*column.name)).unwrap_or(all.len());
+            if places.contains(&Some(at)) {
+                bail!(
+                    InvalidData,
+                    "line {} names the column `{name}` twice; give all their names with --columns",
+                    header.line
+                );
+            }
+            all.extend((at == all.len()).then(|| Self {
+                name,
+                is_nameless,
+                evidence: Evidence::default(),
+            }));
+            places.push(Some(at));
+        }
+        Ok(places)
+    }
+
+    /// A spreadsheet saves the empty columns beside a table too. Only one file's can be without
+    /// values, and they come after those of the earlier files.
+    pub(super) fn drop_unused(all: &mut Vec<Self>, places: &mut [Option<usize>]) {
+        while let Some(unused) =
+            all.iter().rposition(|column| column.is_nameless && column.evidence.count == 0)
+        {
+            all.remove(unused);
+            places.iter_mut().for_each(|place| {
+                *place = place.filter(|at| *at != unused).map(|at| at - usize::from(at > unused))
+            });
+        }
+    }
+}
+
+/// What all the columns show, if they agree.
+fn shared<T: PartialEq>(mut shown: impl Iterator<Item = T>) -> Option<T> {
+    let first = shown.next()?;
+    shown.all(|other| other == first).then_some(first)
+}
+
+fn is_number(ty: &Type) -> bool {
+    matches!(ty.kind, Kind::Int | Kind::Long | Kind::Float | Kind::Double | Kind::Decimal)
+}
+
+/// The table's type, with the fields that only the sample has.
+fn merged(stored: &Type, guess: Option<&Type>) -> Type {
+    let mut ty = stored.clone();
+    for seen in
+        guess.filter(|guess| guess.kind == stored.kind).map_or(&[][..], |guess| &guess.children)
+    {
+        match position_of(&seen.name, ty.children.iter().map(|child| &*child.name)) {
+            Some(at) => ty.children[at].ty = merged(&ty.children[at].ty, Some(&seen.ty)),
+            None => ty.children.push(seen.clone()),
+        }
+    }
+    ty
+}
+
+pub(super) struct Typing<'a> {
+    pub(super) settings: &'a Settings,
+    pub(super) sink: &'a Sink<'a>,
+    pub(super) notes: &'a mut Vec<String>,
+}
+
+impl Typing<'_> {
+    fn stored(&self, name: &str) -> Option<&Field> {
+        let columns = self.sink.columns?;
+        Some(&columns[position_of(name, columns.iter().map(|column| &*column.name))?])
+    }
+
+    /// The type that the user gave each column.
+    fn given<'a>(&self, names: impl Iterator<Item = &'a String>) -> Result<Vec<Option<Type>>> {
+        let columns: Vec<_> = names.map(|name| Field::new(name, Kind::String, true)).collect();
+        let mut given = vec![None; columns.len()];
+        for (name, ty) in &self.settings.types {
+            match find_column(name, &columns) {
+                Some(at) => given[at] = Some(ty.clone()),
+                None if self.sink.follows || columns.is_empty() => {}
+                None => bail!(
+                    InvalidArgument,
+                    "--type names `{name}`, and the files have no such column{}",
+                    suggestion(name, columns.iter().map(|column| &*column.name))
+                ),
+            }
+        }
+        Ok(given)
+    }
+
+    /// None if nothing tells its type.
+    fn column(
+        &self,
+        name: &str,
+        given: Option<Type>,
+        guess: Option<Type>,
+        evidence: Option<&Evidence>,
+    ) -> Option<(Field, Rules)> {
+        let (stored, mut rules) = (self.stored(name), self.settings.rules.clone());
+        let outgrows = evidence
+            .is_some_and(|evidence| evidence.numbers.iter().any(|numbers| numbers.exceeds_int));
+        let is_guessed = given.is_none() && stored.is_none();
+        rules.guessed = is_guessed.then(|| name.into());
+        // A table that is followed may have been made from the first few rows.
+        rules.guards_zeros = is_guessed || (self.sink.follows && given.is_none());
+        let ty = match (given, stored) {
+            (Some(ty), _) => ty,
+            (_, Some(stored)) if self.sink.evolves && outgrows && stored.ty.kind == Kind::Int => {
+                Kind::Long.into()
+            }
+            (_, Some(stored)) => merged(&stored.ty, guess.as_ref()),
+            _ => guess?,
+        };
+        let field = Field::new(name, ty, stored.is_none_or(|stored| stored.nullable));
+        Some((Column::of(&field, None).to_field(), rules))
+    }
+
+    pub(super) fn of_cells(
+        &mut self,
+        named: &[Named],
+        has_semicolons: bool,
+        trims: bool,
+    ) -> Result<Vec<(Field, Rules)>> {
+        let (settings, all) = (self.settings, || named.iter().map(|column| &column.evidence));
+        let is_numeric =
+            |evidence: &&Evidence| evidence.is_numeric(false) || evidence.is_numeric(true);
+        let file_comma = shared(all().filter(is_numeric).filter_map(Evidence::comma));
+        let file_order =
+            shared(all().filter(|evidence| evidence.text.is_none()).filter_map(Evidence::order));
+        let is_typed = |evidence: &&Evidence| evidence.ty(false).or(evidence.ty(true)).is_some();
+        let means_null = |word: usize| {
+            all().filter(is_typed).any(|evidence| evidence.null_words[word].is_some())
+        };
+        let mut columns = Vec::new();
+        for (Named { name, evidence, .. }, given) in
+            named.iter().zip(self.given(named.iter().map(|column| &column.name))?)
+        {
+            let stop = |seen: &Sighting, question: &str| {
+                err!(InvalidData, "{}: column `{name}`: {} {question}", seen.place, seen.value)
+            };
+            // Among numbers with a point, 1,2 is more likely a list.
+            let own =
+                evidence.comma().filter(|comma| !comma || file_comma.is_some() || has_semicolons);
+            let comma = settings.decimal_comma.or(own).or(file_comma);
+            let comma = comma.or(evidence
+                .ambiguous_number
+                .is_none()
+                .then_some(has_semicolons && !evidence.is_numeric(false)));
+            let is_kept = given.as_ref().is_some_and(|ty| ty.kind == Kind::String);
+            let guess = evidence.ty(comma.unwrap_or(false)).unwrap_or(Kind::String.into());
+            let Some((field, mut rules)) = self.column(name, given, Some(guess), Some(evidence))
+            else {
+                continue;
+            };
+            if let Some(seen) = evidence
+                .ambiguous_number
+                .as_ref()
+                .filter(|_| comma.is_none() && is_number(&field.ty))
+                && (has_semicolons || seen.value.contains(','))
+            {
+                return Err(stop(
+                    seen,
+                    "may have a decimal mark or a group of thousands; pass --decimal point or --decimal comma",
+                ));
+            }
+            let comma = comma.unwrap_or(false);
+            rules.style = Style {
+                comma,
+                groups: settings.decimal_comma.is_some()
+                    || evidence.numbers[usize::from(comma)].is_grouped
+                    || (comma && own.is_some()),
+            };
+            rules.order = rules.order.or(evidence.order_or_custom()).or(file_order);
+            rules.trims = trims;
+            let is_text = field.ty.kind == Kind::String;
+            let words = (0..NULL_WORDS.len())
+                .filter(|word| !is_text || (!is_kept && (*word < 3 || means_null(*word))));
+            rules.nulls = settings
+                .nulls
+                .clone()
+                .unwrap_or_else(|| words.map(|word| NULL_WORDS[word].into()).collect());
+            if is_text && settings.nulls.is_none() && !is_kept {
+                if evidence.is_codes() {
+                    rules.nulls.retain(|word| word != "NA");
+                    rules.doubts_na = means_null(0);
+                }
+                self.tell_of_words(name, evidence, &rules);
+            }
+            if let Some(seen) = evidence
+                .text
+                .as_ref()
+                .filter(|_| is_text && rules.guessed.is_some() && evidence.is_nearly_typed())
+            {
+                self.notes.push(format!(
+                    "the column `{name}` is text, because of {} in {}; see --type and --null",
+                    seen.value, seen.place
+                ));
+            }
+            if let Some(seen) = evidence.short_year.as_ref().filter(|_| !is_text) {
+                self.notes.push(format!(
+                    "column `{name}`: years of two digits, as in {}, are taken for 1970 to 2069",
+                    seen.value
+                ));
+            }
+            columns.push((field, rules));
+        }
+        Ok(columns)
+    }
+
+    fn tell_of_words(&mut self, name: &str, evidence: &Evidence, rules: &Rules) {
+        for (word, _) in
+            NULL_WORDS.iter().zip(&evidence.null_words).filter(|(_, seen)| seen.is_some())
+        {
+            if rules.nulls.iter().any(|null| null == word) {
+                self.notes.push(format!(
+                    "column `{name}`: {word} is read as null; --type '{name}=string' keeps it"
+                ));
+            } else if *word == "NA" && !rules.doubts_na {
+                self.notes.push(format!(
+                    "column `{name}`: NA is kept as a code; --null NA makes it null"
+                ));
+            }
+        }
+    }
+
+    /// A Parquet column can only be widened.
+    pub(super) fn of_parquet(&mut self, stated: Vec<Field>) -> Result<Vec<(Field, Rules)>> {
+        let given = self.given(stated.iter().map(|column| &column.name))?;
+        let column = |(own, given): (Field, Option<Type>)| {
+            let stored = self.stored(&own.name);
+            let is_fine = |ty: &&Type| {
+                matches!(ty.kind, Kind::TimestampNs | Kind::TimestamptzNs) && own.ty.fits(ty)
+            };
+            let ty = match given {
+                Some(ty)
+                    if own.ty.fits(&ty)
+                        && own.ty.scale == ty.scale
+                        && own.ty.size <= ty.size
+                        && ty.kind != Kind::Uuid =>
+                {
+                    ty
+                }
+                Some(ty) => bail!(
+                    InvalidArgument,
+                    "the column `{}` is {}, and --type cannot make it {ty}",
+                    own.name,
+                    own.ty
+                ),
+                None => stored.map(|stored| &stored.ty).filter(is_fine).unwrap_or(&own.ty).clone(),
+            };
+            Ok((
+                Field::new(&own.name, ty, stored.is_none_or(|stored| stored.nullable)),
+                Rules::default(),
+            ))
+        };
+        stated.into_iter().zip(given).map(column).collect()
+    }
+
+    pub(super) fn of_members(
+        &mut self,
+        top: &Member,
+        stated: Vec<Field>,
+        has_events: bool,
+    ) -> Result<Vec<(Field, Rules)>> {
+        // Where more records are to come, a column waits for a value that tells its type.
+        let void = (!has_events && !self.sink.follows).then_some(Kind::String);
+        let members = top.members.as_deref().unwrap_or_default();
+        // A later record may have any column of the table.
+        let unseen = self
+            .sink
+            .columns
+            .unwrap_or_default()
+            .iter()
+            .filter(|column| column.write_default.is_none());
+        let mut names: Vec<&String> = Vec::new();
+        for name in stated
+            .iter()
+            .map(|column| &column.name)
+            .chain(members.iter().map(|member| &member.name))
+            .chain(unseen.map(|column| &column.name))
+        {
+            names.extend(
+                position_of(name, names.iter().map(|name| &***name)).is_none().then_some(name),
+            );
+        }
+        let mut columns = Vec::new();
+        for (name, given) in names.iter().zip(self.given(names.iter().copied())?) {
+            let member = position_of(name, members.iter().map(|member| &*member.name))
+                .map(|at| &members[at]);
+            let own =
+                stated.iter().find(|column| column.name == **name).map(|column| column.ty.clone());
+            let given =
+                given.or(own.clone().filter(|_| self.sink.evolves || self.stored(name).is_none()));
+            let guess = own.or_else(|| member?.ty(void));
+            let Some((field, rules)) =
+                self.column(name, given, guess, member.map(|member| &member.scalars))
+            else {
+                continue;
+            };
+            if rules.guessed.is_some() && member.is_some_and(Member::is_mixed) {
+                self.notes.push(format!("the column `{name}` has values of several types, and is kept as text; see --type"));
+            }
+            let order = rules.order.or(member.and_then(|member| member.scalars.order_or_custom()));
+            columns.push((field, Rules { counts_days: has_events, order, ..rules }));
+        }
+        Ok(columns)
+    }
+}

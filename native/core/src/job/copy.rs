@@ -1,0 +1,197 @@
+//! Plans a copy of a table: its changes since the last copy where those can be applied, else all.
+
+use iceberg::spec::{Operation, Schema};
+
+use super::novelty::name_of;
+use super::sink::{Sink, spelt};
+use super::{Mode, Observer, Rows, Run, Work};
+use crate::catalog::Table;
+use crate::commit::{Delta, Entry, Reached};
+use crate::error::bail;
+use crate::files::ROW_KIND;
+use crate::properties::suggestion;
+use crate::scan::effect;
+use crate::{
+    Engine, Expression, Field, Kind, Planner, Reading, Result, ScanPlan, ScanRequest, Sizing,
+    TableAddress, TableDefinition, TableRef, Transform,
+};
+
+/// The number of a change's snapshot among those that are read.
+pub(super) const ORDINAL: &str = "_change_ordinal";
+
+const OPTIONS: [&str; 6] =
+    ["as-of-timestamp", "branch", "memory-budget", "snapshot-id", "split-size", "tag"];
+
+/// The properties that a new copy gets. Others may name the source's folders, or its jobs.
+const PROPERTIES: [&str; 5] = [
+    "comment",
+    "format-version",
+    "write.metadata.metrics.",
+    "write.parquet.",
+    "write.target-file-size-bytes",
+];
+
+/// Whether the rows that were copied under one schema are what the other reads.
+fn keeps_rows(old: &Schema, new: &Schema) -> bool {
+    let (names, others) = (old.field_id_to_name_map(), new.field_id_to_name_map());
+    let has_default = |id| new.field_by_id(id).is_some_and(|field| field.initial_default.is_some());
+    names.iter().all(|(id, name)| others.get(id) == Some(name))
+        && others.keys().all(|id| names.contains_key(id) || !has_default(*id))
+}
+
+/// Why the changes since a copy cannot be applied to it, if they cannot.
+fn obstacle(
+    source: &Table,
+    plan: &ScanPlan,
+    (start, schema_id): (Option<i64>, i32),
+    has_key: bool,
+) -> Option<&'static str> {
+    let head = plan.snapshot_id.and_then(|id| source.metadata.snapshot_by_id(id));
+    let start = start.filter(|start| source.metadata.snapshot_by_id(*start).is_some());
+    let Some(steps) = head.zip(start).and_then(|(head, start)| source.since(head, start)) else {
+        return Some("the snapshot of the last copy is not in the source's history");
+    };
+    let mut steps = steps.iter().filter_map(|id| source.metadata.snapshot_by_id(*id));
+    if !source.metadata.schema_by_id(schema_id).is_some_and(|old| keeps_rows(old, &plan.schema)) {
+        Some("a column was renamed or dropped, or came with a default")
+    } else if !has_key
+        && steps.any(|step| !matches!(effect(step), Operation::Append | Operation::Replace))
+    {
+        Some("rows were deleted or changed, and there is no key to find them by; see --key")
+    } else {
+        None
+    }
+}
+
+impl Run {
+    pub(super) fn plan_copy(
+        &mut self,
+        sink: Sink,
+        address: &TableAddress,
+        observer: &dyn Observer,
+    ) -> Result<Option<Work>> {
+        let (table, mut options) = (TableRef::open(address)?, self.job.source_options.clone());
+        if let Some(key) = options.keys().find(|key| !OPTIONS.contains(&key.as_str())) {
+            bail!(
+                InvalidArgument,
+                "the source of a copy has no option `{key}`{}",
+                suggestion(key, OPTIONS)
+            );
+        }
+        options.insert("changelog".into(), "false".into());
+        let source = table.load()?;
+        let check = |options, columns| {
+            let request = ScanRequest {
+                engine: Engine::Flink,
+                options,
+                columns,
+                filter: Expression::Unknown,
+                keys: Vec::new(),
+                limit: None,
+                reading: Reading::Rows,
+                pinned: None,
+            };
+            ScanPlan::check(&source, request)
+                .map_err(|error| error.context(format_args!("cannot read {table}")))
+        };
+        let (whole, definition) = (check(options.clone(), None)?, source.definition()?);
+        let (uuid, columns) = (source.metadata.uuid(), whole.facts().columns);
+        let own = sink.table.as_ref();
+        if own.is_some_and(|own| own.metadata.uuid() == uuid)
+            && options.get("branch").map_or("main", |branch| branch) == sink.branch
+        {
+            bail!(InvalidArgument, "{table} cannot be copied onto itself");
+        }
+        let keys =
+            Some(sink.keys(&self.job)).filter(|keys| !keys.is_empty()).unwrap_or(definition.keys);
+        let keys: Vec<_> = keys.iter().map(|key| spelt(key, &columns)).collect();
+
+        let is_asked = self.started_at.replace(sink.ledger.version).is_none()
+            && self.job.mode == Mode::Overwrite;
+        let earlier =
+            sink.ledger.entries.iter().rfind(|entry| entry.name == name_of(&uuid.to_string()));
+        let reached = Reached::Snapshot(whole.snapshot_id, whole.schema.schema_id());
+        let head = own.and_then(|own| own.head(&sink.branch));
+        let has_rows = head.is_some_and(|head| {
+            head.summary()
+                .additional_properties
+                .get("total-records")
+                .is_none_or(|count| count != "0")
+        });
+        let start = match earlier.map(|entry| entry.reached) {
+            _ if is_asked => None,
+            Some(same) if same == reached => return Ok(None),
+            Some(Reached::Snapshot(start, schema_id)) => {
+                match obstacle(&source, &whole, (start, schema_id), !keys.is_empty()) {
+                    None => start,
+                    Some(why) => {
+                        observer.note(&format!("all of {table} is copied again: {why}"));
+                        None
+                    }
+                }
+            }
+            None if has_rows => bail!(
+                InvalidArgument,
+                "{} has rows that are not from a copy of {table}; --full replaces them",
+                self.table
+            ),
+            None if own.is_some() && whole.snapshot_id.is_none() => return Ok(None),
+            _ => None,
+        };
+        let mut extras = Vec::new();
+        if let Some(start) = start {
+            options.insert("start-snapshot-id".into(), start.to_string());
+            if !keys.is_empty() {
+                options.extend([
+                    ("changelog".into(), "true".into()),
+                    ("upsert-keys".into(), keys.join(",")),
+                ]);
+                extras = vec![
+                    Field::new(ROW_KIND, Kind::Int, false),
+                    Field::new(ORDINAL, Kind::Int, false),
+                ];
+            }
+        }
+        let plan = check(options.clone(), Some([&columns[..], &extras].concat()))?;
+        let planner = Planner { table: source, plan };
+        let splits = planner
+            .batch(
+                &Expression::Unknown,
+                Sizing { parallelism: if extras.is_empty() { 64 } else { 1 } },
+            )?
+            .splits;
+
+        let mut base = TableDefinition {
+            columns: columns.clone(),
+            partitioning: definition.partitioning,
+            properties: definition.properties,
+            ..TableDefinition::default()
+        };
+        base.partitioning.retain(|field| field.transform != Transform::Void);
+        base.properties.retain(|key, value| {
+            PROPERTIES.iter().any(|start| key.starts_with(start))
+                && (key != "format-version" || value != "1")
+        });
+        let entry = earlier
+            .filter(|_| start.is_some())
+            .copied()
+            .unwrap_or(Entry::new(name_of(&uuid.to_string())));
+        Ok(Some(Work {
+            rows: Rows::Table { table, plan: Box::new(planner.plan), options, splits },
+            creation: sink.creation(&self.job, base, &keys, observer)?,
+            delta: Delta {
+                base: sink.ledger.version,
+                resets: start.is_none(),
+                entries: vec![Entry { reached, ..entry }],
+                forgotten: Vec::new(),
+            },
+            keys: if start.is_some() { keys } else { Vec::new() },
+            mode: if start.is_some() { Mode::Append } else { Mode::Overwrite },
+            sink,
+            columns,
+            extras,
+            is_replay: false,
+            has_more: false,
+        }))
+    }
+}

@@ -1,0 +1,225 @@
+//! Plans a load of files.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::novelty::{Candidate, Novelty};
+use super::sink::{Sink, spelt};
+use super::{Mode, Observer, Origin, Rows, Run, Work};
+use crate::commit::{Delta, Entry, Reached, dirty_key};
+use crate::error::{bail, err};
+use crate::files::{self, FilePlan, Input, Settings, Survey, Wanted, find_column};
+use crate::storage::{Found, Storage};
+use crate::write::DirtyPlan;
+use crate::{Result, TableDefinition};
+
+impl Run {
+    fn list(
+        &self,
+        storage: &Storage,
+        origins: &[Origin],
+        observer: &dyn Observer,
+    ) -> Result<Vec<Candidate>> {
+        let (follows, mut files) = (self.job.follow.is_some(), Vec::new());
+        for origin in origins {
+            match origin {
+                Origin::Stream { path, name, is_open } => {
+                    let is_growing = is_open.load(Ordering::Acquire);
+                    let found = storage
+                        .look_at(path)?
+                        .ok_or_else(|| err!(Storage, "the copy of {name} is gone"))?;
+                    let input = Input {
+                        found: Found { inode: 0, ..found },
+                        name: name.clone(),
+                        is_growing,
+                    };
+                    files.push(Candidate { input, is_stream: true });
+                }
+                Origin::Pattern(pattern) => {
+                    let found = storage.find(pattern)?;
+                    match found.is_empty() {
+                        true if !follows => bail!(InvalidArgument, "there is no file {pattern}"),
+                        true if self.started_at.is_none() => {
+                            observer.note(&format!("there is no file {pattern} yet"))
+                        }
+                        _ => {}
+                    }
+                    let input = |found: Found| Input {
+                        name: found.location.clone(),
+                        is_growing: follows && found.is_local(),
+                        found,
+                    };
+                    files.extend(
+                        found
+                            .into_iter()
+                            .map(|found| Candidate { input: input(found), is_stream: false }),
+                    );
+                }
+            }
+        }
+        let mut listed = HashSet::new();
+        files.retain(|Candidate { input: Input { found, .. }, .. }| {
+            listed.insert(found.location.clone())
+        });
+        Ok(files)
+    }
+
+    /// What a load had read when it stopped between its commit to the `dirty.table` and the other.
+    fn unfinished(&self, sink: &Sink, dirty: Option<&DirtyPlan>) -> Result<Vec<Entry>> {
+        let Some(address) = dirty.and_then(DirtyPlan::address) else {
+            return Ok(Vec::new());
+        };
+        let (table, key) =
+            (self.table.catalog().table(address)?.load()?, dirty_key(&self.table.to_string()));
+        let last = table
+            .ancestry(table.metadata.current_snapshot())
+            .find_map(|snapshot| snapshot.summary().additional_properties.get(&key));
+        let delta = last.map(|text| Delta::parse(text)).transpose()?;
+        Ok(delta
+            .filter(|delta| delta.base == sink.ledger.version)
+            .map(|delta| delta.entries)
+            .unwrap_or_default())
+    }
+
+    pub(super) fn plan_files(
+        &mut self,
+        sink: Sink,
+        origins: &[Origin],
+        properties: &BTreeMap<String, String>,
+        observer: &dyn Observer,
+    ) -> Result<Option<Work>> {
+        let (settings, storage) = (
+            Settings::parse(&self.job.source_options)?,
+            Storage::new(&Arc::new(properties.iter().collect()))?,
+        );
+        let (files, is_first) =
+            (self.list(&storage, origins, observer)?, self.started_at.is_none());
+        let started_at = *self.started_at.get_or_insert(sink.ledger.version);
+        let (follows, mode) = (self.job.follow.is_some(), self.job.mode);
+        let ignored = (self.job.force || mode != Mode::Append).then_some(started_at);
+        let mut novelty = Novelty::new(&storage, &sink.ledger, &files, ignored, follows, observer);
+        let mut new = Vec::new();
+        for file in &files {
+            let youngest = self.youngest;
+            self.youngest = youngest.max(file.input.found.modified / 1_000_000);
+            match novelty.judge(file).map_err(|error| file.input.naming(error))? {
+                Some(entry) => new.push((file, entry, None)),
+                None => self.youngest = youngest,
+            }
+        }
+        if let Some(count @ 1..) = (is_first && !follows).then_some(files.len() - new.len()) {
+            let which = if files.len() == 1 {
+                format!("{} was", files[0].input.name)
+            } else {
+                format!("{count} of the {} files were", files.len())
+            };
+            observer.note(&format!(
+                "{which} loaded before, and left out; --force loads the rows again"
+            ));
+        }
+        self.unended.extend(std::mem::take(&mut novelty.unended));
+        if new.is_empty() {
+            return Ok(None);
+        }
+        // A log that was rotated holds earlier rows than the one that took its name.
+        new.sort_by_key(|(_, entry, _)| entry.first == 0);
+
+        let dirty = DirtyPlan::new(self.table.catalog(), Some(&self.table), &sink.properties)?;
+        let unfinished = if mode == Mode::Append {
+            self.unfinished(&sink, dirty.as_deref())?
+        } else {
+            Vec::new()
+        };
+        let mut again = Vec::new();
+        for (file, entry, _) in &new {
+            let Reached::File(now) = entry.reached else { continue };
+            for other in
+                unfinished.iter().filter(|other| other.name == entry.name || other.id == entry.id)
+            {
+                if let Reached::File(then) = other.reached
+                    && then.size <= now.size
+                    && then.cursor.offset > now.cursor.offset
+                    && file.mark(&storage, then.size)? == then.mark
+                {
+                    again.push((
+                        *file,
+                        *entry,
+                        (!then.is_done || then.size < now.size).then_some(then.cursor.offset),
+                    ));
+                }
+            }
+        }
+        let (is_replay, count) = (!again.is_empty(), new.len());
+        let new = if is_replay { again } else { new };
+
+        let keys = sink.keys(&self.job);
+        let facts = files::Sink {
+            columns: sink.definition.as_ref().map(|definition| &*definition.columns),
+            keys: &keys,
+            evolves: sink.evolves()?,
+            sets_aside: dirty.is_some(),
+            has_change_types: sink.has_change_types(),
+            follows,
+        };
+        let wanted = new.iter().map(|(file, entry, until)| Wanted {
+            input: file.input.clone(),
+            from: entry.cursor(),
+            until: *until,
+        });
+        let Survey { plan, keys, notes, has_records } =
+            Survey::of(&storage, &settings, &facts, wanted.collect())?;
+        if plan.columns.is_empty() || (follows && !has_records) {
+            return match follows || (sink.table.is_some() && mode == Mode::Append) {
+                true => Ok(None),
+                false => bail!(InvalidData, "the input has no records that tell its columns"),
+            };
+        }
+        notes.iter().for_each(|note| observer.note(note));
+        warn_of_folders(&plan, observer);
+        let keys: Vec<_> = keys.iter().map(|key| spelt(key, &plan.columns)).collect();
+        match (plan.has_kinds(), mode) {
+            (true, Mode::Append) if keys.is_empty() => bail!(InvalidArgument, "change events need a key; name its columns with --key"),
+            (true, Mode::Overwrite | Mode::OverwritePartitions) => bail!(InvalidArgument, "change events cannot overwrite a table"),
+            (false, Mode::Overwrite | Mode::OverwritePartitions) if !keys.is_empty() => {
+                observer.note("an overwrite stores the rows as they are, so a key that the input has twice is stored twice")
+            }
+            _ => {}
+        }
+        let base = TableDefinition { columns: plan.columns.clone(), ..TableDefinition::default() };
+        let delta = Delta {
+            base: sink.ledger.version,
+            resets: mode == Mode::Overwrite,
+            entries: Vec::new(),
+            forgotten: novelty.forgotten(),
+        };
+        Ok(Some(Work {
+            creation: sink.creation(&self.job, base, &keys, observer)?,
+            columns: plan.columns.clone(),
+            extras: plan.extras(),
+            keys: if mode == Mode::Append { keys } else { Vec::new() },
+            has_more: plan.parts.len() < count
+                || plan.parts.iter().any(|part| part.until.is_some()),
+            rows: Rows::Files {
+                entries: new.iter().take(plan.parts.len()).map(|(_, entry, _)| *entry).collect(),
+                plan,
+                storage,
+            },
+            sink,
+            mode,
+            delta,
+            is_replay,
+        }))
+    }
+}
+
+/// Hive keeps a partition's value in the name of its folder, and not in its files.
+fn warn_of_folders(plan: &FilePlan, observer: &dyn Observer) {
+    let folders = plan.parts.iter().flat_map(|part| part.input.name.rsplit('/').skip(1));
+    let mut names = folders.filter_map(|folder| Some(folder.split_once('=')?.0));
+    if let Some(name) = names.find(|name| find_column(name, &plan.columns).is_none()) {
+        observer.note(&format!(
+            "the files have no column `{name}`, and it is not taken from the names of their folders"
+        ));
+    }
+}
