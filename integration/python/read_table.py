@@ -1,10 +1,13 @@
 """Prints the rows of local Iceberg tables, as PyIceberg or DuckDB reads them.
 
-Usage: read_table.py pyiceberg|duckdb METADATA_FILE...
+Usage: read_table.py pyiceberg|duckdb [--totals] METADATA_FILE...
 
 The output is one token a line, for a caller that knows the schema. A table, struct, list or map
 is its size and then its members. Text and bytes are hexadecimal, a float is the bits of a double,
 and a date, time or timestamp is its count of units, so that nothing is rounded on the way.
+
+With --totals, each column gives how many values it has, and their sum: of whole numbers, of the
+lengths of texts, or of the seconds of timestamps.
 """
 
 import struct
@@ -15,6 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -65,11 +69,22 @@ def tokens(scalar: pa.Scalar) -> Iterator[object]:
         yield value.hex() if isinstance(value, bytes) else value
 
 
-def main(reader: str, *metadata_files: str) -> None:
+def totals(column: pa.ChunkedArray) -> tuple[int, int]:
+    if pa.types.is_timestamp(column.type):
+        column = pc.divide(column.cast(pa.int64()), 1_000_000)
+    elif not pa.types.is_integer(column.type):
+        column = pc.utf8_length(column)
+    return len(column) - column.null_count, pc.sum(column).as_py()
+
+
+def main(reader: str, *arguments: str) -> None:
     read = {"pyiceberg": read_with_pyiceberg, "duckdb": read_with_duckdb}[reader]
-    for metadata_file in metadata_files:
+    for metadata_file in (argument for argument in arguments if argument != "--totals"):
         table = read(metadata_file.removeprefix("file:"))
         print(table.num_rows)
+        if "--totals" in arguments:
+            print(*(total for column in table.columns for total in totals(column)), sep="\n")
+            continue
         for row in zip(*table.columns, strict=True):
             print(len(row), *(token for value in row for token in tokens(value)), sep="\n")
 

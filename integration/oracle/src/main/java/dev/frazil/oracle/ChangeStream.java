@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.Set;
+import java.util.stream.Collectors;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.types.Types;
 
@@ -97,5 +98,27 @@ public final class ChangeStream {
   /** The rows that a table holds after every change handed out so far. */
   public List<List<Object>> expected() {
     return live.values().stream().map(Change::row).toList();
+  }
+
+  /** Debezium's events for changes, with no schema part. */
+  public static String events(List<Change> changes) {
+    return changes.stream()
+        .filter(change -> change.kind() != Kind.UPDATE_BEFORE)
+        .map(
+            change -> {
+              String row =
+                  "{\"id\":%d,\"part\":%d,\"val\":%s,\"seq\":%d}"
+                      .formatted(
+                          change.id(),
+                          change.part(),
+                          change.val() == null ? "null" : '"' + change.val() + '"',
+                          change.seq());
+              String rest =
+                  change.kind() == Kind.DELETE
+                      ? "\"op\":\"d\",\"after\":null,\"before\":"
+                      : "\"op\":\"u\",\"before\":null,\"after\":";
+              return "{\"source\":{\"db\":\"shop\",\"table\":\"t\"}," + rest + row + "}\n";
+            })
+        .collect(Collectors.joining());
   }
 }

@@ -52,12 +52,18 @@ public enum PythonReader {
     return all;
   }
 
-  private String run(List<Table> tables) {
+  /** The number of rows, and then each column's count and sum, as the script defines that. */
+  public List<Long> totals(Table table) {
+    return run(List.of(table), "--totals").lines().map(Long::valueOf).toList();
+  }
+
+  private String run(List<Table> tables, String... flags) {
     try (InputStream script = PythonReader.class.getResourceAsStream("read_table.py")) {
       List<String> command = new ArrayList<>();
       command.add(System.getProperty("frazil.test.python", "python3"));
       command.addAll(List.of("-c", new String(script.readAllBytes(), UTF_8)));
       command.add(name().toLowerCase(Locale.ROOT));
+      command.addAll(List.of(flags));
       tables.forEach(table -> command.add(Tables.metadata(table).metadataFileLocation()));
       Path output = Files.createTempFile("frazil-python", ".out");
       Path errors = Files.createTempFile("frazil-python", ".err");

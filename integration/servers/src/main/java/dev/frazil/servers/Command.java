@@ -3,6 +3,7 @@ package dev.frazil.servers;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
+import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -63,9 +64,28 @@ public final class Command implements AutoCloseable {
     return read("out");
   }
 
+  public String err() {
+    return read("err");
+  }
+
+  public boolean isAlive() {
+    return process.isAlive();
+  }
+
+  /** Its standard input. */
+  public OutputStream in() {
+    return process.getOutputStream();
+  }
+
+  /** Ends it as {@code kill -9} does, and waits. */
+  public Result kill() {
+    close();
+    return finish();
+  }
+
   /** Sends SIGTERM, and waits. */
   public Result stop() {
-    process.destroy();
+    process.toHandle().destroy();
     return finish();
   }
 

@@ -21,7 +21,8 @@ final class FlinkCluster implements AutoCloseable {
   final Program taskManager;
 
   /** {@code settings} are lines of its configuration. */
-  FlinkCluster(Path folder, boolean withOfficial, String... settings) throws IOException {
+  FlinkCluster(Path folder, boolean withOfficial, int slots, String... settings)
+      throws IOException {
     home = Files.createDirectories(folder.resolve("flink"));
     for (String part : List.of("bin", "conf", "lib", "opt", "plugins")) {
       Release.run("cp", "-r", Release.home("flink").resolve(part), home);
@@ -31,7 +32,10 @@ final class FlinkCluster implements AutoCloseable {
     Files.createDirectories(home.resolve("log"));
     Release.jars("flink", withOfficial, home.resolve("lib"));
     Path file = home.resolve("conf/config.yaml");
-    String stock = Files.readString(file).replace("port: 6123", "port: " + Program.freePort());
+    String stock =
+        Files.readString(file)
+            .replace("port: 6123", "port: " + Program.freePort())
+            .replace("numberOfTaskSlots: 1", "numberOfTaskSlots: " + slots);
     Files.writeString(
         file, "%s\nrest.port: %d\n%s\n".formatted(stock, port, String.join("\n", settings)));
     jobManager = start("jobmanager.sh");

@@ -41,7 +41,7 @@ class FlinkTest {
         SELECT 'sum ' || CAST(SUM(total) AS STRING) FROM other.`default`.totals;
         """
             .formatted(withOfficial ? "iceberg" : "frazil", folder);
-    try (FlinkCluster cluster = new FlinkCluster(folder, withOfficial)) {
+    try (FlinkCluster cluster = new FlinkCluster(folder, withOfficial, 1)) {
       assertThat(cluster.sql(before + Release.example("sql", folder) + after)).contains("sum 7.75");
     }
     Rows.assertSame(
@@ -56,6 +56,7 @@ class FlinkTest {
         new FlinkCluster(
             folder,
             false,
+            1,
             "env.java.opts.taskmanager: -XX:+AlwaysPreTouch",
             "env.java.opts.jobmanager: -XX:+AlwaysPreTouch")) {
       List<Long> halfway = runAndCancel(cluster);

@@ -1,0 +1,297 @@
+package dev.frazil.core;
+
+import static dev.frazil.core.Loads.named;
+import static dev.frazil.core.Loads.namedRows;
+import static dev.frazil.oracle.Rows.row;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import dev.frazil.oracle.PythonReader;
+import dev.frazil.oracle.Rows;
+import dev.frazil.oracle.Tables;
+import dev.frazil.oracle.Upkeep;
+import dev.frazil.servers.Command;
+import dev.frazil.servers.Program;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
+import java.time.Duration;
+import java.time.LocalDate;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.apache.iceberg.Table;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** What {@code frazil load} does to a table. */
+class LoadTest {
+  private static final String HEADER = "id,name\n";
+
+  @TempDir Path folder;
+  private Loads loads;
+
+  @BeforeEach
+  void open() {
+    loads = new Loads(folder);
+  }
+
+  private void expireAllButTheLast() {
+    loads.table().expireSnapshots().expireOlderThan(Long.MAX_VALUE).retainLast(1).commit();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"equality", "index"})
+  void aKeyKeepsItsLastRowInWhateverPartition(String mode) {
+    String[] flags = {
+      "",
+      "--key",
+      "ID",
+      "--partition-by",
+      "day(Seen At)",
+      "-o",
+      "upsert-mode=" + mode,
+      "--threads",
+      "3"
+    };
+    flags[0] =
+        loads.file(
+            "a.csv",
+            "ID,Seen At,N\n"
+                + Loads.lines(0, 90_000, i -> i % 1000 + ",2026-01-0" + (1 + i % 7) + "," + i));
+    loads.load(flags);
+    List<List<Object>> last =
+        IntStream.range(89_000, 90_000)
+            .mapToObj(i -> row(i % 1000L, LocalDate.of(2026, 1, 1 + i % 7), (long) i))
+            .toList();
+    loads.assertRows(last);
+    Rows.assertSame(PythonReader.PYICEBERG.read(loads.table()), last);
+    assertThat(loads.table().spec().fields())
+        .map(field -> field.transform().toString())
+        .containsExactly("day");
+
+    loads.load(loads.file("b.csv", "id,seen_at,n\n5,2027-01-01,-1\n"), "-o", "upsert-mode=" + mode);
+    assertThat(loads.rows()).hasSize(1000).contains(row(5L, LocalDate.of(2027, 1, 1), -1L));
+    Upkeep.assertTidy(loads.table());
+  }
+
+  @Test
+  void columnsMayOrderAndDeleteRows() {
+    String file =
+        loads.file(
+            "a.csv", "id,lsn,op,v\n1,3,u,new\n1,1,c,old\n2,9,d,\n2,2,c,gone\n3,1,c,a\n3,1,u,b\n");
+    loads.load(file, "--key", "id", "-o", "upsert-order-by=lsn", "-o", "change-type-column=op");
+    loads.assertRows(List.of(row(1L, 3L, "new"), row(3L, 1L, "b")));
+  }
+
+  @Test
+  void overwritesReplaceTheTableOrItsPartitions() {
+    String first = loads.file("a.csv", "p,v\n1,a\n2,b\n");
+    loads.load(first, "--partition-by", "p");
+    String second = loads.file("b.csv", "p,v\n2,c\n");
+    loads.load(second, "--overwrite-partitions");
+    loads.assertRows(List.of(row(1L, "a"), row(2L, "c")));
+    loads.load(second, "--overwrite");
+    loads.assertRows(List.of(row(2L, "c")));
+    loads.load(first, second);
+    loads.assertRows(List.of(row(1L, "a"), row(2L, "b"), row(2L, "c")));
+    assertThat(loads.refusal(first, "--force", "--partition-by", "v"))
+        .contains("partitioned otherwise");
+    loads.load(loads.file("c.csv", "p,v\n"), "--overwrite");
+    loads.assertRows(List.of());
+  }
+
+  @Test
+  void filesAreLoadedOnce() throws IOException {
+    String glob = folder + "/in/*.csv";
+    Path first = Path.of(loads.file("in/a.csv", HEADER + named(0, 5)));
+    loads.file("in/.hidden.csv", "no");
+    loads.load(glob);
+    Files.setLastModifiedTime(first, FileTime.fromMillis(1));
+    assertThat(loads.load(glob, first.toString())).contains("loaded before", "--force");
+    assertThat(Tables.snapshots(loads.table())).hasSize(1);
+
+    Files.move(first, folder.resolve("in/renamed.csv"));
+    loads.append("in/renamed.csv", named(5, 7));
+    loads.file("in/a.csv", HEADER + named(7, 9));
+    loads.load(glob);
+    loads.assertRows(namedRows(0, 9));
+    loads.load(loads.file("other.csv", HEADER + named(9, 10)));
+    expireAllButTheLast();
+    assertThat(loads.load(glob)).contains("2 of the 2 files");
+
+    assertThat(loads.load(loads.file("in/a.csv", HEADER + named(10, 12)))).contains("has changed");
+    loads.assertRows(namedRows(0, 12));
+    loads.load(first.toString(), "--force");
+    assertThat(loads.rows()).hasSize(14);
+  }
+
+  @Test
+  void aLineThatWasLoadedCannotGrow() {
+    String file = loads.file("a.csv", HEADER + "1,n");
+    loads.load(file);
+    assertThat(loads.refusal(loads.append("a.csv", "1\n"))).contains("whole lines");
+  }
+
+  @Test
+  void aPipeIsNoticedToo() throws IOException {
+    byte[] input = Loads.gzip(HEADER + named(0, 5));
+    loads.pipe(input).lines();
+    assertThat(loads.pipe(input, "-").err()).contains("standard input was loaded before");
+    loads.pipe((HEADER + named(5, 7)).getBytes(UTF_8)).lines();
+    loads.assertRows(namedRows(0, 7));
+  }
+
+  @Test
+  void aRollbackTakesItsFilesBack() {
+    String file = loads.file("a.csv", HEADER + named(0, 5));
+    loads.load(file);
+    long first = loads.table().currentSnapshot().snapshotId();
+    String other = loads.file("b.csv", HEADER + named(7, 9));
+    loads.load(loads.append("a.csv", named(5, 7)), other);
+    loads.table().manageSnapshots().rollbackTo(first).commit();
+    loads.load(file, other);
+    loads.assertRows(namedRows(0, 9));
+  }
+
+  @Test
+  void aBranchKnowsWhatItHas() {
+    String first = loads.file("a.csv", HEADER + named(0, 5));
+    String second = loads.file("b.csv", HEADER + named(5, 7));
+    loads.load(first);
+    loads.load(first, second, "-o", "branch=audit");
+    Rows.assertSame(Rows.read(loads.table(), "audit"), namedRows(0, 7));
+    loads.assertRows(namedRows(0, 5));
+    loads.table().manageSnapshots().fastForwardBranch("main", "audit").commit();
+    assertThat(loads.load(first, second)).contains("2 of the 2 files");
+  }
+
+  @Test
+  void aFileWhoseRecordWasDroppedIsNotLoadedUnasked() {
+    IntStream.range(0, 2002).forEach(i -> loads.file("in/" + i, HEADER + named(i, i + 1)));
+    loads.load(folder + "/in");
+    loads.load(loads.file("next", HEADER + named(2002, 2003)));
+    assertThat(loads.refusal(folder + "/in")).contains("no longer knows", "--force");
+  }
+
+  @Test
+  void ofTwoLoadsOfOneFileTheLaterFails() {
+    loads.load(loads.file("a.csv", HEADER + named(0, 1)));
+    String file = loads.file("b.csv", HEADER + "1,n1\n2,NA\n" + named(3, 9));
+    try (Command slow = loads.start(Map.of(), file, "-o", "rate-limit.rows-per-second=2")) {
+      await().until(() -> slow.err().contains("read as null"));
+      loads.load(file);
+      assertThat(slow.finish().code()).isEqualTo(4);
+    }
+    assertThat(loads.rows()).hasSize(9);
+    Upkeep.assertTidy(loads.table());
+  }
+
+  @Test
+  void aLoadThatIsKilledAtAnyStepIsWholeOrNothing() {
+    String file = loads.file("a.csv", HEADER + named(0, 50) + "bad,x\n");
+    for (int step = 1, code = 137; code == 137; step++) {
+      Loads own = loads.into("t" + step);
+      String[] flags = {
+        file, "--type", "id=long", "--partition-by", "bucket(2, id)", "-o", "dirty.policy=table"
+      };
+      try (Command command = own.start(Map.of("FRAZIL_KILL_AT", Integer.toString(step)), flags)) {
+        code = command.finish().code();
+      }
+      assertThat(code).isIn(0, 137);
+      assertThat(own.rows()).hasSize(own.exists() ? 50 : 0);
+      own.load(flags);
+      own.assertRows(namedRows(0, 50));
+      assertThat(loads.into("t" + step + "_dirty").rows()).hasSize(1);
+    }
+  }
+
+  @Test
+  void dirtyRecordsKeepTheirLineAndText() {
+    String file = loads.file("a.csv", HEADER + "1,n1\nx,y\n,no key\n2,a,b\n2,n2\n");
+    String[] flags = {
+      file,
+      "--key",
+      "id",
+      "--type",
+      "id=long",
+      "-o",
+      "dirty.policy=table",
+      "-o",
+      "dirty.max-count=2"
+    };
+    assertThat(loads.refusal(flags)).contains("dirty.max-count");
+    flags[flags.length - 1] = "dirty.max-count=3";
+    assertThat(loads.run(flags).lines().get(0)).contains("2 rows", "set 3 records aside");
+    loads.assertRows(namedRows(1, 3));
+    Rows.assertSame(
+        loads.into("t_dirty").rows().stream()
+            .map(r -> row(r.get(3), ((String) r.get(4)).split(": ", -1)[1], r.get(5)))
+            .toList(),
+        List.of(
+            row("id", "line 3", "x,y"),
+            row("id", "line 4", ",no key"),
+            row(null, "line 5", "2,a,b")));
+  }
+
+  @Test
+  void newColumnsNeedSchemaSync() {
+    loads.load(
+        loads.file("a.csv", "id,n\n1,1\n"),
+        "--key",
+        "id",
+        "--type",
+        "n=int",
+        "--property",
+        "format-version=3");
+    String file = loads.file("b.csv", "id,n,more\n2,3000000000,x\n");
+    assertThat(loads.refusal(file)).contains("`more`");
+    loads.load(file, "-o", "schema-sync=evolve");
+    loads.assertRows(List.of(row(1L, 1L, null), row(2L, 3_000_000_000L, "x")));
+    Table table = loads.table();
+    assertThat(table.schema().findField("id").isRequired()).isTrue();
+    assertThat(Tables.metadata(table).formatVersion()).isEqualTo(3);
+  }
+
+  @Test
+  void wrongArgumentsAreNamed() {
+    String file = loads.file("a.csv", HEADER + named(0, 2));
+    assertThat(loads.refusal(folder + "/*.tsv")).contains("there is no file");
+    assertThat(loads.refusal(file, "--key", "idd")).contains("did you mean `id`");
+    assertThat(loads.refusal(file, "--type", "nmae=string")).contains("did you mean `name`");
+    assertThat(loads.refusal(file, "--type", "id=number")).contains("none of the types");
+    assertThat(loads.refusal(file, "-o", "upsert-mod=index"))
+        .contains("did you mean `upsert-mode`");
+    assertThat(loads.refusal(file, "-o", "upsert-enabled=true")).contains("--key");
+    assertThat(loads.refusal(file, "--partition-by", "day(name)")).contains("day");
+    assertThat(loads.refusal(file, "--overwrite", "--follow")).contains("cannot overwrite");
+  }
+
+  @Test
+  void aTerminalShowsABarAndTheRateIsKept() {
+    String file = loads.file("a.csv", HEADER + named(0, 3000));
+    long start = System.nanoTime();
+    Program terminal =
+        new Program(
+            List.of(
+                "env",
+                "TERM=xterm",
+                System.getProperty("frazil.test.python"),
+                "-c",
+                "import pty, sys; pty.spawn(sys.argv[1:])",
+                System.getProperty("frazil.test.command"),
+                "load",
+                loads.location().toString(),
+                file,
+                "--threads=2",
+                "--option=rate-limit.rows-per-second=2000"));
+    terminal.finish();
+    assertThat(Duration.ofNanos(System.nanoTime() - start)).isGreaterThan(Duration.ofMillis(1500));
+    assertThat(terminal.output()).containsPattern("KiB +\\d+%").contains("3,000 rows");
+  }
+}
