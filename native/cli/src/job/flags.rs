@@ -90,6 +90,9 @@ struct Reading {
     /// One character, or tab
     #[arg(long, value_name = "CHARACTER")]
     delimiter: Option<String>,
+    /// none, if quotes are characters like any other [default: double]
+    #[arg(long)]
+    quote: Option<String>,
     /// The number of the header's line, or 0 if there is none
     #[arg(long, value_name = "N")]
     header_line: Option<String>,
@@ -147,6 +150,7 @@ impl Load {
             ("format", &flags.format),
             ("encoding", &flags.encoding),
             ("delimiter", &flags.delimiter),
+            ("quote", &flags.quote),
             ("header-line", &flags.header_line),
             ("columns", &flags.columns),
             ("keep-names", &set(flags.keep_names)),

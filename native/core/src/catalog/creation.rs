@@ -7,7 +7,7 @@ use iceberg::spec::{
 };
 
 use crate::commit::PROOF_PREFIX;
-use crate::error::err;
+use crate::error::{bail, err};
 use crate::properties::Properties;
 use crate::{Error, Result, TableDefinition};
 
@@ -106,6 +106,16 @@ fn spec(definition: &TableDefinition, schema: &Schema) -> Result<UnboundPartitio
         let source = field.source.join(".");
         let (transform, suffix) = field.to_iceberg()?;
         let id = id_of(schema, "partition", &source)?;
+        if let Some(column) = schema
+            .field_by_id(id)
+            .filter(|column| transform.result_type(&column.field_type).is_err())
+        {
+            bail!(
+                InvalidArgument,
+                "the column `{source}` is {}, which cannot be partitioned by {transform}",
+                column.field_type
+            );
+        }
         spec = (spec.add_partition_field(id, format!("{source}{suffix}"), transform))
             .map_err(invalid)?;
     }

@@ -154,6 +154,13 @@ fn replacing(table: &Table, creation: Creation, keeps_version: bool) -> Result<V
     let fields: Vec<_> = new.as_struct().fields().iter().map(|field| ids.of(field)).collect();
     let id = metadata.schemas_iter().map(|schema| schema.schema_id() + 1).max().unwrap_or(0);
     let schema = Schema::builder().with_schema_id(id).with_fields(fields).build();
+    let schema = schema.and_then(|schema| {
+        let keys = new
+            .identifier_field_ids()
+            .filter_map(|id| schema.field_id_by_name(new.name_by_field_id(id)?));
+        let keys: Vec<_> = keys.collect();
+        schema.into_builder().with_identifier_field_ids(keys).build()
+    });
     let schema = schema.map_err(|e| err!(InvalidArgument, "{}", e.message()))?;
 
     let mut spec = Spec { fields: Vec::new(), ..Spec::of(metadata) };

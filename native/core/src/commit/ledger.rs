@@ -3,7 +3,7 @@
 //! A load's snapshot has its [`Delta`] in the summary. The same swap folds that into a table
 //! property, which outlives the snapshot. After a rollback the summaries that are left decide.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
@@ -23,6 +23,7 @@ const LEDGER: Format = Format { name: "record of loads", magic: *b"FZLL", versio
 const DELTA: Format = Format { name: "record of a load", magic: *b"FZLD", version: 1 };
 
 const PROPERTY_PREFIX: &str = "frazil.commit.load.";
+pub(crate) const OVERTAKEN: &str = "another load has taken the same input meanwhile, or the table was overwritten or rolled back; run this one again";
 /// The summary key of a delta.
 pub(crate) const LOAD_KEY: &str = "frazil.load";
 
@@ -37,9 +38,10 @@ pub(crate) struct Seen {
     pub(crate) inode: u64,
     pub(crate) size: u64,
     pub(crate) modified: i64,
-    /// A hash of its first and last bytes, and one of its first two lines.
+    /// A hash of its bytes.
     pub(crate) mark: u64,
-    pub(crate) head: u32,
+    /// For a pipe, a hash of its start.
+    pub(crate) head: Option<u32>,
     pub(crate) cursor: Cursor,
     /// Whether nothing of `size` is left to read.
     pub(crate) is_done: bool,
@@ -52,7 +54,7 @@ pub(crate) enum Reached {
     File(Seen),
     /// A snapshot of a table, or none of an empty one, and the schema that it was read with.
     Snapshot(Option<i64>, i32),
-    /// It was rolled back to a place that only an expired snapshot knew.
+    /// Only expired snapshots knew: it was rolled back, or another branch may have brought it.
     Unknown,
 }
 
@@ -72,6 +74,8 @@ pub(crate) struct Ledger {
     table_uuid: Uuid,
     /// The sequence number of the last load.
     pub(crate) version: i64,
+    /// That of the last load that replaced all rows.
+    reset: i64,
     /// A file that was last changed by this time may have had an entry that is gone.
     pub(crate) horizon: Option<i64>,
     /// The most recently changed come last.
@@ -83,6 +87,8 @@ pub(crate) struct Ledger {
 pub(crate) struct Delta {
     /// The version that the load was planned on.
     pub(crate) base: i64,
+    /// A hash of how its files were read, which decides which records are bad.
+    pub(crate) recipe: u64,
     /// Whether it replaces all rows, and so all entries.
     pub(crate) resets: bool,
     pub(crate) entries: Vec<Entry>,
@@ -100,6 +106,16 @@ fn decode<T: DeserializeOwned>(format: &Format, text: &str) -> Result<T> {
 impl Entry {
     pub(crate) fn new(name: u64) -> Self {
         Self { id: rand::random(), name, reached: Reached::Unknown, first: 0, last: 0 }
+    }
+
+    /// What two entries share if they are of one input. Any number of pipes have one name.
+    fn identities(&self) -> impl Iterator<Item = u64> {
+        let identities = match self.reached {
+            Reached::File(Seen { head: Some(_), mark, .. }) => [mark, 0],
+            Reached::File(Seen { inode, .. }) => [self.name, inode],
+            _ => [self.name, 0],
+        };
+        identities.into_iter().filter(|identity| *identity != 0)
     }
 
     pub(crate) fn cursor(&self) -> Cursor {
@@ -122,22 +138,19 @@ impl Delta {
     /// The property that records it, unless another load got there first.
     pub(super) fn record(&self, table: &Table, branch: &str, sequence: i64) -> Result<TableUpdate> {
         let mut ledger = Ledger::of(table, branch)?;
-        let own: HashSet<_> =
-            self.entries.iter().flat_map(|entry| [entry.id, entry.name]).collect();
-        let is_taken = |entry: &Entry| {
-            entry.last > self.base && (own.contains(&entry.id) || own.contains(&entry.name))
+        let identities: HashSet<_> = self.entries.iter().flat_map(Entry::identities).collect();
+        let known: HashSet<_> =
+            self.entries.iter().filter(|own| own.first > 0).map(|own| (own.id, own.last)).collect();
+        let is_known = |entry: &&Entry| known.contains(&(entry.id, entry.last));
+        let is_rival = |entry: &Entry| {
+            entry.last > self.base
+                && !is_known(&entry)
+                && entry.identities().any(|identity| identities.contains(&identity))
         };
-        let ids: HashSet<_> = ledger.entries.iter().map(|entry| entry.id).collect();
-        let is_lost = |entry: &Entry| entry.first > 0 && !ids.contains(&entry.id);
-        if !self.resets
-            && (ledger.version < self.base
-                || ledger.entries.iter().any(is_taken)
-                || self.entries.iter().any(is_lost))
-        {
-            bail!(
-                CommitFailed,
-                "another load has taken the same input meanwhile, or the table was overwritten or rolled back; run this one again"
-            );
+        let is_intact = ledger.version >= self.base
+            && ledger.entries.iter().filter(is_known).count() == known.len();
+        if !self.resets && (!is_intact || ledger.entries.iter().any(is_rival)) {
+            bail!(CommitFailed, "{OVERTAKEN}");
         }
         ledger.apply(self, sequence);
         let text = STANDARD_NO_PAD.encode(LEDGER.encode(&ledger)?);
@@ -149,22 +162,23 @@ impl Delta {
 
 impl Ledger {
     pub(crate) fn of(table: &Table, branch: &str) -> Result<Self> {
-        let mut ledger = Self { table_uuid: table.metadata.uuid(), ..Self::default() };
-        // A new branch starts from main.
-        let text = [branch, MAIN_BRANCH]
-            .map(|branch| table.metadata.properties().get(&format!("{PROPERTY_PREFIX}{branch}")));
-        let stored = text
-            .into_iter()
-            .flatten()
-            .next()
-            .map(|text| decode::<Self>(&LEDGER, text))
-            .transpose()?;
+        let empty = Self { table_uuid: table.metadata.uuid(), ..Self::default() };
         let history: Vec<_> = table.ancestry(table.head(branch)).collect();
-        let (Some(stored), Some(oldest)) =
-            (stored.filter(|stored| stored.table_uuid == ledger.table_uuid), history.last())
-        else {
-            return Ok(ledger);
+        let Some(oldest) = history.last() else {
+            return Ok(empty);
         };
+        let mut all = BTreeMap::new();
+        for (key, text) in table.metadata.properties() {
+            if let Some(name) = key.strip_prefix(PROPERTY_PREFIX) {
+                // A table that is made from another inherits its properties.
+                all.extend(
+                    Some((name, decode::<Self>(&LEDGER, text)?))
+                        .filter(|(_, stored)| stored.table_uuid == empty.table_uuid),
+                );
+            }
+        }
+        // A new branch starts from main.
+        let stored = all.remove(branch).or_else(|| all.remove(MAIN_BRANCH)).unwrap_or(empty);
         // Nothing tells what became of the commits up to this one.
         let unseen = oldest.sequence_number() - 1;
         let deltas = history.iter().filter_map(|snapshot| {
@@ -173,34 +187,55 @@ impl Ledger {
                 snapshot.summary().additional_properties.get(LOAD_KEY)?,
             ))
         });
-        if deltas
-            .clone()
-            .next()
-            .map_or(stored.version <= unseen, |(sequence, _)| sequence == stored.version)
-        {
-            return Ok(stored);
-        }
-        let old = stored.entries.into_iter().filter(|entry| entry.first <= unseen);
-        let settled = |entry: Entry| {
-            if entry.last <= unseen {
-                entry
-            } else {
-                Entry { reached: Reached::Unknown, last: entry.first, ..entry }
+        let newest = deltas.clone().next().map(|(sequence, _)| sequence);
+        let mut ledger = stored;
+        if newest.map_or(ledger.version > unseen, |sequence| sequence != ledger.version) {
+            ledger.rewind(unseen, oldest.timestamp_ms());
+            for (sequence, text) in deltas.rev() {
+                ledger.apply(&Delta::parse(text)?, sequence);
             }
-        };
-        ledger.horizon = stored.horizon;
-        ledger.entries = old.map(settled).collect();
-        ledger.version = ledger.entries.iter().map(|entry| entry.last).max().unwrap_or(0);
-        for (sequence, text) in deltas.rev() {
-            ledger.apply(&Delta::parse(text)?, sequence);
+        }
+        // Main may have been moved to a branch's loads, whose snapshots have expired since.
+        if branch == MAIN_BRANCH {
+            let others = all.into_values().flat_map(|other| other.entries);
+            ledger.doubt(
+                others
+                    .filter(|entry| entry.first <= unseen)
+                    .map(|entry| Entry { last: entry.last.min(unseen), ..entry }),
+            );
         }
         Ok(ledger)
+    }
+
+    /// Goes back to what it was after a sequence number, which was given out by `millis`.
+    fn rewind(&mut self, sequence: i64, millis: i64) {
+        self.entries.retain(|entry| entry.first <= sequence);
+        for entry in self.entries.iter_mut().filter(|entry| entry.last > sequence) {
+            (entry.reached, entry.last) = (Reached::Unknown, entry.first);
+        }
+        self.version = self.entries.iter().map(|entry| entry.last).max().unwrap_or(0);
+        if self.reset > sequence {
+            (self.reset, self.horizon) =
+                (0, (sequence > 0).then(|| (millis + 1).saturating_mul(1_000_000)));
+        }
+    }
+
+    /// Takes in entries that the branch may or may not have.
+    fn doubt(&mut self, others: impl Iterator<Item = Entry>) {
+        let own: HashMap<_, _> = self.entries.iter().map(|entry| (entry.id, entry.last)).collect();
+        let is_news = |entry: &Entry| entry.last > *own.get(&entry.id).unwrap_or(&self.reset);
+        let mut news: HashMap<_, _> = others
+            .filter(is_news)
+            .map(|entry| (entry.id, Entry { reached: Reached::Unknown, ..entry }))
+            .collect();
+        self.entries.iter_mut().for_each(|entry| *entry = news.remove(&entry.id).unwrap_or(*entry));
+        self.entries.splice(..0, news.into_values());
     }
 
     fn apply(&mut self, delta: &Delta, sequence: i64) {
         let forgotten: HashSet<_> = delta.forgotten.iter().collect();
         let times = self.entries.iter().filter_map(|entry| match entry.reached {
-            Reached::File(seen) if seen.head == 0 && forgotten.contains(&entry.id) => {
+            Reached::File(seen) if seen.head.is_none() && forgotten.contains(&entry.id) => {
                 Some(seen.modified)
             }
             _ => None,
@@ -216,5 +251,6 @@ impl Ledger {
         };
         self.entries.extend(delta.entries.iter().map(stamp));
         self.version = sequence;
+        self.reset = if delta.resets { sequence } else { self.reset };
     }
 }

@@ -29,7 +29,7 @@ use uuid::Uuid;
 pub use batch::Checkpoint;
 pub(crate) use branch::{empty_snapshot, send};
 pub(crate) use edit::{Added, Editor};
-pub(crate) use ledger::{Delta, Entry, LOAD_KEY, Ledger, Reached, Seen, dirty_key};
+pub(crate) use ledger::{Delta, Entry, LOAD_KEY, Ledger, OVERTAKEN, Reached, Seen, dirty_key};
 pub use overwrite::Removal;
 pub(crate) use proof::PROOF_PREFIX;
 pub(crate) use replace::{Attempt, Draft, replace};

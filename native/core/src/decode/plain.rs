@@ -16,7 +16,7 @@ use crate::records::shape::MAX_DEPTH;
 use crate::schema::position_of;
 use crate::{Field, Kind, Result, Type};
 
-pub(crate) const FINER_THAN_MICROS: &str = "is finer than a microsecond; pass --truncate-nanos, or give the column --type timestamp_ns in a table of format version 3";
+pub(crate) const FINER_THAN_MICROS: &str = "is finer than a microsecond; pass --truncate-nanos, or give the column --type timestamp_ns or timestamptz_ns in a table of format version 3";
 
 /// How exactly the values of such a file are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,12 +26,24 @@ pub(crate) enum Plain {
 }
 
 impl ParquetFile {
-    /// Its columns. All are optional, and nanoseconds are taken for microseconds.
+    /// The places and names of the columns that have no type, and nothing but nulls.
+    pub(crate) fn voids(&self) -> Vec<(usize, String)> {
+        let columns = self.annotated.root_schema().get_fields().iter().enumerate();
+        let voids = columns.filter(|(_, own)| {
+            own.get_basic_info().logical_type_ref() == Some(&LogicalType::Unknown)
+        });
+        voids.map(|(at, own)| (at, own.name().into())).collect()
+    }
+
+    /// Its other columns. All are optional, and nanoseconds are taken for microseconds.
     pub(crate) fn columns(&self) -> Result<Vec<Field>> {
         naming(&self.location, || {
             let schema = parquet_to_arrow_schema(&self.annotated, None)?;
             let mut leaves = self.annotated.columns().iter();
-            schema.fields().iter().map(|own| field(own, own.name(), &mut leaves, 0)).collect()
+            let all = schema.fields().iter().map(|own| field(own, own.name(), &mut leaves, 0));
+            let (mut all, voids) = (all.collect::<Result<Vec<_>>>()?, self.voids());
+            all.retain(|column| voids.iter().all(|(_, name)| *name != column.name));
+            Ok(all)
         })
     }
 
@@ -94,7 +106,7 @@ fn leaf_type(ty: &DataType, leaf: &ColumnDescPtr) -> Option<Type> {
     use DataType as A;
     let kind = match ty {
         A::Boolean => Kind::Boolean,
-        // A column of nothing but nulls is stored as integers.
+        // A nested field of nothing but nulls is stored as integers.
         A::Null if leaf.physical_type() == Physical::INT32 => Kind::Int,
         A::Int8 | A::Int16 | A::Int32 | A::UInt8 | A::UInt16 => Kind::Int,
         A::Int64 | A::UInt32 | A::UInt64 => Kind::Long,

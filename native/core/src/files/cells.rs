@@ -3,13 +3,16 @@
 use super::collector::{Collector, check_text};
 use super::syntax::{Records, Syntax};
 use crate::error::bail;
-use crate::{Error, Result, RowKind};
+use crate::{Error, ErrorKind, Result, RowKind};
 
 /// Files that were joined repeat their header.
 #[inline]
 pub(super) fn is_header(record: &Records, header: &[String]) -> bool {
     let is_same = |(cell, name): (&[u8], &String)| {
-        cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(cell) == name.as_bytes()
+        // After a byte-order mark, quotes are part of the cell.
+        let marked = cell.strip_prefix("\u{feff}".as_bytes());
+        let unquoted = marked.and_then(|cell| cell.strip_prefix(b"\"")?.strip_suffix(b"\""));
+        unquoted.or(marked).unwrap_or(cell).eq_ignore_ascii_case(name.as_bytes())
     };
     header.len() > 1 && record.len() == header.len() && record.cells().zip(header).all(is_same)
 }
@@ -40,10 +43,14 @@ pub(super) fn read(
             if is_suspect {
                 check_text(records.raw())?;
                 if syntax.is_misquoted(records.raw()) {
-                    bail!(
-                        InvalidData,
-                        "a quote is not closed, or text follows it; a quote inside a quoted cell is written twice"
-                    );
+                    // It may have swallowed good records, so no policy sets it aside.
+                    let is_long = records.raw().trim_ascii_end().contains(&syntax.newline);
+                    let kind =
+                        if is_long { ErrorKind::InvalidArgument } else { ErrorKind::InvalidData };
+                    return Err(Error::new(
+                        kind,
+                        "a quote is not closed, or text follows it; write a quote inside a quoted cell twice, or pass --quote none",
+                    ));
                 }
             }
             let is_stray = |(at, cell): (usize, &[u8])| {
@@ -55,7 +62,7 @@ pub(super) fn read(
             {
                 bail!(
                     InvalidData,
-                    "it has {} cells for {} named columns; check --delimiter and --header-line, or set such lines aside with -o dirty.policy=table",
+                    "it has {} cells for {} named columns; check --delimiter, --header-line and --sample-size, or set such lines aside with -o dirty.policy=table",
                     records.len(),
                     collector.builders.len() - absent.len()
                 );

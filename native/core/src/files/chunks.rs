@@ -47,6 +47,8 @@ pub(crate) struct Chunks {
     /// Whether the range ends at a line break that was not known to end a record.
     is_cut: bool,
     rest: Vec<u8>,
+    /// Whether the file's last record has been read, and had no line end.
+    pub(crate) lacks_end: bool,
     pub(crate) cursor: Cursor,
 }
 
@@ -103,14 +105,15 @@ impl Text {
             is_growing: input.is_growing && self.packing == Packing::Plain,
             is_cut: self.is_seekable() && until < input.found.size,
             rest: Vec::new(),
+            lacks_end: false,
             cursor: from,
         })
     }
 }
 
 impl Chunks {
-    pub(crate) fn of_size(self, chunk_bytes: usize) -> Self {
-        Self { chunk_bytes, ..self }
+    pub(crate) fn at_most(self, chunk_bytes: usize) -> Self {
+        Self { chunk_bytes: chunk_bytes.min(self.chunk_bytes), ..self }
     }
 
     /// How many of the file's own bytes it has read.
@@ -150,6 +153,7 @@ impl Chunks {
             }
         };
         self.rest = bytes.split_off(length);
+        self.lacks_end |= bytes.last().is_some_and(|last| !b"\r\n".contains(last));
         let start = self.cursor;
         self.cursor = Cursor {
             offset: start.offset + length as u64,

@@ -1,6 +1,8 @@
 //! Gives each column its name, its type and its rules. The user's word goes before the table's,
 //! and that before the sample's.
 
+use std::collections::{BTreeSet, HashMap};
+
 use iceberg::spec::Schema;
 
 use super::evidence::{Evidence, NULL_WORDS, Sighting};
@@ -94,12 +96,13 @@ impl Named {
             ),
         };
         let mut places = Vec::new();
+        let mut known: HashMap<_, _> =
+            all.iter().zip(0..).map(|(column, at)| (column.name.to_lowercase(), at)).collect();
         for (number, written) in (1..).zip(names) {
             let is_nameless = written.is_empty();
             let name = if is_nameless { format!("column_{number}") } else { written };
             let name = find_column(&name, stored).map_or(name, |at| stored[at].name.clone());
-            let at =
-                position_of(&name, all.iter().map(|column| &*column.name)).unwrap_or(all.len());
+            let at = *known.entry(name.to_lowercase()).or_insert(all.len());
             if places.contains(&Some(at)) {
                 bail!(
                     InvalidData,
@@ -120,14 +123,12 @@ impl Named {
     /// A spreadsheet saves the empty columns beside a table too. Only one file's can be without
     /// values, and they come after those of the earlier files.
     pub(super) fn drop_unused(all: &mut Vec<Self>, places: &mut [Option<usize>]) {
-        while let Some(unused) =
-            all.iter().rposition(|column| column.is_nameless && column.evidence.count == 0)
-        {
-            all.remove(unused);
-            places.iter_mut().for_each(|place| {
-                *place = place.filter(|at| *at != unused).map(|at| at - usize::from(at > unused))
-            });
-        }
+        let is_used = |column: &Self| !column.is_nameless || column.evidence.count > 0;
+        let mut numbers = 0..;
+        let kept: Vec<_> =
+            all.iter().map(|column| is_used(column).then(|| numbers.next()).flatten()).collect();
+        places.iter_mut().for_each(|place| *place = place.and_then(|at| kept[at]));
+        all.retain(is_used);
     }
 }
 
@@ -215,10 +216,11 @@ impl Typing<'_> {
     pub(super) fn of_cells(
         &mut self,
         named: &[Named],
-        has_semicolons: bool,
+        delimiters: &BTreeSet<u8>,
         trims: bool,
     ) -> Result<Vec<(Field, Rules)>> {
         let (settings, all) = (self.settings, || named.iter().map(|column| &column.evidence));
+        let has_semicolons = delimiters.contains(&b';');
         let is_numeric =
             |evidence: &&Evidence| evidence.is_numeric(false) || evidence.is_numeric(true);
         let file_comma = shared(all().filter(is_numeric).filter_map(Evidence::comma));
@@ -238,7 +240,13 @@ impl Typing<'_> {
             // Among numbers with a point, 1,2 is more likely a list.
             let own =
                 evidence.comma().filter(|comma| !comma || file_comma.is_some() || has_semicolons);
-            let comma = settings.decimal_comma.or(own).or(file_comma);
+            // Where commas part the cells, 1.234 has a decimal point whatever other columns have.
+            let has_point =
+                evidence.ambiguous_number.as_ref().is_some_and(|seen| seen.value.contains('.'));
+            let borrowed =
+                file_comma.filter(|comma| !(*comma && has_point && delimiters.contains(&b',')));
+            let comma = settings.decimal_comma.or(own).or(borrowed);
+            let is_unshown = comma.is_none();
             let comma = comma.or(evidence
                 .ambiguous_number
                 .is_none()
@@ -261,13 +269,31 @@ impl Typing<'_> {
                 ));
             }
             let comma = comma.unwrap_or(false);
+            let number = evidence
+                .ambiguous_number
+                .as_ref()
+                .filter(|_| settings.decimal_comma.is_none() && is_number(&field.ty));
+            let date = evidence.ambiguous_date.as_ref().filter(|_| {
+                rules.order.is_none() && field.ty.kind != Kind::String && !evidence.is_dotted()
+            });
+            if let Some(seen) = number.or(date).filter(|_| delimiters.len() > 1) {
+                return Err(stop(
+                    seen,
+                    "can be read in two ways, and files with different delimiters need not agree; load them one after the other, or pass --decimal or --date-order",
+                ));
+            }
+            if let Some(seen) = number.filter(|_| own.is_none() && comma == has_point) {
+                self.notes.push(format!("column `{name}`: {} is read as thousands, by the decimal mark of other columns; see --decimal", seen.value));
+            }
+            (rules.is_csv, rules.doubts_mark) = (true, is_unshown && has_semicolons);
             rules.style = Style {
                 comma,
                 groups: settings.decimal_comma.is_some()
                     || evidence.numbers[usize::from(comma)].is_grouped
                     || (comma && own.is_some()),
             };
-            rules.order = rules.order.or(evidence.order_or_custom()).or(file_order);
+            rules.order =
+                rules.order.or(evidence.order()).or(file_order.filter(|_| !evidence.is_dotted()));
             rules.trims = trims;
             let is_text = field.ty.kind == Kind::String;
             let words = (0..NULL_WORDS.len())
@@ -281,6 +307,7 @@ impl Typing<'_> {
                     rules.nulls.retain(|word| word != "NA");
                     rules.doubts_na = means_null(0);
                 }
+                rules.doubts_na |= evidence.count == 0 && evidence.null_words[0].is_none();
                 self.tell_of_words(name, evidence, &rules);
             }
             if let Some(seen) = evidence
@@ -321,7 +348,17 @@ impl Typing<'_> {
     }
 
     /// A Parquet column can only be widened.
-    pub(super) fn of_parquet(&mut self, stated: Vec<Field>) -> Result<Vec<(Field, Rules)>> {
+    pub(super) fn of_parquet(
+        &mut self,
+        mut stated: Vec<Field>,
+        voids: &[(usize, String)],
+    ) -> Result<Vec<(Field, Rules)>> {
+        for (at, name) in voids {
+            if position_of(name, stated.iter().map(|column| &*column.name)).is_none() {
+                let ty = self.stored(name).map_or(Kind::String.into(), |stored| stored.ty.clone());
+                stated.insert((*at).min(stated.len()), Field::new(name, ty, true));
+            }
+        }
         let given = self.given(stated.iter().map(|column| &column.name))?;
         let column = |(own, given): (Field, Option<Type>)| {
             let stored = self.stored(&own.name);
@@ -397,8 +434,16 @@ impl Typing<'_> {
             if rules.guessed.is_some() && member.is_some_and(Member::is_mixed) {
                 self.notes.push(format!("the column `{name}` has values of several types, and is kept as text; see --type"));
             }
-            let order = rules.order.or(member.and_then(|member| member.scalars.order_or_custom()));
-            columns.push((field, Rules { counts_days: has_events, order, ..rules }));
+            let order = rules.order.or(member.and_then(|member| member.scalars.order()));
+            columns.push((
+                field,
+                Rules {
+                    counts_days: has_events,
+                    order,
+                    nulls: self.settings.nulls.clone().unwrap_or_default(),
+                    ..rules
+                },
+            ));
         }
         Ok(columns)
     }

@@ -29,7 +29,7 @@ pub(super) struct Numbers {
     pub(super) exceeds_int: bool,
     whole: usize,
     scale: usize,
-    significant: usize,
+    is_inexact: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -70,7 +70,7 @@ impl Numbers {
         self.has_exponent |= digits.has_exponent;
         self.whole = self.whole.max(digits.whole);
         self.scale = self.scale.max(digits.fraction.unwrap_or(0));
-        self.significant = self.significant.max(digits.significant);
+        self.is_inexact = self.is_inexact || !digits.fits_double(plain);
         if digits.fraction.is_some() || digits.has_exponent {
             self.is_real = true;
         } else if digits.whole > 9 {
@@ -81,17 +81,17 @@ impl Numbers {
 
     /// None if no type of number holds them.
     fn ty(&self, has_specials: bool) -> Option<Type> {
-        let is_exact = self.significant <= 17 && self.whole <= 15;
         match self.is_real || has_specials {
             false => (!self.exceeds_long).then(|| Kind::Long.into()),
-            true if is_exact || self.has_exponent || has_specials => Some(Kind::Double.into()),
-            true => (self.whole + self.scale <= 38).then(|| Type {
-                size: 38,
-                scale: self.scale as u32,
-                ..Kind::Decimal.into()
-            }),
+            true if !self.is_inexact => Some(Kind::Double.into()),
+            true => (self.whole + self.scale <= 38 && !self.has_exponent && !has_specials)
+                .then(|| Type { size: 38, scale: self.scale as u32, ..Kind::Decimal.into() }),
         }
     }
+}
+
+fn is_plainly_date(text: &[u8]) -> bool {
+    Moment::parse(text, None).is_some_and(|moment| moment.has_date() && !moment.is_short)
 }
 
 fn note(slot: &mut Option<Sighting>, text: &[u8], place: &dyn Fn() -> String) {
@@ -147,7 +147,7 @@ impl Evidence {
             b'"' if matches!(text, b"NaN" | b"Infinity" | b"-Infinity") => {
                 self.see_number(text, place);
             }
-            b'"' if self.see_moment(text, format, is_top && text.get(2) != Some(&b':'), place) => {}
+            b'"' if self.see_moment(text, format, is_top && is_plainly_date(text), place) => {}
             b'"' => note(&mut self.text, text, place),
             _ => Digits::of(text)
                 .into_iter()
@@ -183,7 +183,8 @@ impl Evidence {
             note(&mut self.ambiguous_number, text, place);
         }
         let is_number = readings != [None, None];
-        self.has_identifier |= is_number && is_identifier(text);
+        let is_code = || text.contains(&b'E') && text.iter().all(u8::is_ascii_alphanumeric);
+        self.has_identifier |= is_number && (is_identifier(text) || is_code());
         is_number
     }
 
@@ -236,15 +237,15 @@ impl Evidence {
     /// The order of day and month, if values show it.
     pub(super) fn order(&self) -> Option<Order> {
         match self.ordered.map(|count| count < self.dates) {
-            [false, true] => Some(Order::Day),
+            // If both occur, the first date of the other kind is refused.
+            [false, true] | [true, true] => Some(Order::Day),
             [true, false] => Some(Order::Month),
-            _ => None,
+            [false, false] => None,
         }
     }
 
-    /// The same, or the day for dates with dots, which have it first wherever they are used.
-    pub(super) fn order_or_custom(&self) -> Option<Order> {
-        self.order().or((self.ambiguous_date.is_some() && !self.is_slashed).then_some(Order::Day))
+    pub(super) fn is_dotted(&self) -> bool {
+        self.ambiguous_date.is_some() && !self.is_slashed
     }
 
     /// Whether it has JSON's numbers or booleans, and other values too.

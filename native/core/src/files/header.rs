@@ -12,6 +12,8 @@ use crate::records::shape::MAX_COLUMNS;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 const RECORDS: usize = 200;
+/// How far below the first row that may be the header the true one is looked for.
+const PREAMBLE: usize = 12;
 
 /// The delimiter of a file with one column: ASCII's unit separator.
 const NO_DELIMITER: u8 = 0x1f;
@@ -31,6 +33,8 @@ pub(super) struct Header {
 
 struct Row {
     line: u64,
+    /// Whether an empty line comes before it.
+    is_apart: bool,
     cells: Vec<String>,
     end: usize,
 }
@@ -42,7 +46,7 @@ impl Row {
 
     /// A spreadsheet pads a title with delimiters.
     fn is_one_text(&self) -> bool {
-        self.filled().count() == 1 && !self.cells[0].trim().is_empty()
+        self.filled().count() == 1 && (self.cells.len() > 2 || !self.cells[0].trim().is_empty())
     }
 }
 
@@ -60,7 +64,15 @@ fn rows(text: &[u8], start: usize, syntax: Syntax) -> Vec<Row> {
             .take(MAX_COLUMNS + 1)
             .map(|cell| String::from_utf8_lossy(cell).into_owned());
         let is_crlf = text[..span.end].ends_with(b"\r") && text.get(span.end) == Some(&b'\n');
-        rows.push(Row { line, cells: cells.collect(), end: span.end + usize::from(is_crlf) });
+        let is_apart = rows.last().is_some_and(|last: &Row| {
+            syntax.lines(&text[last.end.min(span.start)..span.start]) > 0
+        });
+        rows.push(Row {
+            line,
+            is_apart,
+            cells: cells.collect(),
+            end: span.end + usize::from(is_crlf),
+        });
     }
     rows
 }
@@ -76,24 +88,37 @@ fn regularity(rows: &[Row]) -> Option<(usize, usize)> {
     (first == 0 || singles < count).then_some((count, width))
 }
 
-/// Of the columns that are not text in `below`, how many `row` has text in, and how many a value.
-fn contrast(row: &Row, below: &[Row]) -> (usize, usize) {
-    let (mut names, mut values) = (0, 0);
+/// Whether there are values among the cells, and none is text.
+fn is_typed<'a>(cells: impl IntoIterator<Item = &'a String>, settings: &Settings) -> bool {
+    let (mut evidence, nulls, format) =
+        (Evidence::default(), settings.nulls.as_deref(), settings.rules.format.as_deref());
+    for cell in cells {
+        evidence.see_cell(cell.as_bytes(), nulls, format, &String::new);
+        if evidence.text.is_some() {
+            return false;
+        }
+    }
+    evidence.count > 0
+}
+
+/// Of the columns that are not text in `below`, those that `row` has text in, and how many a value.
+fn contrast(row: &Row, below: &[Row], settings: &Settings) -> (Vec<usize>, usize) {
+    let (mut names, mut values) = (Vec::new(), 0);
     for (at, cell) in row.cells.iter().enumerate().filter(|(_, cell)| !cell.trim().is_empty()) {
-        let mut evidence = Evidence::default();
-        let is_typed = |evidence: &Evidence| evidence.count > 0 && evidence.text.is_none();
-        let cells = below.iter().filter_map(|row| row.cells.get(at));
-        cells.for_each(|cell| evidence.see_cell(cell.as_bytes(), None, None, &String::new));
-        if is_typed(&evidence) {
-            evidence.see_cell(cell.as_bytes(), None, None, &String::new);
-            *(if is_typed(&evidence) { &mut values } else { &mut names }) += 1;
+        let column = || below.iter().filter_map(|row| row.cells.get(at));
+        if !is_typed(column(), settings) {
+            continue;
+        } else if !is_typed([cell].into_iter().chain(column()), settings) {
+            names.push(at);
+        } else if is_typed([cell], settings) {
+            values += 1;
         }
     }
     (names, values)
 }
 
 /// The number of the header among the rows.
-fn locate(rows: &[Row], width: usize) -> Result<usize> {
+fn locate(rows: &[Row], width: usize, settings: &Settings) -> Result<usize> {
     let is_regular = |row: &&Row| row.cells.len() == width;
     let ends_empty =
         rows.iter().filter(is_regular).all(|row| row.cells[width - 1].trim().is_empty());
@@ -106,24 +131,51 @@ fn locate(rows: &[Row], width: usize) -> Result<usize> {
             && (width == 1 || !row.is_one_text())
     };
     let mut at = rows.iter().position(may_head).unwrap_or(0);
-    // A title may have as many cells as the header, and then stands apart from it.
-    if let [title, next, below @ ..] = &rows[at..]
-        && may_head(next)
-        && let (names @ 1.., 0) = contrast(next, below)
-        && next.cells.iter().map(|cell| cell.trim()).ne(title.cells.iter().map(|cell| cell.trim()))
-    {
-        if next.line > title.line + 1 || title.cells[0].starts_with("# ") {
-            at += 1;
-        } else if names > 1 && below.len() > 2 {
+    // A title or a preamble may have as many cells as the header.
+    let (start, first) = (at, &rows[at]);
+    for (next, row) in rows.iter().enumerate().skip(start + 1).take(PREAMBLE) {
+        let is_repeat = row
+            .filled()
+            .map(|cell| cell.trim().to_lowercase())
+            .eq(first.filled().map(|cell| cell.trim().to_lowercase()));
+        if is_repeat || !may_head(row) || row.filled().count() < first.filled().count() {
+            continue;
+        }
+        let (names, values) = contrast(row, &rows[next + 1..], settings);
+        let has_value =
+            |above: &Row| names.iter().any(|at| is_typed(above.cells.get(*at), settings));
+        if names.is_empty() || values > 0 || rows[start + 1..next].iter().any(has_value) {
+            continue;
+        }
+        let is_title = first.filled().count() + usize::from(first.cells[0].is_empty())
+            < row.filled().count()
+            || first.cells[0].starts_with("# ")
+            || first.filled().any(|cell| is_typed([cell], settings));
+        if is_title || (row.is_apart && names.len() > 1) {
+            at = next;
+            break;
+        } else if rows.len() > next + 2 && (next == start + 1 || row.is_apart) {
             bail!(
                 InvalidData,
                 "line {} or line {} may be the header; pass --header-line with its number",
-                title.line,
-                next.line
+                first.line,
+                row.line
             );
         }
     }
-    let (line, (names, values)) = (rows[at].line, contrast(&rows[at], &rows[at + 1..]));
+    let (line, (names, values)) = (rows[at].line, contrast(&rows[at], &rows[at + 1..], settings));
+    let names = names.len();
+    // One word above two columns of text may be the name of a column whose cells have the delimiter.
+    if let [above] = &rows[..at]
+        && (width, names, rows[at].is_apart) == (2, 0, false)
+        && !above.cells[0].trim().contains(' ')
+    {
+        bail!(
+            InvalidData,
+            "line {} or line {line} may be the header; pass --header-line with its number, and --delimiter",
+            above.line
+        );
+    }
     if let Some(other) =
         rows[..at].iter().rfind(|row| row.filled().count() > 1).filter(|_| names == 0)
     {
@@ -160,8 +212,12 @@ impl Header {
             let end = memchr::memchr_iter(newline, text).nth(line as usize - 2);
             start = end.map_or(text.len(), |end| end + 1);
         }
-        let syntax =
-            |delimiter, is_padded| Syntax { newline, delimiter: Some(delimiter), is_padded };
+        let syntax = |delimiter, is_padded| Syntax {
+            newline,
+            delimiter: Some(delimiter),
+            is_padded,
+            has_quotes: settings.has_quotes,
+        };
         let delimiter = match given {
             Some(delimiter) => delimiter,
             None => Self::delimiter(|delimiter| rows(text, start, syntax(delimiter, true)))?,
@@ -172,7 +228,7 @@ impl Header {
         }
         let at = match settings.header_line {
             Some(_) => 0,
-            None => locate(&found, regularity(&found).map_or(1, |(_, width)| width))?,
+            None => locate(&found, regularity(&found).map_or(1, |(_, width)| width), settings)?,
         };
         let (row, lines) = (&found[at], |end| syntax(delimiter, false).lines(&text[..end]));
         if row.cells.len() > MAX_COLUMNS {
@@ -208,8 +264,11 @@ impl Header {
             let is_value = |cell: &String| {
                 cell.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
             };
-            (first == 0 || width > 2 || !rows[first].cells.iter().all(is_value))
-                .then_some((count, width, delimiter))
+            (first == 0
+                || rows[first - 1].cells.len() > 1
+                || width > 2
+                || !rows[first].cells.iter().all(is_value))
+            .then_some((count, width, delimiter))
         };
         let mut scores: Vec<_> = DELIMITERS.into_iter().filter_map(score).collect();
         scores.sort_unstable();

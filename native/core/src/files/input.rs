@@ -26,8 +26,7 @@ pub(crate) struct Input {
     pub(crate) found: Found,
     /// What messages call it.
     pub(crate) name: String,
-    /// Whether more may be appended, so that a last line with no end is not yet a record. Such a file
-    /// may be renamed too, and another must not be read in its place.
+    /// Whether more may be appended, so that a last line with no end is not yet a record.
     pub(crate) is_growing: bool,
 }
 
@@ -60,22 +59,22 @@ impl Packing {
 }
 
 /// The encoding that a byte-order mark or the first bytes show.
-pub(super) fn encoding_of(start: &[u8]) -> &'static Encoding {
+pub(super) fn encoding_of(start: &[u8], is_whole: bool) -> &'static Encoding {
     let zeros = |first: usize| {
         start.iter().skip(first).step_by(2).take(64).filter(|byte| **byte == 0).count()
     };
-    let (mut is_invalid, mut is_wide) = (false, false);
+    // A pair of Windows-1252's characters may happen to be UTF-8, and a file of UTF-8 may be damaged.
+    let (mut invalid, mut wide) = (0, 0);
     for chunk in start.utf8_chunks() {
-        is_wide |= !chunk.valid().is_ascii();
-        // The last character may be cut short.
-        is_invalid |= !chunk.invalid().is_empty()
-            && chunk.invalid().as_ptr_range().end != start.as_ptr_range().end;
+        wide += chunk.valid().bytes().filter(|byte| *byte >= 0xc0).count();
+        let is_cut = !is_whole && chunk.invalid().as_ptr_range().end == start.as_ptr_range().end;
+        invalid += if is_cut { 0 } else { chunk.invalid().len().min(1) };
     }
     match (Encoding::for_bom(start), zeros(0), zeros(1)) {
         (Some((encoding, _)), ..) => encoding,
         (_, even, odd) if odd > 4 * even + 1 => UTF_16LE,
         (_, even, odd) if even > 4 * odd + 1 => UTF_16BE,
-        _ if is_invalid && !is_wide => WINDOWS_1252,
+        _ if invalid > 0 && invalid >= wide => WINDOWS_1252,
         _ => UTF_8,
     }
 }
@@ -100,7 +99,7 @@ impl Input {
         let file = File::open(&location)
             .and_then(|file| Ok((Found::local(&location, &file.metadata()?).inode, file)));
         match file {
-            Ok((inode, _)) if self.is_growing && ![0, inode].contains(&self.found.inode) => {
+            Ok((inode, _)) if ![0, inode].contains(&self.found.inode) => {
                 bail!(Corrupt, "it has been replaced")
             }
             Ok((_, file)) => Ok(Box::new(Local { file, left })),
@@ -109,6 +108,20 @@ impl Input {
             }
             Err(error) => bail!(Storage, "{error}"),
         }
+    }
+
+    /// Fails if another file has taken its name. A worker, which may be on another machine, has no
+    /// inode to go by.
+    pub(crate) fn check(&self, storage: &Storage) -> Result<()> {
+        let is_same = |now: Found| match (self.found.is_local(), self.found.inode) {
+            (false, _) => now == self.found,
+            (true, 0) => self.is_growing || now.size == self.found.size,
+            (true, inode) => now.inode == inode,
+        };
+        if !storage.look_at(&self.found.location)?.is_none_or(is_same) {
+            bail!(Corrupt, "it has been replaced or changed");
+        }
+        Ok(())
     }
 
     pub(crate) fn bytes(&self, storage: &Storage, range: Range<u64>) -> Result<Vec<u8>> {

@@ -19,6 +19,8 @@ pub(super) struct Member {
     element: Option<Box<Member>>,
     /// At the top, how many members there are on all levels.
     total: usize,
+    /// At the top, the columns that are text or maps, whatever is in them.
+    pub(super) opaque: Vec<String>,
 }
 
 struct Walk<'a> {
@@ -58,14 +60,19 @@ impl Member {
                 if walk.total == MAX_COLUMNS {
                     bail!(
                         InvalidData,
-                        "the records have more than {MAX_COLUMNS} columns and fields"
+                        "the records have more than {MAX_COLUMNS} columns and fields; --type string keeps a column's objects as text"
                     );
                 }
                 walk.total += 1;
                 members.push(Self { name: name.to_string(), ..Self::default() });
             }
             let at = at.unwrap_or(members.len() - 1);
-            members[at].see(*value, walk)?;
+            if !self.opaque.iter().any(|other| other.eq_ignore_ascii_case(name)) {
+                let is_top = walk.depth == 0;
+                members[at]
+                    .see(*value, walk)
+                    .map_err(|error| if is_top { error.in_column(name) } else { error })?;
+            }
         }
         Ok(())
     }

@@ -15,8 +15,9 @@ use crate::columns::row_count;
 use crate::decode::{Batches, Io, ParquetFile, Plain};
 use crate::filter::Filter;
 use crate::storage::Storage;
-use crate::{Error, ErrorKind, Position, Result, Rows};
+use crate::{Error, ErrorKind, Field, Position, Result, Rows};
 
+const CHUNK_CELLS: usize = 4 << 20;
 const READ_AHEAD_BYTES: usize = 64 << 20;
 
 impl Input {
@@ -32,13 +33,25 @@ impl Input {
 }
 
 impl FilePlan {
+    /// A short line still takes a value in every column.
+    fn sized(&self, chunks: Chunks) -> Chunks {
+        fn count(fields: &[Field]) -> usize {
+            fields.iter().map(|field| 1 + count(&field.ty.children)).sum()
+        }
+        chunks.at_most(CHUNK_CELLS * 8 / count(&self.columns).max(1))
+    }
+
     /// All of a part that is text.
     pub(crate) fn chunks(&self, storage: &Storage, part: usize) -> Result<Option<Chunks>> {
         let part = &self.parts[part];
         let open = |text: &super::chunks::Text| {
             text.chunks(&part.input, storage, part.from, part.until.unwrap_or(u64::MAX))
         };
-        part.text().map(open).transpose().map_err(|error| part.input.naming(error))
+        part.text()
+            .map(open)
+            .map(|chunks| chunks.map(|chunks| self.sized(chunks)))
+            .transpose()
+            .map_err(|error| part.input.naming(error))
     }
 
     /// The columns and the [extras](Self::extras) of a chunk's rows, in storage form. `lines` counts
@@ -164,6 +177,7 @@ impl FileRows {
     fn open(&self, Task { part: number, bytes }: &Task) -> Result<Open> {
         let (plan, storage) = (&self.scan.plan, &self.storage);
         let part = &plan.parts[*number];
+        part.input.check(storage)?;
         let Some(text) = part.text() else {
             return Ok(Open::Groups(Box::new(plan.groups(storage, *number, bytes)?)));
         };
@@ -176,7 +190,7 @@ impl FileRows {
             false => text.align(&part.input, storage, bytes.end)?,
         };
         Ok(Open::Chunks(
-            text.chunks(&part.input, storage, from, until)?,
+            plan.sized(text.chunks(&part.input, storage, from, until)?),
             from.offset,
             OnceCell::new(),
         ))

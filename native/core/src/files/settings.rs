@@ -11,7 +11,7 @@ use crate::records::moment::{Order, offset};
 use crate::{Kind, Result, Type};
 
 /// Each is a flag of the command, and a key of a job's source. Types are under `type.`.
-pub(crate) const NAMES: [&str; 17] = [
+pub(crate) const NAMES: [&str; 18] = [
     "columns",
     "date-format",
     "date-order",
@@ -24,6 +24,7 @@ pub(crate) const NAMES: [&str; 17] = [
     "max-record-size",
     "multiline",
     "null",
+    "quote",
     "sample-size",
     "source-table",
     "time-unit",
@@ -49,6 +50,7 @@ pub(crate) struct Settings {
     /// Names in place of the header's.
     pub(super) columns: Vec<String>,
     pub(super) keeps_names: bool,
+    pub(super) has_quotes: bool,
     pub(super) is_multiline: bool,
     pub(super) nulls: Option<Vec<String>>,
     pub(super) decimal_comma: Option<bool>,
@@ -100,6 +102,12 @@ impl Settings {
                 "`date-format` must be a pattern such as %Y%m%d, not '{format}'"
             );
         }
+        if format.is_some_and(|format| format.contains("%Z")) {
+            bail!(
+                InvalidArgument,
+                "`date-format` cannot have %Z, since a zone's name does not tell its offset"
+            );
+        }
         let record_bytes = options.size("max-record-size")?.unwrap_or(16 << 20);
         if !(1 << 10..=512 << 20).contains(&record_bytes) {
             bail!(InvalidArgument, "`max-record-size` must be between 1kb and 512mb");
@@ -111,6 +119,9 @@ impl Settings {
             delimiter: options.get("delimiter").map(delimiter).transpose()?,
             header_line: options.number("header-line")?,
             columns: options.list("columns"),
+            has_quotes: options
+                .choice("quote", &[("double", true), ("none", false)])?
+                .unwrap_or(true),
             keeps_names: options.flag("keep-names", false)?,
             is_multiline: options.flag("multiline", false)?,
             nulls: options.get("null").map(|_| options.list("null")),

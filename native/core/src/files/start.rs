@@ -30,7 +30,13 @@ fn extend(bytes: &mut Vec<u8>, stream: &mut Stream, count: usize) -> Result<bool
 }
 
 impl Start {
-    pub(super) fn of(input: &Input, storage: &Storage, settings: &Settings) -> Result<Self> {
+    /// It looks at up to `sample` bytes for one that tells the encoding.
+    pub(super) fn of(
+        input: &Input,
+        storage: &Storage,
+        settings: &Settings,
+        sample: usize,
+    ) -> Result<Self> {
         let mut bytes = input.bytes(storage, 0..input.found.size.min(START_BYTES as u64))?;
         let packing = Packing::of(&bytes)?;
         if packing != Packing::Plain {
@@ -54,7 +60,16 @@ impl Start {
         }
         let named =
             settings.encoding.as_ref().and_then(|label| Encoding::for_label(label.as_bytes()));
-        let encoding = named.unwrap_or_else(|| encoding_of(&bytes));
+        let mut is_whole = bytes.len() < START_BYTES;
+        if named.is_none() && !is_whole && sample > START_BYTES && bytes.is_ascii() {
+            bytes.clear();
+            is_whole = extend(
+                &mut bytes,
+                &mut input.unpacked(storage, packing, Default::default())?,
+                sample,
+            )?;
+        }
+        let encoding = named.unwrap_or_else(|| encoding_of(&bytes, is_whole && !input.is_growing));
         let is_growing = input.is_growing && packing == Packing::Plain;
         let (mut stream, mut text) =
             (input.text(storage, packing, encoding, Default::default())?, Vec::new());
@@ -125,7 +140,8 @@ impl Start {
                 let has_events =
                     format.map_or(first.is_some(), |format| format == Format::Debezium);
                 let table = has_events.then(|| first.and_then(|event| event.table()));
-                let syntax = Syntax { newline, delimiter: None, is_padded: false };
+                let syntax =
+                    Syntax { newline, delimiter: None, is_padded: false, has_quotes: false };
                 return Ok(Self::Lines(
                     text_of(syntax),
                     Cursor { offset: start as u64, lines: 0 },
@@ -134,6 +150,9 @@ impl Start {
             }
         }
         let header = Header::find(&text, start, newline, settings)?;
+        if let Some(line @ 1..) = settings.header_line.filter(|_| header.is_none() && !is_growing) {
+            bail!(InvalidArgument, "it has nothing on line {line}, which --header-line names");
+        }
         Ok(header.map_or(Self::Empty, |header| Self::Csv(text_of(header.syntax), header)))
     }
 }

@@ -1,5 +1,7 @@
 //! Looks at the start of every file, and at a sample of the records, to make a plan.
 
+use std::collections::BTreeSet;
+
 use super::cells::is_header;
 use super::chunks::{Chunk, Cursor, Text};
 use super::columns::{Named, Typing, unite};
@@ -17,7 +19,7 @@ use crate::decode::{Io, ParquetFile, Plain};
 use crate::error::bail;
 use crate::records::{Column, Members};
 use crate::storage::Storage;
-use crate::{ErrorKind, Field, Result, RowKind};
+use crate::{ErrorKind, Field, Kind, Result, RowKind, Type};
 
 const CSV_SAMPLE: usize = 2 << 20;
 /// JSON has no header, so only its records show its columns.
@@ -70,8 +72,12 @@ struct Surveyor<'a> {
     stated: Vec<Field>,
     last_schema: String,
     events: Events,
-    has_semicolons: bool,
+    /// The columns that a Parquet file has with no type, each with its place.
+    voids: Vec<(usize, String)>,
+    delimiters: BTreeSet<u8>,
     is_padded: bool,
+    /// The table of an event that was left out. It has none once an event is taken.
+    other_table: Option<Option<String>>,
     notes: Vec<String>,
 }
 
@@ -85,17 +91,8 @@ impl Survey {
     ) -> Result<Self> {
         let events =
             Events { picked: settings.source_table.clone(), only: None, keys: sink.keys.into() };
-        let (
-            format,
-            sampled,
-            named,
-            members,
-            stated,
-            last_schema,
-            has_semicolons,
-            is_padded,
-            notes,
-        ) = Default::default();
+        let (format, sampled, named, members, stated, last_schema, delimiters, is_padded, notes) =
+            Default::default();
         let mut survey = Surveyor {
             storage,
             settings,
@@ -107,10 +104,18 @@ impl Survey {
             stated,
             last_schema,
             events,
-            has_semicolons,
+            delimiters,
+            voids: Vec::new(),
+            other_table: None,
             is_padded,
             notes,
         };
+        let is_opaque = |ty: &Type| matches!(ty.kind, Kind::String | Kind::Map);
+        let stored =
+            sink.columns.unwrap_or_default().iter().map(|column| (&column.name, &column.ty));
+        let typed = settings.types.iter().map(|(name, ty)| (name, ty)).chain(stored);
+        survey.members.opaque =
+            typed.filter(|(_, ty)| is_opaque(ty)).map(|(name, _)| name.clone()).collect();
         let mut parts = Vec::new();
         for Wanted { input, from, until } in files {
             let mut part = Part { input, from, until, content: Content::Empty };
@@ -127,20 +132,31 @@ impl Survey {
 
 impl Surveyor<'_> {
     fn finish(self, parts: Vec<Part>) -> Result<Survey> {
-        let Self { settings, sink, events, mut notes, .. } = self;
+        let Self { settings, sink, mut events, mut notes, .. } = self;
+        if let (Some(Some(other)), Some(picked), false) =
+            (&self.other_table, &events.picked, sink.follows)
+        {
+            bail!(
+                InvalidArgument,
+                "the sample has no event of the table {picked}, but some of {other}; see --source-table and --sample-size"
+            );
+        }
         let format = self.format.map(|(format, _)| format);
         let mut typing = Typing { settings, sink, notes: &mut notes };
         let typed = match format {
             None => Vec::new(),
-            Some(Format::Csv) => {
-                typing.of_cells(&self.named, self.has_semicolons, self.is_padded)?
-            }
-            Some(Format::Parquet) => typing.of_parquet(self.stated)?,
+            Some(Format::Csv) => typing.of_cells(&self.named, &self.delimiters, self.is_padded)?,
+            Some(Format::Parquet) => typing.of_parquet(self.stated, &self.voids)?,
             Some(format) => {
                 typing.of_members(&self.members, self.stated, format == Format::Debezium)?
             }
         };
         let (columns, rules): (Vec<Field>, _) = typed.into_iter().unzip();
+        for key in &mut events.keys {
+            super::find_column(key, &columns)
+                .into_iter()
+                .for_each(|at| key.clone_from(&columns[at].name));
+        }
         let is_required = |column: &Field| {
             let is_new_key = sink.columns.is_none()
                 && events.keys.iter().any(|key| {
@@ -167,7 +183,12 @@ impl Surveyor<'_> {
     }
 
     fn look_at(&mut self, part: &mut Part) -> Result<()> {
-        let start = Start::of(&part.input, self.storage, self.settings)?;
+        let start = Start::of(
+            &part.input,
+            self.storage,
+            self.settings,
+            CSV_SAMPLE.saturating_sub(self.sampled),
+        )?;
         let (format, text) = match &start {
             Start::Empty => return Ok(()),
             Start::Parquet => (Format::Parquet, None),
@@ -200,16 +221,17 @@ impl Surveyor<'_> {
             }
             _ => {
                 let (io, found) = (Io::new(self.storage.clone(), None, 0), &part.input.found);
-                let columns =
-                    ParquetFile::open_plain(&io, &found.location, found.size, Plain::Exact)?
-                        .columns()?;
+                let file = ParquetFile::open_plain(&io, &found.location, found.size, Plain::Exact)?;
+                let columns = file.columns()?;
+                self.voids.extend(file.voids());
                 part.content = Content::Parquet;
                 unite(&mut self.stated, &columns)?;
                 columns.len()
             }
         };
-        let is_alike =
-            is_first || (width == before && self.named.len() + self.stated.len() == before);
+        let is_alike = is_first
+            || !self.voids.is_empty()
+            || (width == before && self.named.len() + self.stated.len() == before);
         if let Some((_, name)) = self
             .format
             .as_ref()
@@ -240,7 +262,7 @@ impl Surveyor<'_> {
             .max(LEAST_SAMPLE);
         let chunks =
             text.chunks(&part.input, self.storage, from, part.until.unwrap_or(u64::MAX))?;
-        let mut chunks = chunks.of_size(share.min(super::CHUNK_BYTES));
+        let mut chunks = chunks.at_most(share);
         while let Some(chunk) = chunks.next()? {
             if chunk.start.offset - from.offset >= (share - share / 16) as u64 {
                 return Ok(Some(chunk.start.offset));
@@ -260,7 +282,10 @@ impl Surveyor<'_> {
                 header.line
             ));
         }
-        self.has_semicolons |= text.syntax.delimiter == Some(b';');
+        self.delimiters.extend(text.syntax.delimiter);
+        if !self.settings.columns.is_empty() && self.settings.header_line.is_none() {
+            self.notes.push(format!("{name}: line {} is taken for a header that --columns replaces; --header-line 0 loads it as a row", header.line));
+        }
         self.is_padded |= text.syntax.is_padded;
         let mut places = Named::places(&mut self.named, &header, self.settings, self.sink)?;
         let (nulls, format) =
@@ -368,8 +393,10 @@ impl Surveyor<'_> {
         };
         self.events.only = self.events.only.take().or_else(|| event.table());
         if !self.events.admits(&event)? {
+            self.other_table.get_or_insert_with(|| event.table());
             return Ok(());
         }
+        self.other_table = Some(None);
         let key = unwrap(key)?.map(|(_, key)| key);
         if let Some(key) = key.as_ref().filter(|_| self.events.keys.is_empty()) {
             self.events.keys = key.0.iter().map(|(name, _)| name.to_string()).collect();

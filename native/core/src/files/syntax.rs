@@ -15,6 +15,8 @@ pub(super) struct Syntax {
     pub(super) delimiter: Option<u8>,
     /// Whether spaces follow the delimiters, and so may come before a quote.
     pub(super) is_padded: bool,
+    /// Whether quotes enclose cells, or are characters like any other.
+    pub(super) has_quotes: bool,
 }
 
 impl Syntax {
@@ -29,7 +31,7 @@ impl Syntax {
     /// The quoted cells of a text that starts with a record, each with its padding and its quotes.
     /// One that is not closed ends beyond the text.
     pub(super) fn quoted(self, text: &[u8]) -> impl Iterator<Item = Range<usize>> {
-        let mut at = if self.delimiter.is_some() { 0 } else { text.len() };
+        let mut at = if self.has_quotes { 0 } else { text.len() };
         std::iter::from_fn(move || {
             loop {
                 let quote = at + memchr(b'"', text.get(at..)?)?;
@@ -108,7 +110,10 @@ pub(super) struct Records<'a> {
 
 impl<'a> Records<'a> {
     pub(super) fn new(text: &'a [u8], syntax: Syntax) -> Self {
-        let reader = ReaderBuilder::new().delimiter(syntax.delimiter.unwrap_or(b',')).build();
+        let reader = ReaderBuilder::new()
+            .delimiter(syntax.delimiter.unwrap_or(b','))
+            .quoting(syntax.has_quotes)
+            .build();
         Self { reader, text, span: 0..0, cells: vec![0; 1024], ends: vec![0; 64], count: 0 }
     }
 
@@ -176,7 +181,7 @@ mod tests {
 
         #[test]
         fn a_cut_never_falls_inside_a_record(text in "[a,\"\n\r ]{0,30}", seen in 0..30_usize, is_padded: bool) {
-            let (text, syntax) = (text.as_bytes(), Syntax { newline: b'\n', delimiter: Some(b','), is_padded });
+            let (text, syntax) = (text.as_bytes(), Syntax { newline: b'\n', delimiter: Some(b','), is_padded, has_quotes: true });
             let (first, second) = text.split_at(syntax.whole(&text[..seen.min(text.len())]));
             prop_assert_eq!([all(first, syntax), all(second, syntax)].concat(), all(text, syntax));
         }

@@ -1,19 +1,19 @@
 //! Plans a copy of a table: its changes since the last copy where those can be applied, else all.
 
-use iceberg::spec::{Operation, Schema};
+use iceberg::spec::{MAIN_BRANCH, Operation, Schema};
 
 use super::novelty::name_of;
 use super::sink::{Sink, spelt};
 use super::{Mode, Observer, Rows, Run, Work};
-use crate::catalog::Table;
+use crate::catalog::{Table, evolve};
 use crate::commit::{Delta, Entry, Reached};
 use crate::error::bail;
 use crate::files::ROW_KIND;
 use crate::properties::suggestion;
 use crate::scan::effect;
 use crate::{
-    Engine, Expression, Field, Kind, Planner, Reading, Result, ScanPlan, ScanRequest, Sizing,
-    TableAddress, TableDefinition, TableRef, Transform,
+    Engine, Expression, Field, Kind, PartitionField, Planner, Reading, Result, ScanPlan,
+    ScanRequest, Sizing, TableAddress, TableDefinition, TableRef, Transform,
 };
 
 /// The number of a change's snapshot among those that are read.
@@ -66,7 +66,7 @@ fn obstacle(
 impl Run {
     pub(super) fn plan_copy(
         &mut self,
-        sink: Sink,
+        mut sink: Sink,
         address: &TableAddress,
         observer: &dyn Observer,
     ) -> Result<Option<Work>> {
@@ -98,12 +98,15 @@ impl Run {
         let (uuid, columns) = (source.metadata.uuid(), whole.facts().columns);
         let own = sink.table.as_ref();
         if own.is_some_and(|own| own.metadata.uuid() == uuid)
-            && options.get("branch").map_or("main", |branch| branch) == sink.branch
+            && options.get("branch").map_or(MAIN_BRANCH, |branch| branch) == sink.branch
         {
             bail!(InvalidArgument, "{table} cannot be copied onto itself");
         }
-        let keys =
-            Some(sink.keys(&self.job)).filter(|keys| !keys.is_empty()).unwrap_or(definition.keys);
+        let has = |name: &String| whole.schema.field_by_name_case_insensitive(name).is_some();
+        let is_usable = |keys: &Vec<String>| {
+            !keys.is_empty() && (!self.job.keys.is_empty() || keys.iter().all(has))
+        };
+        let keys = Some(sink.keys(&self.job)).filter(is_usable).unwrap_or(definition.keys);
         let keys: Vec<_> = keys.iter().map(|key| spelt(key, &columns)).collect();
 
         let is_asked = self.started_at.replace(sink.ledger.version).is_none()
@@ -138,6 +141,20 @@ impl Run {
             None if own.is_some() && whole.snapshot_id.is_none() => return Ok(None),
             _ => None,
         };
+        let schema = own.map(|own| own.metadata.current_schema());
+        let is_unfit = schema.is_some_and(|schema| {
+            !schema.field_id_to_name_map().values().all(has)
+                || evolve(schema, schema.highest_field_id(), &columns, &[]).is_err()
+        });
+        let replaced =
+            sink.definition.take_if(|_| start.is_none() && is_unfit && sink.branch == MAIN_BRANCH);
+        let is_kept =
+            |fields: &Vec<PartitionField>| fields.iter().all(|field| has(&field.source.join(".")));
+        let partitioning = replaced
+            .as_ref()
+            .map(|old| old.partitioning.clone())
+            .filter(is_kept)
+            .unwrap_or(definition.partitioning);
         let mut extras = Vec::new();
         if let Some(start) = start {
             options.insert("start-snapshot-id".into(), start.to_string());
@@ -163,7 +180,7 @@ impl Run {
 
         let mut base = TableDefinition {
             columns: columns.clone(),
-            partitioning: definition.partitioning,
+            partitioning,
             properties: definition.properties,
             ..TableDefinition::default()
         };
@@ -172,6 +189,15 @@ impl Run {
             PROPERTIES.iter().any(|start| key.starts_with(start))
                 && (key != "format-version" || value != "1")
         });
+        if let Some(old) = replaced {
+            let version = [&old, &base]
+                .iter()
+                .filter_map(|table| table.properties.get("format-version"))
+                .max()
+                .cloned();
+            base.properties = old.properties;
+            base.properties.extend(version.map(|version| ("format-version".into(), version)));
+        }
         let entry = earlier
             .filter(|_| start.is_some())
             .copied()
@@ -183,7 +209,7 @@ impl Run {
                 base: sink.ledger.version,
                 resets: start.is_none(),
                 entries: vec![Entry { reached, ..entry }],
-                forgotten: Vec::new(),
+                ..Delta::default()
             },
             keys: if start.is_some() { keys } else { Vec::new() },
             mode: if start.is_some() { Mode::Append } else { Mode::Overwrite },

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::ArrayRef;
 
+use super::novelty::SOMEWHERE;
 use super::{Observer, Rows};
 use crate::columns::row_count;
 use crate::commit::{Entry, Reached};
@@ -131,7 +132,11 @@ impl<'a> Feed<'a> {
                     None => self.streams.clear(),
                 }
             }
-            let may_stop = !self.moved.is_empty() && !matches!(self.open, Some(Open::Ranges(_)));
+            let may_stop = !self.moved.is_empty()
+                && match &self.open {
+                    Some(Open::Chunks(chunks)) => !chunks.lacks_end,
+                    open => open.is_none(),
+                };
             self.streams.retain(Stream::is_held);
             if self.is_exhausted() || (is_due && may_stop) {
                 let first = self.streams.len().min(1);
@@ -166,7 +171,7 @@ impl<'a> Feed<'a> {
         let mut open = match self.open.take() {
             Some(open) => open,
             None => match plan.chunks(storage, at)? {
-                Some(chunks) => Open::Chunks(Box::new(chunks.of_size(self.chunk_bytes))),
+                Some(chunks) => Open::Chunks(Box::new(chunks.at_most(self.chunk_bytes))),
                 None => Open::Ranges(part.ranges(RANGE_BYTES).into()),
             },
         };
@@ -176,7 +181,11 @@ impl<'a> Feed<'a> {
                 let chunk = chunks.next().map_err(|error| part.input.naming(error))?;
                 let done = if chunk.is_some() { chunks.stored_bytes() } else { end - start };
                 self.observer.advance(done.saturating_sub(std::mem::replace(&mut self.told, done)));
-                (chunk.map(|chunk| Piece::Chunk(at, chunk)), chunks.cursor, chunks.has_rest())
+                let mut cursor = chunks.cursor;
+                if chunks.lacks_end && !part.is_seekable() {
+                    cursor.offset = SOMEWHERE;
+                }
+                (chunk.map(|chunk| Piece::Chunk(at, chunk)), cursor, chunks.has_rest())
             }
             Open::Ranges(ranges) => {
                 let groups =
@@ -203,11 +212,14 @@ impl<'a> Feed<'a> {
         Ok(piece)
     }
 
-    /// Takes up what a commit made of the open part's entry.
-    pub(super) fn stamp(&mut self, committed: &[Entry]) {
-        if let Some(own) = self.entries.get_mut(self.at) {
-            *own = committed.iter().rfind(|entry| entry.id == own.id).copied().unwrap_or(*own);
-        }
+    /// Takes up what a commit made of the open part's entry. Returns false if another has changed it.
+    pub(super) fn stamp(&mut self, committed: &[Entry]) -> bool {
+        let Some(own) = self.entries.get_mut(self.at).filter(|_| self.open.is_some()) else {
+            return true;
+        };
+        let found =
+            committed.iter().find(|entry| (entry.id, entry.reached) == (own.id, own.reached));
+        found.map(|entry| *own = *entry).is_some()
     }
 
     /// The entries that have moved, each with the number of its part.

@@ -5,14 +5,18 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::novelty::{Candidate, Novelty};
+use super::replay::{Recorded, Unread, recipe};
 use super::sink::{Sink, spelt};
 use super::{Mode, Observer, Origin, Rows, Run, Work};
-use crate::commit::{Delta, Entry, Reached, dirty_key};
+use crate::commit::Delta;
 use crate::error::{bail, err};
 use crate::files::{self, FilePlan, Input, Settings, Survey, Wanted, find_column};
 use crate::storage::{Found, Storage};
 use crate::write::DirtyPlan;
-use crate::{Result, TableDefinition};
+use crate::{Result, TableDefinition, runtime};
+
+/// A file that cannot be read may still be being written for this long after its last change.
+const SETTLING_MILLIS: i64 = 60_000;
 
 impl Run {
     fn list(
@@ -34,7 +38,10 @@ impl Run {
                         name: name.clone(),
                         is_growing,
                     };
-                    files.push(Candidate { input, is_stream: true });
+                    files.extend(
+                        (input.found.size > 0 || !follows)
+                            .then_some(Candidate { input, is_stream: true }),
+                    );
                 }
                 Origin::Pattern(pattern) => {
                     let found = storage.find(pattern)?;
@@ -60,26 +67,12 @@ impl Run {
         }
         let mut listed = HashSet::new();
         files.retain(|Candidate { input: Input { found, .. }, .. }| {
-            listed.insert(found.location.clone())
+            listed.insert(
+                Some(found.inode).filter(|inode| *inode != 0).ok_or_else(|| found.location.clone()),
+            )
         });
+        order_rotations(&mut files);
         Ok(files)
-    }
-
-    /// What a load had read when it stopped between its commit to the `dirty.table` and the other.
-    fn unfinished(&self, sink: &Sink, dirty: Option<&DirtyPlan>) -> Result<Vec<Entry>> {
-        let Some(address) = dirty.and_then(DirtyPlan::address) else {
-            return Ok(Vec::new());
-        };
-        let (table, key) =
-            (self.table.catalog().table(address)?.load()?, dirty_key(&self.table.to_string()));
-        let last = table
-            .ancestry(table.metadata.current_snapshot())
-            .find_map(|snapshot| snapshot.summary().additional_properties.get(&key));
-        let delta = last.map(|text| Delta::parse(text)).transpose()?;
-        Ok(delta
-            .filter(|delta| delta.base == sink.ledger.version)
-            .map(|delta| delta.entries)
-            .unwrap_or_default())
     }
 
     pub(super) fn plan_files(
@@ -99,14 +92,15 @@ impl Run {
         let (follows, mode) = (self.job.follow.is_some(), self.job.mode);
         let ignored = (self.job.force || mode != Mode::Append).then_some(started_at);
         let mut novelty = Novelty::new(&storage, &sink.ledger, &files, ignored, follows, observer);
+        let keys = sink.keys(&self.job);
+        novelty.is_keyed = !keys.is_empty();
         let mut new = Vec::new();
         for file in &files {
-            let youngest = self.youngest;
-            self.youngest = youngest.max(file.input.found.modified / 1_000_000);
-            match novelty.judge(file).map_err(|error| file.input.naming(error))? {
-                Some(entry) => new.push((file, entry, None)),
-                None => self.youngest = youngest,
-            }
+            let is_recent =
+                runtime::now() - file.input.found.modified / 1_000_000 < SETTLING_MILLIS;
+            self.recent.extend(is_recent.then(|| file.input.name.clone()));
+            let entry = novelty.judge(file).map_err(|error| file.input.naming(error))?;
+            new.extend(entry.map(|entry| (file, entry, None)));
         }
         if let Some(count @ 1..) = (is_first && !follows).then_some(files.len() - new.len()) {
             let which = if files.len() == 1 {
@@ -119,6 +113,13 @@ impl Run {
             ));
         }
         self.unended.extend(std::mem::take(&mut novelty.unended));
+        if let Some(name) = &novelty.waiting {
+            observer.note(&format!("{name} starts as an earlier input did, and waits until it is as long; --force takes it as new"));
+            self.postponed = Some(err!(
+                InvalidArgument,
+                "{name} was not loaded, since it may have been repeating an earlier input"
+            ));
+        }
         if new.is_empty() {
             return Ok(None);
         }
@@ -126,34 +127,6 @@ impl Run {
         new.sort_by_key(|(_, entry, _)| entry.first == 0);
 
         let dirty = DirtyPlan::new(self.table.catalog(), Some(&self.table), &sink.properties)?;
-        let unfinished = if mode == Mode::Append {
-            self.unfinished(&sink, dirty.as_deref())?
-        } else {
-            Vec::new()
-        };
-        let mut again = Vec::new();
-        for (file, entry, _) in &new {
-            let Reached::File(now) = entry.reached else { continue };
-            for other in
-                unfinished.iter().filter(|other| other.name == entry.name || other.id == entry.id)
-            {
-                if let Reached::File(then) = other.reached
-                    && then.size <= now.size
-                    && then.cursor.offset > now.cursor.offset
-                    && file.mark(&storage, then.size)? == then.mark
-                {
-                    again.push((
-                        *file,
-                        *entry,
-                        (!then.is_done || then.size < now.size).then_some(then.cursor.offset),
-                    ));
-                }
-            }
-        }
-        let (is_replay, count) = (!again.is_empty(), new.len());
-        let new = if is_replay { again } else { new };
-
-        let keys = sink.keys(&self.job);
         let facts = files::Sink {
             columns: sink.definition.as_ref().map(|definition| &*definition.columns),
             keys: &keys,
@@ -162,13 +135,30 @@ impl Run {
             has_change_types: sink.has_change_types(),
             follows,
         };
-        let wanted = new.iter().map(|(file, entry, until)| Wanted {
-            input: file.input.clone(),
-            from: entry.cursor(),
-            until: *until,
-        });
-        let Survey { plan, keys, notes, has_records } =
-            Survey::of(&storage, &settings, &facts, wanted.collect())?;
+        let look_at = |files: &[Unread]| {
+            let wanted = files.iter().map(|(file, entry, until)| Wanted {
+                input: file.input.clone(),
+                from: entry.cursor(),
+                until: *until,
+            });
+            Survey::of(&storage, &settings, &facts, wanted.collect())
+                .map(|survey| (recipe(&self.job, &survey.plan.columns), survey))
+        };
+        let (mut replay, count) = (None, new.len());
+        if let Some(address) =
+            dirty.as_ref().and_then(|dirty| dirty.address()).filter(|_| mode == Mode::Append)
+        {
+            let recorded = Recorded::load(&self.table, address, ignored)?;
+            let (again, recipes) = recorded.among(&new, !keys.is_empty(), &storage)?;
+            if let Some(found) = (!again.is_empty()).then(|| look_at(&again)).transpose()?
+                && recipes.iter().all(|recipe| *recipe == found.0)
+            {
+                (replay, new) = (Some(found), again);
+            }
+        }
+        let is_replay = replay.is_some();
+        let (recipe, Survey { plan, keys, notes, has_records }) =
+            replay.map_or_else(|| look_at(&new), Ok)?;
         if plan.columns.is_empty() || (follows && !has_records) {
             return match follows || (sink.table.is_some() && mode == Mode::Append) {
                 true => Ok(None),
@@ -189,6 +179,7 @@ impl Run {
         let base = TableDefinition { columns: plan.columns.clone(), ..TableDefinition::default() };
         let delta = Delta {
             base: sink.ledger.version,
+            recipe,
             resets: mode == Mode::Overwrite,
             entries: Vec::new(),
             forgotten: novelty.forgotten(),
@@ -210,6 +201,23 @@ impl Run {
             delta,
             is_replay,
         }))
+    }
+}
+
+/// Puts `app.log.2` before `app.log.1`, and that before `app.log`.
+fn order_rotations(files: &mut [Candidate]) {
+    let split = |file: &Candidate| {
+        let name = &file.input.name;
+        let numbered = name
+            .rsplit_once('.')
+            .and_then(|(stem, number)| Some((stem.to_owned(), number.parse::<u64>().ok()?)));
+        numbered.ok_or_else(|| name.clone())
+    };
+    let stem = |file: &Candidate| split(file).map_or_else(|name| name, |(stem, _)| stem);
+    for family in
+        files.chunk_by_mut(|a, b| stem(a) == stem(b)).filter(|family| split(&family[0]).is_err())
+    {
+        family.sort_by_key(|file| (split(file).is_err(), file.input.found.modified));
     }
 }
 

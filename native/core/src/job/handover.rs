@@ -47,6 +47,8 @@ impl Run {
             Some("only the local engine follows a source".into())
         } else if has_stream {
             Some("only the local engine reads a pipe".into())
+        } else if work.replaces() {
+            Some("only the local engine replaces the columns of a copy".into())
         } else if let Some(column) = lossy(&work.columns, engine) {
             Some(format!(
                 "{engine:?} does not keep every {} value, as the column `{}` needs",
@@ -82,6 +84,7 @@ impl Run {
                     }
                 }
                 work.delta.entries.clone_from(entries);
+                plan.parts.iter_mut().for_each(|part| part.input.found.inode = 0);
                 let name = plan.parts.first().map_or("/", |part| &part.input.name).into();
                 let text = serde_json::to_string(&plan).map_err(|e| err!(Internal, "{e}"))?;
                 (

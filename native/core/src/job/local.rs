@@ -12,7 +12,7 @@ use super::lanes::Lanes;
 use super::novelty::Candidate;
 use super::{Mode, Observer, Rows, Run, Work};
 use crate::columns::{row_count, row_size};
-use crate::commit::{Delta, Entry, LOAD_KEY, Ledger, Reached};
+use crate::commit::{Delta, LOAD_KEY, Ledger, OVERTAKEN, Reached};
 use crate::error::bail;
 use crate::files::CHUNK_BYTES;
 use crate::runtime::check_interrupt;
@@ -149,7 +149,7 @@ impl Run {
         observer: &dyn Observer,
     ) -> Result<()> {
         let follows = self.job.follow.is_some();
-        let table = self.target(&work, !follows)?;
+        let table = self.target(&work, !follows || work.replaces())?;
         let is_plain = work.mode == Mode::Append && !work.is_replay;
         let lanes = match self.lanes.take().filter(|lanes| is_plain && lanes.fit(&work, threads)) {
             Some(lanes) => lanes,
@@ -185,10 +185,13 @@ impl Run {
             let moved = feed.take_moved();
             if let Rows::Files { plan, storage, .. } = &work.rows {
                 // A log may have been emptied and filled again under the reader.
-                for (input, entry) in
-                    moved.iter().map(|(at, entry)| (&plan.parts[*at].input, entry))
-                {
+                for (at, entry) in &moved {
+                    let input = &plan.parts[*at].input;
                     self.unended.extend(matches!(entry.reached, Reached::File(seen) if seen.is_done && seen.has_rest).then(|| input.name.clone()));
+                    // These are opened anew for each range.
+                    if plan.parts[*at].is_parquet() || !input.found.is_local() {
+                        input.check(storage).map_err(|error| input.naming(error))?;
+                    }
                     let file = Candidate { input: input.clone(), is_stream: false };
                     if let Reached::File(seen) = entry.reached
                         && input.found.is_local()
@@ -197,7 +200,7 @@ impl Run {
                             .is_some_and(|now| now.inode == seen.inode && now != input.found)
                         && file.mark(storage, seen.size).ok() != Some(seen.mark)
                     {
-                        bail!(Corrupt, "{} changed while it was read", input.name);
+                        bail!(Corrupt, "{}: it changed while it was read", input.name);
                     }
                 }
                 work.delta.entries = moved.into_iter().map(|(_, entry)| entry).collect();
@@ -211,8 +214,10 @@ impl Run {
                 break;
             }
             let ledger = Ledger::of(&table.load()?, &work.sink.branch)?;
-            work.delta = Delta { base: ledger.confirm(&work.delta.entries)?, ..Delta::default() };
-            feed.stamp(&ledger.entries);
+            if !feed.stamp(&ledger.entries) {
+                bail!(CommitFailed, "{OVERTAKEN}");
+            }
+            work.delta.forgotten.clear();
         }
         self.lanes = Some(lanes).filter(|_| is_plain && follows);
         Ok(())
@@ -260,21 +265,5 @@ impl Run {
                 Err(error)
             }
         }
-    }
-}
-
-impl Ledger {
-    /// Its version, if it has the entries as they were just committed.
-    fn confirm(&self, committed: &[Entry]) -> Result<i64> {
-        let last = committed.last().is_none_or(|own| {
-            self.entries.iter().any(|entry| (entry.id, entry.reached) == (own.id, own.reached))
-        });
-        if !last {
-            bail!(
-                CommitFailed,
-                "another load has taken the same input meanwhile, or the table was overwritten or rolled back; run this one again"
-            );
-        }
-        Ok(self.version)
     }
 }

@@ -11,6 +11,7 @@ mod handover;
 mod lanes;
 mod local;
 mod novelty;
+mod replay;
 mod sink;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,14 +28,11 @@ use crate::files::FilePlan;
 use crate::storage::Storage;
 use crate::{
     Committed, Error, ErrorKind, Field, PlannedSplit, Result, ScanPlan, TableAddress,
-    TableDefinition, TableRef, Tally, runtime,
+    TableDefinition, TableRef, Tally,
 };
 pub use handover::Handover;
 use lanes::Lanes;
 use sink::Sink;
-
-/// A file that cannot be read may still be being written for this long after its last change.
-const SETTLING_MILLIS: i64 = 60_000;
 
 /// Where some of a job's bytes are.
 #[derive(Clone)]
@@ -132,7 +130,7 @@ pub struct Work {
     extras: Vec<Field>,
     keys: Vec<String>,
     mode: Mode,
-    /// The table to create, if it is missing.
+    /// The table to create if it is missing, or else to replace it by.
     creation: Option<TableDefinition>,
     /// For files, it has no entries yet.
     delta: Delta,
@@ -173,8 +171,8 @@ pub struct Run {
     table: TableRef,
     /// The ledger's version at the first plan.
     started_at: Option<i64>,
-    /// The newest change of any file that the last plan wanted, in milliseconds.
-    youngest: i64,
+    /// The names of the last plan's files that have changed lately.
+    recent: Vec<String>,
     /// They stay for the next work of the same shape, and with them a key index.
     lanes: Option<Lanes>,
     tally: Tally,
@@ -203,7 +201,7 @@ impl Run {
             job,
             table,
             started_at: None,
-            youngest: 0,
+            recent: Vec::new(),
             lanes: None,
             tally: Tally::default(),
             postponed: None,
@@ -218,7 +216,7 @@ impl Run {
 
     /// Finds what the table lacks. None if that is nothing.
     pub fn plan(&mut self, observer: &dyn Observer) -> Result<Option<Work>> {
-        (self.youngest, self.postponed) = (0, None);
+        (self.recent, self.postponed) = (Vec::new(), None);
         self.unended.clear();
         let sink = Sink::load(&self.table, &self.job)?;
         let work = match self.job.source.clone() {
@@ -240,10 +238,12 @@ impl Run {
 
     /// None if a job that follows has met a file that may not be whole yet.
     fn or_later<T>(&mut self, result: Result<T>, observer: &dyn Observer) -> Result<Option<T>> {
-        let is_unsettled =
-            self.job.follow.is_some() && runtime::now() - self.youngest < SETTLING_MILLIS;
+        let is_unsettled = |error: &Error| {
+            self.job.follow.is_some()
+                && self.recent.iter().any(|name| error.message().contains(&format!("{name}:")))
+        };
         match result {
-            Err(error) if is_unsettled && error.kind() == ErrorKind::Corrupt => {
+            Err(error) if error.kind() == ErrorKind::Corrupt && is_unsettled(&error) => {
                 observer.note(&format!(
                     "{error}; it may still be being written, and will be tried again"
                 ));

@@ -23,7 +23,8 @@ const END_BYTES: u64 = 256 << 10;
 /// How many entries stay besides those of the files at hand.
 const KEPT: usize = 2000;
 
-/// The offset of a compressed file that an engine has read: only its end is known to be reached.
+/// The offset of a file that is not seekable and cannot be resumed: an engine has read it, or its
+/// last line had no end.
 pub(super) const SOMEWHERE: u64 = u64::MAX;
 
 pub(super) struct Candidate {
@@ -37,7 +38,7 @@ pub(super) fn name_of(text: &str) -> u64 {
 
 impl Candidate {
     pub(super) fn name(&self) -> u64 {
-        name_of(if self.is_stream { "-" } else { &self.input.found.location })
+        name_of(&self.input.name)
     }
 
     fn is_hashed_whole(&self, size: u64) -> bool {
@@ -76,6 +77,10 @@ pub(super) struct Novelty<'a> {
     ledger: &'a Ledger,
     observer: &'a dyn Observer,
     follows: bool,
+    /// Whether rows replace others, so that an earlier pipe's may have to come again.
+    pub(super) is_keyed: bool,
+    /// The name of a pipe that is left out while it may be repeating an earlier one.
+    pub(super) waiting: Option<String>,
     /// Whether the user wants all files loaded, whatever may have been.
     is_forced: bool,
     /// The newest come first.
@@ -114,6 +119,8 @@ impl<'a> Novelty<'a> {
             ledger,
             observer,
             follows,
+            is_keyed: false,
+            waiting: None,
             is_forced: ignored.is_some(),
             by_name,
             by_inode,
@@ -139,17 +146,19 @@ impl<'a> Novelty<'a> {
     /// The entry of the same file, if there is one.
     fn earlier(&self, file: &Candidate) -> Result<Option<(&'a Entry, &'a Seen)>> {
         let found = &file.input.found;
-        let entries = self
-            .by_inode
-            .get(&found.inode)
-            .into_iter()
-            .chain(self.by_name.get(&file.name()))
-            .flatten();
-        for entry in entries.filter(|entry| !self.claimed.contains(&entry.id)) {
+        // Content that comes back after other content is new again.
+        let newest = [self.by_inode.get(&found.inode), self.by_name.get(&file.name())];
+        let count = if file.is_stream && (self.follows || !self.is_keyed) { usize::MAX } else { 1 };
+        let mut entries: Vec<&Entry> =
+            newest.into_iter().flatten().flat_map(|all| all.iter().copied().take(count)).collect();
+        if file.is_stream {
+            entries.sort_by_key(|entry| std::cmp::Reverse(entry.cursor().offset));
+        }
+        for entry in entries.into_iter().filter(|entry| !self.claimed.contains(&entry.id)) {
             let Some(seen) = seen_of(entry) else {
                 bail!(
                     InvalidArgument,
-                    "the table was rolled back, and the snapshots that would tell how much of this it still has have expired; --force loads all of it"
+                    "it was loaded before a rollback or into another branch, and the snapshots that would tell how much of it is there have expired; leave it out, or load all of it with --force"
                 );
             };
             let is_untouched =
@@ -184,7 +193,7 @@ impl<'a> Novelty<'a> {
             .filter(|seen| seen.size > file.input.found.size);
         let head = file.head(self.storage)?;
         let is_open = file.input.is_growing;
-        match longer.any(|seen| head.map_or(is_open, |head| head == seen.head)) {
+        match longer.any(|seen| head.map_or(is_open, |head| Some(head) == seen.head)) {
             true if !is_open => bail!(
                 InvalidArgument,
                 "it starts as an earlier input did, and ends before the place that was reached in that; if it is new, --force loads it"
@@ -227,6 +236,7 @@ impl<'a> Novelty<'a> {
             }
             (entry, cursor) = (Entry { name: file.name(), ..*earlier }, seen.cursor);
         } else if file.is_stream && self.follows && self.is_catching_up(file)? {
+            self.waiting = Some(name.clone());
             return Ok(None);
         } else if !self.is_forced
             && self.ledger.horizon.is_some_and(|horizon| found.modified <= horizon)
@@ -236,13 +246,14 @@ impl<'a> Novelty<'a> {
                 "the table no longer knows which files of its age it has; leave it out, or load it with --force"
             );
         }
-        let head = if file.is_stream { file.head(self.storage)? } else { None };
+        let head =
+            if file.is_stream { Some(file.head(self.storage)?.unwrap_or_default()) } else { None };
         let seen = Seen {
             inode: found.inode,
             size: found.size,
             modified: found.modified,
             mark: file.mark(self.storage, found.size)?,
-            head: head.unwrap_or_default(),
+            head,
             cursor,
             is_done: false,
             has_rest: false,

@@ -173,6 +173,10 @@ fn as_required(columns: &mut [Field], stored: &[Field]) {
 }
 
 impl Work {
+    pub(super) fn replaces(&self) -> bool {
+        self.creation.is_some() && self.sink.table.is_some()
+    }
+
     pub(super) fn has_kinds(&self) -> bool {
         self.extras.iter().any(|extra| extra.name == ROW_KIND)
     }
@@ -257,7 +261,10 @@ impl Run {
         };
         self.table.ensure_namespace()?;
         let address = crate::TableAddress {
-            staged: Some(self.table.stage(definition, Staging::Create)?),
+            staged: Some(self.table.stage(
+                definition,
+                if work.replaces() { Staging::Replace } else { Staging::Create },
+            )?),
             ..self.job.table.clone()
         };
         let unborn = TableRef::open(&address)?;

@@ -197,7 +197,13 @@ impl Builder {
     }
 
     fn append(&mut self, value: Json) -> Result<bool> {
-        if value.is_null() {
+        let is_word = |rules: &Rules| {
+            value.is_string()
+                && rules.nulls.iter().any(|word| value.raw().trim_matches('"') == word)
+        };
+        if value.is_null()
+            || self.rules.as_ref().is_some_and(|rules| !rules.is_csv && is_word(rules))
+        {
             self.append_null();
             return Ok(true);
         }

@@ -94,6 +94,26 @@ impl Digits {
         });
         Some(Self { whole, fraction, significant, has_exponent })
     }
+
+    /// Whether a double gives the number back, to as many digits as it has.
+    pub(crate) fn fits_double(self, plain: &[u8]) -> bool {
+        if self.significant == 0 || (self.significant <= 15 && !self.has_exponent) {
+            return true;
+        }
+        let real = lexical_core::parse::<f64>(plain).unwrap_or_default();
+        let digits = |text: &[u8]| {
+            let digits = text
+                .iter()
+                .take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'))
+                .filter(|byte| byte.is_ascii_digit());
+            Vec::from_iter(
+                digits.copied().skip_while(|digit| *digit == b'0').take(self.significant),
+            )
+        };
+        // The shortest spelling of a double need not be the nearest of its length.
+        let spellings = [format!("{real:e}"), format!("{real:.*e}", self.significant.min(100) - 1)];
+        spellings.iter().any(|spelling| digits(spelling.as_bytes()) == digits(plain))
+    }
 }
 
 /// Whether a number would not be the same text again: a postcode, an account or a phone number.

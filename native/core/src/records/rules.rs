@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::moment::{Moment, Order, iso_date};
-use super::number::{Style, is_identifier};
+use super::number::{Digits, Style, is_identifier};
 use super::scalar::{parse_decimal, rescale};
 use crate::error::{bail, err};
 use crate::{Error, Kind, Result, Type, spell};
@@ -20,6 +20,9 @@ pub(crate) struct Rules {
     pub(crate) nulls: Vec<String>,
     /// Whether `NA` could as well be a code.
     pub(crate) doubts_na: bool,
+    /// Whether nothing has shown the decimal mark, so that 1.234 could be a thousand.
+    pub(crate) doubts_mark: bool,
+    pub(crate) is_csv: bool,
     /// Whether the spaces around a text go.
     pub(crate) trims: bool,
     pub(crate) style: Style,
@@ -74,23 +77,29 @@ impl Rules {
         };
         let is_numeric =
             matches!(kind, Kind::Int | Kind::Long | Kind::Float | Kind::Double | Kind::Decimal);
+        let is_plain = !self.style.comma && lexical_core::parse::<f64>(text).is_ok();
         let is_whole = matches!(kind, Kind::Int | Kind::Long);
         let wider = match kind {
             Kind::Date if Moment::parse(text, None).is_some_and(|m| m.has_date()) => "timestamp",
-            _ if is_whole && has(self.style.comma) && !text.iter().all(u8::is_ascii_digit) => {
+            _ if is_whole && (has(false) || has(true)) && !text.iter().all(u8::is_ascii_digit) => {
                 "double"
             }
             _ => "string",
         };
         let advice = match &self.guessed {
-            _ if is_numeric && !is_whole && !has(self.style.comma) && has(!self.style.comma) => {
-                "; its decimal mark is not that of the other rows: see --decimal".into()
+            _ if self.is_csv
+                && is_numeric
+                && !is_whole
+                && (has(false) || has(true))
+                && !is_plain =>
+            {
+                "; it is not written as the first rows are: see --decimal and --sample-size".into()
             }
             Some(name) => format!(
-                ", as the first rows are; pass --type '{name}={wider}', or --null {value} if it stands for no value"
+                ", as the first rows are; pass --type '{name}={wider}' or --sample-size all, or name it in --null if it stands for no value"
             ),
             None if is_numeric || kind == Kind::Boolean => {
-                format!("; if it stands for no value, pass --null {value}")
+                "; if it stands for no value, name it in --null".into()
             }
             None => "; --date-format or --time-unit says how times are written".into(),
         };
@@ -106,6 +115,20 @@ impl Rules {
                 "{} would lose its first character as a number; pass --type '{name}=string' to keep it, or a type of number to drop it",
                 quote(text)
             );
+        }
+        if self.doubts_mark && matches!(text, [.., b'.' | b',', _, _, _]) {
+            let read = |comma| {
+                Style { comma, groups: true }
+                    .plain(text)
+                    .filter(|plain| Digits::of(plain).is_some())
+            };
+            if matches!([read(false), read(true)], [Some(one), Some(other)] if one != other) {
+                bail!(
+                    InvalidData,
+                    "{} may have a decimal mark or a group of thousands; pass --decimal point or --decimal comma",
+                    quote(text)
+                );
+            }
         }
         Ok(())
     }
@@ -137,7 +160,18 @@ impl Rules {
             }
             _ => self.time(text, kind)?,
         };
-        number.ok_or_else(|| self.refuse(text, kind))
+        match number {
+            Some(number) => Ok(number),
+            // These part groups of digits under any decimal mark.
+            None if self.guessed.is_none()
+                && !self.style.groups
+                && text.iter().any(|byte| b" '\xa0\xaf".contains(byte)) =>
+            {
+                Self { style: Style { groups: true, ..self.style }, ..self.clone() }
+                    .number(text, kind)
+            }
+            None => Err(self.refuse(text, kind)),
+        }
     }
 
     /// A fraction of zeros is allowed, since a program may write every number with one.
@@ -158,7 +192,19 @@ impl Rules {
 
     #[inline]
     fn real(&self, text: &[u8]) -> Option<f64> {
-        let real: f64 = lexical_core::parse(&self.style.plain(text)?).ok()?;
+        let plain = self.style.plain(text)?;
+        let real: f64 = lexical_core::parse(&plain).ok()?;
+        // Programs print doubles with up to 17 digits, and checking each of those would be slow.
+        let is_doubtful =
+            |digits: &Digits| digits.significant > 17 || digits.whole > 15 || real == 0.0;
+        if self.guessed.is_some()
+            && (text.len() > 15 || real == 0.0)
+            && Digits::of(&plain)
+                .filter(is_doubtful)
+                .is_some_and(|digits| !digits.fits_double(&plain))
+        {
+            return None;
+        }
         (real.is_finite() || !text.iter().any(u8::is_ascii_digit)).then_some(real)
     }
 
@@ -178,7 +224,9 @@ impl Rules {
         let nanos = match (Moment::parse(text, self.format.as_deref()), self.unit) {
             (Some(moment), _) if moment.has_date() == (kind == Kind::Time) => return Ok(None),
             (Some(moment), _) => {
-                let days = match (self.order, moment.days) {
+                // Dates with dots have the day first wherever they are used.
+                let custom = (moment.separator == Some(b'.')).then_some(Order::Day);
+                let days = match (self.order.or(custom), moment.days) {
                     (_, [None, None]) => 0,
                     (Some(order), days) => match days[order as usize] {
                         Some(days) => days,
@@ -204,10 +252,11 @@ impl Rules {
                         "{} has no time zone, and the column holds instants; pass --time-zone UTC, or an offset such as +01:00",
                         value()
                     ),
-                    (false, None | Some(0), _) => 0,
+                    (false, None, _) => 0,
+                    (false, Some(0), None | Some(0)) if self.guessed.is_none() => 0,
                     (false, ..) => bail!(
                         InvalidData,
-                        "{} has a time zone, and the type {} has none; see --type and --time-zone",
+                        "{} has a time zone, and the type {} has none; give the column --type timestamptz, and pass --time-zone",
                         value(),
                         Type::from(kind)
                     ),

@@ -89,11 +89,11 @@ class CopyTest {
     source.commit(2).table.refresh();
     source.table.expireSnapshots().expireOlderThan(Long.MAX_VALUE).retainLast(1).commit();
     assertThat(copy()).contains("not in the source's history");
-    source.table.updateSchema().renameColumn("val", "value").commit();
-    assertThat(Command.run(words()).err()).contains("renamed");
-    assertThat(Command.run("scan", to.toString(), "--json", "--columns", "id,value").lines())
-        .containsExactlyInAnyOrderElementsOf(
-            Command.run("scan", from.toString(), "--json", "--columns", "id,value").lines());
+    source.table.updateSchema().renameColumn("id", "key").deleteColumn("val").commit();
+    source.table.updateSchema().addColumn("val", Types.LongType.get()).commit();
+    assertThat(copy()).contains("renamed");
+    assertThat(Tables.load(to).schema().identifierFieldNames()).containsExactly("key");
+    assertThat(Command.run(words()).out()).contains("nothing new");
   }
 
   @Test

@@ -96,6 +96,12 @@ class CsvTest {
         saved("empty columns", CLEAN.replace("\n", ",,\n")),
         saved("a comma after each row", CLEAN.replace("\n", ",\n").replace("day,", "day")),
         saved("titles", "Orders, all regions\nAs of today\n\n" + CLEAN),
+        saved("a title in the second column", ",Orders,,,\n" + CLEAN),
+        saved("a preamble", "Orders,,,,\nBy,Finance,,,\nOn,2026-01-01,,,\n,,,,\n" + CLEAN),
+        saved("a comma after the header", CLEAN.replace("day\n", "day,\n")),
+        saved(
+            "joined with marks",
+            CLEAN.replace("\n3,", "\n\uFEFF\"ORDER_ID\",name,zip,price,day\n3,")),
         saved("empty rows", "\n" + CLEAN.replace("\n", "\n,,,,\n \n\n")),
         saved("header", CLEAN.replace("order_id,name", " Order  ID ,NAME")),
         saved("joined", CLEAN.replace("\n3,", "\norder_id,name,zip,price,day\n3,")),
@@ -167,6 +173,12 @@ class CsvTest {
             "x",
             "y,z"),
         doubt(
+            "Sales, Q1\nname,n\nA,1\nB,2\n", "line 1 or line 2 may be", "--header-line 2", "A", 1L),
+        doubt("name,n\n\nA,tbd\nB,2\nC,3\n", "line 1 or line 3 may be", "--null tbd", "B", 2L),
+        doubt("tags\na|b\nc|d\n", "line 1 or line 2 may be", "--delimiter ,", "a|b"),
+        doubt("id\tt\n1\t\"A\" live\n", "line 2: .*--quote none", "--quote none", 1L, "\"A\" live"),
+        doubt("d\n13/01/2026\n01/13/2026\n", "line 3: column `d`", "--type d=string", "13/01/2026"),
+        doubt(
             "a,A\n1,2\n", "line 1 names the column `a` twice.*--columns", "--columns a,b", 1L, 2L),
         doubt(
             "t\n2026-01-02 03:04:05.123456789\n",
@@ -200,7 +212,10 @@ class CsvTest {
       assertThat(loads.refusal(file, "--sample-size", "1kb", "--threads", "3"))
           .contains("line 60002: column `id`: '" + late[0] + "'", "--type '" + late[1] + "'");
     }
-    String file = loads.file("a.csv", (early + "1,é\n").getBytes(WINDOWS));
+    String file =
+        loads.file(
+            "a.csv",
+            (early + "1,é\n").replace(",n", ",a name that makes the file long ").getBytes(WINDOWS));
     assertThat(loads.refusal(file)).contains("line 60002", "--encoding");
     loads.load(file, "--encoding", "windows-1252");
     assertThat(loads.rows()).hasSize(60_001).contains(row(1L, "é"));
@@ -234,6 +249,47 @@ class CsvTest {
   }
 
   @Test
+  void lateValuesAreHeldToWhatTheSampleShowed() {
+    for (String[] column :
+        new String[][] {
+          {"0.5", "9007199254740993", "--type"},
+          {"0.5", "1e-400", "--type"},
+          {"1", "1.234", "--decimal"},
+          {"0.5", "1,234.5", "--decimal"},
+          {"01.02.2026", "03/04/2026", "--date-order"},
+          {"2026-01-01 10:00", "2026-01-01T10:00Z", "timestamptz"},
+          {"", "NA", "--null"}
+        }) {
+      String text = "id;x\n" + Loads.lines(0, 9000, i -> i + ";" + column[0]) + "0;" + column[1];
+      assertThat(loads.refusal(loads.file("a.csv", text), "--sample-size", "1kb"))
+          .contains("line 9002: column `x`", column[2]);
+    }
+  }
+
+  @Test
+  void aMarkIsNotBorrowedSilently() {
+    assertThat(loads.refusal(loads.file("a", "id;p\n1;1,5\n"), loads.file("b", "id,p\n2,1.125\n")))
+        .contains("different delimiters");
+    assertThat(loads.load(loads.file("a", "n;p\n1.500;1,5\n"))).contains("read as thousands");
+    loads.assertRows(List.of(row(1500L, 1.5)));
+    Loads other = loads.into("other");
+    other.load(loads.file("a", "lat,p,code,n\n52.520,\"1,2\",12E3,99999999999999.999\n"));
+    other.assertRows(List.of(row(52.52, "1,2", "12E3", new BigDecimal("99999999999999.999"))));
+  }
+
+  @Test
+  void windows1252IsFoundAnywhereInTheSample() {
+    for (String last : List.of("José", "„Fuß“ Müller\n")) {
+      for (int rows : new int[] {1, 20_000}) {
+        loads.load(
+            loads.file("a", ("id,name\n" + Loads.named(0, rows) + "0," + last).getBytes(WINDOWS)),
+            "--overwrite");
+        assertThat(loads.rows()).contains(row(0L, last.strip()));
+      }
+    }
+  }
+
+  @Test
   void malformedRecordsAreNamed() {
     String start = "id,name\n1,\"two\nlines\"\n" + Loads.named(2, 9);
     for (String bad : List.of("9", "9,a,b", "9,\"open\n10,b", "9,\"a\"b", "9,\"a\n10,\"b\"")) {
@@ -247,6 +303,12 @@ class CsvTest {
         .contains("line 11 has more than 4096 bytes", "--max-record-size");
     assertThat(loads.refusal(loads.file("a.csv", "a,".repeat(50_000) + "\n1\n")))
         .contains("more than 10000");
+    assertThat(
+            loads.refusal(
+                loads.file("a.csv", start + "9,\"open\n10,b\n"), "-o", "dirty.policy=skip"))
+        .contains("line 11:");
+    assertThat(loads.refusal(loads.file("a.csv", start), "--header-line", "99"))
+        .contains("nothing on line 99");
     assertThat(loads.refusal(loads.file("a.xlsx", "PK\3\4"))).contains("save it as CSV");
   }
 

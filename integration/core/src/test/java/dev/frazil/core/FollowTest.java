@@ -10,9 +10,11 @@ import static org.awaitility.Awaitility.await;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.Tables;
 import dev.frazil.servers.Command;
+import dev.frazil.servers.Program;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
@@ -177,6 +179,59 @@ class FollowTest {
   }
 
   @Test
+  void rotatedLogsAreReadOldestFirst() throws IOException {
+    List<String> names = List.of("app.log.2", "app.log.1", "app.log");
+    for (String name : names) {
+      Path file = Path.of(loads.file("in/" + name, HEADER + "1," + name + "\n"));
+      Files.setLastModifiedTime(file, FileTime.fromMillis(1000L * (1 + names.indexOf(name))));
+    }
+    loads.load(folder + "/in", "--key", "id");
+    loads.assertRows(List.of(row(1L, "app.log")));
+  }
+
+  @Test
+  void anOldFileThatIsDamagedIsNotWaitedFor() throws IOException {
+    byte[] packed = Loads.gzip(HEADER + named(1, 500));
+    Files.setLastModifiedTime(
+        Path.of(loads.file("in/old", Arrays.copyOf(packed, 99))), FileTime.fromMillis(1));
+    loads.file("in/young", HEADER + named(0, 1));
+    assertThat(loads.refusal(folder + "/in", "--follow")).contains("old: it is damaged");
+  }
+
+  @Test
+  void aFileThatAnotherLoadTakesMeanwhileIsNotDoubled() {
+    String second = loads.file("b", HEADER + named(200, 201));
+    try (Command command =
+        follow(
+            Map.of(),
+            loads.file("a", HEADER + named(0, 200)),
+            second,
+            "-o",
+            "rate-limit.rows-per-second=50")) {
+      await().until(() -> !command.out().isEmpty());
+      loads.load(second);
+      assertThat(command.finish().code()).isEqualTo(4);
+    }
+    assertThat(loads.rows()).doesNotHaveDuplicates();
+  }
+
+  @Test
+  void pipesAreToldApart() throws IOException {
+    Path fifo = folder.resolve("fifo");
+    new Program(List.of("mkfifo", fifo.toString())).finish();
+    try (Command command = follow(Map.of(), "-", fifo.toString())) {
+      command.in().write((HEADER + named(0, 1)).getBytes(UTF_8));
+      command.in().flush();
+      awaitRows(namedRows(0, 1));
+      Files.writeString(fifo, HEADER + named(1, 2));
+      awaitRows(namedRows(0, 2));
+      command.in().close();
+      command.finish().lines();
+    }
+    loads.assertRows(namedRows(0, 2));
+  }
+
+  @Test
   void newColumnsAreFollowed() {
     try (Command command =
         follow(
@@ -200,9 +255,15 @@ class FollowTest {
     assertThat(loads.pipe((HEADER + named(0, 9)).getBytes(UTF_8), "--follow").err())
         .contains("ends before");
     try (Command command = follow(Map.of())) {
+      command.in().write((HEADER + named(0, 9)).getBytes(UTF_8));
+      command.in().flush();
+      await().until(() -> command.err().contains("waits until"));
+      assertThat(command.stop().code()).isEqualTo(2);
+    }
+    try (Command command = follow(Map.of())) {
       command.in().write((HEADER + named(0, 100)).getBytes(UTF_8));
       command.in().flush();
-      LockSupport.parkNanos(200_000_000);
+      await().until(() -> command.err().contains("waits until"));
       command.in().write(named(100, 700).strip().getBytes(UTF_8));
       command.in().close();
       command.finish().lines();

@@ -63,7 +63,7 @@ class FormatsTest {
             return pa.array([value], pa.timestamp("ns"))
         save("a", n=pa.array([1], pa.int8()), at=nanos(1000), tag=pa.array(["x"]).dictionary_encode(),
              clock=pa.array([1000], pa.time32("ms")))
-        save("b", AT=nanos(2000), n=pa.array([2**40], pa.uint64()))
+        save("b", tag=pa.array([None]), AT=nanos(2000), n=pa.array([2**40], pa.uint64()))
         save("fine", at=nanos(1001))
         save("huge", n=pa.array([2**63], pa.uint64()))
         with pa.CompressedOutputStream(f"{sys.argv[1]}/packed", "zstd") as out:
@@ -71,7 +71,7 @@ class FormatsTest {
         """;
     new Program(List.of(System.getProperty("frazil.test.python"), "-c", script, folder.toString()))
         .finish();
-    assertThat(loads.refusal(folder + "/[ab]")).contains("schema-sync=evolve");
+    assertThat(loads.refusal(folder + "/a", folder + "/fine")).contains("schema-sync=evolve");
     loads.load(folder + "/[ab]", "-o", "schema-sync=evolve");
     assertThat(loads.refusal(folder + "/fine")).contains("`at`", "--truncate-nanos");
     assertThat(loads.refusal(folder + "/huge")).contains("`n`", "overflows");
@@ -122,6 +122,15 @@ class FormatsTest {
                 "{\"a\": 1}",
                 null,
                 LocalDate.of(2026, 1, 31))));
+  }
+
+  @Test
+  void objectsWhoseKeysVaryCanStayText() {
+    String file =
+        loads.file(
+            "a", Loads.lines(0, 10_500, i -> "{\"m\":{\"u" + i + "\":1},\"v\":\"10.11.12\"}"));
+    loads.load(file, "--type", "m=string");
+    assertThat(loads.rows()).hasSize(10_500).contains(row("{\"u7\":1}", "10.11.12"));
   }
 
   @Test
@@ -192,6 +201,8 @@ class FormatsTest {
             "{\"id\":4}\t" + schema.formatted("Timestamp", "other", after.formatted(4)));
     assertThat(loads.refusal(loads.file("a", log)))
         .contains("line 6", "shop.orders and shop.other", "--source-table");
+    assertThat(loads.refusal(loads.file("a", log), "--source-table", "ordrs"))
+        .contains("no event of the table");
     loads.pipe(log.getBytes(UTF_8), "--source-table", "orders").lines();
     LocalDate day = LocalDate.of(1970, 1, 2);
     BigDecimal price = new BigDecimal("2.56");
@@ -212,7 +223,7 @@ class FormatsTest {
             {"op":"u","before":{"id":1,"v":"a"},"after":{"id":2,"v":"b"}}
             """);
     assertThat(loads.refusal(file)).contains("--key");
-    loads.load(file, "--key", "id");
+    loads.load(file, "--key", "I_D");
     loads.assertRows(List.of(row(2L, "b")));
   }
 }

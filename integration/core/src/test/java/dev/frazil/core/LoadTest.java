@@ -3,6 +3,7 @@ package dev.frazil.core;
 import static dev.frazil.core.Loads.named;
 import static dev.frazil.core.Loads.namedRows;
 import static dev.frazil.oracle.Rows.row;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
@@ -136,6 +137,83 @@ class LoadTest {
     String file = loads.file("a.csv", HEADER + "1,n");
     loads.load(file);
     assertThat(loads.refusal(loads.append("a.csv", "1\n"))).contains("whole lines");
+    loads.load(loads.file("b.csv", (HEADER + "2,Müller").getBytes(ISO_8859_1)));
+    assertThat(loads.refusal(loads.append("b.csv", "s\n"))).contains("whole lines");
+  }
+
+  @Test
+  void contentThatComesBackIsNew() throws IOException {
+    for (String name : List.of("on", "off", "on")) {
+      loads.load(loads.file("a.csv", HEADER + "1," + name + "\n"), "--key", "id");
+      loads.pipe((HEADER + "2," + name + "\n").getBytes(UTF_8)).lines();
+    }
+    loads.assertRows(List.of(row(1L, "on"), row(2L, "on")));
+  }
+
+  @Test
+  void oneFileUnderTwoNamesIsLoadedOnce() throws IOException {
+    Path file = Path.of(loads.file("in/a.csv", HEADER + named(0, 2)));
+    Files.createSymbolicLink(folder.resolve("in/current.csv"), file);
+    loads.load(folder + "/in");
+    loads.assertRows(namedRows(0, 2));
+  }
+
+  @Test
+  void aFileThatIsReplacedUnderTheLoadFailsIt() throws IOException {
+    loads.file("in/a", HEADER + "1,NA\n" + named(2, 60));
+    Path second = Path.of(loads.file("in/b", HEADER + named(60, 61)));
+    try (Command slow =
+        loads.start(
+            Map.of(), folder + "/in", "--threads", "1", "-o", "rate-limit.rows-per-second=30")) {
+      await().until(() -> slow.err().contains("read as null"));
+      Files.move(second, folder.resolve("gone"));
+      loads.file("in/b", HEADER + named(6000, 6100));
+      assertThat(slow.finish().err()).contains("replaced");
+    }
+    assertThat(loads.exists()).isFalse();
+  }
+
+  @Test
+  void anOverwriteThatIsRolledBackLeavesDoubt() {
+    String first = loads.file("a.csv", HEADER + named(0, 2));
+    loads.load(first);
+    loads.load(loads.file("b.csv", HEADER + named(2, 4)));
+    expireAllButTheLast();
+    long before = loads.table().currentSnapshot().snapshotId();
+    loads.load(loads.file("c.csv", HEADER + named(4, 6)), "--overwrite");
+    loads.table().manageSnapshots().rollbackTo(before).commit();
+    assertThat(loads.refusal(first)).contains("--force");
+  }
+
+  @Test
+  void loadsOfABranchAreNotForgottenOnceItIsPublished() {
+    String file = loads.file("a.csv", HEADER + named(0, 2));
+    loads.load(file, "-o", "branch=audit");
+    Table table = loads.table();
+    table
+        .manageSnapshots()
+        .setCurrentSnapshot(table.snapshot("audit").snapshotId())
+        .removeBranch("audit")
+        .commit();
+    assertThat(loads.load(file)).contains("loaded before");
+    table.newAppend().commit();
+    expireAllButTheLast();
+    assertThat(loads.refusal(file)).contains("another branch");
+  }
+
+  @Test
+  void recordsThatOtherFlagsFindBadAreStored() {
+    loads.load(loads.file("first.csv", "id,v\n0,a\n"));
+    long before = loads.table().currentSnapshot().snapshotId();
+    String file = loads.file("a.csv", "id,v\n1,b\n?,c\nx,d\n");
+    loads.load(file, "--null", "?", "-o", "dirty.policy=table");
+    loads.table().manageSnapshots().rollbackTo(before).commit();
+    loads.load(loads.file("other.csv", "id,v\n2,e\n"));
+    loads.load(file, "--null", "?", "-o", "dirty.policy=table");
+    assertThat(loads.into("t_dirty").rows()).hasSize(1);
+    loads.table().manageSnapshots().rollbackTo(before).commit();
+    loads.load(file, "-o", "dirty.policy=table");
+    assertThat(loads.into("t_dirty").rows()).map(r -> r.get(5)).contains("?,c");
   }
 
   @Test

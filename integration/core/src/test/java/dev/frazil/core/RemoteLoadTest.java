@@ -47,12 +47,12 @@ class RemoteLoadTest {
   @Test
   void objectsAreFoundByGlobAndLoadedOnce() throws IOException {
     String in = S3.newFolder("s3");
-    put(in + "/a b/1%20#.csv", ("id,name\n" + Loads.named(0, 120_000)).getBytes(UTF_8));
+    put(in + "/a b/1%20[x].csv", ("id,name\n" + Loads.named(0, 120_000)).getBytes(UTF_8));
     put(in + "/c/2.csv.gz", Loads.gzip("id,name\n" + Loads.named(120_000, 120_010)));
     put(in + "/c/_SUCCESS", new byte[] {1});
     put(in + "/notes.txt", new byte[] {1});
     Command.run(Rest.properties(), "load", name, in + "/*/*", "--sample-size", "1kb").lines();
-    assertThat(Command.run(Rest.properties(), "load", name, in + "/c", in + "/a b/1%20#.csv").err())
+    assertThat(Command.run(Rest.properties(), "load", name, in + "/c", in + "/a b/1%20[x].csv").err())
         .contains("2 of the 2 files");
     Rows.assertSame(Rows.read(table()), Loads.namedRows(0, 120_010));
 
