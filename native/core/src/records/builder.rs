@@ -46,6 +46,7 @@ pub(crate) struct Builder {
     encoding: Encoding,
     /// How values are spelt. Without any they must be as Debezium writes them.
     rules: Option<Rules>,
+    null_starts: [bool; 256],
     valid: Vec<bool>,
     /// The values, the bits of floats, or where each row's bytes or elements end.
     numbers: Vec<i64>,
@@ -96,6 +97,7 @@ impl Builder {
             scale: ty.scale,
             encoding,
             rules: None,
+            null_starts: [false; 256],
             valid: Vec::new(),
             numbers: Vec::new(),
             decimals: Vec::new(),
@@ -106,7 +108,7 @@ impl Builder {
 
     /// Has it, and the fields in it, take values as files spell them.
     pub(crate) fn spell(&mut self, rules: &Rules) {
-        self.rules = Some(rules.clone());
+        (self.rules, self.null_starts) = (Some(rules.clone()), rules.null_starts());
         self.children.iter_mut().for_each(|child| child.spell(rules));
     }
 
@@ -131,7 +133,8 @@ impl Builder {
         };
         let trimmed = cell.trim_ascii();
         let text = if self.kind == Kind::String && !rules.trims { cell } else { trimmed };
-        if text.is_empty() || rules.is_null(trimmed)? {
+        let may_be_word = trimmed.first().is_some_and(|byte| self.null_starts[usize::from(*byte)]);
+        if text.is_empty() || (may_be_word && rules.is_null(trimmed)?) {
             self.append_null();
             return Ok(());
         }

@@ -155,7 +155,16 @@ pub(crate) fn iso_date(text: &[u8]) -> Option<i32> {
     let [_, _, _, _, b'-', _, _, b'-', _, _] = text else {
         return None;
     };
-    days(value(&text[..4])?, value(&text[5..7])?, value(&text[8..])?)
+    let (year, month, day) = (value(&text[..4])?, value(&text[5..7])?, value(&text[8..])?);
+    if !((1..=12).contains(&month) && (1..=28).contains(&day) && year > 0) {
+        return days(year, month, day);
+    }
+    // In years that start in March, the leap day is the last.
+    let (year, month) = if month < 3 { (year - 1, month + 9) } else { (year, month - 3) };
+    Some(
+        (365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day) as i32
+            - 719_469,
+    )
 }
 
 /// The seconds east of UTC of a zone such as `UTC` or `+01:00`.
@@ -237,6 +246,14 @@ mod tests {
                     prop_assert_eq!(found, Some((Some(days), Some(nanos), offset)), "{}", text);
                 }
             }
+        }
+    }
+
+    #[test]
+    fn iso_dates_are_the_calendars() {
+        for days in (-719_528..2_932_000).step_by(17) {
+            let text = NaiveDate::from_epoch_days(days).unwrap().to_string();
+            assert_eq!(iso_date(text.as_bytes()), Some(days), "{text}");
         }
     }
 

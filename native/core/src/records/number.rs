@@ -21,6 +21,25 @@ impl Style {
         if self == Self::default() { Some(text.into()) } else { self.respell(text) }
     }
 
+    /// The commonest numbers, quickly: a few digits, of which at most `scale` follow the mark.
+    #[inline(always)]
+    pub(crate) fn short(self, text: &[u8], scale: u32) -> Option<i64> {
+        let digits = text.strip_prefix(b"-").unwrap_or(text);
+        if digits.len() > 18 || !digits.last()?.is_ascii_digit() {
+            return None;
+        }
+        let (mark, mut sum, mut places) = (if self.comma { b',' } else { b'.' }, 0_i64, 0);
+        for (at, byte) in digits.iter().enumerate() {
+            match byte.wrapping_sub(b'0') {
+                digit @ 0..=9 => sum = 10 * sum + i64::from(digit),
+                _ if *byte == mark && places == 0 => places = digits.len() - at - 1,
+                _ => return None,
+            }
+        }
+        let sum = sum.checked_mul(10_i64.checked_pow(scale.checked_sub(places as u32)?)?)?;
+        Some(if digits.len() < text.len() { -sum } else { sum })
+    }
+
     fn respell(self, text: &[u8]) -> Option<Cow<'_, [u8]>> {
         if text.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'-') {
             return Some(text.into());
@@ -128,7 +147,24 @@ pub(crate) fn is_identifier(text: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
+    use super::super::scalar::{parse_decimal, rescale};
     use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(2048))]
+
+        #[test]
+        fn the_quick_way_agrees_with_the_other(text in "-?[0-9]{0,12}[.,]?[0-9.]{0,8}", scale in 0..20_u32, comma: bool) {
+            let style = Style { comma, groups: true };
+            if let Some(quick) = style.short(text.as_bytes(), scale) {
+                let plain = style.plain(text.as_bytes()).unwrap();
+                let (digits, from) = parse_decimal(str::from_utf8(&plain).unwrap()).unwrap();
+                prop_assert_eq!(rescale(digits, from, scale), Some(quick.into()));
+            }
+        }
+    }
 
     #[test]
     fn groups_have_three_digits() {

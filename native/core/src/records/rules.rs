@@ -56,9 +56,18 @@ pub(super) fn hexadecimal(text: &[u8]) -> Result<Vec<u8>> {
 }
 
 impl Rules {
-    #[inline]
+    /// For each byte, whether a cell that starts with it needs [`is_null`](Self::is_null).
+    pub(super) fn null_starts(&self) -> [bool; 256] {
+        let mut starts = [false; 256];
+        let words = self.nulls.iter().map(String::as_str).chain(self.doubts_na.then_some("NA"));
+        words
+            .filter_map(|word| word.bytes().next())
+            .for_each(|byte| starts[usize::from(byte)] = true);
+        starts
+    }
+
     pub(super) fn is_null(&self, text: &[u8]) -> Result<bool> {
-        let is_word = |word: &String| word.len() == text.len() && word.as_bytes() == text;
+        let is_word = |word: &String| word.as_bytes() == text;
         if self.doubts_na && text == b"NA" {
             bail!(
                 InvalidData,
@@ -106,8 +115,16 @@ impl Rules {
         err!(InvalidData, "{value} is not of the type {ty}{advice}")
     }
 
-    #[inline]
+    #[inline(always)]
     fn guard(&self, text: &[u8]) -> Result<()> {
+        if self.doubts_mark || (self.guards_zeros && is_identifier(text)) {
+            self.doubt(text)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn doubt(&self, text: &[u8]) -> Result<()> {
         if self.guards_zeros && is_identifier(text) {
             let name = self.guessed.as_deref().unwrap_or("COLUMN");
             bail!(
@@ -134,8 +151,17 @@ impl Rules {
     }
 
     /// A value of a fixed width: itself, its bits, or the count of its units.
-    #[inline]
+    #[inline(always)]
     pub(super) fn number(&self, text: &[u8], kind: Kind) -> Result<i64> {
+        let usual = match kind {
+            Kind::Long => self.guard(text).map(|()| self.style.short(text, 0))?,
+            Kind::Date if self.format.is_none() => iso_date(text).map(i64::from),
+            _ => None,
+        };
+        usual.map_or_else(|| self.any_number(text, kind), Ok)
+    }
+
+    fn any_number(&self, text: &[u8], kind: Kind) -> Result<i64> {
         let number = match kind {
             Kind::Long => self.guard(text).map(|()| self.whole(text))?,
             Kind::Int => {
@@ -152,12 +178,7 @@ impl Rules {
                 let at = words.iter().position(|word| word.as_bytes().eq_ignore_ascii_case(text));
                 at.filter(|at| *at < 2 || self.guessed.is_none()).map(|at| at as i64 % 2)
             }
-            Kind::Date
-                if self.format.is_none()
-                    && let Some(days) = iso_date(text) =>
-            {
-                Some(days.into())
-            }
+
             _ => self.time(text, kind)?,
         };
         match number {
@@ -209,8 +230,15 @@ impl Rules {
     }
 
     /// A decimal, unscaled at `scale`.
+    #[inline]
     pub(super) fn decimal(&self, text: &[u8], scale: u32) -> Result<i128> {
         self.guard(text)?;
+        self.style
+            .short(text, scale)
+            .map_or_else(|| self.any_decimal(text, scale), |unscaled| Ok(unscaled.into()))
+    }
+
+    fn any_decimal(&self, text: &[u8], scale: u32) -> Result<i128> {
         let plain = self.style.plain(text);
         let parsed = plain.and_then(|plain| parse_decimal(str::from_utf8(&plain).ok()?));
         let (digits, from) = parsed.ok_or_else(|| self.refuse(text, Kind::Decimal))?;

@@ -52,7 +52,8 @@ class RemoteLoadTest {
     put(in + "/c/_SUCCESS", new byte[] {1});
     put(in + "/notes.txt", new byte[] {1});
     Command.run(Rest.properties(), "load", name, in + "/*/*", "--sample-size", "1kb").lines();
-    assertThat(Command.run(Rest.properties(), "load", name, in + "/c", in + "/a b/1%20[x].csv").err())
+    assertThat(
+            Command.run(Rest.properties(), "load", name, in + "/c", in + "/a b/1%20[x].csv").err())
         .contains("2 of the 2 files");
     Rows.assertSame(Rows.read(table()), Loads.namedRows(0, 120_010));
 

@@ -7,13 +7,11 @@ import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.sink.TableSink;
 import dev.frazil.flink.source.TableSource;
 import dev.frazil.flink.table.HadoopSettings;
-import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.apache.flink.api.common.RuntimeExecutionMode;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
-import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.DeploymentOptions;
 import org.apache.flink.configuration.ExecutionOptions;
@@ -29,7 +27,6 @@ public final class Main {
     // Without checkpoints it is one commit. Batch mode would not keep one key's rows in order.
     Configuration settings = new Configuration();
     settings.set(ExecutionOptions.RUNTIME_MODE, RuntimeExecutionMode.STREAMING);
-    settings.set(CheckpointingOptions.CHECKPOINTING_INTERVAL, Duration.ZERO);
     settings.set(DeploymentOptions.ATTACHED, true);
     StreamExecutionEnvironment env = StreamExecutionEnvironment.getExecutionEnvironment(settings);
     env.getCheckpointConfig().disableCheckpointing();
