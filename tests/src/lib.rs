@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod files;
 mod formats;
 mod lake;
 mod pages;

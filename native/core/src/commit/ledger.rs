@@ -254,3 +254,28 @@ impl Ledger {
         self.reset = if delta.resets { sequence } else { self.reset };
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The ledger and the delta of a load of three lines, and then those of a copy.
+    #[test]
+    fn version_1_is_read() {
+        let texts: Vec<_> =
+            include_str!("../../../../tests/fixtures/v1/loads.txt").lines().collect();
+        let reached = [0, 2].map(|at| {
+            let (stored, delta) = (
+                decode::<Ledger>(&LEDGER, texts[at]).unwrap(),
+                Delta::parse(texts[at + 1]).unwrap(),
+            );
+            let mut replayed = Ledger::default();
+            replayed.apply(&delta, 1);
+            assert_eq!((stored.version, &stored.entries), (1, &replayed.entries));
+            stored.entries[0].reached
+        });
+        let end = Cursor { offset: 7, lines: 3 };
+        assert!(matches!(reached[0], Reached::File(seen) if seen.cursor == end && seen.is_done));
+        assert!(matches!(reached[1], Reached::Snapshot(Some(_), 0)));
+    }
+}

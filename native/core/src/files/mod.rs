@@ -19,6 +19,7 @@ mod members;
 mod plan;
 mod reader;
 mod settings;
+mod spelling;
 mod start;
 mod survey;
 mod syntax;

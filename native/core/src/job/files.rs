@@ -168,11 +168,13 @@ impl Run {
         notes.iter().for_each(|note| observer.note(note));
         warn_of_folders(&plan, observer);
         let keys: Vec<_> = keys.iter().map(|key| spelt(key, &plan.columns)).collect();
-        match (plan.has_kinds(), mode) {
-            (true, Mode::Append) if keys.is_empty() => bail!(InvalidArgument, "change events need a key; name its columns with --key"),
-            (true, Mode::Overwrite | Mode::OverwritePartitions) => bail!(InvalidArgument, "change events cannot overwrite a table"),
-            (false, Mode::Overwrite | Mode::OverwritePartitions) if !keys.is_empty() => {
-                observer.note("an overwrite stores the rows as they are, so a key that the input has twice is stored twice")
+        match (plan.has_kinds(), mode == Mode::Append) {
+            (true, true) if keys.is_empty() => {
+                bail!(InvalidArgument, "change events need a key; name its columns with --key")
+            }
+            (true, false) => bail!(InvalidArgument, "change events cannot overwrite a table"),
+            (false, false) if !keys.is_empty() => {
+                observer.note("an overwrite keeps every row, also those that share a key")
             }
             _ => {}
         }

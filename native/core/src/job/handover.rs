@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::novelty::SOMEWHERE;
 use super::sink::is_order;
-use super::{Mode, Observer, Rows, Run, Source, Work};
+use super::{Mode, Observer, Origin, Rows, Run, Source, Work};
 use crate::commit::{LOAD_KEY, Reached};
 use crate::error::{bail, err};
 use crate::files::{FileScan, ROW_KIND};
@@ -42,7 +42,11 @@ fn address(table: &TableAddress) -> serde_json::Value {
 impl Run {
     /// Why an engine cannot do the work, if it cannot.
     pub fn obstacle(&self, work: &Work, engine: Engine) -> Option<String> {
-        let has_stream = matches!(&self.job.source, Source::Files { origins, .. } if origins.iter().any(|origin| matches!(origin, super::Origin::Stream { .. })));
+        let is_stream = |origin| matches!(origin, &Origin::Stream { .. });
+        let has_stream = match &self.job.source {
+            Source::Files { origins, .. } => origins.iter().any(is_stream),
+            Source::Table(_) => false,
+        };
         if self.job.follow.is_some() {
             Some("only the local engine follows a source".into())
         } else if has_stream {

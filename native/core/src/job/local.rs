@@ -187,14 +187,15 @@ impl Run {
                 // A log may have been emptied and filled again under the reader.
                 for (at, entry) in &moved {
                     let input = &plan.parts[*at].input;
-                    self.unended.extend(matches!(entry.reached, Reached::File(seen) if seen.is_done && seen.has_rest).then(|| input.name.clone()));
+                    let Reached::File(seen) = entry.reached else { continue };
+                    self.unended
+                        .extend((seen.is_done && seen.has_rest).then(|| input.name.clone()));
                     // These are opened anew for each range.
                     if plan.parts[*at].is_parquet() || !input.found.is_local() {
                         input.check(storage).map_err(|error| input.naming(error))?;
                     }
                     let file = Candidate { input: input.clone(), is_stream: false };
-                    if let Reached::File(seen) = entry.reached
-                        && input.found.is_local()
+                    if input.found.is_local()
                         && storage
                             .look_at(&input.found.location)?
                             .is_some_and(|now| now.inode == seen.inode && now != input.found)

@@ -1,0 +1,79 @@
+//! Files, read as an engine's source reads them.
+
+use std::collections::BTreeMap;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use frazil_core::{
+    Committed, Engine, Expression, Job, Mode, Observer, Origin, Position, Reading, Run,
+    ScanRequest, Sizing, Source, SourcePlan, TableAddress,
+};
+
+use crate::lake::Lake;
+
+struct Quiet;
+
+impl Observer for Quiet {
+    fn note(&self, _: &str) {}
+    fn advance(&self, _: u64) {}
+    fn committed(&self, _: Committed, _: u64) {}
+    fn is_stopping(&self) -> bool {
+        false
+    }
+}
+
+#[test]
+fn a_split_resumes_at_any_row() {
+    let lake = Lake::empty();
+    let path = |name: &str| lake.folder.path().join(name).to_str().unwrap().to_owned();
+    std::fs::write(path("a.csv"), "id\n0\n\n1\n2\n").unwrap();
+    std::fs::write(path("b.csv"), "id\r\n3\r\n4").unwrap();
+    let job = Job {
+        source: Source::Files {
+            origins: vec![Origin::Pattern(path("*.csv"))],
+            storage: BTreeMap::new(),
+        },
+        source_options: BTreeMap::new(),
+        table: TableAddress { name: path("t"), ..TableAddress::default() },
+        mode: Mode::Append,
+        keys: Vec::new(),
+        partitioning: Vec::new(),
+        properties: BTreeMap::new(),
+        options: BTreeMap::new(),
+        force: false,
+        follow: None,
+        spill_directory: lake.folder.path().into(),
+    };
+    let mut run = Run::new(job).unwrap();
+    let work = run.plan(&Quiet).unwrap().unwrap();
+    let handover: serde_json::Value =
+        serde_json::from_str(&run.hand_over(work, Engine::Flink).unwrap().description).unwrap();
+    let request = ScanRequest {
+        engine: Engine::Flink,
+        options: serde_json::from_value(handover["source-options"].clone()).unwrap(),
+        columns: None,
+        filter: Expression::Unknown,
+        keys: Vec::new(),
+        limit: None,
+        reading: Reading::Rows,
+        pinned: None,
+    };
+    let bytes = SourcePlan::new(&lake.table, request).unwrap().to_bytes().unwrap();
+    let plan = || SourcePlan::from_bytes(&bytes).unwrap();
+    let splits =
+        plan().batch(&lake.table, &Expression::Unknown, Sizing { parallelism: 1 }).unwrap().splits;
+    let read = |from| {
+        let (mut reader, mut all) =
+            (plan().read(&lake.table, &splits[0].split, from).unwrap(), Vec::new());
+        while let Some(rows) = reader.next_rows().unwrap() {
+            let ids = rows.columns[0].as_primitive::<Int64Type>().values().iter().copied();
+            all.extend(ids.zip(rows.positions.iter().map(|row| (rows.file, *row))));
+        }
+        all
+    };
+    let all = read(Position::default());
+    assert!(all.iter().map(|(id, _)| *id).eq(0..5));
+    for (at, (_, (file, row))) in all.iter().enumerate() {
+        assert_eq!(read(Position { file: *file, row: row + 1 }), all[at + 1..]);
+    }
+}
