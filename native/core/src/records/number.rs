@@ -69,7 +69,8 @@ impl Style {
                 let (first, later) = digits.split_once(spacer)?;
                 let is_grouped = (1..=3).contains(&first.len())
                     && !first.starts_with('0')
-                    && later.split(spacer).all(|group| group.len() == 3);
+                    && later.split(spacer).all(|group| group.len() == 3)
+                    && digits.split(spacer).flat_map(str::bytes).all(|byte| byte.is_ascii_digit());
                 if !(self.groups && is_grouped) {
                     return None;
                 }
