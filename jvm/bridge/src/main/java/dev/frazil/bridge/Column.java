@@ -6,7 +6,6 @@ import java.math.BigInteger;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.List;
-import java.util.UUID;
 
 /**
  * Appends values to one Arrow array. Cast it once to the class that its type has:
@@ -203,10 +202,6 @@ public abstract class Column {
       super(batch, BYTES * Byte.SIZE);
     }
 
-    public void append(long unscaled) {
-      append(unscaled >> 63, unscaled);
-    }
-
     public void append(BigInteger unscaled) {
       if (unscaled.bitLength() > 127) {
         append(Long.MAX_VALUE, -1L);
@@ -215,21 +210,10 @@ public abstract class Column {
       }
     }
 
-    public void append(long high, long low) {
+    private void append(long high, long low) {
       int at = next();
       values.putLong(at * BYTES, low);
       values.putLong(at * BYTES + Long.BYTES, high);
-    }
-
-    /** Appends a big-endian two's complement number of 1 to 16 bytes. */
-    public void appendBigEndian(byte[] source, int offset, int size) {
-      long high = source[offset] >> 7;
-      long low = high;
-      for (int i = offset; i < offset + size; i++) {
-        high = high << 8 | low >>> 56;
-        low = low << 8 | (source[i] & 0xff);
-      }
-      append(high, low);
     }
   }
 
@@ -265,7 +249,7 @@ public abstract class Column {
     }
 
     /** Appends the low {@code size} bytes of a word, at most 8, lowest first. */
-    public void appendWord(long word, int size) {
+    void appendWord(long word, int size) {
       reserve(size);
       data.putLong(end, word);
       finish(size);

@@ -4,7 +4,6 @@ import dev.frazil.bridge.Column;
 import dev.frazil.bridge.SlotRows.FieldWriter;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.UUID;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
 import org.apache.spark.sql.catalyst.util.ArrayData;
