@@ -53,11 +53,8 @@ public abstract class Column {
       case DOUBLE -> new Doubles(batch);
       case DECIMAL -> type.size() <= 18 ? new Longs(batch) : new WideDecimals(batch);
       case STRING, UUID, FIXED, BINARY -> new Binaries(batch);
-      case VARIANT ->
-          new Structs(batch, List.of(Type.of(Type.Kind.BINARY), Type.of(Type.Kind.BINARY)));
-      case STRUCT -> new Structs(batch, type.children().stream().map(Field::type).toList());
-      case LIST -> new Lists(batch, type.children().get(0).type());
-      case MAP -> new Lists(batch, Type.struct(type.children()));
+      case STRUCT, VARIANT -> new Structs(batch, type.parts());
+      case LIST, MAP -> new Lists(batch, type.parts().get(0));
     };
   }
 

@@ -69,6 +69,15 @@ public record Type(Kind kind, int size, int scale, List<Field> children) impleme
         List.of(new Field("key", key, false), new Field("value", value, valueNullable)));
   }
 
+  /** The types of its child arrays in Arrow's layout. */
+  List<Type> parts() {
+    return switch (kind) {
+      case MAP -> List.of(struct(children));
+      case VARIANT -> List.of(of(Kind.BINARY), of(Kind.BINARY));
+      default -> children.stream().map(Field::type).toList();
+    };
+  }
+
   Map<String, Object> toJson() {
     return Json.object(
         "kind",

@@ -19,13 +19,7 @@ public final class Vector {
   Vector(Type type, List<Vector> all) {
     this.type = type;
     all.add(this);
-    List<Type> inside =
-        switch (type.kind()) {
-          case MAP -> List.of(Type.struct(type.children()));
-          case VARIANT -> List.of(Type.of(Type.Kind.BINARY), Type.of(Type.Kind.BINARY));
-          default -> type.children().stream().map(Field::type).toList();
-        };
-    children = inside.stream().map(child -> new Vector(child, all)).toArray(Vector[]::new);
+    children = type.parts().stream().map(child -> new Vector(child, all)).toArray(Vector[]::new);
   }
 
   /** Makes room for a batch. With {@code keepBytes}, the last batch's strings stay intact. */
