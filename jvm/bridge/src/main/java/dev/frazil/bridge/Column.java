@@ -2,6 +2,7 @@ package dev.frazil.bridge;
 
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -69,6 +70,19 @@ public abstract class Column {
   public final void reject(String name, String reason) {
     batch.reject(name, reason);
     appendNull();
+  }
+
+  /**
+   * Appends a number of any scale to a column of decimals, whose own scale is given.
+   *
+   * @throws ArithmeticException if digits would be lost. Nothing is appended then.
+   */
+  public final void appendDecimal(BigDecimal value, int scale) {
+    if (this instanceof WideDecimals wide) {
+      wide.append(value.setScale(scale).unscaledValue());
+    } else {
+      ((Longs) this).append(value.movePointRight(scale).longValueExact());
+    }
   }
 
   /** Appends whatever stands in the place of a null. */
@@ -346,6 +360,13 @@ public abstract class Column {
 
     public void endStruct() {
       next();
+    }
+
+    /** Appends a whole value to a column of variants. */
+    public void appendVariant(byte[] metadata, byte[] value) {
+      ((Binaries) fields[0]).append(metadata);
+      ((Binaries) fields[1]).append(value);
+      endStruct();
     }
 
     @Override

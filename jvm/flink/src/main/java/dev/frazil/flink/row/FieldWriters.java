@@ -89,13 +89,10 @@ final class FieldWriters {
       // A generic row returns whatever it was given, of any precision and scale.
       DecimalData value = row.getDecimal(at, precision, scale);
       try {
-        if (!(column instanceof Column.Longs longs)) {
-          ((Column.WideDecimals) column)
-              .append(value.toBigDecimal().setScale(scale).unscaledValue());
-        } else if (value.isCompact() && value.scale() == scale) {
+        if (column instanceof Column.Longs longs && value.isCompact() && value.scale() == scale) {
           longs.append(value.toUnscaledLong());
         } else {
-          longs.append(value.toBigDecimal().movePointRight(scale).longValueExact());
+          column.appendDecimal(value.toBigDecimal(), scale);
         }
       } catch (ArithmeticException e) {
         column.reject(name, "%s overflows decimal(%d, %d)".formatted(value, precision, scale));

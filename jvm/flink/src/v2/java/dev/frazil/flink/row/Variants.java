@@ -23,9 +23,7 @@ final class Variants {
 
   static void append(Column.Structs column, RowData row, int at) {
     BinaryVariant variant = (BinaryVariant) row.getVariant(at);
-    ((Column.Binaries) column.field(0)).append(variant.getMetadata());
-    ((Column.Binaries) column.field(1)).append(variant.getValue());
-    column.endStruct();
+    column.appendVariant(variant.getMetadata(), variant.getValue());
   }
 
   /** The accessor of a {@link VectorValues}. */

@@ -78,13 +78,10 @@ final class FieldWriters {
       // A generic row returns whatever it was given, of any precision and scale.
       Decimal value = row.getDecimal(at, precision, scale);
       try {
-        if (column instanceof Column.WideDecimals wide) {
-          wide.append(value.toJavaBigDecimal().setScale(scale).unscaledValue());
-        } else if (value.scale() == scale) {
-          ((Column.Longs) column).append(value.toUnscaledLong());
+        if (column instanceof Column.Longs longs && value.scale() == scale) {
+          longs.append(value.toUnscaledLong());
         } else {
-          long unscaled = value.toJavaBigDecimal().movePointRight(scale).longValueExact();
-          ((Column.Longs) column).append(unscaled);
+          column.appendDecimal(value.toJavaBigDecimal(), scale);
         }
       } catch (ArithmeticException e) {
         column.reject(name, value + " overflows " + type.simpleString());

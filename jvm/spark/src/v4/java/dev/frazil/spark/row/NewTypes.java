@@ -25,8 +25,6 @@ final class NewTypes {
 
   static void appendVariant(Column.Structs column, SpecializedGetters row, int at) {
     VariantVal value = row.getVariant(at);
-    ((Column.Binaries) column.field(0)).append(value.getMetadata());
-    ((Column.Binaries) column.field(1)).append(value.getValue());
-    column.endStruct();
+    column.appendVariant(value.getMetadata(), value.getValue());
   }
 }
