@@ -4,7 +4,6 @@ import java.io.Serializable;
 import java.math.BigDecimal;
 import java.util.Base64;
 import java.util.List;
-import java.util.Locale;
 
 /**
  * A filter that lets a read skip data. It may leave rows that do not match, so the engine must test
@@ -77,13 +76,9 @@ public final class Filter implements Serializable {
 
   /** Compares the column that the names lead to. */
   public static Filter test(List<String> column, Op op, List<Literal> operands) {
-    List<List<String>> literals =
-        operands.stream().map(operand -> List.of(lower(operand.kind()), operand.text())).toList();
-    return new Filter(Json.object("test", List.of(column, lower(op), literals)));
-  }
-
-  private static String lower(Enum<?> constant) {
-    return constant.name().toLowerCase(Locale.ROOT);
+    List<List<Object>> literals =
+        operands.stream().map(operand -> List.<Object>of(operand.kind(), operand.text())).toList();
+    return new Filter(Json.object("test", List.of(column, op, literals)));
   }
 
   Object toJson() {

@@ -13,7 +13,8 @@ import java.util.function.Function;
  * Control messages to and from the native library; rows never pass through here.
  *
  * <p>The bridge may depend on no library, so this is the least JSON that will do: it parses only
- * the compact form that the native side prints, in which every number is an integer.
+ * the compact form that the native side prints, in which every number is an integer. A constant of
+ * an enum travels as its name in lower case.
  */
 final class Json {
   private final Object value;
@@ -60,6 +61,10 @@ final class Json {
     return (Boolean) value;
   }
 
+  <E extends Enum<E>> E constant(Class<E> type) {
+    return Enum.valueOf(type, string().toUpperCase(Locale.ROOT));
+  }
+
   <T> List<T> list(Function<Json, T> element) {
     return ((List<?>) value).stream().map(Json::new).map(element).toList();
   }
@@ -83,6 +88,8 @@ final class Json {
         }
       }
       out.append('"');
+    } else if (value instanceof Enum<?> constant) {
+      print(constant.name().toLowerCase(Locale.ROOT), out);
     } else if (value instanceof Map<?, ?> map) {
       out.append('{');
       for (Map.Entry<?, ?> entry : map.entrySet()) {

@@ -53,14 +53,13 @@ public record PartitionField(List<String> source, Transform transform, int width
   }
 
   Map<String, Object> toJson() {
-    return Json.object(
-        "source", source, "transform", transform.name().toLowerCase(Locale.ROOT), "width", width);
+    return Json.object("source", source, "transform", transform, "width", width);
   }
 
   static PartitionField fromJson(Json json) {
     return new PartitionField(
         json.get("source").list(Json::string),
-        Transform.valueOf(json.get("transform").string().toUpperCase(Locale.ROOT)),
+        json.get("transform").constant(Transform.class),
         (int) json.get("width").number());
   }
 }

@@ -3,7 +3,6 @@ package dev.frazil.bridge;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 
 /**
@@ -107,7 +106,7 @@ public final class ScanPlan implements Serializable {
     Object scan =
         Json.object(
             "engine",
-            request.engine().name().toLowerCase(Locale.ROOT),
+            request.engine(),
             "options",
             request.options(),
             "columns",

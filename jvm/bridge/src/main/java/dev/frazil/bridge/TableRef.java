@@ -5,7 +5,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 
 /** Says where to find a table: in a catalog, or at a path. The table need not exist. */
@@ -87,10 +86,7 @@ public final class TableRef implements Serializable {
    * made to the result, or in {@link #publish}.
    */
   public TableRef stage(TableDefinition definition, Staging may) {
-    Json plan =
-        call(
-            Json.object(
-                "stage", List.of(definition.toJson(), may.name().toLowerCase(Locale.ROOT))));
+    Json plan = call(Json.object("stage", List.of(definition.toJson(), may)));
     return new TableRef(properties, namespace, name, plan.string());
   }
 

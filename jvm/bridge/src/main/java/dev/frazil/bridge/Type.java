@@ -2,7 +2,6 @@ package dev.frazil.bridge;
 
 import java.io.Serializable;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 
 /**
@@ -81,7 +80,7 @@ public record Type(Kind kind, int size, int scale, List<Field> children) impleme
   Map<String, Object> toJson() {
     return Json.object(
         "kind",
-        kind.name().toLowerCase(Locale.ROOT),
+        kind,
         "size",
         size,
         "scale",
@@ -92,7 +91,7 @@ public record Type(Kind kind, int size, int scale, List<Field> children) impleme
 
   static Type fromJson(Json json) {
     return new Type(
-        Kind.valueOf(json.get("kind").string().toUpperCase(Locale.ROOT)),
+        json.get("kind").constant(Kind.class),
         (int) json.get("size").number(),
         (int) json.get("scale").number(),
         json.get("children").list(Field::fromJson));

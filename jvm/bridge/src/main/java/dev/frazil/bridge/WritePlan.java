@@ -2,7 +2,6 @@ package dev.frazil.bridge;
 
 import java.io.Serializable;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.OptionalInt;
 
@@ -109,7 +108,7 @@ public final class WritePlan implements Serializable {
                 "table",
                 table.toJson(),
                 "engine",
-                engine.name().toLowerCase(Locale.ROOT),
+                engine,
                 "input",
                 Field.toJson(input),
                 "options",
@@ -117,7 +116,7 @@ public final class WritePlan implements Serializable {
                 "keys",
                 keys,
                 "purpose",
-                purpose.name().toLowerCase(Locale.ROOT),
+                purpose,
                 "columns_only",
                 columnsOnly));
     return of(table, Native.call(() -> Native.planCreate(request)), input);
@@ -137,7 +136,7 @@ public final class WritePlan implements Serializable {
         bytes,
         new Facts(
             List.copyOf(input),
-            Distribution.valueOf(json.get("distribution").string().toUpperCase(Locale.ROOT)),
+            json.get("distribution").constant(Distribution.class),
             json.get("keys").list(path -> path.list(Json::string)),
             json.get("order-by").list(path -> path.list(Json::string)),
             json.get("partitioning").list(PartitionField::fromJson),
