@@ -66,7 +66,7 @@ public final class FrazilSink {
      * schema-sync} evolve, the default is the stream's own row type.
      */
     public Builder resolvedSchema(ResolvedSchema schema) {
-      rowType = (RowType) schema.toPhysicalRowDataType().getLogicalType();
+      rowType = FlinkTypes.rowType(schema);
       return this;
     }
 

@@ -4,6 +4,7 @@ import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.TableRef;
+import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.source.TableSource;
 import dev.frazil.flink.table.HadoopSettings;
 import java.time.Duration;
@@ -62,7 +63,7 @@ public final class FrazilSource {
 
     /** Reads only these columns, by name. A row type among them may have only some fields. */
     public Builder project(ResolvedSchema schema) {
-      rowType = (RowType) schema.toPhysicalRowDataType().getLogicalType();
+      rowType = FlinkTypes.rowType(schema);
       return this;
     }
 

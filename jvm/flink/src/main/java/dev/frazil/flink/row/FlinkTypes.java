@@ -5,6 +5,7 @@ import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Type;
 import dev.frazil.bridge.Type.Kind;
 import java.util.List;
+import org.apache.flink.table.catalog.ResolvedSchema;
 import org.apache.flink.table.types.logical.ArrayType;
 import org.apache.flink.table.types.logical.BigIntType;
 import org.apache.flink.table.types.logical.BinaryType;
@@ -78,6 +79,11 @@ public final class FlinkTypes {
 
   static boolean hasNanos(LogicalType timestamp) {
     return LogicalTypeChecks.getPrecision(timestamp) > 6;
+  }
+
+  /** The columns that are stored: neither computed nor metadata. */
+  public static RowType rowType(ResolvedSchema schema) {
+    return (RowType) schema.toPhysicalRowDataType().getLogicalType();
   }
 
   public static RowType rowType(List<Field> fields) {

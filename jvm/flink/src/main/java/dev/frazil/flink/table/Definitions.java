@@ -32,7 +32,7 @@ final class Definitions {
   static TableDefinition toIceberg(ResolvedCatalogTable table, Map<String, String> options) {
     ResolvedSchema schema = table.getResolvedSchema();
     List<Field> columns = new ArrayList<>();
-    for (Field f : FlinkTypes.fields((RowType) schema.toPhysicalRowDataType().getLogicalType())) {
+    for (Field f : FlinkTypes.fields(FlinkTypes.rowType(schema))) {
       String comment = schema.getColumn(f.name()).flatMap(c -> c.getComment()).orElse(null);
       columns.add(new Field(f.name(), f.type(), f.nullable(), comment));
     }
@@ -43,10 +43,15 @@ final class Definitions {
     }
     return new TableDefinition(
         columns,
-        schema.getPrimaryKey().map(UniqueConstraint::getColumns).orElse(List.of()),
+        keys(schema),
         partitioning(table, properties.remove(PARTITIONING)),
         properties,
         location);
+  }
+
+  /** The columns of the primary key; empty without one. */
+  static List<String> keys(ResolvedSchema schema) {
+    return schema.getPrimaryKey().map(UniqueConstraint::getColumns).orElse(List.of());
   }
 
   private static List<PartitionField> partitioning(ResolvedCatalogTable table, String hidden) {

@@ -2,6 +2,7 @@ package dev.frazil.flink.table;
 
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.TableRef;
+import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.sink.TableSink;
 import java.util.HashMap;
 import java.util.List;
@@ -11,7 +12,6 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
 import org.apache.flink.table.catalog.ResolvedSchema;
 import org.apache.flink.table.catalog.TableDistribution;
-import org.apache.flink.table.catalog.UniqueConstraint;
 import org.apache.flink.table.connector.ChangelogMode;
 import org.apache.flink.table.connector.ProviderContext;
 import org.apache.flink.table.connector.sink.DataStreamSinkProvider;
@@ -42,8 +42,8 @@ record SqlSink(TableRef table, String name, ResolvedSchema schema, Map<String, S
       throw new FrazilException.InvalidArgument(
           "INSERT OVERWRITE needs 'execution.runtime-mode'='batch'");
     }
-    RowType rowType = (RowType) schema.toPhysicalRowDataType().getLogicalType();
-    List<String> keys = schema.getPrimaryKey().map(UniqueConstraint::getColumns).orElse(List.of());
+    RowType rowType = FlinkTypes.rowType(schema);
+    List<String> keys = Definitions.keys(schema);
     return new DataStreamSinkProvider() {
       @Override
       public DataStreamSink<?> consumeDataStream(

@@ -4,6 +4,7 @@ import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.TableRef;
+import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.source.TableLookup;
 import dev.frazil.flink.source.TableSource;
 import java.util.HashMap;
@@ -13,7 +14,6 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSource;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.catalog.ResolvedSchema;
-import org.apache.flink.table.catalog.UniqueConstraint;
 import org.apache.flink.table.connector.ChangelogMode;
 import org.apache.flink.table.connector.ProviderContext;
 import org.apache.flink.table.connector.source.DataStreamScanProvider;
@@ -69,7 +69,7 @@ final class SqlSource
             this.options.putIfAbsent(key.substring(SETTINGS.length()), value);
           }
         });
-    rowType = (RowType) schema.toPhysicalRowDataType().getLogicalType();
+    rowType = FlinkTypes.rowType(schema);
   }
 
   private boolean isChangelog() {
@@ -83,7 +83,7 @@ final class SqlSource
 
   @Override
   public ScanRuntimeProvider getScanRuntimeProvider(ScanContext context) {
-    List<String> keys = schema.getPrimaryKey().map(UniqueConstraint::getColumns).orElse(List.of());
+    List<String> keys = Definitions.keys(schema);
     TableSource source = new TableSource(table, name, rowType, options, filter, keys, reading);
     return new DataStreamScanProvider() {
       @Override
