@@ -1,6 +1,8 @@
 package dev.frazil.flink.row;
 
+import dev.frazil.bridge.Reader;
 import dev.frazil.bridge.Vector;
+import java.util.Arrays;
 import org.apache.flink.core.memory.MemorySegment;
 import org.apache.flink.core.memory.MemorySegmentFactory;
 import org.apache.flink.table.data.RowData;
@@ -18,9 +20,16 @@ public final class VectorRow extends VectorValues implements RowData {
   private RowKind kind = RowKind.INSERT;
   private int row;
 
-  public VectorRow(Vector[] fields) {
+  VectorRow(Vector[] fields) {
     this.fields = fields;
     segments = new MemorySegment[fields.length][];
+  }
+
+  /** A view of the reader's first {@code arity} columns. */
+  public static VectorRow of(Reader reader, int arity) {
+    Vector[] columns = new Vector[arity];
+    Arrays.setAll(columns, reader::column);
+    return new VectorRow(columns);
   }
 
   public VectorRow at(int index) {

@@ -3,9 +3,7 @@ package dev.frazil.flink.source;
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.Reader;
 import dev.frazil.bridge.ScanPlan;
-import dev.frazil.bridge.Vector;
 import dev.frazil.flink.row.VectorRow;
-import java.util.Arrays;
 import java.util.function.Consumer;
 import org.apache.flink.table.data.RowData;
 
@@ -17,9 +15,7 @@ public final class LocalRead {
   public static void forEach(ScanPlan plan, Consumer<RowData> action) {
     for (ScanPlan.Split split : plan.batch(Filter.UNKNOWN, 1).splits()) {
       try (Reader reader = new Reader(plan, split.bytes(), 0, 0, false)) {
-        Vector[] columns = new Vector[plan.facts().columns().size()];
-        Arrays.setAll(columns, reader::column);
-        VectorRow row = new VectorRow(columns);
+        VectorRow row = VectorRow.of(reader, plan.facts().columns().size());
         for (int rows = reader.next(); rows > 0; rows = reader.next()) {
           for (int i = 0; i < rows; i++) {
             action.accept(row.at(i));

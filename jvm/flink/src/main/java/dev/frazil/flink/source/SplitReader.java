@@ -7,7 +7,6 @@ import dev.frazil.bridge.Vector;
 import dev.frazil.flink.row.VectorRow;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.Comparator;
 import java.util.Deque;
 import java.util.List;
@@ -155,9 +154,7 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
   private void open(TableSplit split, ReaderOutput<RowData> output) {
     // Operators may keep a row's strings, though not the row itself.
     reader = new Reader(plan, split.work().bytes(), split.file(), split.row(), true);
-    Vector[] fields = new Vector[arity];
-    Arrays.setAll(fields, reader::column);
-    row = new VectorRow(fields);
+    row = VectorRow.of(reader, arity);
     kinds = plan.facts().changelog() ? reader.column(arity) : null;
     splitRows = 0;
     if (split.work().watermark() > watermark) {
