@@ -66,21 +66,21 @@ public final class TableSink extends OperatorSink<RowData> {
     RowDataSerializer serializer = new RowDataSerializer(type);
     DataStream<RowData> rows =
         throttled(input, row -> serializer.toBinaryRow(row).getSizeInBytes());
-    if (plan.distribution() == WritePlan.Distribution.RANGE) {
-      return writeRanges(input, rows);
-    }
-    DataStream<RowData> routed =
-        switch (plan.distribution()) {
-          case NONE, RANGE -> rows;
-          case KEYS ->
-              rows.keyBy(
-                  plan.slots().isEmpty()
-                      ? RowHash.ofKeys(type, plan.keys())
-                      : new Slot(RowHash.ofPartition(type, plan.slots()), plan.slotCount()),
-                  Types.INT);
-          case PARTITION -> rows.keyBy(RowHash.ofPartition(type, plan.partitioning()), Types.INT);
-        };
-    return write(input, routed, writer -> new RowWriter(type, writer)::write);
+    WriteOperator.Intake<RowData> intake = writer -> new RowWriter(type, writer)::write;
+    return switch (plan.distribution()) {
+      case NONE -> write(input, rows, intake);
+      case KEYS -> write(input, rows.keyBy(byKey(), Types.INT), intake);
+      case PARTITION ->
+          write(
+              input, rows.keyBy(RowHash.ofPartition(type, plan.partitioning()), Types.INT), intake);
+      case RANGE -> writeRanges(input, rows);
+    };
+  }
+
+  private KeySelector<RowData, Integer> byKey() {
+    return plan.slots().isEmpty()
+        ? RowHash.ofKeys(rowType, plan.keys())
+        : new Slot(RowHash.ofPartition(rowType, plan.slots()), plan.slotCount());
   }
 
   private DataStream<RowData> writeRanges(DataStream<RowData> input, DataStream<RowData> rows) {
