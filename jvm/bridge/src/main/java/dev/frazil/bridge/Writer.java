@@ -53,7 +53,9 @@ public final class Writer implements RowSink, AutoCloseable {
    * @param rowsToLoad those that it has set out to read
    */
   public record Index(
-      long keys, long memoryBytes, long spilledBytes, long rowsLoaded, long rowsToLoad) {}
+      long keys, long memoryBytes, long spilledBytes, long rowsLoaded, long rowsToLoad) {
+    public static final Index ZERO = new Index(0, 0, 0, 0, 0);
+  }
 
   private static final int EVENTS = -1;
   private static final byte[] NONE = new byte[0];
@@ -71,7 +73,7 @@ public final class Writer implements RowSink, AutoCloseable {
 
   private long allocated;
   private long indexHandle;
-  private Index index = new Index(0, 0, 0, 0, 0);
+  private Index index = Index.ZERO;
   private final long handle;
   private volatile long memory;
   private volatile long peakMemory;

@@ -90,7 +90,7 @@ final class TaskWriter implements DeltaWriter<InternalRow> {
   private RowWriter rows;
   private Lineage lineage;
   private DeletedRows deleted;
-  private Writer.Index index = new Writer.Index(0, 0, 0, 0, 0);
+  private Writer.Index index = Writer.Index.ZERO;
   private Message message;
   private long dirty;
 
