@@ -124,12 +124,8 @@ public enum Procedure {
 
   /** Whether a result column is null where a branch had no snapshot. */
   public boolean isNullable(Parameter column) {
-    return column
-        .name()
-        .equals(
-            this == FAST_FORWARD
-                ? "previous_ref"
-                : this == SET_CURRENT_SNAPSHOT ? "previous_snapshot_id" : "");
+    return (this == FAST_FORWARD && column.name().equals("previous_ref"))
+        || (this == SET_CURRENT_SNAPSHOT && column.name().equals("previous_snapshot_id"));
   }
 
   /** Those that follow the table. */

@@ -12,6 +12,12 @@ import org.apache.flink.types.Row;
 
 /** The signature of each {@link Procedure}, which Flink reads only from a class of its own. */
 public final class Signatures {
+  private static final String REWRITTEN_DELETES =
+      "ROW<rewritten_delete_files_count INT,"
+          + " added_delete_files_count INT,"
+          + " rewritten_bytes_count BIGINT,"
+          + " added_bytes_count BIGINT>";
+
   private Signatures() {}
 
   /** A procedure that finds the table of its first argument with {@code tables}. */
@@ -62,13 +68,7 @@ public final class Signatures {
       super(procedure, tables);
     }
 
-    @ProcedureHint(
-        output =
-            @DataTypeHint(
-                "ROW<rewritten_delete_files_count INT,"
-                    + " added_delete_files_count INT,"
-                    + " rewritten_bytes_count BIGINT,"
-                    + " added_bytes_count BIGINT>"))
+    @ProcedureHint(output = @DataTypeHint(REWRITTEN_DELETES))
     public Row[] call(
         ProcedureContext context,
         @ArgumentHint(name = "table") String table,
@@ -84,13 +84,7 @@ public final class Signatures {
       super(procedure, tables);
     }
 
-    @ProcedureHint(
-        output =
-            @DataTypeHint(
-                "ROW<rewritten_delete_files_count INT,"
-                    + " added_delete_files_count INT,"
-                    + " rewritten_bytes_count BIGINT,"
-                    + " added_bytes_count BIGINT>"))
+    @ProcedureHint(output = @DataTypeHint(REWRITTEN_DELETES))
     public Row[] call(
         ProcedureContext context,
         @ArgumentHint(name = "table") String table,
