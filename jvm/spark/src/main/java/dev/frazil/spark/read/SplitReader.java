@@ -34,8 +34,10 @@ final class SplitReader implements PartitionReader<ColumnarBatch> {
 
     @Override
     public PartitionReader<ColumnarBatch> createColumnarReader(InputPartition partition) {
+      // This asks the driver and may fail, so it comes before the reader, which needs closing.
+      Throttle throttle = rate.open();
       return new SplitReader(
-          new Reader(plan, ((Partition) partition).split(), 0, 0, false), schema, rate.open());
+          new Reader(plan, ((Partition) partition).split(), 0, 0, false), schema, throttle);
     }
 
     @Override
