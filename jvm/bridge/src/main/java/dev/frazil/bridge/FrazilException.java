@@ -1,8 +1,8 @@
 package dev.frazil.bridge;
 
 /**
- * A failure in the native core. The subclass says what the caller can do next; this class itself
- * means a defect in Frazil or a library that cannot be loaded.
+ * A failure in Frazil. The subclass says what the caller can do next; this class itself means a
+ * defect, a library that cannot be loaded, or a maintenance job that failed in the engine.
  */
 public class FrazilException extends RuntimeException {
   private static final long serialVersionUID = 1L;

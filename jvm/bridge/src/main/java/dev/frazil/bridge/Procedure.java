@@ -98,7 +98,7 @@ public enum Procedure {
     MAP
   }
 
-  /** An optional argument, or a result column. */
+  /** An argument or a result column. Only the procedures that move a branch require any. */
   public record Parameter(String name, Form form) {}
 
   @SuppressWarnings("ImmutableEnumChecker")

@@ -8,7 +8,7 @@ import org.apache.flink.configuration.ReadableConfig;
 public final class HadoopSettings {
   private HadoopSettings() {}
 
-  /** Them as catalog properties. */
+  /** Returns the settings as catalog properties. */
   public static Map<String, String> of(ReadableConfig configuration) {
     Map<String, String> properties = new HashMap<>();
     configuration
