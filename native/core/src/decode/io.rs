@@ -37,7 +37,7 @@ fn length(ranges: &[Range<u64>]) -> u64 {
 /// Where each wanted range lies in those that are `held`, if all do.
 fn locate(held: &[Range<u64>], wanted: &[Range<u64>]) -> Option<Vec<(usize, Range<usize>)>> {
     let place = |range: &Range<u64>| {
-        let at = held.iter().position(|h| h.start <= range.start && range.end <= h.end)?;
+        let at = held.iter().position(|h| [h.start, range.start, range.end, h.end].is_sorted())?;
         Some((at, (range.start - held[at].start) as usize..(range.end - held[at].start) as usize))
     };
     wanted.iter().map(place).collect()

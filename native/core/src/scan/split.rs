@@ -6,7 +6,7 @@ use iceberg::spec::NestedFieldRef;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::error::err;
+use crate::error::{bail, err};
 use crate::manifest::ContentFile;
 use crate::stored::Format;
 use crate::value::Value;
@@ -146,6 +146,23 @@ impl Split {
     }
 
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        FORMAT.decode(bytes)
+        let split: Self = FORMAT.decode(bytes)?;
+        let numbers: Vec<_> = match &split.work {
+            Work::Files(tasks) => tasks.iter().flat_map(|task| &task.groups).collect(),
+            Work::Changes(changes) => (changes.files.iter())
+                .flat_map(|file| file.task.groups.iter().chain(&file.later_groups))
+                .collect(),
+            Work::Listing(_) => Vec::new(),
+        };
+        let is_sized = |group: &KeyGroup| {
+            let slots = group.span.as_ref().map(|span| span.end().abs_diff(*span.start()));
+            slots.is_none_or(|slots| slots < group.memory as u64)
+        };
+        if numbers.into_iter().any(|number| *number >= split.groups.len())
+            || !split.groups.iter().all(is_sized)
+        {
+            bail!(Corrupt, "a split's equality deletes do not fit together");
+        }
+        Ok(split)
     }
 }

@@ -46,7 +46,7 @@ fn present(content: Option<Bytes>, location: &str) -> Result<Bytes> {
 /// from the many threads that read local files would take twice the memory that is in use.
 fn buffers(ranges: &[Range<u64>]) -> Result<Vec<Vec<u8>>> {
     let buffer = |range: &Range<u64>| {
-        let (mut buffer, length) = (Vec::new(), range.end.saturating_sub(range.start));
+        let (mut buffer, length) = (Vec::new(), range.end - range.start);
         let reserved = buffer.try_reserve_exact(length as usize);
         reserved.map(|()| buffer).map_err(|_| err!(Corrupt, "cannot read {length} bytes at once"))
     };
@@ -63,7 +63,7 @@ async fn read_local(
             let mut file = File::open(&path)?;
             let part = |(range, mut buffer): (Range<u64>, Vec<u8>)| {
                 file.seek(SeekFrom::Start(range.start))?;
-                (&file).take(range.end.saturating_sub(range.start)).read_to_end(&mut buffer)?;
+                (&file).take(range.end - range.start).read_to_end(&mut buffer)?;
                 Ok(buffer.into())
             };
             ranges.into_iter().zip(buffers).map(part).collect::<io::Result<_>>()
@@ -98,6 +98,9 @@ impl Storage {
         ranges: &[Range<u64>],
     ) -> Result<impl Future<Output = Result<Vec<Bytes>>> + use<>> {
         let ((store, path), location) = (self.resolve(location)?, location.to_owned());
+        if let Some(Range { start, end }) = ranges.iter().find(|range| range.start > range.end) {
+            bail!(Corrupt, "cannot read from byte {start} back to byte {end}");
+        }
         let ranges = ranges.to_vec();
         let local = (store.service == Service::Local).then(|| buffers(&ranges)).transpose()?;
         Ok(async move {
