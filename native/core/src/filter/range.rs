@@ -95,6 +95,24 @@ impl Range {
             || (self.values && other.values && !below(self, other) && !below(other, self))
     }
 
+    /// Makes it hold all that the other may.
+    pub(crate) fn widen(&mut self, other: &Self) {
+        let outer = |own: &mut Option<Value>, other: &Option<Value>, outward| match own
+            .as_ref()
+            .zip(other.as_ref())
+            .and_then(|(own, other)| compare(other, own))
+        {
+            Some(order) if order == outward => own.clone_from(other),
+            Some(_) => {}
+            None => *own = None,
+        };
+        outer(&mut self.lower, &other.lower, Ordering::Less);
+        outer(&mut self.upper, &other.upper, Ordering::Greater);
+        self.nulls |= other.nulls;
+        self.values |= other.values;
+        self.nans |= other.nans;
+    }
+
     pub(crate) fn may_match(&self, predicate: &Predicate) -> bool {
         let Predicate { op, values, .. } = predicate;
         let is = |bound: &Option<Value>, wanted: fn(Ordering) -> bool, value: &Value| {
@@ -127,5 +145,28 @@ impl Range {
             }
             _ => true,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_widened_range_overlaps_all_that_its_parts_do() {
+        let bounds = [None, Some(1), Some(2), Some(3)].map(|bound| bound.map(Value::Int));
+        let mut ranges = vec![Range::constant(None)];
+        for (lower, upper) in bounds.iter().flat_map(|a| bounds.iter().map(move |b| (a, b))) {
+            let (lower, upper) = (lower.clone(), upper.clone());
+            ranges.push(Range { lower, upper, nulls: false, ..Range::default() });
+        }
+        for (a, b) in ranges.iter().flat_map(|a| ranges.iter().map(move |b| (a, b))) {
+            let mut hull = a.clone();
+            hull.widen(b);
+            assert!(ranges.iter().all(|c| c.overlaps(&hull) || !(c.overlaps(a) || c.overlaps(b))));
+        }
+        let [mut hull, two, three] = [1, 2, 3].map(|n| Range::constant(Some(&Value::Int(n))));
+        hull.widen(&two);
+        assert!(!hull.overlaps(&three));
     }
 }

@@ -140,15 +140,26 @@ pub(crate) fn group_keys(
         family.files =
             files.into_iter().map(|file| (file, family.ranges(&file.1.entry.file))).collect();
         let members = in_scope.get(&scope).into_iter().flatten();
-        let members: Vec<_> = members
+        let mut members: Vec<_> = members
             .map(|at| (*at, data[*at].entry.sequence, family.ranges(&data[*at].entry.file)))
             .collect();
+        members.sort_by_key(|(_, sequence, _)| *sequence);
         let applies = |((_, delete), keys): &(&Stepped, Vec<Range>),
                        (_, sequence, rows): &(usize, i64, Vec<Range>)| {
-            delete.entry.sequence > *sequence
-                && keys.iter().zip(rows).all(|(keys, rows)| keys.overlaps(rows))
+            delete.entry.sequence > *sequence && overlap(keys, rows)
         };
-        family.files.retain(|delete| members.iter().any(|member| applies(delete, member)));
+        // Where keys only grow, a delete lies outside the hull of all older files.
+        let (mut older, mut hull) =
+            (0, members.first().map(|(.., rows)| rows.clone()).unwrap_or_default());
+        family.files.retain(|delete @ ((_, file), keys)| {
+            while let Some((.., rows)) =
+                members.get(older).filter(|(_, sequence, _)| *sequence < file.entry.sequence)
+            {
+                hull.iter_mut().zip(rows).for_each(|(hull, rows)| hull.widen(rows));
+                older += 1;
+            }
+            overlap(keys, &hull) && members[..older].iter().any(|member| applies(delete, member))
+        });
         let mut rest = &family.files[..];
         while !rest.is_empty() {
             let mut size = IndexSize::of(&rest[0]);
@@ -167,6 +178,10 @@ pub(crate) fn group_keys(
         }
     }
     Ok(numbers)
+}
+
+fn overlap(keys: &[Range], rows: &[Range]) -> bool {
+    keys.iter().zip(rows).all(|(keys, rows)| keys.overlaps(rows))
 }
 
 /// The newest schema that has the key's fields, which may have been dropped since.
