@@ -22,10 +22,12 @@ pub enum Point {
     LandBeforeLoad,
     /// A held swap lands after a commit attempt found it missing, just before its own swap.
     LandBeforeSwap,
+    /// The committer takes every batch for uncommitted. It shows that a check can fail.
+    ForgetCommits,
 }
 
 #[cfg(feature = "fail-points")]
-pub use armed::{arm, exit_at, fired};
+pub use armed::{arm, disarm, exit_at, fired};
 #[cfg(feature = "fail-points")]
 pub(crate) use armed::{fires, hold, land, step};
 
@@ -88,6 +90,12 @@ mod armed {
         let mut triggers = lock(&TRIGGERS);
         triggers.retain(|t| t.point != point || t.table != table);
         triggers.push(Trigger { point, table: table.to_owned(), skip, times, fired: 0 });
+    }
+
+    /// Drops the points that were armed with this `table`, and its held swaps.
+    pub fn disarm(table: &str) {
+        lock(&TRIGGERS).retain(|t| t.table != table);
+        lock(&HELD).retain(|(location, _)| !location.contains(table));
     }
 
     /// How often the point has fired since it was armed with the same `table`.

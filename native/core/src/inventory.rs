@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::Result;
 use crate::catalog::Table;
-use crate::manifest::{ContentFile, Entry, Manifest, Status, read_entries, read_list};
+use crate::manifest::{ContentFile, Entry, Manifest, read_list, read_manifests};
 use crate::scan::{FileTask, KeyGroup, Listed, PositionDelete, Positions, Stepped, group_keys};
 
 /// Tells files apart. Deletion vectors share a path, so it has their offset too.
@@ -52,20 +52,19 @@ impl Inventory {
     }
 
     fn list(&mut self, table: &Table, mut list: Vec<Manifest>) -> Result<()> {
-        let schema_id = std::mem::replace(&mut self.schema_id, table.metadata.current_schema_id());
-        let known = self.manifests.drain(..).filter(|_| schema_id == self.schema_id);
+        let schema_id = table.metadata.current_schema_id();
+        let known = self.manifests.iter().filter(|_| schema_id == self.schema_id);
         let mut known: HashMap<_, _> =
-            known.map(|(m, files)| (id_of_manifest(&m), files)).collect();
+            known.map(|(m, files)| (id_of_manifest(m), files.clone())).collect();
         list.retain(Manifest::has_live_files);
         let new: Vec<_> = list.iter().filter(|m| !known.contains_key(&id_of_manifest(m))).collect();
-        let contents = table.storage.read_each(new.iter().map(|manifest| manifest.path.as_str()));
-        for (manifest, content) in new.iter().zip(contents) {
-            let partitioning = Arc::new(table.partitioning(manifest.spec_id)?);
-            let entries = read_entries(&content?, manifest, &partitioning)?.into_iter();
+        for contents in read_manifests(table, new) {
+            let contents = contents?;
+            let (manifest, partitioning) = (contents.manifest, contents.partitioning.clone());
             // One that lacks counts will be rewritten.
             let only =
                 self.only.as_ref().filter(|_| !manifest.has_deletes && manifest.has_counts());
-            let live = entries.filter(|entry| entry.status != Status::Deleted).map(|mut entry| {
+            let live = contents.live().map(|mut entry| {
                 only.into_iter().for_each(|ids| entry.file.metrics.keep_only(ids));
                 entry
             });
@@ -73,12 +72,13 @@ impl Inventory {
                 live.map(|entry| Arc::new(Listed { entry, partitioning: partitioning.clone() }));
             known.insert(id_of_manifest(manifest), listed.collect());
         }
+        self.schema_id = schema_id;
         self.manifests =
             list.iter().map(|m| (m.clone(), known[&id_of_manifest(m)].clone())).collect();
         Ok(())
     }
 
-    fn files(&self, has_deletes: bool) -> impl Iterator<Item = &Arc<Listed>> {
+    pub(crate) fn files(&self, has_deletes: bool) -> impl Iterator<Item = &Arc<Listed>> {
         let manifests = self.manifests.iter().filter(move |(m, _)| m.has_deletes == has_deletes);
         manifests.flat_map(|(_, files)| files.iter())
     }
@@ -135,6 +135,9 @@ pub(crate) fn attach(
     data: &[Arc<Listed>],
     deletes: &[Stepped],
 ) -> Result<(Vec<FileTask>, Vec<KeyGroup>)> {
+    if data.is_empty() {
+        return Ok(Default::default());
+    }
     let (positions, mut groups) = (Positions::new(deletes), Vec::new());
     let numbers = group_keys(table, deletes, data, usize::MAX, &mut groups)?;
     let tasks = data.iter().zip(numbers).map(|(file, groups)| {

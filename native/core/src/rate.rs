@@ -1,4 +1,4 @@
-//! The `rate-limit.*` options. Engines keep to them, since only they reach all of a job's tasks.
+//! The `rate-limit.*` options. A job's driver keeps to them, since it reaches all the tasks.
 
 use serde::Serialize;
 

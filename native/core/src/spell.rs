@@ -32,13 +32,7 @@ pub fn text(ty: &Type, array: &dyn Array, row: usize) -> Option<String> {
         Kind::Float => format!("{:?}", array.as_primitive::<Float32Type>().value(row)),
         Kind::Double => format!("{:?}", array.as_primitive::<Float64Type>().value(row)),
         Kind::Decimal if ty.size <= 18 => decimal(number().into(), ty.scale),
-        Kind::Decimal => {
-            let sign = bytes().first().map_or(0, |first| i128::from(*first as i8) >> 7);
-            decimal(
-                bytes().iter().fold(sign, |number, byte| number << 8 | i128::from(*byte)),
-                ty.scale,
-            )
-        }
+        Kind::Decimal => decimal(crate::value::from_big_endian(bytes()), ty.scale),
         Kind::Date => NaiveDate::from_epoch_days(number() as i32)
             .map_or(number().to_string(), |date| date.to_string()),
         Kind::Time => time(DateTime::from_timestamp_micros(number()), "%T%.f"),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Table;
 use crate::Result;
-use crate::manifest::{read_entries, read_list};
+use crate::manifest::{read_list, read_manifests};
 
 /// Every file that the table refers to. Data and delete files stay unless `gc.enabled` is true,
 /// since other tables may share them.
@@ -21,11 +21,8 @@ pub(super) fn files(table: &Table) -> Result<BTreeSet<String>> {
             .extend(read_list(&table.storage, snapshot)?.into_iter().map(|m| (m.path.clone(), m)));
     }
     if table.properties().flag("gc.enabled", true)? {
-        let contents = table.storage.read_each(manifests.keys().map(String::as_str));
-        for (manifest, content) in manifests.values().zip(contents) {
-            let entries =
-                read_entries(&content?, manifest, &table.partitioning(manifest.spec_id)?)?;
-            files.extend(entries.into_iter().map(|entry| entry.file.path));
+        for contents in read_manifests(table, manifests.values()) {
+            files.extend(contents?.entries.into_iter().map(|entry| entry.file.path));
         }
     }
     files.extend(manifests.into_keys());

@@ -53,15 +53,20 @@ pub(super) fn snapshot(
     }
 }
 
-/// A snapshot with no files and no parent, for a branch of a table that has none yet.
-pub(crate) fn empty_snapshot(table: &Table) -> Result<Snapshot> {
-    let header = ListHeader {
+/// That of the table's next snapshot, with a new id.
+pub(super) fn header(table: &Table, parent: Option<&Snapshot>) -> ListHeader {
+    ListHeader {
         version: table.metadata.format_version(),
         snapshot_id: rand::random_range(1..i64::MAX),
-        parent_id: None,
+        parent_id: parent.map(Snapshot::snapshot_id),
         sequence: table.metadata.last_sequence_number() + 1,
         first_row_id: table.metadata.next_row_id(),
-    };
+    }
+}
+
+/// A snapshot with no files and no parent, for a branch of a table that has none yet.
+pub(crate) fn empty_snapshot(table: &Table) -> Result<Snapshot> {
+    let header = header(table, None);
     let list = list_path(table, header);
     crate::manifest::write_list(&table.storage, &list, header, &mut [])?;
     let summary = super::Collector::default().finish(Default::default(), None, 0);

@@ -10,7 +10,7 @@ use crate::catalog::Table;
 use crate::error::bail;
 use crate::filter::Filter;
 use crate::inventory::attach;
-use crate::manifest::{Content, Status, read_entries, read_list};
+use crate::manifest::{Content, Status, read_list, read_manifests};
 use crate::scan::{Listed, Stepped, effect};
 
 /// The rows that matter to a commit.
@@ -124,10 +124,9 @@ fn changed(table: &Table, snapshot: &SnapshotRef) -> Result<Vec<Arc<Listed>>> {
     let (id, mut files) = (snapshot.snapshot_id(), Vec::new());
     let mut own = read_list(&table.storage, snapshot)?;
     own.retain(|manifest| manifest.snapshot_id == id && manifest.files[1..] != [Some(0); 2]);
-    for (manifest, content) in own.iter().zip(table.storage.read_each(own.iter().map(|m| &*m.path)))
-    {
-        let partitioning = Arc::new(table.partitioning(manifest.spec_id)?);
-        let entries = read_entries(&content?, manifest, &partitioning)?.into_iter();
+    for contents in read_manifests(table, &own) {
+        let contents = contents?;
+        let (partitioning, entries) = (contents.partitioning, contents.entries.into_iter());
         let entries = entries.filter(|e| e.status != Status::Existing && e.snapshot_id == id);
         files.extend(
             entries.map(|entry| Arc::new(Listed { entry, partitioning: partitioning.clone() })),

@@ -71,12 +71,9 @@ impl Editor {
         inventory: &Inventory,
         removed: &[Arc<Listed>],
     ) -> Result<Vec<Manifest>> {
+        let removes_data = removed.iter().any(|file| file.entry.file.content == Content::Data);
         let removed: HashSet<_> = removed.iter().map(|file| id_of(&file.entry.file)).collect();
-        let vectors = inventory
-            .manifests
-            .iter()
-            .flat_map(|(_, files)| files.iter())
-            .map(|file| &file.entry.file);
+        let vectors = inventory.files(true).map(|file| &file.entry.file);
         let vectors =
             vectors.filter(|file| file.is_deletion_vector() && !removed.contains(&id_of(file)));
         let in_use: HashSet<_> = vectors.map(|file| &file.path).collect();
@@ -87,6 +84,10 @@ impl Editor {
         };
         let (mut touched, mut kept) = (HashMap::new(), Vec::new());
         for (at, (manifest, files)) in inventory.manifests.iter().enumerate() {
+            if !removes_data && !manifest.has_deletes && manifest.has_counts() {
+                kept.push(manifest.clone());
+                continue;
+            }
             let marks: Vec<_> = files.iter().map(|file| fate(&file.entry.file)).collect();
             // One from format version 1 may lack the counts that later versions need.
             match marks.iter().any(|fate| *fate != Fate::Kept) || !manifest.has_counts() {

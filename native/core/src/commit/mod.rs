@@ -3,6 +3,7 @@
 //! Each table has its own swaps and its own proof. So a commit to several tables that stops
 //! halfway is finished by offering the same files again.
 
+mod attempt;
 mod batch;
 mod branch;
 mod conflict;
@@ -26,13 +27,14 @@ use std::collections::btree_map;
 
 use uuid::Uuid;
 
+pub(crate) use attempt::Attempt;
 pub use batch::Checkpoint;
 pub(crate) use branch::{empty_snapshot, send};
 pub(crate) use edit::{Added, Editor};
 pub(crate) use ledger::{Delta, Entry, LOAD_KEY, Ledger, OVERTAKEN, Reached, Seen, dirty_key};
 pub use overwrite::Removal;
 pub(crate) use proof::PROOF_PREFIX;
-pub(crate) use replace::{Attempt, Draft, replace};
+pub(crate) use replace::{Draft, replace};
 pub(crate) use summary::Collector;
 pub use summary::Committed;
 pub use ticket::seal_part;

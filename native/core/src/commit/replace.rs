@@ -9,39 +9,12 @@ use std::collections::HashSet;
 use iceberg::TableUpdate;
 use iceberg::spec::{SnapshotRef, Summary};
 
-use super::{Patience, Tuning, branch};
+use super::{Attempt, Patience, Tuning, branch};
 use crate::catalog::{Outcome, Table};
 use crate::error::{bail, err};
-use crate::manifest::{ListHeader, Manifest, ManifestWriter, write_list};
+use crate::manifest::{ListHeader, Manifest, write_list};
 use crate::storage::Storage;
 use crate::{ErrorKind, Result, TableRef};
-
-/// What one attempt at a snapshot writes with.
-pub(crate) struct Attempt<'a> {
-    pub(crate) table: &'a Table,
-    pub(crate) header: ListHeader,
-    pub(crate) tuning: &'a Tuning,
-    /// Every file that was written for this commit. A draft adds its own.
-    pub(crate) written: &'a mut Vec<String>,
-}
-
-impl Attempt<'_> {
-    /// Writes manifests of one kind of content and one spec.
-    pub(crate) fn write_manifests(
-        &mut self,
-        (has_deletes, spec_id): (bool, i32),
-        fill: impl FnOnce(&mut ManifestWriter) -> Result<()>,
-    ) -> Result<Vec<Manifest>> {
-        let partitioning = self.table.partitioning(spec_id)?;
-        let size = self.tuning.manifest_bytes;
-        let mut writer =
-            ManifestWriter::new(self.table, self.header, &partitioning, has_deletes, size);
-        fill(&mut writer)?;
-        let manifests = writer.finish()?;
-        self.written.extend(manifests.iter().map(|manifest| manifest.path.clone()));
-        Ok(manifests)
-    }
-}
 
 /// A snapshot that lacks only its manifest list.
 pub(crate) struct Draft<T> {
@@ -159,13 +132,8 @@ impl<T> Replacing<'_, T> {
         head: &SnapshotRef,
         draft: &mut impl FnMut(&mut Attempt, &SnapshotRef) -> Result<Option<Draft<T>>>,
     ) -> Result<Option<Outcome>> {
-        let header = ListHeader {
-            version: table.metadata.format_version(),
-            snapshot_id: self.snapshot_id,
-            parent_id: Some(head.snapshot_id()),
-            sequence: table.metadata.last_sequence_number() + 1,
-            first_row_id: table.metadata.next_row_id(),
-        };
+        let header =
+            ListHeader { snapshot_id: self.snapshot_id, ..branch::header(table, Some(head)) };
         let requirements = branch::requirements(table, self.branch)?;
         let tuning = Tuning::new(&table.properties())?;
         let mut attempt = Attempt { table, header, tuning: &tuning, written: &mut self.written };

@@ -137,11 +137,9 @@ impl Builder<'_> {
         let table = self.table;
         self.sequence += 1;
         let header = ListHeader {
-            version: table.metadata.format_version(),
-            snapshot_id: rand::random_range(1..i64::MAX),
-            parent_id: self.parent.as_ref().map(Snapshot::snapshot_id),
             sequence: self.sequence,
             first_row_id: self.next_row_id,
+            ..branch::header(table, self.parent.as_ref())
         };
         let mut collector = Collector::default();
         let mut entries = self.entries(layer);
@@ -166,7 +164,15 @@ impl Builder<'_> {
             }
         };
         manifests.extend(match self.swap.committed.snapshots {
-            0 => merge::merge(table, header, older, self.tuning, &mut self.swap.written)?,
+            0 => merge::merge(
+                &mut Attempt {
+                    table,
+                    header,
+                    tuning: self.tuning,
+                    written: &mut self.swap.written,
+                },
+                older,
+            )?,
             _ => older,
         });
         let list = branch::list_path(table, header);

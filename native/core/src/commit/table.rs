@@ -244,7 +244,9 @@ impl TableCommitter {
                     table.metadata.uuid()
                 );
             }
-            if proof::is_committed(table, batch)? {
+            if proof::is_committed(table, batch)?
+                && !fail::fires(Point::ForgetCommits, table.metadata.location())
+            {
                 continue;
             }
             if matches!(batch.identity, Identity::Sealed { run, .. } if run != self.run) {

@@ -17,7 +17,7 @@ use crate::error::{bail, err};
 use crate::properties::suggestion;
 use crate::schema::named;
 use crate::value::Value;
-use crate::{Result, Type};
+use crate::{Result, Transform as Named, Type};
 
 /// Syntax trees are walked and dropped recursively, on a stack that may be a JVM's.
 const MOST_BYTES: usize = 16 << 10;
@@ -235,17 +235,14 @@ fn transformed(expr: &Expr) -> Result<(&Expr, Transform)> {
     let (widths, sources): (Vec<_>, Vec<_>) =
         arguments.into_iter().partition(|expr| width(expr).is_some());
     let name = function.name.to_string().to_lowercase();
-    let transform = match (
-        name.trim_end_matches('s'),
-        widths.first().and_then(|expr| width(expr)),
-        &sources[..],
-    ) {
-        ("year", None, [_]) => Transform::Year,
-        ("month", None, [_]) => Transform::Month,
-        ("day" | "date", None, [_]) => Transform::Day,
-        ("hour", None, [_]) => Transform::Hour,
-        ("bucket", Some(count), [_]) => Transform::Bucket(count),
-        ("truncate", Some(width), [_]) => Transform::Truncate(width),
+    let width = widths.first().and_then(|expr| width(expr));
+    let transform = match (Named::named(&name), width, &sources[..]) {
+        (Some(Named::Year), None, [_]) => Transform::Year,
+        (Some(Named::Month), None, [_]) => Transform::Month,
+        (Some(Named::Day), None, [_]) => Transform::Day,
+        (Some(Named::Hour), None, [_]) => Transform::Hour,
+        (Some(Named::Bucket), Some(count), [_]) => Transform::Bucket(count),
+        (Some(Named::Truncate), Some(width), [_]) => Transform::Truncate(width),
         _ => bail!(
             Unsupported,
             "`{name}` is not supported; sort by columns or their partition transforms"

@@ -8,7 +8,7 @@ use super::Row;
 use super::cell::{Cell, list_of, map_of, optional, required, row, struct_of};
 use crate::Kind::{Binary, Boolean, Int, Long, String as Text, Timestamptz};
 use crate::catalog::Table;
-use crate::manifest::{Content, ContentFile, Entry, Manifest, Status, read_entries};
+use crate::manifest::{Content, ContentFile, Entry, Manifest, Status, read_manifests};
 use crate::partition::{Partitioning, readable};
 use crate::scan::partition_type;
 use crate::value::Value;
@@ -297,10 +297,9 @@ fn each(
     manifests: &[Manifest],
     mut visit: impl FnMut(&Entry, &Partitioning),
 ) -> Result<()> {
-    let contents = table.storage.read_each(manifests.iter().map(|manifest| &*manifest.path));
-    for (manifest, content) in manifests.iter().zip(contents) {
-        let spec = table.partitioning(manifest.spec_id)?;
-        read_entries(&content?, manifest, &spec)?.iter().for_each(|entry| visit(entry, &spec));
+    for contents in read_manifests(table, manifests) {
+        let contents = contents?;
+        contents.entries.iter().for_each(|entry| visit(entry, &contents.partitioning));
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use crate::catalog::Table;
 use crate::commit::{Attempt, Collector, Draft, Tuning, replace};
 use crate::error::{bail, err};
 use crate::inventory::{ManifestId, id_of_manifest};
-use crate::manifest::{Entry, Manifest, Status, read_entries, read_list};
+use crate::manifest::{Entry, Manifest, Status, read_list, read_manifests};
 use crate::properties::suggestion;
 use crate::{Result, TableRef};
 
@@ -157,12 +157,9 @@ impl ManifestRewrite {
         for kind in chosen.chunk_by(|a, b| (a.has_deletes, a.spec_id) == (b.has_deletes, b.spec_id))
         {
             let (has_deletes, spec_id) = (kind[0].has_deletes, kind[0].spec_id);
-            let (partitioning, mut entries) = (table.partitioning(spec_id)?, Vec::new());
-            for (manifest, content) in
-                kind.iter().zip(table.storage.read_each(kind.iter().map(|m| m.path.as_str())))
-            {
-                let all = read_entries(&content?, manifest, &partitioning)?;
-                entries.extend(all.into_iter().filter(|entry| entry.status != Status::Deleted));
+            let mut entries = Vec::new();
+            for contents in read_manifests(table, kind.iter().copied()) {
+                entries.extend(contents?.live());
             }
             if spec_id == self.spec_id(table) {
                 let order = self.order(table)?;

@@ -11,5 +11,5 @@ mod write;
 
 pub(crate) use file::{Content, ContentFile, Entry, Metrics, Status};
 pub(crate) use list::{FieldSummary, ListHeader, Manifest, parse_list, read_list, write_list};
-pub(crate) use read::read_entries;
+pub(crate) use read::{read_entries, read_manifests};
 pub(crate) use write::ManifestWriter;

@@ -1,10 +1,40 @@
 //! Reads a manifest.
 
+use std::sync::Arc;
+
 use super::{Content, ContentFile, Entry, Manifest, Status};
 use crate::Result;
 use crate::avro::{Container, Decoder, Node};
-use crate::error::bail;
+use crate::catalog::Table;
+use crate::error::{bail, err};
 use crate::partition::{Partitioning, Tuple};
+
+/// What a manifest holds.
+pub(crate) struct Contents<'a> {
+    pub(crate) manifest: &'a Manifest,
+    pub(crate) partitioning: Arc<Partitioning>,
+    pub(crate) entries: Vec<Entry>,
+}
+
+impl Contents<'_> {
+    pub(crate) fn live(self) -> impl Iterator<Item = Entry> + use<> {
+        self.entries.into_iter().filter(|entry| entry.status != Status::Deleted)
+    }
+}
+
+/// Reads manifests in order, a few of them ahead.
+pub(crate) fn read_manifests<'a>(
+    table: &'a Table,
+    manifests: impl IntoIterator<Item = &'a Manifest>,
+) -> impl Iterator<Item = Result<Contents<'a>>> {
+    let manifests = Vec::from_iter(manifests);
+    let paths = Vec::from_iter(manifests.iter().map(|manifest| manifest.path.as_str()));
+    manifests.into_iter().zip(table.storage.read_each(paths)).map(move |(manifest, file)| {
+        let partitioning = Arc::new(table.partitioning(manifest.spec_id)?);
+        let entries = read_entries(&file?, manifest, &partitioning)?;
+        Ok(Contents { manifest, partitioning, entries })
+    })
+}
 
 /// Every entry in a manifest's file, with partition values of the types that `partitioning` has now.
 pub(crate) fn read_entries(
@@ -31,7 +61,8 @@ fn decode_all(file: &[u8], manifest: &Manifest, partitioning: &Partitioning) -> 
         for entry in entries.iter_mut().filter(|e| e.status != Status::Deleted) {
             if entry.file.first_row_id.is_none() {
                 entry.file.first_row_id = Some(next);
-                next += entry.file.records;
+                next = (next.checked_add(entry.file.records))
+                    .ok_or_else(|| err!(Corrupt, "its row ids do not fit 64 bits"))?;
             }
         }
     }

@@ -66,6 +66,7 @@ pub struct ScanFacts {
     /// The top-level columns that the table is partitioned by, under any transform.
     pub partition_columns: Vec<String>,
     /// The options under their own names, with the table's properties folded in.
+    /// `memory-budget` is in bytes.
     pub options: BTreeMap<String, String>,
     /// Whether it reads changes.
     pub changelog: bool,
@@ -241,7 +242,9 @@ impl ScanPlan {
             columns: self.columns.clone(),
             metadata_columns: self.metadata_columns.clone(),
             partition_columns: self.partition_columns.clone(),
-            options: self.options.iter().map(|(key, value)| (key.into(), value.into())).collect(),
+            options: (self.options.iter().map(|(key, value)| (key.into(), value.into())))
+                .chain([("memory-budget".into(), self.budget.to_string())])
+                .collect(),
             changelog: self.changelog,
             snapshot_id: self.snapshot_id,
             rate_limit: RateLimit::of(&self.options, "").unwrap_or_default(),

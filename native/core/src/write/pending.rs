@@ -14,7 +14,7 @@ const FORMAT: Format = Format { name: "pending files", magic: *b"FZPF", version:
 /// The same layout, for pending files with key files: a reader of version 1 would drop their deletes.
 const INDEXED: Format = Format { version: 2, ..FORMAT };
 
-/// All that one flush of one writer produced.
+/// What one flush of one writer produced for one table and spec.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Pending {
     pub(crate) table: String,

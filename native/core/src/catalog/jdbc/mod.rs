@@ -293,7 +293,9 @@ impl Backend for JdbcCatalog {
 
     fn create_table(&self, name: &Name, creation: Creation) -> Result<()> {
         match self.insert(name, &self.first_version(name, creation)?)? {
-            Outcome::Unknown(cause) => bail!(Storage, "{cause}"),
+            Outcome::Unknown(cause) => {
+                bail!(CommitStateUnknown, "table {name} may have been created: {cause}")
+            }
             _ => Ok(()),
         }
     }
