@@ -11,7 +11,7 @@ use frazil_core::{
 
 use crate::lake::Lake;
 
-struct Quiet;
+pub(crate) struct Quiet;
 
 impl Observer for Quiet {
     fn note(&self, _: &str) {}
@@ -22,15 +22,12 @@ impl Observer for Quiet {
     }
 }
 
-#[test]
-fn a_split_resumes_at_any_row() {
-    let lake = Lake::empty();
-    let path = |name: &str| lake.folder.path().join(name).to_str().unwrap().to_owned();
-    std::fs::write(path("a.csv"), "id\n0\n\n1\n2\n").unwrap();
-    std::fs::write(path("b.csv"), "id\r\n3\r\n4").unwrap();
-    let job = Job {
+/// Loads files of the lake's folder into a table there.
+pub(crate) fn load(lake: &Lake, pattern: &str) -> Job {
+    let path = |name: &str| format!("{}/{name}", lake.location());
+    Job {
         source: Source::Files {
-            origins: vec![Origin::Pattern(path("*.csv"))],
+            origins: vec![Origin::Pattern(path(pattern))],
             storage: BTreeMap::new(),
         },
         source_options: BTreeMap::new(),
@@ -43,8 +40,16 @@ fn a_split_resumes_at_any_row() {
         force: false,
         follow: None,
         spill_directory: lake.folder.path().into(),
-    };
-    let mut run = Run::new(job).unwrap();
+    }
+}
+
+#[test]
+fn a_split_resumes_at_any_row() {
+    let lake = Lake::empty();
+    let path = |name: &str| lake.folder.path().join(name);
+    std::fs::write(path("a.csv"), "id\n0\n\n1\n2\n").unwrap();
+    std::fs::write(path("b.csv"), "id\r\n3\r\n4").unwrap();
+    let mut run = Run::new(load(&lake, "*.csv")).unwrap();
     let work = run.plan(&Quiet).unwrap().unwrap();
     let handover: serde_json::Value =
         serde_json::from_str(&run.hand_over(work, Engine::Flink).unwrap().description).unwrap();

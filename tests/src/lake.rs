@@ -21,7 +21,8 @@ pub(crate) struct Lake {
 impl Lake {
     /// The table need not exist yet.
     pub(crate) fn empty() -> Self {
-        let folder = TempDir::new().unwrap();
+        // In memory where there is such a folder, since every file is synced.
+        let folder = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
         let name = folder.path().to_str().unwrap().to_owned();
         let address = TableAddress { name, ..TableAddress::default() };
         Self { folder, table: TableRef::open(&address).unwrap() }
@@ -31,6 +32,10 @@ impl Lake {
         let lake = Self::empty();
         lake.table.create(&TableDefinition { columns, properties, ..Default::default() }).unwrap();
         lake
+    }
+
+    pub(crate) fn location(&self) -> String {
+        self.folder.path().to_str().unwrap().to_owned()
     }
 
     pub(crate) fn open(&self) -> (Writer, Committer) {
@@ -49,6 +54,10 @@ impl Lake {
         assert_eq!(files.len(), 1);
         read(&files[0].as_ref().unwrap().path()).columns().to_vec()
     }
+}
+
+pub(crate) fn map<const N: usize>(pairs: [(&str, &str); N]) -> BTreeMap<String, String> {
+    pairs.map(|(key, value)| (key.into(), value.into())).into()
 }
 
 fn read(path: &Path) -> RecordBatch {

@@ -4,5 +4,8 @@
 
 mod files;
 mod formats;
+mod fuzz;
+mod histories;
 mod lake;
 mod pages;
+mod seeds;

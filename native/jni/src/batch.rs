@@ -15,7 +15,7 @@ use jni::objects::{JByteArray, JByteBuffer, JIntArray};
 
 use crate::allocation::Allocation;
 use crate::guard::{Failure, Result};
-use crate::{foreign, handles, message};
+use crate::{export, handles, message};
 
 pub(crate) struct Batch {
     fields: Vec<Field>,
@@ -154,7 +154,7 @@ entry_point!("batchExport", |env,
     handles::with(batch, |batch: &mut Batch| {
         let columns = batch.columns(env, &counts)?;
         // SAFETY: the caller of `ArrowBatch.export` passes the addresses of two empty structs.
-        unsafe { foreign::export(&batch.fields, columns, array, schema) }?;
+        unsafe { export::export(&batch.fields, columns, array, schema) }?;
         Ok(batch.is_shared())
     })
 });

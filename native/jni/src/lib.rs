@@ -27,12 +27,15 @@ mod batch;
 mod catalog;
 mod committer;
 mod deletions;
+mod export;
 #[cfg(feature = "fail-points")]
 mod fail;
-mod foreign;
+#[cfg(test)]
+mod fuzz;
 mod guard;
 mod handles;
 mod host;
+mod import;
 mod logs;
 mod maintenance;
 mod message;

@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use crate::batch::Batch;
 use crate::message::{byte_arrays, bytes, reply, request};
-use crate::{foreign, handles};
+use crate::{handles, import};
 
 #[derive(Deserialize)]
 struct PlanRequest {
@@ -99,7 +99,7 @@ entry_point!("routeEvents", |env, parts: JObjectArray<'a, JByteArray<'a>>| -> JI
 
 entry_point!("writerWrite", |_env, writer: i64, array: i64, schema: i64| -> () {
     // SAFETY: the caller of `Writer.write` passes the addresses of a producer's two structs.
-    let columns = unsafe { foreign::import(array, schema) }?;
+    let columns = unsafe { import::import(array, schema) }?;
     handles::with(writer, |writer: &mut Writer| Ok(writer.write(&columns)?))
 });
 

@@ -1,0 +1,70 @@
+//! The formats that engines carry and store: pending files, sealed batches, plans and splits.
+
+use frazil_core::{Checkpoint, Flushed, Result, seal_part};
+use rand::Rng;
+use rand::rngs::StdRng;
+
+use super::damage::{damage, forge};
+use super::sample::Sample;
+use crate::seeds::for_seeds;
+
+const TRIES: usize = 20;
+
+/// Plain damage must be refused. With a checksum that fits, it may pass.
+fn fuzz<T>(sample: &Sample, bytes: &[u8], mut random: StdRng, take: impl Fn(&[u8]) -> Result<T>) {
+    let folder = sample.lake.location();
+    take(bytes).map(drop).unwrap();
+    for _ in 0..TRIES {
+        sample.restore();
+        let damaged = damage(bytes, &folder, &mut random);
+        assert!(damaged == bytes || take(&damaged).is_err());
+        drop(take(&forge(bytes, &folder, &mut random)));
+    }
+}
+
+fn checkpoint() -> Checkpoint {
+    Checkpoint { job_id: "job".into(), operator_id: "sink".into(), checkpoint_id: 1 }
+}
+
+#[test]
+fn pending_files() {
+    for_seeds(16, |mut random| {
+        let sample = Sample::new(&mut random);
+        fuzz(&sample, &sample.pending, random, |bytes| {
+            Flushed::of(bytes)?;
+            sample.committer().commit_once(&[bytes])
+        });
+    });
+}
+
+#[test]
+fn tickets_and_sealed_batches() {
+    for_seeds(8, |mut random| {
+        let sample = Sample::new(&mut random);
+        let ticket = sample.committer().ticket().unwrap();
+        let seal = |ticket: &[u8]| seal_part(ticket, &checkpoint(), &[(1, &sample.pending)]);
+        let commit = |sealed: &[u8]| sample.committer().commit_sealed(&[sealed]);
+        match random.random() {
+            true => fuzz(&sample, &ticket, random, |ticket| commit(&seal(ticket)?)),
+            false => fuzz(&sample, &seal(&ticket).unwrap(), random, commit),
+        }
+    });
+}
+
+#[test]
+fn splits() {
+    for_seeds(32, |mut random| {
+        let sample = Sample::new(&mut random);
+        let (plan, splits) = sample.plan(random.random()).unwrap();
+        fuzz(&sample, &splits[0], random, |split| sample.read(&plan, split));
+    });
+}
+
+#[test]
+fn scan_plans() {
+    for_seeds(8, |mut random| {
+        let sample = Sample::new(&mut random);
+        let (plan, splits) = sample.plan(random.random()).unwrap();
+        fuzz(&sample, &plan, random, |plan| sample.read(plan, &splits[0]));
+    });
+}
