@@ -16,7 +16,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -334,7 +334,8 @@ def compare(options: Options, scratch: Path) -> None:
 
 
 def scale(rows: int, options: Options, scratch: Path) -> None:
-    sizes = [measure(size, ["frazil"], options, scratch) for size in (rows, 10 * rows)]
+    once = replace(options, repeats=1)
+    sizes = [measure(size, ["frazil"], once, scratch) for size in (rows, 10 * rows)]
     print_heading("\n`frazil load` at one size and at ten times that:", "Input", "Rows")
     for form in FORMATS:
         for count, runs in sizes:
@@ -359,7 +360,7 @@ def parse_options() -> Options:
     add("frazil", help="the command to measure")
     add("--home", type=Path, required=True, help="a folder for cached inputs and for tables")
     add("--rows", type=count, default="8m", help="about this many rows; default 8m")
-    add("--scale-rows", type=count, help="the smaller size; default 3/8 of --rows, 0 for none")
+    add("--scale-rows", type=count, help="the smaller size; default --rows, 0 for none")
     add("--repeats", type=int, default=3, help="runs of each loader and input; default 3")
     add("--loaders", nargs="+", choices=LOADERS, default=list(LOADERS), help="default all")
     add("--level", type=int, default=3, help="every loader's zstd level; default 3")
@@ -379,7 +380,7 @@ def main() -> None:
     runs = options.home.resolve() / "runs"
     runs.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix="load-", dir=runs))
-    scale_rows = options.rows * 3 // 8 if options.scale_rows is None else options.scale_rows
+    scale_rows = options.rows if options.scale_rows is None else options.scale_rows
     try:
         compare(options, scratch)
         if scale_rows and "frazil" in options.loaders:

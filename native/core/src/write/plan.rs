@@ -13,8 +13,8 @@ use super::locations::Locations;
 use super::options::{Engine, Options, Purpose};
 use super::sync;
 use crate::catalog::Table;
+use crate::commit::LOAD_KEY;
 use crate::error::{bail, err};
-
 use crate::partition::Partitioning;
 use crate::properties::Properties;
 use crate::schema::{key_ids, path_to};
@@ -22,6 +22,11 @@ use crate::stored::Format;
 use crate::{Error, ErrorKind, Field, PartitionField, Result, TableRef};
 
 const FORMAT: Format = Format { name: "write plan", magic: *b"FZWP", version: 1 };
+
+const ROW_GROUP_SIZE: &str = "write.parquet.row-group-size-bytes";
+
+/// A load holds an open row group for every core, so by default its row groups are smaller.
+const LOAD_ROW_GROUP_BYTES: usize = 32 << 20;
 
 /// What an engine wants to write.
 #[derive(Clone, Debug, Deserialize)]
@@ -136,7 +141,7 @@ impl WritePlan {
 
     /// Whether it is the write of a [job](crate::Job), whose commits record what they have read.
     pub(crate) fn is_load(&self) -> bool {
-        self.summary.contains_key(crate::commit::LOAD_KEY)
+        self.summary.contains_key(LOAD_KEY)
     }
 
     /// The ids of its schema and its spec.
@@ -167,8 +172,11 @@ impl WritePlan {
         let metadata = &table.metadata;
         let mut parsed = Options::parse(request.engine, &request.options, stored)?;
         let purpose = parsed.fit(request)?;
-        let Options { properties, read: options, summary } = parsed;
+        let Options { mut properties, read: options, summary } = parsed;
         refuse_unsupported(table, &properties)?;
+        if summary.contains_key(LOAD_KEY) && properties.get(ROW_GROUP_SIZE).is_none() {
+            properties.set(ROW_GROUP_SIZE, LOAD_ROW_GROUP_BYTES.to_string());
+        }
         let branch = options.get("branch").unwrap_or(MAIN_BRANCH).to_owned();
         if branch.is_empty()
             || table.refs.get(&branch).is_some_and(|reference| !reference.is_branch())

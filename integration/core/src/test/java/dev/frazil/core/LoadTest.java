@@ -82,6 +82,18 @@ class LoadTest {
   }
 
   @Test
+  void rowGroupsAreSmallUnlessTheTableSizesThem() {
+    String file =
+        loads.file("a.csv", HEADER + Loads.lines(0, 400, i -> i + "," + i + "x".repeat(100_000)));
+    loads.load(
+        file, "--threads", "1", "--property", "write.parquet.compression-codec=uncompressed");
+    assertThat(Tables.dataFiles(loads.table()).get(0).splitOffsets()).hasSize(2);
+    loads.table().updateProperties().set("write.parquet.row-group-size-bytes", "60000000").commit();
+    loads.load(file, "--threads", "1", "--overwrite", "--force");
+    assertThat(Tables.dataFiles(loads.table()).get(0).splitOffsets()).hasSize(1);
+  }
+
+  @Test
   void columnsMayOrderAndDeleteRows() {
     String file =
         loads.file(
