@@ -74,10 +74,18 @@ impl Context {
         wanted: BooleanBuffer,
     ) -> Result<BooleanBuffer> {
         without(wanted, task.positions.is_empty(), |live| {
+            let mut remove = |at: u64| {
+                if at < task.records {
+                    live.set_bit(at as usize, false);
+                }
+            };
             for delete in &task.positions {
-                (self.positions(delete, &task.path)?.iter())
-                    .take_while(|at| *at < task.records)
-                    .for_each(|at| live.set_bit(at as usize, false));
+                match delete.shared || delete.vector.is_some() {
+                    true => self.positions(delete, &task.path)?.iter().for_each(&mut remove),
+                    false => self.each_position(delete, |_, run| {
+                        run.iter().for_each(|at| remove(*at as u64))
+                    })?,
+                }
             }
             Ok(())
         })
@@ -136,17 +144,19 @@ impl Context {
                 .map_err(|error| error.context(format_args!("cannot read {}", delete.path)));
         }
         if !delete.shared {
-            return Ok(self
-                .position_file(delete)?
-                .remove(data_file.as_bytes())
-                .unwrap_or_default());
+            let mut positions = RoaringTreemap::new();
+            self.each_position(delete, |_, run| add(&mut positions, run))?;
+            return Ok(positions);
         }
         let by_file = cache::get(
             delete.path.as_bytes(),
             2 * delete.records as usize,
             self.plan.budget,
             || {
-                let by_file = self.position_file(delete)?;
+                let mut by_file: HashMap<Vec<u8>, RoaringTreemap> = HashMap::new();
+                self.each_position(delete, |path, run| {
+                    add(by_file.entry(path.into()).or_default(), run)
+                })?;
                 let size = by_file
                     .iter()
                     .map(|(path, positions)| path.len() + positions.serialized_size() + 128)
@@ -157,36 +167,51 @@ impl Context {
         Ok(by_file.get(data_file.as_bytes()).cloned().unwrap_or_default())
     }
 
-    fn position_file(&self, delete: &PositionDelete) -> Result<HashMap<Vec<u8>, RoaringTreemap>> {
-        let fields = [
-            NestedField::required(i32::MAX - 101, "file_path", PrimitiveType::String.into()).into(),
-            NestedField::required(i32::MAX - 102, "pos", PrimitiveType::Long.into()).into(),
-        ];
+    /// Gives `visit` each run of positions in one data file. That file's path is empty unless the
+    /// delete is shared: the paths cost more to decode than the positions.
+    fn each_position(
+        &self,
+        delete: &PositionDelete,
+        mut visit: impl FnMut(&[u8], &[i64]),
+    ) -> Result<()> {
+        let mut fields =
+            vec![NestedField::required(i32::MAX - 102, "pos", PrimitiveType::Long.into()).into()];
+        if delete.shared {
+            fields.push(
+                NestedField::required(i32::MAX - 101, "file_path", PrimitiveType::String.into())
+                    .into(),
+            );
+        }
         let mut batches =
             ParquetFile::open(&self.io, &delete.path, delete.size, delete.records, false)?
                 .read_all(&fields)?;
-        let mut by_file: HashMap<Vec<u8>, RoaringTreemap> = HashMap::new();
         while let Some(batch) = batches.next()? {
             if batch.columns.iter().any(|column| column.null_count() > 0) {
                 bail!(Corrupt, "the position delete file {} has a null", delete.path);
             }
-            let (paths, positions) =
-                (batch.columns[0].as_binary::<i32>(), batch.columns[1].as_primitive::<Int64Type>());
+            let positions = batch.columns[0].as_primitive::<Int64Type>().values();
+            let Some(paths) = batch.columns.get(1).map(|paths| paths.as_binary::<i32>()) else {
+                visit(&[], positions);
+                continue;
+            };
             let mut start = 0;
             while start < positions.len() {
                 let path = paths.value(start);
                 let end = (start..positions.len())
                     .find(|row| paths.value(*row) != path)
                     .unwrap_or(positions.len());
-                let run = positions.values()[start..end].iter().map(|position| *position as u64);
-                let bitmap = by_file.entry(path.into()).or_default();
-                // Positions should be sorted, which makes appending them fast.
-                if bitmap.append(run.clone()).is_err() {
-                    bitmap.extend(run);
-                }
+                visit(path, &positions[start..end]);
                 start = end;
             }
         }
-        Ok(by_file)
+        Ok(())
+    }
+}
+
+fn add(bitmap: &mut RoaringTreemap, positions: &[i64]) {
+    let run = positions.iter().map(|position| *position as u64);
+    // Positions should be sorted, which makes appending them fast.
+    if bitmap.append(run.clone()).is_err() {
+        bitmap.extend(run);
     }
 }

@@ -1,9 +1,11 @@
 //! The keys of a group of equality delete files, for probing: by hash, or by value where the key is
 //! one integer and its values lie close together.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
+use arrow_buffer::BooleanBuffer;
 use iceberg::spec::NestedFieldRef;
 
 use super::{Context, cache, looking_ahead};
@@ -38,22 +40,21 @@ struct Dense {
 impl Dense {
     /// Calls `visit` with each row's place in `files`. A null has none, and neither has a value
     /// outside the bounds; those keys are in the hash table.
-    #[inline(always)]
     fn places(
         (least, length): (i64, usize),
         column: &ArrayRef,
         mut visit: impl FnMut(u32, Option<usize>),
     ) -> Result<()> {
-        let nulls = column.nulls();
-        let mut place = |row: u32, value: i64| {
-            let at = value.wrapping_sub(least) as usize;
-            let valid = nulls.is_none_or(|nulls| nulls.is_valid(row as usize));
-            visit(row, (valid && at < length).then_some(at));
-        };
-        match Values::of(column)? {
-            Values::Int(values) => (0..).zip(values).for_each(|(row, v)| place(row, (*v).into())),
-            Values::Long(values) => (0..).zip(values).for_each(|(row, v)| place(row, *v)),
+        let values: Cow<[i64]> = match Values::of(column)? {
+            Values::Int(values) => values.iter().map(|value| i64::from(*value)).collect(),
+            Values::Long(values) => values.into(),
             _ => bail!(Corrupt, "a split has integer bounds for a key of {}", column.data_type()),
+        };
+        let nulls = column.nulls();
+        for (row, value) in values.iter().enumerate() {
+            let at = value.wrapping_sub(least) as usize;
+            let valid = nulls.is_none_or(|nulls| nulls.is_valid(row));
+            visit(row as u32, (valid && at < length).then_some(at));
         }
         Ok(())
     }
@@ -146,14 +147,15 @@ impl KeyIndex {
             self.probe_packed(packed, first_file, hit);
             return Ok(());
         };
-        let mut others = Vec::new();
+        // No branch depends on what is looked up, so the cache misses of several rows overlap.
+        let (mut files, mut others) = (vec![0; columns[0].len()], Vec::new());
         Dense::places(dense.extent(), &columns[0], |row, place| match place {
-            Some(place) if u32::from(dense.files[place]) > first_file => {
-                hit(row as usize, u32::from(dense.files[place]) - 1)
-            }
+            Some(place) => files[row as usize] = u32::from(dense.files[place]),
             None if !self.last.is_empty() => others.push(row),
-            _ => {}
+            None => {}
         })?;
+        let hits = BooleanBuffer::collect_bool(files.len(), |row| files[row] > first_file);
+        hits.set_indices().for_each(|row| hit(row, files[row] - 1));
         packed.fill(&columns, &others)?;
         self.probe_packed(packed, first_file, |at, file| hit(others[at] as usize, file));
         Ok(())
