@@ -263,6 +263,17 @@ class DynamicSinkTest {
   }
 
   @Test
+  void aTablePropertyLetsAStreamAddItsColumns() {
+    Table table = Tables.create(folder, ChangeStream.SCHEMA, 2);
+    table.updateSchema().deleteColumn("val").commit();
+    table.updateProperties().set("frazil.schema-sync", "evolve").commit();
+    FrazilSink.forRowData(feed.stream(new StreamExecutionEnvironment(configuration)))
+        .table(folder.toString())
+        .append();
+    assertThat(Tables.load(folder).schema().findField("val")).isNotNull();
+  }
+
+  @Test
   void sqlAddsTheColumnsThatItDeclaresAndSetsBadRowsAside() throws Exception {
     var sql = Cluster.tables(new StreamExecutionEnvironment(Cluster.configuration()), folder);
     sql.executeSql("CREATE TABLE frazil.`default`.t (id INT, PRIMARY KEY (id) NOT ENFORCED)");

@@ -114,7 +114,7 @@ class SourceSqlTest {
               .toList());
       if (before != null) {
         String range =
-            "SELECT * FROM frazil.db.t /*+ OPTIONS('changelog'='true', 'start-snapshot-id'='%d', 'end-snapshot-id'='%d') */";
+            "SELECT * FROM frazil.db.t /*+ OPTIONS('Changelog'='true ', 'start-snapshot-id'='%d', 'end-snapshot-id'='%d') */";
         Map<Boolean, List<List<Object>>> changes =
             CollectionUtil.iteratorToList(
                     sql.executeSql(range.formatted(snapshot.parentId(), snapshot.snapshotId()))

@@ -152,7 +152,8 @@ class SqlTest {
         """
         CREATE TABLE totals (k BYTES, total BIGINT, twice AS 2 * total, PRIMARY KEY (k) NOT ENFORCED)
         WITH ('connector'='frazil', 'catalog-name'='lake', 'catalog-type'='hadoop', 'warehouse'='%s',
-          'catalog-database'='db', 'upsert-enabled'='true', 'write.parquet.compression-codec'='snappy')
+          'catalog-database'='db', 'upsert-enabled'='true', 'write.parquet.compression-codec'='snappy',
+          'snapshot-property.by'='test')
         """
             .formatted(folder));
     String insert =
@@ -164,7 +165,7 @@ class SqlTest {
         Rows.read(table), List.of(Rows.row(new byte[] {1}, 12L), Rows.row(new byte[] {2}, 5L)));
     assertThat(table.properties())
         .containsEntry("write.parquet.compression-codec", "snappy")
-        .doesNotContainKey("warehouse");
+        .doesNotContainKeys("warehouse", "snapshot-property.by");
   }
 
   @Test

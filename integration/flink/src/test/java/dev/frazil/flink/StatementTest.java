@@ -220,7 +220,7 @@ class StatementTest {
     run("CREATE TEMPORARY VIEW timed AS SELECT *, PROCTIME() AS now FROM events");
     sql.createStatementSet()
         .addInsertSql(
-            "INSERT INTO t SELECT e.id, d.label FROM timed e LEFT JOIN dim /*+ OPTIONS('lookup.full-cache.periodic-reload.interval'='1ms') */"
+            "INSERT INTO t SELECT e.id, d.label FROM timed e LEFT JOIN dim /*+ OPTIONS('lookup.full-cache.periodic-reload.interval'='1ms', 'memory-budget'='64mib') */"
                 + " FOR SYSTEM_TIME AS OF e.now d ON e.id = d.id AND e.val = d.code AND d.label <> 'hidden'")
         .attachAsDataStream();
     try (Running job = new Running(env.getStreamGraph().getJobGraph())) {

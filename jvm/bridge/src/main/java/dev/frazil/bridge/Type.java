@@ -79,14 +79,7 @@ public record Type(Kind kind, int size, int scale, List<Field> children) impleme
 
   Map<String, Object> toJson() {
     return Json.object(
-        "kind",
-        kind,
-        "size",
-        size,
-        "scale",
-        scale,
-        "children",
-        Field.toJson(children));
+        "kind", kind, "size", size, "scale", scale, "children", Field.toJson(children));
   }
 
   static Type fromJson(Json json) {

@@ -136,8 +136,8 @@ public final class FrazilSink {
           table.withDefaults(HadoopSettings.of(input.getExecutionEnvironment().getConfiguration()));
       RowType type = rowType;
       if (type == null
-          && "evolve".equalsIgnoreCase(options.get("schema-sync"))
-          && input.getType() instanceof InternalTypeInfo<?> stated) {
+          && input.getType() instanceof InternalTypeInfo<?> stated
+          && evolves(target)) {
         type = stated.toRowType();
       } else if (type == null) {
         type = FlinkTypes.rowType(target.load().columns());
@@ -149,6 +149,13 @@ public final class FrazilSink {
               TableSink.withSettings(options, input.getExecutionEnvironment().getConfiguration()),
               keys)
           .addTo(input, Optional.empty());
+    }
+
+    private boolean evolves(TableRef target) {
+      String sync = options.get("schema-sync");
+      return "evolve"
+          .equalsIgnoreCase(
+              sync != null ? sync : target.load().properties().get("frazil.schema-sync"));
     }
   }
 }

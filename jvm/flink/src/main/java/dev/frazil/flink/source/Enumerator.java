@@ -41,6 +41,7 @@ final class Enumerator implements SplitEnumerator<TableSplit, EnumeratorState> {
   private final Deque<TableSplit> pending;
   private final Set<Integer> idle = new TreeSet<>();
   private final Progress progress;
+  private final long allowedFailures;
   private final RateLimit.Clock clock = new RateLimit.Clock();
   private String offset;
   private int buckets;
@@ -56,6 +57,7 @@ final class Enumerator implements SplitEnumerator<TableSplit, EnumeratorState> {
     this.source = source;
     this.plan = source.plan();
     this.context = context;
+    allowedFailures = plan.number("max-allowed-planning-failures", 3);
     pending = new ArrayDeque<>(state.pending());
     progress = new Progress(state);
     offset = state.offset();
@@ -167,9 +169,8 @@ final class Enumerator implements SplitEnumerator<TableSplit, EnumeratorState> {
   private void found(Found found, Throwable error) {
     planning = false;
     if (error != null) {
-      long allowed = plan.number("max-allowed-planning-failures", 3);
       boolean mayPass = source.isStreaming() && error instanceof FrazilException.Storage;
-      if (!mayPass || (++failures > allowed && allowed >= 0)) {
+      if (!mayPass || (++failures > allowedFailures && allowedFailures >= 0)) {
         throw new FlinkRuntimeException(error.getMessage(), error);
       }
       LOG.warn("Cannot plan {} now", plan.table(), error);

@@ -12,7 +12,6 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.binary.BinaryRowData;
 import org.apache.flink.table.data.utils.ProjectedRowData;
@@ -65,7 +64,7 @@ public final class TableLookup extends LookupFunction {
     ScanPlan plan = plan();
     intervalNanos =
         TableSource.interval(plan, "lookup.full-cache.periodic-reload.interval").toNanos();
-    budget = MemorySize.parseBytes(plan.facts().options().getOrDefault("memory-budget", "256mb"));
+    budget = plan.number("memory-budget", 0);
   }
 
   private ScanPlan plan() {

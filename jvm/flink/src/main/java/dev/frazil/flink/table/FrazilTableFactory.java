@@ -24,6 +24,9 @@ public final class FrazilTableFactory
   static final String IDENTIFIER = "frazil";
   private static final Logger LOG = LoggerFactory.getLogger(FrazilTableFactory.class);
 
+  private static final String STATEMENT_OPTIONS =
+      "(dirty|flink-maintenance|lookup|maintenance|rate-limit|snapshot-property)\\..*";
+
   /** Null where each table's options name its catalog. */
   private final FrazilCatalog catalog;
 
@@ -127,7 +130,7 @@ public final class FrazilTableFactory
             key ->
                 !key.contains(".")
                     ? !Set.of("format-version", "location", Definitions.PARTITIONING).contains(key)
-                    : key.matches("(dirty|maintenance|rate-limit)\\..*"));
+                    : key.matches(STATEMENT_OPTIONS));
     try {
       catalog.ensureDatabase(path.getDatabaseName());
       catalog.whole(path).create(Definitions.toIceberg(declared, properties));

@@ -10,6 +10,7 @@ import dev.frazil.flink.source.TableSource;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSource;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -41,6 +42,8 @@ final class SqlSource
   /** Read options may also be job settings under this prefix. */
   private static final String SETTINGS = "connector.iceberg.";
 
+  private static final String CHANGELOG_PROPERTY = "frazil.changelog";
+
   private final TableRef table;
   private final Reading reading;
   private final String name;
@@ -69,11 +72,16 @@ final class SqlSource
             this.options.putIfAbsent(key.substring(SETTINGS.length()), value);
           }
         });
+    // Flink must know the kinds of rows before the core sees the table's properties.
+    this.options.putIfAbsent(CHANGELOG_PROPERTY, "false");
     rowType = FlinkTypes.rowType(schema);
   }
 
   private boolean isChangelog() {
-    return Boolean.parseBoolean(options.getOrDefault("changelog", options.get("frazil.changelog")));
+    Map<String, String> anyCase = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+    anyCase.putAll(new TreeMap<>(options));
+    return Boolean.parseBoolean(
+        anyCase.getOrDefault("changelog", options.get(CHANGELOG_PROPERTY)).strip());
   }
 
   @Override
