@@ -93,6 +93,8 @@ public final class Bench {
             report.note(String.join("\n", new IndexJob(options, jvms, scratch).run()));
           } else if (job == Job.LOAD) {
             report.note(Load.run(options));
+          } else if (job == Job.COMMITS) {
+            report.note(Commits.run(options, scratch));
           } else {
             report.add(runner.run(job));
           }

@@ -2,11 +2,11 @@ package dev.frazil.bench;
 
 import dev.frazil.oracle.Tables;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableProperties;
@@ -48,24 +48,38 @@ final class JobTables {
   }
 
   private static Schema schema(Dataset dataset) {
-    List<Types.NestedField> fields = new ArrayList<>();
-    for (Column column : dataset.columns()) {
-      int id = fields.size() + 1;
-      fields.add(
-          dataset.isRequired(column)
-              ? Types.NestedField.required(id, column.name(), type(column))
-              : Types.NestedField.optional(id, column.name(), type(column)));
-    }
+    AtomicInteger ids = new AtomicInteger();
+    List<Types.NestedField> fields =
+        dataset.columns().stream()
+            .map(
+                column ->
+                    dataset.isRequired(column)
+                        ? field(column, ids).asRequired()
+                        : field(column, ids))
+            .toList();
     return new Schema(fields, dataset.key().isPresent() ? Set.of(1) : Set.of());
   }
 
-  private static Type type(Column column) {
+  private static Types.NestedField field(Column column, AtomicInteger ids) {
+    return Types.NestedField.optional(ids.incrementAndGet(), column.name(), type(column, ids));
+  }
+
+  private static Type type(Column column, AtomicInteger ids) {
+    List<Types.NestedField> parts = column.children().stream().map(c -> field(c, ids)).toList();
     return switch (column.type()) {
       case LONG -> Types.LongType.get();
       case INT -> Types.IntegerType.get();
       case DECIMAL -> Types.DecimalType.of(Column.DECIMAL_PRECISION, Column.DECIMAL_SCALE);
       case DATE -> Types.DateType.get();
       case STRING -> Types.StringType.get();
+      case STRUCT -> Types.StructType.of(parts);
+      case LIST -> Types.ListType.ofOptional(parts.get(0).fieldId(), parts.get(0).type());
+      case MAP ->
+          Types.MapType.ofOptional(
+              parts.get(0).fieldId(),
+              parts.get(1).fieldId(),
+              parts.get(0).type(),
+              parts.get(1).type());
     };
   }
 }

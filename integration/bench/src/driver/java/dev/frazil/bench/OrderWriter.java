@@ -49,7 +49,11 @@ final class OrderWriter implements AutoCloseable {
   }
 
   void upsert(long key) {
-    List<Object> values = POOL.get(next++ % POOL.size());
+    append(writer, key, POOL.get(next++ % POOL.size()));
+  }
+
+  /** Adds a TPC-H row, with a key in place of its first value. */
+  static void append(Writer writer, long key, List<Object> values) {
     ((dev.frazil.bridge.Column.Longs) writer.column(0)).append(key);
     for (int at = 1; at < values.size(); at++) {
       if (values.get(at) instanceof Long number) {

@@ -79,13 +79,14 @@ final class Runner {
 
   private RowCache rows(Job job, long rows)
       throws IOException, InterruptedException, BenchException {
-    RowCache cache = new RowCache(Folders.home(), job.engine(), job.dataset(), rows);
+    RowCache cache =
+        new RowCache(Folders.home(), job.engine(), job.dataset(), job.dataset().rowsFor(rows));
     if (!cache.exists()) {
       System.err.println("  " + job.label() + ": generating rows");
       jvms.worker(
           job.engine(),
           Jvms.UNMEASURED,
-          List.of("generate", job.name(), Long.toString(rows)),
+          List.of("generate", job.name(), Long.toString(cache.size())),
           scratch.resolve(job.label()).resolve("generate"));
     }
     return cache;

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.Serializable;
 import java.util.List;
+import java.util.Map;
 
 /**
  * A count of rows and a sum of their hashes. It does not depend on the order of the rows, and does
@@ -47,7 +48,7 @@ public record Checksum(long rows, long sum) implements Serializable {
       add(folded);
     }
 
-    /** Adds a null. No dataset holds one, or the number that stands for it. */
+    /** Adds a null. No dataset holds the number that stands for it. */
     public void addNull() {
       add(Long.MIN_VALUE);
     }
@@ -60,16 +61,25 @@ public record Checksum(long rows, long sum) implements Serializable {
 
     /** Adds a whole row, whose values have the classes that {@link Column.Type} gives. */
     public void addRow(List<?> values) {
-      for (Object value : values) {
-        if (value == null) {
-          addNull();
-        } else if (value instanceof String text) {
-          add(text.getBytes(UTF_8));
-        } else {
-          add(((Number) value).longValue());
-        }
-      }
+      values.forEach(this::addValue);
       endRow();
+    }
+
+    /** A nested value is its size, and then its parts. */
+    private void addValue(Object value) {
+      if (value == null) {
+        addNull();
+      } else if (value instanceof String text) {
+        add(text.getBytes(UTF_8));
+      } else if (value instanceof List<?> list) {
+        add(list.size());
+        list.forEach(this::addValue);
+      } else if (value instanceof Map<?, ?> map) {
+        addValue(List.copyOf(map.keySet()));
+        addValue(List.copyOf(map.values()));
+      } else {
+        add(((Number) value).longValue());
+      }
     }
 
     public Checksum build() {

@@ -1,9 +1,32 @@
 package dev.frazil.bench;
 
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.BiFunction;
+
 /** A column of a {@link Dataset}. */
-public record Column(String name, Type type) {
+public record Column(String name, Type type, List<Column> children) {
   public static final int DECIMAL_PRECISION = 15;
   public static final int DECIMAL_SCALE = 2;
+
+  public Column(String name, Type type) {
+    this(name, type, List.of());
+  }
+
+  static Column of(String name, Type type, Column... children) {
+    return new Column(name, type, List.of(children));
+  }
+
+  public Column child(int number) {
+    return children.get(number);
+  }
+
+  /** Converts the fields of a struct, or the elements of a list. */
+  public Object[] parts(Object value, BiFunction<Column, Object, Object> convert) {
+    Object[] parts = ((List<?>) value).toArray();
+    Arrays.setAll(parts, at -> convert.apply(child(type == Type.STRUCT ? at : 0), parts[at]));
+    return parts;
+  }
 
   /** A column's type, with the class of its values in a {@link Change}. */
   public enum Type {
@@ -16,6 +39,12 @@ public record Column(String name, Type type) {
     /** An {@code Integer} count of days since 1970. */
     DATE,
     /** A {@code String}. */
-    STRING
+    STRING,
+    /** A {@code List} with a value for each child. */
+    STRUCT,
+    /** A {@code List} of values of its one child. */
+    LIST,
+    /** A {@code Map} from its first child to its second, in a fixed order. */
+    MAP
   }
 }

@@ -8,13 +8,18 @@ import static dev.frazil.bench.Column.Type.STRING;
 
 import java.util.List;
 import java.util.Optional;
+import java.util.function.IntFunction;
+import java.util.stream.Stream;
 
-/** A stream of TPC-H rows, in one part for each source task. */
+/** A stream of rows, in one part for each source task. */
 public enum Dataset {
   /** Inserts only, and no row twice. */
   LINEITEM,
   /** Three changes for each order: see {@link OrderChanges}. */
-  ORDERS;
+  ORDERS,
+  /** Inserts: see {@link Synthetic}. */
+  WIDE,
+  EVENTS;
 
   /** The number of parts, which is the parallelism of every job. */
   public static final int PARTS = 2;
@@ -50,6 +55,21 @@ public enum Dataset {
               new Column("o_clerk", STRING),
               new Column("o_shippriority", INT),
               new Column("o_comment", STRING));
+      case WIDE -> Synthetic.WIDE;
+      case EVENTS -> Synthetic.EVENTS;
+    };
+  }
+
+  /** How many of its rows are about as much work as so many of TPC-H. */
+  long rowsFor(long rows) {
+    return rows / (this == WIDE ? 8 : this == EVENTS ? 2 : 1);
+  }
+
+  /** The same rows on every run. */
+  IntFunction<Stream<Change>> parts(long rows) {
+    return switch (this) {
+      case LINEITEM, ORDERS -> new Tpch(this, rows)::part;
+      case WIDE, EVENTS -> part -> Synthetic.part(this, part, rows / PARTS);
     };
   }
 

@@ -11,9 +11,17 @@ enum Job {
   SPARK_PARTITIONED(Engine.SPARK, Dataset.LINEITEM),
   SPARK_FANOUT(Engine.SPARK, Dataset.LINEITEM),
   FLINK_UPSERT(Engine.FLINK, Dataset.ORDERS),
+  FLINK_WIDE(Engine.FLINK, Dataset.WIDE),
+  SPARK_WIDE(Engine.SPARK, Dataset.WIDE),
+  FLINK_EVENTS(Engine.FLINK, Dataset.EVENTS),
+  SPARK_EVENTS(Engine.SPARK, Dataset.EVENTS),
   MANY_PARTITIONS(Engine.FLINK, Dataset.LINEITEM),
   SPARK_SCAN(Engine.SPARK, Dataset.LINEITEM),
   FLINK_SCAN(Engine.FLINK, Dataset.LINEITEM),
+  SPARK_SCAN_WIDE(Engine.SPARK, Dataset.WIDE),
+  FLINK_SCAN_WIDE(Engine.FLINK, Dataset.WIDE),
+  SPARK_SCAN_EVENTS(Engine.SPARK, Dataset.EVENTS),
+  FLINK_SCAN_EVENTS(Engine.FLINK, Dataset.EVENTS),
   SPARK_SCAN_UPSERTS(Engine.SPARK, Dataset.ORDERS),
   FLINK_SCAN_UPSERTS(Engine.FLINK, Dataset.ORDERS),
   SPARK_SCAN_UPSERTS_TWICE(Engine.SPARK, Dataset.ORDERS),
@@ -23,7 +31,9 @@ enum Job {
   COMPACT_SCALE(Engine.FLINK, Dataset.ORDERS),
   UPSERT_INDEX(Engine.FLINK, Dataset.ORDERS),
   /** It uses no engine. */
-  LOAD(Engine.FLINK, Dataset.LINEITEM);
+  LOAD(Engine.FLINK, Dataset.LINEITEM),
+  /** It uses no engine. */
+  COMMITS(Engine.FLINK, Dataset.LINEITEM);
 
   private final Engine engine;
   private final Dataset dataset;
@@ -64,7 +74,12 @@ enum Job {
 
   /** The job that writes the table that this one reads. */
   Job writer() {
-    return dataset == Dataset.ORDERS ? FLINK_UPSERT : FLINK_APPEND;
+    return switch (dataset) {
+      case LINEITEM -> FLINK_APPEND;
+      case ORDERS -> FLINK_UPSERT;
+      case WIDE -> FLINK_WIDE;
+      case EVENTS -> FLINK_EVENTS;
+    };
   }
 
   /** Whether the job runs with this connector. Some look at Frazil alone. */

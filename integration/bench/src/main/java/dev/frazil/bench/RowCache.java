@@ -9,8 +9,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Iterator;
 import java.util.Locale;
+import java.util.function.IntFunction;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * A dataset on disk in one engine's binary row format: a file of {@link Block blocks} for each
@@ -78,11 +80,11 @@ public final class RowCache implements Serializable {
   /** Generates the rows, with one encoder for each part. */
   public void generate(Supplier<Encoder> encoders) throws IOException {
     Files.createDirectories(Path.of(folder));
-    Tpch tpch = new Tpch(dataset, size);
+    IntFunction<Stream<Change>> parts = dataset.parts(size);
     Checksum expected =
         IntStream.range(0, Dataset.PARTS)
             .parallel()
-            .mapToObj(part -> write(part, tpch.part(part).iterator(), encoders.get()))
+            .mapToObj(part -> write(part, parts.apply(part).iterator(), encoders.get()))
             .reduce(Checksum.EMPTY, Checksum::plus);
     Path unfinished = Files.writeString(Path.of(folder, "checksum.tmp"), expected.format());
     Files.move(unfinished, Path.of(folder, "checksum"));

@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 
-/** Ranks the frames of a profile. */
+/** Ranks the stages and the frames of a profile. */
 final class TopFrames {
   private static final int SELF_FRAMES = 60;
   private static final int TOTAL_FRAMES = 150;
@@ -15,6 +15,7 @@ final class TopFrames {
 
   /** Takes collapsed stacks: on each line, frames between semicolons and a count of samples. */
   static String summarize(String stacks) {
+    Map<String, Long> stages = new HashMap<>();
     Map<String, Long> self = new HashMap<>();
     Map<String, Long> total = new HashMap<>();
     long all = 0;
@@ -22,12 +23,15 @@ final class TopFrames {
       int space = line.lastIndexOf(' ');
       long samples = Long.parseLong(line.substring(space + 1));
       List<String> frames = List.of(line.substring(0, space).split(";", -1));
+      stages.merge(Stage.of(line).label(), samples, Long::sum);
       self.merge(frames.get(frames.size() - 1), samples, Long::sum);
       new HashSet<>(frames).forEach(frame -> total.merge(frame, samples, Long::sum));
       all += samples;
     }
     return all
-        + " samples\n\nIn the frame itself:\n"
+        + " samples\n\nBy stage:\n"
+        + rank(stages, all, stages.size())
+        + "\nIn the frame itself:\n"
         + rank(self, all, SELF_FRAMES)
         + "\nIn the frame and all that it calls:\n"
         + rank(total, all, TOTAL_FRAMES);

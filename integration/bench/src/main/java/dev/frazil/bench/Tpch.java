@@ -43,13 +43,11 @@ final class Tpch {
 
   Stream<Change> part(int part) {
     long partRows = rows / Dataset.PARTS;
-    return switch (dataset) {
-      case LINEITEM ->
-          StreamSupport.stream(lineItems(part).spliterator(), false)
-              .limit(partRows)
-              .map(Tpch::insert);
-      case ORDERS -> OrderChanges.of(orders(part, partRows / OrderChanges.PER_KEY), part);
-    };
+    return dataset == Dataset.ORDERS
+        ? OrderChanges.of(orders(part, partRows / OrderChanges.PER_KEY), part)
+        : StreamSupport.stream(lineItems(part).spliterator(), false)
+            .limit(partRows)
+            .map(Tpch::insert);
   }
 
   private LineItemGenerator lineItems(int part) {

@@ -10,6 +10,8 @@ import java.util.Iterator;
 import java.util.List;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
+import org.apache.spark.sql.catalyst.util.ArrayData;
 
 /**
  * Reads tables with the official connector's vectorized reader. Its arguments are a dataset and the
@@ -43,25 +45,49 @@ final class SparkVerifier {
   }
 
   private static Checksum checksum(Dataset dataset, Iterator<InternalRow> rows) {
-    Column.Type[] types = dataset.columns().stream().map(Column::type).toArray(Column.Type[]::new);
+    List<Column> columns = dataset.columns();
     Checksum.Builder checksum = new Checksum.Builder();
     while (rows.hasNext()) {
-      InternalRow row = rows.next();
-      for (int i = 0; i < types.length; i++) {
-        if (row.isNullAt(i)) {
-          checksum.addNull();
-          continue;
-        }
-        switch (types[i]) {
-          case LONG -> checksum.add(row.getLong(i));
-          case INT, DATE -> checksum.add(row.getInt(i));
-          case DECIMAL ->
-              checksum.add(row.getDecimal(i, DECIMAL_PRECISION, DECIMAL_SCALE).toUnscaledLong());
-          case STRING -> checksum.add(row.getUTF8String(i).getBytes());
-        }
-      }
+      addFields(checksum, columns, rows.next());
       checksum.endRow();
     }
     return checksum.build();
+  }
+
+  private static void addFields(Checksum.Builder checksum, List<Column> columns, InternalRow row) {
+    for (int at = 0; at < columns.size(); at++) {
+      add(checksum, columns.get(at), row, at);
+    }
+  }
+
+  private static void addElements(Checksum.Builder checksum, Column element, ArrayData array) {
+    checksum.add(array.numElements());
+    for (int at = 0; at < array.numElements(); at++) {
+      add(checksum, element, array, at);
+    }
+  }
+
+  private static void add(
+      Checksum.Builder checksum, Column column, SpecializedGetters from, int at) {
+    if (from.isNullAt(at)) {
+      checksum.addNull();
+      return;
+    }
+    switch (column.type()) {
+      case LONG -> checksum.add(from.getLong(at));
+      case INT, DATE -> checksum.add(from.getInt(at));
+      case DECIMAL ->
+          checksum.add(from.getDecimal(at, DECIMAL_PRECISION, DECIMAL_SCALE).toUnscaledLong());
+      case STRING -> checksum.add(from.getUTF8String(at).getBytes());
+      case STRUCT -> {
+        checksum.add(column.children().size());
+        addFields(checksum, column.children(), from.getStruct(at, column.children().size()));
+      }
+      case LIST -> addElements(checksum, column.child(0), from.getArray(at));
+      case MAP -> {
+        addElements(checksum, column.child(0), from.getMap(at).keyArray());
+        addElements(checksum, column.child(1), from.getMap(at).valueArray());
+      }
+    }
   }
 }

@@ -77,10 +77,9 @@ class RowCacheTest {
   }
 
   private static List<Change> changes(Dataset dataset) {
-    Tpch tpch = new Tpch(dataset, SIZE);
     List<Change> changes = new ArrayList<>();
     for (int part = 0; part < Dataset.PARTS; part++) {
-      tpch.part(part).forEach(changes::add);
+      dataset.parts(SIZE).apply(part).forEach(changes::add);
     }
     return changes;
   }
