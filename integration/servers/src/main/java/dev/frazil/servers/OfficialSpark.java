@@ -27,6 +27,7 @@ public final class OfficialSpark {
     command.addAll(
         List.of(
             "-Djava.io.tmpdir=" + Program.folder(),
+            "-Dsun.net.httpserver.idleInterval=3600",
             "-cp",
             Program.location("spark.classpath"),
             "dev.frazil.servers.SparkServer",
