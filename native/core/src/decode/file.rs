@@ -10,7 +10,7 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::Type as Physical;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{
-    FileMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader,
+    FileMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
 };
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
@@ -121,6 +121,28 @@ impl ParquetFile {
     pub(crate) fn rows(&self) -> usize {
         self.rows
     }
+
+    /// Forgets the row groups before and after those whose middles lie in `bytes`, so that a part of
+    /// a large file takes no more memory than a small one. Returns the number of rows before.
+    pub(crate) fn narrow(&mut self, bytes: &Range<u64>) -> Result<usize> {
+        naming(&self.location, || {
+            let all = self.reader.metadata().clone();
+            let (groups, is_in) = (all.row_groups(), |group| bytes.contains(&middle(group)));
+            let start = groups.iter().position(is_in).unwrap_or(0);
+            let kept = &groups[start..groups.iter().rposition(is_in).map_or(0, |last| last + 1)];
+            let rows =
+                |groups: &[RowGroupMetaData]| groups.iter().map(|g| g.num_rows() as usize).sum();
+            self.reader = physical(ParquetMetaData::new(all.file_metadata().clone(), kept.into()))?;
+            self.rows = rows(kept);
+            Ok(rows(&groups[..start]))
+        })
+    }
+}
+
+/// The offset by which a row group belongs to a split.
+pub(super) fn middle(group: &RowGroupMetaData) -> u64 {
+    let start = group.columns().iter().map(|chunk| chunk.byte_range().0).min().unwrap_or(0);
+    start + group.compressed_size() as u64 / 2
 }
 
 fn first_read(io: &Io, location: &str, size: u64) -> u64 {

@@ -11,7 +11,7 @@ use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 
 use super::ParquetFile;
-use super::file::naming;
+use super::file::{middle, naming};
 use super::leaf::Leaf;
 use super::projection::{Column, Known, Projection, Shape};
 use crate::Result;
@@ -33,11 +33,9 @@ impl ParquetFile {
             collect(fields, &Projection::new(self, fields, known)?.columns, &mut leaves);
             let mut selected = BooleanBufferBuilder::new(self.rows);
             for (index, group) in self.reader.metadata().row_groups().iter().enumerate() {
-                let start =
-                    group.columns().iter().map(|chunk| chunk.byte_range().0).min().unwrap_or(0);
                 let judge = Judge { file: self, index, group, leaves: &leaves };
                 let rows = group.num_rows() as usize;
-                match bytes.contains(&(start + group.compressed_size() as u64 / 2)) {
+                match bytes.contains(&middle(group)) {
                     true => selected.append_buffer(&judge.rows(filter)?),
                     false => selected.append_n(rows, false),
                 }

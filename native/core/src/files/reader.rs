@@ -107,10 +107,12 @@ impl FilePlan {
         let plain = if self.truncates_nanos { Plain::TruncatesNanos } else { Plain::Exact };
         let mut file = ParquetFile::open_plain(&io, &found.location, found.size, plain)?;
         file.name(&fields)?;
-        let wanted = file.select(bytes, &Filter::TRUE, &[], &[])?;
         let bytes_per_row = found.size as f64 / file.rows().max(1) as f64;
+        let first_row = file.narrow(bytes)? as i64;
+        let wanted = file.select(bytes, &Filter::TRUE, &[], &[])?;
         Ok(Groups {
             batches: file.read(&fields, &[], wanted)?,
+            first_row,
             part,
             sets_aside: self.sets_aside,
             bytes_per_row,
@@ -120,6 +122,7 @@ impl FilePlan {
 
 pub(crate) struct Groups {
     batches: Batches,
+    first_row: i64,
     part: usize,
     sets_aside: bool,
     pub(crate) bytes_per_row: f64,
@@ -132,7 +135,8 @@ impl Groups {
             batch.columns.extend(
                 self.sets_aside.then(|| new_null_array(&DataType::Binary, batch.positions.len())),
             );
-            batch.columns.push(positions(self.part, batch.positions.into_iter()));
+            let rows = batch.positions.into_iter().map(|row| self.first_row + row);
+            batch.columns.push(positions(self.part, rows));
             batch.columns
         }))
     }

@@ -53,6 +53,24 @@ class FormatsTest {
   }
 
   @Test
+  void theSplitsOfAParquetFileKeepItsRowsAndTheirOrder() {
+    Loads source = loads.into("source");
+    source.load(
+        loads.file(
+            "a.csv",
+            "id,n,pad\n"
+                + Loads.lines(0, 400, i -> i % 2 + "," + i + "," + i + "x".repeat(100_000))),
+        "--threads=1",
+        "--property=write.parquet.compression-codec=uncompressed",
+        "--property=write.parquet.row-group-size-bytes=1000000");
+    loads.load(source.location() + "/data", "--threads=3");
+    assertThat(loads.rows()).map(row -> row.get(1)).hasSize(400).doesNotHaveDuplicates();
+    Loads keyed = loads.into("keyed");
+    keyed.load(source.location() + "/data", "--threads=3", "--key=id");
+    assertThat(keyed.rows()).map(row -> (Long) row.get(1)).containsExactlyInAnyOrder(398L, 399L);
+  }
+
+  @Test
   void parquetOfPyArrowIsMatchedByNameAndNeverRounded() {
     String script =
         """
