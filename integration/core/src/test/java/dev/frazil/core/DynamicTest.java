@@ -7,6 +7,7 @@ import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.FailPoints;
 import dev.frazil.bridge.Field;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.SlotRows;
 import dev.frazil.bridge.Type;
 import dev.frazil.bridge.Type.Kind;
 import dev.frazil.bridge.Writer;
@@ -15,6 +16,7 @@ import dev.frazil.oracle.Tables;
 import dev.frazil.oracle.Upkeep;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
@@ -115,6 +117,32 @@ class DynamicTest {
     for (int table = 0; table < expected.size(); table += 5) {
       Rows.assertSame(Rows.read(table("t" + table)), expected.get(table).values());
     }
+  }
+
+  @Test
+  void buffersThatBinaryRowsTakeAtAFlushStayWithinTheBudget() {
+    List<Field> columns =
+        IntStream.range(0, 100)
+            .mapToObj(i -> new Field("c" + i, Type.of(Kind.LONG), true))
+            .toList();
+    List<Writer.Input> inputs = new ArrayList<>();
+    try (DynamicJob job = new DynamicJob(folder, "memory-budget", "16mb")) {
+      for (int shape = 0; shape < 100; shape++) {
+        Writer.Input input = job.writer.addInput("db.t", null, columns, List.of(), List.of());
+        inputs.add(input);
+        List<SlotRows.Slot> slots = Collections.nCopies(columns.size(), SlotRows.Slot.WORD);
+        SlotRows.Copier<byte[]> copier =
+            (row, to, at) -> System.arraycopy(row, 0, to, at, row.length);
+        byte[] zeros = new byte[(2 + columns.size()) * Long.BYTES];
+        input.begin();
+        new SlotRows<>(input, slots, List.of(), copier, 0).append(zeros, zeros.length);
+        input.endRow(Writer.INSERT);
+      }
+      job.commit();
+      assertThat(inputs.stream().mapToLong(input -> input.batch().allocated()).sum())
+          .isLessThanOrEqualTo(2 << 20);
+    }
+    assertThat(Rows.read(table("t"))).hasSize(inputs.size());
   }
 
   @Test

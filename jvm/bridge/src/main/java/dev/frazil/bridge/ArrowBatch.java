@@ -28,6 +28,9 @@ public final class ArrowBatch implements AutoCloseable {
   /** Null where a bad value is an error. */
   private final List<Object> faults;
 
+  /** Has rows that some columns still lack. Null if none was made. */
+  private SlotRows<?> slotRows;
+
   private long allocated;
   private boolean full;
   private int rowLimit = MAX_ROWS;
@@ -67,11 +70,28 @@ public final class ArrowBatch implements AutoCloseable {
   /** Frees the buffers. Later appends fail. Idempotent. */
   @Override
   public void close() {
-    arrays.forEach(Column::forget);
+    forget();
     Native.close(handle);
   }
 
+  void fillFrom(SlotRows<?> rows) {
+    if (slotRows != null) {
+      throw new IllegalStateException("A batch takes binary rows from one source");
+    }
+    slotRows = rows;
+  }
+
+  private void forget() {
+    arrays.forEach(Column::forget);
+    if (slotRows != null) {
+      slotRows.forget();
+    }
+  }
+
   void handOver(Consumer consumer) {
+    if (slotRows != null) {
+      slotRows.settle();
+    }
     int[] counts = new int[2 * arrays.size()];
     for (int i = 0; i < arrays.size(); i++) {
       counts[2 * i] = arrays.get(i).length;
@@ -99,13 +119,19 @@ public final class ArrowBatch implements AutoCloseable {
   /** Frees the buffers of an empty batch. */
   void release() {
     // The views go first: one that outlived its buffer would write to freed memory.
-    arrays.forEach(Column::forget);
+    forget();
     allocated = 0;
     Native.batchReset(handle);
   }
 
-  long allocated() {
+  /** The bytes of its buffers. */
+  public long allocated() {
     return allocated;
+  }
+
+  /** Adds memory that is held for it until it is released. */
+  void count(long bytes) {
+    allocated += bytes;
   }
 
   void reject(String column, String reason) {

@@ -62,6 +62,10 @@ public abstract class Column {
   public final void appendNull() {
     int at = length;
     appendFiller();
+    markNull(at);
+  }
+
+  final void markNull(int at) {
     validity.put(at >>> 3, (byte) (validity.get(at >>> 3) & ~(1 << (at & 7))));
     nulls++;
   }
@@ -96,6 +100,22 @@ public abstract class Column {
       grow();
     }
     return length++;
+  }
+
+  /** The same for several values. */
+  final int next(int count) {
+    while (length + count > capacity) {
+      grow();
+    }
+    length += count;
+    return length - count;
+  }
+
+  /** Appends values of the column's width, which lie at the start of {@code source}. */
+  final void appendAll(byte[] source, int count) {
+    int width = bitsPerValue / Byte.SIZE;
+    int at = next(count);
+    values.put(at * width, source, 0, count * width);
   }
 
   private void grow() {
@@ -237,7 +257,7 @@ public abstract class Column {
     private static final int SHORT = 32;
 
     private ByteBuffer data = NONE;
-    private int end;
+    int end;
 
     private Binaries(ArrowBatch batch) {
       super(batch, Integer.SIZE);
@@ -259,11 +279,13 @@ public abstract class Column {
       finish(size);
     }
 
-    /** Appends the low {@code size} bytes of a word, at most 8, lowest first. */
-    void appendWord(long word, int size) {
+    /** Appends strings of {@code size} bytes together, given the offset of the end of each. */
+    void appendAll(byte[] source, int size, byte[] ends, int count) {
       reserve(size);
-      data.putLong(end, word);
-      finish(size);
+      data.put(end, source, 0, size);
+      end += size;
+      int at = next(count);
+      values.put((at + 1) * Integer.BYTES, ends, 0, count * Integer.BYTES);
     }
 
     /** Appends text as UTF-8. A lone surrogate reaches the core as invalid UTF-8. */

@@ -153,13 +153,14 @@ public final class Writer implements RowSink, AutoCloseable {
     public void begin() {
       if (lane.last != this && lane.last != null) {
         lane.last.drain();
+        lane.last.account();
       }
       lane.last = this;
     }
 
     @Override
-    public Column column(int index) {
-      return batch.column(index);
+    public ArrowBatch batch() {
+      return batch;
     }
 
     @Override
@@ -167,6 +168,11 @@ public final class Writer implements RowSink, AutoCloseable {
       if (batch.endRow(kind)) {
         drain();
       }
+      account();
+    }
+
+    /** Frees all batches once they are too large together. Draining may grow one too. */
+    private void account() {
       if (batch.allocated() != counted) {
         allocated += batch.allocated() - counted;
         counted = batch.allocated();
@@ -237,8 +243,8 @@ public final class Writer implements RowSink, AutoCloseable {
   }
 
   @Override
-  public Column column(int index) {
-    return first.column(index);
+  public ArrowBatch batch() {
+    return first.batch();
   }
 
   @Override
@@ -267,7 +273,10 @@ public final class Writer implements RowSink, AutoCloseable {
 
   /** Finishes every open file, and returns once all are durable. The writer stays usable. */
   public Flush flush() {
-    inputs.forEach(Input::drain);
+    for (Input input : inputs) {
+      input.drain();
+      input.account();
+    }
     byte[] pending = Native.call(() -> Native.writerFlush(handle));
     measure();
     return pending.length == 0

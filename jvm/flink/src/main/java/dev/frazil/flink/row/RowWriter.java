@@ -21,7 +21,6 @@ public final class RowWriter {
   private final RowSink writer;
   private final List<FieldWriter<RowData>> fields = new ArrayList<>();
   private final SlotRows<RowData> binary;
-  private byte[] copy = new byte[0];
 
   public RowWriter(RowType type, RowSink writer) {
     this.writer = writer;
@@ -29,18 +28,17 @@ public final class RowWriter {
       fields.add(FieldWriters.of(field.getType(), writer.column(fields.size()), field.getName()));
     }
     List<Slot> slots = type.getChildren().stream().map(RowWriter::slot).toList();
-    binary = new SlotRows<>(writer, slots, fields, BinaryRowData.HEADER_SIZE_IN_BITS);
+    binary =
+        new SlotRows<>(writer, slots, fields, RowWriter::copy, BinaryRowData.HEADER_SIZE_IN_BITS);
   }
 
   private static Slot slot(LogicalType type) {
     return switch (type.getTypeRoot()) {
-      case INTEGER, DATE -> Slot.INT;
-      case BIGINT -> Slot.LONG;
-      case FLOAT -> Slot.FLOAT;
-      case DOUBLE -> Slot.DOUBLE;
+      case INTEGER, DATE, FLOAT -> Slot.HALF_WORD;
+      case BIGINT, DOUBLE -> Slot.WORD;
       case CHAR, VARCHAR, BINARY, VARBINARY -> Slot.BYTES;
       case DECIMAL ->
-          DecimalData.isCompact(LogicalTypeChecks.getPrecision(type)) ? Slot.LONG : Slot.OTHER;
+          DecimalData.isCompact(LogicalTypeChecks.getPrecision(type)) ? Slot.WORD : Slot.OTHER;
       default -> Slot.OTHER;
     };
   }
@@ -50,9 +48,10 @@ public final class RowWriter {
       throw new FrazilException.InvalidData(
           "a row has %d fields, and the sink expects %d".formatted(row.getArity(), fields.size()));
     }
-    if (row instanceof BinaryRowData bytes) {
-      writeBinary(bytes);
+    if (row instanceof BinaryRowData bytes && bytes.getSizeInBytes() <= SlotRows.MAX_BYTES) {
+      binary.append(row, bytes.getSizeInBytes());
     } else {
+      binary.settle();
       for (int i = 0; i < fields.size(); i++) {
         if (row.isNullAt(i)) {
           writer.column(i).appendNull();
@@ -64,17 +63,14 @@ public final class RowWriter {
     writer.endRow(row.getRowKind().toByteValue());
   }
 
-  private void writeBinary(BinaryRowData row) {
-    MemorySegment[] segments = row.getSegments();
+  private static void copy(RowData row, byte[] target, int offset) {
+    BinaryRowData binary = (BinaryRowData) row;
+    MemorySegment[] segments = binary.getSegments();
+    int size = binary.getSizeInBytes();
     if (segments.length == 1 && !segments[0].isOffHeap()) {
-      binary.append(row, segments[0].getArray(), row.getOffset());
-      return;
+      System.arraycopy(segments[0].getArray(), binary.getOffset(), target, offset, size);
+    } else {
+      BinarySegmentUtils.copyToBytes(segments, binary.getOffset(), target, offset, size);
     }
-    int size = row.getSizeInBytes();
-    if (copy.length < size) {
-      copy = new byte[Math.max(size, 2 * copy.length)];
-    }
-    BinarySegmentUtils.copyToBytes(segments, row.getOffset(), copy, 0, size);
-    binary.append(row, copy, 0);
   }
 }

@@ -21,7 +21,6 @@ public final class RowWriter {
   private final RowSink writer;
   private final List<FieldWriter<SpecializedGetters>> fields = new ArrayList<>();
   private final SlotRows<SpecializedGetters> unsafe;
-  private byte[] copy = new byte[0];
 
   public RowWriter(StructType schema, RowSink writer) {
     this.writer = writer;
@@ -31,35 +30,39 @@ public final class RowWriter {
           FieldWriters.nullable(field.dataType(), writer.column(fields.size()), field.name()));
       slots.add(slot(field));
     }
-    unsafe = new SlotRows<>(writer, slots, fields, 0);
+    unsafe = new SlotRows<>(writer, slots, fields, RowWriter::copy, 0);
+  }
+
+  private static void copy(SpecializedGetters row, byte[] target, int offset) {
+    UnsafeRow binary = (UnsafeRow) row;
+    if (binary.getBaseObject() instanceof byte[] bytes) {
+      int start = (int) (binary.getBaseOffset() - Platform.BYTE_ARRAY_OFFSET);
+      System.arraycopy(bytes, start, target, offset, binary.getSizeInBytes());
+    } else {
+      binary.writeToMemory(target, (long) Platform.BYTE_ARRAY_OFFSET + offset);
+    }
   }
 
   private static Slot slot(StructField field) {
     Type type = SparkTypes.type(field.dataType(), field.name());
     return switch (type.kind()) {
-      case INT, DATE -> field.dataType().defaultSize() == Integer.BYTES ? Slot.INT : Slot.OTHER;
-      case LONG, TIMESTAMP, TIMESTAMPTZ -> Slot.LONG;
-      case DECIMAL -> type.size() <= Decimal.MAX_LONG_DIGITS() ? Slot.LONG : Slot.OTHER;
-      case FLOAT -> Slot.FLOAT;
-      case DOUBLE -> Slot.DOUBLE;
+      case INT, DATE, FLOAT ->
+          field.dataType().defaultSize() == Integer.BYTES ? Slot.HALF_WORD : Slot.OTHER;
+      case LONG, DOUBLE, TIMESTAMP, TIMESTAMPTZ -> Slot.WORD;
+      case DECIMAL -> type.size() <= Decimal.MAX_LONG_DIGITS() ? Slot.WORD : Slot.OTHER;
       case STRING, BINARY -> Slot.BYTES;
       default -> Slot.OTHER;
     };
   }
 
   public void write(InternalRow row) {
-    if (!(row instanceof UnsafeRow binary)) {
+    if (row instanceof UnsafeRow binary && binary.getSizeInBytes() <= SlotRows.MAX_BYTES) {
+      unsafe.append(row, binary.getSizeInBytes());
+    } else {
+      unsafe.settle();
       for (int i = 0; i < fields.size(); i++) {
         fields.get(i).write(row, i);
       }
-    } else if (binary.getBaseObject() instanceof byte[] bytes) {
-      unsafe.append(row, bytes, (int) (binary.getBaseOffset() - Platform.BYTE_ARRAY_OFFSET));
-    } else {
-      if (copy.length < binary.getSizeInBytes()) {
-        copy = new byte[Math.max(binary.getSizeInBytes(), 2 * copy.length)];
-      }
-      binary.writeToMemory(copy, Platform.BYTE_ARRAY_OFFSET);
-      unsafe.append(row, copy, 0);
     }
     // A change's kind, if it has one, is in a column that the core reads.
     writer.endRow(Writer.INSERT);

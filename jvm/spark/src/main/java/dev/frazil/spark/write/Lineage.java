@@ -1,5 +1,6 @@
 package dev.frazil.spark.write;
 
+import dev.frazil.bridge.ArrowBatch;
 import dev.frazil.bridge.Column;
 import dev.frazil.bridge.Field;
 import dev.frazil.bridge.RowSink;
@@ -37,8 +38,8 @@ final class Lineage implements RowSink {
   }
 
   @Override
-  public Column column(int index) {
-    return sink.column(index);
+  public ArrowBatch batch() {
+    return sink.batch();
   }
 
   @Override
