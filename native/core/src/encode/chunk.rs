@@ -23,6 +23,12 @@ use super::values::ValueEncoder;
 use crate::Result;
 use crate::columns::{Values, span};
 
+/// The page of plain strings that shows how hard to compress the later ones. It is late enough for
+/// a short chunk to be spared the trial.
+const TRIAL_PAGE: usize = 4;
+/// A page that shrinks to less tells nothing, and the trial waits for the next.
+const TRIAL_BYTES: usize = 16 << 10;
+
 /// Working memory that all the files of a writer share.
 #[derive(Default)]
 pub(crate) struct Scratch {
@@ -51,6 +57,8 @@ pub(super) struct Chunk {
     page_sizes: Vec<(usize, usize)>,
     /// How many of the first data pages hold dictionary ids.
     indexed_pages: usize,
+    /// What its pages of plain strings hold, once a trial has shown it.
+    strings: Option<Payload>,
     column_index: ColumnIndexBuilder,
     bloom_filter: Option<Sbbf>,
     statistics: Statistics,
@@ -72,6 +80,7 @@ impl Chunk {
             pages: Pages::default(),
             page_sizes: Vec::new(),
             indexed_pages: 0,
+            strings: None,
             column_index: ColumnIndexBuilder::new(leaf.descriptor.physical_type()),
             bloom_filter: (leaf.settings.bloom_filter)
                 .map(|filter| Sbbf::new_with_num_of_bytes(filter.bytes)),
@@ -137,6 +146,7 @@ impl Chunk {
         let levels_size = scratch.page.len();
         let (payload, mut statistics) =
             self.values.end_page(settings.dictionary_bytes, &mut scratch.page);
+        let payload = self.strings.filter(|_| payload == Payload::Bytes).unwrap_or(payload);
         statistics.nulls = entries - statistics.values;
         statistics.values = entries;
         let indexed = payload == Payload::DictionaryIds;
@@ -165,6 +175,16 @@ impl Chunk {
                 statistics: None,
             }
         };
+        let from = if settings.v2_pages { levels_size } else { 0 };
+        let shrunk = page.buffer().len() - from;
+        if payload == Payload::Bytes
+            && self.strings.is_none()
+            && self.page_sizes.len() >= self.indexed_pages + TRIAL_PAGE
+            && shrunk >= TRIAL_BYTES
+        {
+            let bytes = &scratch.page[from..];
+            self.strings = Some(scratch.compressor.classify(settings.codec, bytes, shrunk)?);
+        }
         let size = self.pages.add(page, scratch.page.len())?;
         self.page_sizes.push((std::mem::take(&mut self.page_rows), size));
         self.indexed_pages += usize::from(indexed);

@@ -31,6 +31,8 @@ pub(super) enum Payload {
     DictionaryIds,
     Numbers,
     Bytes,
+    /// Strings, such as random identifiers, that a harder search does not shrink.
+    Codes,
 }
 
 impl Codec {
@@ -102,6 +104,16 @@ impl Compressor {
             .map_err(|e| err!(Internal, "cannot compress a page: {e}"))
     }
 
+    /// What a page of strings holds, going by a trial. `size` is what it shrank to as `Bytes`.
+    pub(super) fn classify(&mut self, codec: Codec, page: &[u8], size: usize) -> Result<Payload> {
+        if codec != Codec::Zstd(None) {
+            return Ok(Payload::Bytes);
+        }
+        let mut trial = Vec::new();
+        self.compress(codec, Payload::Codes, page, &mut trial)?;
+        Ok(if trial.len() <= size + size / 100 { Payload::Codes } else { Payload::Bytes })
+    }
+
     fn run(
         &mut self,
         codec: Codec,
@@ -113,7 +125,7 @@ impl Compressor {
             Codec::None => out.extend_from_slice(page),
             Codec::Zstd(level) => {
                 let chosen = match payload {
-                    Payload::DictionaryIds | Payload::Numbers => 1,
+                    Payload::DictionaryIds | Payload::Numbers | Payload::Codes => 1,
                     Payload::Bytes => 3,
                 };
                 self.zstd.set_compression_level(level.unwrap_or(chosen))?;
@@ -142,6 +154,32 @@ impl Compressor {
                     out.extend(block);
                 }
             }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn only_strings_that_gain_from_it_get_the_harder_search() -> Result<()> {
+        let (mut random, mut compressor) = (StdRng::seed_from_u64(1), Compressor::default());
+        let codes =
+            Vec::from_iter((0..20_000).map(|_| format!("{:032x}", random.random::<u128>())));
+        let words = (0..60_000).map(|_| &codes[random.random_range(0..3000)][..8]);
+        for (text, codec, expected) in [
+            (codes.concat(), Codec::Zstd(None), Payload::Codes),
+            (codes.concat(), Codec::Zstd(Some(3)), Payload::Bytes),
+            (Vec::from_iter(words).join(" "), Codec::Zstd(None), Payload::Bytes),
+        ] {
+            let mut out = Vec::new();
+            compressor.compress(codec, Payload::Bytes, text.as_bytes(), &mut out)?;
+            assert_eq!(compressor.classify(codec, text.as_bytes(), out.len())?, expected);
         }
         Ok(())
     }
