@@ -39,6 +39,10 @@ impl Manifest {
         self.files[..2] != [Some(0); 2]
     }
 
+    pub(crate) fn live_files(&self) -> i64 {
+        self.files[..2].iter().flatten().fold(0, |sum, count| sum.saturating_add(*count))
+    }
+
     pub(crate) fn live_rows(&self) -> i64 {
         self.rows[..2].iter().flatten().sum()
     }
@@ -46,6 +50,12 @@ impl Manifest {
     pub(crate) fn has_counts(&self) -> bool {
         self.files.iter().chain(&self.rows).all(Option::is_some)
     }
+}
+
+/// A count in a snapshot's summary, or 0 if it has none.
+pub(crate) fn summary_count(snapshot: &Snapshot, key: &str) -> i64 {
+    let text = snapshot.summary().additional_properties.get(key);
+    text.and_then(|text| text.parse().ok()).unwrap_or(0)
 }
 
 pub(crate) fn read_list(storage: &Storage, snapshot: &Snapshot) -> Result<Vec<Manifest>> {
@@ -58,14 +68,7 @@ pub(crate) fn parse_list(file: &[u8], snapshot: &Snapshot) -> Result<Vec<Manifes
         .map_err(|e| e.context(format_args!("cannot read {location}")))?;
     // Avro has no trailer, so a file cut at the end of a block reads as a shorter one. Totals are
     // not always exact, but what the snapshot itself added must be there, and so must something.
-    let count = |key| {
-        snapshot
-            .summary()
-            .additional_properties
-            .get(key)
-            .and_then(|n| n.parse::<i64>().ok())
-            .unwrap_or(0)
-    };
+    let count = |key| summary_count(snapshot, key);
     let own = manifests.iter().filter(|m| m.snapshot_id == snapshot.snapshot_id());
     let lacks_own = own.count() == 0 && count("added-data-files") + count("added-delete-files") > 0;
     if lacks_own || (manifests.is_empty() && count("total-data-files") > 0) {

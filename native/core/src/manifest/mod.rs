@@ -10,6 +10,8 @@ mod schema;
 mod write;
 
 pub(crate) use file::{Content, ContentFile, Entry, Metrics, Status};
-pub(crate) use list::{FieldSummary, ListHeader, Manifest, parse_list, read_list, write_list};
+pub(crate) use list::{
+    FieldSummary, ListHeader, Manifest, parse_list, read_list, summary_count, write_list,
+};
 pub(crate) use read::{read_entries, read_manifests};
 pub(crate) use write::ManifestWriter;

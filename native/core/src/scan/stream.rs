@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Planned, Planner, Sizing, changes, history};
 use crate::error::{bail, err};
 use crate::filter::Filter;
+use crate::manifest::summary_count;
 use crate::{Engine, Result};
 
 /// The position after all of a snapshot, where a stream never stops inside one.
@@ -215,14 +216,7 @@ impl Planner {
                 is_read => is_read?,
             };
             if self.is_whole() {
-                let count = |key| {
-                    snapshot
-                        .summary()
-                        .additional_properties
-                        .get(key)
-                        .and_then(|n| n.parse::<i64>().ok())
-                        .unwrap_or(0)
-                };
+                let count = |key| summary_count(snapshot, key);
                 (files, rows) = (files - count("added-data-files"), rows - count("added-records"));
                 reached = Offset::at(snapshot.snapshot_id(), WHOLE);
                 continue;
