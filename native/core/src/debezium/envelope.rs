@@ -88,6 +88,35 @@ impl<'a> Envelope<'a> {
         self.payload.has("before") || self.payload.has("after")
     }
 
+    /// The rows that it changes in a table with these `keys`, in order. `key` is the event's own.
+    /// An update that `may_move` its row to another key deletes the old one first.
+    pub(crate) fn changes(
+        &self,
+        key: Option<Members<'a>>,
+        keys: &[String],
+        may_move: bool,
+    ) -> Result<impl Iterator<Item = (RowKind, Members<'a>)> + use<'a>> {
+        let has_key = |row: &Members| {
+            let has =
+                |key| row.0.iter().any(|(name, _)| holds_key(std::slice::from_ref(key), name));
+            keys.iter().all(has)
+        };
+        let before = || self.row("before").map(|row| row.filter(has_key));
+        let (kind, key) = (self.kind()?, key.filter(has_key));
+        let (old, new) = if kind == RowKind::Delete {
+            let Some(row) = key.map_or_else(before, |key| Ok(Some(key)))? else {
+                bail!(InvalidData, "the delete has no `before` with the key ({})", keys.join(", "));
+            };
+            (Some(row), None)
+        } else {
+            let row =
+                self.row("after")?.ok_or_else(|| err!(InvalidData, "the event has no `after`"))?;
+            let old = if may_move && kind == RowKind::UpdateAfter { before()? } else { None };
+            (old.filter(|old| moves(keys, old, &row)), Some((kind, row)))
+        };
+        Ok(old.map(|row| (RowKind::Delete, row)).into_iter().chain(new))
+    }
+
     /// `before` or `after`.
     pub(crate) fn row(&self, name: &str) -> Result<Option<Members<'a>>> {
         self.payload.get(name).map(Json::object).transpose()
@@ -101,7 +130,7 @@ pub(crate) fn holds_key(keys: &[String], column: &str) -> bool {
 }
 
 /// Whether an update names an old key that is not its new one.
-pub(crate) fn moves(keys: &[String], before: &Members, after: &Members) -> bool {
+fn moves(keys: &[String], before: &Members, after: &Members) -> bool {
     let mut old = before.0.iter().filter(|(name, value)| holds_key(keys, name) && !value.is_null());
     old.any(|(name, value)| after.get(name).map(Json::raw) != Some(value.raw()))
 }

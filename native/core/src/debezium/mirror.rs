@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::Int8Array;
 
 use super::Decoded;
-use super::envelope::{holds_key, moves};
+use super::envelope::holds_key;
 use crate::catalog::Address;
 use crate::error::bail;
 use crate::records::{Builder, Column, Members, append_row, shape};
@@ -72,8 +72,8 @@ impl Mirror {
         Ok(())
     }
 
-    pub(super) fn moves(&self, before: &Members, after: &Members) -> bool {
-        moves(self.keys.as_deref().unwrap_or_default(), before, after)
+    pub(super) fn keys(&self) -> &[String] {
+        self.keys.as_deref().unwrap_or_default()
     }
 
     /// `stated` is what the event's schema part says.

@@ -15,10 +15,10 @@ pub use envelope::route_event;
 pub(crate) use settings::Settings;
 
 use crate::catalog::Address;
-use crate::error::{bail, err};
+use crate::error::bail;
 use crate::records::{Column, Json};
 use crate::write::Record;
-use crate::{Catalog, ErrorKind, Result, RowKind, Target, spell};
+use crate::{Catalog, ErrorKind, Result, Target, spell};
 use envelope::{Envelope, Source};
 use mirror::Mirror;
 
@@ -92,22 +92,15 @@ impl Decoder {
             envelope::unwrap(key).map_err(|e| e.context("the event's key"))?.map(|(_, key)| key);
         let source = event.source()?;
         let at = *number.insert(self.mirror(catalog, &source)?);
-        let kind = event.kind()?;
+        // An event that changes no row must not fix the key.
+        event.kind()?;
         let stated = event.schema.map(|schema| self.shape(schema)).transpose()?;
         let (mirror, decoded) = (&mut self.mirrors[at], &mut self.decoded);
         mirror.check_key(key.as_ref(), || self.settings.keys(&source))?;
         // Debezium makes a delete and an insert only of an update that changes its own key.
-        let may_move = key.is_none() && kind == RowKind::UpdateAfter;
-        let part = if kind == RowKind::Delete { "before" } else { "after" };
-        let row = key
-            .filter(|_| kind == RowKind::Delete)
-            .map_or_else(|| event.row(part), |key| Ok(Some(key)))?;
-        let row = row.ok_or_else(|| err!(InvalidData, "the event has no `{part}`"))?;
-        if may_move && let Some(before) = event.row("before")?.filter(|old| mirror.moves(old, &row))
-        {
-            mirror.add(stated.as_ref(), RowKind::Delete, &before, decoded)?;
-        }
-        mirror.add(stated.as_ref(), kind, &row, decoded)
+        let may_move = key.is_none();
+        (event.changes(key, mirror.keys(), may_move)?)
+            .try_for_each(|(kind, row)| mirror.add(stated.as_ref(), kind, &row, decoded))
     }
 
     fn shape(&mut self, schema: Json) -> Result<Arc<[Column]>> {

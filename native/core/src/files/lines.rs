@@ -5,8 +5,8 @@ use super::collector::{Collector, check_text};
 use super::plan::Events;
 use super::syntax::Syntax;
 use crate::debezium::connect;
-use crate::debezium::envelope::{Envelope, holds_key, moves, unwrap};
-use crate::error::{bail, err};
+use crate::debezium::envelope::{Envelope, holds_key, unwrap};
+use crate::error::bail;
 use crate::records::{Members, append_row, shape};
 use crate::schema::position_of;
 use crate::{Field, Result, RowKind};
@@ -116,24 +116,8 @@ fn read_event(
         collector.builders.iter_mut().for_each(|builder| builder.expect(&stated));
         own.clone_into(schema);
     }
-    let (kind, keys) = (event.kind()?, &events.keys);
-    let has_key = |row: &Members| {
-        keys.iter()
-            .all(|key| row.0.iter().any(|(name, _)| holds_key(std::slice::from_ref(key), name)))
-    };
-    if kind == RowKind::Delete {
-        let key = unwrap(key)?.map(|(_, key)| key).filter(has_key);
-        let row = key.or(event.row("before")?).filter(has_key);
-        let row = row.ok_or_else(|| {
-            err!(InvalidData, "the delete has no `before` with the key ({})", keys.join(", "))
-        })?;
-        return append(collector, columns, kind, &row, keys);
-    }
-    let row = event.row("after")?.ok_or_else(|| err!(InvalidData, "the event has no `after`"))?;
-    if let Some(before) =
-        event.row("before")?.filter(|before| has_key(before) && moves(keys, before, &row))
-    {
-        append(collector, columns, RowKind::Delete, &before, keys)?;
-    }
-    append(collector, columns, kind, &row, keys)
+    let (key, keys) = (unwrap(key)?.map(|(_, key)| key), &events.keys);
+    event
+        .changes(key, keys, true)?
+        .try_for_each(|(kind, row)| append(collector, columns, kind, &row, keys))
 }

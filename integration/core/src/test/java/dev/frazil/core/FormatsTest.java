@@ -244,4 +244,16 @@ class FormatsTest {
     loads.load(file, "--key", "I_D");
     loads.assertRows(List.of(row(2L, "b")));
   }
+
+  @Test
+  void anUpdateMayChangeTheKeyOfItsLine() {
+    String log =
+        """
+        {"id":1}\t{"op":"c","after":{"id":1}}
+        {"id":2}\t{"op":"u","before":{"id":1},"after":{"id":2}}
+        {"id":3}\t{"op":"c","before":{"id":2},"after":{"id":3}}
+        """;
+    loads.load(loads.file("a", log));
+    loads.assertRows(List.of(row(2L), row(3L)));
+  }
 }
