@@ -40,6 +40,9 @@ pub struct Error {
     /// The column of a bad value.
     #[serde(skip)]
     column: Option<Box<str>>,
+    /// The file that cannot be read, as the message has it.
+    #[serde(skip)]
+    file: Option<Box<str>>,
 }
 
 /// The result of anything in this crate.
@@ -49,7 +52,7 @@ impl Error {
     /// Makes an error.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { kind, message, column: None }
+        Self { kind, message, column: None, file: None }
     }
 
     /// What went wrong.
@@ -78,6 +81,15 @@ impl Error {
     /// Names the column at fault.
     pub(crate) fn in_column(self, name: &str) -> Self {
         self.context(format_args!("column `{name}`")).of_column(name)
+    }
+
+    pub(crate) fn file(&self) -> Option<&str> {
+        self.file.as_deref()
+    }
+
+    /// Records the file at fault, which the message names already.
+    pub(crate) fn of_file(self, name: &str) -> Self {
+        Self { file: Some(name.into()), ..self }
     }
 
     pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {

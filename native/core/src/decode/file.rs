@@ -16,7 +16,7 @@ use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use super::{Io, Plain};
 use crate::error::{bail, err};
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// Most footers fit into a first read of this size.
 const TAIL_BYTES: u64 = 32 << 10;
@@ -42,12 +42,12 @@ pub(crate) struct ParquetFile {
 pub(super) fn naming<T>(location: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let result = catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(err!(Corrupt, "it is damaged")));
+    let name =
+        |error: Error| error.context(format_args!("cannot read {location}")).of_file(location);
     result.map_err(|error| match error.kind() {
         ErrorKind::Interrupted | ErrorKind::Storage => error,
-        ErrorKind::Internal => {
-            error.with_kind(ErrorKind::Corrupt).context(format_args!("cannot read {location}"))
-        }
-        _ => error.context(format_args!("cannot read {location}")),
+        ErrorKind::Internal => name(error.with_kind(ErrorKind::Corrupt)),
+        _ => name(error),
     })
 }
 

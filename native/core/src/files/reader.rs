@@ -23,11 +23,9 @@ const READ_AHEAD_BYTES: usize = 64 << 20;
 impl Input {
     /// Names the file in an error that does not yet.
     pub(crate) fn naming(&self, error: Error) -> Error {
-        match error.kind() == ErrorKind::Interrupted
-            || error.message().contains(&format!("cannot read {}", self.name))
-        {
+        match error.kind() == ErrorKind::Interrupted || error.file() == Some(&self.name) {
             true => error,
-            false => error.context(&self.name),
+            false => error.context(&self.name).of_file(&self.name),
         }
     }
 }

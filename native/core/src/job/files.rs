@@ -98,7 +98,9 @@ impl Run {
         for file in &files {
             let is_recent =
                 runtime::now() - file.input.found.modified / 1_000_000 < SETTLING_MILLIS;
-            self.recent.extend(is_recent.then(|| file.input.name.clone()));
+            if is_recent {
+                self.recent.extend([file.input.name.clone(), file.input.found.location.clone()]);
+            }
             let entry = novelty.judge(file).map_err(|error| file.input.naming(error))?;
             new.extend(entry.map(|entry| (file, entry, None)));
         }

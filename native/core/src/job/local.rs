@@ -13,7 +13,7 @@ use super::novelty::Candidate;
 use super::{Mode, Observer, Rows, Run, Work};
 use crate::columns::{row_count, row_size};
 use crate::commit::{Delta, LOAD_KEY, Ledger, OVERTAKEN, Reached};
-use crate::error::bail;
+use crate::error::{bail, err};
 use crate::files::CHUNK_BYTES;
 use crate::runtime::check_interrupt;
 use crate::{Committer, Error, ErrorKind, RateLimit, Result, TableRef};
@@ -201,7 +201,7 @@ impl Run {
                             .is_some_and(|now| now.inode == seen.inode && now != input.found)
                         && file.mark(storage, seen.size).ok() != Some(seen.mark)
                     {
-                        bail!(Corrupt, "{}: it changed while it was read", input.name);
+                        return Err(input.naming(err!(Corrupt, "it changed while it was read")));
                     }
                 }
                 work.delta.entries = moved.into_iter().map(|(_, entry)| entry).collect();

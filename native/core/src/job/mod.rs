@@ -171,7 +171,7 @@ pub struct Run {
     table: TableRef,
     /// The ledger's version at the first plan.
     started_at: Option<i64>,
-    /// The names of the last plan's files that have changed lately.
+    /// The names and locations of the last plan's files that have changed lately.
     recent: Vec<String>,
     /// They stay for the next work of the same shape, and with them a key index.
     lanes: Option<Lanes>,
@@ -239,8 +239,7 @@ impl Run {
     /// None if a job that follows has met a file that may not be whole yet.
     fn or_later<T>(&mut self, result: Result<T>, observer: &dyn Observer) -> Result<Option<T>> {
         let is_unsettled = |error: &Error| {
-            self.job.follow.is_some()
-                && self.recent.iter().any(|name| error.message().contains(&format!("{name}:")))
+            self.job.follow.is_some() && self.recent.iter().any(|name| error.file() == Some(name))
         };
         match result {
             Err(error) if error.kind() == ErrorKind::Corrupt && is_unsettled(&error) => {

@@ -101,7 +101,9 @@ impl Storage {
             return match fs::metadata(location) {
                 Ok(facts) => Ok(facts.is_file().then(|| Found::local(location, &facts))),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-                Err(error) => Err(err!(Storage, "cannot read {location}: {error}")),
+                Err(error) => {
+                    Err(err!(Storage, "cannot read {location}: {error}").of_file(location))
+                }
             };
         }
         let (store, path) = self.resolve(location)?;

@@ -182,7 +182,7 @@ impl Store {
                 _ => "",
             };
             let advice = if suspect.is_empty() { "" } else { "; check " };
-            err!(Storage, "cannot {action} {location}: {text}{advice}{suspect}")
+            err!(Storage, "cannot {action} {location}: {text}{advice}{suspect}").of_file(location)
         }
     }
 }
