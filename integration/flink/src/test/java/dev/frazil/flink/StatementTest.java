@@ -77,6 +77,13 @@ class StatementTest {
   }
 
   @Test
+  void aBinaryPartitionIsShownInHexadecimal() throws Exception {
+    run("CREATE TABLE t (id INT, code BYTES) PARTITIONED BY (code)");
+    run("INSERT INTO t VALUES (1, x'00ff')");
+    assertThat(run("SHOW PARTITIONS t")).containsExactly("+I[code=00ff]");
+  }
+
+  @Test
   void aTableThatIsLikeOneOfOursReadsAndWritesIt() throws Exception {
     run("CREATE TABLE t (id INT, ts TIMESTAMP(3))");
     run(

@@ -10,6 +10,7 @@ import dev.frazil.bridge.WritePlan;
 import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.source.LocalRead;
 import java.util.ArrayList;
+import java.util.HexFormat;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -65,7 +66,9 @@ final class Listings {
     for (RowType.RowField field : type.getFields()) {
       Object value =
           RowData.createFieldGetter(field.getType(), values.size()).getFieldOrNull(partition);
-      values.put(field.getName(), String.valueOf(value));
+      values.put(
+          field.getName(),
+          value instanceof byte[] bytes ? HexFormat.of().formatHex(bytes) : String.valueOf(value));
     }
     return new CatalogPartitionSpec(values);
   }
