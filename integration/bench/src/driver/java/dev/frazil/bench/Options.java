@@ -22,6 +22,7 @@ record Options(
     Set<Connector> connectors,
     long rows,
     int repeats,
+    int checkpointSeconds,
     boolean verify,
     boolean keep,
     boolean profile,
@@ -29,6 +30,7 @@ record Options(
     List<String> jvmFlags) {
   private static final long DEFAULT_ROWS = 8_000_000;
   private static final int DEFAULT_REPEATS = 3;
+  private static final int DEFAULT_CHECKPOINT_SECONDS = 10;
 
   static String usage() {
     return """
@@ -37,6 +39,7 @@ record Options(
           --connectors a,b  default all: %s
           --rows N          rows in each job, such as 300k or 12m; default %d
           --repeats N       runs of each job and connector; default %d
+          --checkpoints N   seconds between the checkpoints of a Flink write; default %d
           --set KEY=VALUE   a property of every table; may be repeated
           --jvm-flag FLAG   a flag of every measured JVM; may be repeated
           --no-verify       do not read the tables back
@@ -47,7 +50,8 @@ record Options(
             labels(Job.values(), Job::label),
             labels(Connector.values(), Connector::label),
             DEFAULT_ROWS,
-            DEFAULT_REPEATS);
+            DEFAULT_REPEATS,
+            DEFAULT_CHECKPOINT_SECONDS);
   }
 
   /** Throws an {@link IllegalArgumentException} that names the option at fault. */
@@ -56,6 +60,7 @@ record Options(
     Set<Connector> connectors = EnumSet.allOf(Connector.class);
     long rows = DEFAULT_ROWS;
     int repeats = DEFAULT_REPEATS;
+    int checkpointSeconds = DEFAULT_CHECKPOINT_SECONDS;
     boolean verify = true;
     boolean keep = false;
     boolean profile = false;
@@ -69,6 +74,8 @@ record Options(
             connectors = choose(name, value(name, rest), Connector.class, Connector::label);
         case "--rows" -> rows = Counts.rows(value(name, rest));
         case "--repeats" -> repeats = (int) Counts.parse(name, value(name, rest), 1, 1000);
+        case "--checkpoints" ->
+            checkpointSeconds = (int) Counts.parse(name, value(name, rest), 1, 3600);
         case "--set" -> {
           String[] pair = value(name, rest).split("=", 2);
           if (pair.length < 2 || pair[0].isEmpty()) {
@@ -84,7 +91,16 @@ record Options(
       }
     }
     return new Options(
-        jobs, connectors, rows, repeats, verify, keep, profile, properties, jvmFlags);
+        jobs,
+        connectors,
+        rows,
+        repeats,
+        checkpointSeconds,
+        verify,
+        keep,
+        profile,
+        properties,
+        jvmFlags);
   }
 
   private static String value(String name, Iterator<String> rest) {

@@ -32,6 +32,7 @@ final class Report {
             options.repeats(),
             options.repeats() == 1 ? "run" : "runs",
             options.verify() ? "verified" : "not verified"));
+    out.accept("Seconds between checkpoints: " + options.checkpointSeconds() + ".");
     if (!options.properties().isEmpty()) {
       out.accept("Table properties: " + options.properties() + ".");
     }

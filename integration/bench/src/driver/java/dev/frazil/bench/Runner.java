@@ -135,6 +135,7 @@ final class Runner {
       flags.addAll(List.of("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"));
       args.add(Files.createDirectories(profiles()) + "/" + job.label() + "-" + connector.label());
     }
+    flags.add("-D" + Worker.CHECKPOINT_SECONDS + "=" + options.checkpointSeconds());
     flags.addAll(options.jvmFlags());
     jvms.worker(job.engine(), flags, args, folder);
 

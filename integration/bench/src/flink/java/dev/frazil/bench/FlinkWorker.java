@@ -37,7 +37,7 @@ final class FlinkWorker extends Worker {
 
   @Override
   void start() throws Exception {
-    flink = new LocalFlink(Duration.ofSeconds(10));
+    flink = new LocalFlink(Duration.ofSeconds(Long.getLong(CHECKPOINT_SECONDS, 10)));
   }
 
   @Override

@@ -26,6 +26,9 @@ abstract class Worker {
   static final String ANSWER = "answer";
   static final String CHECKSUM = "checksum";
 
+  /** The system property with the time between checkpoints. */
+  static final String CHECKPOINT_SECONDS = "frazil.bench.checkpoint-seconds";
+
   /** The warm-up job writes this many rows, or all if there are fewer. */
   private static final long WARM_UP_ROWS = 500_000;
 

@@ -21,13 +21,14 @@ class OptionsTest {
   void takesEveryOption() {
     String line =
         "--jobs flink-upsert,spark-append --connectors floor,frazil --rows 300k --repeats 5"
-            + " --set a=b=c --jvm-flag -Xmx1g --no-verify --keep --profile";
+            + " --set a=b=c --jvm-flag -Xmx1g --no-verify --keep --profile --checkpoints 2";
     Options options = Options.parse(line.split(" "));
     assertThat(options.jobs()).containsExactly(Job.SPARK_APPEND, Job.FLINK_UPSERT);
     assertThat(options.connectors()).containsExactly(Connector.FRAZIL, Connector.FLOOR);
     assertThat(options.rows()).isEqualTo(300_000);
     assertThat(options.repeats()).isEqualTo(5);
     assertThat(options.properties()).containsExactly(entry("a", "b=c"));
+    assertThat(options.checkpointSeconds()).isEqualTo(2);
     assertThat(options.jvmFlags()).containsExactly("-Xmx1g");
     assertThat(options.verify()).isFalse();
     assertThat(options.keep()).isTrue();
