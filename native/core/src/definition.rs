@@ -101,7 +101,7 @@ pub enum Transform {
 
 impl Transform {
     /// By any of the names that SQL has for it.
-    pub(crate) fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str) -> Option<Self> {
         match name.to_lowercase().trim_end_matches('s') {
             "date" => Some(Self::Day),
             "date_hour" => Some(Self::Hour),

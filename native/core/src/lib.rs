@@ -40,6 +40,7 @@ mod manifest;
 mod net;
 mod packed;
 mod partition;
+mod procedure;
 mod properties;
 mod puffin;
 mod query;
@@ -77,6 +78,7 @@ pub use maintain::{
     Expiry, Health, Maintenance, ManifestRewrite, Operation, OrphanRemoval, Policy, Report,
     Rewriting, Schedule, Task, run_task,
 };
+pub use procedure::Call;
 pub use properties::parse_size;
 pub use query::Query;
 pub use rate::RateLimit;
@@ -89,7 +91,7 @@ pub use scan::{
 pub use source::{SourcePlan, SourceReader};
 pub use write::{
     Deletions, Distribution, DynamicPlan, Engine, Fault, Flushed, Purpose, Routing, RowKind,
-    SinkPlan, SortTerm, Tally, Target, WritePlan, WriteRequest, Writer, WriterSettings,
+    RowMode, SinkPlan, SortTerm, Tally, Target, WritePlan, WriteRequest, Writer, WriterSettings,
 };
 
 /// Frazil's version.

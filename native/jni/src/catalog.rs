@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use frazil_core::{
-    Catalog, Change, Expression, Listing, Staging, TableAddress, TableDefinition, TableRef,
-    own_properties, parse_partitioning, table_of_statement,
+    Call, Catalog, Change, Expression, Listing, Purpose, RowMode, Staging, TableAddress,
+    TableDefinition, TableRef, Transform, own_properties, parse_partitioning, table_of_statement,
 };
 use jni::objects::JByteArray;
 use serde::Deserialize;
@@ -67,6 +67,7 @@ enum TableOp {
     Stage(TableDefinition, Staging),
     Publish,
     Alter(Vec<Change>),
+    Move(Call),
     Rename(Vec<String>, String),
     HasReference(String),
     SelectsFiles(Option<String>, Expression),
@@ -84,6 +85,7 @@ entry_point!("table", |env, json: JByteArray<'a>| -> JByteArray<'a> {
         TableOp::Stage(definition, may) => reply(env, table.stage(&definition, may)?),
         TableOp::Publish => reply(env, table.publish()?),
         TableOp::Alter(changes) => reply(env, table.alter(&changes)?),
+        TableOp::Move(call) => reply(env, table.alter(&[call.to_change()?])?),
         TableOp::Rename(namespace, name) => reply(env, table.rename(namespace, name)?),
         TableOp::HasReference(name) => reply(env, table.has_reference(&name)?),
         TableOp::SelectsFiles(branch, condition) => {
@@ -96,16 +98,22 @@ entry_point!("table", |env, json: JByteArray<'a>| -> JByteArray<'a> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Text {
+enum Parsed {
     Statement(String),
     Partitioning(String),
     Listing(String),
+    Transform(String),
+    RowMode(TableDefinition, Purpose, bool),
 }
 
 entry_point!("parse", |env, json: JByteArray<'a>| -> JByteArray<'a> {
     match request(env, &json)? {
-        Text::Statement(text) => reply(env, table_of_statement(&text)),
-        Text::Partitioning(text) => reply(env, parse_partitioning(&text)?),
-        Text::Listing(name) => reply(env, serde_json::from_value::<Listing>(name.into()).is_ok()),
+        Parsed::Statement(text) => reply(env, table_of_statement(&text)),
+        Parsed::Partitioning(text) => reply(env, parse_partitioning(&text)?),
+        Parsed::Transform(name) => reply(env, Transform::named(&name)),
+        Parsed::RowMode(table, command, copies_lineage) => {
+            reply(env, RowMode::of(&table, command, copies_lineage)?)
+        }
+        Parsed::Listing(name) => reply(env, serde_json::from_value::<Listing>(name.into()).is_ok()),
     }
 });

@@ -2,9 +2,7 @@
 
 use std::path::PathBuf;
 
-use frazil_core::{
-    Maintenance, Operation, Schedule, TableAddress, TableRef, Task, WritePlan, run_task,
-};
+use frazil_core::{Call, Maintenance, Schedule, TableAddress, TableRef, Task, WritePlan, run_task};
 use jni::objects::{JByteArray, JObjectArray};
 use serde::Deserialize;
 
@@ -12,14 +10,15 @@ use crate::handles;
 use crate::message::{byte_arrays, bytes, reply, reply_with_parts, request};
 
 #[derive(Deserialize)]
-struct Call {
+struct Opening {
     table: TableAddress,
-    operation: Operation,
+    call: Call,
     parallelism: usize,
 }
 
 entry_point!("maintenanceOpen", |env, json: JByteArray<'a>| -> i64 {
-    let Call { table, operation, parallelism } = request(env, &json)?;
+    let Opening { table, call, parallelism } = request(env, &json)?;
+    let operation = call.into_operation()?;
     Ok(handles::open(Maintenance::plan(&TableRef::open(&table)?, operation, parallelism)?))
 });
 

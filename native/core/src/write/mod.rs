@@ -6,6 +6,7 @@
 
 mod backlog;
 mod changes;
+mod command;
 mod conform;
 mod convert;
 mod deletions;
@@ -33,6 +34,7 @@ mod table;
 mod writer;
 
 pub use changes::RowKind;
+pub use command::RowMode;
 pub use deletions::Deletions;
 pub(crate) use dirty::{DirtyPlan, REJECTED, Record, Rejection};
 pub use dynamic::{DynamicPlan, SinkPlan, Target};

@@ -70,10 +70,6 @@ public final class Change {
     return table.isNull() ? List.of() : table.list(Json::string);
   }
 
-  static Change reference(String name, String how, Object target) {
-    return new Change("reference", List.of(name, Json.object(how, target)));
-  }
-
   Object toJson() {
     return json;
   }

@@ -1,23 +1,16 @@
 package dev.frazil.bridge;
 
 import java.io.Serializable;
+import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
-import java.util.Optional;
-import java.util.Set;
 
 /**
  * Runs a {@link Procedure}. It plans and commits on the calling thread, and an engine does the
  * rest.
  */
 public final class Maintenance {
-  /** These tune how the official procedures use Spark. */
-  private static final Set<String> INERT =
-      Set.of("max_concurrent_deletes", "prefix_listing", "stream_results", "use_caching");
-
   /** A share of a rewrite. It may run anywhere, and more than once. */
   public record Task(TableRef table, Bytes bytes) implements Serializable {
     /** Returns the result for the driver, which reports the failure if it holds one. */
@@ -51,22 +44,12 @@ public final class Maintenance {
       Map<String, Object> arguments,
       int parallelism,
       Workers workers) {
-    Map<String, Object> given = new HashMap<>(arguments);
-    given.values().removeIf(Objects::isNull);
-    Optional<List<Object>> moved = References.call(table, procedure, given);
-    if (moved.isPresent()) {
-      return List.of(moved.get());
-    }
-    given.keySet().removeAll(INERT);
-    if (given.containsKey("file_list_view")) {
-      throw new FrazilException.Unsupported("`file_list_view` is not supported");
+    Map<String, Object> call = Json.object("name", procedure.label(), "arguments", arguments);
+    if (procedure.movesBranch()) {
+      return List.of(moved(procedure, arguments, table.move(call)));
     }
     byte[] request =
-        Json.encode(
-            Json.object(
-                "table", table.toJson(),
-                "operation", Json.object(procedure.label(), given),
-                "parallelism", parallelism));
+        Json.encode(Json.object("table", table.toJson(), "call", call, "parallelism", parallelism));
     long handle = Native.call(() -> Native.maintenanceOpen(request));
     try {
       for (byte[][] parts = next(handle); parts.length > 1; parts = next(handle)) {
@@ -79,6 +62,17 @@ public final class Maintenance {
     } finally {
       Native.run(() -> Native.close(handle));
     }
+  }
+
+  private static List<Object> moved(Procedure procedure, Map<String, Object> arguments, Json ids) {
+    List<Object> row = new ArrayList<>();
+    if (procedure == Procedure.FAST_FORWARD) {
+      row.add(arguments.get("branch"));
+    }
+    for (Json id : List.of(ids.get("before"), ids.get("after"))) {
+      row.add(id.isNull() ? null : id.number());
+    }
+    return row;
   }
 
   private static byte[][] next(long handle) {

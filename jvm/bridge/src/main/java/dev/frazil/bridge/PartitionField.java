@@ -4,6 +4,7 @@ import java.io.Serializable;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 
 /**
  * One field of a partition spec.
@@ -22,7 +23,13 @@ public record PartitionField(List<String> source, Transform transform, int width
     MONTH,
     DAY,
     HOUR,
-    VOID
+    VOID;
+
+    /** By any of the names that SQL has for it. */
+    public static Optional<Transform> named(String name) {
+      Json found = Native.request(Native::parse, Json.object("transform", name));
+      return found.isNull() ? Optional.empty() : Optional.of(found.constant(Transform.class));
+    }
   }
 
   public PartitionField {

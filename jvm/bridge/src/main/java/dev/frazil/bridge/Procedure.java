@@ -122,6 +122,13 @@ public enum Procedure {
     return name().toLowerCase(Locale.ROOT);
   }
 
+  boolean movesBranch() {
+    return switch (this) {
+      case ROLLBACK_TO_SNAPSHOT, ROLLBACK_TO_TIMESTAMP, SET_CURRENT_SNAPSHOT, FAST_FORWARD -> true;
+      default -> false;
+    };
+  }
+
   /** Whether a result column is null where a branch had no snapshot. */
   public boolean isNullable(Parameter column) {
     return (this == FAST_FORWARD && column.name().equals("previous_ref"))

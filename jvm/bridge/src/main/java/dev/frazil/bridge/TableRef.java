@@ -104,8 +104,8 @@ public final class TableRef implements Serializable {
     call(Json.object("alter", changes.stream().map(Change::toJson).toList()));
   }
 
-  Json move(Change reference) {
-    return call(Json.object("alter", List.of(reference.toJson())));
+  Json move(Map<String, Object> procedureCall) {
+    return call(Json.object("move", procedureCall));
   }
 
   /** Gives the table another name in its catalog. */

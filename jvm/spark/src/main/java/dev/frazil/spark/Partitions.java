@@ -5,7 +5,6 @@ import dev.frazil.bridge.PartitionField;
 import dev.frazil.spark.row.SparkTypes;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Locale;
 import org.apache.spark.sql.connector.expressions.Expressions;
 import org.apache.spark.sql.connector.expressions.Literal;
 import org.apache.spark.sql.connector.expressions.NamedReference;
@@ -16,18 +15,10 @@ final class Partitions {
   private Partitions() {}
 
   static PartitionField toIceberg(Transform transform) {
-    PartitionField.Transform kind =
-        switch (transform.name().toLowerCase(Locale.ROOT)) {
-          case "identity" -> PartitionField.Transform.IDENTITY;
-          case "bucket" -> PartitionField.Transform.BUCKET;
-          case "truncate" -> PartitionField.Transform.TRUNCATE;
-          case "year", "years" -> PartitionField.Transform.YEAR;
-          case "month", "months" -> PartitionField.Transform.MONTH;
-          case "day", "days", "date" -> PartitionField.Transform.DAY;
-          case "hour", "hours", "date_hour" -> PartitionField.Transform.HOUR;
-          default -> null;
-        };
-    if (kind == null || transform.references().length != 1) {
+    PartitionField.Transform kind = PartitionField.Transform.named(transform.name()).orElse(null);
+    if (kind == null
+        || kind == PartitionField.Transform.VOID
+        || transform.references().length != 1) {
       throw new FrazilException.InvalidArgument(
           "Iceberg has no partition transform " + transform.describe());
     }

@@ -4,8 +4,8 @@ import dev.frazil.bridge.Field;
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Reading;
+import dev.frazil.bridge.RowMode;
 import dev.frazil.bridge.TableDefinition;
-import dev.frazil.bridge.Type;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.spark.Line;
 import dev.frazil.spark.read.FileScan;
@@ -14,10 +14,8 @@ import dev.frazil.spark.read.TableScanBuilder;
 import dev.frazil.spark.row.SparkTypes;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
 import java.util.stream.Stream;
 import org.apache.spark.sql.connector.expressions.Expressions;
 import org.apache.spark.sql.connector.expressions.NamedReference;
@@ -42,53 +40,29 @@ public class RowCommand implements RowLevelOperation {
     Destination destination(Map<String, String> options);
   }
 
-  private static final Set<String> RESERVED = Set.of("_file", "_pos");
-
   final Subject table;
   private final Command command;
+  private final boolean hasLineage;
 
   /** Null if Spark found that no row can match. */
   TableScan scan;
 
-  private RowCommand(Subject table, Command command) {
+  private RowCommand(Subject table, Command command, RowMode mode) {
     this.table = table;
     this.command = command;
+    this.hasLineage = mode.hasLineage();
   }
 
   /** The command in the mode that the table asks for. */
   public static RowLevelOperation of(Subject table, Command command) {
-    String key = "write." + command.name().toLowerCase(Locale.ROOT) + ".mode";
-    String mode = table.definition().properties().getOrDefault(key, "copy-on-write");
-    boolean copies = mode.equalsIgnoreCase("copy-on-write");
-    if (!copies && !mode.equalsIgnoreCase("merge-on-read")) {
-      throw new FrazilException.InvalidArgument(
-          "`%s` must be copy-on-write or merge-on-read, not '%s'".formatted(key, mode));
-    }
-    for (Field column : table.definition().columns()) {
-      boolean loses = hasNanos(column) && command != Command.DELETE;
-      if (loses || RESERVED.contains(column.name().toLowerCase(Locale.ROOT))) {
-        throw new FrazilException.Unsupported(
-            "%s cannot change this table: the column `%s` %s"
-                .formatted(
-                    command,
-                    column.name(),
-                    loses
-                        ? "has nanoseconds, which Spark would drop"
-                        : "hides a metadata column; rename it"));
-      }
-      copies &= !hasNanos(column);
-    }
-    RowCommand copying = new RowCommand(table, command);
-    return copies && (Line.COPIES_METADATA || !copying.hasLineage())
-        ? copying
-        : new MergeOnRead(table, command);
+    RowMode mode = RowMode.of(table.definition(), purpose(command), Line.COPIES_METADATA);
+    return mode.copies()
+        ? new RowCommand(table, command, mode)
+        : new MergeOnRead(table, command, mode);
   }
 
-  private static boolean hasNanos(Field field) {
-    Type type = field.type();
-    return type.kind() == Type.Kind.TIMESTAMP_NS
-        || type.kind() == Type.Kind.TIMESTAMPTZ_NS
-        || type.children().stream().anyMatch(RowCommand::hasNanos);
+  private static WritePlan.Purpose purpose(Command command) {
+    return WritePlan.Purpose.valueOf(command.name());
   }
 
   /** Deletes the files that a condition selects, without reading them. */
@@ -104,10 +78,6 @@ public class RowCommand implements RowLevelOperation {
         .commit(new WriterCommitMessage[0]);
   }
 
-  private boolean hasLineage() {
-    return Integer.parseInt(table.definition().properties().get("format-version")) >= 3;
-  }
-
   @Override
   public Command command() {
     return command;
@@ -120,8 +90,7 @@ public class RowCommand implements RowLevelOperation {
 
   @Override
   public NamedReference[] requiredMetadataAttributes() {
-    Stream<String> lineage =
-        Lineage.COLUMNS.stream().filter(column -> hasLineage()).map(Field::name);
+    Stream<String> lineage = Lineage.COLUMNS.stream().filter(column -> hasLineage).map(Field::name);
     return Stream.concat(Stream.of("_file"), lineage)
         .map(Expressions::column)
         .toArray(NamedReference[]::new);
@@ -149,10 +118,10 @@ public class RowCommand implements RowLevelOperation {
             info.schema().isEmpty()
                 ? table.definition().columns()
                 : SparkTypes.fields(info.schema()));
-    StructType lineage = hasLineage() ? info.metadataSchema().orElseThrow() : null;
+    StructType lineage = hasLineage ? info.metadataSchema().orElseThrow() : null;
     input.addAll(lineage == null ? List.of() : Lineage.COLUMNS);
     Destination destination = table.destination(info.options().asCaseSensitiveMap());
-    WritePlan plan = destination.plan(input, WritePlan.Purpose.valueOf(command.name()));
+    WritePlan plan = destination.plan(input, purpose(command));
     // The scan may have rows with a column that Spark does not know, and would not copy.
     if (!destination.table().load().columns().equals(table.definition().columns())) {
       throw new FrazilException.CommitFailed(
@@ -169,8 +138,8 @@ public class RowCommand implements RowLevelOperation {
 
   /** One that leaves the files, and marks rows of them as deleted. */
   private static final class MergeOnRead extends RowCommand implements SupportsDelta {
-    MergeOnRead(Subject table, Command command) {
-      super(table, command);
+    MergeOnRead(Subject table, Command command, RowMode mode) {
+      super(table, command, mode);
     }
 
     @Override
