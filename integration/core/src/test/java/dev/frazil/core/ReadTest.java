@@ -2,11 +2,13 @@ package dev.frazil.core;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.toCollection;
 import static org.apache.iceberg.types.Types.NestedField.optional;
 import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.frazil.bridge.Change;
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Reader;
@@ -20,6 +22,7 @@ import dev.frazil.oracle.Writes;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
@@ -37,6 +40,7 @@ import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.data.GenericRecord;
 import org.apache.iceberg.data.Record;
+import org.apache.iceberg.expressions.Literal;
 import org.apache.iceberg.types.Types;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -167,6 +171,35 @@ class ReadTest {
     assertThat(Scans.read(Scans.plan(table, Map.of(), byValue, "id"), 1).rows)
         .contains(Rows.row(7L))
         .hasSizeLessThan(15_000);
+  }
+
+  @Test
+  void aDoubleKeepsItsLastBitInFiltersAndDefaults() {
+    List<Double> values =
+        new Random(1).doubles(20, 1e5, 1e6).boxed().collect(toCollection(ArrayList::new));
+    values.add(0, 233800.44298570606);
+    Schema schema =
+        new Schema(
+            required(1, "id", Types.LongType.get()),
+            optional("x")
+                .withId(2)
+                .ofType(Types.DoubleType.get())
+                .withWriteDefault(Literal.of(values.get(0)))
+                .build());
+    Table table = Tables.create(folder, schema, 3);
+    for (int id = 0; id < values.size(); id++) {
+      Record record = GenericRecord.create(schema).copy("id", (long) id, "x", values.get(id));
+      Tables.append(table, List.of(record));
+    }
+    for (int id = 0; id < values.size(); id++) {
+      Filter.Literal value = Filter.Literal.of(Type.Kind.DOUBLE, values.get(id));
+      Filter equal = Filter.test(List.of("x"), Filter.Op.IN, List.of(value));
+      assertThat(Scans.read(Scans.plan(table, Map.of(), equal, "id"), 1).rows)
+          .containsExactly(Rows.row((long) id));
+    }
+    Job.ref(table).alter(List.of(Change.property("rewritten", "true")));
+    table.refresh();
+    assertThat(table.schema().findField("x").writeDefault()).isEqualTo(values.get(0));
   }
 
   @Test

@@ -209,7 +209,8 @@ class ReadTest {
             "c_binary",
             "c_struct.a",
             "c_struct.inner.x");
-    List<Row> samples = official.selectExpr(columns.toArray(String[]::new)).collectAsList();
+    List<Row> samples =
+        official.orderBy("id").selectExpr(columns.toArray(String[]::new)).collectAsList();
     Supplier<Column> test =
         () -> {
           int at = random.nextInt(columns.size());
