@@ -156,7 +156,10 @@ impl Index {
     pub(super) fn live_rows(&self, view: Option<&View>) -> Result<Vec<BooleanBuffer>> {
         let mut masks = HashMap::new();
         if let Some(view) = view {
-            let known: HashSet<_> = self.sources.files().map(|file| file.path.as_str()).collect();
+            // A checkpoint waits for this, and files with no place left pile up until a compaction.
+            let used = self.sources.all.iter().filter(|source| source.places > 0);
+            let known: HashSet<_> =
+                used.flat_map(|source| &source.files).map(|file| file.path.as_str()).collect();
             let files = view.data.iter().filter(|file| known.contains(&*file.entry.file.path));
             let (tasks, _) =
                 attach(view.table, &Vec::from_iter(files.cloned()), &view.position_deletes)?;

@@ -67,6 +67,26 @@ class IndexTest {
     return result;
   }
 
+  @Test
+  void theDeletesOfAFileWithNoLiveKeyAreNotReadAgain() throws IOException {
+    Schema schema = new Schema(List.of(required(1, "id", Types.LongType.get())), Set.of(1));
+    Table table = Tables.create(folder, schema, 2);
+    try (IndexedJob job = new IndexedJob(table, 1)) {
+      List<DeleteFile> first = List.of();
+      for (int round = 1; round <= 10; round++) {
+        LongStream.range(0, KEYS).forEach(id -> job.write(Writer.INSERT, id));
+        job.commit();
+        if (round == 2) {
+          first = Tables.deleteFiles(table);
+        } else if (round == 3) {
+          assertThat(first).hasSize(1);
+          Files.delete(Path.of(first.get(0).location().replaceFirst("^file:", "")));
+        }
+      }
+      assertThat(job.total(Writer.Index::keys)).isLessThanOrEqualTo(2 * KEYS);
+    }
+  }
+
   /** Checkpoints wait for their commit while others change the table, and the job restarts. */
   @ParameterizedTest
   @MethodSource("dev.frazil.core.Upserts#layouts")
