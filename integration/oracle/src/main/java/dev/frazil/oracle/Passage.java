@@ -17,8 +17,8 @@ public final class Passage {
   }
 
   /**
-   * The rate must hold within a tenth. The first quarter of the rows is left to the job's start.
-   * A busy machine may stall the job, so it need reach the rate only for half of the rows.
+   * The rate must hold within a tenth. The first quarter of the rows is left to the job's start. A
+   * busy machine may stall the job, so it need reach the rate only for half of the rows.
    */
   public synchronized void assertRate(int rows, double perSecond) {
     if (times.size() != rows) {
