@@ -10,6 +10,7 @@ use iceberg::spec::SnapshotRef;
 use super::Index;
 use super::buckets::Place;
 use super::sources::{File, State};
+use super::superseded::Superseded;
 use crate::catalog::Table;
 use crate::columns::descend_all;
 use crate::error::bail;
@@ -58,7 +59,7 @@ impl Index {
                 .filter(|file| file.state != State::Pending(self.stage))
                 .for_each(|file| file.state = State::Gone);
             self.sources.forget_gone();
-            (self.base, self.useless) = (None, 0);
+            (self.base, self.useless, self.superseded) = (None, 0, Superseded::default());
         }
         self.read_at = Some(head.snapshot_id());
         let inventory = self.inventory.at(table, read_list(&table.storage, head)?)?;
@@ -78,6 +79,7 @@ impl Index {
 
         let live = view.data.iter().map(|file| file.entry.file.path.as_str()).collect();
         self.useless += self.sources.observe(&live, self.stage);
+        self.superseded.observe(&live, self.stage);
         self.base = Some(head.snapshot_id());
         Ok(view)
     }
@@ -152,7 +154,8 @@ impl Index {
         Ok(())
     }
 
-    /// A bit for each row of each source: whether the table has not deleted it, nor dropped its file.
+    /// A bit for each row of each source: whether the table may still have it. The table's deletes
+    /// are read only if a view is given.
     pub(super) fn live_rows(&self, view: Option<&View>) -> Result<Vec<BooleanBuffer>> {
         let mut masks = HashMap::new();
         if let Some(view) = view {
@@ -179,6 +182,9 @@ impl Index {
                 match (file.state == State::Live).then(|| masks.remove(&file.path)).flatten() {
                     Some(live) => rows.append_buffer(&live),
                     None => rows.append_n(file.rows.len(), file.state != State::Gone),
+                }
+                for position in self.superseded.deleted.get(&file.path).into_iter().flatten() {
+                    rows.set_bit(file.rows.start + position as usize, false);
                 }
             }
             rows.finish()

@@ -5,8 +5,8 @@
 //! one of this writer's keys in its base snapshot and its pending files. The committer looks for
 //! the keys again in whatever else the table has by then.
 //!
-//! A place is dropped only once the table shows its row to be deleted, so it does not matter
-//! whether the writer's own commits succeed.
+//! A place is dropped only once the table shows its row to be deleted, or has the stage that deleted
+//! it, so it does not matter whether the writer's own commits succeed.
 
 mod buckets;
 mod follow;
@@ -15,7 +15,9 @@ mod parking;
 mod resolution;
 mod route;
 mod sources;
+mod superseded;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -38,6 +40,7 @@ use crate::{ErrorKind, Result, TableRef, WritePlan};
 use buckets::Place;
 use keys::Keys;
 use sources::{File, Marks, Sources, State};
+use superseded::{Claim, Superseded};
 
 /// The index is rewritten once one place in this many is useless.
 const USELESS_SHARE: usize = 5;
@@ -73,6 +76,7 @@ pub(crate) struct Index {
     read_at: Option<i64>,
     /// About how many places are those of deleted rows.
     useless: usize,
+    superseded: Superseded,
     stage: u64,
     /// The next place of each partition that this stage has written to.
     lanes: Vec<Place>,
@@ -104,6 +108,7 @@ impl Index {
             base: None,
             read_at: None,
             useless: 0,
+            superseded: Superseded::default(),
             stage: 0,
             lanes: Vec::new(),
             packed: Packed::default(),
@@ -187,30 +192,34 @@ impl Index {
             }
             source.places = source.rows();
         }
-        self.catch_up(table)?;
-        let (mut dead, sources, useless) =
-            (Marks::new(&self.sources), &self.sources, &mut self.useless);
+        let is_current = self.catch_up(table)?;
+        let (mut marks, sources, mut known) = (Marks::new(&self.sources), &self.sources, 0);
         self.keys.resolve(|place, was_known| {
-            dead.set(sources, place);
-            *useless += usize::from(was_known);
+            marks.set(sources, place);
+            known += usize::from(was_known);
         })?;
+        let dead = marks.by_file(sources);
         let pending =
             sources.files().filter(|file| file.state != State::Live).map(|file| file.path.clone());
         let tag = self.route.as_ref().map(|route| route.tag.clone());
-        let resolution = Resolution::new(
-            self.key_ids.clone(),
-            self.base,
-            pending.collect(),
-            tag,
-            dead.by_file(sources),
-        )?;
+        let resolution =
+            Resolution::new(self.key_ids.clone(), self.base, pending.collect(), tag, &dead)?;
+        let claim = data.iter().flatten().next().filter(|_| is_current).map(|witness| {
+            let live = sources.files().filter(|file| file.state == State::Live);
+            let live: HashSet<_> = live.map(|file| &file.path).collect();
+            let rows = dead.into_iter().filter(|(path, _)| live.contains(path)).collect();
+            Claim { stage: self.stage, witness: witness.path.clone(), rows }
+        });
+        self.superseded.add(known, claim);
+        self.useless += known;
         (self.stage, self.is_settled) = (self.stage + 1, true);
         self.measure();
         Ok(Some(resolution))
     }
 
-    /// Follows the table, and drops useless places. What cannot be read now is left to the committer.
-    fn catch_up(&mut self, target: &TableRef) -> Result<()> {
+    /// Follows the table, and drops useless places. Returns false if it cannot be read now, which is
+    /// left to the committer.
+    fn catch_up(&mut self, target: &TableRef) -> Result<bool> {
         let tolerate = |error: crate::Error| match error.kind() {
             // The committer could not read such a file either, and by then its rows are owed.
             ErrorKind::Interrupted | ErrorKind::Unsupported => Err(error),
@@ -228,8 +237,10 @@ impl Index {
         let view = view.or_else(|error| tolerate(error).map(|()| None))?;
         let is_stale = view.is_some() && self.useless * USELESS_SHARE > self.keys.len();
         if is_stale || self.keys.is_cramped(self.keys.changes()) {
+            let is_doubtful = self.superseded.doubtful * 2 * USELESS_SHARE > self.keys.len();
+            let deletes = view.as_ref().filter(|_| is_doubtful);
             let live = self
-                .live_rows(view.as_ref())
+                .live_rows(deletes)
                 .or_else(|error| tolerate(error).and_then(|()| self.live_rows(None)))?;
             let mut places = vec![0; live.len()];
             self.keys.rewrite(self.keys.changes(), |Place { source, row }| {
@@ -242,8 +253,12 @@ impl Index {
             });
             settled.for_each(|(source, places)| source.places = places);
             self.sources.forget_gone();
-            self.useless = 0;
+            self.superseded.deleted.clear();
+            if deletes.is_some() {
+                self.superseded.doubtful = 0;
+            }
+            self.useless = self.superseded.doubtful;
         }
-        Ok(())
+        Ok(view.is_some())
     }
 }

@@ -33,22 +33,16 @@ impl Resolution {
         base: Option<i64>,
         pending: Vec<String>,
         tag: Option<Tag>,
-        dead: Vec<(String, RoaringTreemap)>,
+        dead: &[(String, RoaringTreemap)],
     ) -> Result<Self> {
-        let encode = |(path, positions): (String, RoaringTreemap)| {
+        let encode = |(path, positions): &(String, RoaringTreemap)| {
             let mut bytes = Vec::with_capacity(positions.serialized_size());
             positions
                 .serialize_into(&mut bytes)
-                .map(|()| (path, bytes))
+                .map(|()| (path.clone(), bytes))
                 .map_err(|e| err!(Internal, "{e}"))
         };
-        Ok(Self {
-            keys,
-            base,
-            pending,
-            tag,
-            dead: dead.into_iter().map(encode).collect::<Result<_>>()?,
-        })
+        Ok(Self { keys, base, pending, tag, dead: dead.iter().map(encode).collect::<Result<_>>()? })
     }
 
     pub(crate) fn dead(&self) -> impl Iterator<Item = Result<(&str, RoaringTreemap)>> {

@@ -15,7 +15,7 @@ use crate::error::bail;
 
 /// A written file that has not appeared after this many stages is forgotten. If it appears later,
 /// it is read as any other new file is.
-const PATIENCE: u64 = 8;
+pub(super) const PATIENCE: u64 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
