@@ -24,6 +24,8 @@ use crate::{Result, ScanPlan};
 
 /// The deletes of this many files are loaded at a time.
 const FILES_AT_ONCE: usize = 64;
+/// In the summary of a cherry-picked snapshot.
+const PICKED: &str = "source-snapshot-id";
 
 /// One version of the table, as the index reads it.
 pub(super) struct View<'a> {
@@ -48,7 +50,14 @@ impl Index {
                 "a key column has changed since the job was planned; start it again"
             );
         }
-        if self.read_at.is_some_and(|read_at| table.since(head, read_at).is_none()) {
+        let later = self.read_at.map_or(Some(Vec::new()), |read_at| table.since(head, read_at));
+        // A cherry-pick can bring a stage's data to a version that its deletes were not made for.
+        let mut snapshots =
+            later.iter().flatten().filter_map(|id| table.metadata.snapshot_by_id(*id));
+        if snapshots.any(|s| s.summary().additional_properties.contains_key(PICKED)) {
+            self.superseded.distrust();
+        }
+        if later.is_none() {
             tracing::info!(
                 "rebuilding the key index of {}: it was rolled back, or its history has expired",
                 table.name
@@ -75,7 +84,12 @@ impl Index {
         let new =
             view.data.iter().filter(is_ours).filter(|file| known.insert(&file.entry.file.path));
         let (tasks, _) = attach(table, &Vec::from_iter(new.cloned()), &view.position_deletes)?;
+        let before = self.keys.len();
         self.load(&view, &tasks, &positions(&fields, &self.key_ids))?;
+        if self.base.is_some() {
+            // Each of others' rows may have replaced one that the index has.
+            self.superseded.doubtful += self.keys.len() - before;
+        }
 
         let live = view.data.iter().map(|file| file.entry.file.path.as_str()).collect();
         self.useless += self.sources.observe(&live, self.stage);

@@ -237,11 +237,11 @@ impl Index {
         let view = view.or_else(|error| tolerate(error).map(|()| None))?;
         let is_stale = view.is_some() && self.useless * USELESS_SHARE > self.keys.len();
         if is_stale || self.keys.is_cramped(self.keys.changes()) {
-            let is_doubtful = self.superseded.doubtful * 2 * USELESS_SHARE > self.keys.len();
-            let deletes = view.as_ref().filter(|_| is_doubtful);
-            let live = self
-                .live_rows(deletes)
-                .or_else(|error| tolerate(error).and_then(|()| self.live_rows(None)))?;
+            let deletes = view.as_ref().filter(|_| self.superseded.needs_check(self.keys.len()));
+            let (live, is_checked) = match self.live_rows(deletes) {
+                Ok(live) => (live, deletes.is_some()),
+                Err(error) => (tolerate(error).and_then(|()| self.live_rows(None))?, false),
+            };
             let mut places = vec![0; live.len()];
             self.keys.rewrite(self.keys.changes(), |Place { source, row }| {
                 let stays = live[source as usize].value(row as usize);
@@ -254,10 +254,10 @@ impl Index {
             settled.for_each(|(source, places)| source.places = places);
             self.sources.forget_gone();
             self.superseded.deleted.clear();
-            if deletes.is_some() {
-                self.superseded.doubtful = 0;
+            if is_checked {
+                self.superseded.check(self.keys.len());
             }
-            self.useless = self.superseded.doubtful;
+            self.useless = 0;
         }
         Ok(view.is_some())
     }

@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use roaring::RoaringTreemap;
 
+use super::USELESS_SHARE;
 use super::sources::PATIENCE;
 
 /// The rows that a stage deletes, if it is ever committed.
@@ -30,8 +31,10 @@ pub(super) struct Superseded {
     awaited: Vec<Claim>,
     /// The rows of the committed claims, by file.
     pub(super) deleted: HashMap<String, RoaringTreemap>,
-    /// About how many superseded places only the table's deletes can tell about.
+    /// About how many useless places only the table's deletes can tell about.
     pub(super) doubtful: usize,
+    /// The size of the index when those were last applied.
+    checked: usize,
 }
 
 impl Superseded {
@@ -43,7 +46,10 @@ impl Superseded {
 
     /// Takes note of which files the table has.
     pub(super) fn observe(&mut self, live: &HashSet<&str>, stage: u64) {
-        for claim in std::mem::take(&mut self.awaited) {
+        // A file that is removed and added again has all its rows back.
+        self.deleted.retain(|path, _| live.contains(&**path));
+        for mut claim in std::mem::take(&mut self.awaited) {
+            claim.rows.retain(|(path, _)| live.contains(&**path));
             if live.contains(&*claim.witness) {
                 for (path, positions) in claim.rows {
                     *self.deleted.entry(path).or_default() |= positions;
@@ -54,5 +60,21 @@ impl Superseded {
                 self.awaited.push(claim);
             }
         }
+    }
+
+    /// Gives up on the claims that are still awaited.
+    pub(super) fn distrust(&mut self) {
+        self.doubtful += self.awaited.drain(..).map(|claim| claim.len()).sum::<usize>();
+    }
+
+    /// Whether to read the table's deletes for an index of this size. Others' deletes come unseen,
+    /// so they are looked for whenever it has doubled.
+    pub(super) fn needs_check(&self, size: usize) -> bool {
+        self.doubtful * 2 * USELESS_SHARE > size || size > 2 * self.checked
+    }
+
+    /// Takes note that the index has this size with all of the table's deletes applied.
+    pub(super) fn check(&mut self, size: usize) {
+        (self.doubtful, self.checked) = (0, size);
     }
 }

@@ -67,24 +67,127 @@ class IndexTest {
     return result;
   }
 
-  @Test
-  void theDeletesOfAFileWithNoLiveKeyAreNotReadAgain() throws IOException {
+  private Table tableOfKeys() {
     Schema schema = new Schema(List.of(required(1, "id", Types.LongType.get())), Set.of(1));
-    Table table = Tables.create(folder, schema, 2);
+    return Tables.create(folder, schema, 2);
+  }
+
+  private static IndexedJob write(IndexedJob job, byte kind, int from, int to) {
+    LongStream.range(from, to).forEach(id -> job.write(kind, id));
+    return job;
+  }
+
+  @Test
+  void theIndexDropsReplacedRowsWithoutReadingTheirDeletes() throws IOException {
+    Table table = tableOfKeys();
     try (IndexedJob job = new IndexedJob(table, 1)) {
-      List<DeleteFile> first = List.of();
-      for (int round = 1; round <= 10; round++) {
-        LongStream.range(0, KEYS).forEach(id -> job.write(Writer.INSERT, id));
-        job.commit();
-        if (round == 2) {
-          first = Tables.deleteFiles(table);
-        } else if (round == 3) {
-          assertThat(first).hasSize(1);
-          Files.delete(Path.of(first.get(0).location().replaceFirst("^file:", "")));
-        }
+      write(job, Writer.INSERT, 0, KEYS).commit();
+      write(job, Writer.INSERT, 0, KEYS / 2).commit();
+      List<DeleteFile> deletes = Tables.deleteFiles(table);
+      assertThat(deletes).hasSize(1);
+      Files.delete(Path.of(deletes.get(0).location().replaceFirst("^file:", "")));
+      for (int round = 0; round < 5; round++) {
+        write(job, Writer.INSERT, 0, KEYS / 2).commit();
+        assertThat(job.total(Writer.Index::keys)).isEqualTo(KEYS + KEYS / 2);
       }
-      assertThat(job.total(Writer.Index::keys)).isLessThanOrEqualTo(2 * KEYS);
     }
+  }
+
+  @Test
+  void theIndexDropsTheRowsOfAFlushThatOnlyDeleted() {
+    try (IndexedJob job = new IndexedJob(tableOfKeys(), 1)) {
+      write(job, Writer.INSERT, 0, KEYS).commit();
+      write(job, Writer.DELETE, 0, KEYS / 2).commit();
+      write(job, Writer.INSERT, KEYS, KEYS + 1).commit();
+      assertThat(job.total(Writer.Index::keys)).isEqualTo(KEYS / 2 + 1);
+    }
+  }
+
+  @Test
+  void theIndexDropsTheRowsThatAnotherWriterReplaced() {
+    Table table = tableOfKeys();
+    try (IndexedJob job = new IndexedJob(table, 1)) {
+      for (int round = 0; round < 6; round++) {
+        try (IndexedJob other = new IndexedJob(table, 1)) {
+          Bytes pending = write(other, Writer.INSERT, 0, KEYS).writers.get(0).flush().pending();
+          commitAs("other" + round, other, pending);
+        }
+        write(job, Writer.INSERT, KEYS, 2 * KEYS).commit();
+      }
+      assertThat(job.total(Writer.Index::keys)).isLessThanOrEqualTo(3 * KEYS);
+    }
+  }
+
+  private static void commitAs(String name, IndexedJob job, Bytes pending) {
+    Bytes sealed = job.committer.seal(name, "sink", 1, List.of(new Committer.Flushed(1, pending)));
+    job.committer.commitSealed(List.of(sealed));
+  }
+
+  @Test
+  void theIndexKeepsTheRowsOfAFileThatIsAddedAgain() {
+    Table table = tableOfKeys();
+    try (IndexedJob job = new IndexedJob(table, 1)) {
+      write(job, Writer.INSERT, 0, 2).commit();
+      DataFile file = Tables.dataFiles(table).get(0);
+      write(job, Writer.INSERT, 2, KEYS).commit();
+      write(job, Writer.INSERT, 0, 1).commit();
+      table.refresh();
+      table.newDelete().deleteFile(file).commit();
+      write(job, Writer.INSERT, 2, 3).commit();
+      table.refresh();
+      table.newAppend().appendFile(DataFiles.builder(table.spec()).copy(file).build()).commit();
+      write(job, Writer.INSERT, 2, KEYS).commit();
+      write(job, Writer.INSERT, 0, KEYS).commit();
+    }
+    assertThat(Rows.read(table)).hasSize(KEYS).doesNotHaveDuplicates();
+  }
+
+  @Test
+  void theIndexKeepsTheRowsThatACherryPickLeaves() {
+    Table table = tableOfKeys();
+    try (IndexedJob job = new IndexedJob(table, 1)) {
+      write(job, Writer.INSERT, 0, KEYS).commit();
+      DataFile file = Tables.dataFiles(table).get(0);
+      long start = table.currentSnapshot().snapshotId();
+      Bytes sealed = write(job, Writer.INSERT, 0, KEYS).seal();
+      table.newDelete().deleteFile(file).commit();
+      job.committer.commitSealed(List.of(sealed));
+      table.refresh();
+      long append = table.currentSnapshot().snapshotId();
+      table.manageSnapshots().rollbackTo(start).commit();
+      table.manageSnapshots().cherrypick(append).commit();
+      assertThat(Rows.read(table)).hasSize(2 * KEYS);
+      write(job, Writer.INSERT, 0, KEYS).commit();
+    }
+    assertThat(Rows.read(table)).hasSize(KEYS).doesNotHaveDuplicates();
+  }
+
+  @Test
+  void theIndexKeepsTheRowsThatALostFlushReplaced() {
+    Table table = tableOfKeys();
+    try (IndexedJob job = new IndexedJob(table, 1)) {
+      write(job, Writer.INSERT, 0, KEYS).commit();
+      write(job, Writer.INSERT, 0, KEYS / 2).writers.get(0).flush();
+      for (int round = 0; round < 12; round++) {
+        write(job, Writer.INSERT, KEYS / 2, KEYS).commit();
+      }
+      write(job, Writer.INSERT, 0, KEYS / 2).commit();
+    }
+    assertThat(Rows.read(table)).hasSize(KEYS).doesNotHaveDuplicates();
+  }
+
+  @Test
+  void theIndexKeepsARowThatLandsAfterTheFlushThatReplacedIt() {
+    Table table = tableOfKeys();
+    try (IndexedJob job = new IndexedJob(table, 1);
+        IndexedJob other = new IndexedJob(table, 1)) {
+      write(job, Writer.INSERT, KEYS, KEYS + 1).commit();
+      Bytes first = write(job, Writer.INSERT, 0, KEYS).writers.get(0).flush().pending();
+      write(job, Writer.INSERT, 0, KEYS).commit();
+      commitAs("other", other, first);
+      write(job, Writer.INSERT, 0, KEYS).commit();
+    }
+    assertThat(Rows.read(table)).hasSize(KEYS + 1).doesNotHaveDuplicates();
   }
 
   /** Checkpoints wait for their commit while others change the table, and the job restarts. */
