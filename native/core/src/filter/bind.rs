@@ -103,7 +103,7 @@ pub(super) fn value(Literal(kind, text): &Literal, ty: &PrimitiveType) -> Option
         | (Kind::Timestamptz, P::Timestamptz)
         | (Kind::TimestampNs, P::TimestampNs)
         | (Kind::TimestamptzNs, P::TimestamptzNs) => Value::Long(text.parse().ok()?),
-        (Kind::Float, P::Float) => Value::Float(real()? as f32),
+        (Kind::Float, P::Float) => Value::Float(real().and_then(|_| text.parse().ok())?),
         (Kind::Double, P::Double) => Value::Double(real()?),
         (Kind::Int | Kind::Long | Kind::Decimal, P::Decimal { precision, scale }) => {
             let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));

@@ -170,9 +170,9 @@ impl Rules {
             Kind::Double => {
                 self.guard(text).map(|()| self.real(text))?.map(|real| real.to_bits() as i64)
             }
-            Kind::Float => (self.guard(text).map(|()| self.real(text))?)
-                .filter(|real| (*real as f32).is_finite() == real.is_finite())
-                .map(|real| (real as f32).to_bits().into()),
+            Kind::Float => {
+                self.guard(text).map(|()| self.float(text))?.map(|float| float.to_bits().into())
+            }
             Kind::Boolean => {
                 let words = ["false", "true", "f", "t", "no", "yes", "n", "y", "0", "1"];
                 let at = words.iter().position(|word| word.as_bytes().eq_ignore_ascii_case(text));
@@ -227,6 +227,12 @@ impl Rules {
             return None;
         }
         (real.is_finite() || !text.iter().any(u8::is_ascii_digit)).then_some(real)
+    }
+
+    /// Going through a double would round twice.
+    fn float(&self, text: &[u8]) -> Option<f32> {
+        let float: f32 = lexical_core::parse(&self.style.plain(text)?).ok()?;
+        (float.is_finite() || !text.iter().any(u8::is_ascii_digit)).then_some(float)
     }
 
     /// A decimal, unscaled at `scale`.

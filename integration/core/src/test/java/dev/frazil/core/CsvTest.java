@@ -248,6 +248,18 @@ class CsvTest {
                 true));
   }
 
+  /** The nearest double to this text lies just half way between two floats. */
+  @Test
+  void aFloatIsRoundedOnceInALoadAndInACondition() {
+    String text = "7.038531e-26";
+    assertThat((float) Double.parseDouble(text)).isNotEqualTo(Float.parseFloat(text));
+    loads.load(loads.file("a.csv", "id,x\n1," + text + "\n2,0.5\n"), "--type", "x=float");
+    loads.assertRows(List.of(row(1L, Float.parseFloat(text)), row(2L, 0.5f)));
+    String location = loads.table().location();
+    assertThat(Command.run("scan", location, "--format", "csv", "--where", "x = " + text).lines())
+        .containsExactly("id,x", "1," + text);
+  }
+
   @Test
   void lateValuesAreHeldToWhatTheSampleShowed() {
     for (String[] column :
