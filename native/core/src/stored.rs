@@ -40,11 +40,14 @@ impl Format {
         let Some([version, ..]) = bytes.strip_prefix(&self.magic) else {
             bail!(Corrupt, "these bytes are not Frazil's {name}");
         };
-        if *version != self.version {
+        if *version > self.version {
             bail!(
                 Unsupported,
                 "cannot read {name} of format version {version}: a newer Frazil wrote it. Upgrade this one"
             );
+        }
+        if *version < self.version {
+            bail!(Corrupt, "cannot read {name}: there is no format version {version}");
         }
         let body = bytes
             .split_last_chunk()

@@ -255,6 +255,9 @@ class ExactlyOnceTest {
       state[4] = 9;
       assertThatThrownBy(() -> restore(List.of(new Bytes(state))))
           .hasMessageContaining("format version 9");
+      state[4] = 0;
+      assertThatThrownBy(() -> restore(List.of(new Bytes(state))))
+          .isInstanceOf(FrazilException.Corrupt.class);
     }
   }
 
