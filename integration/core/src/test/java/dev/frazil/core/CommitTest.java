@@ -97,6 +97,26 @@ class CommitTest {
     assertThatThrownBy(() -> new Job(table, Map.of("branch", "v1"))).hasMessageContaining("tag");
   }
 
+  /** A manifest's header alone takes several thousand bytes, and merging saves those. */
+  @Test
+  void oneMergeTakesAllSmallManifestsUnderASmallTargetSize() {
+    Map<String, String> properties =
+        Map.of(
+            "commit.manifest.min-count-to-merge", "10",
+            "commit.manifest.target-size-bytes", "20000");
+    Table table =
+        Tables.create(folder, ChangeStream.SCHEMA, PartitionSpec.unpartitioned(), 2, properties);
+    try (Job job = new Job(table)) {
+      for (long id = 0; id < 10; id++) {
+        job.insert(id, 1, "new", 0L).commit();
+      }
+    }
+    table.refresh();
+    assertThat(table.currentSnapshot().dataManifests(table.io()))
+        .extracting(manifest -> manifest.addedFilesCount() + manifest.existingFilesCount())
+        .containsExactlyInAnyOrder(9, 1);
+  }
+
   @ParameterizedTest
   @ValueSource(ints = {2, 3})
   void manifestsStayFewAndKeepSequenceNumbersAndRowIds(int version) {

@@ -1,5 +1,6 @@
 package dev.frazil.core;
 
+import static java.util.stream.Collectors.joining;
 import static org.apache.iceberg.types.Types.NestedField.optional;
 import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -12,12 +13,15 @@ import dev.frazil.oracle.Tables;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Random;
 import java.util.UUID;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.PartitionSpec;
@@ -255,6 +259,29 @@ class ParquetTest {
       assertThat(file.readColumnIndex(columns.get(1)).getNullCounts().get(0)).isEqualTo(91);
       assertThat(file.readOffsetIndex(columns.get(1)).getFirstRowIndex(2)).isEqualTo(2000);
     }
+  }
+
+  /** Every level shrinks such pages alike, so they must not choose the level of the later ones. */
+  @Test
+  void textAfterPagesOfOneValueIsCompressedAsWellAsAtLevel3() {
+    Random random = new Random(1);
+    List<String> words = random.ints(3000).mapToObj(Integer::toHexString).toList();
+    Supplier<String> sentence =
+        () -> random.ints(10, 0, words.size()).mapToObj(words::get).collect(joining(" "));
+    List<Record> records = text(60_000, i -> i < 30_000 ? "none" : sentence.get());
+    List<Long> sizes = new ArrayList<>();
+    for (String level : List.of("codec=zstd", "level=3", "level=1")) {
+      Table table =
+          create(
+              TEXT,
+              2,
+              "parquet.compression-" + level,
+              "parquet.dict-size-bytes=1",
+              "parquet.page-row-limit=5000");
+      Job.append(table, records);
+      sizes.add(Tables.dataFiles(table).get(0).columnSizes().get(2));
+    }
+    assertThat(sizes.get(0)).isEqualTo(sizes.get(1)).isLessThan(sizes.get(2));
   }
 
   @Test

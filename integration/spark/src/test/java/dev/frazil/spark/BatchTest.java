@@ -107,6 +107,18 @@ class BatchTest {
   }
 
   @Test
+  void aTransformThatPartitionsNothingIsRefused() {
+    for (String transform : List.of("void(id)", "week(id)")) {
+      assertThatThrownBy(
+              () ->
+                  SPARK.sql(
+                      "CREATE TABLE %s (id INT) PARTITIONED BY (%s)"
+                          .formatted(qualified, transform)))
+          .hasMessageContaining("Iceberg has no partition transform " + transform);
+    }
+  }
+
+  @Test
   void hiddenPartitionsAreClusteredIntoOneFileEach() {
     SPARK.sql(
         "CREATE TABLE "
