@@ -32,7 +32,7 @@ def bar(ratio: float, engine: str, top: int) -> str:
     start, end = sorted([x(1), x(ratio)])
     return (
         f"<rect x='{start}' y='{top}' width='{end - start}' height='{BAR - 2}' "
-        f"fill='{COLOURS[engine]}'/><text x='{end + 5}' y='{top + 11}'>{ratio:.1f}</text>"
+        f"fill='{COLOURS[engine]}'/><text x='{end + 5}' y='{top + 11}'>{ratio}</text>"
     )
 
 
