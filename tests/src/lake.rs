@@ -44,7 +44,9 @@ impl Lake {
         let plan = WritePlan::new(&self.table, request).unwrap();
         let settings =
             WriterSettings { spill_directory: self.folder.path().into(), ..Default::default() };
-        let committer = Committer::new(self.table.clone(), plan.clone(), BTreeMap::new()).unwrap();
+        let committer =
+            Committer::new(self.table.clone(), plan.clone(), BTreeMap::new(), std::env::temp_dir())
+                .unwrap();
         (Writer::new(&self.table, plan, &settings).unwrap(), committer)
     }
 

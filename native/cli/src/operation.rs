@@ -30,7 +30,8 @@ impl Runner<'_> {
         operation: Operation,
     ) -> frazil_core::Result<Maintenance> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Maintenance::plan(table, operation, self.resources.threads.map_or(cores, usize::from))
+        let threads = self.resources.threads.map_or(cores, usize::from);
+        Maintenance::plan(table, operation, threads, &self.spill_directory())
     }
 
     pub(crate) fn run(
@@ -94,6 +95,10 @@ impl Runner<'_> {
         }
     }
 
+    fn spill_directory(&self) -> std::path::PathBuf {
+        self.resources.spill_directory.clone().unwrap_or_else(std::env::temp_dir)
+    }
+
     fn run_tasks(
         &self,
         table: &TableRef,
@@ -101,7 +106,7 @@ impl Runner<'_> {
         threads: usize,
         bar: &ProgressBar,
     ) -> frazil_core::Result<Vec<Vec<u8>>> {
-        let spill = self.resources.spill_directory.clone().unwrap_or_else(std::env::temp_dir);
+        let spill = self.spill_directory();
         let waiting = Mutex::new(tasks.iter());
         let next = || {
             waiting

@@ -299,10 +299,12 @@ impl PartitionField {
     /// The transform, and the suffix that Iceberg Java gives the name of such a field.
     pub(crate) fn to_iceberg(&self) -> Result<(spec::Transform, &'static str)> {
         Ok(match self.transform {
-            Transform::Bucket | Transform::Truncate if self.width == 0 => {
+            Transform::Bucket | Transform::Truncate
+                if !(1..=i32::MAX as u32).contains(&self.width) =>
+            {
                 bail!(
                     InvalidArgument,
-                    "the partition width of `{}` must be above zero",
+                    "the partition width of `{}` must be above zero and at most 2147483647",
                     self.source.join(".")
                 )
             }

@@ -34,6 +34,7 @@ mod index;
 mod intern;
 mod inventory;
 mod job;
+mod key_rows;
 mod listing;
 mod maintain;
 mod manifest;
@@ -56,13 +57,15 @@ pub mod spell;
 mod spill;
 mod storage;
 mod stored;
+mod table_properties;
 mod text;
 mod value;
 mod write;
 
 pub use catalog::{
-    Catalog, Change, ColumnChange, Moved, Place, ReferenceChange, ReferenceKind, Retention,
-    Staging, TableAddress, TableRef, own_properties, parse_partitioning, table_of_statement,
+    Catalog, Change, ColumnChange, DroppedFiles, Moved, Place, ReferenceChange, ReferenceKind,
+    Retention, Staging, TableAddress, TableRef, own_properties, parse_partitioning,
+    table_of_statement,
 };
 pub use commit::{Checkpoint, Committed, Committer, Removal, seal_part};
 pub use debezium::route_event;
@@ -84,14 +87,16 @@ pub use query::Query;
 pub use rate::RateLimit;
 pub use read::{Position, Reader, Rows, release_caches};
 pub use runtime::set_interrupt_check;
+pub use scan::options::is_spark_read_option;
 pub use scan::{
     Limits, Offset, Planned, PlannedSplit, Planner, Reading, ScanFacts, ScanPlan, ScanRequest,
     Sizing,
 };
-pub use source::{SourcePlan, SourceReader};
+pub use source::{FileRange, SourcePlan, SourceReader};
 pub use write::{
     Deletions, Distribution, DynamicPlan, Engine, Fault, Flushed, Purpose, Routing, RowKind,
     RowMode, SinkPlan, SortTerm, Tally, Target, WritePlan, WriteRequest, Writer, WriterSettings,
+    is_spark_write_option,
 };
 
 /// Frazil's version.

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use iceberg::spec::{Literal, NestedField, NestedFieldRef, Schema, Struct, StructType, Type};
+use iceberg::spec::{
+    ListType, Literal, MapType, NestedField, NestedFieldRef, Schema, Struct, StructType, Type,
+};
 
 use crate::Result;
 use crate::error::err;
@@ -65,6 +67,43 @@ pub(crate) fn project(fields: &[NestedFieldRef], ids: &[i32]) -> Vec<NestedField
         _ => None,
     };
     fields.iter().filter_map(keep).collect()
+}
+
+/// A struct's fields, a list's element, or a map's key and value.
+pub(crate) fn children(ty: &Type) -> Vec<NestedFieldRef> {
+    match ty {
+        Type::Struct(inner) => inner.fields().to_vec(),
+        Type::List(list) => vec![list.element_field.clone()],
+        Type::Map(map) => vec![map.key_field.clone(), map.value_field.clone()],
+        Type::Primitive(_) | Type::Variant(_) => Vec::new(),
+    }
+}
+
+/// The `old` fields, in which each that was dropped and added again is replaced by its successor
+/// among the `new` ones. `replaced` gets the ids of those old fields.
+pub(crate) fn with_successors(
+    old: &[NestedFieldRef],
+    new: &[NestedFieldRef],
+    replaced: &mut Vec<i32>,
+) -> Vec<NestedFieldRef> {
+    let added = Vec::from_iter(new.iter().filter(|field| old.iter().all(|own| own.id != field.id)));
+    let follow = |field: &NestedFieldRef| {
+        let Some(same) = new.iter().find(|other| other.id == field.id) else {
+            let successor = position_of(&field.name, added.iter().map(|other| &*other.name));
+            replaced.extend(successor.map(|_| field.id));
+            return successor.map_or(field, |at| added[at]).clone();
+        };
+        let (before, after) = (children(&field.field_type), children(&same.field_type));
+        let inside = with_successors(&before, &after, replaced);
+        let ty = match (field.field_type.as_ref(), &inside[..]) {
+            (Type::Struct(_), _) => StructType::new(inside).into(),
+            (Type::List(_), [element]) => ListType::new(element.clone()).into(),
+            (Type::Map(_), [key, value]) => MapType::new(key.clone(), value.clone()).into(),
+            _ => return field.clone(),
+        };
+        Arc::new(NestedField { field_type: Box::new(ty), ..field.as_ref().clone() })
+    };
+    old.iter().map(follow).collect()
 }
 
 /// The sorted ids of the named key columns, or else of the identifier fields.

@@ -2,6 +2,7 @@
 
 use crate::error::bail;
 use crate::files::{FileRows, FileScan};
+use crate::scan::{FileTask, Split, Work};
 use crate::{
     Expression, Planned, Planner, Position, Reader, Result, Rows, ScanFacts, ScanPlan, ScanRequest,
     Sizing, TableRef,
@@ -15,6 +16,15 @@ pub(crate) const PINNED: &str = "frazil.pinned";
 pub enum SourcePlan {
     Table(Box<ScanPlan>),
     Files(Box<FileScan>),
+}
+
+/// Bytes of a data file.
+#[derive(serde::Serialize)]
+#[expect(missing_docs, reason = "the names say it")]
+pub struct FileRange {
+    pub path: String,
+    pub start: u64,
+    pub length: u64,
 }
 
 impl SourcePlan {
@@ -50,6 +60,21 @@ impl SourcePlan {
             Self::Table(plan) => Planner::new(table, *plan),
             Self::Files(_) => bail!(Unsupported, "only the local engine follows files"),
         }
+    }
+
+    /// What a split reads of each data file, in the order of their numbers. A split of a changelog,
+    /// of a metadata table or of plain files has none.
+    pub fn files_of(&self, split: &[u8]) -> Result<Vec<FileRange>> {
+        let range = |FileTask { path, bytes, .. }| FileRange {
+            path,
+            start: bytes.start,
+            length: bytes.end - bytes.start,
+        };
+        let work = matches!(self, Self::Table(_)).then(|| Split::from_bytes(split)).transpose()?;
+        Ok(match work.map(|split| split.work) {
+            Some(Work::Files(tasks)) => tasks.into_iter().map(range).collect(),
+            _ => Vec::new(),
+        })
     }
 
     /// Opens a split at a position.

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use frazil_core::{
-    Call, Catalog, Change, Expression, Listing, Purpose, RowMode, Staging, TableAddress,
-    TableDefinition, TableRef, Transform, own_properties, parse_partitioning, table_of_statement,
+    Call, Catalog, Change, DroppedFiles, Expression, Listing, Purpose, RowMode, Staging,
+    TableAddress, TableDefinition, TableRef, Transform, is_spark_read_option,
+    is_spark_write_option, own_properties, parse_partitioning, table_of_statement,
 };
 use jni::objects::JByteArray;
 use serde::Deserialize;
@@ -63,6 +64,7 @@ struct TableRequest {
 enum TableOp {
     Exists,
     Load,
+    LoadWithUuid,
     Create(TableDefinition),
     Stage(TableDefinition, Staging),
     Publish,
@@ -72,6 +74,7 @@ enum TableOp {
     HasReference(String),
     SelectsFiles(Option<String>, Expression),
     Drop,
+    DropOwnFiles,
     Purge,
 }
 
@@ -81,6 +84,7 @@ entry_point!("table", |env, json: JByteArray<'a>| -> JByteArray<'a> {
     match op {
         TableOp::Exists => reply(env, table.exists()?),
         TableOp::Load => reply(env, table.describe()?),
+        TableOp::LoadWithUuid => reply(env, table.describe_with_uuid()?),
         TableOp::Create(definition) => reply(env, table.create(&definition)?),
         TableOp::Stage(definition, may) => reply(env, table.stage(&definition, may)?),
         TableOp::Publish => reply(env, table.publish()?),
@@ -91,8 +95,9 @@ entry_point!("table", |env, json: JByteArray<'a>| -> JByteArray<'a> {
         TableOp::SelectsFiles(branch, condition) => {
             reply(env, table.selects_files(branch.as_deref(), &condition)?)
         }
-        TableOp::Drop => reply(env, table.drop_table(false)?),
-        TableOp::Purge => reply(env, table.drop_table(true)?),
+        TableOp::Drop => reply(env, table.drop_table(DroppedFiles::Keep)?),
+        TableOp::DropOwnFiles => reply(env, table.drop_table(DroppedFiles::DeleteOwn)?),
+        TableOp::Purge => reply(env, table.drop_table(DroppedFiles::Purge)?),
     }
 });
 
@@ -103,6 +108,8 @@ enum Parsed {
     Partitioning(String),
     Listing(String),
     Transform(String),
+    SparkReadOption(String),
+    SparkWriteOption(String),
     RowMode(TableDefinition, Purpose, bool),
 }
 
@@ -111,6 +118,8 @@ entry_point!("parse", |env, json: JByteArray<'a>| -> JByteArray<'a> {
         Parsed::Statement(text) => reply(env, table_of_statement(&text)),
         Parsed::Partitioning(text) => reply(env, parse_partitioning(&text)?),
         Parsed::Transform(name) => reply(env, Transform::named(&name)),
+        Parsed::SparkReadOption(name) => reply(env, is_spark_read_option(&name)),
+        Parsed::SparkWriteOption(name) => reply(env, is_spark_write_option(&name)),
         Parsed::RowMode(table, command, copies_lineage) => {
             reply(env, RowMode::of(&table, command, copies_lineage)?)
         }

@@ -19,15 +19,17 @@ fn slices(parts: &[Vec<u8>]) -> Vec<&[u8]> {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
 struct Settings {
+    spill_directory: std::path::PathBuf,
     table: TableAddress,
     summary: BTreeMap<String, String>,
 }
 
 entry_point!("committerOpen", |env, plan: JByteArray<'a>, settings: JByteArray<'a>| -> i64 {
     let plan = SinkPlan::from_bytes(&env.convert_byte_array(&plan)?)?;
-    let Settings { table, summary } = request(env, &settings)?;
-    Ok(handles::open(Committer::new(TableRef::open(&table)?, plan, summary)?))
+    let Settings { table, summary, spill_directory } = request(env, &settings)?;
+    Ok(handles::open(Committer::new(TableRef::open(&table)?, plan, summary, spill_directory)?))
 });
 
 #[derive(Deserialize)]

@@ -177,7 +177,8 @@ fn stored(columns: Vec<Field>, batch: &ArrayData) -> Option<Vec<Value>> {
     let mut writer = Writer::new(&table, plan.clone(), &WriterSettings::default()).unwrap();
     writer.write(&imported).ok()?;
     let pending = writer.flush().unwrap();
-    let mut committer = Committer::new(table.clone(), plan, BTreeMap::new()).unwrap();
+    let mut committer =
+        Committer::new(table.clone(), plan, BTreeMap::new(), std::env::temp_dir()).unwrap();
     committer.commit_once(pending.as_deref().as_slice()).unwrap();
 
     let (mut query, mut rows) =

@@ -10,16 +10,23 @@ use crate::handles;
 use crate::message::{byte_arrays, bytes, reply, reply_with_parts, request};
 
 #[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
 struct Opening {
+    spill_directory: PathBuf,
     table: TableAddress,
     call: Call,
     parallelism: usize,
 }
 
 entry_point!("maintenanceOpen", |env, json: JByteArray<'a>| -> i64 {
-    let Opening { table, call, parallelism } = request(env, &json)?;
+    let Opening { table, call, parallelism, spill_directory } = request(env, &json)?;
     let operation = call.into_operation()?;
-    Ok(handles::open(Maintenance::plan(&TableRef::open(&table)?, operation, parallelism)?))
+    Ok(handles::open(Maintenance::plan(
+        &TableRef::open(&table)?,
+        operation,
+        parallelism,
+        &spill_directory,
+    )?))
 });
 
 entry_point!("maintenanceNext", |env, maintenance: i64| -> JObjectArray<'a, JByteArray<'a>> {

@@ -25,6 +25,11 @@ entry_point!("scanDescribe", |env, plan: JByteArray<'a>| -> JByteArray<'a> {
     reply(env, SourcePlan::from_bytes(&env.convert_byte_array(&plan)?)?.facts())
 });
 
+entry_point!("splitFiles", |env, plan: JByteArray<'a>, split: JByteArray<'a>| -> JByteArray<'a> {
+    let plan = SourcePlan::from_bytes(&env.convert_byte_array(&plan)?)?;
+    reply(env, plan.files_of(&env.convert_byte_array(&split)?)?)
+});
+
 #[derive(Deserialize)]
 struct Ask {
     table: TableAddress,

@@ -23,9 +23,14 @@ fn work(sample: &Sample, mut committer: Committer, kind: u8) -> Result<()> {
         2 => committer.commit_once(&[&sample.pending]).map(drop),
         _ => {
             let all = Rewriting { options: map([("rewrite-all", "true")]), ..Default::default() };
-            Maintenance::plan(&sample.lake.table, Operation::RewriteDataFiles(all), 1)?
-                .run(sample.lake.folder.path())
-                .map(drop)
+            Maintenance::plan(
+                &sample.lake.table,
+                Operation::RewriteDataFiles(all),
+                1,
+                sample.lake.folder.path(),
+            )?
+            .run()
+            .map(drop)
         }
     }
 }

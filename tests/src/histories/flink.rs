@@ -37,7 +37,8 @@ impl Flink {
         let (plan, parallelism) = (world.plan(), world.random.random_range(1..=3));
         let writers = world.writers(&plan, parallelism);
         let mut committer =
-            Committer::new(world.lake.table.clone(), plan, BTreeMap::new()).unwrap();
+            Committer::new(world.lake.table.clone(), plan, BTreeMap::new(), std::env::temp_dir())
+                .unwrap();
         let ticket =
             (!world.is_keyed && world.random.random()).then(|| committer.ticket().unwrap());
         world.tell(format!("restore {} into {parallelism} writers", state.checkpoint));

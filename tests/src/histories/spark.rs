@@ -31,8 +31,13 @@ impl Spark {
         let pending = &attempts[world.random.random_range(0..attempts.len())];
         world.tell(format!("commit epoch {} of {tasks} tasks, to offset {}", self.epoch, self.end));
         let pending: Vec<_> = pending.iter().map(Vec::as_slice).collect();
-        Committer::new(world.lake.table.clone(), plan.clone(), BTreeMap::new())?
-            .commit_epoch("query", self.epoch, &pending)?;
+        Committer::new(
+            world.lake.table.clone(),
+            plan.clone(),
+            BTreeMap::new(),
+            std::env::temp_dir(),
+        )?
+        .commit_epoch("query", self.epoch, &pending)?;
         world.expect(self.end);
         Ok(())
     }

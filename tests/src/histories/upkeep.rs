@@ -52,7 +52,12 @@ impl Upkeep {
     fn start(&mut self, world: &mut World, operation: Operation) -> Result<()> {
         world.tell(format!("start {}", operation.command()));
         let (table, folder) = (&world.lake.table, world.lake.folder.path());
-        let mut maintenance = Maintenance::plan(table, operation, world.random.random_range(1..3))?;
+        let mut maintenance = Maintenance::plan(
+            table,
+            operation,
+            world.random.random_range(1..3),
+            world.lake.folder.path(),
+        )?;
         let tasks = maintenance.next_tasks()?;
         let results = tasks.iter().map(|task| run_task(table, task, folder, &|_| {}));
         self.waiting.push_back((maintenance, results.collect::<Result<_>>()?));
@@ -74,7 +79,7 @@ impl Upkeep {
 
 fn run(world: &mut World, operation: Operation) -> Result<()> {
     world.tell(operation.command());
-    Maintenance::plan(&world.lake.table, operation, 1)?.run(world.lake.folder.path())?;
+    Maintenance::plan(&world.lake.table, operation, 1, world.lake.folder.path())?.run()?;
     world.check();
     Ok(())
 }

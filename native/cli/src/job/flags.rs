@@ -126,6 +126,9 @@ struct Reading {
     /// Take only the change events of this table, or with '*' those of all
     #[arg(long, value_name = "NAME")]
     source_table: Option<String>,
+    /// Debezium's `unavailable.value.placeholder`, if it is not the default one
+    #[arg(long, value_name = "TEXT")]
+    unavailable_value_placeholder: Option<String>,
     /// How much text the types are told from, or all [default: 2mb of CSV, 64mb of JSON]
     #[arg(long, value_name = "SIZE")]
     sample_size: Option<String>,
@@ -162,6 +165,7 @@ impl Load {
             ("time-unit", &flags.time_unit),
             ("truncate-nanos", &set(flags.truncate_nanos)),
             ("source-table", &flags.source_table),
+            ("unavailable-value-placeholder", &flags.unavailable_value_placeholder),
             ("sample-size", &flags.sample_size),
             ("max-record-size", &flags.max_record_size),
         ];

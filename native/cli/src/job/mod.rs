@@ -233,6 +233,7 @@ impl Driver {
                     "{name} ended, and the table does not have the job's commit; it may still be running"
                 ),
             )),
+            _ if signals::received().is_some() => signals::check().map(|()| false),
             _ => Err(failure(format!("the job failed on {name}, whose output above says why"))),
         }
     }

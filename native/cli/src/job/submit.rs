@@ -1,13 +1,20 @@
 //! Finds the user's Flink or Spark and our jar for it, and runs a job there.
 
-use std::env;
-use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use frazil_core::{Engine, VERSION};
 use serde::Deserialize;
+
+use crate::signals;
+
+const POLL: Duration = Duration::from_millis(50);
+/// After this, a program that was told to stop is killed.
+const TIME_TO_STOP: Duration = Duration::from_secs(15);
 
 /// What a job says of an engine.
 #[derive(Default, Deserialize)]
@@ -136,27 +143,45 @@ impl Launcher {
 
     /// Runs the job to its end, and returns whether the engine says that it succeeded. What the
     /// engine prints goes to standard error.
+    ///
+    /// The description may hold secrets, so it goes through standard input, as one line. The program
+    /// stops the job when that pipe closes, which it does however this process ends.
     pub(super) fn submit(&self, description: &str, parallelism: usize) -> io::Result<bool> {
-        // Only the user can read it, and unlike an argument it may hold secrets.
-        let mut file = tempfile::Builder::new().prefix("frazil-job-").tempfile()?;
-        file.write_all(description.as_bytes())?;
-        // The program must run on this machine, where the file is.
+        // The program must run on this machine, where the pipe is.
         let (first, last): (&[&str], &[&str]) = match self.engine {
             Engine::Flink => (&["run"], &["--class", "dev.frazil.flink.job.Main"]),
             Engine::Spark => {
                 (&[], &["--deploy-mode", "client", "--class", "dev.frazil.spark.JobMain"])
             }
         };
-        let own: [OsString; 3] =
-            [self.jar.clone().into(), file.path().into(), parallelism.to_string().into()];
-        let mut command = Command::new(&self.program);
-        command
+        let mut child = Command::new(&self.program)
             .args(first)
             .args(&self.arguments)
             .args(last)
-            .args(own)
-            .stdin(Stdio::null())
-            .stdout(io::stderr());
-        Ok(command.status()?.success())
+            .arg(&self.jar)
+            .arg(parallelism.to_string())
+            .stdin(Stdio::piped())
+            .stdout(io::stderr())
+            .spawn()?;
+        let (pipe, line) = (child.stdin.take(), format!("{description}\n"));
+        let (running, ended) = mpsc::channel::<()>();
+        // The write lasts until the program has started. One that fails to start says why itself.
+        thread::spawn(move || {
+            if let Some(mut pipe) = pipe
+                && pipe.write_all(line.as_bytes()).is_ok()
+            {
+                ended.iter().for_each(drop);
+            }
+        });
+        while signals::received().is_none() && child.try_wait()?.is_none() {
+            thread::park_timeout(POLL);
+        }
+        drop(running);
+        let stopped = Instant::now();
+        while child.try_wait()?.is_none() && stopped.elapsed() < TIME_TO_STOP {
+            thread::sleep(POLL);
+        }
+        child.kill()?;
+        Ok(child.wait()?.success())
     }
 }

@@ -9,6 +9,7 @@ use iceberg::spec::{
 use crate::commit::PROOF_PREFIX;
 use crate::error::{bail, err};
 use crate::properties::Properties;
+use crate::table_properties::{self, stored_name, with_stored_names};
 use crate::{Error, Result, TableDefinition};
 
 /// A table that is about to be created.
@@ -27,12 +28,18 @@ fn invalid(error: iceberg::Error) -> Error {
 impl Creation {
     pub(super) fn new(definition: &TableDefinition, catalog: &Properties) -> Result<Self> {
         // New tables store the codec, because a table without the property means gzip.
-        let properties: Properties = [("write.parquet.compression-codec", "zstd")]
-            .into_iter()
-            .chain(catalog.under("table-default."))
-            .chain(definition.properties.iter().map(|(k, v)| (k.as_str(), v.as_str())))
-            .chain(catalog.under("table-override."))
-            .collect();
+        let mut properties = Properties::from_iter([("write.parquet.compression-codec", "zstd")]);
+        for layer in [
+            catalog.under("table-default.").collect(),
+            definition.properties.iter().collect(),
+            catalog.under("table-override.").collect(),
+        ] {
+            let layer = with_stored_names(layer);
+            for (key, value) in layer.iter().filter(|(key, _)| stored_name(key) == *key) {
+                table_properties::check(key, value)?;
+                properties.set(key, value);
+            }
+        }
         let versions = [("2", FormatVersion::V2), ("3", FormatVersion::V3)];
         let format_version =
             properties.choice("format-version", &versions)?.unwrap_or(FormatVersion::V2);

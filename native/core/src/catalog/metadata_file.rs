@@ -47,6 +47,7 @@ pub(super) fn parse(
         refs: refs.unwrap_or_default(),
         metadata_file: location,
         storage: storage.clone(),
+        is_written_here: false,
     })
 }
 

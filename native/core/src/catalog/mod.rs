@@ -3,6 +3,7 @@
 //! A catalog is a blocking trait that takes requirements and updates, as the REST spec does.
 
 mod alter;
+mod clock;
 mod config;
 mod creation;
 mod disguise;
@@ -10,7 +11,9 @@ mod evolve;
 mod java;
 mod jdbc;
 mod metadata_file;
+mod name_mapping;
 mod path;
+mod path_race;
 mod purge;
 mod reference;
 mod rest;
@@ -31,7 +34,8 @@ pub use alter::{
 };
 pub use config::own_properties;
 pub(crate) use evolve::evolve;
-pub use reference::{TableAddress, TableRef};
+pub(crate) use name_mapping::NAME_MAPPING;
+pub use reference::{DroppedFiles, TableAddress, TableRef};
 pub use staged::Staging;
 pub(crate) use table::Table;
 
@@ -85,6 +89,11 @@ trait Backend: Send + Sync {
     fn create_table(&self, name: &Name, creation: Creation) -> Result<()>;
     fn rename_table(&self, from: &Name, to: &Name) -> Result<()>;
     fn drop_table(&self, name: &Name, purge: bool) -> Result<()>;
+
+    /// Whether a drop that does not ask for it deletes the table's files too.
+    fn drop_deletes_folder(&self) -> bool {
+        false
+    }
 
     /// Says what a new table would be, and does not create it.
     fn stage_table(&self, name: &Name, creation: Creation) -> Result<String>;

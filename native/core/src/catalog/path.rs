@@ -9,6 +9,7 @@ use std::sync::Arc;
 use iceberg::spec::TableMetadata;
 use iceberg::{TableRequirement, TableUpdate};
 
+use super::path_race::wait_for_drafts;
 use super::{Backend, Creation, Name, Outcome, Table, metadata_file};
 use crate::Result;
 use crate::error::{bail, err};
@@ -126,9 +127,16 @@ impl PathCatalog {
         }
         let outcome = self.storage.create(&file, content.clone()).and_then(|created| {
             // A request that a network repeated finds the file that it made itself.
-            match created || self.storage.read(&file)? == content {
-                true => self.confirm(name, &file, metadata),
-                false => Ok(taken()),
+            if !created && self.storage.read(&file)? != content {
+                return Ok(taken());
+            }
+            wait_for_drafts(&self.storage, &folder)?;
+            match self.storage.read_if_present(&file)? {
+                // A third writer may have built on ours before that, so it need not have lost.
+                Some(now) if now != content => {
+                    Ok(Outcome::Unknown(format!("another writer replaced {file}")))
+                }
+                _ => self.confirm(name, &file, metadata),
             }
         });
         let outcome = outcome.unwrap_or_else(|error| Outcome::Unknown(error.to_string()));
@@ -230,7 +238,8 @@ impl Backend for PathCatalog {
                 );
             };
             if let Some(content) = self.storage.read_if_present(&file)? {
-                return metadata_file::parse(name, &self.storage, file, &content);
+                let table = metadata_file::parse(name, &self.storage, file, &content)?;
+                return Ok(Table { is_written_here: true, ..table });
             }
         }
         bail!(Corrupt, "table {name} has a version hint, but no metadata file stays in {metadata}")
@@ -257,12 +266,16 @@ impl Backend for PathCatalog {
         bail!(Unsupported, "the hadoop catalog cannot rename {from}, since its name is its folder")
     }
 
-    fn drop_table(&self, name: &Name, _purge: bool) -> Result<()> {
+    fn drop_table(&self, name: &Name, purge: bool) -> Result<()> {
         let folder = self.table_folder(name)?;
         if self.head(&folder)?.is_none() {
             bail!(NoSuchTable, "table {name} does not exist");
         }
-        self.storage.delete_folder(&folder)
+        self.storage.delete_folder(&if purge { folder } else { join(&folder, "metadata") })
+    }
+
+    fn drop_deletes_folder(&self) -> bool {
+        true
     }
 
     /// Requiring the very version that `base` has is stricter than any requirement.
@@ -278,9 +291,9 @@ impl Backend for PathCatalog {
         self.check_location(name, moved)?;
         let version = version_of(&base.metadata_file)
             .ok_or_else(|| err!(Internal, "{} has no version", base.metadata_file))?;
+        wait_for_drafts(&self.storage, &join(&self.table_folder(name)?, "metadata"))?;
         let head = self.load_table(name)?;
-        if head.metadata_file != base.metadata_file || head.metadata.uuid() != base.metadata.uuid()
-        {
+        if head.metadata_file != base.metadata_file || head.metadata != base.metadata {
             return Ok(Outcome::Conflicted(format!("version {version} is no longer the newest")));
         }
         let outcome = self.publish(name, version + 1, &metadata)?;

@@ -6,8 +6,7 @@ use super::Table;
 use crate::Result;
 use crate::manifest::{read_list, read_manifests};
 
-/// Every file that the table refers to. Data and delete files stay unless `gc.enabled` is true,
-/// since other tables may share them.
+/// Every file that the table refers to.
 pub(super) fn files(table: &Table) -> Result<BTreeSet<String>> {
     let metadata = &table.metadata;
     let mut files = BTreeSet::from([table.metadata_file.clone()]);
@@ -20,10 +19,8 @@ pub(super) fn files(table: &Table) -> Result<BTreeSet<String>> {
         manifests
             .extend(read_list(&table.storage, snapshot)?.into_iter().map(|m| (m.path.clone(), m)));
     }
-    if table.properties().flag("gc.enabled", true)? {
-        for contents in read_manifests(table, manifests.values()) {
-            files.extend(contents?.entries.into_iter().map(|entry| entry.file.path));
-        }
+    for contents in read_manifests(table, manifests.values()) {
+        files.extend(contents?.entries.into_iter().map(|entry| entry.file.path));
     }
     files.extend(manifests.into_keys());
     Ok(files)

@@ -11,7 +11,8 @@ use serde::Deserialize;
 use super::creation::Creation;
 use super::reuse::reusing;
 use super::staged::Staged;
-use super::{Address, Catalog, Name, Outcome, Table};
+use super::{Address, Catalog, Name, Outcome, Table, name_mapping, purge};
+use crate::error::bail;
 use crate::storage::Storage;
 use crate::{Error, ErrorKind, Result, TableDefinition};
 
@@ -26,6 +27,17 @@ pub struct TableAddress {
     pub name: String,
     /// What [`TableRef::stage`] gave, to see the table as it will be.
     pub staged: Option<String>,
+}
+
+/// What a statement that drops a table asks for its files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DroppedFiles {
+    /// They stay, except in the path catalog, where a table is its folder.
+    Keep,
+    /// They are deleted if the table owns them.
+    DeleteOwn,
+    /// They are deleted, and the drop is refused if the table does not own them.
+    Purge,
 }
 
 /// A table in its catalog. It need not exist. Cheap to clone.
@@ -104,6 +116,12 @@ impl TableRef {
         self.load()?.definition()
     }
 
+    /// The same, with the UUID that tells it from an earlier table of its name.
+    pub fn describe_with_uuid(&self) -> Result<(TableDefinition, uuid::Uuid)> {
+        let table = self.load()?;
+        Ok((table.definition()?, table.metadata.uuid()))
+    }
+
     /// Creates the table.
     pub fn create(&self, definition: &TableDefinition) -> Result<()> {
         let creation = Creation::new(definition, &self.catalog.properties)
@@ -116,9 +134,43 @@ impl TableRef {
         self.catalog.backend.rename_table(&self.name, &Name { namespace, table })
     }
 
-    /// Drops the table, and with `purge` deletes its files. The path catalog always does.
-    pub fn drop_table(&self, purge: bool) -> Result<()> {
-        self.catalog.backend.drop_table(&self.name, purge)
+    /// Drops the table. No data file is deleted if its `gc.enabled` is false, which says that other
+    /// tables may use them.
+    pub fn drop_table(&self, files: DroppedFiles) -> Result<()> {
+        let backend = &self.catalog.backend;
+        if files == DroppedFiles::Keep && !backend.drop_deletes_folder() {
+            return backend.drop_table(&self.name, false);
+        }
+        let table = match self.load() {
+            Err(error) if matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Unsupported) => {
+                tracing::warn!("the data files of {self} stay, since they may be shared: {error}");
+                return backend.drop_table(&self.name, false);
+            }
+            loaded => loaded?,
+        };
+        let owns_files = table.properties().flag("gc.enabled", true)?;
+        if files == DroppedFiles::Purge && !owns_files {
+            bail!(
+                InvalidArgument,
+                "cannot purge {self}: its `gc.enabled` is false, so other tables may use its files. Drop it without PURGE"
+            );
+        }
+        // A table's properties may put its files outside its folder.
+        let is_spread = [
+            "write.data.path",
+            "write.metadata.path",
+            "write.object-storage.path",
+            "write.folder-storage.path",
+        ]
+        .iter()
+        .any(|key| table.metadata.properties().contains_key(*key));
+        let purges = owns_files && files != DroppedFiles::Keep;
+        let outside = (purges && is_spread && backend.drop_deletes_folder())
+            .then(|| purge::files(&table))
+            .transpose()?;
+        backend.drop_table(&self.name, owns_files)?;
+        table.storage.discard(outside.iter().flatten().map(String::as_str));
+        Ok(())
     }
 
     /// The storage for a task. It contacts the catalog only if a plan found that to be needed.
@@ -154,11 +206,12 @@ impl TableRef {
         &self,
         base: &Table,
         requirements: &[TableRequirement],
-        updates: Vec<TableUpdate>,
+        mut updates: Vec<TableUpdate>,
     ) -> Result<Outcome> {
         match &self.staged {
             Some(staged) => staged.commit(self, base, updates),
             None => {
+                updates.extend(name_mapping::update(&base.metadata, &updates));
                 self.catalog.backend.commit(base, requirements, reusing(&base.metadata, updates))
             }
         }

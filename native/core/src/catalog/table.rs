@@ -22,11 +22,14 @@ pub(crate) struct Table {
     pub(crate) refs: HashMap<String, SnapshotReference>,
     pub(crate) metadata_file: String,
     pub(crate) storage: Storage,
+    /// Whether Frazil writes the next metadata file itself, and not the catalog.
+    pub(crate) is_written_here: bool,
 }
 
 impl Table {
+    /// Frazil's options are among them as `frazil.<option>`, however they were stored.
     pub(crate) fn properties(&self) -> Properties {
-        self.metadata.properties().iter().collect()
+        crate::table_properties::with_stored_names(self.metadata.properties().iter().collect())
     }
 
     /// The location of a new manifest or manifest list.
@@ -52,7 +55,7 @@ impl Table {
         }
         // A staged table has no file yet.
         let file = Some(self.metadata_file.clone()).filter(|file| !file.is_empty());
-        let builder = self.metadata.clone().into_builder(file);
+        let builder = self.rightly_dated()?.into_builder(file);
         let built = (updates.into_iter())
             .try_fold(builder, |builder, update| update.apply(builder))
             .and_then(|builder| builder.build())

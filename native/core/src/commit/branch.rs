@@ -8,7 +8,7 @@ use crate::catalog::{Outcome, Table};
 use crate::error::bail;
 use crate::fail::{self, Point};
 use crate::manifest::ListHeader;
-use crate::{Result, TableRef, runtime};
+use crate::{Result, TableRef};
 
 /// What must still hold for a snapshot that was made for this version of the table.
 pub(super) fn requirements(table: &Table, branch: &str) -> Result<Vec<TableRequirement>> {
@@ -43,7 +43,7 @@ pub(super) fn snapshot(
         .with_snapshot_id(header.snapshot_id)
         .with_parent_snapshot_id(header.parent_id)
         .with_sequence_number(header.sequence)
-        .with_timestamp_ms(runtime::now().max(table.metadata.last_updated_ms()))
+        .with_timestamp_ms(table.next_timestamp())
         .with_manifest_list(list)
         .with_summary(summary)
         .with_schema_id(table.metadata.current_schema_id());

@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::expired::{self, Ancestors, Fate};
 use crate::Result;
 use crate::catalog::Table;
 use crate::error::{bail, err};
@@ -161,22 +162,33 @@ impl Delta {
 }
 
 impl Ledger {
-    pub(crate) fn of(table: &Table, branch: &str) -> Result<Self> {
-        let empty = Self { table_uuid: table.metadata.uuid(), ..Self::default() };
-        let history: Vec<_> = table.ancestry(table.head(branch)).collect();
-        let Some(oldest) = history.last() else {
-            return Ok(empty);
-        };
+    /// What the properties hold, by branch.
+    fn stored(table: &Table) -> Result<BTreeMap<&str, Self>> {
         let mut all = BTreeMap::new();
         for (key, text) in table.metadata.properties() {
             if let Some(name) = key.strip_prefix(PROPERTY_PREFIX) {
                 // A table that is made from another inherits its properties.
                 all.extend(
                     Some((name, decode::<Self>(&LEDGER, text)?))
-                        .filter(|(_, stored)| stored.table_uuid == empty.table_uuid),
+                        .filter(|(_, stored)| stored.table_uuid == table.metadata.uuid()),
                 );
             }
         }
+        Ok(all)
+    }
+
+    /// The sequence number of each branch's last load.
+    pub(super) fn sequences(table: &Table) -> Result<Vec<i64>> {
+        Ok(Self::stored(table)?.values().map(|ledger| ledger.version).collect())
+    }
+
+    pub(crate) fn of(table: &Table, branch: &str) -> Result<Self> {
+        let empty = Self { table_uuid: table.metadata.uuid(), ..Self::default() };
+        let history: Vec<_> = table.ancestry(table.head(branch)).collect();
+        let Some(oldest) = history.last() else {
+            return Ok(empty);
+        };
+        let mut all = Self::stored(table)?;
         // A new branch starts from main.
         let stored = all.remove(branch).or_else(|| all.remove(MAIN_BRANCH)).unwrap_or(empty);
         // Nothing tells what became of the commits up to this one.
@@ -193,6 +205,15 @@ impl Ledger {
             ledger.rewind(unseen, oldest.timestamp_ms());
             for (sequence, text) in deltas.rev() {
                 ledger.apply(&Delta::parse(text)?, sequence);
+            }
+        } else if (1..=unseen).contains(&ledger.version)
+            && expired::fate(table, branch, ledger.version)? == Fate::Undone
+        {
+            let floor = ledger.entries.iter().map(|entry| entry.last).min().unwrap_or(unseen);
+            let ancestors = Ancestors::trace(table, branch, floor)?;
+            let is_doubtful = |entry: &&mut Entry| ancestors.fate(entry.last) != Fate::Kept;
+            for entry in ledger.entries.iter_mut().filter(is_doubtful) {
+                entry.reached = Reached::Unknown;
             }
         }
         // Main may have been moved to a branch's loads, whose snapshots have expired since.

@@ -8,12 +8,14 @@ mod batch;
 mod branch;
 mod conflict;
 mod edit;
+mod expired;
 mod layers;
 mod ledger;
 mod merge;
 mod overwrite;
 mod positions;
 mod proof;
+mod property;
 mod replace;
 mod snapshot;
 mod summary;
@@ -22,9 +24,11 @@ mod ticket;
 mod tuning;
 mod upgrade;
 
-use std::collections::BTreeMap;
-use std::collections::btree_map;
+use std::collections::{BTreeMap, BTreeSet, btree_map};
+use std::path::PathBuf;
 
+use iceberg::TableUpdate;
+use iceberg::spec::MAIN_BRANCH;
 use uuid::Uuid;
 
 pub(crate) use attempt::Attempt;
@@ -40,6 +44,7 @@ pub use summary::Committed;
 pub use ticket::seal_part;
 pub(crate) use tuning::{Patience, Tuning};
 
+use crate::catalog::Table;
 use crate::error::bail;
 use crate::write::{Destination, DirtyPlan, Parcel};
 use crate::{Engine, Result, SinkPlan, TableRef, Tally, WritePlan, WriteRequest};
@@ -47,12 +52,31 @@ use batch::Identity;
 use table::TableCommitter;
 use ticket::Ticket;
 
+/// The sequence numbers of the commits that the table's properties record.
+fn recorded(table: &Table) -> Result<BTreeSet<i64>> {
+    Ok(proof::sequences(table)?.into_iter().chain(Ledger::sequences(table)?).collect())
+}
+
+/// The property changes that must go with the expiry of snapshots, so that a job which starts again
+/// later can still tell whether its last commit was rolled back.
+pub(crate) fn before_expiry(table: &Table, expiring: &BTreeSet<i64>) -> Result<Vec<TableUpdate>> {
+    let (recorded, mut updates) = (recorded(table)?, Vec::new());
+    for (branch, key) in expired::settled_branches(table) {
+        updates.extend(match branch == MAIN_BRANCH || table.refs.contains_key(branch) {
+            true => expired::settle(table, branch, &recorded, expiring)?,
+            false => Some(TableUpdate::RemoveProperties { removals: vec![key.clone()] }),
+        });
+    }
+    Ok(updates)
+}
+
 /// Commits a sink's files. Only [`ErrorKind::CommitFailed`](crate::ErrorKind::CommitFailed) and
 /// `InvalidData` prove that the plan's table is unchanged.
 pub struct Committer {
     table: TableRef,
     plan: SinkPlan,
     summary: BTreeMap<String, String>,
+    spill_directory: PathBuf,
     tables: BTreeMap<Destination, TableCommitter>,
     /// Names the batches that this committer seals, together with their count.
     run: Uuid,
@@ -81,9 +105,10 @@ impl Committer {
         table: TableRef,
         plan: impl Into<SinkPlan>,
         summary: BTreeMap<String, String>,
+        spill_directory: PathBuf,
     ) -> Result<Self> {
         let (plan, tables) = (plan.into(), BTreeMap::new());
-        Ok(Self { table, plan, summary, tables, run: Uuid::new_v4(), sealed: 0 })
+        Ok(Self { table, plan, summary, spill_directory, tables, run: Uuid::new_v4(), sealed: 0 })
     }
 
     fn table(&mut self, destination: &Destination) -> Result<&mut TableCommitter> {
@@ -112,7 +137,8 @@ impl Committer {
                 main.summary.get(LOAD_KEY).map(|delta| (dirty_key(&main.table), delta.clone())),
             );
         }
-        Ok(entry.insert(TableCommitter::new(table, &plan, summary, destination.stream(self.run))?))
+        let (run, spill_directory) = (destination.stream(self.run), self.spill_directory.clone());
+        Ok(entry.insert(TableCommitter::new(table, &plan, summary, run, spill_directory)?))
     }
 
     fn ticket_for<'a>(&mut self, tables: impl Iterator<Item = &'a Destination>) -> Result<Ticket> {

@@ -96,7 +96,7 @@ impl Overwrite {
         head: Option<&SnapshotRef>,
         inventory: &Inventory,
         stages: &[(&Pending, &Stage)],
-        (budget, properties): (usize, &Properties),
+        (budget, spill_directory, properties): (usize, &std::path::Path, &Properties),
     ) -> Result<Edit> {
         let (table, mut edit, mut partitions) = (attempt.table, Edit::default(), HashSet::new());
         let mut is_whole = false;
@@ -151,6 +151,7 @@ impl Overwrite {
                     inventory,
                     stages: &[],
                     budget,
+                    spill_directory,
                     properties,
                 };
                 let plan = ScanPlan::of_fields(table, &[], budget)?;

@@ -4,6 +4,7 @@
 //! missing is the positions in files that a writer did not know: there its keys are looked for again.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use iceberg::spec::{FormatVersion, SnapshotRef};
@@ -55,6 +56,7 @@ pub(super) struct Resolver<'a> {
     pub(super) inventory: &'a Inventory,
     pub(super) stages: &'a [Resolved<'a>],
     pub(super) budget: usize,
+    pub(super) spill_directory: &'a Path,
     pub(super) properties: &'a Properties,
 }
 
@@ -109,7 +111,7 @@ impl Resolver<'_> {
             };
             let own: Vec<_> = newer.iter().filter(is_unknown).collect();
             if !own.is_empty() {
-                let sources = stage.data.iter().chain(
+                let sources = stage.data.iter().filter(|_| resolution.upsert).chain(
                     stage.key_files.iter().filter(|file| file.content == Content::EqualityDeletes),
                 );
                 keys.extend(sources.map(|file| (0, as_deletes(file, &resolution.keys, turn))));
@@ -122,7 +124,7 @@ impl Resolver<'_> {
             attach(attempt.table, &Vec::from_iter(unknown.into_values()), &keys)?;
         tasks.retain(|task| !task.groups.is_empty());
         let survivors =
-            Survivors::find(&attempt.table.storage, plan, &tasks, &groups, &std::env::temp_dir())?;
+            Survivors::find(&attempt.table.storage, plan, &tasks, &groups, self.spill_directory)?;
         for (task, live) in
             tasks.iter().zip(&survivors.live).filter(|(_, live)| live.count_set_bits() < live.len())
         {

@@ -5,13 +5,15 @@
 //! which outlives the snapshot. Only the most recently used streams keep a property. For the
 //! others the table keeps enough to know when it cannot tell.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use iceberg::TableUpdate;
 
 use super::batch::{Batch, Identity};
+use super::expired::{self, Fate};
+use super::property::{self, parse};
 use crate::Result;
 use crate::catalog::Table;
 use crate::error::{bail, err};
@@ -103,32 +105,6 @@ struct Proof {
     sequence: i64,
 }
 
-/// A property's value is `1:<table UUID>:<content>`. A table made from another inherits that one's
-/// properties, and the UUID tells them apart.
-fn read<'a>(table: &'a Table, key: &str) -> Result<Option<&'a str>> {
-    let Some(value) = table.metadata.properties().get(key) else {
-        return Ok(None);
-    };
-    match value.splitn(3, ':').collect::<Vec<_>>()[..] {
-        ["1", uuid, content] => Ok((uuid == table.metadata.uuid().to_string()).then_some(content)),
-        _ => bail!(
-            Unsupported,
-            "cannot read the table property `{key}`: it was edited, or a newer Frazil wrote it"
-        ),
-    }
-}
-
-fn parse<T>(
-    table: &Table,
-    key: &str,
-    content: impl FnOnce(&str) -> Option<T>,
-) -> Result<Option<T>> {
-    let parsed = read(table, key)?.map(content);
-    parsed
-        .map(|parsed| parsed.ok_or_else(|| err!(Corrupt, "the table property `{key}` is damaged")))
-        .transpose()
-}
-
 fn proof(table: &Table, key: &str) -> Result<Option<Proof>> {
     parse(table, key, |content| {
         let (number, sequence) = content.split_once(':')?;
@@ -180,7 +156,21 @@ pub(super) fn is_committed(table: &Table, batch: &Batch) -> Result<bool> {
     let proof = identity.property().map(|key| proof(table, &key)).transpose()?.flatten();
     let certainly_not = match (proof, identity) {
         (Some(proof), _) if proof.number < number => true,
-        (Some(proof), _) if proof.sequence <= unseen => return Ok(true),
+        (Some(proof), _) if proof.sequence <= unseen => {
+            match expired::fate(table, &batch.branch, proof.sequence)? {
+                Fate::Kept => return Ok(true),
+                // Spark has written the epoch's files again, and they are in no snapshot.
+                Fate::Undone if matches!(identity, Identity::Epoch { .. }) => {
+                    proof.number == number
+                }
+                Fate::Undone => bail!(
+                    CommitFailed,
+                    "batch {} of the stream {stream} was rolled back, and its snapshot has expired since, so batch {number} cannot be committed again. Start the job with new state from where the table's rows end",
+                    proof.number
+                ),
+                Fate::Unknown => false,
+            }
+        }
         // Its snapshot would have been seen, so the branch was rolled back past it.
         (Some(proof), _) => proof.number == number,
         (None, Identity::Sealed { after, .. }) => horizon(table)? <= *after,
@@ -195,13 +185,20 @@ pub(super) fn is_committed(table: &Table, batch: &Batch) -> Result<bool> {
     }
     bail!(
         CommitStateUnknown,
-        "cannot tell whether batch {number} of the stream {stream} is committed: the snapshots and the table property that would prove it are gone. Check the table's rows, and start the job from a later savepoint or with new state"
+        "cannot tell whether batch {number} of the stream {stream} is committed: the snapshots and the records that would prove it are gone. Check the table's rows, and start the job from a later savepoint or with new state"
     )
+}
+
+/// The sequence numbers of the last commits of all streams.
+pub(super) fn sequences(table: &Table) -> Result<BTreeSet<i64>> {
+    let is_proof = |key: &&String| key.starts_with(FLINK_PREFIX) || key.starts_with(SPARK_PREFIX);
+    let proofs = table.metadata.properties().keys().filter(is_proof).map(|key| proof(table, key));
+    proofs.filter_map(Result::transpose).map(|proof| Ok(proof?.sequence)).collect()
 }
 
 /// The property changes that record commits: each an identity and its sequence number, in order.
 pub(super) fn record(table: &Table, commits: &[(&Identity, i64)]) -> Result<Vec<TableUpdate>> {
-    let stored = |content: String| format!("1:{}:{content}", table.metadata.uuid());
+    let stored = |content: String| property::value(table, &content);
     let mut updates: HashMap<_, _> = commits
         .iter()
         .filter_map(|(identity, sequence)| {

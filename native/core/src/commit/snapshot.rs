@@ -1,6 +1,7 @@
 //! Writes the manifests of one commit attempt, and forms its swap.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
 
 use iceberg::spec::{FormatVersion, Operation, Snapshot, UnboundPartitionSpec};
 use iceberg::{TableRequirement, TableUpdate};
@@ -11,7 +12,9 @@ use super::overwrite::Overwrite;
 use super::positions::{self, Resolver};
 use super::summary::Collector;
 use super::table::TableCommitter;
-use super::{Attempt, Committed, Delta, Editor, LOAD_KEY, Tuning, branch, merge, proof, upgrade};
+use super::{
+    Attempt, Committed, Delta, Editor, LOAD_KEY, Tuning, branch, expired, merge, proof, upgrade,
+};
 use crate::Result;
 use crate::catalog::Table;
 use crate::inventory::{Inventory, SharedInventory};
@@ -45,6 +48,7 @@ impl Swap {
             tuning: &committer.tuning,
             summary: &committer.summary,
             budget: committer.budget,
+            spill_directory: &committer.spill_directory,
             properties: &committer.properties,
             overwrite: committer.overwrite.as_ref(),
             load: committer.load.as_ref(),
@@ -90,6 +94,7 @@ struct Builder<'a> {
     table: &'a Table,
     branch: &'a str,
     budget: usize,
+    spill_directory: &'a Path,
     properties: &'a Properties,
     overwrite: Option<&'a Overwrite>,
     load: Option<&'a Delta>,
@@ -125,10 +130,14 @@ impl Builder<'_> {
         }
         let head = self.parent.as_ref().map(Snapshot::snapshot_id);
         self.swap.updates.extend(head.map(|head| branch::move_to(table, branch, head)));
-        self.swap.updates.extend(proof::record(table, &completed)?);
-        self.swap
-            .updates
+        let mut records = proof::record(table, &completed)?;
+        records
             .extend(self.load.map(|load| load.record(table, branch, self.sequence)).transpose()?);
+        let recorded = super::recorded(table)?;
+        if !records.is_empty() || !recorded.is_empty() {
+            records.extend(expired::settle(table, branch, &recorded, &BTreeSet::new())?);
+        }
+        self.swap.updates.extend(records);
         Ok(())
     }
 
@@ -215,7 +224,7 @@ impl Builder<'_> {
         let inventory = Inventory::of(table, head.map(AsRef::as_ref))?;
         let mut attempt =
             Attempt { table, header, tuning: self.tuning, written: &mut self.swap.written };
-        let settings = (self.budget, self.properties);
+        let settings = (self.budget, self.spill_directory, self.properties);
         let edit = overwrite.edit(&mut attempt, head, &inventory, &layer.stages, settings)?;
         if edit.added.is_empty() && edit.removed.is_empty() {
             return Ok(None);
@@ -286,6 +295,7 @@ impl Builder<'_> {
             inventory: &inventory,
             stages: &stages,
             budget: self.budget,
+            spill_directory: self.spill_directory,
             properties: self.properties,
         };
         let edit = resolver.edit(&mut attempt)?;

@@ -6,6 +6,7 @@
 //! lost.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -36,6 +37,7 @@ pub(super) struct TableCommitter {
     run: Uuid,
     storage_from_server: bool,
     pub(super) budget: usize,
+    pub(super) spill_directory: PathBuf,
     /// The job's, for the delete files of `index` mode.
     pub(super) properties: Properties,
     /// Keeps the manifests that `index` mode reads from one commit to the next.
@@ -53,6 +55,7 @@ impl TableCommitter {
         plan: &WritePlan,
         mut summary: BTreeMap<String, String>,
         run: Uuid,
+        spill_directory: PathBuf,
     ) -> Result<Self> {
         summary.extend(plan.summary.clone());
         let load = summary.remove(LOAD_KEY).map(|text| Delta::parse(&text)).transpose()?;
@@ -68,6 +71,7 @@ impl TableCommitter {
             run,
             storage_from_server: plan.storage_from_server,
             budget: plan.budget()?,
+            spill_directory,
             properties: plan.properties.clone(),
             _inventory: plan
                 .is_indexed()?
@@ -266,7 +270,7 @@ fn check_files_exist(table: &Table, batch: &Batch) -> Result<()> {
         0 => Ok(()),
         count => Err(err!(
             CommitFailed,
-            "{count} files of a restored checkpoint no longer exist, among them {}; restore them, or start from an earlier savepoint",
+            "{count} files of a restored checkpoint no longer exist, among them {}: they were removed as orphans, or rolled back and expired. Restore them, or start from an earlier savepoint",
             missing[..count.min(NAMED)].join(", ")
         )),
     }

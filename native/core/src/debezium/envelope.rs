@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::Placeholder;
 use crate::error::{bail, err};
 use crate::records::{Json, Members};
 use crate::{Result, RowKind};
@@ -95,6 +96,7 @@ impl<'a> Envelope<'a> {
         key: Option<Members<'a>>,
         keys: &[String],
         may_move: bool,
+        placeholder: &Placeholder,
     ) -> Result<impl Iterator<Item = (RowKind, Members<'a>)> + use<'a>> {
         let has_key = |row: &Members| {
             let has =
@@ -111,6 +113,7 @@ impl<'a> Envelope<'a> {
         } else {
             let row =
                 self.row("after")?.ok_or_else(|| err!(InvalidData, "the event has no `after`"))?;
+            placeholder.check(&row)?;
             let old = if may_move && kind == RowKind::UpdateAfter { before()? } else { None };
             (old.filter(|old| moves(keys, old, &row)), Some((kind, row)))
         };

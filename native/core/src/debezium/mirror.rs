@@ -21,6 +21,8 @@ struct Run {
 pub(super) struct Mirror {
     pub(super) address: Address,
     pub(super) table: TableRef,
+    /// That of its events, unless the user lets several share the table.
+    pub(super) database: Option<String>,
     /// None until an event has changed a row.
     keys: Option<Vec<String>>,
     /// The columns of events with no schema part.
@@ -33,8 +35,8 @@ pub(super) struct Mirror {
 
 impl Mirror {
     pub(super) fn new(address: Address, table: TableRef, time_unit: Option<i64>) -> Self {
-        let (keys, inferred, has_looked, run) = Default::default();
-        Self { address, table, keys, inferred, time_unit, has_looked, run }
+        let (database, keys, inferred, has_looked, run) = Default::default();
+        Self { address, table, database, keys, inferred, time_unit, has_looked, run }
     }
 
     fn stored(&self) -> Result<TableDefinition> {
@@ -154,9 +156,12 @@ impl Mirror {
         let mut columns = builders.into_iter().map(Builder::finish).collect::<Result<Vec<_>>>()?;
         columns.push(Arc::new(Int8Array::from(kinds)));
         let fields = shape.iter().map(Column::to_field).collect();
+        let is_in_name = |name: &String| self.address.namespace.iter().flatten().eq([name]);
         let target = Target {
             columns: fields,
             keys: self.keys.clone().unwrap_or_default(),
+            is_mirror: true,
+            database: self.database.clone().filter(|name| !name.is_empty() && !is_in_name(name)),
             ..Target::default()
         };
         decoded.push(Decoded::Rows { address: self.address.clone(), target, columns });

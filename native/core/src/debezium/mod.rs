@@ -3,6 +3,8 @@
 pub(crate) mod connect;
 pub(crate) mod envelope;
 mod mirror;
+mod origin;
+mod placeholder;
 mod settings;
 
 use std::collections::HashMap;
@@ -12,6 +14,8 @@ use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 
 pub use envelope::route_event;
+pub(crate) use origin::claim;
+pub(crate) use placeholder::Placeholder;
 pub(crate) use settings::Settings;
 
 use crate::catalog::Address;
@@ -38,6 +42,7 @@ pub(crate) enum Decoded {
 
 pub(crate) struct Decoder {
     settings: Settings,
+    placeholder: Placeholder,
     schemas: foldhash::HashMap<String, Arc<[Column]>>,
     mirrors: Vec<Mirror>,
     /// The number of each source's mirror, by its names.
@@ -47,9 +52,10 @@ pub(crate) struct Decoder {
 }
 
 impl Decoder {
-    pub(crate) fn new(settings: Settings) -> Self {
+    pub(crate) fn new(settings: Settings) -> Result<Self> {
+        let placeholder = settings.placeholder()?;
         let (schemas, mirrors, numbers, scratch, decoded) = Default::default();
-        Self { settings, schemas, mirrors, numbers, scratch, decoded }
+        Ok(Self { settings, placeholder, schemas, mirrors, numbers, scratch, decoded })
     }
 
     /// Takes a column of keys and one of values. A missing one is empty.
@@ -99,7 +105,7 @@ impl Decoder {
         mirror.check_key(key.as_ref(), || self.settings.keys(&source))?;
         // Debezium makes a delete and an insert only of an update that changes its own key.
         let may_move = key.is_none();
-        (event.changes(key, mirror.keys(), may_move)?)
+        (event.changes(key, mirror.keys(), may_move, &self.placeholder)?)
             .try_for_each(|(kind, row)| mirror.add(stated.as_ref(), kind, &row, decoded))
     }
 
@@ -128,6 +134,11 @@ impl Decoder {
         if number == self.mirrors.len() {
             let table = catalog.table(&address)?;
             self.mirrors.push(Mirror::new(address, table, self.settings.time_unit));
+        }
+        if !self.settings.names_tables() {
+            let mirror = &mut self.mirrors[number];
+            let first = mirror.database.get_or_insert_with(|| source.db.to_string());
+            origin::require_same(&mirror.table, first, &source.db)?;
         }
         self.numbers.insert(self.scratch.clone(), number);
         Ok(number)

@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Placeholder;
 use super::envelope::Source;
 use crate::Result;
 use crate::catalog::Address;
 use crate::error::bail;
 use crate::properties::{Properties, suggestion};
 
-const NAMES: [&str; 3] = ["debezium.table", "debezium.keys", "debezium.time-unit"];
+const NAMES: [&str; 4] = [TABLE, "debezium.keys", "debezium.time-unit", PLACEHOLDER];
+const TABLE: &str = "debezium.table";
+const PLACEHOLDER: &str = "debezium.unavailable-value-placeholder";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Settings {
@@ -30,7 +33,7 @@ impl Settings {
         if let Some((key, _)) = options.iter().find(|(key, _)| !is_known(key)) {
             bail!(InvalidArgument, "unknown option `{key}`{}", suggestion(key, NAMES));
         }
-        let text = options.get("debezium.table").unwrap_or("{schema}.{table}");
+        let text = options.get(TABLE).unwrap_or("{schema}.{table}");
         let fixed = ["{db}", "{schema}", "{table}"]
             .iter()
             .fold(text.to_owned(), |text, name| text.replace(name, ""));
@@ -40,12 +43,22 @@ impl Settings {
                 "`debezium.table` must be a namespace and a table, in which {{db}}, {{schema}} and {{table}} may stand; not '{text}'"
             );
         }
+        Placeholder::new(options.get(PLACEHOLDER))?;
         let units = [("ms", 1_000_000), ("us", 1000), ("ns", 1)];
         Ok(Self {
             template: text.split('.').map(Into::into).collect(),
             time_unit: options.choice("debezium.time-unit", &units)?,
             options,
         })
+    }
+
+    pub(super) fn placeholder(&self) -> Result<Placeholder> {
+        Placeholder::new(self.options.get(PLACEHOLDER))
+    }
+
+    /// Whether the user chose the tables' names, and so whether several sources may share one.
+    pub(super) fn names_tables(&self) -> bool {
+        self.options.get(TABLE).is_some()
     }
 
     /// A source's names stay text: a dot in one starts no level, and a brace no placeholder.

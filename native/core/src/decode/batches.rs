@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use arrow_select::concat::concat;
 use arrow_select::filter::filter_record_batch;
 use iceberg::spec::NestedFieldRef;
 use parquet::DecodeResult;
@@ -15,11 +16,13 @@ use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder
 use super::ParquetFile;
 use super::file::naming;
 use super::projection::{Known, Projection};
+use super::sizing::{BATCH_BYTES, BATCH_ROWS, batch_rows};
 use crate::Result;
+use crate::columns::size;
 use crate::error::bail;
 
-const BATCH_ROWS: usize = 4096;
-const BATCH_BYTES: i64 = 4 << 20;
+/// Batches that the decoder makes of up to this many rows are joined while they are small.
+const SMALL_STEP: usize = 256;
 
 /// A shorter gap between wanted rows is decoded and dropped, which is cheaper than skipping it.
 const SKIPPED_WORDS: usize = 2;
@@ -38,6 +41,8 @@ pub(crate) struct Batches {
     ahead: VecDeque<Range<usize>>,
     /// None if no stored column is needed.
     decoder: Option<ParquetPushDecoder>,
+    /// How many rows it returns at a time.
+    decoder_rows: usize,
 }
 
 impl ParquetFile {
@@ -51,11 +56,12 @@ impl ParquetFile {
         naming(&self.location, || {
             let projection = Projection::new(self, fields, known)?;
             let ahead = spans(&wanted);
-            let decoder =
-                (!projection.leaves.is_empty()).then(|| self.decoder(&projection.leaves, &ahead));
+            let decoder = (!projection.leaves.is_empty())
+                .then(|| self.decoder(&projection.leaves, &ahead, BATCH_ROWS));
             Ok(Batches {
                 file: self.clone(),
                 decoder: decoder.transpose()?,
+                decoder_rows: BATCH_ROWS,
                 projection,
                 wanted,
                 ahead,
@@ -71,18 +77,14 @@ impl ParquetFile {
         &self,
         leaves: &[usize],
         spans: &VecDeque<Range<usize>>,
+        rows: usize,
     ) -> Result<ParquetPushDecoder> {
-        let bytes =
-            self.reader.metadata().row_groups().iter().flat_map(|group| {
-                leaves.iter().map(|leaf| group.column(*leaf).uncompressed_size())
-            });
-        let row_bytes = (bytes.sum::<i64>() / self.rows.max(1) as i64).max(1);
         let builder = ParquetPushDecoderBuilder::new_with_metadata(self.reader.clone())
             .with_projection(ProjectionMask::leaves(
                 self.reader.parquet_schema(),
                 leaves.iter().copied(),
             ))
-            .with_batch_size(((BATCH_BYTES / row_bytes) as usize).clamp(1, BATCH_ROWS))
+            .with_batch_size(rows)
             .with_row_selection(RowSelection::from_consecutive_ranges(
                 spans.iter().cloned(),
                 self.rows,
@@ -137,6 +139,32 @@ fn spans(wanted: &BooleanBuffer) -> VecDeque<Range<usize>> {
 impl Batches {
     /// The next batch. It is never empty.
     pub(crate) fn next(&mut self) -> Result<Option<Batch>> {
+        // A few large rows make the decoder take small steps through all of their row group.
+        let (mut parts, mut rows, mut bytes) = (Vec::<Batch>::new(), 0, 0);
+        while let Some(part) = self.next_part()? {
+            let count = part.positions.len();
+            if self.decoder_rows > SMALL_STEP && parts.is_empty() {
+                return Ok(Some(part));
+            }
+            bytes += part.columns.iter().map(|column| size(column, 0..count)).sum::<usize>();
+            rows += count;
+            parts.push(part);
+            if rows + self.decoder_rows > BATCH_ROWS / 4 || bytes > BATCH_BYTES / 4 {
+                break;
+            }
+        }
+        if parts.len() < 2 {
+            return Ok(parts.pop());
+        }
+        let join =
+            |at: usize| Ok(concat(&Vec::from_iter(parts.iter().map(|part| &*part.columns[at])))?);
+        Ok(Some(Batch {
+            columns: (0..parts[0].columns.len()).map(join).collect::<Result<_>>()?,
+            positions: parts.iter().flat_map(|part| &part.positions).copied().collect(),
+        }))
+    }
+
+    fn next_part(&mut self) -> Result<Option<Batch>> {
         let location = self.file.location.clone();
         naming(&location, || {
             while !self.ahead.is_empty() {
@@ -171,6 +199,11 @@ impl Batches {
                     let next =
                         next_group(&self.file, &self.projection.leaves, &self.wanted, &ranges);
                     next.iter().for_each(|chunks| self.file.expect_bytes(chunks));
+                    // It asks once for each row group.
+                    let rows = batch_rows(&self.file, &self.projection.leaves, &ranges, &data)?;
+                    if std::mem::replace(&mut self.decoder_rows, rows) != rows {
+                        *decoder = self.file.decoder(&self.projection.leaves, &self.ahead, rows)?;
+                    }
                     decoder.push_ranges(ranges, data)?;
                 }
                 DecodeResult::Finished => {

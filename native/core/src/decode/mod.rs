@@ -7,9 +7,11 @@ mod batches;
 mod file;
 mod io;
 mod leaf;
+mod page_header;
 mod plain;
 mod projection;
 mod prune;
+mod sizing;
 
 pub(crate) use batches::{Batch, Batches};
 pub(crate) use file::ParquetFile;

@@ -1,19 +1,20 @@
 //! Parquet files that belong to no table. Their columns go by name, whatever ids they have.
 
+use std::iter::Peekable;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, FieldRef, TimeUnit};
-use iceberg::spec::{MappedField, NameMapping, NestedFieldRef, Type as TableType};
+use iceberg::spec::{MappedField, NameMapping, NestedFieldRef};
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{LogicalType, Type as Physical};
-use parquet::schema::types::ColumnDescPtr;
+use parquet::schema::types::{ColumnDescPtr, Type as Node};
 
 use super::ParquetFile;
 use super::file::naming;
-use super::projection::children;
+use super::projection::{children, leaf_count};
 use crate::error::{bail, err};
 use crate::records::shape::MAX_DEPTH;
-use crate::schema::position_of;
+use crate::schema::{self, position_of};
 use crate::{Field, Kind, Result, Type};
 
 pub(crate) const FINER_THAN_MICROS: &str = "is finer than a microsecond; pass --truncate-nanos, or give the column --type timestamp_ns or timestamptz_ns in a table of format version 3";
@@ -39,8 +40,10 @@ impl ParquetFile {
     pub(crate) fn columns(&self) -> Result<Vec<Field>> {
         naming(&self.location, || {
             let schema = parquet_to_arrow_schema(&self.annotated, None)?;
-            let mut leaves = self.annotated.columns().iter();
-            let all = schema.fields().iter().map(|own| field(own, own.name(), &mut leaves, 0));
+            let mut leaves = self.annotated.columns().iter().peekable();
+            let root = self.annotated.root_schema();
+            let all =
+                schema.fields().iter().map(|own| field(own, own.name(), root, &mut leaves, 0));
             let (mut all, voids) = (all.collect::<Result<Vec<_>>>()?, self.voids());
             all.retain(|column| voids.iter().all(|(_, name)| *name != column.name));
             Ok(all)
@@ -57,12 +60,7 @@ impl ParquetFile {
 fn mapped(own: &[Field], fields: &[NestedFieldRef]) -> Vec<MappedField> {
     let map = |own: &Field| {
         let field = &fields[position_of(&own.name, fields.iter().map(|field| &*field.name))?];
-        let inside = match field.field_type.as_ref() {
-            TableType::Struct(inner) => inner.fields().to_vec(),
-            TableType::List(list) => vec![list.element_field.clone()],
-            TableType::Map(map) => vec![map.key_field.clone(), map.value_field.clone()],
-            _ => Vec::new(),
-        };
+        let inside = schema::children(&field.field_type);
         Some(MappedField::new(
             Some(field.id),
             vec![own.name.clone()],
@@ -75,7 +73,8 @@ fn mapped(own: &[Field], fields: &[NestedFieldRef]) -> Vec<MappedField> {
 fn field<'a>(
     own: &FieldRef,
     name: &str,
-    leaves: &mut impl Iterator<Item = &'a ColumnDescPtr>,
+    root: &Node,
+    leaves: &mut Peekable<impl Iterator<Item = &'a ColumnDescPtr>>,
     depth: usize,
 ) -> Result<Field> {
     use DataType as A;
@@ -83,6 +82,13 @@ fn field<'a>(
         bail!(InvalidData, "its columns are nested more than {MAX_DEPTH} levels deep");
     }
     let (kind, roles): (_, &[&str]) = match own.data_type() {
+        A::Struct(parts)
+            if parts.first().is_some_and(|first| !first.data_type().is_nested())
+                && leaves.peek().is_some_and(|leaf| is_in_variant(root, leaf)) =>
+        {
+            leaves.take(leaf_count(own)).for_each(drop);
+            return Ok(Field::new(name, Kind::Variant, true));
+        }
         A::Struct(_) => (Kind::Struct, &[]),
         A::List(_) => (Kind::List, &["element"]),
         A::Map(..) => (Kind::Map, &["key", "value"]),
@@ -96,10 +102,20 @@ fn field<'a>(
     };
     let inside = children(own.data_type()).iter().enumerate().map(|(at, child)| {
         let child =
-            field(child, roles.get(at).copied().unwrap_or(child.name()), leaves, depth + 1)?;
+            field(child, roles.get(at).copied().unwrap_or(child.name()), root, leaves, depth + 1)?;
         Ok(Field { nullable: (kind, at) != (Kind::Map, 0), ..child })
     });
     Ok(Field::new(name, Type { children: inside.collect::<Result<_>>()?, ..kind.into() }, true))
+}
+
+/// Whether the group directly around a leaf is a variant, which Arrow's schema does not say.
+fn is_in_variant(root: &Node, leaf: &ColumnDescPtr) -> bool {
+    let groups = leaf.path().parts().split_last().map_or(&[][..], |(_, groups)| groups);
+    let parent = groups.iter().try_fold(root, |group, name| {
+        group.get_fields().iter().map(AsRef::as_ref).find(|child: &&Node| child.name() == name)
+    });
+    let annotation = parent.and_then(|parent| parent.get_basic_info().logical_type_ref());
+    matches!(annotation, Some(LogicalType::Variant { .. }))
 }
 
 fn leaf_type(ty: &DataType, leaf: &ColumnDescPtr) -> Option<Type> {

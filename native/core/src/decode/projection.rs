@@ -70,7 +70,7 @@ pub(super) fn children(ty: &DataType) -> &[FieldRef] {
     }
 }
 
-fn leaf_count(field: &Field) -> usize {
+pub(super) fn leaf_count(field: &Field) -> usize {
     children(field.data_type()).iter().map(|child| leaf_count(child)).sum::<usize>().max(1)
 }
 

@@ -158,13 +158,17 @@ impl Judge<'_> {
         let ends =
             pages.iter().skip(1).map(|page| page.first_row_index).chain([self.group.num_rows()]);
         for (page, end) in ends.enumerate() {
-            let [lower, upper] = page_bounds(index, page);
-            let nulls = index.null_count(page).and_then(|count| count.try_into().ok());
-            let range = self.range(leaf, nulls, !index.is_null_page(page), [lower, upper]);
             let count = usize::try_from(end)
                 .ok()
                 .filter(|_| end <= self.group.num_rows())?
                 .checked_sub(rows.len())?;
+            let nulls = index.null_count(page).and_then(|count| count.try_into().ok());
+            let is_null_page = index.is_null_page(page);
+            // parquet-java also calls a page null when it has kept no statistics of it (GH-3457).
+            if is_null_page && nulls != Some(count as u64) {
+                return None;
+            }
+            let range = self.range(leaf, nulls, !is_null_page, page_bounds(index, page));
             rows.append_n(count, range.may_match(predicate));
         }
         Some(rows.finish())

@@ -79,20 +79,29 @@ fn collect_leaves(fields: &[NestedFieldRef], leaves: &mut Vec<i32>) -> usize {
     fields.iter().map(inside).sum()
 }
 
-fn parse(text: &str, fallback: Mode) -> Mode {
+pub(crate) fn is_metrics_mode(text: &str) -> bool {
+    mode(text).is_some()
+}
+
+fn mode(text: &str) -> Option<Mode> {
     let text = text.trim().to_lowercase();
     let length =
         text.strip_prefix("truncate(").and_then(|rest| rest.strip_suffix(')')?.parse().ok());
     match (text.as_str(), length) {
-        ("none", _) => Mode::None,
-        ("counts", _) => Mode::Counts,
-        ("full", _) => Mode::Bounds(usize::MAX),
-        (_, Some(length @ 1..)) => Mode::Bounds(length),
-        _ => {
-            tracing::warn!("ignoring the invalid mode '{text}' in `write.metadata.metrics.*`");
-            fallback
-        }
+        ("none", _) => Some(Mode::None),
+        ("counts", _) => Some(Mode::Counts),
+        ("full", _) => Some(Mode::Bounds(usize::MAX)),
+        (_, Some(length @ 1..)) => Some(Mode::Bounds(length)),
+        _ => None,
     }
+}
+
+/// Iceberg Java stores an invalid mode and then passes over it, so such a table must stay writable.
+fn parse(text: &str, fallback: Mode) -> Mode {
+    mode(text).unwrap_or_else(|| {
+        tracing::warn!("ignoring the invalid mode '{text}' in `write.metadata.metrics.*`");
+        fallback
+    })
 }
 
 /// Adds what a whole file has in one leaf.
@@ -113,7 +122,7 @@ pub(super) fn record(metrics: &mut Metrics, leaf: &Leaf, size: usize, statistics
         metrics.nan_counts.push((id, statistics.nans as i64));
     }
     let (Mode::Bounds(length), Some(bounds), Role::Column) =
-        (leaf.mode, &statistics.bounds, leaf.role)
+        (leaf.mode, statistics.portable_bounds(leaf), leaf.role)
     else {
         return;
     };

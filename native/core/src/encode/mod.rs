@@ -20,6 +20,6 @@ mod values;
 pub(crate) use chunk::Scratch;
 pub(crate) use file::FileWriter;
 pub(crate) use layout::Layout;
-pub(crate) use metrics::Modes;
+pub(crate) use metrics::{Modes, is_metrics_mode};
 pub(crate) use number::vectorized;
 pub(crate) use settings::Settings;

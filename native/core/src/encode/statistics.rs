@@ -34,10 +34,17 @@ impl Statistics {
         }
     }
 
+    /// The bounds, if every reader takes them alike. Iceberg Java orders UUIDs as signed numbers and
+    /// other readers as bytes, so no range of several is right for all.
+    pub(super) fn portable_bounds(&self, leaf: &Leaf) -> Option<&Bounds> {
+        let is_portable = |b: &&Bounds| leaf.ty != PrimitiveType::Uuid || b.lower == b.upper;
+        self.bounds.as_ref().filter(is_portable)
+    }
+
     /// Parquet's bounds in plain encoding. With a NaN there are none, because engines sort it
     /// above every number and would skip it by mistake. A zero covers both signs.
     fn parquet_bounds(&self, leaf: &Leaf) -> Option<[Vec<u8>; 2]> {
-        let Bounds { lower, upper } = self.bounds.as_ref().filter(|_| self.nans == 0)?;
+        let Bounds { lower, upper } = self.portable_bounds(leaf).filter(|_| self.nans == 0)?;
         let plain = |value: &Value, zero: f32| match value {
             Value::Float(v) if *v == 0.0 => zero.to_le_bytes().into(),
             Value::Double(v) if *v == 0.0 => f64::from(zero).to_le_bytes().into(),

@@ -108,6 +108,6 @@ impl<'a> Collector<'a> {
 /// The error for a record that is not UTF-8.
 pub(super) fn check_text(record: &[u8]) -> Result<()> {
     simdutf8::basic::from_utf8(record).map(drop).map_err(|_| {
-        err!(InvalidData, "it is not in the encoding of the lines before it; pass --encoding, such as --encoding windows-1252")
+        err!(InvalidData, "it is not text in the file's encoding, which is UTF-8 unless a byte-order mark or --encoding names another; pass --encoding, such as --encoding windows-1252")
     })
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::{Buf, Bytes};
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{bail, err};
@@ -55,27 +55,6 @@ impl Packing {
             _ => return Ok(Self::Plain),
         };
         bail!(Unsupported, "it is {other}")
-    }
-}
-
-/// The encoding that a byte-order mark or the first bytes show.
-pub(super) fn encoding_of(start: &[u8], is_whole: bool) -> &'static Encoding {
-    let zeros = |first: usize| {
-        start.iter().skip(first).step_by(2).take(64).filter(|byte| **byte == 0).count()
-    };
-    // A pair of Windows-1252's characters may happen to be UTF-8, and a file of UTF-8 may be damaged.
-    let (mut invalid, mut wide) = (0, 0);
-    for chunk in start.utf8_chunks() {
-        wide += chunk.valid().bytes().filter(|byte| *byte >= 0xc0).count();
-        let is_cut = !is_whole && chunk.invalid().as_ptr_range().end == start.as_ptr_range().end;
-        invalid += if is_cut { 0 } else { chunk.invalid().len().min(1) };
-    }
-    match (Encoding::for_bom(start), zeros(0), zeros(1)) {
-        (Some((encoding, _)), ..) => encoding,
-        (_, even, odd) if odd > 4 * even + 1 => UTF_16LE,
-        (_, even, odd) if even > 4 * odd + 1 => UTF_16BE,
-        _ if invalid > 0 && invalid >= wide => WINDOWS_1252,
-        _ => UTF_8,
     }
 }
 

@@ -4,8 +4,8 @@ use super::cells::Reject;
 use super::collector::{Collector, check_text};
 use super::plan::Events;
 use super::syntax::Syntax;
-use crate::debezium::connect;
 use crate::debezium::envelope::{Envelope, holds_key, unwrap};
+use crate::debezium::{Placeholder, connect};
 use crate::error::bail;
 use crate::records::{Members, append_row, shape};
 use crate::schema::position_of;
@@ -85,11 +85,12 @@ pub(super) fn read(
     reject: Reject,
 ) -> Result<()> {
     let (is_suspect, mut schema) = (check_text(bytes).is_err(), String::new());
+    let placeholder = Placeholder::new(events.and_then(|events| events.placeholder.as_deref()))?;
     each_line(bytes, syntax, |number, line| {
         let rows = collector.rows();
         let result = match events {
             _ if is_suspect && let Err(error) = check_text(line) => Err(error),
-            Some(events) => read_event(collector, line, columns, events, &mut schema),
+            Some(events) => read_event(collector, line, columns, events, &placeholder, &mut schema),
             None => Members::parse(line)
                 .and_then(|row| append(collector, columns, RowKind::Insert, &row, &[])),
         };
@@ -103,6 +104,7 @@ fn read_event(
     line: &[u8],
     columns: &[Field],
     events: &Events,
+    placeholder: &Placeholder,
     schema: &mut String,
 ) -> Result<()> {
     let (key, value) = halves(line);
@@ -118,6 +120,6 @@ fn read_event(
     }
     let (key, keys) = (unwrap(key)?.map(|(_, key)| key), &events.keys);
     event
-        .changes(key, keys, true)?
+        .changes(key, keys, true, placeholder)?
         .try_for_each(|(kind, row)| append(collector, columns, kind, &row, keys))
 }

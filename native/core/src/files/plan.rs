@@ -59,6 +59,8 @@ pub(super) struct Events {
     /// Without it, the one table that all events must be of.
     pub(super) only: Option<String>,
     pub(super) keys: Vec<String>,
+    /// The `unavailable-value-placeholder` option.
+    pub(super) placeholder: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use crate::records::moment::{Order, offset};
 use crate::{Kind, Result, Type};
 
 /// Each is a flag of the command, and a key of a job's source. Types are under `type.`.
-pub(crate) const NAMES: [&str; 18] = [
+pub(crate) const NAMES: [&str; 19] = [
     "columns",
     "date-format",
     "date-order",
@@ -30,6 +30,7 @@ pub(crate) const NAMES: [&str; 18] = [
     "time-unit",
     "time-zone",
     "truncate-nanos",
+    "unavailable-value-placeholder",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +59,7 @@ pub(crate) struct Settings {
     pub(super) sample_bytes: Option<usize>,
     pub(super) record_bytes: usize,
     pub(super) source_table: Option<String>,
+    pub(super) placeholder: Option<String>,
     /// What holds for every column.
     pub(super) rules: Rules,
 }
@@ -112,6 +114,8 @@ impl Settings {
         if !(1 << 10..=512 << 20).contains(&record_bytes) {
             bail!(InvalidArgument, "`max-record-size` must be between 1kb and 512mb");
         }
+        let placeholder = options.get("unavailable-value-placeholder");
+        crate::debezium::Placeholder::new(placeholder)?;
         let types = options.under("type.").map(|(name, ty)| Ok((name.to_owned(), parse_type(ty)?)));
         Ok(Self {
             format: options.choice("format", &formats)?,
@@ -133,6 +137,7 @@ impl Settings {
             },
             record_bytes,
             source_table: options.get("source-table").map(Into::into),
+            placeholder: placeholder.map(Into::into),
             rules: Rules {
                 order: options
                     .choice("date-order", &[("day", Order::Day), ("month", Order::Month)])?,

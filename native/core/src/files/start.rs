@@ -5,8 +5,9 @@ use std::io::Read;
 use encoding_rs::{Encoding, UTF_8};
 
 use super::chunks::{Cursor, Text};
+use super::collector::check_text;
 use super::header::Header;
-use super::input::{Input, Packing, Stream, encoding_of, failed};
+use super::input::{Input, Packing, Stream, failed};
 use super::lines::halves;
 use super::settings::{Format, Settings};
 use super::syntax::Syntax;
@@ -16,6 +17,9 @@ use crate::error::bail;
 use crate::storage::Storage;
 
 const START_BYTES: usize = 128 << 10;
+/// A load's record counts a file's bytes as UTF-8, so the place to go on from holds only in the
+/// encoding that it was counted in. This much of a file is checked for signs of another.
+const RECHECKED_BYTES: usize = 2 << 20;
 
 pub(super) enum Start {
     Empty,
@@ -29,13 +33,23 @@ fn extend(bytes: &mut Vec<u8>, stream: &mut Stream, count: usize) -> Result<bool
     Ok(stream.take(count as u64).read_to_end(bytes).map_err(failed)? < count)
 }
 
+/// Fails with the number of the first line that is not UTF-8.
+fn check_lines(text: &[u8], newline: u8) -> Result<()> {
+    check_text(text).map_err(|error| {
+        let valid = text.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let line = 1 + memchr::memchr_iter(newline, valid.as_bytes()).count();
+        error.context(format_args!("line {line}"))
+    })
+}
+
 impl Start {
-    /// It looks at up to `sample` bytes for one that tells the encoding.
+    /// The file is read `from` a place. With `sets_aside`, a record that is not text is no error.
     pub(super) fn of(
         input: &Input,
         storage: &Storage,
         settings: &Settings,
-        sample: usize,
+        from: Cursor,
+        sets_aside: bool,
     ) -> Result<Self> {
         let mut bytes = input.bytes(storage, 0..input.found.size.min(START_BYTES as u64))?;
         let packing = Packing::of(&bytes)?;
@@ -60,28 +74,26 @@ impl Start {
         }
         let named =
             settings.encoding.as_ref().and_then(|label| Encoding::for_label(label.as_bytes()));
-        let mut is_whole = bytes.len() < START_BYTES;
-        if named.is_none() && !is_whole && sample > START_BYTES && bytes.is_ascii() {
-            bytes.clear();
-            is_whole = extend(
-                &mut bytes,
-                &mut input.unpacked(storage, packing, Default::default())?,
-                sample,
-            )?;
-        }
-        let encoding = named.unwrap_or_else(|| encoding_of(&bytes, is_whole && !input.is_growing));
+        let marked = Encoding::for_bom(&bytes).map(|(encoding, _)| encoding);
+        let encoding = marked.or(named).unwrap_or(UTF_8);
         let is_growing = input.is_growing && packing == Packing::Plain;
         let (mut stream, mut text) =
             (input.text(storage, packing, encoding, Default::default())?, Vec::new());
         let mut is_all = extend(&mut text, &mut stream, START_BYTES)?;
         if 50 * memchr::memchr_iter(0, &text).count() > text.len() {
-            bail!(InvalidData, "it is neither Parquet nor text; if it is text, pass --encoding");
+            bail!(
+                InvalidData,
+                "line 1: it is neither Parquet nor text; if it is text, pass --encoding, such as --encoding utf-16le"
+            );
         }
         while !is_all
             && memchr::memchr2_iter(b'\n', b'\r', &text).nth(4).is_none()
             && text.len() <= settings.record_bytes
         {
             is_all = extend(&mut text, &mut stream, 1 << 20)?;
+        }
+        if !is_all && from.offset > START_BYTES as u64 {
+            is_all = extend(&mut text, &mut stream, RECHECKED_BYTES)?;
         }
         let first_break = memchr::memchr2(b'\n', b'\r', &text).map(|at| &text[at..]);
         let is_old_mac = matches!(first_break, Some([b'\r', next, ..]) if *next != b'\n' && *next != b'\r')
@@ -97,6 +109,15 @@ impl Start {
                 );
             }
             text.truncate(whole);
+        }
+        let check_until = |end: usize| check_lines(&text[..end.min(text.len())], newline);
+        if !sets_aside {
+            check_until(text.len())?;
+        } else if (packing, encoding) == (Packing::Plain, UTF_8) && from.offset > 0 {
+            let last = from.offset.min(input.found.size);
+            if last < from.offset || input.bytes(storage, last - 1..last)? != [newline] {
+                check_until(from.offset as usize)?;
+            }
         }
         let start =
             if encoding == UTF_8 && text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
@@ -150,6 +171,7 @@ impl Start {
             }
         }
         let header = Header::find(&text, start, newline, settings)?;
+        check_until(header.as_ref().map_or(0, |header| header.data.offset as usize))?;
         if let Some(line @ 1..) = settings.header_line.filter(|_| header.is_none() && !is_growing) {
             bail!(InvalidArgument, "it has nothing on line {line}, which --header-line names");
         }

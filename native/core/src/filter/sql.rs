@@ -231,7 +231,8 @@ fn transformed(expr: &Expr) -> Result<(&Expr, Transform)> {
             _ => None,
         }));
     }
-    let width = |expr| constant(expr).ok()?.parse::<u32>().ok().filter(|width| *width > 0);
+    let width =
+        |expr| constant(expr).ok()?.parse::<i32>().ok().filter(|n| *n > 0).map(|n| n as u32);
     let (widths, sources): (Vec<_>, Vec<_>) =
         arguments.into_iter().partition(|expr| width(expr).is_some());
     let name = function.name.to_string().to_lowercase();

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::Result;
+use crate::key_rows::RowPlace;
 use crate::spill::{Segment, Spill};
 
 /// A record starts with 32 bits of row, 24 of source and 8 of key length. The greatest length
@@ -22,9 +23,9 @@ pub(super) struct Place {
     pub(super) row: u32,
 }
 
-impl Place {
-    /// Where a deleted key's row is. No source has this number.
-    pub(super) const NOWHERE: Self = Self { source: (1 << 24) - 1, row: 0 };
+impl RowPlace for Place {
+    /// No source has this number.
+    const NOWHERE: Self = Self { source: (1 << 24) - 1, row: 0 };
 }
 
 #[derive(Clone, Default)]

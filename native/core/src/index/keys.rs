@@ -12,6 +12,7 @@ use foldhash::fast::RandomState;
 use super::buckets::{Buckets, Place, records};
 use crate::Result;
 use crate::intern::Interner;
+use crate::key_rows::{KeyRows, RowPlace};
 use crate::runtime::check_interrupt;
 
 const PARTS: usize = 256;
@@ -61,7 +62,7 @@ impl Keys {
         self.known.push(self.hasher.hash_one(key), key, place);
     }
 
-    /// Notes that a key's row is now at `place`, which may be nowhere.
+    /// Notes a key's new row, or with a place of nowhere that the key is deleted.
     #[inline]
     pub(super) fn change(&mut self, key: &[u8], place: Place) {
         self.changes.push(self.hasher.hash_one(key), key, place);
@@ -81,9 +82,13 @@ impl Keys {
         self.known = self.known.renewed(PARTS);
     }
 
-    /// Gives `supersede` every place of a changed key but that of its last change, and says whether
-    /// it was known before. The last places become known.
-    pub(super) fn resolve(&mut self, mut supersede: impl FnMut(Place, bool)) -> Result<()> {
+    /// Gives `supersede` the place of every row that a later change deletes, and says whether it was
+    /// known before. With `upsert` a new row does so too. The places that are left become known.
+    pub(super) fn resolve(
+        &mut self,
+        upsert: bool,
+        mut supersede: impl FnMut(Place, bool),
+    ) -> Result<()> {
         let fresh = self.changes.renewed(PARTS);
         let mut changes = std::mem::replace(&mut self.changes, fresh);
         let (mut part_bytes, mut bucket_bytes) = (Vec::new(), Vec::new());
@@ -93,30 +98,29 @@ impl Keys {
             let bytes = changes.read(part, &mut part_bytes)?;
             // Spare room keeps the probes that find nothing short.
             let mut numbers = Interner::with_capacity(2 * expected.min(1 << 16));
-            let (mut last, mut touched) = (Vec::<(u64, _, Place)>::new(), vec![false; per_part]);
+            let (mut keys, mut rows) = (Vec::new(), KeyRows::default());
+            let mut touched = vec![false; per_part];
             for (key, place) in records(bytes) {
-                match last.get_mut(numbers.intern(bytes, key.clone()) as usize) {
-                    Some((.., last)) => match std::mem::replace(last, place) {
-                        Place::NOWHERE => {}
-                        earlier => supersede(earlier, false),
-                    },
-                    None => {
-                        let hash = self.hasher.hash_one(&bytes[key.clone()]);
-                        touched[self.known.number(hash) % per_part] = true;
-                        last.push((hash, key, place));
-                    }
+                let number = numbers.intern(bytes, key.clone());
+                if number as usize == keys.len() {
+                    keys.push((self.hasher.hash_one(&bytes[key.clone()]), key));
+                }
+                if !upsert && place != Place::NOWHERE {
+                    rows.insert(number, place);
+                } else if rows.replace(number, place, |earlier| supersede(earlier, false)) {
+                    touched[self.known.number(keys[number as usize].0) % per_part] = true;
                 }
             }
             for bucket in (0..per_part).filter(|bucket| touched[*bucket]) {
                 let known = self.known.read(part * per_part + bucket, &mut bucket_bytes)?;
-                let hits =
-                    records(known).filter(|(key, _)| numbers.get(known, key.clone()).is_some());
+                let hits = records(known).filter(|(key, _)| {
+                    numbers.get(known, key.clone()).is_some_and(|key| rows.was_replaced(key))
+                });
                 hits.for_each(|(_, place)| supersede(place, true));
             }
-            for (hash, key, place) in
-                last.into_iter().filter(|(.., place)| *place != Place::NOWHERE)
-            {
-                self.known.push(hash, &bytes[key], place);
+            for (number, place) in rows.into_rows() {
+                let (hash, key) = &keys[number as usize];
+                self.known.push(*hash, &bytes[key.clone()], place);
             }
             changes.release(part);
             self.relieve()?;

@@ -34,6 +34,7 @@ pub(crate) use route::{Route, Slots, Tag};
 
 use crate::error::bail;
 use crate::inventory::SharedInventory;
+use crate::key_rows::RowPlace;
 use crate::manifest::ContentFile;
 use crate::packed::Packed;
 use crate::{ErrorKind, Result, TableRef, WritePlan};
@@ -58,11 +59,21 @@ pub struct IndexMetrics {
     rows_to_load: AtomicU64,
 }
 
+/// What a row does to its key. One that is written has the number of its partition.
+#[derive(Clone, Copy)]
+pub(crate) enum KeyChange {
+    Insert(u32),
+    Replace(u32),
+    Delete,
+}
+
 pub(crate) struct Index {
     table_uuid: uuid::Uuid,
     branch: String,
     key_ids: Vec<i32>,
     key_types: Vec<Type>,
+    /// Whether every row that is written replaces those of its key.
+    upsert: bool,
     budget: usize,
     spill_directory: PathBuf,
     /// Without one, every key may be this writer's.
@@ -98,6 +109,7 @@ impl Index {
             branch: plan.branch.clone(),
             key_ids: plan.keys.clone(),
             key_types: plan.key_types(),
+            upsert: plan.upsert,
             budget,
             spill_directory: spill_directory.into(),
             route,
@@ -136,13 +148,12 @@ impl Index {
         self.metrics.spilled_bytes.store(self.keys.spilled_bytes() as u64, Relaxed);
     }
 
-    /// Takes changes in order: `rows` of the key's columns, each with the partition that its row is
-    /// written to, or none for a delete.
+    /// Takes changes in order: `rows` of the key's columns, and what each does.
     pub(crate) fn record(
         &mut self,
         columns: &[ArrayRef],
         rows: &[u32],
-        partitions: impl Iterator<Item = Option<u32>>,
+        changes: impl Iterator<Item = KeyChange>,
     ) -> Result<()> {
         if let Some(route) = &self.route {
             let owned = route.owns(columns)?;
@@ -155,16 +166,20 @@ impl Index {
         }
         self.is_settled &= rows.is_empty();
         self.packed.fill(columns, rows)?;
-        for (key, partition) in self.packed.ranges().zip(partitions) {
-            let mut place = Place::NOWHERE;
-            if let Some(partition) = partition.map(|partition| partition as usize) {
+        for (key, change) in self.packed.ranges().zip(changes) {
+            let (key, mut place) = (&self.packed.data()[key], Place::NOWHERE);
+            if let KeyChange::Insert(partition) | KeyChange::Replace(partition) = change {
+                let partition = partition as usize;
                 while self.lanes.len() <= partition {
                     self.lanes.push(Place { source: self.sources.open()?, row: 0 });
                 }
                 place = self.lanes[partition];
                 self.lanes[partition].row += 1;
             }
-            self.keys.change(&self.packed.data()[key], place);
+            if matches!(change, KeyChange::Replace(_)) && !self.upsert {
+                self.keys.change(key, Place::NOWHERE);
+            }
+            self.keys.change(key, place);
         }
         self.keys.relieve()?;
         self.measure();
@@ -194,7 +209,7 @@ impl Index {
         }
         let is_current = self.catch_up(table)?;
         let (mut marks, sources, mut known) = (Marks::new(&self.sources), &self.sources, 0);
-        self.keys.resolve(|place, was_known| {
+        self.keys.resolve(self.upsert, |place, was_known| {
             marks.set(sources, place);
             known += usize::from(was_known);
         })?;
@@ -202,8 +217,14 @@ impl Index {
         let pending =
             sources.files().filter(|file| file.state != State::Live).map(|file| file.path.clone());
         let tag = self.route.as_ref().map(|route| route.tag.clone());
-        let resolution =
-            Resolution::new(self.key_ids.clone(), self.base, pending.collect(), tag, &dead)?;
+        let resolution = Resolution::new(
+            self.key_ids.clone(),
+            self.base,
+            pending.collect(),
+            tag,
+            &dead,
+            self.upsert,
+        )?;
         let claim = data.iter().flatten().next().filter(|_| is_current).map(|witness| {
             let live = sources.files().filter(|file| file.state == State::Live);
             let live: HashSet<_> = live.map(|file| &file.path).collect();

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::error::err;
 use crate::stored::Format;
 
-const FORMAT: Format = Format { name: "resolved keys", magic: *b"FZRK", version: 1 };
+const FORMAT: Format = Format { name: "resolved keys", magic: *b"FZRK", version: 2 };
 
 /// The fields keep their order.
 #[derive(Serialize, Deserialize)]
@@ -22,6 +22,8 @@ pub(crate) struct Resolution {
     pub(crate) tag: Option<Tag>,
     /// The superseded positions of each data file, the stage's own among them.
     dead: Vec<(String, Vec<u8>)>,
+    /// Whether each row of the stage's data replaces its key. If not, only its key files delete.
+    pub(crate) upsert: bool,
 }
 
 impl Resolution {
@@ -34,6 +36,7 @@ impl Resolution {
         pending: Vec<String>,
         tag: Option<Tag>,
         dead: &[(String, RoaringTreemap)],
+        upsert: bool,
     ) -> Result<Self> {
         let encode = |(path, positions): &(String, RoaringTreemap)| {
             let mut bytes = Vec::with_capacity(positions.serialized_size());
@@ -42,7 +45,14 @@ impl Resolution {
                 .map(|()| (path.clone(), bytes))
                 .map_err(|e| err!(Internal, "{e}"))
         };
-        Ok(Self { keys, base, pending, tag, dead: dead.iter().map(encode).collect::<Result<_>>()? })
+        Ok(Self {
+            keys,
+            base,
+            pending,
+            tag,
+            dead: dead.iter().map(encode).collect::<Result<_>>()?,
+            upsert,
+        })
     }
 
     pub(crate) fn dead(&self) -> impl Iterator<Item = Result<(&str, RoaringTreemap)>> {
@@ -60,7 +70,10 @@ impl Resolution {
     }
 
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        FORMAT.decode(bytes)
+        FORMAT.decode_migrating(bytes, |version_1| {
+            let (keys, base, pending, tag, dead) = version_1.read()?;
+            Ok(Self { keys, base, pending, tag, dead, upsert: true })
+        })
     }
 }
 
@@ -76,5 +89,6 @@ mod tests {
         let (path, positions) = resolution.dead().next().unwrap().unwrap();
         assert!(path.starts_with("/no/where/db/t/data/"), "{path}");
         assert_eq!((&resolution.keys[..], Vec::from_iter(positions)), (&[1][..], vec![0]));
+        assert!(resolution.upsert);
     }
 }

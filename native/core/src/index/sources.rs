@@ -12,6 +12,7 @@ use roaring::RoaringTreemap;
 use super::buckets::Place;
 use crate::Result;
 use crate::error::bail;
+use crate::key_rows::RowPlace;
 
 /// A written file that has not appeared after this many stages is forgotten. If it appears later,
 /// it is read as any other new file is.

@@ -39,6 +39,18 @@ fn keeps_rows(old: &Schema, new: &Schema) -> bool {
         && others.keys().all(|id| names.contains_key(id) || !has_default(*id))
 }
 
+/// The ids of the source's snapshots since `start`. None unless that is in its history.
+fn steps(source: &Table, plan: &ScanPlan, start: Option<i64>) -> Option<Vec<i64>> {
+    let head = source.metadata.snapshot_by_id(plan.snapshot_id?)?;
+    source.since(head, source.metadata.snapshot_by_id(start?)?.snapshot_id())
+}
+
+fn is_only_appended(source: &Table, plan: &ScanPlan, start: Option<i64>) -> bool {
+    let steps = steps(source, plan, start).into_iter().flatten();
+    let mut steps = steps.filter_map(|id| source.metadata.snapshot_by_id(id));
+    steps.all(|step| matches!(effect(step), Operation::Append | Operation::Replace))
+}
+
 /// Why the changes since a copy cannot be applied to it, if they cannot.
 fn obstacle(
     source: &Table,
@@ -46,17 +58,12 @@ fn obstacle(
     (start, schema_id): (Option<i64>, i32),
     has_key: bool,
 ) -> Option<&'static str> {
-    let head = plan.snapshot_id.and_then(|id| source.metadata.snapshot_by_id(id));
-    let start = start.filter(|start| source.metadata.snapshot_by_id(*start).is_some());
-    let Some(steps) = head.zip(start).and_then(|(head, start)| source.since(head, start)) else {
+    if steps(source, plan, start).is_none() {
         return Some("the snapshot of the last copy is not in the source's history");
-    };
-    let mut steps = steps.iter().filter_map(|id| source.metadata.snapshot_by_id(*id));
+    }
     if !source.metadata.schema_by_id(schema_id).is_some_and(|old| keeps_rows(old, &plan.schema)) {
         Some("a column was renamed or dropped, or came with a default")
-    } else if !has_key
-        && steps.any(|step| !matches!(effect(step), Operation::Append | Operation::Replace))
-    {
+    } else if !has_key && !is_only_appended(source, plan, start) {
         Some("rows were deleted or changed, and there is no key to find them by; see --key")
     } else {
         None
@@ -121,8 +128,17 @@ impl Run {
                 .get("total-records")
                 .is_none_or(|count| count != "0")
         });
+        let is_changed = own.zip(earlier).is_some_and(|(own, earlier)| {
+            let mut later = own.ancestry(head).take_while(|s| s.sequence_number() > earlier.last);
+            later.any(|snapshot| *effect(snapshot) != Operation::Replace)
+        });
         let start = match earlier.map(|entry| entry.reached) {
             _ if is_asked => None,
+            Some(Reached::Snapshot(..)) if is_changed => bail!(
+                InvalidArgument,
+                "the rows of {} were changed since the last copy; --full replaces them",
+                self.table
+            ),
             Some(same) if same == reached => return Ok(None),
             Some(Reached::Snapshot(start, schema_id)) => {
                 match obstacle(&source, &whole, (start, schema_id), !keys.is_empty()) {
@@ -155,10 +171,17 @@ impl Run {
             .map(|old| old.partitioning.clone())
             .filter(is_kept)
             .unwrap_or(definition.partitioning);
+        // Nothing makes identifier fields unique, so rows that were only added are added here too.
+        let is_key_chosen = !self.job.keys.is_empty()
+            || sink.options.keys().any(|key| key.contains("upsert"))
+            || sink.properties.get("frazil.upsert-keys").is_some();
+        let applies_changes = start.is_some()
+            && !keys.is_empty()
+            && (is_key_chosen || !is_only_appended(&source, &whole, start));
         let mut extras = Vec::new();
         if let Some(start) = start {
             options.insert("start-snapshot-id".into(), start.to_string());
-            if !keys.is_empty() {
+            if applies_changes {
                 options.extend([
                     ("changelog".into(), "true".into()),
                     ("upsert-keys".into(), keys.join(",")),
@@ -211,7 +234,7 @@ impl Run {
                 entries: vec![Entry { reached, ..entry }],
                 ..Delta::default()
             },
-            keys: if start.is_some() { keys } else { Vec::new() },
+            keys: if applies_changes { keys } else { Vec::new() },
             mode: if start.is_some() { Mode::Append } else { Mode::Overwrite },
             sink,
             columns,

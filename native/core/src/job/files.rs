@@ -1,5 +1,7 @@
 //! Plans a load of files.
 
+use std::collections::BTreeSet;
+
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -168,7 +170,7 @@ impl Run {
             };
         }
         notes.iter().for_each(|note| observer.note(note));
-        warn_of_folders(&plan, observer);
+        check_folders(&plan, &sink, observer)?;
         let keys: Vec<_> = keys.iter().map(|key| spelt(key, &plan.columns)).collect();
         match (plan.has_kinds(), mode == Mode::Append) {
             (true, true) if keys.is_empty() => {
@@ -226,12 +228,21 @@ fn order_rotations(files: &mut [Candidate]) {
 }
 
 /// Hive keeps a partition's value in the name of its folder, and not in its files.
-fn warn_of_folders(plan: &FilePlan, observer: &dyn Observer) {
+fn check_folders(plan: &FilePlan, sink: &Sink, observer: &dyn Observer) -> Result<()> {
     let folders = plan.parts.iter().flat_map(|part| part.input.name.rsplit('/').skip(1));
-    let mut names = folders.filter_map(|folder| Some(folder.split_once('=')?.0));
-    if let Some(name) = names.find(|name| find_column(name, &plan.columns).is_none()) {
-        observer.note(&format!(
+    let names = folders.filter_map(|folder| Some(folder.split_once('=')?.0));
+    let stored = sink.definition.as_ref().map_or(&[][..], |definition| &definition.columns);
+    for name in BTreeSet::from_iter(names) {
+        if find_column(name, &plan.columns).is_some() {
+            continue;
+        }
+        let fact = format!(
             "the files have no column `{name}`, and it is not taken from the names of their folders"
-        ));
+        );
+        if find_column(name, stored).is_some() {
+            bail!(InvalidArgument, "{fact}, so the table's would be null in all their rows");
+        }
+        observer.note(&fact);
     }
+    Ok(())
 }

@@ -242,8 +242,10 @@ impl Run {
             ("engine-name".into(), "frazil".into()),
             ("engine-version".into(), crate::VERSION.into()),
         ]);
-        let (mut committer, before) =
-            (Committer::new(table.clone(), plan, summary)?, self.tally.dirty);
+        let (mut committer, before) = (
+            Committer::new(table.clone(), plan, summary, self.job.spill_directory.clone())?,
+            self.tally.dirty,
+        );
         let was_sent = failure.is_none();
         match failure.map_or_else(|| committer.commit_after(&pending, &mut self.tally), Err) {
             Ok(committed) => {

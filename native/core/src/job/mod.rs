@@ -188,6 +188,12 @@ impl Run {
         sink::check(&job.options)?;
         let is_copy = matches!(job.source, Source::Table(_));
         match job.mode {
+            _ if is_copy && job.force => {
+                bail!(
+                    InvalidArgument,
+                    "--force is for files; `mode = 'overwrite'` copies all rows again"
+                )
+            }
             Mode::OverwritePartitions if is_copy => {
                 bail!(InvalidArgument, "a copy cannot overwrite only some partitions")
             }

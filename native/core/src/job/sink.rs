@@ -11,6 +11,7 @@ use crate::error::{bail, err};
 use crate::files::{ROW_KIND, find_column};
 use crate::properties::{Properties, suggestion};
 use crate::schema::position_of;
+use crate::table_properties::with_stored_names;
 use crate::write::{evolves, merged_properties, require, shared_write_options, stored};
 use crate::{
     Engine, ErrorKind, Field, PartitionField, Result, Staging, TableDefinition, TableRef,
@@ -23,10 +24,12 @@ const PREFIXES: [&str; 4] = ["write.", "commit.", "frazil.", "snapshot-property.
 
 pub(super) fn check(options: &BTreeMap<String, String>) -> Result<()> {
     let known = || shared_write_options().chain(OWN);
-    for key in options.keys().filter(|key| !PREFIXES.iter().any(|prefix| key.starts_with(prefix))) {
-        if key.starts_with("maintenance.") {
+    for key in options.keys() {
+        if key.trim_start_matches("frazil.").starts_with("maintenance.") {
             bail!(Unsupported, "a job has no `{key}`; run `frazil maintain` beside it");
-        } else if known().all(|name| name != key) {
+        } else if PREFIXES.iter().all(|prefix| !key.starts_with(prefix))
+            && known().all(|name| name != key)
+        {
             bail!(InvalidArgument, "unknown option `{key}`{}", suggestion(key, known()));
         }
     }
@@ -64,7 +67,8 @@ impl Sink {
         if matches!(job.source, super::Source::Table(_)) {
             options.entry("schema-sync".into()).or_insert_with(|| "evolve".into());
         }
-        let own = table.as_ref().map_or_else(|| job.properties.iter().collect(), Table::properties);
+        let of_new_table = || with_stored_names(job.properties.iter().collect());
+        let own = table.as_ref().map_or_else(of_new_table, Table::properties);
         let branch = options.get("branch").map_or(MAIN_BRANCH, String::as_str).to_owned();
         Ok(Self {
             definition: table.as_ref().map(Table::definition).transpose()?,
@@ -185,8 +189,10 @@ impl Work {
     pub(super) fn options(&self, delta: &Delta) -> Result<BTreeMap<String, String>> {
         let mut options = self.sink.options.clone();
         let is_keyed = !self.keys.is_empty();
-        match Properties::from_iter(&options)
-            .choice("upsert-enabled", &[("true", true), ("false", false)])?
+        let (given, flag) = (Properties::from_iter(&options), [("true", true), ("false", false)]);
+        match given
+            .choice("upsert-enabled", &flag)?
+            .or(given.choice("write.upsert.enabled", &flag)?)
         {
             Some(true) if !is_keyed => bail!(
                 InvalidArgument,

@@ -63,7 +63,8 @@ impl Health {
         let mut health = consistently(table, Self::measure)?;
         for operation in Policy::default().steps() {
             let command = operation.command();
-            match Maintenance::plan(table, operation, 1) {
+            // It is never run, so nothing spills.
+            match Maintenance::plan(table, operation, 1, std::path::Path::new("")) {
                 Ok(maintenance) => {
                     health.next.extend(maintenance.need().map(|need| (command, need.into())))
                 }

@@ -16,7 +16,7 @@ mod reachable;
 mod rewrite;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -106,17 +106,23 @@ pub struct Maintenance {
     table: TableRef,
     verb: &'static str,
     need: Option<String>,
+    spill_directory: PathBuf,
     work: Work,
 }
 
 impl Maintenance {
     /// Checks the arguments and looks at the table, which it does not change. A rewrite is divided
-    /// for `parallelism` workers.
-    pub fn plan(table: &TableRef, operation: Operation, parallelism: usize) -> Result<Self> {
+    /// for `parallelism` workers. What does not fit into this process's memory goes to the folder.
+    pub fn plan(
+        table: &TableRef,
+        operation: Operation,
+        parallelism: usize,
+        spill_directory: &Path,
+    ) -> Result<Self> {
         let verb = operation.verb();
         let planned = consistently(table, |loaded| {
             let rewrite = |goal, arguments| {
-                let rewrite = Rewrite::plan(loaded, goal, arguments, parallelism)?;
+                let rewrite = Rewrite::plan(loaded, goal, arguments, parallelism, spill_directory)?;
                 Ok((rewrite.need(), Work::Rewrite(Box::new(rewrite))))
             };
             match &operation {
@@ -133,7 +139,7 @@ impl Maintenance {
             }
         });
         let (need, work) = naming(verb, table, planned)?;
-        Ok(Self { table: table.clone(), verb, need, work })
+        Ok(Self { table: table.clone(), verb, need, spill_directory: spill_directory.into(), work })
     }
 
     /// What there is to do, in a few words.
@@ -191,11 +197,11 @@ impl Maintenance {
     }
 
     /// Runs it all on this thread.
-    pub fn run(&mut self, spill_directory: &Path) -> Result<Report> {
+    pub fn run(&mut self) -> Result<Report> {
         loop {
             let mut results = Vec::new();
             for task in self.next_tasks()? {
-                results.push(run_task(&self.table, &task, spill_directory, &|_| {})?);
+                results.push(run_task(&self.table, &task, &self.spill_directory, &|_| {})?);
                 if crate::runtime::check_interrupt().is_err() {
                     break;
                 }

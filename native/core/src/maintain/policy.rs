@@ -58,13 +58,15 @@ impl Policy {
     pub fn run(&self, table: &TableRef, spill_directory: &Path) -> Result<()> {
         for operation in self.steps() {
             crate::runtime::check_interrupt()?;
-            let result = Maintenance::plan(table, operation, 1).and_then(|mut maintenance| {
-                if let Some(need) = maintenance.need().map(str::to_owned) {
-                    let report = maintenance.run(spill_directory)?;
-                    tracing::info!("{table}: {need}: {:?}", report.counts);
-                }
-                Ok(())
-            });
+            let result = Maintenance::plan(table, operation, 1, spill_directory).and_then(
+                |mut maintenance| {
+                    if let Some(need) = maintenance.need().map(str::to_owned) {
+                        let report = maintenance.run()?;
+                        tracing::info!("{table}: {need}: {:?}", report.counts);
+                    }
+                    Ok(())
+                },
+            );
             match result {
                 Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
                 Err(error) => tracing::warn!("{error}"),

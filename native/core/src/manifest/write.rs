@@ -148,8 +148,9 @@ impl<'a> ManifestWriter<'a> {
         let Some(open) = self.open.take() else {
             return Ok(());
         };
-        let path =
-            self.table.metadata_path(&format!("{}-m{}.avro", Uuid::new_v4(), self.written.len()));
+        // The path catalog lists the names that start as a UUID does at every commit.
+        let name = format!("m-{}-m{}.avro", Uuid::new_v4(), self.written.len());
+        let path = self.table.metadata_path(&name);
         let content = open.container.finish()?;
         let length = content.len() as i64;
         self.table.storage.write(&path, content)?;

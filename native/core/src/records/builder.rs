@@ -15,24 +15,14 @@ use super::rules::Rules;
 use super::scalar;
 use super::shape::{Column, Encoding, is_void};
 use crate::columns::{new_list, new_struct};
-use crate::error::bail;
+use crate::error::{bail, err};
 use crate::schema::position_of;
 use crate::value::decimal_max;
 use crate::{Error, Field, Kind, Result};
 
-/// What Debezium puts in place of a large value that PostgreSQL did not log.
-const UNAVAILABLE: &[u8] = b"__debezium_unavailable_value";
-/// The same in a list of UUIDs, and in an hstore as JSON. A list of numbers has its bytes.
-const ALSO_UNAVAILABLE: [&[u8]; 2] = [
-    b"b68a35a7-17ad-35b3-af2a-ae46edb4545a",
-    br#"{"__debezium_unavailable_value":"__debezium_unavailable_value"}"#,
-];
-
-fn unavailable<T>() -> Result<T> {
-    bail!(
-        InvalidData,
-        "the event lacks a large value that did not change; set the source table's REPLICA IDENTITY to FULL"
-    )
+fn uuid(text: &[u8]) -> Result<[u8; 16]> {
+    let parsed = uuid::Uuid::try_parse_ascii(text).map(uuid::Uuid::into_bytes);
+    parsed.map_err(|_| err!(InvalidData, "a value is not a UUID"))
 }
 
 /// Only the vectors that its kind needs are filled.
@@ -147,6 +137,10 @@ impl Builder {
                 self.bytes.extend(super::rules::hexadecimal(text)?);
                 self.numbers.push(self.bytes.len() as i64);
             }
+            Kind::Uuid => {
+                self.bytes.extend(uuid(text)?);
+                self.numbers.push(self.bytes.len() as i64);
+            }
             Kind::Struct | Kind::List | Kind::Map | Kind::Variant => {
                 if !self.append_present(Json::of(text)?)? {
                     bail!(InvalidData, "the value has a field that the column lacks");
@@ -254,21 +248,15 @@ impl Builder {
                 return Ok(true);
             }
             (Kind::String, _) if self.encoding == Encoding::VariableScale => {
-                self.push_bytes(scalar::variable_scale(value)?.as_bytes())?
+                self.push_bytes(scalar::variable_scale(value)?.as_bytes())
             }
-            (Kind::String, _) if self.rules.is_some() => {
-                self.push_bytes(value.text()?.as_bytes())?
-            }
-            (Kind::String, _) => self.push_bytes(value.string()?.as_bytes())?,
-            (Kind::Binary | Kind::Fixed, _) => self.push_bytes(&scalar::binary(value)?)?,
+            (Kind::String, _) if self.rules.is_some() => self.push_bytes(value.text()?.as_bytes()),
+            (Kind::String, _) => self.push_bytes(value.string()?.as_bytes()),
+            (Kind::Uuid, _) => self.push_bytes(&uuid(value.string()?.as_bytes())?),
+            (Kind::Binary | Kind::Fixed, _) => self.push_bytes(&scalar::binary(value)?),
             (Kind::Struct, fields) => return append_row(fields, &value.object()?, &|_| true),
             (Kind::List, [elements]) => {
-                let array = value.array()?;
-                let bytes = array.iter().map(|element| element.raw().parse().ok());
-                if bytes.eq(UNAVAILABLE.iter().copied().map(Some)) {
-                    return unavailable();
-                }
-                for element in array {
+                for element in value.array()? {
                     fits &= elements.append(element)?;
                 }
                 elements.len() as i64
@@ -276,7 +264,7 @@ impl Builder {
             // Kafka Connect writes a map as an object if its keys are strings, else as pairs.
             (Kind::Map, [keys, values]) if keys.kind == Kind::String => {
                 for (key, value) in value.object()?.0 {
-                    let end = keys.push_bytes(key.as_bytes())?;
+                    let end = keys.push_bytes(key.as_bytes());
                     keys.numbers.push(end);
                     keys.valid.push(true);
                     fits &= values.append(value)?;
@@ -298,12 +286,9 @@ impl Builder {
         Ok(fits)
     }
 
-    fn push_bytes(&mut self, bytes: &[u8]) -> Result<i64> {
-        if bytes == UNAVAILABLE || ALSO_UNAVAILABLE.contains(&bytes) {
-            return unavailable();
-        }
+    fn push_bytes(&mut self, bytes: &[u8]) -> i64 {
         self.bytes.extend_from_slice(bytes);
-        Ok(self.bytes.len() as i64)
+        self.bytes.len() as i64
     }
 
     pub(crate) fn truncate(&mut self, rows: usize) {

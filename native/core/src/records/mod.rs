@@ -5,10 +5,10 @@ mod json;
 pub(crate) mod moment;
 pub(crate) mod number;
 mod rules;
-mod scalar;
+pub(crate) mod scalar;
 pub(crate) mod shape;
 
 pub(crate) use builder::{Builder, append_row};
 pub(crate) use json::{Json, Members};
-pub(crate) use rules::{Rules, quote};
+pub(crate) use rules::{Rules, hexadecimal, quote};
 pub(crate) use shape::{Column, Encoding};

@@ -45,7 +45,7 @@ pub(crate) fn quote(text: &[u8]) -> String {
 }
 
 /// With or without `0x` or PostgreSQL's `\x`.
-pub(super) fn hexadecimal(text: &[u8]) -> Result<Vec<u8>> {
+pub(crate) fn hexadecimal(text: &[u8]) -> Result<Vec<u8>> {
     let digits = text.strip_prefix(b"0x").or(text.strip_prefix(b"\\x")).unwrap_or(text);
     let digit = |byte: Option<&u8>| char::from(*byte?).to_digit(16);
     let bytes =

@@ -63,7 +63,7 @@ fn parse_time(text: &str, kind: Kind) -> Option<i128> {
     Some(nanos(instant.timestamp(), instant.timestamp_subsec_nanos()))
 }
 
-fn unscaled(value: Json) -> Result<i128> {
+pub(crate) fn unscaled(value: Json) -> Result<i128> {
     match binary(value)? {
         bytes if (1..=16).contains(&bytes.len()) => Ok(from_big_endian(&bytes)),
         _ => value.is_not("a decimal of at most 38 digits"),

@@ -31,10 +31,7 @@ pub(crate) struct Column {
 impl Column {
     /// A column of the table. A number in a column of times counts `unit`, if that is known.
     pub(crate) fn of(field: &Field, unit: Option<i64>) -> Self {
-        let ty = match field.ty.kind {
-            Kind::Uuid => Kind::String.into(),
-            _ => Type { children: Vec::new(), ..field.ty.clone() },
-        };
+        let ty = Type { children: Vec::new(), ..field.ty.clone() };
         Self {
             field: Field::new(&field.name, ty, field.nullable),
             encoding: unit.map_or(Encoding::Plain, Encoding::Ticks),

@@ -74,8 +74,10 @@ pub(super) fn chosen<'a>(
         [(key, text)]
             if key == "snapshot-id"
                 || (key == "versionAsOf"
-                    && text.parse::<i64>().is_ok()
-                    && !table.refs.contains_key(text)) =>
+                    && text.parse().is_ok_and(|id| {
+                        table.metadata.snapshot_by_id(id).is_some()
+                            || !table.refs.contains_key(text)
+                    })) =>
         {
             Ok((named(table, options, key, "")?, true))
         }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use crate::catalog::NAME_MAPPING;
 use crate::error::bail;
 use crate::properties::{Properties, closest, suggestion};
-use crate::{Engine, RateLimit, Result};
+use crate::{Engine, RateLimit, Result, table_properties};
 
 const SHARED: &[&str] = &[
     "as-of-timestamp",
@@ -66,6 +67,11 @@ pub(crate) fn flink_read_options() -> impl Iterator<Item = &'static str> {
     SHARED.iter().chain(FLINK).copied()
 }
 
+/// Whether Spark's reads take an option.
+pub fn is_spark_read_option(key: &str) -> bool {
+    SHARED.iter().chain(SPARK).any(|name| name.eq_ignore_ascii_case(key))
+}
+
 #[cfg(test)]
 pub(crate) fn all_options() -> impl Iterator<Item = &'static str> {
     flink_read_options().chain(SPARK.iter().copied())
@@ -97,7 +103,9 @@ pub(super) fn parse(
     for (key, value) in options {
         let is_stored = || table.get(key) == Some(value) && closest(key, known()).is_none();
         let is_for_the_sink = || {
-            (key.contains('.') && !key.starts_with("rate-limit."))
+            ["write.", "commit.", "frazil.", "read.", "snapshot-property.", "flink-maintenance."]
+                .iter()
+                .any(|prefix| key.starts_with(prefix))
                 || key == "format-version"
                 || crate::write::flink_write_options().any(|name| name == key)
         };
@@ -105,7 +113,10 @@ pub(super) fn parse(
             Some("lookback") => parsed.set("split-lookback", value),
             Some("file-open-cost") => parsed.set("split-file-open-cost", value),
             Some(name) => parsed.set(name, value),
-            None if engine == Engine::Flink && (is_for_the_sink() || is_stored()) => {}
+            None if engine == Engine::Flink && (is_stored() || key == NAME_MAPPING) => {}
+            None if engine == Engine::Flink && is_for_the_sink() => {
+                table_properties::check(key, value)?
+            }
             None => bail!(InvalidArgument, "unknown option `{key}`{}", suggestion(key, known())),
         }
     }

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::output::{Output, Source, find, prune};
 use super::{history, options};
-use crate::catalog::Table;
+use crate::catalog::{NAME_MAPPING, Table};
 use crate::error::{bail, err};
 use crate::filter::Filter;
 use crate::properties::Properties;
@@ -156,8 +156,9 @@ impl ScanPlan {
         let takes_all = changelog || listing.is_some();
         let key_names =
             if request.keys.is_empty() { options.list("upsert-keys") } else { request.keys };
+        let mapping = request.options.get(NAME_MAPPING).map(String::as_str);
         let mapping =
-            properties.get("schema.name-mapping.default").map(serde_json::from_str).transpose();
+            mapping.or(properties.get(NAME_MAPPING)).map(serde_json::from_str).transpose();
         let all = schema.as_struct().fields();
         let sources = table
             .metadata
@@ -171,7 +172,7 @@ impl ScanPlan {
             engine: request.engine,
             snapshot_id: snapshot.map(|s| s.snapshot_id()),
             name_mapping: mapping
-                .map_err(|e| err!(Corrupt, "cannot read `schema.name-mapping.default`: {e}"))?,
+                .map_err(|e| err!(Corrupt, "cannot read `{NAME_MAPPING}`: {e}"))?,
             // Telling an update from a row that was only copied takes the whole row.
             fields: if takes_all { all.to_vec() } else { Vec::new() },
             sources: Vec::new(),

@@ -115,14 +115,42 @@ impl Planner {
         let (table, options) = (&self.table, &self.plan.options);
         let start = history::named(table, options, "start-snapshot-id", "start-tag")?;
         let end = history::named(table, options, "end-snapshot-id", "end-tag")?.or(head);
+        let from: Option<i64> = options.number("start-timestamp")?;
+        let to: Option<i64> = options.number("end-timestamp")?;
+        let given = |side: &str| {
+            let is_given = |key: &&str| key.starts_with(side) && options.get(key).is_some();
+            match Vec::from_iter(RANGE_OPTIONS.into_iter().filter(is_given))[..] {
+                [first, second, ..] => {
+                    bail!(InvalidArgument, "set only one of `{first}` and `{second}`")
+                }
+                ref one => Ok(one.first().copied()),
+            }
+        };
+        if let (Some(start_key), Some(end_key)) = (given("start")?, given("end")?) {
+            let time = |snapshot: Option<&SnapshotRef>| snapshot.map(|s| s.timestamp_ms());
+            let is_reversed = match (start, to, end) {
+                (Some(start), None, Some(end)) => start.sequence_number() > end.sequence_number(),
+                _ => from.or(time(start)).zip(to.or(time(end))).is_some_and(|(from, to)| from > to),
+            };
+            if is_reversed {
+                bail!(InvalidArgument, "`{start_key}` lies after `{end_key}`");
+            }
+        }
         let mut steps = history::after(table, start.map(|start| start.snapshot_id()), end)?;
-        let (from, to) = (options.number("start-timestamp")?, options.number("end-timestamp")?);
-        steps.truncate(
-            steps.partition_point(|step| to.is_none_or(|to: i64| step.timestamp_ms() <= to)),
-        );
-        let skipped =
-            steps.partition_point(|step| from.is_some_and(|from: i64| step.timestamp_ms() < from));
+        // The number of snapshots up to the last one at or before a time. Clocks may disagree.
+        let until = |steps: &[&SnapshotRef], time| {
+            steps.iter().rposition(|step| step.timestamp_ms() <= time).map_or(0, |at| at + 1)
+        };
+        steps.truncate(to.map_or(steps.len(), |to| until(&steps, to)));
+        let skipped = from.map_or(0, |from| until(&steps, from));
         let start = steps.drain(..skipped).next_back().or(start);
+        let follows_expired = steps.first().is_some_and(|s| s.parent_snapshot_id().is_some());
+        if self.plan.changelog && from.is_some() && start.is_none() && follows_expired {
+            bail!(
+                InvalidArgument,
+                "what changed since `start-timestamp` cannot be told, because the snapshot of that time has expired"
+            );
+        }
         Ok((start, steps))
     }
 

@@ -7,6 +7,7 @@ use super::{Planned, Planner, Sizing, changes, history};
 use crate::error::{bail, err};
 use crate::filter::Filter;
 use crate::manifest::summary_count;
+use crate::schema::with_successors;
 use crate::{Engine, Result};
 
 /// The position after all of a snapshot, where a stream never stops inside one.
@@ -36,7 +37,16 @@ pub struct Limits {
     pub until: Option<i64>,
 }
 
-#[derive(Clone, Copy)]
+/// The options that say where a stream starts.
+const STARTS: [&str; 5] = [
+    "starting-strategy",
+    "start-snapshot-id",
+    "start-tag",
+    "start-snapshot-timestamp",
+    "stream-from-timestamp",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Strategy {
     ScanThenIncremental,
     Latest,
@@ -56,6 +66,21 @@ impl Offset {
 
 impl Planner {
     fn head(&self) -> Result<Option<&SnapshotRef>> {
+        let is_set = |key: &&str| self.plan.options.get(key).is_some();
+        if let Some(key) = ["end-snapshot-id", "end-tag", "end-timestamp"].into_iter().find(is_set)
+        {
+            bail!(InvalidArgument, "a stream has no end, so it cannot have `{key}`");
+        }
+        if is_set(&"start-timestamp") {
+            let instead = match self.plan.engine {
+                Engine::Flink => "start-snapshot-timestamp",
+                Engine::Spark => "stream-from-timestamp",
+            };
+            bail!(
+                InvalidArgument,
+                "`start-timestamp` is for batch reads; a stream has `{instead}`"
+            );
+        }
         match history::chosen(&self.table, &self.plan.options)? {
             (_, true) => bail!(
                 InvalidArgument,
@@ -93,10 +118,19 @@ impl Planner {
         let implied = match self.plan.engine {
             _ if named.is_some() => Strategy::SnapshotId,
             _ if time.is_some() => Strategy::Timestamp,
+            // Changes mean nothing without the rows that they change.
+            Engine::Flink if self.plan.changelog => Strategy::ScanThenIncremental,
             Engine::Flink => Strategy::Latest,
             Engine::Spark => Strategy::Earliest,
         };
         let strategy = options.choice("starting-strategy", &strategies)?.unwrap_or(implied);
+        if (named.is_some() && strategy != Strategy::SnapshotId)
+            || (time.is_some() && strategy != Strategy::Timestamp)
+        {
+            let given = STARTS.into_iter().filter(|key| options.get(key).is_some());
+            let given = Vec::from_iter(given).join("` and `");
+            bail!(InvalidArgument, "`{given}` name different starts; set only one");
+        }
         let needs = |option| err!(InvalidArgument, "this `starting-strategy` needs `{option}`");
         let first = match strategy {
             Strategy::ScanThenIncremental | Strategy::Latest | Strategy::LatestExclusive => head,
@@ -240,6 +274,27 @@ impl Planner {
         self.naming(self.plan_between(start, end, sizing))
     }
 
+    /// A column that was dropped and added again would read as null under the id that the plan has.
+    fn check_columns(&self, snapshot: &SnapshotRef) -> Result<()> {
+        let is_newer = |id: &i32| *id > self.plan.schema.schema_id();
+        let Some(schema) = snapshot
+            .schema_id()
+            .filter(is_newer)
+            .and_then(|id| self.table.metadata.schema_by_id(id))
+        else {
+            return Ok(());
+        };
+        let mut replaced = Vec::new();
+        with_successors(&self.plan.fields, schema.as_struct().fields(), &mut replaced);
+        match replaced.first().and_then(|id| self.plan.schema.name_by_field_id(*id)) {
+            Some(name) => bail!(
+                InvalidArgument,
+                "the column `{name}` was dropped and added again since the stream was planned; submit the job again"
+            ),
+            None => Ok(()),
+        }
+    }
+
     fn plan_between(&self, start: Offset, end: Offset, sizing: Sizing) -> Result<Planned> {
         if start == end || end.snapshot_id == -1 {
             return Ok(Planned::default());
@@ -249,6 +304,7 @@ impl Planner {
             start,
             Some(history::by_id(table, end.snapshot_id, "the stream's offset")?),
         )?;
+        remaining.iter().try_for_each(|(snapshot, _)| self.check_columns(snapshot))?;
         let whole = remaining
             .first()
             .filter(|(_, from)| from.scan_all_files)

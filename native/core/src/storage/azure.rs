@@ -45,6 +45,14 @@ pub(super) fn open(settings: &Settings) -> Result<Store> {
         let name = format!("fs.azure.{name}");
         of_account(settings.hadoop, &name, host).or(settings.hadoop.get(&name))
     };
+    let refuse = |names: &[&str]| match names
+        .iter()
+        .find(|name| abfs(name).is_some_and(|value| !value.is_empty()))
+    {
+        Some(name) => bail!(Unsupported, "Hadoop's `fs.azure.{name}` is not supported"),
+        None => Ok(()),
+    };
+    refuse(&["encryption.encoded.client-provided-key", "encryption.context.provider.type"])?;
     let given = match credential(properties, host)? {
         None => {
             abfs("sas.fixed.token").map(sas).or(abfs("account.key").map(shared_key)).transpose()?
@@ -69,6 +77,8 @@ pub(super) fn open(settings: &Settings) -> Result<Store> {
             bail!(Unsupported, "`adls.token-credential-provider` is not supported")
         }
         (None, [id, ..]) => {
+            // The machine's own identity must not stand in for one that a Java class would give.
+            refuse(&["sas.token.provider.type"])?;
             let builder =
                 id.iter().fold(MicrosoftAzureBuilder::from_env(), |b, id| b.with_client_id(*id));
             let builder =

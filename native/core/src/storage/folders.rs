@@ -64,6 +64,27 @@ impl Storage {
         Ok(names.map(Into::into).collect())
     }
 
+    /// The names in a folder that sort before `end`. Object stores list in order, so they are not
+    /// asked for the later ones.
+    pub(crate) fn list_before(&self, folder: &str, end: &str) -> Result<Vec<String>> {
+        let (store, path) = self.resolve(folder)?;
+        if store.service == Service::Local {
+            // The local store would look at each file, which takes ten times as long as listing it.
+            let names = std::fs::read_dir(format!("/{path}")).and_then(|entries| {
+                let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into()));
+                names.collect::<std::io::Result<Vec<String>>>()
+            });
+            let names = names.map_err(failed("list", folder))?;
+            return Ok(names.into_iter().filter(|name| name.as_str() < end).collect());
+        }
+        let end = path.clone().join(end);
+        let listing = (store.objects.list(Some(&path)))
+            .try_take_while(|object| std::future::ready(Ok(object.location < end)));
+        let objects: Vec<_> =
+            (self.runtime.wait(listing.try_collect())?).map_err(store.failed("list", folder))?;
+        Ok(names_in(&path, &objects).map(Into::into).collect())
+    }
+
     pub(crate) fn folder_exists(&self, folder: &str) -> Result<bool> {
         let (store, path) = self.resolve(folder)?;
         match (store.service, &store.hdfs) {
@@ -86,7 +107,7 @@ impl Storage {
             (Service::Local, _) => std::fs::create_dir_all(path).map_err(failed("create", folder)),
             (_, Some(hdfs)) => self
                 .runtime
-                .wait(hdfs.mkdirs(&path, 0o755, true))?
+                .wait(hdfs.mkdirs(&path, 0o777 & !store.umask, true))?
                 .map_err(failed("create", folder)),
             _ => self.write(&join(folder, MARKER), Vec::new()),
         }

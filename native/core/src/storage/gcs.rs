@@ -15,6 +15,12 @@ const REFUSED: [&str; 4] = [
     "gcs.impersonate.service-account",
     "gcs.user-project",
 ];
+/// How the same settings of Hadoop's connector start.
+const REFUSED_OF_HADOOP: [&str; 3] = [
+    "fs.gs.encryption.key",
+    "fs.gs.auth.impersonation.service.account",
+    "fs.gs.auth.access.token.provider",
+];
 const KEY_FILES: [&str; 2] =
     ["fs.gs.auth.service.account.json.keyfile", "google.cloud.auth.service.account.json.keyfile"];
 
@@ -26,6 +32,11 @@ pub(super) fn open(settings: &Settings) -> Result<Store> {
     let properties = &settings.properties;
     if let Some(key) = REFUSED.iter().find(|key| properties.get(key).is_some()) {
         bail!(Unsupported, "`{key}` is not supported");
+    }
+    let is_refused = |key: &str| REFUSED_OF_HADOOP.iter().any(|start| key.starts_with(start));
+    let mut hadoop = settings.hadoop.iter().filter(|(_, value)| !value.is_empty());
+    if let Some((key, _)) = hadoop.find(|(key, _)| is_refused(key)) {
+        bail!(Unsupported, "Hadoop's `{key}` is not supported");
     }
     let key_file = KEY_FILES.iter().find_map(|key| settings.hadoop.get(key));
     let mut builder = match (settings.vended(token)?.or(token(properties)?.map(fixed)), key_file) {

@@ -1,16 +1,17 @@
 //! Hadoop's settings, gathered without Hadoop.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::error::err;
+use crate::error::{bail, err};
 use crate::properties::Properties;
 use crate::{Result, host};
 
 const FILES: [&str; 2] = ["core-site.xml", "hdfs-site.xml"];
 /// Hadoop gives up on `${...}` at the same depth.
 const MAX_EXPANSIONS: usize = 20;
+const MAX_INCLUDES: usize = 8;
 
 /// The site files on the classpath; over them those in `HADOOP_CONF_DIR` and `hadoop-conf-dir`; and
 /// over those the properties `hadoop.<key>`, and `fs.*` and `dfs.*` as they are.
@@ -20,7 +21,7 @@ pub(super) fn settings(properties: &Properties) -> Result<Properties> {
         if let Some(Some(xml)) =
             host::ask::<Option<String>>(&json!({"op": "resource", "name": name}))?
         {
-            add(&mut settings, name, &xml)?;
+            add(&mut settings, Path::new(name), &xml, 0)?;
         }
     }
     let folders = [
@@ -29,14 +30,7 @@ pub(super) fn settings(properties: &Properties) -> Result<Properties> {
         properties.get("hadoop-conf-dir").map(PathBuf::from),
     ];
     for file in folders.iter().flatten().flat_map(|folder| FILES.map(|name| folder.join(name))) {
-        match std::fs::read(&file) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
-            read => {
-                let name = file.display().to_string();
-                let xml = read.map_err(|e| err!(InvalidArgument, "cannot read {name}: {e}"))?;
-                add(&mut settings, &name, &String::from_utf8_lossy(&xml))?;
-            }
-        }
+        add_file(&mut settings, &file, 0)?;
     }
     let mut expanded: Properties =
         settings.iter().map(|(key, value)| (key, expand(value, &settings))).collect();
@@ -45,11 +39,37 @@ pub(super) fn settings(properties: &Properties) -> Result<Properties> {
     Ok(expanded)
 }
 
-fn add(settings: &mut Properties, name: &str, xml: &str) -> Result<()> {
-    let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
+/// A file that is missing adds nothing.
+fn add_file(settings: &mut Properties, file: &Path, depth: usize) -> Result<()> {
+    match std::fs::read(file) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+        Err(error) => bail!(InvalidArgument, "cannot read {}: {error}", file.display()),
+        Ok(xml) => add(settings, file, &String::from_utf8_lossy(&xml), depth),
+    }
+}
+
+/// `depth` counts the files that include this one.
+fn add(settings: &mut Properties, file: &Path, xml: &str, depth: usize) -> Result<()> {
+    let (name, options) =
+        (file.display(), roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() });
+    if depth > MAX_INCLUDES {
+        bail!(InvalidArgument, "Hadoop's {name} includes itself");
+    }
     let document = roxmltree::Document::parse_with_options(xml, options)
         .map_err(|e| err!(InvalidArgument, "cannot read Hadoop's {name}: {e}"))?;
-    for property in document.descendants().filter(|node| node.has_tag_name("property")) {
+    for property in document.descendants() {
+        if let Some(href) = property.attribute("href").filter(|_| property.has_tag_name("include"))
+        {
+            let on_classpath = json!({"op": "resource", "name": href});
+            let included = file.with_file_name("").join(href.trim_start_matches("file:"));
+            match host::ask::<Option<String>>(&on_classpath)?.flatten() {
+                Some(xml) => add(settings, Path::new(href), &xml, depth + 1)?,
+                None => add_file(settings, &included, depth + 1)?,
+            }
+        }
+        if !property.has_tag_name("property") {
+            continue;
+        }
         let part = |tag: &str| {
             let child = property.children().find(|child| child.has_tag_name(tag));
             child.and_then(|child| child.text()).or(property.attribute(tag)).map(str::trim)
@@ -88,8 +108,12 @@ mod tests {
             <property><name> host </name><value>${env.FRAZIL_UNSET:-node}</value></property>
             <property name='fs.defaultFS' value='hdfs://${host}:8020'/>
             <property><name>fs.s3a.endpoint</name><value>old</value></property>
+            <xi:include xmlns:xi='http://www.w3.org/2001/XInclude' href='keys.xml'/>
             <property><name>loop</name><value>${loop}</value></property></configuration>";
         std::fs::write(folder.path().join("core-site.xml"), xml)
+            .map_err(|e| err!(Internal, "{e}"))?;
+        let included = "<configuration><property name='key' value='included'/></configuration>";
+        std::fs::write(folder.path().join("keys.xml"), included)
             .map_err(|e| err!(Internal, "{e}"))?;
         let settings = settings(&Properties::from_iter([
             ("hadoop-conf-dir", &*folder.path().to_string_lossy()),
@@ -98,6 +122,7 @@ mod tests {
         assert_eq!(settings.get("fs.defaultFS"), Some("hdfs://node:8020"));
         assert_eq!(settings.get("fs.s3a.endpoint"), Some("new"));
         assert_eq!(settings.get("loop"), Some("${loop}"));
+        assert_eq!(settings.get("key"), Some("included"));
         Ok(())
     }
 }

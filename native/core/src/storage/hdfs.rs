@@ -7,15 +7,22 @@ use hdfs_native::ClientBuilder;
 use hdfs_native_object_store::HdfsObjectStore;
 
 use super::location::Service;
-use super::store::{Settings, Store, misconfigured};
+use super::store::{Settings, Store, USUAL_UMASK, misconfigured};
 use crate::Result;
-use crate::error::bail;
+use crate::error::{bail, err};
 
 const FIRST_CONTACT: Duration = Duration::from_secs(10);
+const UMASK: &str = "fs.permissions.umask-mode";
 const ADDRESS: &str = "the location's host, and `dfs.ha.namenodes.*` for a name service";
 
 pub(super) fn open(settings: &Settings) -> Result<Store> {
     let location = settings.location;
+    let umask = match settings.hadoop.get(UMASK) {
+        None => USUAL_UMASK,
+        Some(text) => u32::from_str_radix(text, 8).map_err(|_| {
+            err!(InvalidArgument, "`{UMASK}` must be octal, such as 027, not '{text}'")
+        })?,
+    };
     let mut builder = ClientBuilder::new()
         .with_url(format!("{}://{}", location.scheme, location.authority))
         .with_config(settings.hadoop.iter())
@@ -33,6 +40,7 @@ pub(super) fn open(settings: &Settings) -> Result<Store> {
     Ok(Store {
         credentials: "the ticket cache (KRB5CCNAME), HADOOP_TOKEN_FILE_LOCATION or HADOOP_USER_NAME",
         address: ADDRESS,
+        umask,
         hdfs: Some(client.clone()),
         ..Store::new(HdfsObjectStore::new(client), Service::Hdfs)
     })

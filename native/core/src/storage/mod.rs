@@ -96,6 +96,10 @@ impl Storage {
         self.resolve(location).is_ok_and(|(store, _)| store.service != Service::Local)
     }
 
+    pub(crate) fn is_hdfs(&self, location: &str) -> bool {
+        self.resolve(location).is_ok_and(|(store, _)| store.hdfs.is_some())
+    }
+
     /// Fails if the host, the bucket or the credentials of a folder are wrong. Missing credentials
     /// or rights pass: the machine that plans a job need not have those of its tasks.
     pub(crate) fn probe(&self, folder: &str) -> Result<()> {
@@ -141,9 +145,10 @@ impl Storage {
         let (store, path) = self.resolve(location)?;
         crate::fail::step();
         let creates = mode == PutMode::Create;
+        self.runtime.wait(store.prepare_folder(&path, location))??;
         let put = store.objects.put_opts(&path, content.into(), store.put_options(mode));
         match self.runtime.wait(put)? {
-            Ok(_) => Ok(true),
+            Ok(_) => self.runtime.wait(store.apply_umask(&path, location))?.map(|()| true),
             Err(object_store::Error::AlreadyExists { .. }) if creates => Ok(false),
             Err(error) => Err(store.failed("write", location)(error)),
         }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::store::Settings;
+use crate::error::bail;
 use crate::properties::Properties;
 use crate::{Result, host};
 
@@ -35,13 +36,20 @@ pub(super) fn with_s3a(settings: &Settings, bucket: &str) -> Result<Properties> 
     let endpoint = s3a.get("endpoint").filter(|host| *host != "s3.amazonaws.com");
     let endpoint =
         endpoint.map(|e| if e.contains("://") { e.into() } else { format!("{scheme}://{e}") });
-    let either = |new, old| s3a.get(new).or(s3a.get(old));
+    // A bucket's setting wins over the general one, under whichever name.
+    let of_bucket = |name| settings.hadoop.get(&format!("{own}{name}")).filter(|v| !v.is_empty());
+    let either = |new, old| of_bucket(new).or(of_bucket(old)).or(s3a.get(new)).or(s3a.get(old));
     let algorithm = either("encryption.algorithm", "server-side-encryption-algorithm");
     let kinds =
         [("AES256", "s3"), ("SSE-KMS", "kms"), ("DSSE-KMS", "dsse-kms"), ("SSE-C", "custom")];
     let name = "fs.s3a.encryption.algorithm";
     let kind = Properties::from_iter(algorithm.map(|value| (name, value))).choice(name, &kinds)?;
     let assumes = s3a.get("aws.credentials.provider").is_some_and(|p| p.contains("AssumedRole"));
+    for (name, counts) in [("assumed.role.policy", assumes), ("encryption.context", true)] {
+        if counts && s3a.get(name).is_some() {
+            bail!(Unsupported, "Hadoop's `fs.s3a.{name}` is not supported");
+        }
+    }
     // The settings of a group belong together, and its first says whether Iceberg's are set.
     let groups: [&[(&str, Option<&str>)]; 8] = [
         &[

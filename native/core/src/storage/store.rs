@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use object_store::path::Path;
 use object_store::{
     BackoffConfig, CredentialProvider, ObjectStore, PutMode, PutMultipartOptions, PutOptions,
     RetryConfig, StaticCredentialProvider,
@@ -16,6 +17,9 @@ use crate::properties::Properties;
 use crate::runtime::Runtime;
 use crate::{Error, Result};
 
+/// Hadoop's default, and what the HDFS client always applies.
+pub(super) const USUAL_UMASK: u32 = 0o022;
+
 pub(super) struct Store {
     pub(super) objects: Arc<dyn ObjectStore>,
     pub(super) service: Service,
@@ -24,6 +28,8 @@ pub(super) struct Store {
     pub(super) may_delete: bool,
     /// For HDFS's folders.
     pub(super) hdfs: Option<hdfs_native::Client>,
+    /// The permissions that new files and folders on HDFS go without.
+    pub(super) umask: u32,
     /// What to check when it refuses the credentials, and when it does not answer.
     pub(super) credentials: &'static str,
     pub(super) address: &'static str,
@@ -148,6 +154,7 @@ impl Store {
             put: PutOptions::default(),
             may_delete: true,
             hdfs: None,
+            umask: USUAL_UMASK,
             credentials: "",
             address: "",
         }
@@ -155,6 +162,26 @@ impl Store {
 
     pub(super) fn put_options(&self, mode: PutMode) -> PutOptions {
         PutOptions { mode, ..self.put.clone() }
+    }
+
+    /// Gives a file that was just written the permissions that the user's umask allows.
+    pub(super) async fn apply_umask(&self, path: &Path, location: &str) -> Result<()> {
+        let Some(hdfs) = self.hdfs.as_ref().filter(|_| self.umask != USUAL_UMASK) else {
+            return Ok(());
+        };
+        let set = hdfs.set_permission(&format!("/{path}"), 0o666 & !self.umask).await;
+        set.map_err(|e| err!(Storage, "cannot set the permissions of {location}: {}", describe(&e)))
+    }
+
+    /// Creates the folder of a new file, where the user's umask gives it other permissions than the
+    /// write itself would.
+    pub(super) async fn prepare_folder(&self, path: &Path, location: &str) -> Result<()> {
+        let Some(hdfs) = self.hdfs.as_ref().filter(|_| self.umask != USUAL_UMASK) else {
+            return Ok(());
+        };
+        let folder = format!("/{}", path.as_ref().rsplit_once('/').unwrap_or_default().0);
+        let made = hdfs.mkdirs(&folder, 0o777 & !self.umask, true).await;
+        made.map_err(|e| err!(Storage, "cannot create the folder of {location}: {}", describe(&e)))
     }
 
     pub(super) fn multipart_options(&self) -> PutMultipartOptions {

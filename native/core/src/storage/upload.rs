@@ -109,6 +109,7 @@ impl Upload {
         let multipart = match &mut self.multipart {
             Some(multipart) => multipart,
             none => {
+                runtime.wait(store.prepare_folder(&path, &location))??;
                 let start = store.objects.put_multipart_opts(&path, store.multipart_options());
                 none.insert(runtime.wait(start)?.map_err(store.failed("write", &location))?)
             }
@@ -135,14 +136,17 @@ impl Upload {
             let Some(mut multipart) = multipart else {
                 let Target { store, path, location } = &target;
                 let options = store.put_options(PutMode::Overwrite);
+                store.prepare_folder(path, location).await?;
                 let put = store.objects.put_opts(path, last.into(), options).await;
-                return put.map(drop).map_err(store.failed("write", location));
+                put.map_err(store.failed("write", location))?;
+                return store.apply_umask(path, location).await;
             };
             let completed = target.complete(multipart.as_mut(), &mut earlier, last).await;
             if completed.is_err() {
                 target.abort(multipart, earlier).await;
             }
-            completed
+            completed?;
+            target.store.apply_umask(&target.path, &target.location).await
         });
         Ok(Storing { task, bytes })
     }

@@ -9,7 +9,7 @@ use arrow_select::concat::concat;
 use super::conform::conform;
 use super::mapping::Mapping;
 use super::{Engine, WritePlan};
-use crate::columns::{row_count, take};
+use crate::columns::{row_count, same, take};
 use crate::error::{bail, err};
 use crate::properties::suggestion;
 use crate::schema::position_of;
@@ -21,7 +21,7 @@ use crate::{Field, Kind, Result};
 pub enum RowKind {
     /// A new row.
     Insert = 0,
-    /// The old values of an updated row.
+    /// The old values of an updated row. It deletes its key, which the new values may add again.
     UpdateBefore = 1,
     /// The new values of an updated row.
     UpdateAfter = 2,
@@ -44,9 +44,18 @@ const CHANGE_TYPES: [(&str, RowKind); 8] = [
 /// What a row does to its key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
-    Write,
+    /// Adds its row beside any that the key has.
+    Add,
+    /// Takes the place of the key's rows.
+    Replace,
     Delete,
     Ignore,
+}
+
+impl Action {
+    pub(super) fn writes(self) -> bool {
+        matches!(self, Self::Add | Self::Replace)
+    }
 }
 
 /// Checked rows in storage form.
@@ -57,6 +66,7 @@ pub(super) struct Changes {
     pub(super) keys: Vec<ArrayRef>,
     /// The `upsert-order-by` columns.
     pub(super) order: Vec<ArrayRef>,
+    pub(super) kinds: Vec<RowKind>,
     pub(super) actions: Vec<Action>,
 }
 
@@ -67,6 +77,7 @@ impl Changes {
             data: take(&self.data, rows.into())?,
             keys: take(&self.keys, rows.into())?,
             order: take(&self.order, rows.into())?,
+            kinds: rows.iter().map(|row| self.kinds[*row as usize]).collect(),
             actions: rows.iter().map(|row| self.actions[*row as usize]).collect(),
         })
     }
@@ -79,8 +90,21 @@ impl Changes {
             data: join(&self.data, &next.data)?,
             keys: join(&self.keys, &next.keys)?,
             order: join(&self.order, &next.order)?,
+            kinds: [&self.kinds[..], &next.kinds].concat(),
             actions: [&self.actions[..], &next.actions].concat(),
         })
+    }
+
+    /// Ignores each `UPDATE_BEFORE` whose key the next row replaces anyway.
+    pub(super) fn skip_replaced_retractions(&mut self) {
+        for row in 1..self.kinds.len() {
+            if self.kinds[row - 1] == RowKind::UpdateBefore
+                && self.actions[row] == Action::Replace
+                && self.keys.iter().all(|column| same(column, row - 1, row))
+            {
+                self.actions[row - 1] = Action::Ignore;
+            }
+        }
     }
 
     /// The rows whose action is one of `wanted`.
@@ -175,16 +199,15 @@ impl Intake {
     /// Reads the plan's input columns, which a column of [`RowKind`]s may follow.
     pub(super) fn read(&self, input: &[ArrayRef]) -> Result<Changes> {
         let rows = row_count(input);
-        let actions = self.actions(input)?;
-        let only = |wanted: fn(Action) -> bool| {
-            let all = actions.iter().all(|action| wanted(*action));
-            (!all).then(|| actions.iter().map(|action| wanted(*action)).collect::<NullBuffer>())
-        };
-        let (written, heeded) = (only(|a| a == Action::Write), only(|a| a != Action::Ignore));
+        let kinds = self.kinds(input)?;
+        let actions: Vec<_> = kinds.iter().map(|kind| self.action(*kind)).collect();
+        let writes = || actions.iter().map(|action| action.writes());
+        let written = (!writes().all(|writes| writes)).then(|| writes().collect::<NullBuffer>());
         Ok(Changes {
-            keys: conform(&self.keys, input, rows, heeded.as_ref())?,
-            order: conform(&self.order, input, rows, heeded.as_ref())?,
+            keys: conform(&self.keys, input, rows, None)?,
+            order: conform(&self.order, input, rows, None)?,
             data: conform(&self.data, input, rows, written.as_ref())?,
+            kinds,
             actions,
         })
     }
@@ -193,14 +216,15 @@ impl Intake {
     pub(super) fn reads(&self, input: &[ArrayRef], row: usize, column: &str) -> bool {
         let column = format!("{}.", column.to_lowercase());
         let holds = |top: &Mapping| column.starts_with(&format!("{}.", top.name.to_lowercase()));
-        match self.actions(&super::screen::slice(input, row..row + 1)).as_deref() {
-            Ok([Action::Ignore]) => false,
-            Ok([Action::Delete]) => self.keys.iter().chain(&self.order).any(holds),
+        match self.kinds(&super::screen::slice(input, row..row + 1)).as_deref() {
+            Ok([kind]) if !self.action(*kind).writes() => {
+                self.keys.iter().chain(&self.order).any(holds)
+            }
             _ => true,
         }
     }
 
-    fn actions(&self, input: &[ArrayRef]) -> Result<Vec<Action>> {
+    fn kinds(&self, input: &[ArrayRef]) -> Result<Vec<RowKind>> {
         let rows = row_count(input);
         let kinds = match input.get(self.columns..) {
             Some([]) => &[][..],
@@ -225,7 +249,7 @@ impl Intake {
             let types = column.as_binary::<i32>();
             return (0..rows)
                 .map(|row| {
-                    self.action(
+                    self.allowed(
                         change_type(types.value(row), &mapping.name)
                             .map_err(|e| e.of_column(&mapping.name))?,
                     )
@@ -233,31 +257,34 @@ impl Intake {
                 .collect();
         }
         if kinds.iter().fold(0, |any, kind| any | kind) == 0 {
-            return Ok(vec![Action::Write; rows]);
+            return Ok(vec![RowKind::Insert; rows]);
         }
         kinds.iter().map(|kind| self.numbered((*kind).into())).collect()
     }
 
-    fn numbered(&self, kind: i32) -> Result<Action> {
+    fn numbered(&self, kind: i32) -> Result<RowKind> {
         let all = [RowKind::Insert, RowKind::UpdateBefore, RowKind::UpdateAfter, RowKind::Delete];
-        self.action(
+        self.allowed(
             *all.get(kind as usize).ok_or_else(|| err!(InvalidData, "{kind} is not a row kind"))?,
         )
     }
 
-    fn action(&self, kind: RowKind) -> Result<Action> {
-        Ok(match kind {
-            RowKind::Insert => Action::Write,
-            _ if self.keys.is_empty() => {
-                bail!(
-                    InvalidData,
-                    "a row of kind {kind:?} needs a key; give the table a primary key or name equality columns"
-                )
-            }
-            RowKind::UpdateAfter => Action::Write,
-            RowKind::UpdateBefore if self.upsert => Action::Ignore,
+    fn allowed(&self, kind: RowKind) -> Result<RowKind> {
+        if kind != RowKind::Insert && self.keys.is_empty() {
+            bail!(
+                InvalidData,
+                "a row of kind {kind:?} needs a key; give the table a primary key or name equality columns"
+            );
+        }
+        Ok(kind)
+    }
+
+    fn action(&self, kind: RowKind) -> Action {
+        match kind {
+            RowKind::Insert if !self.upsert => Action::Add,
+            RowKind::Insert | RowKind::UpdateAfter => Action::Replace,
             RowKind::UpdateBefore | RowKind::Delete => Action::Delete,
-        })
+        }
     }
 }
 

@@ -30,6 +30,12 @@ pub struct Target {
     pub keys: Vec<String>,
     /// The partition fields as SQL spells them, should the table have to be created.
     pub partitioning: Vec<String>,
+    /// Whether the records are a database's change events, whose inserts may be repeated.
+    #[serde(skip)]
+    pub is_mirror: bool,
+    /// The one database that such events may be of, if the table's name does not tell it.
+    #[serde(skip)]
+    pub database: Option<String>,
 }
 
 /// The options of a write to any tables of a catalog. Each table is planned when it is first met.

@@ -8,7 +8,7 @@ use super::fanout::{Context, Fanout};
 use super::files::{FileKind, Files};
 use super::{Engine, WritePlan};
 use crate::columns::descend_all;
-use crate::index::{Index, Parking, Resolution};
+use crate::index::{Index, KeyChange, Parking, Resolution};
 use crate::manifest::{Content, ContentFile};
 use crate::schema::{positions, project};
 use crate::{Result, TableRef};
@@ -20,8 +20,10 @@ pub(super) struct Indexed {
     /// It is there until the writer is dropped.
     pub(super) index: Option<Index>,
     parking: Option<Arc<Parking>>,
-    /// The deleted keys, should the committer have to look for them. The others are in the data.
+    /// The deleted keys, should the committer have to look for them. With upsert on it takes the
+    /// replaced ones from the data, and otherwise they are here too.
     pub(super) deleted: Fanout,
+    upsert: bool,
 }
 
 impl Indexed {
@@ -42,6 +44,7 @@ impl Indexed {
             paths: positions(&project(plan.schema.as_struct().fields(), &plan.keys), &plan.keys),
             index: Some(index),
             parking,
+            upsert: plan.upsert,
             deleted: Fanout::new(key_files, plan.budget()? / 32, files, spill_directory.into()),
         })
     }
@@ -55,12 +58,16 @@ impl Indexed {
         context: &mut Context,
     ) -> Result<()> {
         let mut partitions = partitions.iter().copied();
-        let is_written = |row: &u32| changes.actions[*row as usize] == Action::Write;
-        let each = heeded.iter().map(|row| is_written(row).then(|| partitions.next()).flatten());
+        let each = heeded.iter().map(|row| match changes.actions[*row as usize] {
+            Action::Add => KeyChange::Insert(partitions.next().unwrap_or_default()),
+            Action::Replace => KeyChange::Replace(partitions.next().unwrap_or_default()),
+            Action::Delete | Action::Ignore => KeyChange::Delete,
+        });
         if let Some(index) = &mut self.index {
             index.record(&descend_all(&changes.keys, &self.paths)?, heeded, each)?;
         }
-        let deletes = changes.rows(|action| action == Action::Delete);
+        let deletes = changes
+            .rows(|action| action == Action::Delete || (action == Action::Replace && !self.upsert));
         self.deleted.write(&changes.keys, &deletes, &vec![0; deletes.len()], context)
     }
 

@@ -1,9 +1,10 @@
-//! Remembers where each key's row is, so that a later change can delete it by position.
+//! Remembers where each key's rows are, so that a later change can delete them by position.
 
 use roaring::RoaringTreemap;
 
 use super::changes::Action;
 use crate::intern::Interner;
+use crate::key_rows::{KeyRows, RowPlace};
 use crate::manifest::ContentFile;
 use crate::packed::Packed;
 
@@ -14,7 +15,9 @@ struct Place {
     ordinal: u32,
 }
 
-const DELETED: Place = Place { partition: u32::MAX, ordinal: 0 };
+impl RowPlace for Place {
+    const NOWHERE: Self = Self { partition: u32::MAX, ordinal: 0 };
+}
 
 /// One bit for each row of a partition, set if the row has been replaced or deleted.
 #[derive(Default)]
@@ -27,8 +30,7 @@ struct Rows {
 #[derive(Default)]
 pub(super) struct KeyMap {
     numbers: Interner,
-    /// By key number.
-    places: Vec<Place>,
+    places: KeyRows<Place>,
     /// By partition number.
     partitions: Vec<Rows>,
     rows: usize,
@@ -40,41 +42,37 @@ impl KeyMap {
     }
 
     fn own_memory(&self) -> usize {
-        self.places.capacity() * size_of::<Place>()
-            + self.partitions.capacity() * size_of::<Rows>()
-            + self.rows / 4
+        self.places.memory() + self.partitions.capacity() * size_of::<Rows>() + self.rows / 4
     }
 
     /// Whether the map stays within `limit` while it takes the keys of `batch`.
     pub(super) fn has_room(&self, batch: &Packed, limit: usize) -> bool {
         let count = batch.len();
-        let grows = self.places.len() + count > self.places.capacity();
+        let grows = self.places.grows_with(count);
         let peak = self.numbers.memory_with(count, batch.data().len())
             + self.own_memory() * (1 + usize::from(grows));
         self.rows == 0 || (peak <= limit && self.rows + count < u32::MAX as usize)
     }
 
     /// Applies changes in order: each has its key in `batch`, an action and a partition. Calls
-    /// `first_seen` with the index of each whose key is new, and so may be in an earlier commit.
+    /// `delete_stored` with the index of the first that must delete its key from earlier commits.
     pub(super) fn apply(
         &mut self,
         batch: &Packed,
         changes: impl Iterator<Item = (Action, u32)>,
-        mut first_seen: impl FnMut(usize),
+        mut delete_stored: impl FnMut(usize),
     ) {
         for (index, (range, (action, partition))) in batch.ranges().zip(changes).enumerate() {
-            let place = if action == Action::Write { self.next_place(partition) } else { DELETED };
-            let number = self.numbers.intern(batch.data(), range) as usize;
-            match self.places.get_mut(number).map(|known| std::mem::replace(known, place)) {
-                None => {
-                    self.places.push(place);
-                    first_seen(index);
-                }
-                Some(DELETED) => {}
-                Some(old) => {
-                    self.partitions[old.partition as usize].dead[old.ordinal as usize / 64] |=
-                        1 << (old.ordinal % 64)
-                }
+            let place = if action.writes() { self.next_place(partition) } else { Place::NOWHERE };
+            let key = self.numbers.intern(batch.data(), range);
+            let delete = |Place { partition, ordinal }| {
+                self.partitions[partition as usize].dead[ordinal as usize / 64] |=
+                    1 << (ordinal % 64);
+            };
+            if action == Action::Add {
+                self.places.insert(key, place);
+            } else if self.places.replace(key, place, delete) {
+                delete_stored(index);
             }
         }
         self.rows += batch.len();

@@ -1,21 +1,50 @@
 //! Picks each key's winning change, where the engine gives changes no order of their own.
 //!
 //! Rows arrive sorted by key and then by the `upsert-order-by` columns, so the last of a key wins.
-//! If it ties with a change that differs, a shuffle would pick the winner, and the batch fails.
+//! An `UPDATE_BEFORE` that ties with an `UPDATE_AFTER` is the first half of that update. In any other
+//! tie between differing changes a shuffle would pick the winner, so the batch fails.
 
 use arrow_array::ArrayRef;
 
+use super::RowKind;
 use super::changes::{Action, Changes};
 use crate::Result;
 use crate::columns::same;
 use crate::error::bail;
 
-/// The last row so far, which the next batch may supersede.
 #[derive(Default)]
 pub(super) struct Latest {
+    /// The winner so far, which the next batch may supersede.
     held: Option<Changes>,
-    /// Whether it ties with a differing change.
-    ambiguous: bool,
+    tie: Tie,
+}
+
+/// What is known of the changes that the order does not tell from the winner, and of the winner.
+#[derive(Default)]
+struct Tie {
+    has_before: bool,
+    has_after: bool,
+    has_insert: bool,
+    /// Whether two of them differ, neither of which is an `UPDATE_BEFORE`.
+    differs: bool,
+}
+
+impl Tie {
+    fn note(&mut self, kind: RowKind) {
+        self.has_before |= kind == RowKind::UpdateBefore;
+        self.has_after |= kind == RowKind::UpdateAfter;
+        self.has_insert |= kind == RowKind::Insert;
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.differs || (self.has_before && self.has_insert && !self.has_after) {
+            bail!(
+                InvalidData,
+                "one batch has differing changes to the same key, and nothing says which is the last; set `upsert-order-by` to columns that order a key's changes without ties"
+            );
+        }
+        Ok(())
+    }
 }
 
 impl Latest {
@@ -25,42 +54,42 @@ impl Latest {
             Some(held) => held.followed_by(&changes)?,
             None => changes,
         };
-        let rows = changes.rows(|action| action != Action::Ignore);
-        for pair in rows.windows(2) {
-            let (earlier, later) = (pair[0] as usize, pair[1] as usize);
-            let equal =
-                |columns: &[ArrayRef]| columns.iter().all(|column| same(column, earlier, later));
+        let Some(first) = changes.kinds.first() else {
+            return Ok(changes);
+        };
+        self.tie.note(*first);
+        let mut winner = 0;
+        for row in 1..changes.kinds.len() {
+            let equal = |columns: &[ArrayRef]| columns.iter().all(|it| same(it, winner, row));
+            let mut loser = Some(winner);
             if !equal(&changes.keys) {
-                self.end_key()?;
-                continue;
+                std::mem::take(&mut self.tie).check()?;
+                loser = None;
+            } else if !equal(&changes.order) {
+                self.tie = Tie::default();
+            } else if changes.kinds[row] == RowKind::UpdateBefore {
+                loser = Some(row);
+            } else if changes.kinds[winner] != RowKind::UpdateBefore {
+                let action = changes.actions[row];
+                self.tie.differs |=
+                    action != changes.actions[winner] || (action.writes() && !equal(&changes.data));
             }
-            let alike = || match [changes.actions[earlier], changes.actions[later]] {
-                [Action::Write, Action::Write] => equal(&changes.data),
-                [first, second] => first == second,
-            };
-            self.ambiguous = equal(&changes.order) && (self.ambiguous || !alike());
-            changes.actions[earlier] = Action::Ignore;
+            self.tie.note(changes.kinds[row]);
+            if let Some(loser) = loser {
+                changes.actions[loser] = Action::Ignore;
+            }
+            if loser != Some(row) {
+                winner = row;
+            }
         }
-        if let Some(last) = rows.last() {
-            self.held = Some(changes.take(&[*last])?);
-            changes.actions[*last as usize] = Action::Ignore;
-        }
+        self.held = Some(changes.take(&[winner as u32])?);
+        changes.actions[winner] = Action::Ignore;
         Ok(changes)
     }
 
     /// Returns the winner of the last key.
     pub(super) fn finish(&mut self) -> Result<Option<Changes>> {
-        self.end_key()?;
+        std::mem::take(&mut self.tie).check()?;
         Ok(self.held.take())
-    }
-
-    fn end_key(&self) -> Result<()> {
-        if self.ambiguous {
-            bail!(
-                InvalidData,
-                "one batch has differing changes to the same key, and nothing says which is the last; set `upsert-order-by` to columns that order a key's changes without ties"
-            );
-        }
-        Ok(())
     }
 }

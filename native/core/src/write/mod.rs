@@ -39,9 +39,9 @@ pub use deletions::Deletions;
 pub(crate) use dirty::{DirtyPlan, REJECTED, Record, Rejection};
 pub use dynamic::{DynamicPlan, SinkPlan, Target};
 pub(crate) use forms::{from_storage, to_storage};
+pub use options::{Engine, Purpose, is_spark_write_option};
 #[cfg(test)]
-pub(crate) use options::all_options;
-pub use options::{Engine, Purpose};
+pub(crate) use options::{all_options, own_options};
 pub(crate) use options::{flink_write_options, merged_properties, shared_write_options};
 pub(crate) use parcel::{Destination, Parcel};
 pub use parcel::{Flushed, Tally};

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::error::bail;
 use crate::properties::{Properties, closest, suggestion};
+use crate::{Result, table_properties};
 
 /// Whose option names and defaults apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -136,6 +136,21 @@ pub(crate) fn flink_write_options() -> impl Iterator<Item = &'static str> {
     SHARED.iter().chain(FLINK).map(|(name, _)| *name)
 }
 
+/// Whether Spark's writes take an option.
+pub fn is_spark_write_option(key: &str) -> bool {
+    SHARED.iter().chain(SPARK).any(|(name, _)| name.eq_ignore_ascii_case(key))
+        || PROPERTY_PREFIXES
+            .iter()
+            .chain(&["snapshot-property."])
+            .any(|start| key.starts_with(start))
+}
+
+#[cfg(test)]
+pub(crate) fn own_options() -> impl Iterator<Item = &'static str> {
+    let all = SHARED.iter().chain(FLINK).chain(SPARK);
+    all.filter(|(_, meaning)| matches!(meaning, Ours)).map(|(name, _)| *name)
+}
+
 #[cfg(test)]
 pub(crate) fn all_options() -> impl Iterator<Item = &'static str> {
     flink_write_options().chain(SPARK.iter().map(|(name, _)| *name))
@@ -143,6 +158,14 @@ pub(crate) fn all_options() -> impl Iterator<Item = &'static str> {
 
 /// The table properties that a write goes by.
 const PROPERTY_PREFIXES: [&str; 3] = ["write.", "commit.", "frazil."];
+
+/// The catalog writes the metadata files, and goes by the table alone.
+const TABLE_ONLY: [&str; 4] = [
+    "write.metadata.path",
+    "write.metadata.compression-codec",
+    "write.metadata.previous-versions-max",
+    "write.metadata.delete-after-commit.enabled",
+];
 
 /// Options and table properties, merged.
 #[derive(Default)]
@@ -174,6 +197,20 @@ impl Options {
             properties: stored.chain(given).filter(|(key, _)| is_property(key)).collect(),
             ..Self::default()
         };
+        for (key, _) in table.iter() {
+            table_properties::check_own_name(key).map_err(|e| e.context("remove this property"))?;
+        }
+        for (key, value) in options.iter().filter(|(key, _)| is_property(key)) {
+            if table.get(key) != Some(value) {
+                if TABLE_ONLY.contains(&key.as_str()) {
+                    bail!(
+                        InvalidArgument,
+                        "`{key}` cannot differ for one write; set it on the table"
+                    );
+                }
+                table_properties::check(key, value)?;
+            }
+        }
         for (key, value) in options.iter().filter(|(key, _)| !is_property(key)) {
             let names = known().map(|(name, _)| *name);
             if let Some((name, meaning)) = known().find(|(name, _)| name.eq_ignore_ascii_case(key))
@@ -197,8 +234,9 @@ impl Options {
         if purpose == Purpose::Append {
             return Ok(purpose);
         }
-        let is_asked = request.options.keys().any(|key| key.eq_ignore_ascii_case("upsert-enabled"));
-        if is_asked && self.properties.flag("write.upsert.enabled", false)? {
+        if request.has_option("upsert-enabled")
+            && self.properties.flag("write.upsert.enabled", false)?
+        {
             bail!(InvalidArgument, "an overwrite cannot have `upsert-enabled`");
         }
         let mut unused = vec!["write.upsert.", "frazil.upsert-", "frazil.change-type-column"];

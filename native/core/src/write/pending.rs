@@ -10,9 +10,7 @@ use crate::index::Resolution;
 use crate::manifest::ContentFile;
 use crate::stored::Format;
 
-const FORMAT: Format = Format { name: "pending files", magic: *b"FZPF", version: 1 };
-/// The same layout, for pending files with key files: a reader of version 1 would drop their deletes.
-const INDEXED: Format = Format { version: 2, ..FORMAT };
+const FORMAT: Format = Format { name: "pending files", magic: *b"FZPF", version: 2 };
 
 /// What one flush of one writer produced for one table and spec.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -28,8 +26,8 @@ pub(crate) struct Pending {
     pub(crate) stages: Vec<Stage>,
 }
 
-/// Files that hold at most one live row for each key. A stage's equality deletes apply to the
-/// stages before it, so it needs a later sequence number than they have.
+/// The files of a run of changes. A stage's equality deletes apply to the stages before it, so it
+/// needs a later sequence number than they have.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Stage {
     pub(crate) data: Vec<ContentFile>,
@@ -59,13 +57,12 @@ impl Stage {
 
 impl Pending {
     pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
-        let is_indexed = self.stages.iter().any(|stage| !stage.key_files.is_empty());
-        if is_indexed { INDEXED } else { FORMAT }.encode(self)
+        FORMAT.encode(self)
     }
 
+    /// Version 1 has the same layout, and never any key files.
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        if bytes.get(FORMAT.magic.len()) == Some(&INDEXED.version) { INDEXED } else { FORMAT }
-            .decode(bytes)
+        FORMAT.decode_migrating(bytes, |old| old.read())
     }
 
     pub(crate) fn paths(&self) -> HashSet<&str> {

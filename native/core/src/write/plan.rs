@@ -17,7 +17,7 @@ use crate::commit::LOAD_KEY;
 use crate::error::{bail, err};
 use crate::partition::Partitioning;
 use crate::properties::Properties;
-use crate::schema::{key_ids, path_to};
+use crate::schema::{key_ids, path_to, with_successors};
 use crate::stored::Format;
 use crate::{Error, ErrorKind, Field, PartitionField, Result, TableRef};
 
@@ -63,6 +63,10 @@ impl WriteRequest {
             columns_only: false,
         }
     }
+
+    pub(super) fn has_option(&self, name: &str) -> bool {
+        self.options.keys().any(|key| key.eq_ignore_ascii_case(name))
+    }
 }
 
 /// All that a writer needs. It fixes the schema and the partition spec, and holds no secret.
@@ -92,7 +96,8 @@ pub struct WritePlan {
     pub(super) input: Vec<Field>,
     /// The key's field ids. Without any, the write takes inserts only.
     pub(crate) keys: Vec<i32>,
-    pub(super) upsert: bool,
+    /// Whether an insert replaces the rows of its key.
+    pub(crate) upsert: bool,
     pub(crate) options: Properties,
     #[serde(default)]
     pub(crate) dirty: Option<Box<DirtyPlan>>,
@@ -137,6 +142,27 @@ impl WritePlan {
             bail!(InvalidArgument, "a key column has been dropped");
         }
         Ok(Self { version, schema, spec, sorted, ..self.clone() })
+    }
+
+    /// The same write, with each column that was dropped and added again taking the new one's place.
+    /// None if a later version of the table has no such column.
+    pub(super) fn with_successors(&self, table: &Table) -> Result<Option<Self>> {
+        let (current, mut replaced) = (table.metadata.current_schema(), Vec::new());
+        let (old, new) = (self.schema.as_struct().fields(), current.as_struct().fields());
+        let fields = with_successors(old, new, &mut replaced);
+        if replaced.is_empty() || table.metadata.uuid() != self.table_uuid {
+            return Ok(None);
+        }
+        let schema = Schema::builder().with_schema_id(current.schema_id()).with_fields(fields);
+        let schema = schema.build().map_err(|e| err!(InvalidArgument, "{}", e.message()))?;
+        if let Some(id) = self.keys.iter().find(|id| schema.field_by_id(**id).is_none()) {
+            bail!(
+                InvalidArgument,
+                "the key column `{}` was dropped and added again; submit the job again",
+                self.name_of(*id)
+            );
+        }
+        Ok(Some(Self { schema, ..self.clone() }))
     }
 
     /// Whether it is the write of a [job](crate::Job), whose commits record what they have read.
@@ -229,6 +255,7 @@ impl WritePlan {
     fn check(table: &Table, request: &WriteRequest) -> Result<Self> {
         let mut plan = Self::unkeyed(table, &table.properties(), request)?;
         if plan.purpose == Purpose::Append {
+            plan.upsert &= !plan.upserts_only_in_flink(request);
             plan.keys = plan.find_keys(request.keys.clone())?;
         } else if plan.purpose != Purpose::Overwrite {
             plan.add_lineage()?;
@@ -241,10 +268,7 @@ impl WritePlan {
         table.storage.probe(Locations::new(&plan, 0, 0)?.root())?;
         crate::commit::Tuning::new(&plan.properties)?;
         crate::Schedule::of(&plan)?;
-        if plan.keys.is_empty()
-            && request.options.keys().any(|key| key.eq_ignore_ascii_case("upsert-mode"))
-            && plan.wants_index()?
-        {
+        if plan.keys.is_empty() && request.has_option("upsert-mode") && plan.wants_index()? {
             bail!(InvalidArgument, "`upsert-mode` needs a key, and in Spark `upsert-enabled`");
         }
         if let (true, Some(name)) = (
@@ -259,6 +283,17 @@ impl WritePlan {
         Ok(plan)
     }
 
+    /// A Flink job may name the key of a table with `write.upsert.enabled` itself. To a Spark write
+    /// that knows no key and does not ask for upserts, that table is one like any other.
+    fn upserts_only_in_flink(&self, request: &WriteRequest) -> bool {
+        self.engine == Engine::Spark
+            && !request.has_option("upsert-enabled")
+            && !request.has_option("write.upsert.enabled")
+            && request.keys.is_empty()
+            && self.properties.list("frazil.upsert-keys").is_empty()
+            && self.schema.identifier_field_ids().len() == 0
+    }
+
     fn find_keys(&self, mut names: Vec<String>) -> Result<Vec<i32>> {
         if self.engine == Engine::Spark {
             let upsert_only = ["upsert-keys", "upsert-order-by", "change-type-column"];
@@ -270,6 +305,9 @@ impl WritePlan {
                 Some(name) => bail!(InvalidArgument, "`{name}` needs `upsert-enabled` to be true"),
                 None => return Ok(Vec::new()),
             }
+        }
+        if self.upsert && names.is_empty() {
+            names = self.properties.list("frazil.upsert-keys");
         }
         let schema = &self.schema;
         let ids = key_ids(schema, &names)?;

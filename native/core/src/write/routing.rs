@@ -42,7 +42,7 @@ pub struct Routing {
     pub sorted: bool,
     /// Whether the rows replace others.
     pub overwrites: bool,
-    /// Whether update-before rows are ignored.
+    /// Whether an insert replaces the rows of its key.
     pub upsert: bool,
     /// Whether keys are resolved to positions. Each writer must then be told its share of them.
     pub indexed: bool,

@@ -125,7 +125,7 @@ impl Stages {
         if self.index().is_some_and(Index::is_full) {
             self.end_stage()?;
         }
-        let written = changes.rows(|action| action == Action::Write);
+        let written = changes.rows(Action::writes);
         let partitions = self.router.route(&changes.data, &written)?;
         self.write_deletes(changes, &heeded, &partitions)?;
         if let Some(indexed) = &mut self.indexed {
@@ -140,7 +140,7 @@ impl Stages {
         self.data.write(&changes.data, &written, &partitions, &mut context)
     }
 
-    /// Updates the key map, and writes an equality delete for each key that is new to it.
+    /// Updates the key map, and writes an equality delete for each key that is first replaced.
     fn write_deletes(
         &mut self,
         changes: &Changes,
@@ -152,8 +152,8 @@ impl Stages {
         };
         let mut written_partitions = written_partitions.iter();
         let each = heeded.iter().map(|row| match changes.actions[*row as usize] {
-            Action::Write => {
-                (Action::Write, written_partitions.next().copied().unwrap_or_default())
+            action if action.writes() => {
+                (action, written_partitions.next().copied().unwrap_or_default())
             }
             other => (other, 0),
         });

@@ -155,15 +155,16 @@ impl TableWriter {
         let changes = self.intake(input)?.read(columns)?;
         if let Some(router) = &mut self.trial {
             router.clear();
-            router.route(&changes.data, &changes.rows(|action| action == Action::Write))?;
+            router.route(&changes.data, &changes.rows(Action::writes))?;
         }
         Ok(changes)
     }
 
     /// Takes what the last call of [`read`](Self::read) gave.
     pub(super) fn write(&mut self, mut changes: Changes) -> Result<()> {
-        if let Some(latest) = &mut self.latest {
-            changes = latest.pick(changes)?;
+        match &mut self.latest {
+            Some(latest) => changes = latest.pick(changes)?,
+            None => changes.skip_replaced_retractions(),
         }
         self.stages()?.write(&changes)
     }
@@ -212,7 +213,8 @@ impl TableWriter {
         Intake::of(&self.plan, &fields)
     }
 
-    /// Takes up the table's newest schema and spec, if every value still goes where it went.
+    /// Takes up the table's newest schema and spec, if every value still goes to the column that it
+    /// went to. A column that was dropped and added again counts as the same.
     fn follow(&mut self) -> Result<()> {
         let Some(writers) = self.settings.writers.filter(|_| self.look_at <= Some(Instant::now()))
         else {
@@ -232,33 +234,32 @@ impl TableWriter {
         if newest == self.plan.layout() || Some(newest) == self.refused {
             return Ok(());
         }
-        match self.plan.at(&table).and_then(|plan| self.check_alike(&plan).map(|()| plan)) {
+        let renewed = self.plan.with_successors(&table)?;
+        let old = renewed.as_ref().unwrap_or(&self.plan);
+        match self.plan.at(&table).and_then(|plan| self.check_alike(old, &plan).map(|()| plan)) {
             Ok(plan) => self.adopt(plan),
             Err(error) => {
                 self.refused = Some(newest);
                 tracing::warn!("the sink of {} keeps its schema and spec: {error}", self.table);
-                Ok(())
+                renewed.map_or(Ok(()), |plan| self.adopt(plan))
             }
         }
     }
 
-    fn check_alike(&self, plan: &WritePlan) -> Result<()> {
+    fn check_alike(&self, old_plan: &WritePlan, plan: &WritePlan) -> Result<()> {
         FileKinds::new(plan)?;
         trial(plan)?;
         // An index's route hashes the key as it was planned.
         if plan.key_types() != self.plan.key_types() && !self.tag.is_empty() {
             bail!(Unsupported, "a key column has changed");
         }
-        for Input { fields, intake } in &self.inputs {
-            let Some(old) = intake else {
-                continue;
-            };
-            let new = Intake::of(plan, fields)?;
-            let mut ids = self.plan.schema.field_id_to_name_map().iter();
+        for Input { fields, .. } in self.inputs.iter().filter(|input| input.intake.is_some()) {
+            let (old, new) = (Intake::of(old_plan, fields)?, Intake::of(plan, fields)?);
+            let mut ids = old_plan.schema.field_id_to_name_map().iter();
             if let Some((_, name)) =
                 ids.find(|(id, _)| old.input_path(**id) != new.input_path(**id))
             {
-                bail!(Unsupported, "the column `{name}` was renamed or replaced");
+                bail!(Unsupported, "the column `{name}` was renamed or dropped");
             }
         }
         Ok(())

@@ -98,7 +98,7 @@ impl Writer {
                 writer.inputs.push((0, 0));
             }
             SinkPlan::Dynamic(plan) => {
-                let decoder = Decoder::new(plan.debezium.clone());
+                let decoder = Decoder::new(plan.debezium.clone())?;
                 writer.dynamic = Some((plan, decoder));
             }
         }
@@ -164,7 +164,10 @@ impl Writer {
         }
         let Target { columns: input, keys, partitioning, .. } = target.clone();
         let partitioning = partitioning.iter().map(|field| field.parse()).collect::<Result<_>>()?;
-        let plan = WritePlan::alone(&table, WriteRequest { input, keys, partitioning, ..request })?;
+        let request = WriteRequest { input, keys, partitioning, ..request };
+        let mut plan = WritePlan::alone(&table, request)?;
+        target.database.iter().try_for_each(|database| crate::debezium::claim(&table, database))?;
+        plan.upsert |= target.is_mirror && !plan.keys.is_empty();
         self.tables.push(TableWriter::new(table, plan, &self.settings, self.budget)?);
         self.numbers.insert(destination, self.tables.len() - 1);
         Ok((self.tables.len() - 1, 0))

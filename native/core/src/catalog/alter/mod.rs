@@ -21,6 +21,7 @@ use crate::commit::{PROOF_PREFIX, Patience, send};
 use crate::error::bail;
 use crate::filter::sql::sort_order;
 use crate::properties::Properties;
+use crate::table_properties::{self, stored_name};
 use crate::{ErrorKind, PartitionField, Result};
 use columns::Columns;
 
@@ -200,7 +201,14 @@ impl<'a> Draft<'a> {
             _ if key.starts_with(PROOF_PREFIX) => {
                 bail!(InvalidArgument, "`{key}` proves which rows are committed, and must stay")
             }
-            _ => drop(self.properties.insert(key.into(), value.map(Into::into))),
+            _ => {
+                let name = stored_name(key);
+                value.map(|value| table_properties::check(&name, value)).transpose()?;
+                let stored = self.table.metadata.properties().keys();
+                let spellings = stored.filter(|other| stored_name(other) == name);
+                self.properties.extend(spellings.map(|other| (other.clone(), None)));
+                self.properties.insert(name, value.map(Into::into));
+            }
         }
         Ok(())
     }

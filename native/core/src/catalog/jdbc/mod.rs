@@ -281,7 +281,8 @@ impl Backend for JdbcCatalog {
         let mut file = self.current_file(name)?;
         loop {
             if let Some(content) = self.storage.read_if_present(&file)? {
-                return metadata_file::parse(name, &self.storage, file, &content);
+                let table = metadata_file::parse(name, &self.storage, file, &content)?;
+                return Ok(Table { is_written_here: true, ..table });
             }
             // A writer that drops old versions may have committed in between.
             let newer = self.current_file(name)?;

@@ -15,14 +15,23 @@ use crate::properties::Properties;
 
 const DRIVERS: [&str; 4] = ["sqlite", "postgresql", "mysql", "mariadb"];
 
-/// Parameters that name Java classes or key stores, which only the Java driver can use.
-const JAVA_ONLY: [&str; 6] = [
+/// Parameters that guard the connection or choose its schema, and that only the Java driver honours.
+const JAVA_ONLY: [&str; 15] = [
     "authenticationpluginclassname",
+    "channelbinding",
     "clientcertificatekeystoreurl",
+    "enabledtlsprotocols",
+    "gssencmode",
+    "keystore",
+    "options",
+    "requireauth",
     "socketfactory",
     "sslfactory",
+    "sslhostnameverifier",
     "sslpassword",
+    "tlsversions",
     "trustcertificatekeystoreurl",
+    "truststore",
 ];
 
 pub(super) enum Address {
@@ -95,7 +104,9 @@ impl<'a> Uri<'a> {
     fn postgres(&self) -> Result<PgConnectOptions> {
         let Server { host, port, database, user, password } = self.server(5432)?;
         let get = |key| self.parameters.get(key);
-        let ssl = get("ssl").filter(|on| ["", "true"].contains(on)).map(|_| "verify-full");
+        let ssl = get("ssl")
+            .filter(|on| on.is_empty() || on.eq_ignore_ascii_case("true"))
+            .map(|_| "verify-full");
         let mode = get("sslmode").or(ssl).unwrap_or("prefer").parse();
         let mode = mode.map_err(|_| err!(InvalidArgument, "`sslmode` is none of PostgreSQL's"))?;
         let options = PgConnectOptions::new().host(&host).port(port).ssl_mode(mode);

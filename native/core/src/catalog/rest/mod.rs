@@ -20,8 +20,8 @@ use crate::ErrorKind::{AlreadyExists, NamespaceNotEmpty, NoSuchNamespace, NoSuch
 use crate::error::{bail, err};
 use crate::properties::Properties;
 use crate::runtime::Runtime;
-use crate::storage::{self, Grant, Lease, Storage};
-use crate::{ErrorKind, Result, clients};
+use crate::storage::{self, Grant, Lease, PROPERTY_PREFIXES, Storage};
+use crate::{Error, ErrorKind, Result, clients};
 use session::{Client, Session, encode, parse};
 
 /// A redirect turns a POST into a GET, whose success proves nothing.
@@ -30,6 +30,8 @@ const NOT_DONE: &str =
 
 pub(super) struct RestCatalog {
     properties: Properties,
+    /// Names a variable that a request would need, and that is not set.
+    unset: Option<Error>,
     client: Arc<Client>,
     /// The storage of the user's own properties, which needs no request.
     own_storage: Storage,
@@ -45,12 +47,28 @@ struct Loaded {
 }
 
 /// A value `env:NAME` stands for that variable, which keeps a secret out of a job's text.
-fn with_variables(properties: &Properties) -> Properties {
-    let resolve = |value: &str| match value.strip_prefix("env:") {
-        Some(name) => std::env::var(name).ok(),
-        None => Some(value.to_owned()),
-    };
-    properties.iter().filter_map(|(key, value)| Some((key, resolve(value)?))).collect()
+///
+/// A task that never contacts the server need not have the login. So the error for a variable that
+/// is not set is returned beside the properties, unless the address or the storage needs it.
+fn with_variables(properties: &Properties) -> Result<(Properties, Option<Error>)> {
+    let (mut resolved, mut unset) = (Properties::default(), None);
+    for (key, value) in properties.iter() {
+        match value.strip_prefix("env:").map(|name| (name, std::env::var(name))) {
+            None => resolved.set(key, value),
+            Some((_, Ok(value))) => resolved.set(key, value),
+            Some((name, Err(_))) => {
+                let error = err!(
+                    InvalidArgument,
+                    "`{key}` stands for the environment variable {name}, which is not set on this machine"
+                );
+                if key == "uri" || PROPERTY_PREFIXES.iter().any(|prefix| key.starts_with(prefix)) {
+                    return Err(error);
+                }
+                unset = Some(error);
+            }
+        }
+    }
+    Ok((resolved, unset))
 }
 
 impl RestCatalog {
@@ -65,11 +83,11 @@ impl RestCatalog {
     }
 
     pub(super) fn new(properties: &Properties) -> Result<Self> {
-        let properties = with_variables(properties);
+        let (properties, unset) = with_variables(properties)?;
         crate::net::keep_secrets(&properties);
         let own_storage = Storage::new(&Arc::new(properties.clone()))?;
         let client = Client::new(&properties, own_storage.runtime())?;
-        Ok(Self { properties, client, own_storage, connected: OnceCell::new() })
+        Ok(Self { properties, unset, client, own_storage, connected: OnceCell::new() })
     }
 
     fn runtime(&self) -> &Runtime {
@@ -78,6 +96,7 @@ impl RestCatalog {
 
     fn connected(&self) -> Result<&(Session, Storage)> {
         self.connected.get_or_try_init(|| {
+            self.unset.clone().map_or(Ok(()), Err)?;
             let mut session =
                 self.runtime().wait(Session::open(self.client.clone(), &self.properties))??;
             let added =

@@ -16,7 +16,6 @@ use crate::decode::{Io, ParquetFile, Plain};
 use crate::error::bail;
 use crate::storage::Storage;
 use crate::{Field, Kind, Result, Type};
-use sample::CSV_SAMPLE;
 
 /// A file, and the part of it that is new.
 pub(crate) struct Wanted {
@@ -78,8 +77,12 @@ impl Survey {
         sink: &Sink,
         files: Vec<Wanted>,
     ) -> Result<Self> {
-        let events =
-            Events { picked: settings.source_table.clone(), only: None, keys: sink.keys.into() };
+        let events = Events {
+            picked: settings.source_table.clone(),
+            only: None,
+            keys: sink.keys.into(),
+            placeholder: settings.placeholder.clone(),
+        };
         let (format, sampled, named, members, stated, last_schema, delimiters, is_padded, notes) =
             Default::default();
         let mut survey = Surveyor {
@@ -172,18 +175,14 @@ impl Surveyor<'_> {
     }
 
     fn look_at(&mut self, part: &mut Part) -> Result<()> {
-        let start = Start::of(
-            &part.input,
-            self.storage,
-            self.settings,
-            CSV_SAMPLE.saturating_sub(self.sampled),
-        )?;
-        let (format, text) = match &start {
+        let start =
+            Start::of(&part.input, self.storage, self.settings, part.from, self.sink.sets_aside)?;
+        let format = match &start {
             Start::Empty => return Ok(()),
-            Start::Parquet => (Format::Parquet, None),
-            Start::Csv(text, _) => (Format::Csv, Some(text)),
-            Start::Lines(text, _, None) => (Format::Json, Some(text)),
-            Start::Lines(text, ..) => (Format::Debezium, Some(text)),
+            Start::Parquet => Format::Parquet,
+            Start::Csv(..) => Format::Csv,
+            Start::Lines(_, _, None) => Format::Json,
+            Start::Lines(..) => Format::Debezium,
         };
         let is_first = self.format.is_none();
         let (first, name) = self.format.get_or_insert_with(|| (format, part.input.name.clone()));
@@ -192,14 +191,6 @@ impl Surveyor<'_> {
                 InvalidArgument,
                 "it is {format:?}, and {name} is {first:?}; load them one after the other, or pass --format"
             );
-        }
-        if self.settings.encoding.is_none()
-            && text.is_some_and(|text| text.encoding == "windows-1252")
-        {
-            self.notes.push(format!(
-                "{} is not UTF-8, and is read as Windows-1252; --encoding names another",
-                part.input.name
-            ));
         }
         let before = self.named.len() + self.stated.len();
         let width = match start {

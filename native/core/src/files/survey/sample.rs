@@ -5,6 +5,7 @@ use crate::debezium::connect;
 use crate::debezium::envelope::{Envelope, holds_key, unwrap};
 use crate::files::cells::is_header;
 use crate::files::chunks::{Chunk, Cursor, Text};
+use crate::files::collector::check_text;
 use crate::files::columns::unite;
 use crate::files::header::Header;
 use crate::files::lines::{each_line, halves};
@@ -14,7 +15,7 @@ use crate::files::syntax::Records;
 use crate::records::{Column, Members};
 use crate::{ErrorKind, Result, RowKind};
 
-pub(super) const CSV_SAMPLE: usize = 2 << 20;
+const CSV_SAMPLE: usize = 2 << 20;
 /// JSON has no header, so only its records show its columns.
 const JSON_SAMPLE: usize = 64 << 20;
 /// Each file adds this much, however much of the sample is used up.
@@ -142,11 +143,11 @@ impl Surveyor<'_> {
             each_line(&chunk.bytes, text.syntax, |number, line| {
                 let number = chunk.start.lines + number;
                 let place = || format!("{name}, line {number}");
-                let seen = match has_events {
+                let seen = check_text(line).and_then(|()| match has_events {
                     true => survey.see_event(line, &place),
                     false => Members::parse(line)
                         .and_then(|row| survey.members.see_object(&row, survey.settings, &place)),
-                };
+                });
                 match seen {
                     Err(error)
                         if error.kind() == ErrorKind::InvalidData && survey.sink.sets_aside =>

@@ -98,10 +98,11 @@ impl Garbage {
 }
 
 /// The metadata files that have left the metadata log and are older than `cutoff`, oldest first.
-/// They are found through the logs of older versions, since a folder may hold other tables' too.
+/// They go only where the table asks for that. They are found through the logs of older versions,
+/// since a folder may hold other tables' too.
 fn old_versions(table: &Table, cutoff: i64) -> Vec<String> {
-    if !table.properties().flag("write.metadata.delete-after-commit.enabled", true).unwrap_or(false)
-    {
+    let deletes = table.properties().flag("write.metadata.delete-after-commit.enabled", false);
+    if !deletes.unwrap_or(false) {
         return Vec::new();
     }
     let mut seen: HashSet<_> =

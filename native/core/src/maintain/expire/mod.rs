@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::reachable::{self, Missing, require_gc};
 use super::{Report, consistently, counted};
 use crate::catalog::{Outcome, Table};
-use crate::commit::{Patience, send};
+use crate::commit::{Patience, before_expiry, send};
 use crate::error::{bail, err};
 use crate::{Result, TableRef};
 use garbage::Garbage;
@@ -123,6 +123,7 @@ impl Expiry {
             );
         }
         if !expired.snapshots.is_empty() {
+            updates.extend(before_expiry(table, &expired.snapshots)?);
             updates.push(TableUpdate::RemoveSnapshots {
                 snapshot_ids: expired.snapshots.iter().copied().collect(),
             });

@@ -1,6 +1,7 @@
 //! Carries deletes that were committed during a rewrite over to its files.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
 use arrow_buffer::BooleanBufferBuilder;
 
@@ -16,10 +17,16 @@ use crate::write::write_deletes;
 
 /// The delete files that were written for one commit, by what they were made from, so that a
 /// further attempt repeats no work.
-#[derive(Default)]
-pub(super) struct Carried(HashMap<Vec<u8>, Vec<ContentFile>>);
+pub(super) struct Carried<'a> {
+    files: HashMap<Vec<u8>, Vec<ContentFile>>,
+    spill_directory: &'a Path,
+}
 
-impl Carried {
+impl<'a> Carried<'a> {
+    pub(super) fn new(spill_directory: &'a Path) -> Self {
+        Self { files: HashMap::new(), spill_directory }
+    }
+
     fn once(
         &mut self,
         attempt: &mut Attempt,
@@ -27,14 +34,14 @@ impl Carried {
         write: impl FnOnce(&Attempt) -> Result<Vec<ContentFile>>,
     ) -> Result<Vec<ContentFile>> {
         let key = postcard::to_stdvec(&late).map_err(|e| err!(Internal, "{e}"))?;
-        if !self.0.contains_key(&key) {
+        if !self.files.contains_key(&key) {
             let files = write(attempt)?;
             attempt
                 .written
                 .extend(files.iter().map(|file| file.path.clone()).collect::<HashSet<_>>());
-            self.0.insert(key.clone(), files);
+            self.files.insert(key.clone(), files);
         }
-        Ok(self.0[&key].clone())
+        Ok(self.files[&key].clone())
     }
 
     /// The position deletes that do to a task's new data files what the `late` deletes do to its
@@ -49,16 +56,12 @@ impl Carried {
         if late.groups.is_empty() && late.files.iter().all(|file| file.positions.is_empty()) {
             return Ok(Vec::new());
         }
+        let spill_directory = self.spill_directory;
         self.once(attempt, (&late.files, &late.groups), |attempt| {
             let storage = &attempt.table.storage;
             let mut live = BooleanBufferBuilder::new(0);
-            let survivors = Survivors::find(
-                storage,
-                &start.scan,
-                &late.files,
-                &late.groups,
-                &std::env::temp_dir(),
-            )?;
+            let survivors =
+                Survivors::find(storage, &start.scan, &late.files, &late.groups, spill_directory)?;
             survivors.live.iter().for_each(|rows| live.append_buffer(rows));
             let deletes = done.origins.follow(storage, &live.finish(), &done.data)?;
             write_deletes(storage, &start.writes[&late.spec_id], deletes)
@@ -80,10 +83,10 @@ impl Carried {
             data.push(ContentFile { path: file.path.clone(), ..vector.clone() });
             files.push(file);
         }
+        let spill_directory = self.spill_directory;
         self.once(attempt, (&files, &[]), |attempt| {
             let storage = &attempt.table.storage;
-            let survivors =
-                Survivors::find(storage, &start.scan, &files, &[], &std::env::temp_dir())?;
+            let survivors = Survivors::find(storage, &start.scan, &files, &[], spill_directory)?;
             let deletes = data.iter().zip(survivors.live.iter().map(|live| positions_of(&!live)));
             write_deletes(storage, &start.writes[&spec_id], deletes.collect())
         })

@@ -2,6 +2,7 @@
 //! whatever the branch has become.
 
 mod carry;
+mod held_specs;
 mod options;
 mod origins;
 mod publish;
@@ -10,6 +11,7 @@ mod task;
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
 
 use iceberg::spec::{FormatVersion, MAIN_BRANCH};
 
@@ -23,6 +25,7 @@ use crate::filter::{Filter, sql};
 use crate::inventory::{Inventory, attach, unused};
 use crate::scan::Manifests;
 use crate::{Error, ErrorKind, Result, ScanPlan, TableRef, WritePlan};
+use held_specs::held_specs;
 use options::Options;
 use publish::Tally;
 use task::{Done, Outcome, Piece};
@@ -43,6 +46,8 @@ struct Start {
     sequence: i64,
     version: FormatVersion,
     scan: ScanPlan,
+    /// For the process that commits.
+    spill_directory: PathBuf,
     /// By the id of the spec that is written.
     writes: BTreeMap<i32, WritePlan>,
 }
@@ -67,8 +72,9 @@ impl Rewrite {
         goal: Goal,
         arguments: &Rewriting,
         parallelism: usize,
+        spill_directory: &Path,
     ) -> Result<Self> {
-        let options = Options::parse(table, goal, arguments)?;
+        let mut options = Options::parse(table, goal, arguments)?;
         let branch = arguments.branch.clone().unwrap_or(MAIN_BRANCH.into());
         if !table.refs.get(&branch).map_or(branch == MAIN_BRANCH, |reference| reference.is_branch())
         {
@@ -84,6 +90,9 @@ impl Rewrite {
             BTreeMap::from([(options.spec_id, task::write_plan(table, goal, options.spec_id)?)]);
 
         let head = table.metadata.snapshot_for_ref(&branch);
+        if goal == Goal::Compact {
+            options.keep_specs(table, arguments, held_specs(table, head)?)?;
+        }
         let inventory = Inventory::of(table, head.map(AsRef::as_ref))?;
         let (all, deletes) = (inventory.data(), inventory.deletes());
         let (mut matcher, mut data) = (Manifests::new(table, schema, filter), Vec::new());
@@ -127,6 +136,7 @@ impl Rewrite {
                 branch,
                 version,
                 scan,
+                spill_directory: spill_directory.into(),
                 writes,
             },
         })

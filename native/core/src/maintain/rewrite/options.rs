@@ -1,11 +1,11 @@
 //! The arguments and options of a rewrite, checked by name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use iceberg::spec::{SortField, Transform};
 use serde::Deserialize;
 
-use super::Goal;
+use super::{Goal, held_specs};
 use crate::Result;
 use crate::catalog::Table;
 use crate::error::bail;
@@ -81,8 +81,7 @@ pub(super) struct Options {
     pub(super) most_files: usize,
     pub(super) job_order: Option<JobOrder>,
     pub(super) spec_id: i32,
-    /// The other specs whose rows stay in them. An official sink goes on deleting in the spec that
-    /// it started with, so a routine run moves no rows that it can leave.
+    /// The other specs whose rows stay in them. A routine run moves no rows that it can leave.
     pub(super) kept_specs: Vec<i32>,
     /// Empty to keep the order of the rows.
     pub(super) order: Vec<SortField>,
@@ -177,6 +176,26 @@ impl Options {
                 None => stored.memory_budget("frazil.memory-budget")?,
             },
         })
+    }
+
+    /// Leaves the rows of the `held` specs where they are, or fails if they would have to move.
+    pub(super) fn keep_specs(
+        &mut self,
+        table: &Table,
+        arguments: &Rewriting,
+        held: BTreeSet<i32>,
+    ) -> Result<()> {
+        for id in held.into_iter().filter(|id| *id != self.spec_id) {
+            let spec = table.metadata.partition_spec_by_id(id);
+            let is_writable = spec.is_some_and(|spec| {
+                Partitioning::bind(spec, table.metadata.current_schema()).is_ok()
+            });
+            if arguments.options.contains_key("output-spec-id") || !is_writable {
+                return Err(held_specs::refusal(id));
+            }
+            self.kept_specs.push(id);
+        }
+        Ok(())
     }
 }
 

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use iceberg::spec::{FormatVersion, Operation, SnapshotRef};
 
 use super::carry::Carried;
+use super::held_specs::{held_specs, refusal};
 use super::task::{Done, Piece};
 use super::{Goal, Start};
 use crate::commit::{Added, Attempt, Collector, Draft, Editor, replace};
@@ -61,13 +62,14 @@ pub(super) fn publish(
 ) -> Result<Tally> {
     let written: HashSet<_> = finished.iter().flat_map(|(_, done)| done.paths()).collect();
     let (mut inventory, mut carried, mut editor) =
-        (Inventory::default(), Carried::default(), Editor::default());
+        (Inventory::default(), Carried::new(&start.spill_directory), Editor::default());
     let tally = replace(
         table,
         &start.branch,
         written.into_iter().map(Into::into).collect(),
         |attempt, head| {
             require_unbroken(attempt, head, start)?;
+            require_free_to_move(attempt, head, finished)?;
             inventory.update(attempt.table, head)?;
             let mut change = Change::new(start, &inventory);
             for (piece, done) in finished {
@@ -95,6 +97,22 @@ fn require_unbroken(attempt: &Attempt, head: &SnapshotRef, start: &Start) -> Res
         bail!(CommitFailed, "its format version changed meanwhile. Run it again");
     }
     Ok(())
+}
+
+/// A writer may have made its first deletes while the tasks ran.
+fn require_free_to_move(
+    attempt: &Attempt,
+    head: &SnapshotRef,
+    finished: &[(&Piece, Done)],
+) -> Result<()> {
+    let held = held_specs(attempt.table, Some(head))?;
+    let mut left = finished.iter().flat_map(|(piece, _)| {
+        piece.files.iter().map(|file| file.spec_id).filter(|id| *id != piece.spec_id)
+    });
+    match left.find(|id| held.contains(id)) {
+        Some(id) => Err(refusal(id).with_kind(crate::ErrorKind::CommitFailed)),
+        None => Ok(()),
+    }
 }
 
 struct Change<'a> {

@@ -35,7 +35,7 @@ public record Installation(String engine, String section, Map<String, String> en
             """
         #!/bin/sh
         while [ "$1" != --class ]; do shift; done
-        exec "$TEST_JAVA" "@$(dirname "$0")/flags" "$2" "$4" "$5"
+        exec "$TEST_JAVA" "@$(dirname "$0")/flags" "$2" "$4"
         """)
         .toFile()
         .setExecutable(true);

@@ -33,10 +33,21 @@ public final class Committer implements AutoCloseable {
    * Opens a committer. Each one has a new identity, under which it {@link #seal seals} batches.
    *
    * @param summary more entries for the summary of each snapshot, such as {@code engine-name}
+   * @param spillDirectory where keys wait when memory is short
    */
-  public Committer(WritePlan plan, Map<String, String> summary) {
-    byte[] settings = Json.encode(Json.object("table", plan.table().toJson(), "summary", summary));
+  public Committer(WritePlan plan, Map<String, String> summary, String spillDirectory) {
+    byte[] settings =
+        Json.encode(
+            Json.object(
+                "table", plan.table().toJson(),
+                "summary", summary,
+                "spill-directory", spillDirectory));
     handle = Native.call(() -> Native.committerOpen(plan.bytes(), settings));
+  }
+
+  /** The same for a process with no engine, which spills to {@code java.io.tmpdir}. */
+  public Committer(WritePlan plan, Map<String, String> summary) {
+    this(plan, summary, System.getProperty("java.io.tmpdir"));
   }
 
   /**

@@ -1,8 +1,11 @@
 package dev.frazil.bridge;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.BufferedReader;
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
+import java.io.InputStreamReader;
+import java.io.OutputStream;
 import java.util.List;
 import java.util.Map;
 
@@ -21,12 +24,19 @@ public record Handover(
     boolean overwrites,
     int parallelism) {
 
-  /** Reads the arguments of an engine's program: the command's file, and the parallelism. */
+  /**
+   * Reads the one line that the command writes to standard input. The argument is the parallelism.
+   */
   public static Handover of(String[] arguments) throws IOException {
-    if (arguments.length != 2) {
-      throw new FrazilException.InvalidArgument("This program is started by `frazil run`");
+    String line =
+        arguments.length == 1
+            ? new BufferedReader(new InputStreamReader(System.in, UTF_8)).readLine()
+            : null;
+    if (line == null) {
+      throw new FrazilException.InvalidArgument(
+          "This program is started by the `frazil run` of version " + NativeLibrary.jarVersion());
     }
-    Json json = Json.decode(Files.readAllBytes(Path.of(arguments[0])));
+    Json json = Json.decode(line.getBytes(UTF_8));
     String version = json.get("version").string();
     if (!version.equals(NativeLibrary.jarVersion())) {
       throw new FrazilException.InvalidArgument(
@@ -41,7 +51,23 @@ public record Handover(
         json.get("sink-options").strings(),
         json.get("keys").list(Json::string),
         json.get("overwrites").bool(),
-        Integer.parseInt(arguments[1]));
+        Integer.parseInt(arguments[0]));
+  }
+
+  /** Runs {@code stop} once the command has been stopped or killed, which closes standard input. */
+  public static void whenAbandoned(Runnable stop) {
+    Runnable watch =
+        () -> {
+          try {
+            System.in.transferTo(OutputStream.nullOutputStream());
+          } catch (IOException e) {
+            // A pipe that is broken says the same as one that is closed.
+          }
+          stop.run();
+        };
+    Thread watcher = new Thread(watch, "frazil-command-watcher");
+    watcher.setDaemon(true);
+    watcher.start();
   }
 
   private static TableRef table(Json json) {

@@ -24,6 +24,11 @@ public final class Maintenance {
   public interface Workers {
     /** Runs each task, at most {@code parallelism} at a time, and returns one result for each. */
     List<Bytes> run(List<Task> tasks, int parallelism);
+
+    /** Where the process that commits puts what does not fit into its memory. */
+    default String driverSpillDirectory() {
+      return System.getProperty("java.io.tmpdir");
+    }
   }
 
   private Maintenance() {}
@@ -49,7 +54,16 @@ public final class Maintenance {
       return List.of(moved(procedure, arguments, table.move(call)));
     }
     byte[] request =
-        Json.encode(Json.object("table", table.toJson(), "call", call, "parallelism", parallelism));
+        Json.encode(
+            Json.object(
+                "table",
+                table.toJson(),
+                "call",
+                call,
+                "parallelism",
+                parallelism,
+                "spill-directory",
+                workers.driverSpillDirectory()));
     long handle = Native.call(() -> Native.maintenanceOpen(request));
     try {
       for (byte[][] parts = next(handle); parts.length > 1; parts = next(handle)) {

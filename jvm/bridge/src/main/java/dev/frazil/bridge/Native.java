@@ -84,6 +84,8 @@ final class Native {
   /** Returns a reply, and then the splits that it describes. */
   static native byte[][] scanPlan(byte[] plan, byte[] request);
 
+  static native byte[] splitFiles(byte[] plan, byte[] split);
+
   static native long readerOpen(byte[] table, byte[] plan, byte[] split, int file, long row);
 
   static native long[] readerNext(long reader);

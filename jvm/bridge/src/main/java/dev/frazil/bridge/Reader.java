@@ -7,6 +7,11 @@ import java.util.List;
 public final class Reader implements AutoCloseable {
   private static final int HEADER = 3;
 
+  /** The bytes that a split reads of one data file. */
+  public record FileRange(String path, long start, long length) {}
+
+  private final ScanPlan plan;
+  private final Bytes split;
   private final List<Vector> arrays = new ArrayList<>();
   private final Vector[] columns;
   private final boolean keepBytes;
@@ -23,6 +28,8 @@ public final class Reader implements AutoCloseable {
    * @param keepBytes whether a batch's strings must stay intact after the next batch is read
    */
   public Reader(ScanPlan plan, Bytes split, int file, long row, boolean keepBytes) {
+    this.plan = plan;
+    this.split = split;
     this.keepBytes = keepBytes;
     columns =
         plan.facts().columns().stream()
@@ -76,6 +83,15 @@ public final class Reader implements AutoCloseable {
   /** The number, within the split, of the batch's file. */
   public int file() {
     return file;
+  }
+
+  /** The split's data files, by {@link #file}. A changelog or a metadata table has none. */
+  public List<FileRange> files() {
+    return Json.decode(Native.call(() -> Native.splitFiles(plan.bytes().array(), split.array())))
+        .list(
+            it ->
+                new FileRange(
+                    it.get("path").string(), it.get("start").number(), it.get("length").number()));
   }
 
   /** The position of one of the batch's rows. Resuming at the next one skips it and all before. */

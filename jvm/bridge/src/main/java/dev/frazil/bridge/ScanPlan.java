@@ -137,6 +137,11 @@ public final class ScanPlan implements Serializable {
             RateLimit.fromJson(described.get("rate-limit")));
   }
 
+  /** Whether Spark's reads take an option. */
+  public static boolean isSparkOption(String name) {
+    return Native.request(Native::parse, Json.object("spark-read-option", name)).bool();
+  }
+
   public TableRef table() {
     return table;
   }

@@ -72,6 +72,15 @@ public final class TableRef implements Serializable {
     return TableDefinition.fromJson(call("load"));
   }
 
+  /** A table's definition, and the UUID that tells it from an earlier table of its name. */
+  public record Loaded(TableDefinition definition, String uuid) {}
+
+  /** As {@link #load}, with the UUID of the same version of the table. */
+  public Loaded loadWithUuid() {
+    List<Json> parts = call("load-with-uuid").list(part -> part);
+    return new Loaded(TableDefinition.fromJson(parts.get(0)), parts.get(1).string());
+  }
+
   /**
    * Creates the table. The path catalog creates a missing namespace with it.
    *
@@ -132,7 +141,16 @@ public final class TableRef implements Serializable {
     call("drop");
   }
 
-  /** Drops the table and deletes its files. */
+  /** Drops the table, and deletes its files unless its {@code gc.enabled} is false. */
+  public void dropWithOwnFiles() {
+    call("drop-own-files");
+  }
+
+  /**
+   * Drops the table and deletes its files.
+   *
+   * @throws FrazilException.InvalidArgument if its {@code gc.enabled} is false
+   */
   public void purge() {
     call("purge");
   }

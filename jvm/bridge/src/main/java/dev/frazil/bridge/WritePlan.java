@@ -154,6 +154,11 @@ public final class WritePlan implements Serializable {
             RateLimit.fromJson(json.get("rate-limit"))));
   }
 
+  /** Whether Spark's writes take an option. */
+  public static boolean isSparkOption(String name) {
+    return Native.request(Native::parse, Json.object("spark-write-option", name)).bool();
+  }
+
   public TableRef table() {
     return table;
   }

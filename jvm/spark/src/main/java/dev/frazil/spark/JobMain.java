@@ -32,7 +32,7 @@ public final class JobMain implements TableProvider {
   /** For Spark. */
   public JobMain() {}
 
-  /** Takes the command's file and the parallelism. */
+  /** Takes the parallelism, and reads the work from standard input. */
   public static void main(String[] arguments) throws IOException {
     work = Handover.of(arguments);
     SparkSession spark =
@@ -42,6 +42,7 @@ public final class JobMain implements TableProvider {
             .config("spark.sql.shuffle.partitions", work.parallelism())
             .config("spark.sql.caseSensitive", true)
             .getOrCreate();
+    Handover.whenAbandoned(spark::stop);
     try {
       String format = JobMain.class.getName();
       spark

@@ -10,11 +10,14 @@ import dev.frazil.flink.table.HadoopSettings;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import org.apache.flink.api.common.JobExecutionResult;
 import org.apache.flink.api.common.RuntimeExecutionMode;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.DeploymentOptions;
 import org.apache.flink.configuration.ExecutionOptions;
+import org.apache.flink.core.execution.JobClient;
+import org.apache.flink.core.execution.JobListener;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.types.logical.RowType;
 
@@ -28,6 +31,8 @@ public final class Main {
     Configuration settings = new Configuration();
     settings.set(ExecutionOptions.RUNTIME_MODE, RuntimeExecutionMode.STREAMING);
     settings.set(DeploymentOptions.ATTACHED, true);
+    // The cluster then cancels the job if this client dies.
+    settings.set(DeploymentOptions.SHUTDOWN_IF_ATTACHED, true);
     StreamExecutionEnvironment env = StreamExecutionEnvironment.getExecutionEnvironment(settings);
     env.getCheckpointConfig().disableCheckpointing();
     env.setParallelism(work.parallelism());
@@ -57,6 +62,20 @@ public final class Main {
                 "Frazil " + name,
                 source.getProducedType()),
             Optional.empty());
+    env.registerJobListener(new Canceller());
     env.execute(work.toString());
+  }
+
+  /** Cancels the job when the command ends before it. */
+  private static final class Canceller implements JobListener {
+    @Override
+    public void onJobSubmitted(JobClient job, Throwable failure) {
+      if (job != null) {
+        Handover.whenAbandoned(() -> job.cancel().join());
+      }
+    }
+
+    @Override
+    public void onJobExecuted(JobExecutionResult result, Throwable failure) {}
   }
 }
