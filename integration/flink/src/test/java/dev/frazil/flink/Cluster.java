@@ -28,13 +28,14 @@ import org.apache.flink.util.CollectionUtil;
 final class Cluster {
   private static final String LOOPBACK = "127.0.0.1";
   static final boolean IS_FLINK_1 = FlinkVersion.current() == FlinkVersion.v1_20;
-  static final MiniCluster FLINK = start();
+  static final MiniCluster FLINK = start(new Configuration());
 
   private Cluster() {}
 
-  private static MiniCluster start() {
+  /** Another cluster, for the settings that a job cannot choose. */
+  static MiniCluster start(Configuration settings) {
     Configuration configuration =
-        new Configuration()
+        new Configuration(settings)
             .set(JobManagerOptions.BIND_HOST, LOOPBACK)
             .set(TaskManagerOptions.BIND_HOST, LOOPBACK)
             .set(RestOptions.BIND_ADDRESS, LOOPBACK)

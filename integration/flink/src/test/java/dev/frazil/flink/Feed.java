@@ -22,11 +22,17 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
 import org.apache.flink.streaming.api.functions.source.legacy.SourceFunction;
+import org.apache.flink.table.api.DataTypes;
+import org.apache.flink.table.api.Schema;
+import org.apache.flink.table.api.Table;
+import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.StringData;
+import org.apache.flink.table.runtime.typeutils.ExternalTypeInfo;
 import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.types.Row;
 import org.apache.flink.types.RowKind;
 import org.apache.iceberg.flink.FlinkSchemaUtil;
 
@@ -67,6 +73,23 @@ final class Feed {
   DataStream<RowData> anonymous(StreamExecutionEnvironment env) {
     emitted = -1;
     return env.addSource(new Reader(id), InternalTypeInfo.of(TYPE));
+  }
+
+  /** The source as a table in SQL, with the primary key {@code id}. */
+  Table table(StreamTableEnvironment sql, StreamExecutionEnvironment env) {
+    DataStream<Row> rows =
+        anonymous(env)
+            .map(
+                row ->
+                    Row.ofKind(
+                        row.getRowKind(),
+                        row.getLong(0),
+                        row.getInt(1),
+                        row.isNullAt(2) ? null : row.getString(2).toString(),
+                        row.getLong(3)),
+                ExternalTypeInfo.<Row>of(DataTypes.of(TYPE)))
+            .setParallelism(1);
+    return sql.fromChangelogStream(rows, Schema.newBuilder().primaryKey("id").build());
   }
 
   /** Appends changes, and returns once the source has emitted them. */

@@ -235,8 +235,6 @@ class SourceStreamTest {
     StreamTableEnvironment sql = Cluster.tables(env, folder);
     String source =
         "frazil.db.source /*+ OPTIONS('streaming'='true', 'changelog'='true', 'monitor-interval'='50ms', 'starting-strategy'='TABLE_SCAN_THEN_INCREMENTAL') */";
-    // Flink 1.20 drops the hints of scans that it merges.
-    sql.getConfig().set("table.optimizer.reuse-source-enabled", "" + !Cluster.IS_FLINK_1);
     sql.createTemporarySystemFunction("tripwire", Tripwire.class);
     sql.createStatementSet()
         .addInsertSql("INSERT INTO frazil.db.mirror SELECT * FROM " + source)

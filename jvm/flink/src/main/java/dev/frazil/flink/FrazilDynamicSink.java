@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.flink.sink.DynamicSink;
+import dev.frazil.flink.sink.TableSink;
 import dev.frazil.flink.table.HadoopSettings;
 import java.util.HashMap;
 import java.util.Map;
@@ -13,6 +14,7 @@ import java.util.Optional;
 import java.util.function.Function;
 import org.apache.flink.api.common.functions.FlatMapFunction;
 import org.apache.flink.api.common.functions.MapFunction;
+import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -107,10 +109,12 @@ public final class FrazilDynamicSink {
         throw new IllegalStateException(
             "Call catalog(...), and generator(...) or debeziumJson(...), before append()");
       }
-      Map<String, String> properties =
-          new HashMap<>(HadoopSettings.of(input.getExecutionEnvironment().getConfiguration()));
+      ReadableConfig configuration = input.getExecutionEnvironment().getConfiguration();
+      Map<String, String> properties = new HashMap<>(HadoopSettings.of(configuration));
       properties.putAll(catalog);
-      return sink.apply(WritePlan.dynamic(Catalog.of(properties), options))
+      return sink.apply(
+              WritePlan.dynamic(
+                  Catalog.of(properties), TableSink.withSettings(options, configuration)))
           .addTo(input, Optional.empty());
     }
   }

@@ -135,7 +135,7 @@ public final class FrazilSource {
 
     /** The same, added to a job. The parallelism of a batch read is inferred from its size. */
     public DataStreamSource<RowData> buildStream(StreamExecutionEnvironment env) {
-      return source(env.getConfiguration()).addTo(env, env.getConfiguration().toMap());
+      return source(env.getConfiguration()).addTo(env, env.getConfiguration());
     }
 
     private TableSource source(ReadableConfig configuration) {
@@ -144,7 +144,13 @@ public final class FrazilSource {
       }
       TableRef from = table.withDefaults(HadoopSettings.of(configuration));
       return new TableSource(
-          from, from.toString(), rowType, options, Filter.UNKNOWN, List.of(), Reading.ROWS);
+          from,
+          from.toString(),
+          rowType,
+          TableSource.withSettings(options, configuration),
+          Filter.UNKNOWN,
+          List.of(),
+          Reading.ROWS);
     }
   }
 }

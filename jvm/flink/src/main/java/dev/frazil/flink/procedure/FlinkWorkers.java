@@ -4,6 +4,8 @@ import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Maintenance;
 import java.io.ByteArrayOutputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -12,6 +14,8 @@ import java.util.Map;
 import org.apache.flink.api.common.RuntimeExecutionMode;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.java.tuple.Tuple2;
+import org.apache.flink.configuration.ConfigurationUtils;
+import org.apache.flink.configuration.CoreOptions;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
@@ -48,6 +52,16 @@ record FlinkWorkers(StreamExecutionEnvironment env, String jobName) implements M
           "The job '" + jobName + "' failed, and nothing of it was committed", e);
     }
     return results.values().stream().map(result -> new Bytes(result.toByteArray())).toList();
+  }
+
+  /** A procedure commits in the client, whose machine may lack the cluster's folders. */
+  @Override
+  public String driverSpillDirectory() {
+    return Arrays.stream(
+            ConfigurationUtils.splitPaths(env.getConfiguration().get(CoreOptions.TMP_DIRS)))
+        .filter(folder -> Files.isDirectory(Path.of(folder)))
+        .findFirst()
+        .orElseGet(Maintenance.Workers.super::driverSpillDirectory);
   }
 
   /** Takes the numbers of tasks. */

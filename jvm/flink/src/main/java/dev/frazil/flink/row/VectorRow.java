@@ -1,5 +1,6 @@
 package dev.frazil.flink.row;
 
+import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Reader;
 import dev.frazil.bridge.Vector;
 import java.util.Arrays;
@@ -8,6 +9,7 @@ import org.apache.flink.core.memory.MemorySegmentFactory;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.data.binary.BinaryStringData;
+import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.RowKind;
 
 /** A view of one row of a reader's batch. It is moved from row to row. */
@@ -30,6 +32,17 @@ public final class VectorRow extends VectorValues implements RowData {
     Vector[] columns = new Vector[arity];
     Arrays.setAll(columns, reader::column);
     return new VectorRow(columns);
+  }
+
+  /** Fails if the batch has a null in a {@code NOT NULL} column, which Flink would take for 0. */
+  public void requireValues(RowType type) {
+    for (int i = 0; i < fields.length; i++) {
+      if (fields[i].nulls() > 0 && !type.getTypeAt(i).isNullable()) {
+        throw new FrazilException.InvalidData(
+            "`%s` is declared NOT NULL, and the table has a null in it. Declare it nullable"
+                .formatted(type.getFieldNames().get(i)));
+      }
+    }
   }
 
   public VectorRow at(int index) {

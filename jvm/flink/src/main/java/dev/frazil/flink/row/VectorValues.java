@@ -1,5 +1,6 @@
 package dev.frazil.flink.row;
 
+import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Type;
 import dev.frazil.bridge.Vector;
 import java.util.Arrays;
@@ -22,11 +23,22 @@ abstract class VectorValues extends Variants.OfVectors {
   }
 
   public byte getByte(int position) {
-    return (byte) getInt(position);
+    return (byte) narrow(position, Byte.MAX_VALUE, "TINYINT");
   }
 
   public short getShort(int position) {
-    return (short) getInt(position);
+    return (short) narrow(position, Short.MAX_VALUE, "SMALLINT");
+  }
+
+  /** Iceberg has only {@code int}, which a table in Flink may declare as a smaller type. */
+  private int narrow(int position, int max, String declared) {
+    int value = getInt(position);
+    if (value > max || value < -max - 1) {
+      throw new FrazilException.InvalidData(
+          "The table has %d in a column that is declared %s. Declare it INT"
+              .formatted(value, declared));
+    }
+    return value;
   }
 
   /** Flink's times count milliseconds. */

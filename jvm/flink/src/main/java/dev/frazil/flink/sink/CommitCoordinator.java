@@ -73,7 +73,12 @@ final class CommitCoordinator implements OperatorCoordinator, CoordinationReques
       return null;
     }
     if (run == null) {
-      run = new CommitRun(() -> new Publisher(settings.plan(), settings.table(), metrics), context);
+      // Flink gives a coordinator no folder. Only keys are spilled, and its sinks have none.
+      String spillFolder = System.getProperty("java.io.tmpdir");
+      run =
+          new CommitRun(
+              () -> new Publisher(settings.plan(), settings.table(), metrics, spillFolder),
+              context);
     }
     sessions.put(
         hello.subtask(), new Session(UUID.randomUUID().toString(), new ByteArrayOutputStream()));

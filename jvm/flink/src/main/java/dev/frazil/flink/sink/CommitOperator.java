@@ -36,7 +36,7 @@ final class CommitOperator<T> extends CommitStage<T> {
                   + " is one commit, so it needs batch mode or no checkpoints, and no savepoint to start from"));
     }
     commitMetrics = new CommitMetrics(getMetricGroup(), table);
-    publisher = new Publisher(plan, table, commitMetrics);
+    publisher = new Publisher(plan, table, commitMetrics, spillFolder());
     commit(Long.MAX_VALUE);
   }
 

@@ -40,10 +40,12 @@ abstract class CommitStage<T> extends ChainedOperator<T>
 
   void maintain() {
     if (subtask() == 0) {
-      maintainer.poke(
-          plan,
-          getContainingTask().getEnvironment().getIOManager().getSpillingDirectoriesPaths()[0]);
+      maintainer.poke(plan, spillFolder());
     }
+  }
+
+  String spillFolder() {
+    return getContainingTask().getEnvironment().getIOManager().getSpillingDirectoriesPaths()[0];
   }
 
   int subtask() {

@@ -3,6 +3,7 @@ package dev.frazil.flink.sink;
 import dev.frazil.bridge.WritePlan;
 import java.util.Optional;
 import org.apache.flink.api.common.RuntimeExecutionMode;
+import org.apache.flink.api.connector.source.Boundedness;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.ExecutionOptions;
 import org.apache.flink.configuration.ReadableConfig;
@@ -12,6 +13,7 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.transformations.WithBoundedness;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -83,6 +85,12 @@ abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTo
   <R> DataStream<T> write(
       DataStream<T> input, DataStream<R> routed, WriteOperator.Intake<R> intake) {
     StreamExecutionEnvironment env = input.getExecutionEnvironment();
+    if (!env.getCheckpointConfig().isCheckpointingEnabled() && isUnbounded(input)) {
+      LOG.warn(
+          "The job takes no checkpoints, so nothing is committed to {} until its input ends. Set `{}`",
+          name,
+          CheckpointingOptions.CHECKPOINTING_INTERVAL.key());
+    }
     int parallelism = writers(input);
     var writers =
         unkeyed(routed)
@@ -103,6 +111,14 @@ abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTo
         .setParallelism(onCoordinator ? parallelism : 1)
         .setMaxParallelism(KeyGroupRangeAssignment.UPPER_BOUND_MAX_PARALLELISM)
         .disableChaining();
+  }
+
+  private static boolean isUnbounded(DataStream<?> input) {
+    return input.getTransformation().getTransitivePredecessors().stream()
+        .anyMatch(
+            step ->
+                step instanceof WithBoundedness source
+                    && source.getBoundedness() == Boundedness.CONTINUOUS_UNBOUNDED);
   }
 
   private boolean isOnCoordinator(StreamExecutionEnvironment env) {

@@ -17,13 +17,14 @@ final class Publisher implements AutoCloseable {
   private final String table;
   private final CommitMetrics metrics;
 
-  Publisher(WritePlan plan, String table, CommitMetrics metrics) {
+  Publisher(WritePlan plan, String table, CommitMetrics metrics, String spillFolder) {
     this.table = table;
     this.metrics = metrics;
     committer =
         new Committer(
             plan,
-            Map.of("engine-name", "flink", "engine-version", EnvironmentInformation.getVersion()));
+            Map.of("engine-name", "flink", "engine-version", EnvironmentInformation.getVersion()),
+            spillFolder);
   }
 
   /** The tally must be that of the whole job so far. */

@@ -13,6 +13,7 @@ import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.java.functions.KeySelector;
 import org.apache.flink.api.java.tuple.Tuple2;
+import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.ConfigOptions;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
@@ -28,13 +29,20 @@ import org.apache.flink.table.types.logical.RowType;
 public final class TableSink extends OperatorSink<RowData> {
   private static final long serialVersionUID = 1L;
 
+  private static final String REWRITE = "flink-maintenance.rewrite.enabled";
+
   private static final List<String> SETTINGS =
       List.of(
           "branch",
           "compression-codec",
           "compression-level",
           "distribution-mode",
+          "flink-maintenance.convert-equality-deletes.enabled",
+          "flink-maintenance.delete-orphan-files.enabled",
+          "flink-maintenance.expire-snapshots.enabled",
+          REWRITE,
           "overwrite-enabled",
+          "shred-variants",
           "table-refresh-interval",
           "target-file-size-bytes",
           "upsert-enabled",
@@ -58,6 +66,11 @@ public final class TableSink extends OperatorSink<RowData> {
         WritePlan.create(table, WritePlan.Engine.FLINK, FlinkTypes.fields(rowType), options, keys),
         name);
     this.rowType = rowType;
+  }
+
+  /** The columns of the key, each as the names on its path. */
+  public List<List<String>> keys() {
+    return plan.keys();
   }
 
   @Override
@@ -118,9 +131,13 @@ public final class TableSink extends OperatorSink<RowData> {
       Map<String, String> options, ReadableConfig configuration) {
     Map<String, String> all = new HashMap<>(options);
     for (String option : SETTINGS) {
-      configuration
-          .getOptional(ConfigOptions.key(option).stringType().noDefaultValue())
-          .ifPresent(value -> all.putIfAbsent(option, value));
+      ConfigOption<String> setting = ConfigOptions.key(option).stringType().noDefaultValue();
+      if (options.keySet().stream().noneMatch(option::equalsIgnoreCase)) {
+        configuration
+            .getOptional(
+                option.equals(REWRITE) ? setting.withDeprecatedKeys("compaction-enabled") : setting)
+            .ifPresent(value -> all.put(option, value));
+      }
     }
     return all;
   }

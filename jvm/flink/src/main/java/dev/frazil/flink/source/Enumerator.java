@@ -9,12 +9,14 @@ import java.util.Comparator;
 import java.util.Deque;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.concurrent.TimeUnit;
 import org.apache.flink.api.connector.source.SourceEvent;
 import org.apache.flink.api.connector.source.SplitEnumerator;
 import org.apache.flink.api.connector.source.SplitEnumeratorContext;
+import org.apache.flink.api.connector.source.SupportsHandleExecutionAttemptSourceEvent;
 import org.apache.flink.util.FlinkRuntimeException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -26,7 +28,9 @@ import org.slf4j.LoggerFactory;
  * it first waits until every reader is idle and a checkpoint has completed since. That proves that
  * the old owner's rows have passed every operator, so the new owner's cannot overtake them.
  */
-final class Enumerator implements SplitEnumerator<TableSplit, EnumeratorState> {
+final class Enumerator
+    implements SplitEnumerator<TableSplit, EnumeratorState>,
+        SupportsHandleExecutionAttemptSourceEvent {
   private static final Logger LOG = LoggerFactory.getLogger(Enumerator.class);
   private static final long LOG_MILLIS = 30_000;
 
@@ -76,8 +80,7 @@ final class Enumerator implements SplitEnumerator<TableSplit, EnumeratorState> {
             () -> TimeUnit.NANOSECONDS.toSeconds(System.nanoTime() - lastFoundNanos));
     every(LOG_MILLIS, this::logProgress);
     if (source.isStreaming()) {
-      // It is fixed before the first checkpoint, so that a restart cannot move the start.
-      offset = offset.isEmpty() ? plan.initialOffset() : offset;
+      offset = offset.isEmpty() ? source.initialOffset() : offset;
       every(
           source.monitorInterval().toMillis(),
           () -> {
@@ -200,6 +203,20 @@ final class Enumerator implements SplitEnumerator<TableSplit, EnumeratorState> {
       progress.report((Progress.Report) event);
     } else if (context.registeredReaders().containsKey(reader)) {
       context.sendEventToSourceReader(reader, new SplitReader.Booking(clock.book(booking.nanos())));
+    }
+  }
+
+  /** Under speculative execution, Flink gives a reader's splits to each of its attempts. */
+  @Override
+  public void handleSourceEvent(int reader, int attempt, SourceEvent event) {
+    if (!(event instanceof SplitReader.Booking booking)) {
+      progress.reportIfAhead((Progress.Report) event);
+    } else if (context
+        .registeredReadersOfAttempts()
+        .getOrDefault(reader, Map.of())
+        .containsKey(attempt)) {
+      context.sendEventToSourceReader(
+          reader, attempt, new SplitReader.Booking(clock.book(booking.nanos())));
     }
   }
 

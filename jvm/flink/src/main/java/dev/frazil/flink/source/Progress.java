@@ -57,6 +57,13 @@ final class Progress {
     left += Math.max(0, report.rowsLeft()) - (before == null ? 0 : before);
   }
 
+  /** Of several attempts that read one split, the one that has come furthest counts. */
+  synchronized void reportIfAhead(Report report) {
+    if (report.rowsLeft() < rowsLeft.getOrDefault(report.split(), FINISHED)) {
+      report(report);
+    }
+  }
+
   /** With every reader idle, only these are unfinished, whatever reports a failure has lost. */
   synchronized void keepOnly(Collection<TableSplit> pending) {
     Set<Long> lost = new HashSet<>(rowsLeft.keySet());

@@ -7,11 +7,13 @@ import dev.frazil.bridge.Vector;
 import dev.frazil.flink.row.VectorRow;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.Comparator;
 import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.function.UnaryOperator;
 import org.apache.flink.api.common.eventtime.Watermark;
 import org.apache.flink.api.connector.source.ReaderOutput;
 import org.apache.flink.api.connector.source.SourceEvent;
@@ -21,6 +23,7 @@ import org.apache.flink.core.io.InputStatus;
 import org.apache.flink.metrics.Counter;
 import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.RowKind;
 
 /** Reads one split after another on the task's thread, and asks for the next when it has none. */
@@ -36,7 +39,8 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
 
   private final ScanPlan plan;
   private final SourceReaderContext context;
-  private final int arity;
+  private final RowType rowType;
+  private final UnaryOperator<RowData> copyable;
   private final Deque<TableSplit> splits = new ArrayDeque<>();
   private final Counter assignedSplits;
   private final Counter assignedBytes;
@@ -51,6 +55,7 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
 
   private CompletableFuture<Void> pause = CompletableFuture.completedFuture(null);
   private boolean wasPaused;
+  private boolean hasAsked;
   private boolean noMoreSplits;
   private long rowsWanted;
   private long watermark = Long.MIN_VALUE;
@@ -67,7 +72,8 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
   SplitReader(TableSource source, SourceReaderContext context) {
     this.plan = source.plan();
     this.context = context;
-    arity = plan.facts().columns().size() - (plan.facts().changelog() ? 1 : 0);
+    rowType = source.rowType();
+    copyable = CopyableRows.of(rowType);
     RateLimit limit = plan.facts().rateLimit();
     meter = limit.isSet() ? limit.meter(context.currentParallelism()) : null;
     rowsWanted = source.limit() < 0 ? Long.MAX_VALUE : source.limit();
@@ -81,23 +87,17 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
     bytesRead = metrics.counter("bytesRead");
   }
 
+  /** It asks for a split when it is polled, since a HybridSource adds restored ones after this. */
   @Override
-  public void start() {
-    if (splits.isEmpty()) {
-      context.sendSplitRequest();
-    }
-  }
+  public void start() {}
 
   @Override
   public InputStatus pollNext(ReaderOutput<RowData> output) {
     wasPaused = !pause.isDone();
     if (wasPaused) {
       return InputStatus.NOTHING_AVAILABLE;
-    } else if (rowsWanted == 0 || (splits.isEmpty() && noMoreSplits)) {
-      return InputStatus.END_OF_INPUT;
-    } else if (splits.isEmpty()) {
-      available = available.isDone() ? new CompletableFuture<>() : available;
-      return InputStatus.NOTHING_AVAILABLE;
+    } else if (rowsWanted == 0 || splits.isEmpty()) {
+      return withoutRows(output);
     } else if (emitted == batchRows && !nextBatch(output)) {
       return InputStatus.MORE_AVAILABLE;
     }
@@ -106,10 +106,26 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
     rowsWanted -= count;
     for (int end = emitted + count; emitted < end; emitted++) {
       row.setRowKind(kinds == null ? RowKind.INSERT : KINDS[kinds.getInt(emitted)]);
-      output.collect(row.at(emitted));
+      output.collect(copyable.apply(row.at(emitted)));
     }
     context.metricGroup().getIOMetricGroup().getNumRecordsInCounter().inc(count);
     return InputStatus.MORE_AVAILABLE;
+  }
+
+  private InputStatus withoutRows(ReaderOutput<RowData> output) {
+    // A HybridSource goes on polling after the end, for as long as this future is complete.
+    available = available.isDone() ? new CompletableFuture<>() : available;
+    if (rowsWanted == 0 || noMoreSplits) {
+      while (!splits.isEmpty()) {
+        finish(output);
+      }
+      return InputStatus.END_OF_INPUT;
+    }
+    if (!hasAsked) {
+      hasAsked = true;
+      context.sendSplitRequest();
+    }
+    return InputStatus.NOTHING_AVAILABLE;
   }
 
   /**
@@ -144,18 +160,21 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
     fetches.inc();
     bytesRead.inc(reader.bytesRead() - before);
     if (batchRows == 0) {
-      finish(split);
-    } else if (System.nanoTime() - reportedNanos > REPORT_NANOS) {
+      finish(output);
+      return false;
+    }
+    row.requireValues(rowType);
+    if (System.nanoTime() - reportedNanos > REPORT_NANOS) {
       report(split, Math.max(0, split.work().rows() - splitRows));
     }
-    return batchRows > 0;
+    return true;
   }
 
   private void open(TableSplit split, ReaderOutput<RowData> output) {
     // Operators may keep a row's strings, though not the row itself.
     reader = new Reader(plan, split.work().bytes(), split.file(), split.row(), true);
-    row = VectorRow.of(reader, arity);
-    kinds = plan.facts().changelog() ? reader.column(arity) : null;
+    row = VectorRow.of(reader, rowType.getFieldCount());
+    kinds = plan.facts().changelog() ? reader.column(rowType.getFieldCount()) : null;
     splitRows = 0;
     if (split.work().watermark() > watermark) {
       watermark = split.work().watermark();
@@ -164,14 +183,20 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
     }
   }
 
-  private void finish(TableSplit split) {
-    reader.close();
-    reader = null;
-    splits.removeFirst();
+  /**
+   * Ends the first split. Flink keeps an output and metrics for each until it is released. Rows do
+   * not go through that output, which would lose the periodic watermark of a short split.
+   */
+  private void finish(ReaderOutput<RowData> output) {
+    if (reader != null) {
+      reader.close();
+      reader = null;
+    }
+    TableSplit split = splits.removeFirst();
+    output.releaseOutputForSplit(split.splitId());
     finishedSplits.inc();
     finishedBytes.inc(split.work().size());
     report(split, Progress.FINISHED);
-    start();
   }
 
   private void report(TableSplit split, long rowsLeft) {
@@ -198,10 +223,15 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
   @Override
   public void addSplits(List<TableSplit> added) {
     added.stream().sorted(Comparator.comparingLong(TableSplit::id)).forEach(splits::add);
+    hasAsked &= added.isEmpty();
     assignedSplits.inc(added.size());
     added.forEach(split -> assignedBytes.inc(split.work().size()));
     available.complete(null);
   }
+
+  /** Only one split is read at a time, and watermark alignment pauses the whole reader itself. */
+  @Override
+  public void pauseOrResumeSplits(Collection<String> toPause, Collection<String> toResume) {}
 
   @Override
   public void notifyNoMoreSplits() {

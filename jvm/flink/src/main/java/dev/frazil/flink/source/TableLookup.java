@@ -2,6 +2,7 @@ package dev.frazil.flink.source;
 
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.Reader;
 import dev.frazil.bridge.ScanPlan;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.bridge.WritePlan;
@@ -58,7 +59,6 @@ public final class TableLookup extends LookupFunction {
     this.table = table;
     this.rowType = rowType;
     this.options = new HashMap<>(options);
-    this.options.putAll(Map.of("streaming", "false", "changelog", "false"));
     this.filter = filter;
     keyFields = Arrays.stream(keyPaths).mapToInt(path -> path[0]).toArray();
     ScanPlan plan = plan();
@@ -118,5 +118,10 @@ public final class TableLookup extends LookupFunction {
       renew();
     }
     return rows.getOrDefault(keys.toBinaryRow(key), List.of());
+  }
+
+  @Override
+  public void close() {
+    Reader.releaseCaches();
   }
 }

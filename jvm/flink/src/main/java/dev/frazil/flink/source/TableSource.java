@@ -13,6 +13,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.connector.source.Boundedness;
@@ -22,6 +23,9 @@ import org.apache.flink.api.connector.source.SourceReaderContext;
 import org.apache.flink.api.connector.source.SplitEnumerator;
 import org.apache.flink.api.connector.source.SplitEnumeratorContext;
 import org.apache.flink.api.java.typeutils.ResultTypeQueryable;
+import org.apache.flink.configuration.ConfigOption;
+import org.apache.flink.configuration.ConfigOptions;
+import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.core.io.SimpleVersionedSerializer;
 import org.apache.flink.streaming.api.datastream.DataStreamSource;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -34,7 +38,15 @@ import org.apache.flink.util.TimeUtils;
 public final class TableSource
     implements Source<RowData, TableSplit, EnumeratorState>, ResultTypeQueryable<RowData> {
   private static final long serialVersionUID = 1L;
-  private static final String INFER = "table.exec.iceberg.infer-source-parallelism";
+  private static final ConfigOption<Boolean> INFER =
+      ConfigOptions.key("table.exec.iceberg.infer-source-parallelism")
+          .booleanType()
+          .defaultValue(true);
+  private static final ConfigOption<Integer> INFER_MAX =
+      ConfigOptions.key(INFER.key() + ".max").intType().defaultValue(100);
+
+  /** Read options may also be job settings under this prefix. */
+  private static final String SETTINGS = "connector.iceberg.";
 
   private final ScanPlan plan;
   private final String name;
@@ -42,6 +54,9 @@ public final class TableSource
   private final boolean streaming;
   private final Duration monitorInterval;
   private final long limit;
+
+  /** Fixed with the job, so that a restart before its first checkpoint cannot move the start. */
+  private final String initialOffset;
 
   /**
    * Checks a read against its table.
@@ -74,10 +89,23 @@ public final class TableSource
             table,
             new ScanPlan.Request(
                 WritePlan.Engine.FLINK, options, columns, filter, keys, limit, reading));
-    if (streaming) {
-      // A bad starting strategy fails here, and not in the running job.
-      plan.initialOffset();
-    }
+    initialOffset = streaming ? plan.initialOffset() : "";
+  }
+
+  /** The options, over those in the job's configuration. */
+  public static Map<String, String> withSettings(
+      Map<String, String> options, ReadableConfig configuration) {
+    Map<String, String> all = new TreeMap<>(options);
+    configuration
+        .toMap()
+        .forEach(
+            (key, value) -> {
+              String option = key.startsWith(SETTINGS) ? key.substring(SETTINGS.length()) : null;
+              if (option != null && options.keySet().stream().noneMatch(option::equalsIgnoreCase)) {
+                all.put(option, value);
+              }
+            });
+    return all;
   }
 
   /** A minute by default. */
@@ -93,12 +121,11 @@ public final class TableSource
 
   /** Adds the source to a job. A batch read gets a reader for each split, up to a maximum. */
   public DataStreamSource<RowData> addTo(
-      StreamExecutionEnvironment env, Map<String, String> configuration) {
+      StreamExecutionEnvironment env, ReadableConfig configuration) {
     DataStreamSource<RowData> stream =
         env.fromSource(this, WatermarkStrategy.noWatermarks(), "Frazil " + name, getProducedType());
-    boolean infer = Boolean.parseBoolean(configuration.getOrDefault(INFER, "true"));
-    if (infer && !streaming && !plan.facts().changelog()) {
-      int most = Integer.parseInt(configuration.getOrDefault(INFER + ".max", "100"));
+    if (configuration.get(INFER) && !streaming && !plan.facts().changelog()) {
+      int most = configuration.get(INFER_MAX);
       most = env.getMaxParallelism() > 0 ? Math.min(most, env.getMaxParallelism()) : most;
       stream.setParallelism(
           Math.max(1, Math.min(most, plan.batch(Filter.UNKNOWN, 1).splits().size())));
@@ -108,6 +135,14 @@ public final class TableSource
 
   ScanPlan plan() {
     return plan;
+  }
+
+  RowType rowType() {
+    return rowType;
+  }
+
+  String initialOffset() {
+    return initialOffset;
   }
 
   String name() {

@@ -37,7 +37,12 @@ final class Definitions {
       columns.add(new Field(f.name(), f.type(), f.nullable(), comment));
     }
     Map<String, String> properties = new HashMap<>(options);
-    String location = properties.remove("location");
+    String location =
+        options.keySet().stream()
+            .filter("location"::equalsIgnoreCase)
+            .findAny()
+            .map(properties::remove)
+            .orElse(null);
     if (table.getComment() != null && !table.getComment().isEmpty()) {
       properties.put(COMMENT, table.getComment());
     }

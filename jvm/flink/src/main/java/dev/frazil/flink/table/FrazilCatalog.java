@@ -187,9 +187,13 @@ final class FrazilCatalog extends TablesOnlyCatalog {
   public void dropDatabase(String name, boolean ignoreIfNotExists, boolean cascade)
       throws DatabaseNotExistException, DatabaseNotEmptyException {
     try {
-      // CASCADE is not honoured, as in the official catalog: it would delete the tables' files.
       catalog.dropNamespace(namespace(name));
     } catch (FrazilException.NamespaceNotEmpty e) {
+      if (cascade) {
+        throw new FrazilException.Unsupported(
+            "CASCADE is not supported, since it would delete the files of every table in %s. Drop the tables first"
+                .formatted(name));
+      }
       throw new DatabaseNotEmptyException(getName(), name, e);
     } catch (FrazilException.NoSuchNamespace e) {
       if (!ignoreIfNotExists) {
@@ -286,7 +290,13 @@ final class FrazilCatalog extends TablesOnlyCatalog {
 
   @Override
   public void dropTable(ObjectPath path, boolean ignoreIfNotExists) throws TableNotExistException {
-    change(path, ignoreIfNotExists, TableRef::purge);
+    change(
+        path,
+        ignoreIfNotExists,
+        found -> {
+          Replacement.refuseIfRead(found);
+          found.dropWithOwnFiles();
+        });
   }
 
   private void change(ObjectPath path, boolean ignoreIfNotExists, Consumer<TableRef> action)

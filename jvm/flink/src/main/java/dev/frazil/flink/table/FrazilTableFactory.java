@@ -15,6 +15,7 @@ import org.apache.flink.table.connector.sink.DynamicTableSink;
 import org.apache.flink.table.connector.source.DynamicTableSource;
 import org.apache.flink.table.factories.DynamicTableSinkFactory;
 import org.apache.flink.table.factories.DynamicTableSourceFactory;
+import org.apache.flink.table.factories.FactoryUtil;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -25,7 +26,11 @@ public final class FrazilTableFactory
   private static final Logger LOG = LoggerFactory.getLogger(FrazilTableFactory.class);
 
   private static final String STATEMENT_OPTIONS =
-      "(dirty|flink-maintenance|lookup|maintenance|rate-limit|snapshot-property)\\..*";
+      "(dirty|flink-maintenance|lookup|maintenance|rate-limit|scan|snapshot-property)\\..*";
+
+  /** The options without a dot that describe a table, whoever writes to it. */
+  private static final Set<String> TABLE_OPTIONS =
+      Set.of("format-version", "location", "upsert-mode", Definitions.PARTITIONING);
 
   /** Null where each table's options name its catalog. */
   private final FrazilCatalog catalog;
@@ -45,12 +50,14 @@ public final class FrazilTableFactory
   @Override
   public DynamicTableSink createDynamicTableSink(Context context) {
     try {
-      Found found = find(context);
+      Found found = find(context, context.getCatalogTable().getOptions());
+      found.options().remove(FactoryUtil.SOURCE_PARALLELISM.key());
       return new SqlSink(
           found.catalog().whole(found.path()),
           found.name(),
           context.getCatalogTable().getResolvedSchema(),
-          TableSink.withSettings(found.options(), context.getConfiguration()));
+          TableSink.withSettings(found.options(), context.getConfiguration()),
+          context.getConfiguration());
     } catch (RuntimeException e) {
       return new FailedTable(e);
     }
@@ -58,24 +65,33 @@ public final class FrazilTableFactory
 
   @Override
   public DynamicTableSource createDynamicTableSource(Context context) {
+    if (catalog != null && context.isTemporary()) {
+      // To merge two scans Flink makes their source again, and then asks the catalog in the table's
+      // name even for a temporary table, which is not in that catalog.
+      String connector = context.getCatalogTable().getOptions().get("connector");
+      return FactoryUtil.discoverFactory(
+              context.getClassLoader(), DynamicTableSourceFactory.class, connector)
+          .createDynamicTableSource(context);
+    }
     try {
-      Found found = find(context);
+      Found found = find(context, ScanHints.optionsOf(context));
+      Replacement.noteRead(found.catalog().table(found.path()));
       return new SqlSource(
           found.catalog().table(found.path()),
           Listings.reading(found.path().getObjectName()),
           found.name(),
           context.getCatalogTable().getResolvedSchema(),
-          found.options(),
-          context.getConfiguration().toMap());
+          ReadOptions.of(found.options(), context.getConfiguration()),
+          context.getConfiguration());
     } catch (RuntimeException e) {
       return new FailedTable(e);
     }
   }
 
-  private Found find(Context context) {
+  private Found find(Context context, Map<String, String> given) {
     ResolvedCatalogTable declared = context.getCatalogTable();
     ObjectIdentifier id = context.getObjectIdentifier();
-    Map<String, String> options = new HashMap<>(declared.getOptions());
+    Map<String, String> options = new HashMap<>(given);
     options.remove("connector");
     FrazilCatalog owner = catalog;
     ObjectPath path = id.toObjectPath();
@@ -128,9 +144,7 @@ public final class FrazilTableFactory
         .keySet()
         .removeIf(
             key ->
-                !key.contains(".")
-                    ? !Set.of("format-version", "location", Definitions.PARTITIONING).contains(key)
-                    : key.matches(STATEMENT_OPTIONS));
+                !key.contains(".") ? !TABLE_OPTIONS.contains(key) : key.matches(STATEMENT_OPTIONS));
     try {
       catalog.ensureDatabase(path.getDatabaseName());
       catalog.whole(path).create(Definitions.toIceberg(declared, properties));

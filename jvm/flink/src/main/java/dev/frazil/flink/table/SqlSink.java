@@ -8,6 +8,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
 import org.apache.flink.table.catalog.ResolvedSchema;
@@ -21,16 +22,37 @@ import org.apache.flink.table.connector.sink.abilities.SupportsOverwrite;
 import org.apache.flink.table.connector.sink.abilities.SupportsPartitioning;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.types.RowKind;
 
 /** The target of an {@code INSERT}. */
-record SqlSink(TableRef table, String name, ResolvedSchema schema, Map<String, String> options)
+final class SqlSink
     implements DynamicTableSink, SupportsPartitioning, SupportsOverwrite, SupportsBucketing {
-
   private static final String OVERWRITE = "overwrite-enabled";
+
+  private final TableRef table;
+  private final String name;
+  private final ResolvedSchema schema;
+  private final Map<String, String> options;
+  private final ReadableConfig configuration;
+  private boolean hasUpdates;
+
+  SqlSink(
+      TableRef table,
+      String name,
+      ResolvedSchema schema,
+      Map<String, String> options,
+      ReadableConfig configuration) {
+    this.table = table;
+    this.name = name;
+    this.schema = schema;
+    this.options = new HashMap<>(options);
+    this.configuration = configuration;
+  }
 
   /** The official sink's answer, so that the planner builds the same operators before ours. */
   @Override
   public ChangelogMode getChangelogMode(ChangelogMode requested) {
+    hasUpdates = !requested.containsOnly(RowKind.INSERT);
     ChangelogMode.Builder mode = ChangelogMode.newBuilder();
     requested.getContainedKinds().forEach(mode::addContainedKind);
     return mode.build();
@@ -48,8 +70,11 @@ record SqlSink(TableRef table, String name, ResolvedSchema schema, Map<String, S
       @Override
       public DataStreamSink<?> consumeDataStream(
           ProviderContext provider, DataStream<RowData> input) {
-        return new TableSink(table, name, rowType, options, keys)
-            .addTo(input, provider.generateUid("frazil"));
+        TableSink sink = new TableSink(table, name, rowType, options, keys);
+        if (hasUpdates && keys.isEmpty() && !sink.keys().isEmpty()) {
+          KeyOrder.require(input, sink.keys(), name, configuration);
+        }
+        return sink.addTo(input, provider.generateUid("frazil"));
       }
     };
   }
@@ -77,7 +102,9 @@ record SqlSink(TableRef table, String name, ResolvedSchema schema, Map<String, S
 
   @Override
   public DynamicTableSink copy() {
-    return new SqlSink(table, name, schema, new HashMap<>(options));
+    SqlSink copy = new SqlSink(table, name, schema, options, configuration);
+    copy.hasUpdates = hasUpdates;
+    return copy;
   }
 
   @Override

@@ -7,10 +7,9 @@ import dev.frazil.bridge.TableRef;
 import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.source.TableLookup;
 import dev.frazil.flink.source.TableSource;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
-import java.util.TreeMap;
+import java.util.Optional;
+import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSource;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -39,17 +38,12 @@ final class SqlSource
         SupportsFilterPushDown,
         SupportsLimitPushDown,
         SupportsSourceWatermark {
-  /** Read options may also be job settings under this prefix. */
-  private static final String SETTINGS = "connector.iceberg.";
-
-  private static final String CHANGELOG_PROPERTY = "frazil.changelog";
-
   private final TableRef table;
   private final Reading reading;
   private final String name;
   private final ResolvedSchema schema;
-  private final Map<String, String> options;
-  private final Map<String, String> configuration;
+  private ReadOptions options;
+  private final ReadableConfig configuration;
   private RowType rowType;
   private Filter filter = Filter.UNKNOWN;
 
@@ -58,45 +52,33 @@ final class SqlSource
       Reading reading,
       String name,
       ResolvedSchema schema,
-      Map<String, String> options,
-      Map<String, String> configuration) {
+      ReadOptions options,
+      ReadableConfig configuration) {
     this.table = table;
     this.reading = reading;
     this.name = name;
     this.schema = schema;
-    this.options = new HashMap<>(options);
+    this.options = options;
     this.configuration = configuration;
-    configuration.forEach(
-        (key, value) -> {
-          if (key.startsWith(SETTINGS)) {
-            this.options.putIfAbsent(key.substring(SETTINGS.length()), value);
-          }
-        });
-    // Flink must know the kinds of rows before the core sees the table's properties.
-    this.options.putIfAbsent(CHANGELOG_PROPERTY, "false");
     rowType = FlinkTypes.rowType(schema);
-  }
-
-  private boolean isChangelog() {
-    Map<String, String> anyCase = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
-    anyCase.putAll(new TreeMap<>(options));
-    return Boolean.parseBoolean(
-        anyCase.getOrDefault("changelog", options.get(CHANGELOG_PROPERTY)).strip());
   }
 
   @Override
   public ChangelogMode getChangelogMode() {
-    return isChangelog() ? ChangelogMode.all() : ChangelogMode.insertOnly();
+    return options.isChangelog() ? ChangelogMode.all() : ChangelogMode.insertOnly();
   }
 
   @Override
   public ScanRuntimeProvider getScanRuntimeProvider(ScanContext context) {
     List<String> keys = Definitions.keys(schema);
-    TableSource source = new TableSource(table, name, rowType, options, filter, keys, reading);
+    TableSource source =
+        new TableSource(
+            table, name, rowType, options.forScan(configuration), filter, keys, reading);
     return new DataStreamScanProvider() {
       @Override
       public DataStream<RowData> produceDataStream(
           ProviderContext provider, StreamExecutionEnvironment env) {
+        Replacement.forget();
         DataStreamSource<RowData> stream = source.addTo(env, configuration);
         provider.generateUid("frazil-source").ifPresent(stream::uid);
         return stream;
@@ -105,6 +87,11 @@ final class SqlSource
       @Override
       public boolean isBounded() {
         return !source.isStreaming();
+      }
+
+      @Override
+      public Optional<Integer> getParallelism() {
+        return options.parallelism();
       }
     };
   }
@@ -115,7 +102,7 @@ final class SqlSource
       throw new FrazilException.Unsupported("A metadata table cannot be looked up");
     }
     return LookupFunctionProvider.of(
-        new TableLookup(table, rowType, options, filter, context.getKeys()));
+        new TableLookup(table, rowType, options.forLookup(), filter, context.getKeys()));
   }
 
   @Override
@@ -136,14 +123,14 @@ final class SqlSource
 
   @Override
   public void applyLimit(long limit) {
-    if (!isChangelog()) {
-      options.put("limit", Long.toString(limit));
+    if (!options.isChangelog()) {
+      options = options.with("limit", Long.toString(limit));
     }
   }
 
   @Override
   public void applySourceWatermark() {
-    if (!options.containsKey("watermark-column")) {
+    if (!options.has("watermark-column")) {
       throw new FrazilException.InvalidArgument(
           "SOURCE_WATERMARK() needs the option `watermark-column`");
     }
