@@ -329,7 +329,7 @@ class ReadTest {
     assertThat(
             read()
                 .option("changelog", true)
-                .option("start-timestamp", all.get(2).timestampMillis())
+                .option("start-timestamp", all.get(1).timestampMillis())
                 .load(ours)
                 .select("id", "_change_type")
                 .collectAsList())
@@ -338,6 +338,28 @@ class ReadTest {
         .hasMessageContaining("snapshot 42");
     assertThatThrownBy(() -> read().option("split-sise", 1).load(ours).count())
         .hasMessageContaining("did you mean `split-size`");
+  }
+
+  @Test
+  void eachRowKnowsItsInputFile() {
+    Table table =
+        Tables.create(
+            location, new Schema(Types.NestedField.optional(1, "id", Types.LongType.get())), 2);
+    SPARK.range(0, 9, 1, 3).write().format("frazil").mode("append").save(ours);
+    table.refresh();
+    Dataset<Row> files =
+        SPARK.sql(
+            "SELECT _file, input_file_name(), input_file_block_start(), input_file_block_length() FROM "
+                + ours);
+    assertThat(files.collectAsList())
+        .hasSize(9)
+        .hasSameElementsAs(
+            Tables.dataFiles(table).stream()
+                .map(
+                    file ->
+                        RowFactory.create(
+                            file.location(), file.location(), 0L, file.fileSizeInBytes()))
+                .toList());
   }
 
   @Test

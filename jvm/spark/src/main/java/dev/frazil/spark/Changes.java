@@ -38,6 +38,7 @@ final class Changes {
     } else if (change instanceof TableChange.AddColumn add && add.defaultValue() == null) {
       List<String> path = List.of(add.fieldNames());
       String name = path.get(path.size() - 1);
+      SparkTypes.refuseCollations(add.dataType(), name);
       Field field =
           new Field(name, SparkTypes.type(add.dataType(), name), add.isNullable(), add.comment());
       return Stream.concat(
@@ -55,6 +56,7 @@ final class Changes {
     } else if (change instanceof TableChange.RenameColumn rename) {
       return Change.renameColumn(path, rename.newName());
     } else if (change instanceof TableChange.UpdateColumnType update) {
+      SparkTypes.refuseCollations(update.newDataType(), String.join(".", path));
       return Change.setType(path, SparkTypes.type(update.newDataType(), String.join(".", path)));
     } else if (change instanceof TableChange.UpdateColumnNullability update) {
       return Change.setNullable(path, update.nullable());

@@ -40,18 +40,14 @@ public class FrazilCatalog extends ProcedureHost implements SupportsNamespaces {
     List<String> namespace = List.of(identifier.namespace());
     String table = identifier.name();
     int last = namespace.size() - 1;
-    Target whole = new Target(name(), namespace, table, catalog.table(namespace, table));
+    Target whole = new Target(name(), catalog.table(namespace, table));
     if (last < 0) {
       return whole;
     }
-    return new Target(
-            name(),
-            namespace,
-            table,
-            catalog.table(namespace.subList(0, last), namespace.get(last)))
+    return new Target(name(), catalog.table(namespace.subList(0, last), namespace.get(last)))
         .part(table)
         .filter(part -> !whole.table().exists() && part.table().exists())
-        .filter(part -> !part.isWritable() || part.table().hasReference(part.view().get("branch")))
+        .filter(part -> !part.isHead() || part.table().hasReference(part.view().get("branch")))
         .orElse(whole);
   }
 

@@ -10,6 +10,7 @@ import java.util.stream.Stream;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.parser.ParseException;
 import org.apache.spark.sql.connector.catalog.Identifier;
+import org.apache.spark.sql.connector.catalog.SessionConfigSupport;
 import org.apache.spark.sql.connector.catalog.SupportsCatalogOptions;
 import org.apache.spark.sql.connector.catalog.Table;
 import org.apache.spark.sql.connector.expressions.Transform;
@@ -18,7 +19,8 @@ import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
 /** The format {@code frazil}. Its path is a table's location if it has a slash, else its name. */
-public final class FrazilProvider implements DataSourceRegister, SupportsCatalogOptions {
+public final class FrazilProvider
+    implements DataSourceRegister, SupportsCatalogOptions, SessionConfigSupport {
   static final String NAME = "frazil";
   private static final String CATALOGS = "spark.sql.catalog.";
   private static final Set<String> OFFICIAL =
@@ -33,6 +35,11 @@ public final class FrazilProvider implements DataSourceRegister, SupportsCatalog
     return NAME;
   }
 
+  @Override
+  public String keyPrefix() {
+    return SessionOptions.FORMAT;
+  }
+
   /** Not used: a table knows its own schema. */
   @Override
   public StructType inferSchema(CaseInsensitiveStringMap options) {
@@ -42,17 +49,19 @@ public final class FrazilProvider implements DataSourceRegister, SupportsCatalog
   /** Streaming queries come here. Batch queries go through the catalog. */
   @Override
   public Table getTable(StructType schema, Transform[] partitioning, Map<String, String> options) {
-    return new FrazilTable(target(new CaseInsensitiveStringMap(options)), false);
+    FullName name = name(new CaseInsensitiveStringMap(options));
+    PathTables catalog = name.catalog().equals(PathTables.NAME) ? new PathTables() : name.ours();
+    return new FrazilTable(catalog.target(name.identifier()), false);
   }
 
   @Override
   public Identifier extractIdentifier(CaseInsensitiveStringMap options) {
-    return target(options);
+    return name(options).identifier();
   }
 
   @Override
   public String extractCatalog(CaseInsensitiveStringMap options) {
-    String catalog = target(options).catalog();
+    String catalog = name(options).catalog();
     if (catalog.equals(PathTables.NAME)) {
       SparkSession.active().conf().set(CATALOGS + catalog, PathTables.class.getName());
     }
@@ -61,34 +70,44 @@ public final class FrazilProvider implements DataSourceRegister, SupportsCatalog
 
   @Override
   public Optional<String> extractTimeTravelVersion(CaseInsensitiveStringMap options) {
-    return Optional.ofNullable(options.get("versionAsOf"));
+    return Optional.ofNullable(options.get(Target.VERSION_AS_OF));
   }
 
   @Override
   public Optional<String> extractTimeTravelTimestamp(CaseInsensitiveStringMap options) {
-    return Optional.ofNullable(options.get("timestampAsOf"));
+    return Optional.ofNullable(options.get(Target.TIMESTAMP_AS_OF));
   }
 
-  private static Target target(CaseInsensitiveStringMap options) {
+  /** Spark often keeps only the text of an identifier, so that text says everything. */
+  private static FullName name(CaseInsensitiveStringMap options) {
+    SessionOptions.refuseOwnPrefix();
     String path = options.get("path");
     if (path == null || path.isEmpty()) {
       throw new FrazilException.InvalidArgument(
           "The format frazil needs a `path`: a table's location, or catalog.db.table");
     }
-    Target target = path.contains("/") ? PathTables.at(path) : named(path);
-    for (String option : List.of("changelog", "snapshot-id", "as-of-timestamp", "tag", "branch")) {
-      target = options.containsKey(option) ? target.with(option, options.get(option)) : target;
+    FullName name =
+        path.contains("/")
+            ? new FullName(PathTables.NAME, Identifier.of(new String[0], path))
+            : named(path);
+    Map<String, String> labels = Labels.among(options);
+    if (rows(options) != Target.Rows.FITTED) {
+      labels.put(Labels.ROWS, rows(options).name());
     }
+    return new FullName(name.catalog(), Labels.attach(name.identifier(), labels));
+  }
+
+  private static Target.Rows rows(CaseInsensitiveStringMap options) {
     if ("evolve".equalsIgnoreCase(options.get("schema-sync"))
         || Stream.of("mergeSchema", "merge-schema")
             .map(options::get)
             .anyMatch(Boolean::parseBoolean)) {
-      return target.taking(Target.Rows.DEFINING);
+      return Target.Rows.DEFINING;
     }
     boolean asGiven =
         Stream.of("change-type-column", "upsert-order-by").anyMatch(options::containsKey)
             || !options.getOrDefault("dirty.policy", "fail").equalsIgnoreCase("fail");
-    return asGiven ? target.taking(Target.Rows.AS_GIVEN) : target;
+    return asGiven ? Target.Rows.AS_GIVEN : Target.Rows.FITTED;
   }
 
   static List<String> parts(String name) {
@@ -101,24 +120,33 @@ public final class FrazilProvider implements DataSourceRegister, SupportsCatalog
     }
   }
 
-  private static Target named(String name) {
+  private static FullName named(String name) {
     FullName full = FullName.of(parts(name));
     String catalog = full.catalog();
-    Identifier identifier = full.identifier();
-    Map<String, String> conf = SessionOptions.all();
-    if (OFFICIAL.contains(conf.getOrDefault(CATALOGS + catalog, ""))) {
-      return likeOfficial(catalog, conf).find(identifier).servedBy(PathTables.NAME);
+    if (isOfficial(catalog)) {
+      String[] levels =
+          Stream.concat(Stream.of(catalog), Stream.of(full.identifier().namespace()))
+              .toArray(String[]::new);
+      return new FullName(PathTables.NAME, Identifier.of(levels, full.identifier().name()));
     }
     if (full.ours() != null) {
-      return full.ours().find(identifier);
+      return full;
     }
     throw new FrazilException.InvalidArgument(
         "The table %s is in the catalog %s, which is neither a %s nor Iceberg's SparkCatalog"
             .formatted(name, catalog, FrazilCatalog.class.getName()));
   }
 
+  private static boolean isOfficial(String catalog) {
+    return OFFICIAL.contains(SessionOptions.all().getOrDefault(CATALOGS + catalog, ""));
+  }
+
   /** A catalog of ours with the settings of an official one. */
-  private static FrazilCatalog likeOfficial(String name, Map<String, String> conf) {
+  static FrazilCatalog likeOfficial(String name) {
+    if (!isOfficial(name)) {
+      throw new FrazilException.InvalidArgument(name + " is not Iceberg's SparkCatalog");
+    }
+    Map<String, String> conf = SessionOptions.all();
     String prefix = CATALOGS + name + ".";
     Map<String, String> options =
         conf.keySet().stream()

@@ -112,6 +112,7 @@ public final class FrazilSessionCatalog extends FrazilCatalog implements Catalog
 
   @Override
   public void invalidateTable(Identifier identifier) {
+    super.invalidateTable(identifier);
     spark.invalidateTable(identifier);
   }
 

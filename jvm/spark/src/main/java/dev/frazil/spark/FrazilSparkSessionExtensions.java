@@ -33,7 +33,8 @@ public final class FrazilSparkSessionExtensions
   public BoxedUnit apply(SparkSessionExtensions extensions) {
     extensions.injectParser((session, parser) -> before(parser));
     extensions.injectResolutionRule(session -> new OfficialPlans());
-    Calls.register(extensions);
+    extensions.injectResolutionRule(session -> new RelationOptions());
+    Line.register(extensions);
     return BoxedUnit.UNIT;
   }
 

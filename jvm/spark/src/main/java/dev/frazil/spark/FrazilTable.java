@@ -7,8 +7,8 @@ import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.ScanPlan;
 import dev.frazil.bridge.TableDefinition;
 import dev.frazil.bridge.TableRef;
-import dev.frazil.bridge.WritePlan;
 import dev.frazil.spark.read.Predicates;
+import dev.frazil.spark.read.SnapshotScan;
 import dev.frazil.spark.read.TableScan;
 import dev.frazil.spark.read.TableScanBuilder;
 import dev.frazil.spark.row.SparkTypes;
@@ -22,7 +22,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.regex.Pattern;
 import org.apache.spark.sql.connector.catalog.MetadataColumn;
 import org.apache.spark.sql.connector.catalog.SupportsDeleteV2;
 import org.apache.spark.sql.connector.catalog.SupportsMetadataColumns;
@@ -50,23 +49,71 @@ class FrazilTable
         SupportsDeleteV2,
         SupportsRowLevelOperations,
         RowCommand.Subject {
-  private static final Pattern PICKS_SNAPSHOT =
-      Pattern.compile("(?i)branch|tag|snapshot-id|versionAsOf|as-of-timestamp|(start|end)-.*");
-
   private final Target target;
   private final TableRef table;
   private final TableDefinition definition;
+  private final String uuid;
   private final boolean inCatalog;
+
+  /** Two of the session's settings, as they were when Spark asked for the table. */
+  private final Optional<String> auditBranch;
+
+  private final Map<String, String> formatDefaults;
   private ScanPlan.Facts facts;
+  private boolean isWritten;
 
   /** Loads the table. {@code inCatalog} says whether Spark got it from a catalog of ours. */
   FrazilTable(Target target, boolean inCatalog) {
+    this(target, load(target), inCatalog);
+  }
+
+  private FrazilTable(Target target, TableRef.Loaded loaded, boolean inCatalog) {
     this.target = target;
     this.table = target.table();
-    boolean isNew = target.rows() == Target.Rows.DEFINING && !table.exists();
-    this.definition =
-        isNew ? new TableDefinition(List.of(), List.of(), List.of(), Map.of(), "") : table.load();
+    this.definition = loaded.definition();
+    this.uuid = loaded.uuid();
     this.inCatalog = inCatalog;
+    this.auditBranch = SessionOptions.auditBranch(definition);
+    this.formatDefaults = SessionOptions.formatDefaults();
+  }
+
+  private static TableRef.Loaded load(Target target) {
+    if (target.rows() == Target.Rows.DEFINING && !target.table().exists()) {
+      return new TableRef.Loaded(
+          new TableDefinition(List.of(), List.of(), List.of(), Map.of(), ""), "");
+    }
+    return target.table().loadWithUuid();
+  }
+
+  Target target() {
+    return target;
+  }
+
+  FrazilTable labelled(Map<String, String> labels) {
+    FrazilTable other =
+        new FrazilTable(target.labelled(labels), new TableRef.Loaded(definition, uuid), inCatalog);
+    other.isWritten = isWritten;
+    return other;
+  }
+
+  /** Spark would put the cached rows of an equal table in place of the target of a DELETE. */
+  void markAsWritten() {
+    isWritten = true;
+  }
+
+  /** Whether a change of the table with this UUID may change its rows. */
+  boolean follows(String tableUuid) {
+    return uuid.equals(tableUuid) && !target.isFixed();
+  }
+
+  boolean hasSessionsAuditBranch() {
+    return auditBranch.equals(SessionOptions.auditBranch(definition));
+  }
+
+  /** Spark 4 answers from a cached table that has the same name and the same id. */
+  @SuppressWarnings("MissingOverride")
+  public String id() {
+    return uuid + auditBranch.map(branch -> "/" + branch).orElse("");
   }
 
   @Override
@@ -78,7 +125,7 @@ class FrazilTable
   @Override
   @SuppressWarnings("deprecation")
   public StructType schema() {
-    if (target.isWritable()) {
+    if (target.isHead()) {
       return SparkTypes.struct(definition.columns());
     }
     List<Field> columns = new ArrayList<>(facts().columns());
@@ -90,23 +137,12 @@ class FrazilTable
     return SparkTypes.struct(columns);
   }
 
-  /** A table property cannot make it a changelog, since that has more columns. */
-  private Map<String, String> view() {
-    Map<String, String> view = new HashMap<>(target.view());
-    view.putIfAbsent("changelog", "false");
-    return view;
-  }
-
   private synchronized ScanPlan.Facts facts() {
     if (facts == null) {
       // A branch has the table's columns, and a write may be about to make it.
-      Map<String, String> options = view();
-      options.keySet().removeIf(key -> key.equals("branch") && target.isWritable());
-      facts =
-          new ScanPlan(
-                  table,
-                  new ScanPlan.Request(WritePlan.Engine.SPARK, options).returning(target.reading()))
-              .facts();
+      Map<String, String> options = target.readOptions();
+      options.keySet().removeIf(key -> key.equals("branch") && target.isHead());
+      facts = target.describe(options);
     }
     return facts;
   }
@@ -140,34 +176,39 @@ class FrazilTable
               + name()
               + ".changes");
     }
-    return scan(given.asCaseSensitiveMap(), target.reading(), TableScan::new);
+    Selection selection = select(given.asCaseSensitiveMap());
+    return scan(
+        selection,
+        target.reading(),
+        selection.snapshot() == null ? TableScan::new : SnapshotScan::new);
   }
 
   @Override
   public ScanBuilder scan(
       Map<String, String> given, Reading reading, TableScanBuilder.Maker maker) {
-    Map<String, String> options = onBranch(SessionOptions.read(given));
-    options.putAll(view());
-    if (options.keySet().stream().noneMatch(PICKS_SNAPSHOT.asMatchPredicate())) {
-      branchToRead().ifPresent(branch -> options.put("branch", branch));
+    Selection selection = select(given);
+    if (selection.isExplicit() && !selection.options().containsKey("branch")) {
+      throw notWritable();
     }
-    return new TableScanBuilder(table, schema(), options, reading, maker);
+    return scan(selection, reading, maker);
+  }
+
+  private ScanBuilder scan(Selection selection, Reading reading, TableScanBuilder.Maker maker) {
+    return new TableScanBuilder(table, schema(), selection.options(), reading, maker)
+        .at(selection.snapshot());
+  }
+
+  private Selection select(Map<String, String> given) {
+    Selection selection = Selection.of(target, SessionOptions.read(given, formatDefaults));
+    if (!selection.isExplicit()) {
+      branchToRead().ifPresent(branch -> selection.options().put("branch", branch));
+    }
+    return selection;
   }
 
   private Optional<String> branchToRead() {
     return Optional.ofNullable(target.view().get("branch"))
         .or(() -> SessionOptions.auditBranch(definition).filter(table::hasReference));
-  }
-
-  /** Adds the branch that the table's name has. */
-  private Map<String, String> onBranch(Map<String, String> options) {
-    String branch = target.view().get("branch");
-    if (branch != null && !options.computeIfAbsent("branch", key -> branch).equals(branch)) {
-      throw new FrazilException.InvalidArgument(
-          "the option `branch` is '%s', and the table's name has '%s'"
-              .formatted(options.get("branch"), branch));
-    }
-    return options;
   }
 
   @Override
@@ -201,7 +242,12 @@ class FrazilTable
               TableCapability.OVERWRITE_BY_FILTER,
               TableCapability.OVERWRITE_DYNAMIC));
     }
-    if (target.rows() != Target.Rows.FITTED || SessionOptions.acceptsAnySchema(definition)) {
+    if (target.isWritable() && SessionOptions.evolvesSchema(definition)) {
+      Line.SCHEMA_EVOLUTION.ifPresent(capabilities::add);
+    }
+    if (target.rows() == Target.Rows.AS_GIVEN
+        || target.rows() == Target.Rows.DEFINING
+        || SessionOptions.acceptsAnySchema(definition)) {
       capabilities.add(TableCapability.ACCEPT_ANY_SCHEMA);
     }
     return capabilities;
@@ -215,25 +261,39 @@ class FrazilTable
   @Override
   public Destination destination(Map<String, String> given) {
     requireWritable();
-    Map<String, String> options = onBranch(SessionOptions.write(given, definition));
+    Map<String, String> options = SessionOptions.write(given, formatDefaults, definition);
+    options.putAll(onBranch(options).view());
     SessionOptions.auditBranch(definition)
         .ifPresent(branch -> options.putIfAbsent("branch", branch));
     if (table.isStaged() && !options.getOrDefault("branch", "main").equals("main")) {
       throw new FrazilException.InvalidArgument(
           "A table cannot be created or replaced on the branch " + options.get("branch"));
     }
-    return new Destination(table, options, inCatalog, this::committed);
+    return new Destination(table, definition, options, inCatalog, this::committed);
   }
 
-  void committed(Committer.Result result) {}
+  /** Adds the branch that the options name. */
+  private Target onBranch(Map<String, String> options) {
+    return options.containsKey("branch") ? target.with("branch", options.get("branch")) : target;
+  }
+
+  void committed(Committer.Result result) {
+    if (result.snapshots() > 0) {
+      Caches.refresh(() -> table);
+    }
+  }
 
   private void requireWritable() {
     if (!target.isWritable()) {
-      throw new FrazilException.InvalidArgument(
-          "Only the table "
-              + table
-              + " and its branches can be changed, and not its tags, snapshots or metadata tables");
+      throw notWritable();
     }
+  }
+
+  private FrazilException notWritable() {
+    return new FrazilException.InvalidArgument(
+        "Only the table "
+            + table
+            + " and its branches can be changed, and not its tags, snapshots or metadata tables");
   }
 
   @Override
@@ -244,13 +304,42 @@ class FrazilTable
 
   @Override
   public void deleteWhere(Predicate[] predicates) {
-    RowCommand.deleteFiles(this, Predicates.all(predicates));
+    deleteWhere(predicates, CaseInsensitiveStringMap.empty());
+  }
+
+  /** Spark 4.3 passes the statement's options. */
+  @SuppressWarnings("MissingOverride")
+  public void deleteWhere(Predicate[] predicates, CaseInsensitiveStringMap options) {
+    RowCommand.deleteFiles(this, Predicates.all(predicates), options.asCaseSensitiveMap());
+  }
+
+  /** The same for a {@code DELETE} of all rows. */
+  @SuppressWarnings("MissingOverride")
+  public boolean truncateTable(CaseInsensitiveStringMap options) {
+    deleteWhere(new Predicate[0], options);
+    return true;
   }
 
   @Override
   public RowLevelOperationBuilder newRowLevelOperationBuilder(RowLevelOperationInfo info) {
     requireWritable();
     return () -> RowCommand.of(this, info.command());
+  }
+
+  /** Spark finds a cached plan by this. The snapshot is no part of it: a scan reads the newest. */
+  @Override
+  public final boolean equals(Object other) {
+    return other instanceof FrazilTable that
+        && isWritten == that.isWritten
+        && id().equals(that.id())
+        && name().equals(that.name())
+        && target.view().equals(that.target.view())
+        && definition.columns().equals(that.definition.columns());
+  }
+
+  @Override
+  public final int hashCode() {
+    return id().hashCode();
   }
 
   @Override

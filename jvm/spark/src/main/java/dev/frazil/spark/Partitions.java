@@ -22,11 +22,25 @@ final class Partitions {
       throw new FrazilException.InvalidArgument(
           "Iceberg has no partition transform " + transform.describe());
     }
-    int width =
+    List<Object> literals =
         Arrays.stream(transform.arguments())
-            .map(argument -> argument instanceof Literal<?> literal ? literal.value() : null)
-            .mapToInt(value -> value instanceof Number number ? Math.max(0, number.intValue()) : 0)
-            .sum();
+            .filter(Literal.class::isInstance)
+            .<Object>map(argument -> ((Literal<?>) argument).value())
+            .toList();
+    boolean hasWidth =
+        kind == PartitionField.Transform.BUCKET || kind == PartitionField.Transform.TRUNCATE;
+    String text = literals.size() == 1 ? String.valueOf(literals.get(0)) : "";
+    long given = text.matches("\\d{1,10}") ? Long.parseLong(text) : 0;
+    if (hasWidth ? given < 1 || given > Integer.MAX_VALUE : !literals.isEmpty()) {
+      throw new FrazilException.InvalidArgument(
+          "Iceberg has no partition transform %s: %s"
+              .formatted(
+                  transform.describe(),
+                  hasWidth
+                      ? "the width must be above zero and at most " + Integer.MAX_VALUE
+                      : "it takes only a column"));
+    }
+    int width = (int) given;
     return new PartitionField(List.of(transform.references()[0].fieldNames()), kind, width);
   }
 

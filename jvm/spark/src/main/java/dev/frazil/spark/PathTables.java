@@ -5,11 +5,13 @@ import dev.frazil.bridge.TableDefinition;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.bridge.TableRef.Staging;
 import dev.frazil.spark.row.SparkTypes;
+import dev.frazil.spark.write.KeyFunction;
 import dev.frazil.spark.write.PartitionFunction;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.apache.spark.sql.catalyst.analysis.NoSuchFunctionException;
@@ -22,6 +24,7 @@ import org.apache.spark.sql.connector.catalog.StagedTable;
 import org.apache.spark.sql.connector.catalog.StagingTableCatalog;
 import org.apache.spark.sql.connector.catalog.Table;
 import org.apache.spark.sql.connector.catalog.TableChange;
+import org.apache.spark.sql.connector.catalog.TableWritePrivilege;
 import org.apache.spark.sql.connector.catalog.functions.UnboundFunction;
 import org.apache.spark.sql.connector.expressions.Transform;
 import org.apache.spark.sql.types.StructType;
@@ -43,9 +46,7 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
   static Target at(String path) {
     int mark = path.lastIndexOf('#');
     Function<String, Target> table =
-        location ->
-            new Target(
-                NAME, List.of(), path, TableRef.atPath(location, HadoopSettings.ofSession()));
+        location -> new Target(NAME, TableRef.atPath(location, HadoopSettings.ofSession()));
     return mark < 0
         ? table.apply(path)
         : table
@@ -54,12 +55,19 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
             .orElseGet(() -> table.apply(path));
   }
 
+  /** The identifier is a path, or has an official catalog as its first level. */
   Target find(Identifier identifier) {
-    return at(identifier.name());
+    String[] levels = identifier.namespace();
+    if (levels.length == 0) {
+      return at(identifier.name());
+    }
+    return FrazilProvider.likeOfficial(levels[0])
+        .find(Identifier.of(Arrays.copyOfRange(levels, 1, levels.length), identifier.name()))
+        .servedBy(NAME);
   }
 
   Target target(Identifier identifier) {
-    return identifier instanceof Target target ? target : find(identifier);
+    return find(Labels.detach(identifier)).labelled(Labels.of(identifier));
   }
 
   @Override
@@ -79,25 +87,40 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
 
   @Override
   public Table loadTable(Identifier identifier) throws NoSuchTableException {
-    return load(target(identifier));
+    return load(identifier, target(identifier));
+  }
+
+  @Override
+  public Table loadTable(Identifier identifier, Set<TableWritePrivilege> privileges)
+      throws NoSuchTableException {
+    Table table = loadTable(identifier);
+    if (table instanceof FrazilTable ours) {
+      ours.markAsWritten();
+    }
+    return table;
   }
 
   @Override
   public Table loadTable(Identifier identifier, String version) throws NoSuchTableException {
-    return load(target(identifier).with("versionAsOf", version));
+    return load(identifier, target(identifier).with(Target.VERSION_AS_OF, version));
   }
 
   @Override
   public Table loadTable(Identifier identifier, long micros) throws NoSuchTableException {
     String millis = Long.toString(Math.floorDiv(micros, 1000));
-    return load(target(identifier).with("as-of-timestamp", millis));
+    return load(identifier, target(identifier).with(Target.TIMESTAMP_AS_OF, millis));
   }
 
-  private static Table load(Target target) throws NoSuchTableException {
+  @Override
+  public void invalidateTable(Identifier identifier) {
+    Caches.refresh(() -> target(identifier).table());
+  }
+
+  private static Table load(Identifier identifier, Target target) throws NoSuchTableException {
     try {
       return new FrazilTable(target, true);
     } catch (FrazilException.NoSuchTable e) {
-      throw new NoSuchTableException(target);
+      throw new NoSuchTableException(Labels.detach(identifier));
     }
   }
 
@@ -172,8 +195,7 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
     Target target = whole(identifier);
     try {
       return new PendingTable(
-          target.staged(
-              target.table().stage(definition(target, schema, partitions, properties), may)));
+          target, target.table().stage(definition(target, schema, partitions, properties), may));
     } catch (FrazilException.NoSuchNamespace e) {
       throw new NoSuchNamespaceException(identifier.namespace());
     }
@@ -202,6 +224,7 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
     // Spark repeats a table's options under this prefix.
     properties.keySet().removeIf(key -> key.startsWith(OPTION_PREFIX));
     String location = properties.remove(PROP_LOCATION);
+    SparkTypes.refuseCollations(schema, "");
     return new TableDefinition(
         SparkTypes.fields(schema),
         List.of(),
@@ -222,11 +245,8 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
 
   private boolean drop(Identifier identifier, Consumer<TableRef> how) {
     try {
-      Target target = target(identifier);
-      if (target.isWhole()) {
-        how.accept(target.table());
-      }
-      return target.isWhole();
+      how.accept(whole(identifier).table());
+      return true;
     } catch (FrazilException.NoSuchTable e) {
       return false;
     }
@@ -241,7 +261,8 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
     } catch (FrazilException.NoSuchTable e) {
       throw new NoSuchTableException(identifier);
     }
-    return load(target);
+    Caches.refresh(target::table);
+    return load(identifier, target);
   }
 
   @Override
@@ -271,6 +292,7 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
   @Override
   public UnboundFunction loadFunction(Identifier identifier) throws NoSuchFunctionException {
     return PartitionFunction.named(identifier.name())
+        .or(() -> KeyFunction.named(identifier.name()))
         .orElseThrow(() -> new NoSuchFunctionException(identifier));
   }
 }

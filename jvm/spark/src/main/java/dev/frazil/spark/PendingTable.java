@@ -1,17 +1,18 @@
 package dev.frazil.spark;
 
 import dev.frazil.bridge.Committer;
+import dev.frazil.bridge.TableRef;
 import org.apache.spark.sql.connector.catalog.StagedTable;
 import org.apache.spark.sql.connector.metric.CustomTaskMetric;
 
 /** A table that is being created or replaced. The commit of its rows does that in the same swap. */
 final class PendingTable extends FrazilTable implements StagedTable {
-  private final Target target;
+  private final TableRef published;
   private volatile boolean isPublished;
 
-  PendingTable(Target target) {
-    super(target, true);
-    this.target = target;
+  PendingTable(Target target, TableRef staged) {
+    super(target.staged(staged), true);
+    published = target.table();
   }
 
   @Override
@@ -22,8 +23,9 @@ final class PendingTable extends FrazilTable implements StagedTable {
   @Override
   public void commitStagedChanges() {
     if (!isPublished) {
-      target.table().publish();
+      target().table().publish();
     }
+    Caches.refresh(() -> published);
   }
 
   /** The catalog has nothing yet, and the write deletes its own files. */

@@ -1,5 +1,6 @@
 package dev.frazil.spark;
 
+import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Maintenance;
 import dev.frazil.bridge.Procedure;
@@ -121,16 +122,28 @@ record SparkProcedure(Procedure procedure, Function<String, TableRef> tables) {
           "allow_recent", Boolean.parseBoolean(spark.conf().get("spark.testing", "false")));
     }
     JavaSparkContext context = JavaSparkContext.fromSparkContext(spark.sparkContext());
-    int cores = context.defaultParallelism();
-    Maintenance.Workers workers =
-        (tasks, parallelism) ->
-            context
-                .parallelize(
-                    tasks, parallelism < cores ? Math.min(parallelism, tasks.size()) : tasks.size())
-                .map(task -> task.run(Utils.getLocalDir(SparkEnv.get().conf())))
-                .collect();
     TableRef table = tables.apply(row.getString(0));
-    return new Result(procedure, Maintenance.call(table, procedure, arguments, cores, workers));
+    List<List<Object>> values =
+        Maintenance.call(
+            table, procedure, arguments, context.defaultParallelism(), new Jobs(context));
+    Caches.refresh(() -> table);
+    return new Result(procedure, values);
+  }
+
+  private record Jobs(JavaSparkContext context) implements Maintenance.Workers {
+    @Override
+    public List<Bytes> run(List<Maintenance.Task> tasks, int parallelism) {
+      boolean isLimited = parallelism < context.defaultParallelism();
+      return context
+          .parallelize(tasks, isLimited ? Math.min(parallelism, tasks.size()) : tasks.size())
+          .map(task -> task.run(Utils.getLocalDir(SparkEnv.get().conf())))
+          .collect();
+    }
+
+    @Override
+    public String driverSpillDirectory() {
+      return Utils.getLocalDir(SparkEnv.get().conf());
+    }
   }
 
   private record Result(Procedure procedure, List<List<Object>> values) implements LocalScan {

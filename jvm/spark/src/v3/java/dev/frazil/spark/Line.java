@@ -2,8 +2,13 @@ package dev.frazil.spark;
 
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.SparkSessionExtensions;
 import org.apache.spark.sql.catalyst.parser.ParseException;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.trees.CurrentOrigin;
+import org.apache.spark.sql.connector.catalog.TableCapability;
 import scala.Option;
 import scala.collection.JavaConverters;
 
@@ -12,7 +17,27 @@ public final class Line {
   /** Whether a row that a command copies reaches the writer with its metadata columns. */
   public static final boolean COPIES_METADATA = false;
 
+  /** What lets a statement {@code WITH SCHEMA EVOLUTION} change a table, if there are such. */
+  static final Optional<TableCapability> SCHEMA_EVOLUTION = Optional.empty();
+
   private Line() {}
+
+  /** Adds the rules that only this line needs. */
+  static void register(SparkSessionExtensions extensions) {
+    Calls.register(extensions);
+  }
+
+  /** Has the cached plans that contain this one computed again at their next use. */
+  static void recache(LogicalPlan plan) {
+    SparkSession spark = SparkSession.active();
+    spark.sharedState().cacheManager().recacheByPlan(spark, plan);
+  }
+
+  /** Drops the cached plans that contain this one. */
+  static void uncache(LogicalPlan plan) {
+    SparkSession spark = SparkSession.active();
+    spark.sharedState().cacheManager().uncacheQuery(spark, plan, true, false);
+  }
 
   static ParseException parseException(
       String errorClass, scala.collection.immutable.Map<String, String> parameters) {

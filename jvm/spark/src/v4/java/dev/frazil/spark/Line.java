@@ -2,8 +2,13 @@ package dev.frazil.spark;
 
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import org.apache.spark.sql.SparkSessionExtensions;
 import org.apache.spark.sql.catalyst.parser.ParseException;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.trees.CurrentOrigin;
+import org.apache.spark.sql.classic.SparkSession;
+import org.apache.spark.sql.connector.catalog.TableCapability;
 import scala.Option;
 import scala.jdk.javaapi.CollectionConverters;
 
@@ -12,7 +17,29 @@ public final class Line {
   /** Whether a row that a command copies reaches the writer with its metadata columns. */
   public static final boolean COPIES_METADATA = true;
 
+  /** What lets a statement {@code WITH SCHEMA EVOLUTION} change a table, if there are such. */
+  static final Optional<TableCapability> SCHEMA_EVOLUTION =
+      Optional.of(TableCapability.AUTOMATIC_SCHEMA_EVOLUTION);
+
   private Line() {}
+
+  /** Adds the rules that only this line needs. */
+  static void register(SparkSessionExtensions extensions) {
+    extensions.injectHintResolutionRule(session -> new EarlyLabels());
+    extensions.injectPostHocResolutionRule(session -> new MergeSources());
+  }
+
+  /** Has the cached plans that contain this one computed again at their next use. */
+  static void recache(LogicalPlan plan) {
+    SparkSession spark = SparkSession.active();
+    spark.sharedState().cacheManager().recacheByPlan(spark, plan);
+  }
+
+  /** Drops the cached plans that contain this one. */
+  static void uncache(LogicalPlan plan) {
+    SparkSession spark = SparkSession.active();
+    spark.sharedState().cacheManager().uncacheQuery(spark, plan, true, false);
+  }
 
   static ParseException parseException(
       String errorClass, scala.collection.immutable.Map<String, String> parameters) {
@@ -21,6 +48,10 @@ public final class Line {
 
   static <T> List<T> toJava(scala.collection.Seq<T> values) {
     return CollectionConverters.asJava(values);
+  }
+
+  static <T> scala.collection.immutable.Seq<T> toScala(List<T> values) {
+    return CollectionConverters.asScala(values).toList();
   }
 
   static <K, V> Map<K, V> toJava(scala.collection.Map<K, V> entries) {

@@ -6,6 +6,8 @@ import dev.frazil.bridge.ScanPlan;
 import dev.frazil.spark.Throttle;
 import dev.frazil.spark.row.SparkVector;
 import java.util.Arrays;
+import java.util.List;
+import org.apache.spark.rdd.InputFileBlockHolder;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.connector.metric.CustomTaskMetric;
 import org.apache.spark.sql.connector.read.InputPartition;
@@ -52,6 +54,11 @@ final class SplitReader implements PartitionReader<ColumnarBatch> {
   /** Null without a rate limit. */
   private final Throttle throttle;
 
+  /** The split's files, asked for at the first batch, and the number of the current one. */
+  private List<Reader.FileRange> files;
+
+  private int file = -1;
+
   private SplitReader(Reader reader, StructType schema, Throttle throttle) {
     this.throttle = throttle;
     this.reader = reader;
@@ -64,12 +71,27 @@ final class SplitReader implements PartitionReader<ColumnarBatch> {
   @Override
   public boolean next() {
     batch.setNumRows(reader.next());
+    announceFile();
     if (throttle != null && batch.numRows() > 0) {
       throttle.pass(batch.numRows(), reader.batchBytes());
     } else if (throttle != null) {
       throttle.settle();
     }
     return batch.numRows() > 0;
+  }
+
+  /** For {@code input_file_name()}. The rows of a changelog or a metadata table have no file. */
+  private void announceFile() {
+    if (batch.numRows() == 0) {
+      InputFileBlockHolder.unset();
+    } else if (reader.file() != file) {
+      file = reader.file();
+      files = files == null ? reader.files() : files;
+      if (!files.isEmpty()) {
+        Reader.FileRange range = files.get(file);
+        InputFileBlockHolder.set(range.path(), range.start(), range.length());
+      }
+    }
   }
 
   @Override

@@ -38,6 +38,7 @@ public final class TableScanBuilder
   private final Maker maker;
   private StructType schema;
   private Predicate[] predicates = new Predicate[0];
+  private Long snapshot;
   private long limit = -1;
   private Counts counts;
 
@@ -57,6 +58,12 @@ public final class TableScanBuilder
     this.table = table;
     this.schema = schema;
     this.options = options;
+  }
+
+  /** Reads this snapshot under the current columns, or with null what the options choose. */
+  public TableScanBuilder at(Long snapshotId) {
+    snapshot = snapshotId;
+    return this;
   }
 
   @Override
@@ -100,8 +107,7 @@ public final class TableScanBuilder
   }
 
   private ScanPlan plan() {
-    return Pins.plan(
-        table,
+    ScanPlan.Request request =
         new ScanPlan.Request(
             WritePlan.Engine.SPARK,
             options,
@@ -109,7 +115,8 @@ public final class TableScanBuilder
             Predicates.all(predicates),
             List.of(),
             limit,
-            reading));
+            reading);
+    return snapshot == null ? Pins.plan(table, request) : new ScanPlan(table, request, snapshot);
   }
 
   @Override

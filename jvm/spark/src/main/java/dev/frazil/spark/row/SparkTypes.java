@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.apache.spark.sql.types.ArrayType;
+import org.apache.spark.sql.types.CharType;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.DecimalType;
@@ -19,6 +20,7 @@ import org.apache.spark.sql.types.MapType;
 import org.apache.spark.sql.types.StringType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.types.VarcharType;
 
 /** Maps types between Spark and Iceberg, as the official connector does. */
 public final class SparkTypes {
@@ -59,7 +61,9 @@ public final class SparkTypes {
   public static Type type(DataType type, String column) {
     if (PLAIN.containsKey(type)) {
       return Type.of(PLAIN.get(type));
-    } else if (type instanceof StringType) {
+    } else if (type instanceof StringType
+        || type instanceof VarcharType
+        || type instanceof CharType) {
       return Type.of(Kind.STRING);
     } else if (NewTypes.kind(type) != null) {
       return Type.of(NewTypes.kind(type));
@@ -75,6 +79,26 @@ public final class SparkTypes {
     }
     throw new FrazilException.InvalidArgument(
         "Iceberg has no type for `" + column + "`: " + type.simpleString());
+  }
+
+  /** Whether it is text that Spark does not compare by its bytes. */
+  public static boolean isCollated(DataType type) {
+    return NewTypes.isCollated(type);
+  }
+
+  /** Fails if a new column has a collation anywhere, which the table could not keep. */
+  public static void refuseCollations(DataType type, String column) {
+    if (type instanceof StructType struct) {
+      Arrays.stream(struct.fields()).forEach(f -> refuseCollations(f.dataType(), f.name()));
+    } else if (type instanceof ArrayType array) {
+      refuseCollations(array.elementType(), column);
+    } else if (type instanceof MapType map) {
+      List.of(map.keyType(), map.valueType()).forEach(part -> refuseCollations(part, column));
+    } else if (isCollated(type)) {
+      throw new FrazilException.Unsupported(
+          "Iceberg has no collations, and `%s` is %s; make it a plain STRING"
+              .formatted(column, type.sql()));
+    }
   }
 
   /** The names that lead to a field, as text that Spark parses back into them. */

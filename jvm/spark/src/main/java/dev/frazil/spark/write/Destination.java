@@ -2,6 +2,7 @@ package dev.frazil.spark.write;
 
 import dev.frazil.bridge.Committer;
 import dev.frazil.bridge.Field;
+import dev.frazil.bridge.TableDefinition;
 import dev.frazil.bridge.TableRef;
 import dev.frazil.bridge.WritePlan;
 import java.util.List;
@@ -11,12 +12,14 @@ import java.util.function.Consumer;
 /**
  * Where a statement writes.
  *
+ * @param definition the table as Spark analysed the statement
  * @param options the user's and the session's, less those that only Spark reads
  * @param hasFunctions whether Spark knows a catalog in which to find {@link PartitionFunction}s
  * @param listener is told of each commit
  */
 public record Destination(
     TableRef table,
+    TableDefinition definition,
     Map<String, String> options,
     boolean hasFunctions,
     Consumer<Committer.Result> listener) {

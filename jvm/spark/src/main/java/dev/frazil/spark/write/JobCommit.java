@@ -96,25 +96,28 @@ final class JobCommit implements DeltaBatchWrite, StreamingWrite {
 
   private void publish(
       WriterCommitMessage[] messages, Function<Committer, Committer.Result> commit) {
-    try (Committer committer = new Committer(plan, summary)) {
+    UuidSpellings.requireOne(sent(messages));
+    Committer.Result result;
+    try (Committer committer = new Committer(plan, summary, spillDirectory())) {
       removal.tell(committer, sent(messages));
       mayBeCommitted = true;
-      listener.accept(commit.apply(committer));
+      result = commit.apply(committer);
     } catch (FrazilException.CommitFailed | FrazilException.InvalidData e) {
       mayBeCommitted = false;
       throw e;
     }
+    listener.accept(result);
     if (Maintainer.isEnabled(plan) && !plan.table().isStaged()) {
       MAINTAINERS
           .computeIfAbsent(plan.target(), target -> new Maintainer())
-          .poke(plan, Utils.getLocalDir(SparkEnv.get().conf()));
+          .poke(plan, spillDirectory());
     }
   }
 
   @Override
   public void abort(WriterCommitMessage[] messages) {
     if (!mayBeCommitted) {
-      try (Committer committer = new Committer(plan, summary)) {
+      try (Committer committer = new Committer(plan, summary, spillDirectory())) {
         committer.discard(pending(messages));
       }
     }
@@ -123,6 +126,10 @@ final class JobCommit implements DeltaBatchWrite, StreamingWrite {
   @Override
   public void abort(long epoch, WriterCommitMessage[] messages) {
     abort(messages);
+  }
+
+  private static String spillDirectory() {
+    return Utils.getLocalDir(SparkEnv.get().conf());
   }
 
   /** The message of a task that failed is null. */

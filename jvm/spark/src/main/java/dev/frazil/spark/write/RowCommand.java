@@ -13,6 +13,7 @@ import dev.frazil.spark.read.TableScan;
 import dev.frazil.spark.read.TableScanBuilder;
 import dev.frazil.spark.row.SparkTypes;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -40,12 +41,15 @@ public class RowCommand implements RowLevelOperation {
     Destination destination(Map<String, String> options);
   }
 
-  final Subject table;
+  private final Subject table;
   private final Command command;
   private final boolean hasLineage;
 
   /** Null if Spark found that no row can match. */
   TableScan scan;
+
+  /** The branch that the scan's options name, or null. Spark may not give those to the write. */
+  private String branch;
 
   private RowCommand(Subject table, Command command, RowMode mode) {
     this.table = table;
@@ -66,8 +70,8 @@ public class RowCommand implements RowLevelOperation {
   }
 
   /** Deletes the files that a condition selects, without reading them. */
-  public static void deleteFiles(Subject table, Filter condition) {
-    Destination destination = table.destination(Map.of());
+  public static void deleteFiles(Subject table, Filter condition, Map<String, String> options) {
+    Destination destination = table.destination(options);
     WritePlan plan = destination.plan(table.definition().columns(), WritePlan.Purpose.DELETE);
     new JobCommit(
             plan,
@@ -98,13 +102,19 @@ public class RowCommand implements RowLevelOperation {
 
   @Override
   public ScanBuilder newScanBuilder(CaseInsensitiveStringMap options) {
-    return table.scan(
-        options.asCaseSensitiveMap(),
+    return scan(
+        options,
         Reading.WHOLE_FILES,
         (plan, schema, filters) -> {
           scan = new FileScan(plan, schema, filters);
           return scan;
         });
+  }
+
+  ScanBuilder scan(
+      CaseInsensitiveStringMap options, Reading reading, TableScanBuilder.Maker maker) {
+    branch = options.get("branch");
+    return table.scan(options.asCaseSensitiveMap(), reading, maker);
   }
 
   JobCommit.Removal removal() {
@@ -120,7 +130,11 @@ public class RowCommand implements RowLevelOperation {
                 : SparkTypes.fields(info.schema()));
     StructType lineage = hasLineage ? info.metadataSchema().orElseThrow() : null;
     input.addAll(lineage == null ? List.of() : Lineage.COLUMNS);
-    Destination destination = table.destination(info.options().asCaseSensitiveMap());
+    Map<String, String> options = new HashMap<>(info.options().asCaseSensitiveMap());
+    if (branch != null && !info.options().containsKey("branch")) {
+      options.put("branch", branch);
+    }
+    Destination destination = table.destination(options);
     WritePlan plan = destination.plan(input, purpose(command));
     // The scan may have rows with a column that Spark does not know, and would not copy.
     if (!destination.table().load().columns().equals(table.definition().columns())) {
@@ -149,8 +163,8 @@ public class RowCommand implements RowLevelOperation {
 
     @Override
     public ScanBuilder newScanBuilder(CaseInsensitiveStringMap options) {
-      return table.scan(
-          options.asCaseSensitiveMap(),
+      return scan(
+          options,
           Reading.ROWS,
           (plan, schema, filters) -> {
             scan = new TableScan(plan, schema, filters);

@@ -33,6 +33,7 @@ final class TableWrite implements DeltaWrite, RequiresDistributionAndOrdering {
   private final Destination destination;
   private final JobCommit.Removal removal;
   private final StructType lineage;
+  private final Keys keys;
 
   /**
    * In index mode the number of tasks is fixed, so that a key stays with its task's index. Else 0.
@@ -51,6 +52,7 @@ final class TableWrite implements DeltaWrite, RequiresDistributionAndOrdering {
     this.destination = destination;
     this.removal = removal;
     this.lineage = lineage;
+    this.keys = new Keys(plan.keys(), info.schema(), destination);
     this.tasks =
         plan.indexed()
             ? SparkSession.active().sessionState().conf().defaultNumShufflePartitions()
@@ -70,7 +72,7 @@ final class TableWrite implements DeltaWrite, RequiresDistributionAndOrdering {
           clustered(
               bySlot()
                   ? plan.slots().stream().map(TableWrite::value)
-                  : plan.keys().stream().map(TableWrite::column));
+                  : keys.expressions().stream());
       case PARTITION -> clustered(plan.partitioning().stream().map(TableWrite::value));
       case RANGE -> Distributions.ordered(order());
     };
@@ -134,8 +136,9 @@ final class TableWrite implements DeltaWrite, RequiresDistributionAndOrdering {
     if (plan.sorted() && !info.schema().isEmpty()) {
       return order();
     }
-    return Stream.concat(plan.keys().stream(), plan.orderBy().stream())
-        .map(path -> Expressions.sort(column(path), SortDirection.ASCENDING))
+    return Stream.concat(
+            keys.expressions().stream(), plan.orderBy().stream().map(TableWrite::column))
+        .map(value -> Expressions.sort(value, SortDirection.ASCENDING))
         .toArray(SortOrder[]::new);
   }
 
@@ -151,7 +154,9 @@ final class TableWrite implements DeltaWrite, RequiresDistributionAndOrdering {
 
   private JobCommit commit() {
     Throttle.Job rate = Throttle.job(plan.rateLimit(), info.queryId());
-    var writers = new TaskWriter.Factory(plan, info.schema(), tasks, bySlot(), rate, lineage);
+    var writers =
+        new TaskWriter.Factory(
+            plan, info.schema(), tasks, bySlot(), rate, lineage, keys.comparedAsText());
     return new JobCommit(plan, writers, info.queryId(), removal, destination.listener());
   }
 

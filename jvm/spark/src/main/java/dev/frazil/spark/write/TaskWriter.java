@@ -6,6 +6,7 @@ import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
 import dev.frazil.spark.Throttle;
 import dev.frazil.spark.row.RowWriter;
+import dev.frazil.spark.row.SparkTypes;
 import java.util.Iterator;
 import java.util.List;
 import java.util.stream.Stream;
@@ -21,9 +22,6 @@ import org.apache.spark.sql.connector.write.DeltaWriter;
 import org.apache.spark.sql.connector.write.DeltaWriterFactory;
 import org.apache.spark.sql.connector.write.WriterCommitMessage;
 import org.apache.spark.sql.connector.write.streaming.StreamingDataWriterFactory;
-import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.DataTypes;
-import org.apache.spark.sql.types.StringType;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.unsafe.hash.Murmur3_x86_32;
 import org.apache.spark.util.Utils;
@@ -36,6 +34,7 @@ final class TaskWriter implements DeltaWriter<InternalRow> {
    * @param tasks in index mode, how many there are
    * @param bySlot whether rows were shuffled by their slot, and not their key
    * @param lineage the columns of a row's metadata, if its lineage is to be kept; else null
+   * @param uuidKeys the columns whose {@link UuidSpellings} are noted
    */
   record Factory(
       WritePlan plan,
@@ -43,7 +42,8 @@ final class TaskWriter implements DeltaWriter<InternalRow> {
       int tasks,
       boolean bySlot,
       Throttle.Job rate,
-      StructType lineage)
+      StructType lineage,
+      List<List<String>> uuidKeys)
       implements DeltaWriterFactory, StreamingDataWriterFactory {
     Owners owners() {
       if (bySlot) {
@@ -57,11 +57,7 @@ final class TaskWriter implements DeltaWriter<InternalRow> {
 
     /** Spark does not shuffle such text by its bytes. */
     private boolean isCollated(List<String> key) {
-      DataType type = schema;
-      for (String name : key) {
-        type = ((StructType) type).apply(name).dataType();
-      }
-      return type instanceof StringType && !type.equals(DataTypes.StringType);
+      return SparkTypes.isCollated(Keys.type(schema, key));
     }
 
     @Override
@@ -76,13 +72,15 @@ final class TaskWriter implements DeltaWriter<InternalRow> {
   }
 
   /** A task's pending files and the rows that it deleted. Each is null if there are none. */
-  record Message(Bytes pending, Bytes deletions) implements WriterCommitMessage {}
+  record Message(Bytes pending, Bytes deletions, List<UuidSpellings> spellings)
+      implements WriterCommitMessage {}
 
   private static final int SHUFFLE_SEED = 42;
 
   private final Factory factory;
   private final int partition;
   private final long task;
+  private final List<UuidSpellings> spellings;
 
   /** Opened at the first row: after a shuffle most tasks of a small batch get none. */
   private Writer writer;
@@ -103,6 +101,8 @@ final class TaskWriter implements DeltaWriter<InternalRow> {
     this.factory = factory;
     this.partition = partition;
     this.task = task;
+    spellings =
+        factory.uuidKeys().stream().map(key -> new UuidSpellings(factory.schema(), key)).toList();
   }
 
   @Override
@@ -150,6 +150,9 @@ final class TaskWriter implements DeltaWriter<InternalRow> {
     if (lineage != null) {
       lineage.next(metadata, isChanged);
     }
+    if (!spellings.isEmpty()) {
+      spellings.forEach(column -> column.note(row));
+    }
     rows.write(row);
   }
 
@@ -180,7 +183,7 @@ final class TaskWriter implements DeltaWriter<InternalRow> {
   private Message flush() {
     Bytes deletions = deleted == null ? null : deleted.finish();
     if (writer == null) {
-      return new Message(null, deletions);
+      return new Message(null, deletions, spellings);
     }
     if (throttle != null) {
       throttle.settle();
@@ -193,7 +196,7 @@ final class TaskWriter implements DeltaWriter<InternalRow> {
     metrics.setBytesWritten(
         Stream.concat(flush.dataFileSizes().stream(), flush.deleteFileSizes().stream())
             .reduce(0L, Long::sum));
-    return new Message(flush.pending(), deletions);
+    return new Message(flush.pending(), deletions, spellings);
   }
 
   @Override

@@ -7,7 +7,7 @@ import java.util.Locale;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
 import org.apache.spark.sql.types.DataType;
 
-/** Variant and time, which came with Spark 4. */
+/** Variant, time and collations, which came with Spark 4. */
 @SuppressWarnings("DoNotCallSuggester")
 final class NewTypes {
   private NewTypes() {}
@@ -15,6 +15,10 @@ final class NewTypes {
   /** Null for any other type, and so for all. */
   static Kind kind(DataType type) {
     return null;
+  }
+
+  static boolean isCollated(DataType type) {
+    return false;
   }
 
   static DataType dataType(Kind kind) {

@@ -5,10 +5,11 @@ import dev.frazil.bridge.Type.Kind;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StringType;
 import org.apache.spark.sql.types.TimeType;
 import org.apache.spark.unsafe.types.VariantVal;
 
-/** Variant and time, which came with Spark 4. */
+/** Variant, time and collations, which came with Spark 4. */
 final class NewTypes {
   private NewTypes() {}
 
@@ -17,6 +18,10 @@ final class NewTypes {
     return type instanceof TimeType
         ? Kind.TIME
         : type.equals(DataTypes.VariantType) ? Kind.VARIANT : null;
+  }
+
+  static boolean isCollated(DataType type) {
+    return type instanceof StringType text && !text.isUTF8BinaryCollation();
   }
 
   static DataType dataType(Kind kind) {

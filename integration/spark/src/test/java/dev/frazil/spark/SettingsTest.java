@@ -1,0 +1,84 @@
+package dev.frazil.spark;
+
+import static dev.frazil.spark.ThreeRows.ids;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.nio.file.Path;
+import org.apache.spark.sql.streaming.Trigger;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** The session's settings. */
+class SettingsTest {
+  private final ThreeRows t = new ThreeRows();
+
+  @AfterEach
+  void close() {
+    t.close();
+  }
+
+  @Test
+  void theFormatsSettingsReachReadsWritesAndStreams(@TempDir Path checkpoint) throws Exception {
+    t.spark.conf().set("spark.datasource.iceberg.branch", "b");
+    // Each of these two is unknown to the other direction.
+    t.spark.conf().set("spark.datasource.iceberg.split-size", "1000000");
+    t.spark.conf().set("spark.datasource.iceberg.snapshot-property.team", "ice");
+    assertThat(ids(t.format().load(t.qualified))).containsExactly(1, 2);
+    assertThat(ids(t.format().option("branch", "main").load(t.qualified))).containsExactly(1, 2, 3);
+    t.sql("SELECT 9 AS id").write().format("frazil").mode("append").save(t.qualified);
+    assertThat(t.stored("b")).containsExactly(1, 2, 9);
+    assertThat(t.table.snapshot("b").summary()).containsEntry("team", "ice");
+
+    t.spark
+        .readStream()
+        .format("frazil")
+        .load(t.qualified)
+        .writeStream()
+        .format("frazil")
+        .trigger(Trigger.AvailableNow())
+        .option("checkpointLocation", checkpoint.toString())
+        .start(t.qualified)
+        .awaitTermination();
+    assertThat(t.stored("b")).containsExactly(1, 1, 2, 2, 9, 9);
+    assertThat(t.stored("main")).containsExactly(1, 2, 3);
+  }
+
+  @Test
+  void aDynamicOverwriteOfTheSessionKeepsOtherPartitions() {
+    String name = "frazil.db." + Session.newName();
+    t.sql("CREATE TABLE " + name + " PARTITIONED BY (id) AS SELECT * FROM $t");
+    t.spark.conf().set("spark.datasource.iceberg.overwrite-mode", "dynamic");
+    t.sql("SELECT 3 AS id").write().format("frazil").mode("overwrite").save(name);
+    assertThat(ids(t.format().load(name))).containsExactly(1, 2, 3);
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "spark.datasource.iceberg.brnch, did you mean `branch`",
+    "spark.datasource.frazil.branch, `spark.datasource.iceberg.branch`"
+  })
+  void aSettingThatWouldBeLostIsRefused(String key, String message) {
+    t.spark.conf().set(key, "b");
+    assertThatThrownBy(() -> ids(t.format().load(t.qualified))).hasMessageContaining(message);
+  }
+
+  @Test
+  void aSettingMayBeInCamelCase() {
+    t.table.updateProperties().set("write.spark.accept-any-schema", "true").commit();
+    t.spark.conf().set("spark.sql.iceberg.mergeSchema", "true");
+    t.sql("INSERT INTO $t SELECT 4 AS id, 'new' AS note");
+    assertThat(Session.text(t.sql("SELECT * FROM $t WHERE id = 4"))).containsExactly("[4,new]");
+  }
+
+  @Test
+  void aWriteRefusesTimeTravel() {
+    assertThatThrownBy(
+            () -> t.sql("SELECT 9 AS id").writeTo(t.qualified).option("versionAsOf", "b").append())
+        .hasMessageMatching("(?is).*(versionAsOf|time travel).*");
+    assertThat(t.stored("main")).containsExactly(1, 2, 3);
+  }
+}
