@@ -230,6 +230,7 @@ class DynamicSinkTest {
                       new DynamicTable("db.t", type).withKeys("f0"), GenericRowData.of(key)));
             })
         .catalog(Map.of("catalog-type", "hadoop", "warehouse", folder.toString()))
+        .set("upsert-enabled", "true")
         .writeParallelism(3)
         .append();
     job = new Running(env.getStreamGraph().getJobGraph());

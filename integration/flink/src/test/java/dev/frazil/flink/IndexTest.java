@@ -211,6 +211,7 @@ class IndexTest {
       FrazilSink.forRowData(FrazilSource.forRowData().table(source.location()).buildStream(env))
           .table(table.location())
           .equalityFieldColumns(keys)
+          .upsert(true)
           .set("upsert-mode", "index")
           .writeParallelism(parallelism)
           .append();

@@ -76,9 +76,11 @@ class MaintenanceTest {
     PartitionSpec spec = PartitionSpec.builderFor(ChangeStream.SCHEMA).bucket("id", 3).build();
     Table table = Tables.create(warehouse.resolve("db/t"), ChangeStream.SCHEMA, spec, 3, Map.of());
     sql.executeSql(
-            "INSERT INTO frazil.db.t VALUES (1, 0, 'a', 0), (2, 0, 'b', 0), (3, 0, 'c', 0), (4, 0, 'd', 0)")
+            "INSERT INTO frazil.db.t /*+ OPTIONS('upsert-enabled'='true') */ VALUES (1, 0, 'a', 0), (2, 0, 'b', 0), (3, 0, 'c', 0), (4, 0, 'd', 0)")
         .await();
-    sql.executeSql("INSERT INTO frazil.db.t VALUES (1, 0, 'e', 1), (3, 0, 'f', 1)").await();
+    sql.executeSql(
+            "INSERT INTO frazil.db.t /*+ OPTIONS('upsert-enabled'='true') */ VALUES (1, 0, 'e', 1), (3, 0, 'f', 1)")
+        .await();
     List<List<Object>> rows = Upkeep.withLineage(table);
 
     assertThat(call(sql, "sys.rewrite_manifests('db.t')")).containsExactly(Row.of(4, 2));

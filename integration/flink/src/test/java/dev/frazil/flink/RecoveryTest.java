@@ -51,6 +51,7 @@ class RecoveryTest {
   private final Configuration configuration = Running.configuration();
   private Table table;
   private Running job;
+  private boolean upsert;
 
   private void createTable(boolean keyed) {
     Schema schema = keyed ? ChangeStream.SCHEMA : new Schema(ChangeStream.SCHEMA.columns());
@@ -63,6 +64,7 @@ class RecoveryTest {
         rows ->
             FrazilSink.forRowData(rows)
                 .table(table.location())
+                .upsert(upsert)
                 .writeParallelism(parallelism)
                 .uidSuffix("t")
                 .append());
@@ -154,6 +156,7 @@ class RecoveryTest {
   @Test
   void withoutAFinalCheckpointALastBatchThatDiffersIsNotSkipped() throws Exception {
     configuration.set(CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH, false);
+    upsert = true;
     createTable(true);
     FailPoints.arm(Point.AFTER_SWAP, table.location(), 0, 1);
     start(2, null);
@@ -223,6 +226,7 @@ class RecoveryTest {
   @Test
   void aKeyFlushedForAnAbortedCheckpointIsReplacedInTheNext() throws Exception {
     configuration.set(CheckpointingOptions.CHECKPOINTING_TIMEOUT, Duration.ofSeconds(2));
+    upsert = true;
     createTable(true);
     start(2, null);
     job.checkpoint();
@@ -236,7 +240,8 @@ class RecoveryTest {
   }
 
   @Test
-  void aKeyHasOneRowWithUpsertOffWhateverTheTiming() throws Exception {
+  void anUpsertedKeyHasOneRowWhateverTheTiming() throws Exception {
+    upsert = true;
     createTable(true);
     start(2, null);
     feed.emit(List.of(insert(1, "a")));
@@ -293,6 +298,7 @@ class RecoveryTest {
 
   @Test
   void metricsHaveTheOfficialNamesAndIdleCheckpointsMakeNoSnapshot() throws Exception {
+    upsert = true;
     createTable(true);
     start(2, null);
     feed.emit(List.of(insert(1, "a"), insert(1, "b")));

@@ -131,9 +131,12 @@ class SourceStreamTest {
     FrazilSource.Builder source =
         streaming(table)
             .streamingStartingStrategy(strategy)
-            .startSnapshotId(second.snapshotId())
-            .set("start-snapshot-timestamp", Long.toString(second.timestampMillis()))
             .set("streaming-skip-delete-snapshots", "true");
+    if (strategy.endsWith("SNAPSHOT_ID")) {
+      source.startSnapshotId(second.snapshotId());
+    } else if (strategy.endsWith("TIMESTAMP")) {
+      source.set("start-snapshot-timestamp", Long.toString(second.timestampMillis()));
+    }
     FrazilSink.forRowData(source.buildStream(env)).table(copy.location()).append();
     submit(env, null);
     await()
@@ -234,7 +237,7 @@ class SourceStreamTest {
     StreamExecutionEnvironment env = new StreamExecutionEnvironment(configuration);
     StreamTableEnvironment sql = Cluster.tables(env, folder);
     String source =
-        "frazil.db.source /*+ OPTIONS('streaming'='true', 'changelog'='true', 'monitor-interval'='50ms', 'starting-strategy'='TABLE_SCAN_THEN_INCREMENTAL') */";
+        "frazil.db.source /*+ OPTIONS('streaming'='true', 'changelog'='true', 'monitor-interval'='50ms') */";
     sql.createTemporarySystemFunction("tripwire", Tripwire.class);
     sql.createStatementSet()
         .addInsertSql("INSERT INTO frazil.db.mirror SELECT * FROM " + source)
