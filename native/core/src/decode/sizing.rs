@@ -93,11 +93,11 @@ impl Pages<'_> {
         if !is_text && self.chunk.column_descr().max_rep_level() == 0 {
             return Ok((BATCH_ROWS, width));
         }
-        let (mut stretches, mut largest_page) = (Vec::new(), 0);
+        let (mut stretches, mut largest) = (Vec::new(), 0);
         let (mut mean_entry, mut longest_entry, mut is_uncertain) = (0, 0, false);
         for (start, run) in self.runs {
             for page in headers(run) {
-                largest_page = largest_page.max(page.uncompressed_bytes);
+                largest = largest.max(page.uncompressed_bytes);
                 let rows = self.rows_of(start + page.offset as u64, page.values);
                 let content = match page.holding {
                     Holding::Dictionary => {
@@ -106,7 +106,10 @@ impl Pages<'_> {
                         continue;
                     }
                     _ if !is_text => 0,
-                    Holding::Whole => page.uncompressed_bytes,
+                    Holding::Whole => {
+                        is_uncertain |= page.uncompressed_bytes > BATCH_BYTES;
+                        page.uncompressed_bytes
+                    }
                     Holding::Indices => {
                         is_uncertain |=
                             longest_entry * page.values.div_ceil(rows) > BATCH_BYTES / BATCH_ROWS;
@@ -122,11 +125,12 @@ impl Pages<'_> {
         }
         if is_uncertain {
             stretches = self.measure()?;
+            largest = stretches.iter().map(|stretch| stretch.bytes).max().unwrap_or(0);
         }
         let sum = |part: fn(&Stretch) -> usize| stretches.iter().map(part).sum::<usize>();
         let mean = sum(|stretch| stretch.bytes) / sum(|stretch| stretch.rows).max(1);
-        // The decoder holds a whole page anyway, so one large value does not make batches small.
-        Ok((most_rows(&stretches, BATCH_BYTES + largest_page), mean))
+        // The largest page or value has to be held anyway, so it alone does not make batches small.
+        Ok((most_rows(&stretches, BATCH_BYTES + largest), mean))
     }
 
     /// The rows of the page at an offset. In a list with no page index it goes by the mean.

@@ -52,4 +52,21 @@ class HdfsTest extends HdfsSuite {
     assertThatThrownBy(() -> wrong.listNamespaces(List.of()))
         .hasMessageContainingAll(warehouse, "host");
   }
+
+  @Test
+  void newFilesAndFoldersHaveTheUsersUmask() throws IOException {
+    Map<String, String> catalog =
+        Samples.with(catalog(), "hadoop.fs.permissions.umask-mode", "027");
+    TableRef table = Samples.create(catalog, List.of());
+    Samples.append(table, List.of(Samples.row(1)));
+    var files = cluster.getFileSystem(cluster.getNameNode(0).isActiveState() ? 0 : 1);
+    for (String name : List.of("data", "metadata")) {
+      var folder = new org.apache.hadoop.fs.Path(table.load().location(), name);
+      var path = org.apache.hadoop.fs.Path.getPathWithoutSchemeAndAuthority(folder);
+      assertThat(files.getFileStatus(path).getPermission()).hasToString("rwxr-x---");
+      assertThat(files.listStatus(path))
+          .isNotEmpty()
+          .allSatisfy(file -> assertThat(file.getPermission()).hasToString("rw-r-----"));
+    }
+  }
 }

@@ -135,6 +135,7 @@ class CommandTest {
     List<List<Object>> rows = new ArrayList<>(Samples.noise(1));
     Samples.append(Job.ref(table), rows);
     String large = Tables.dataFiles(table).get(0).location();
+    table.updateProperties().set("write.upsert.enabled", "true").commit();
     for (int id = 0; id < 12; id++) {
       rows.set(id, Samples.row(id));
       Samples.append(Job.ref(table), List.of(Samples.row(id)));

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import dev.frazil.oracle.AllTypes;
+import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.RandomRecords;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
@@ -12,10 +13,13 @@ import dev.frazil.oracle.Writes;
 import dev.frazil.servers.Command;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.data.GenericRecord;
+import org.apache.iceberg.data.Record;
 import org.apache.iceberg.types.Types;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -126,5 +130,27 @@ class CopyTest {
       }
       command.stop().lines();
     }
+  }
+
+  @Test
+  void rowsThatShareAKeyAreAllCopied() {
+    Table source = Tables.create(from, ChangeStream.SCHEMA, 2);
+    Record record = GenericRecord.create(source.schema());
+    for (long seq = 0; seq < 3; seq++) {
+      Tables.append(source, List.of(record.copy("id", 1L, "part", 0, "seq", seq)));
+      copy();
+    }
+  }
+
+  @Test
+  void aCopyThatAnotherWriterChangedIsNotTakenForRight() {
+    Upserts source = new Upserts(from, Upserts.NONE, 2).commit(1);
+    copy();
+    Writes.compact(Tables.load(to));
+    source.commit(1);
+    copy();
+    Writes.deleteKeys(Tables.load(to), null, "id", source.expected().get(0).get(0));
+    assertThat(Command.run(words()).err()).contains("changed since the last copy", "--full");
+    copy("--full");
   }
 }

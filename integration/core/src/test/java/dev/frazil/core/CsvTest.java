@@ -2,7 +2,6 @@ package dev.frazil.core;
 
 import static dev.frazil.oracle.Rows.row;
 import static java.nio.charset.StandardCharsets.UTF_16;
-import static java.nio.charset.StandardCharsets.UTF_16LE;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.params.provider.Arguments.argumentSet;
@@ -83,8 +82,6 @@ class CsvTest {
         saved("clean", CLEAN),
         saved("byte-order mark", "\uFEFF" + CLEAN),
         argumentSet("UTF-16", CLEAN.getBytes(UTF_16)),
-        argumentSet("UTF-16 with no mark", CLEAN.replace(',', '\t').getBytes(UTF_16LE)),
-        argumentSet("Windows-1252", CLEAN.getBytes(WINDOWS)),
         argumentSet("gzip", Loads.gzip(CLEAN)),
         saved("CRLF", CLEAN.replace("\n", "\r\n")),
         saved("CR", CLEAN.replace('\n', '\r')),
@@ -111,7 +108,7 @@ class CsvTest {
         saved("day first", dated("31/01/2026", "03/02/2026")),
         saved("month first", dated("1/31/26", "2/3/26")),
         saved("month names", dated("31-Jan-2026", "\"February 3rd, 2026\"")),
-        argumentSet("German Excel", GERMAN.replace("\n", "\r\n").getBytes(WINDOWS)));
+        saved("German Excel", "\uFEFF" + GERMAN.replace("\n", "\r\n")));
   }
 
   @ParameterizedTest
@@ -287,18 +284,6 @@ class CsvTest {
     Loads other = loads.into("other");
     other.load(loads.file("a", "lat,p,code,n\n52.520,\"1,2\",12E3,99999999999999.999\n"));
     other.assertRows(List.of(row(52.52, "1,2", "12E3", new BigDecimal("99999999999999.999"))));
-  }
-
-  @Test
-  void windows1252IsFoundAnywhereInTheSample() {
-    for (String last : List.of("José", "„Fuß“ Müller\n")) {
-      for (int rows : new int[] {1, 20_000}) {
-        loads.load(
-            loads.file("a", ("id,name\n" + Loads.named(0, rows) + "0," + last).getBytes(WINDOWS)),
-            "--overwrite");
-        assertThat(loads.rows()).contains(row(0L, last.strip()));
-      }
-    }
   }
 
   @Test

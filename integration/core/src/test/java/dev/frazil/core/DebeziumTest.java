@@ -8,15 +8,21 @@ import dev.frazil.bridge.FrazilException;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
 import java.math.BigDecimal;
+import java.math.BigInteger;
 import java.nio.file.Path;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
 import java.time.ZoneOffset;
 import java.util.Arrays;
+import java.util.Base64;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.UUID;
+import java.util.function.Function;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
@@ -25,6 +31,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** Debezium's change events in JSON. A backtick stands for a double quote. */
@@ -234,21 +241,76 @@ class DebeziumTest {
     assertThat(table("t").schema().identifierFieldNames()).containsExactly("id");
   }
 
-  @Test
-  void noStandInForALargeValueIsStored() {
-    String standIn = "__debezium_unavailable_value";
-    for (String value :
-        List.of(
-            "`" + standIn + "`",
-            Arrays.toString(standIn.getBytes(UTF_8)),
-            "[`" + UUID.nameUUIDFromBytes(standIn.getBytes(UTF_8)) + "`]",
-            "`{\\`" + standIn + "\\`:\\`" + standIn + "\\`}`")) {
-      try (DynamicJob job = new DynamicJob(folder)) {
-        assertThatThrownBy(
-                () -> job.event("{`id`:1}", event("t", "u", "{`id`:1,`v`:" + value + "}")).seal())
-            .hasMessageContaining("REPLICA IDENTITY");
+  /** The placeholder as Debezium writes it into columns of each type. */
+  private static List<String> forms(byte[] bytes) {
+    String text = new String(bytes, UTF_8);
+    Base64.Encoder base64 = Base64.getEncoder();
+    Function<IntFunction<String>, String> perByte =
+        element ->
+            IntStream.range(0, bytes.length)
+                .mapToObj(i -> element.apply(bytes[i]))
+                .toList()
+                .toString();
+    IntFunction<String> unscaled =
+        number -> "`" + base64.encodeToString(BigInteger.valueOf(number).toByteArray()) + "`";
+    return List.of(
+        "`" + text + "`",
+        "[`" + text + "`]",
+        "[`" + UUID.nameUUIDFromBytes(bytes) + "`]",
+        "`{\\`" + text + "\\`:\\`" + text + "\\`}`",
+        "{`" + text + "`:`" + text + "`}",
+        "`" + base64.encodeToString(bytes) + "`",
+        "`" + HexFormat.of().formatHex(bytes) + "`",
+        "{`wkb`:`" + base64.encodeToString(bytes) + "`,`srid`:null}",
+        perByte.apply(Integer::toString),
+        perByte.apply(number -> number + ".0"),
+        perByte.apply(number -> unscaled.apply(100 * number)),
+        perByte.apply(number -> "{`scale`:0,`value`:" + unscaled.apply(number) + "}"));
+  }
+
+  @ParameterizedTest
+  @CsvSource({", __debezium_unavailable_value", "TOASTED, TOASTED", "hex:4f4b, OK"})
+  void noPlaceholderForALargeValueIsStored(String setting, String text) {
+    String[] options =
+        setting == null
+            ? new String[0]
+            : new String[] {"debezium.unavailable-value-placeholder", setting};
+    for (String value : forms(text.getBytes(UTF_8))) {
+      try (DynamicJob job = new DynamicJob(folder, options)) {
+        String event = event("t", "u", "{`id`:1,`v`:" + value + "}");
+        assertThatThrownBy(() -> job.event("{`id`:1}", event).seal(), value)
+            .hasMessageContainingAll("column `v`", "REPLICA IDENTITY");
       }
     }
+  }
+
+  @Test
+  void aLoadKnowsThePlaceholderInEventsAndOnlyThere() {
+    Loads loads = new Loads(folder);
+    String events = loads.file("a", event("t", "u", "{`id`:1,`v`:`GONE`}").replace('`', '"'));
+    assertThat(loads.refusal(events, "--key", "id", "--unavailable-value-placeholder", "GONE"))
+        .contains("REPLICA IDENTITY");
+    loads.load(loads.file("b", "{\"v\":\"__debezium_unavailable_value\"}"));
+    assertThat(loads.rows()).hasSize(1);
+  }
+
+  @Test
+  void twoDatabasesShareATableOnlyIfTheUserSaysSo() {
+    String eu = event("orders", "c", "{`id`:1}").replace("shop", "eu");
+    String us = event("orders", "c", "{`id`:2}").replace("shop", "us");
+    try (DynamicJob job = new DynamicJob(folder)) {
+      job.event("{`id`:1}", eu).commit();
+      assertThatThrownBy(() -> job.event("{`id`:2}", us).seal())
+          .hasMessageContainingAll("'eu' and 'us'", "`debezium.table`");
+    }
+    try (DynamicJob restarted = new DynamicJob(folder)) {
+      assertThatThrownBy(() -> restarted.event("{`id`:2}", us).seal())
+          .hasMessageContaining("'eu' and 'us'");
+    }
+    try (DynamicJob job = new DynamicJob(folder, "debezium.table", "{schema}.{table}")) {
+      job.event("{`id`:2}", us).event("{`id`:1}", eu).commit();
+    }
+    assertThat(Rows.read(table("orders"))).hasSize(2);
   }
 
   @Test

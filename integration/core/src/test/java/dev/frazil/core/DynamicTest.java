@@ -101,7 +101,9 @@ class DynamicTest {
     Random random = new Random(1);
     List<Map<Integer, List<Object>>> expected = new ArrayList<>();
     IntStream.range(0, 24).forEach(table -> expected.add(new HashMap<>()));
-    try (DynamicJob job = new DynamicJob(folder, "memory-budget", "16mb", "upsert-mode", mode)) {
+    try (DynamicJob job =
+        new DynamicJob(
+            folder, "memory-budget", "16mb", "upsert-enabled", "true", "upsert-mode", mode)) {
       for (int row = 0; row < 60_000; row++) {
         int table = random.nextInt(expected.size());
         int id = random.nextInt(2000);

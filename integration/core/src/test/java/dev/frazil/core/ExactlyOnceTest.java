@@ -182,7 +182,7 @@ class ExactlyOnceTest {
     }
     assertThat(Tables.metadata(table).properties().keySet())
         .filteredOn(key -> key.startsWith("frazil.commit."))
-        .hasSize(2 * 65);
+        .hasSize(2 * 65 + 1);
     // The snapshots still tell.
     assertThat(restore(oldest).snapshots()).isZero();
     assertThat(epoch("oldest", 0, 0).snapshots()).isZero();

@@ -3,6 +3,7 @@ package dev.frazil.core;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.frazil.bridge.Change;
 import dev.frazil.bridge.FailPoints;
 import dev.frazil.bridge.FailPoints.Point;
 import dev.frazil.bridge.FrazilException;
@@ -127,6 +128,11 @@ class ExpiryTest {
     Upkeep.assertTidy(table);
   }
 
+  private static void deleteAfterCommit(Table table, String value) {
+    Job.ref(table)
+        .alter(List.of(Change.property("write.metadata.delete-after-commit.enabled", value)));
+  }
+
   @Test
   void metadataFilesThatHaveLeftTheLogGo() throws IOException {
     Table table =
@@ -139,7 +145,9 @@ class ExpiryTest {
     Upserts upserts = new Upserts(table, 1);
     Path stranger = Files.writeString(folder.resolve("metadata/00000-other.metadata.json"), "{}");
     for (int commits : List.of(11, 1, 5)) {
+      deleteAfterCommit(table, "false");
       upserts.commit(commits);
+      deleteAfterCommit(table, "true");
       Call.expire(Job.ref(table)).run();
       try (Stream<Path> files = Files.list(stranger.getParent())) {
         assertThat(files.filter(file -> file.toString().endsWith(".metadata.json")))
@@ -148,10 +156,7 @@ class ExpiryTest {
       }
     }
     Rows.assertSame(Rows.read(Tables.load(folder)), upserts.expected());
-    Tables.load(folder)
-        .updateProperties()
-        .set("write.metadata.delete-after-commit.enabled", "false")
-        .commit();
+    deleteAfterCommit(table, "false");
     assertThat(
             Command.run("expire-snapshots", folder.toString(), "--older-than", "0s", "--json")
                 .out())

@@ -1,6 +1,7 @@
 package dev.frazil.core;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.frazil.oracle.Rows;
@@ -153,5 +154,20 @@ class JobFileTest {
     Rows.assertSame(
         Rows.read(Tables.load(folder.resolve("lake/shop/customers"))),
         List.of(Rows.row(1L, "12345", LocalDate.of(2026, 2, 1))));
+  }
+
+  @Test
+  void noSecretOutlivesAKill() throws IOException {
+    install("spark-submit", "jars/spark-core_2.13-4.1.0.jar", "jars/frazil-spark-4.1_2.13", 0);
+    loads.file("spark-submit/bin/spark-submit", "#!/bin/sh\necho started\nexec /bin/sleep 5\n");
+    String job =
+        JOB + "[catalog]\n's3.secret-access-key' = 'hunter2'\n[spark]\nhome = 'spark-submit'\n";
+    Path temporary = Files.createDirectory(folder.resolve("tmp"));
+    String[] words = {"run", loads.file("job.toml", job), "--engine", "spark"};
+    try (Command command = new Command(Map.of("TMPDIR", temporary.toString()), Map.of(), words)) {
+      await().until(() -> command.err().contains("started"));
+      command.kill();
+    }
+    assertThat(temporary).isEmptyDirectory();
   }
 }

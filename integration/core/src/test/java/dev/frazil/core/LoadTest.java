@@ -149,8 +149,10 @@ class LoadTest {
     String file = loads.file("a.csv", HEADER + "1,n");
     loads.load(file);
     assertThat(loads.refusal(loads.append("a.csv", "1\n"))).contains("whole lines");
-    loads.load(loads.file("b.csv", (HEADER + "2,Müller").getBytes(ISO_8859_1)));
-    assertThat(loads.refusal(loads.append("b.csv", "s\n"))).contains("whole lines");
+    loads.load(
+        loads.file("b.csv", (HEADER + "2,Müller").getBytes(ISO_8859_1)), "--encoding=latin1");
+    assertThat(loads.refusal(loads.append("b.csv", "s\n"), "--encoding=latin1"))
+        .contains("whole lines");
   }
 
   @Test
@@ -383,5 +385,12 @@ class LoadTest {
     terminal.finish();
     assertThat(Duration.ofNanos(System.nanoTime() - start)).isGreaterThan(Duration.ofMillis(1500));
     assertThat(terminal.output()).containsPattern("KiB +\\d+%").contains("3,000 rows");
+  }
+
+  @Test
+  void aColumnThatOnlyTheFoldersNameIsNotLoadedAsNull() {
+    loads.load(loads.file("a.csv", "id,day\n1,2026-01-01\n"));
+    assertThat(loads.refusal(loads.file("day=2026-01-02/b.csv", "id\n2\n")))
+        .contains("`day`", "folders");
   }
 }

@@ -305,7 +305,7 @@ class ReadTest {
   @ValueSource(longs = {1, 1_000_003})
   void aSplitLoadsEachDeleteOnceWhateverTheBudget(long stride) {
     Table table = Tables.create(folder, new Schema(SCHEMA.columns(), Set.of(1)), 2);
-    try (Job job = new Job(table)) {
+    try (Job job = new Job(table, Map.of("upsert-enabled", "true"))) {
       for (int commit = 0; commit < 8; commit++) {
         for (long key = commit % 4; key < 240_000; key += 4) {
           job.insert((key - 1000) * stride, commit < 4 ? "old" : "new");

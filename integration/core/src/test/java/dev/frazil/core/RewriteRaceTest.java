@@ -113,7 +113,12 @@ class RewriteRaceTest {
     List<List<Object>> expected = new ArrayList<>();
     Runnable rival =
         () -> {
-          Writes.deleteKeys(writer, partition, "id", 1L);
+          // The deletes of any other writer would keep the rows in their spec.
+          writer
+              .newRowDelta()
+              .addDeletes(Writes.keys(writer, partition, "id", 1L))
+              .set("frazil-version", "0")
+              .commit();
           expected.addAll(Rows.read(table));
         };
     Call.compact(table).meanwhile(rival).run();
@@ -129,7 +134,7 @@ class RewriteRaceTest {
     Table table = Tables.create(folder, ChangeStream.SCHEMA, 3);
     Map<Long, List<Object>> rows = new HashMap<>();
     Random random = new Random(1);
-    try (Job job = new Job(table)) {
+    try (Job job = new Job(table, Map.of("upsert-enabled", "true"))) {
       for (long seq = 0; seq < 300_000; seq++) {
         long id = random.nextInt(200_000);
         rows.put(id, Rows.row(id, 0, "v" + random.nextInt(), seq));

@@ -61,7 +61,11 @@ class SchemaSyncTest {
             Set.of(1));
     Table table =
         Tables.create(
-            folder, schema, PartitionSpec.builderFor(schema).bucket("id", 4).build(), 2, Map.of());
+            folder,
+            schema,
+            PartitionSpec.builderFor(schema).bucket("id", 4).build(),
+            2,
+            Map.of("write.upsert.enabled", "true"));
     try (Job job = new Job(table)) {
       job.insert(1, "a", new BigDecimal("1.00"), List.of(List.of(0.5f)))
           .insert(2, "b", new BigDecimal("2.00"), null)

@@ -1,6 +1,7 @@
 package dev.frazil.oracle;
 
 import static dev.frazil.oracle.Rows.row;
+import static java.util.stream.Collectors.joining;
 
 import dev.frazil.servers.Command;
 import dev.frazil.servers.Installation;
@@ -13,6 +14,10 @@ import java.time.LocalDate;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
+import java.util.stream.LongStream;
 import org.apache.iceberg.Table;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
@@ -35,15 +40,18 @@ public abstract class JobCases {
   }
 
   private Command.Result run(String job, String warehouse, String... flags) throws IOException {
+    try (Command command = start(job, warehouse, flags)) {
+      return command.finish();
+    }
+  }
+
+  private Command start(String job, String warehouse, String... flags) throws IOException {
     Path file = Files.writeString(folder.resolve("job.toml"), job + installation.section());
     List<String> words =
         new ArrayList<>(
             List.of("--warehouse", folder.resolve(warehouse).toString(), "run", file.toString()));
     words.addAll(List.of(flags));
-    try (Command command =
-        new Command(installation.environment(), Map.of(), words.toArray(String[]::new))) {
-      return command.finish();
-    }
+    return new Command(installation.environment(), Map.of(), words.toArray(String[]::new));
   }
 
   private Table table(String warehouse, String name) {
@@ -96,6 +104,7 @@ public abstract class JobCases {
         """
         [source]
         files = '*.csv'
+        encoding = 'windows-1252'
         type = { price = 'decimal(9,2)' }
         [sink]
         table = 'db.t'
@@ -199,5 +208,57 @@ public abstract class JobCases {
     expect(failed.code() + failed.err(), "1", "line 20002", "the job failed on " + engine);
     Rows.assertSame(Rows.read(table("other", "t")), List.of());
     runBoth(job + "[options]\ndirty.policy = 'skip'\n", expected);
+  }
+
+  @Test
+  void aSignalStopsTheEngine() throws Exception {
+    expect(endEarly(Command::stop).code(), "143");
+  }
+
+  @Test
+  @Tag("slow")
+  void aKillStopsTheEngine() throws Exception {
+    expect(endEarly(Command::kill).code(), "137");
+  }
+
+  /**
+   * Ends a job of ten minutes once it writes files, and sees the engine's program end by itself.
+   */
+  private Command.Result endEarly(Function<Command, Command.Result> end) throws Exception {
+    Files.writeString(
+        folder.resolve("a.csv"),
+        LongStream.range(0, 3_000_000).mapToObj(id -> id + "\n").collect(joining("", "id\n", "")));
+    String job =
+        """
+        parallelism = 1
+        [source]
+        files = 'a.csv'
+        [sink]
+        table = 'db.t'
+        [options]
+        rate-limit.rows-per-second = 5000
+        target-file-size-bytes = 1000
+        memory-budget = '16mb'
+        """;
+    List<ProcessHandle> programs = List.of();
+    try (Command command = start(job, "other", "--engine", engine)) {
+      while (!Files.exists(folder.resolve("other/db/t/data")) && command.isAlive()) {
+        Thread.sleep(100);
+      }
+      programs = command.descendants();
+      if (programs.isEmpty()) {
+        throw new AssertionError("The job ended by itself: " + command.err());
+      }
+      CompletableFuture<Command.Result> result =
+          CompletableFuture.supplyAsync(() -> end.apply(command));
+      // The command itself would kill a program that took longer.
+      for (ProcessHandle program : programs) {
+        program.onExit().get(14, TimeUnit.SECONDS);
+      }
+      Rows.assertSame(Rows.read(table("other", "t")), List.of());
+      return result.join();
+    } finally {
+      programs.forEach(ProcessHandle::destroyForcibly);
+    }
   }
 }

@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.FileFormat;
 import org.apache.iceberg.MetricsConfig;
 import org.apache.iceberg.PartitionKey;
@@ -72,6 +73,11 @@ public final class Writes {
 
   /** Commits equality deletes on one column, in the default spec. */
   public static void deleteKeys(Table table, StructLike partition, String column, Object... keys) {
+    table.newRowDelta().addDeletes(keys(table, partition, column, keys)).commit();
+  }
+
+  /** The file of such deletes. */
+  public static DeleteFile keys(Table table, StructLike partition, String column, Object... keys) {
     Schema schema = table.schema().select(column);
     try {
       EqualityDeleteWriter<Record> writer =
@@ -89,7 +95,7 @@ public final class Writes {
           writer.write(record);
         }
       }
-      table.newRowDelta().addDeletes(writer.toDeleteFile()).commit();
+      return writer.toDeleteFile();
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

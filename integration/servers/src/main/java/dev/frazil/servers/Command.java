@@ -72,6 +72,11 @@ public final class Command implements AutoCloseable {
     return process.isAlive();
   }
 
+  /** The processes that it has started, and theirs. */
+  public List<ProcessHandle> descendants() {
+    return process.descendants().toList();
+  }
+
   /** Its standard input. */
   public OutputStream in() {
     return process.getOutputStream();
