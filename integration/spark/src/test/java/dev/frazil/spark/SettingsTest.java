@@ -4,6 +4,7 @@ import static dev.frazil.spark.ThreeRows.ids;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.frazil.oracle.Tables;
 import java.nio.file.Path;
 import org.apache.spark.sql.streaming.Trigger;
 import org.junit.jupiter.api.AfterEach;
@@ -11,6 +12,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The session's settings. */
 class SettingsTest {
@@ -72,6 +74,25 @@ class SettingsTest {
     t.spark.conf().set("spark.sql.iceberg.mergeSchema", "true");
     t.sql("INSERT INTO $t SELECT 4 AS id, 'new' AS note");
     assertThat(Session.text(t.sql("SELECT * FROM $t WHERE id = 4"))).containsExactly("[4,new]");
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void theCatalogSaysWhetherTheColumnsOfAQueryBecomeOptional(boolean isOptional) {
+    t.spark.conf().set("spark.sql.catalog.frazil.use-nullable-query-schema", isOptional);
+    String name = Session.newName();
+    t.sql("CREATE TABLE frazil.db." + name + " AS SELECT 1 AS id");
+    assertThat(Tables.load(Session.location(name)).schema().findField("id").isOptional())
+        .isEqualTo(isOptional);
+  }
+
+  /** Only Spark 4.3 has such times. */
+  @Test
+  void aTimeWithNanosecondsIsRefused() {
+    t.spark.conf().set("spark.sql.timeType.enabled", true);
+    assertThatThrownBy(() -> t.sql("ALTER TABLE $t ADD COLUMN at TIME(9)"))
+        .hasMessageMatching(
+            "(?s).*(no type for `at`|UNSUPPORTED_DATATYPE|UNSUPPORTED_TIME_PRECISION).*");
   }
 
   @Test

@@ -6,8 +6,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
-import java.nio.file.Path;
-import java.util.List;
 import java.util.Map;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
@@ -28,6 +26,8 @@ import org.junit.jupiter.api.Timeout;
 
 /** Frazil and the official connector insert into one table of the path catalog at once. */
 class SharedTableTest {
+  private static final int ROUND = 100;
+
   @Test
   void neitherLosesACommit() throws Exception {
     race(20);
@@ -55,46 +55,39 @@ class SharedTableTest {
                 "commit.retry.max-wait-ms", "20",
                 "commit.manifest.min-count-to-merge", "20",
                 "write.metadata.previous-versions-max", "5"));
-    AtomicInteger next = new AtomicInteger();
     Function<String, Dataset<Row>> official = Official.newSession();
     SparkSession ours = SPARK.newSession();
-    FutureTask<Integer> theirs =
-        new FutureTask<>(
-            () -> insert(official, "default_iceberg.db." + name, table, next, commits));
-    new Thread(theirs, "official").start();
-    int byFrazil = insert(ours::sql, "frazil.db." + name, table, next, commits);
-    int byOfficial = theirs.get();
-    System.out.println(
-        "Frazil made " + byFrazil + " commits, and the official connector " + byOfficial);
-    assertThat(List.of(byFrazil, byOfficial)).allMatch(count -> count > 0);
+    int byFrazil = 0;
+    for (int start = 0; start < commits; start += ROUND) {
+      AtomicInteger next = new AtomicInteger(start);
+      int end = Math.min(commits, start + ROUND);
+      FutureTask<Integer> theirs =
+          new FutureTask<>(() -> insert(official, "default_iceberg.db." + name, next, end));
+      new Thread(theirs, "official").start();
+      int count = insert(ours::sql, "frazil.db." + name, next, end);
+      assertThat(count + theirs.get()).isEqualTo(end - start);
+      byFrazil += count;
+      // A short history keeps each commit cheap.
+      table.refresh();
+      table
+          .expireSnapshots()
+          .expireOlderThan(Long.MAX_VALUE)
+          .cleanupLevel(CleanupLevel.NONE)
+          .commit();
+    }
+    System.out.println("Frazil made " + byFrazil + " of " + commits + " commits");
+    assertThat(byFrazil).isStrictlyBetween(0, commits);
     Rows.assertSame(Rows.read(table), IntStream.range(0, commits).mapToObj(Rows::row).toList());
   }
 
   /** Returns how many commits it made. */
   private static int insert(
-      Function<String, Dataset<Row>> session,
-      String name,
-      Table table,
-      AtomicInteger next,
-      int end) {
+      Function<String, Dataset<Row>> session, String name, AtomicInteger next, int end) {
     int count = 0;
-    try {
-      for (int id = next.getAndIncrement(); id < end; id = next.getAndIncrement()) {
-        session.apply("INSERT INTO " + name + " VALUES (" + id + ")");
-        count++;
-        // A short history keeps each commit cheap.
-        if (id % 50 == 49) {
-          Tables.load(Path.of(table.location()))
-              .expireSnapshots()
-              .expireOlderThan(Long.MAX_VALUE)
-              .retainLast(20)
-              .cleanupLevel(CleanupLevel.NONE)
-              .commit();
-        }
-      }
-      return count;
-    } finally {
-      next.set(end);
+    for (int id = next.getAndIncrement(); id < end; id = next.getAndIncrement()) {
+      session.apply("INSERT INTO " + name + " VALUES (" + id + ")");
+      count++;
     }
+    return count;
   }
 }

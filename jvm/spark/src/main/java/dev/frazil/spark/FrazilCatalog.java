@@ -20,6 +20,7 @@ import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 public class FrazilCatalog extends ProcedureHost implements SupportsNamespaces {
   private Catalog catalog;
   private String[] defaultNamespace;
+  private boolean useNullableQuerySchema;
 
   /** For Spark. */
   public FrazilCatalog() {}
@@ -32,7 +33,14 @@ public class FrazilCatalog extends ProcedureHost implements SupportsNamespaces {
     properties.putAll(options.asCaseSensitiveMap());
     String namespace = properties.remove("default-namespace");
     defaultNamespace = namespace == null ? new String[0] : namespace.split("\\.", -1);
+    useNullableQuerySchema = options.getBoolean("use-nullable-query-schema", true);
     catalog = Catalog.of(properties);
+  }
+
+  /** Whether all columns of a table that is made from a query are optional. */
+  @Override
+  public boolean useNullableQuerySchema() {
+    return useNullableQuerySchema;
   }
 
   @Override

@@ -13,9 +13,9 @@ import org.apache.spark.unsafe.types.VariantVal;
 final class NewTypes {
   private NewTypes() {}
 
-  /** Null for any other type. */
+  /** Null for any other type, and for a time with more digits than Iceberg keeps. */
   static Kind kind(DataType type) {
-    return type instanceof TimeType
+    return type instanceof TimeType time && time.precision() <= 6
         ? Kind.TIME
         : type.equals(DataTypes.VariantType) ? Kind.VARIANT : null;
   }
