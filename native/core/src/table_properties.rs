@@ -143,6 +143,8 @@ const OFFICIAL: &[(&[&str], &[(&str, Value)])] = &[
             ("upsert.enabled", Flag),
             ("wap.enabled", Flag),
             ("spark.accept-any-schema", Flag),
+            ("spark.advisory-partition-size-bytes", Long),
+            ("spark.auto-schema-evolution.enabled", Flag),
         ],
     ),
 ];

@@ -77,12 +77,17 @@ impl Planner {
             .snapshot_id
             .map(|id| history::by_id(&self.table, id, "this read"))
             .transpose()?;
+        let range = RANGE_OPTIONS.iter().find(|key| self.plan.options.get(key).is_some());
         if let Some(listing) = self.plan.listing {
+            if let Some(key) = range {
+                bail!(
+                    InvalidArgument,
+                    "a metadata table shows one snapshot, so it takes no `{key}`"
+                );
+            }
             return listing.plan(&self.table, head);
         }
-        if !self.plan.changelog
-            && RANGE_OPTIONS.iter().all(|key| self.plan.options.get(key).is_none())
-        {
+        if !self.plan.changelog && range.is_none() {
             return self.snapshot(manifests, head, Vec::new(), sizing);
         }
         let (start, steps) = self.range(head)?;

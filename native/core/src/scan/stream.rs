@@ -149,13 +149,13 @@ impl Planner {
             .parent_snapshot_id()
             .is_some_and(|parent| table.metadata.snapshot_by_id(parent).is_none());
         let is_earliest = matches!(strategy, Strategy::Earliest);
+        // In Spark a start is always exclusive, so that a stream can go on where a range ended.
+        let is_exclusive = strategy == Strategy::LatestExclusive
+            || (strategy == Strategy::SnapshotId && self.plan.engine == Engine::Spark);
         Ok(Offset {
             scan_all_files: matches!(strategy, Strategy::ScanThenIncremental)
                 || (self.plan.changelog && orphaned && is_earliest),
-            ..Offset::at(
-                first.snapshot_id(),
-                if matches!(strategy, Strategy::LatestExclusive) { WHOLE } else { 0 },
-            )
+            ..Offset::at(first.snapshot_id(), if is_exclusive { WHOLE } else { 0 })
         })
     }
 

@@ -73,7 +73,15 @@ const SHARED: &[(&str, Meaning)] = &[
     ("dirty.max-ratio", Ours),
     ("dirty.policy", Ours),
     ("dirty.table", Ours),
-    ("distribution-mode", Overrides(&["write.distribution-mode"])),
+    (
+        "distribution-mode",
+        Overrides(&[
+            "write.distribution-mode",
+            "write.delete.distribution-mode",
+            "write.update.distribution-mode",
+            "write.merge.distribution-mode",
+        ]),
+    ),
     ("maintenance.enabled", Ours),
     ("maintenance.interval", Ours),
     ("maintenance.memory-budget", Ours),

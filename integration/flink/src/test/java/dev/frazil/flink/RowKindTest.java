@@ -75,6 +75,20 @@ class RowKindTest {
   }
 
   @Test
+  void aTableWithoutAPrimaryKeyUpsertsByItsUpsertKeys() throws Exception {
+    var sql = Cluster.tables(new StreamExecutionEnvironment(Cluster.configuration()), folder);
+    sql.useCatalog("frazil");
+    Cluster.run(
+        sql,
+        "CREATE TABLE t (id INT, v INT) WITH ('write.upsert.enabled'='true', 'upsert-keys'='id')");
+    Cluster.run(sql, "INSERT INTO t VALUES (1, 1), (2, 1)");
+    Cluster.run(sql, "INSERT INTO t VALUES (1, 2)");
+    Rows.assertSame(
+        Rows.read(Tables.load(folder.resolve("default/t"))),
+        List.of(Rows.row(1, 2), Rows.row(2, 1)));
+  }
+
+  @Test
   void anOrdinaryUpdateWritesOneDeleteAndACheckpointMaySplitIt() {
     Table table = Tables.create(folder, ChangeStream.SCHEMA, 2);
     FrazilSink.forRowData(feed.stream(env)).table(table.location()).upsert(true).append();

@@ -24,6 +24,7 @@ import org.apache.flink.configuration.PipelineOptions;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.graph.StreamGraph;
 import org.apache.flink.streaming.api.graph.StreamGraphHasherV2;
+import org.apache.flink.streaming.api.graph.StreamNode;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.apache.flink.util.CollectionUtil;
 import org.apache.iceberg.PartitionSpec;
@@ -38,6 +39,8 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** The SQL catalog and connector, beside the official ones on one classpath. */
 class SqlTest {
+  private static final String DISTINCT = "SELECT DISTINCT id, n FROM source";
+
   @TempDir Path folder;
   private StreamExecutionEnvironment env;
   private StreamTableEnvironment sql;
@@ -188,21 +191,47 @@ class SqlTest {
         "(id INT, n INT) WITH ('write.distribution-mode'='hash')",
         "(id INT, n INT) PARTITIONED BY (n)",
         "(id INT, n INT) PARTITIONED BY (n) WITH ('write.distribution-mode'='hash')",
+        "(id INT, n INT) PARTITIONED BY (n) WITH ('write.distribution-mode'='range')",
         "(id INT, n INT, PRIMARY KEY (id) NOT ENFORCED) WITH ('write.upsert.enabled'='true')",
       })
   void upstreamOperatorIdsAreThoseOfAnOfficialJob(String definition) throws Exception {
     run("CREATE TABLE frazil.`default`.t " + definition);
-    assertThat(upstreamIds("frazil")).isNotEmpty().isEqualTo(upstreamIds("iceberg"));
+    for (String query : List.of("SELECT id, n + 1 FROM source", DISTINCT)) {
+      assertThat(upstreamIds("frazil", query))
+          .hasSizeGreaterThan(1)
+          .isEqualTo(upstreamIds("iceberg", query));
+    }
   }
 
-  private Set<String> upstreamIds(String catalog) throws Exception {
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "(id INT, n INT)",
+        "(id INT, n INT) WITH ('rate-limit.rows-per-second'='10')",
+        "(id INT, n INT) PARTITIONED BY (n) WITH ('write.distribution-mode'='range')",
+        "(id INT, n INT, PRIMARY KEY (id) NOT ENFORCED) WITH ('write.upsert.enabled'='true')",
+      })
+  void writersAfterAnAggregateHaveTheJobsParallelism(String definition) throws Exception {
+    run("CREATE TABLE frazil.`default`.t " + definition);
+    assertThat(graph("frazil", DISTINCT).getStreamNodes())
+        .filteredOn(node -> node.getOperatorName().matches(".*: (Throttle|Range|Write)"))
+        .extracting(StreamNode::getParallelism)
+        .containsOnly(2);
+  }
+
+  private StreamGraph graph(String catalog, String query) throws Exception {
     open(RuntimeExecutionMode.STREAMING);
     run("CREATE TABLE source (id INT, n INT) WITH ('connector'='datagen')");
     sql.createStatementSet()
-        .addInsertSql("INSERT INTO " + catalog + ".`default`.t SELECT id, n + 1 FROM source")
+        .addInsertSql("INSERT INTO " + catalog + ".`default`.t " + query)
         .attachAsDataStream();
+    return env.getStreamGraph();
+  }
+
+  private Set<String> upstreamIds(String catalog, String query) throws Exception {
     Set<String> ids = new TreeSet<>();
-    StreamGraph graph = env.getStreamGraph();
+    StreamGraph graph = graph(catalog, query);
     new StreamGraphHasherV2()
         .traverseStreamGraphAndGenerateHashes(graph)
         .forEach(
@@ -210,7 +239,7 @@ class SqlTest {
               if (graph
                   .getStreamNode(node)
                   .getOperatorName()
-                  .matches("(Source|Calc|ConstraintEnforcer).*")) {
+                  .matches("(Source|Calc|GroupAggregate|ConstraintEnforcer).*")) {
                 ids.add(Arrays.toString(id));
               }
             });

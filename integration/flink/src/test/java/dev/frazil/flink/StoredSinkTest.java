@@ -49,6 +49,13 @@ class StoredSinkTest {
 
   private static final RowType TYPE = FlinkSchemaUtil.convert(INSERTS.schema());
 
+  private static final String FIRST_OF_EACH_ID =
+      """
+      SELECT id, part, val
+      FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY id ORDER BY PROCTIME()) AS n FROM steps)
+      WHERE n = 1
+      """;
+
   @TempDir Path scratch;
 
   /** The jobs. All but two have generated operator ids, which depend on the whole job graph. */
@@ -64,7 +71,10 @@ class StoredSinkTest {
     SQL_KEYED_INSERTS(INSERTS),
     SQL_UPSERT(CHANGES),
     SQL_FILTER(CHANGES),
-    SQL_AGGREGATE_INDEX(CHANGES);
+    SQL_AGGREGATE_INDEX(CHANGES),
+    SQL_PARALLEL_AGGREGATE(CHANGES),
+    /** It is restored with the upgrade step for a query that ends in a shuffle and has no key. */
+    SQL_PARALLEL_DISTINCT(INSERTS);
 
     final StoredRows rows;
 
@@ -178,10 +188,11 @@ class StoredSinkTest {
     String upserted = keyed + " WITH ('write.upsert.enabled'='true'%s)";
     switch (job) {
       case DYNAMIC -> {}
-      case SQL_APPEND ->
+      case SQL_APPEND, SQL_PARALLEL_DISTINCT ->
           createInSql(folder, "(id BIGINT, part INT, val STRING) PARTITIONED BY (part)");
       case SQL_KEYED_INSERTS -> createInSql(folder, keyed);
-      case SQL_UPSERT, SQL_FILTER -> createInSql(folder, upserted.formatted(""));
+      case SQL_UPSERT, SQL_FILTER, SQL_PARALLEL_AGGREGATE ->
+          createInSql(folder, upserted.formatted(""));
       case SQL_AGGREGATE_INDEX ->
           createInSql(folder, upserted.formatted(", 'upsert-mode'='index'"));
       default ->
@@ -203,17 +214,18 @@ class StoredSinkTest {
 
   private static StoredJob start(Job job, Path folder, Path savepoint) {
     // At a parallelism of 1, operators are chained unless the sink shuffles. Their ids show that.
-    StreamExecutionEnvironment env = StoredJob.environment(1);
+    StreamExecutionEnvironment env = StoredJob.environment(job.name().contains("PARALLEL") ? 2 : 1);
     DataStream<Row> steps = StoredSteps.addTo(env, job.rows, job != Job.SQL_UPSERT);
     if (job.name().startsWith("SQL")) {
-      addSql(job, Cluster.tables(env, folder), steps);
+      addSql(job, Cluster.tables(env, folder), steps, savepoint != null);
     } else {
       addSink(job, folder, steps);
     }
     return new StoredJob(env, savepoint);
   }
 
-  private static void addSql(Job job, StreamTableEnvironment sql, DataStream<Row> steps) {
+  private static void addSql(
+      Job job, StreamTableEnvironment sql, DataStream<Row> steps, boolean isRestored) {
     Schema keyed =
         Schema.newBuilder()
             .column("id", "BIGINT NOT NULL")
@@ -224,7 +236,7 @@ class StoredSinkTest {
     sql.createTemporaryView(
         "steps",
         switch (job) {
-          case SQL_APPEND, SQL_KEYED_INSERTS -> sql.fromDataStream(steps);
+          case SQL_APPEND, SQL_KEYED_INSERTS, SQL_PARALLEL_DISTINCT -> sql.fromDataStream(steps);
           case SQL_UPSERT -> sql.fromChangelogStream(steps, keyed, ChangelogMode.upsert());
           case SQL_FILTER -> sql.fromChangelogStream(steps, keyed, ChangelogMode.all());
           default -> sql.fromChangelogStream(steps);
@@ -232,7 +244,10 @@ class StoredSinkTest {
     String query =
         switch (job) {
           case SQL_FILTER -> "SELECT * FROM steps WHERE val <> 'other'";
-          case SQL_AGGREGATE_INDEX -> "SELECT id, SUM(part), MAX(val) FROM steps GROUP BY id";
+          case SQL_AGGREGATE_INDEX, SQL_PARALLEL_AGGREGATE ->
+              "SELECT id, SUM(part), MAX(val) FROM steps GROUP BY id";
+          case SQL_PARALLEL_DISTINCT ->
+              (isRestored ? "/*+ OPTIONS('write-parallelism'='1') */ " : "") + FIRST_OF_EACH_ID;
           default -> "SELECT * FROM steps";
         };
     sql.createStatementSet()

@@ -69,6 +69,16 @@ class SettingsTest {
   }
 
   @Test
+  void theSessionsDistributionHoldsForRowLevelCommandsToo() {
+    String name = "frazil.db." + Session.newName();
+    t.sql("CREATE TABLE " + name + " PARTITIONED BY (id) AS SELECT id, id AS n FROM $t");
+    String update = "EXPLAIN UPDATE " + name + " SET n = 0";
+    assertThat(t.sql(update).first().getString(0)).contains("Exchange hashpartitioning");
+    t.spark.conf().set("spark.sql.iceberg.distribution-mode", "none");
+    assertThat(t.sql(update).first().getString(0)).doesNotContain("Exchange hashpartitioning");
+  }
+
+  @Test
   void aSettingMayBeInCamelCase() {
     t.table.updateProperties().set("write.spark.accept-any-schema", "true").commit();
     t.spark.conf().set("spark.sql.iceberg.mergeSchema", "true");

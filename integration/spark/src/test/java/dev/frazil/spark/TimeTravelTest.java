@@ -54,6 +54,32 @@ class TimeTravelTest {
     assertThatThrownBy(() -> ids(range)).hasMessageContaining("start-" + unit);
   }
 
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aStreamStartsAfterItsStartSnapshot(boolean changelog, @TempDir Path checkpoint)
+      throws Exception {
+    t.spark
+        .readStream()
+        .format("frazil")
+        .option("changelog", changelog)
+        .option("start-tag", "first")
+        .load(t.qualified)
+        .writeStream()
+        .format("memory")
+        .queryName("streamed")
+        .trigger(Trigger.AvailableNow())
+        .option("checkpointLocation", checkpoint.toString())
+        .start()
+        .awaitTermination();
+    assertThat(ids(t.spark.table("streamed"))).containsExactly(2, 3);
+  }
+
+  @Test
+  void aMetadataTableTakesNoRange() {
+    Dataset<Row> files = t.format().option("end-snapshot-id", t.id(1)).load(t.qualified + ".files");
+    assertThatThrownBy(files::collectAsList).hasMessageContaining("takes no `end-snapshot-id`");
+  }
+
   @Test
   void aVersionIsASnapshotsIdBeforeItIsATag() {
     t.table.manageSnapshots().createTag(Long.toString(t.id(1)), t.id(3)).commit();

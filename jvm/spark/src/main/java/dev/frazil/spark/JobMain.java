@@ -6,7 +6,6 @@ import dev.frazil.spark.read.TableScan;
 import dev.frazil.spark.read.TableScanBuilder;
 import dev.frazil.spark.row.SparkTypes;
 import java.io.IOException;
-import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.apache.spark.sql.SaveMode;
@@ -72,7 +71,7 @@ public final class JobMain implements TableProvider {
       return new Source();
     }
     var sink = work.sink().withDefaults(HadoopSettings.ofSession());
-    Target target = new Target(PathTables.NAME, List.of(), sink.toString(), sink);
+    Target target = new Target(PathTables.NAME, sink);
     return new FrazilTable(target.taking(Target.Rows.AS_GIVEN), false);
   }
 

@@ -38,10 +38,6 @@ record Target(
     this(catalog, table, Rows.FITTED, Map.of(), Reading.ROWS);
   }
 
-  Target(String catalog, List<String> levels, String name, TableRef table) {
-    this(catalog, table);
-  }
-
   /** What may be written. */
   enum Rows {
     /** Spark fits them to the table's columns, and fails on a value that does not fit. */

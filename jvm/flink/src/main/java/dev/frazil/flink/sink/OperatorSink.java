@@ -1,5 +1,7 @@
 package dev.frazil.flink.sink;
 
+import static org.apache.flink.api.common.ExecutionConfig.PARALLELISM_DEFAULT;
+
 import dev.frazil.bridge.WritePlan;
 import java.util.Optional;
 import org.apache.flink.api.common.RuntimeExecutionMode;
@@ -106,7 +108,10 @@ abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTo
             : writers
                 .global()
                 .transform("Commit", input.getType(), new CommitOperator<>(plan, name));
-    added.setParallelism(onCoordinator ? parallelism : 1);
+    // After a shuffle, SQL leaves its operators at the job's default parallelism. Ours follow them,
+    // and Flink gives each that has none of its own the idle sink's.
+    boolean followsDefault = input.getParallelism() == PARALLELISM_DEFAULT && parallelism != 1;
+    added.setParallelism(onCoordinator ? parallelism : followsDefault ? PARALLELISM_DEFAULT : 1);
     return identified(last, "commit")
         .setParallelism(onCoordinator ? parallelism : 1)
         .setMaxParallelism(KeyGroupRangeAssignment.UPPER_BOUND_MAX_PARALLELISM)
