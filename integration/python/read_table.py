@@ -1,6 +1,9 @@
 """Prints the rows of local Iceberg tables, as PyIceberg or DuckDB reads them.
 
-Usage: read_table.py pyiceberg|duckdb [--totals] METADATA_FILE...
+Usage: read_table.py pyiceberg|duckdb [--totals] QUERY...
+
+A query is a metadata file, and optionally a column, a comparison such as "<=" and a constant. The
+parts are URL-encoded and joined by "&". A constant is text, and a binary one is hexadecimal.
 
 The output is one token a line, for a caller that knows the schema. A table, struct, list or map
 is its size and then its members. Text and bytes are hexadecimal, a float is the bits of a double,
@@ -12,10 +15,12 @@ lengths of texts, or of the seconds of timestamps.
 
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote_plus
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,10 +29,26 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 
-def read_with_pyiceberg(metadata_file: str) -> pa.Table:
+def read_with_pyiceberg(metadata_file: str, *condition: str) -> pa.Table:
+    from pyiceberg import expressions
     from pyiceberg.table import StaticTable
+    from pyiceberg.types import BinaryType, FixedType
 
-    return StaticTable.from_metadata(metadata_file).scan().to_arrow()
+    table = StaticTable.from_metadata(metadata_file)
+    if not condition:
+        return table.scan().to_arrow()
+    column, comparison, constant = condition
+    is_bytes = isinstance(table.schema().find_type(column), BinaryType | FixedType)
+    predicates: dict[str, Callable[..., expressions.BooleanExpression]] = {
+        "=": expressions.EqualTo,
+        "!=": expressions.NotEqualTo,
+        "<": expressions.LessThan,
+        "<=": expressions.LessThanOrEqual,
+        ">": expressions.GreaterThan,
+        ">=": expressions.GreaterThanOrEqual,
+    }
+    value = bytes.fromhex(constant) if is_bytes else constant
+    return table.scan(predicates[comparison](column, value)).to_arrow()
 
 
 def connect_duckdb() -> "DuckDBPyConnection":
@@ -42,10 +63,20 @@ def connect_duckdb() -> "DuckDBPyConnection":
     return connection
 
 
-def read_with_duckdb(metadata_file: str) -> pa.Table:
-    with connect_duckdb() as connection:
-        query = connection.execute("SELECT * FROM iceberg_scan(?)", [metadata_file])
-        return query.to_arrow_table()
+shared_duckdb = cache(connect_duckdb)
+
+
+def read_with_duckdb(metadata_file: str, *condition: str) -> pa.Table:
+    sql = "SELECT * FROM iceberg_scan(?)"
+    parameters = [metadata_file]
+    if condition:
+        column, comparison, constant = condition
+        columns = shared_duckdb().execute(f"DESCRIBE {sql}", parameters).fetchall()
+        kind = next(kind for name, kind, *_ in columns if name == column)
+        sql += f" WHERE {column} {comparison} "
+        sql += "unhex(?)" if kind == "BLOB" else f"CAST(? AS {kind})"
+        parameters.append(constant)
+    return shared_duckdb().execute(sql, parameters).to_arrow_table()
 
 
 def tokens(scalar: pa.Scalar) -> Iterator[object]:
@@ -79,8 +110,13 @@ def totals(column: pa.ChunkedArray) -> tuple[int, int]:
 
 def main(reader: str, *arguments: str) -> None:
     read = {"pyiceberg": read_with_pyiceberg, "duckdb": read_with_duckdb}[reader]
-    for metadata_file in (argument for argument in arguments if argument != "--totals"):
-        table = read(metadata_file.removeprefix("file:"))
+    for query in (argument for argument in arguments if argument != "--totals"):
+        metadata_file, *condition = map(unquote_plus, query.split("&"))
+        try:
+            table = read(metadata_file.removeprefix("file:"), *condition)
+        except Exception as error:
+            error.add_note(f"The query was {query}")
+            raise
         print(table.num_rows)
         if "--totals" in arguments:
             print(*(total for column in table.columns for total in totals(column)), sep="\n")

@@ -130,7 +130,7 @@ impl PathCatalog {
             if !created && self.storage.read(&file)? != content {
                 return Ok(taken());
             }
-            wait_for_drafts(&self.storage, &folder)?;
+            wait_for_drafts(&self.storage, &folder, &file)?;
             match self.storage.read_if_present(&file)? {
                 // A third writer may have built on ours before that, so it need not have lost.
                 Some(now) if now != content => {
@@ -291,7 +291,8 @@ impl Backend for PathCatalog {
         self.check_location(name, moved)?;
         let version = version_of(&base.metadata_file)
             .ok_or_else(|| err!(Internal, "{} has no version", base.metadata_file))?;
-        wait_for_drafts(&self.storage, &join(&self.table_folder(name)?, "metadata"))?;
+        let folder = join(&self.table_folder(name)?, "metadata");
+        wait_for_drafts(&self.storage, &folder, &base.metadata_file)?;
         let head = self.load_table(name)?;
         if head.metadata_file != base.metadata_file || head.metadata != base.metadata {
             return Ok(Outcome::Conflicted(format!("version {version} is no longer the newest")));

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use uuid::Uuid;
 
+use crate::Result;
 use crate::storage::{Storage, join};
-use crate::{Result, runtime};
 
 /// An older draft was left by a writer that died.
 const DRAFT_LIFE: Duration = Duration::from_secs(60);
@@ -21,18 +21,26 @@ fn is_draft(name: &str) -> bool {
     stem.is_some_and(|stem| Uuid::try_parse(stem.trim_end_matches(".gz")).is_ok())
 }
 
-/// Returns once no version that is in a `metadata` folder now can be replaced any more.
-pub(super) fn wait_for_drafts(storage: &Storage, folder: &str) -> Result<()> {
+/// Returns once the file `version` in a `metadata` folder cannot be replaced any more.
+pub(super) fn wait_for_drafts(storage: &Storage, folder: &str, version: &str) -> Result<()> {
     if storage.is_hdfs(folder) {
         return Ok(());
     }
     // A UUID starts with a hexadecimal digit.
-    let names = storage.list_before(folder, "g")?;
+    let mut drafts = storage.list_before(folder, "g")?;
+    drafts.retain(|name| is_draft(name));
+    if drafts.is_empty() {
+        return Ok(());
+    }
+    // A draft's age is taken from two times of the storage, whose clock may differ from ours.
+    let Some(version) = storage.look_at(version)? else {
+        return Ok(());
+    };
     let (start, mut pause) = (Instant::now(), Duration::from_millis(1));
-    for draft in names.iter().filter(|name| is_draft(name)).map(|name| join(folder, name)) {
+    for draft in drafts.iter().map(|name| join(folder, name)) {
         while let Some(file) = storage.look_at(&draft)?
-            && runtime::now().abs_diff(file.modified / 1_000_000) < DRAFT_LIFE.as_millis() as u64
-            && start.elapsed() < DRAFT_LIFE
+            && Duration::from_nanos(version.modified.abs_diff(file.modified)) + start.elapsed()
+                < DRAFT_LIFE
         {
             storage.runtime().sleep(pause)?;
             pause = LONGEST_PAUSE.min(2 * pause);

@@ -18,6 +18,10 @@ use crate::{ErrorKind, Result};
 /// A branch's name follows.
 const PREFIX: &str = "frazil.commit.settled.";
 
+/// How many older metadata files a branch's first commit goes back through. A table can have
+/// thousands, each as slow to read as the table itself.
+const FIRST_HOPS: usize = 2;
+
 /// What became of a commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fate {
@@ -74,6 +78,10 @@ pub(super) struct Ancestors {
 impl Ancestors {
     /// Follows the branch back until it has passed `floor`, or nothing older is left.
     pub(super) fn trace(table: &Table, branch: &str, floor: i64) -> Result<Self> {
+        Self::trace_within(table, branch, floor, usize::MAX)
+    }
+
+    fn trace_within(table: &Table, branch: &str, floor: i64, mut hops: usize) -> Result<Self> {
         let mut traced = Self { sequences: HashSet::new(), unseen: i64::MAX };
         let (mut version, mut oldest) = (Cow::Borrowed(table), table.head(branch).cloned());
         while let Some(start) = oldest.take() {
@@ -86,8 +94,10 @@ impl Ancestors {
             let last = last.clone();
             traced.unseen = last.sequence_number() - 1;
             if traced.unseen >= floor
+                && hops > 0
                 && let Some(earlier) = earliest_with(&version, &last)?
             {
+                hops -= 1;
                 // The version that added a snapshot still has its parent, if it ever had one.
                 let is_first = earlier.metadata.last_sequence_number() == last.sequence_number()
                     && (earlier.metadata.snapshot_by_id(last.snapshot_id()))
@@ -134,7 +144,10 @@ fn earliest_with(table: &Table, snapshot: &SnapshotRef) -> Result<Option<Table>>
 /// What became of the commit with a sequence number that is older than the branch's history.
 pub(super) fn fate(table: &Table, branch: &str, sequence: i64) -> Result<Fate> {
     let settled = Settled::of(table, branch)?;
-    if let Some(fate) = settled.as_ref().and_then(|settled| settled.fate(sequence)) {
+    // Files that could not be read when the commit was settled may be readable now.
+    if let Some(fate) = settled.as_ref().and_then(|settled| settled.fate(sequence))
+        && fate != Fate::Unknown
+    {
         return Ok(fate);
     }
     Ok(match Ancestors::trace(table, branch, sequence)?.fate(sequence) {
@@ -158,7 +171,9 @@ pub(super) fn settle(
     let old = Settled::of(table, branch)?;
     let known = |sequence: i64| old.as_ref().and_then(|old| old.fate(sequence));
     let floor = recorded.range(..=through).find(|sequence| known(**sequence).is_none());
-    let traced = floor.map(|floor| Ancestors::trace(table, branch, *floor)).transpose()?;
+    let hops = if old.is_some() { usize::MAX } else { FIRST_HOPS };
+    let traced = floor.map(|floor| Ancestors::trace_within(table, branch, *floor, hops));
+    let traced = traced.transpose()?;
     let mut new = Settled { through, ..Settled::default() };
     for &sequence in recorded.range(..=through) {
         match known(sequence).or(traced.as_ref().map(|traced| traced.fate(sequence))) {

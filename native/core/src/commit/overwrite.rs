@@ -63,7 +63,8 @@ impl Overwrite {
             Removal::Rows(scan, parts) => (scan, Target::Rows(Deletions::union(&parts)?)),
             blind => {
                 let modes = [("static", false), ("dynamic", true)];
-                let is_dynamic = options.choice("overwrite-mode", &modes)? == Some(true);
+                let is_dynamic = options.choice("overwrite-mode", &modes)? == Some(true)
+                    && plan.purpose != Purpose::Delete;
                 let target = match blind {
                     Removal::Matching(expression) => match exactly(&expression, &schema)? {
                         filter if filter.is_true() && is_dynamic => Target::Partitions,

@@ -101,10 +101,11 @@ pub(super) fn parse(
         }
     }
     for (key, value) in options {
-        let is_stored = || table.get(key) == Some(value) && closest(key, known()).is_none();
+        let is_stored = || table.get(key).is_some() && closest(key, known()).is_none();
         let is_for_the_sink = || {
             ["write.", "commit.", "frazil.", "read.", "snapshot-property.", "flink-maintenance."]
                 .iter()
+                .chain(&["gc.", "history.", "engine."])
                 .any(|prefix| key.starts_with(prefix))
                 || key == "format-version"
                 || crate::write::flink_write_options().any(|name| name == key)

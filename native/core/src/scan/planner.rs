@@ -122,9 +122,12 @@ impl Planner {
         let end = history::named(table, options, "end-snapshot-id", "end-tag")?.or(head);
         let from: Option<i64> = options.number("start-timestamp")?;
         let to: Option<i64> = options.number("end-timestamp")?;
+        // A range with no end of its own ends at the chosen snapshot.
+        let chosen = ["snapshot-id", "tag", "as-of-timestamp"].into_iter();
         let given = |side: &str| {
-            let is_given = |key: &&str| key.starts_with(side) && options.get(key).is_some();
-            match Vec::from_iter(RANGE_OPTIONS.into_iter().filter(is_given))[..] {
+            let keys = RANGE_OPTIONS.into_iter().filter(|key| key.starts_with(side));
+            let keys = keys.chain(chosen.clone().filter(|_| side == "end"));
+            match Vec::from_iter(keys.filter(|key| options.get(key).is_some()))[..] {
                 [first, second, ..] => {
                     bail!(InvalidArgument, "set only one of `{first}` and `{second}`")
                 }

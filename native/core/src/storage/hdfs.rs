@@ -15,12 +15,29 @@ const FIRST_CONTACT: Duration = Duration::from_secs(10);
 const UMASK: &str = "fs.permissions.umask-mode";
 const ADDRESS: &str = "the location's host, and `dfs.ha.namenodes.*` for a name service";
 
+/// Hadoop takes an octal umask, or the permissions that it leaves, as in `u=rwx,g=rx,o=`.
+fn parse_umask(text: &str) -> Option<u32> {
+    let bits = |letters: &str, meanings: &[(char, u32)]| {
+        letters.chars().try_fold(0, |all, letter| {
+            Some(all | meanings.iter().find(|(name, _)| *name == letter)?.1)
+        })
+    };
+    let clause = |umask: u32, clause: &str| {
+        let (who, what) = clause.trim().split_once('=')?;
+        let who = if who.is_empty() { "a" } else { who };
+        let who = bits(who, &[('u', 0o700), ('g', 0o070), ('o', 0o007), ('a', 0o777)])?;
+        let what = bits(what, &[('r', 0o444), ('w', 0o222), ('x', 0o111)])?;
+        Some((umask | who) & !(who & what))
+    };
+    u32::from_str_radix(text, 8).ok().or_else(|| text.split(',').try_fold(0o777, clause))
+}
+
 pub(super) fn open(settings: &Settings) -> Result<Store> {
     let location = settings.location;
     let umask = match settings.hadoop.get(UMASK) {
         None => USUAL_UMASK,
-        Some(text) => u32::from_str_radix(text, 8).map_err(|_| {
-            err!(InvalidArgument, "`{UMASK}` must be octal, such as 027, not '{text}'")
+        Some(text) => parse_umask(text).ok_or_else(|| {
+            err!(InvalidArgument, "`{UMASK}` must be like 027 or u=rwx,g=rx,o=, not '{text}'")
         })?,
     };
     let mut builder = ClientBuilder::new()

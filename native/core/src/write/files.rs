@@ -184,7 +184,10 @@ impl Files {
     pub(super) fn open(&mut self, kind: &FileKind, partition: &Tuple) -> Result<OpenFile> {
         let is_data = kind.content == Content::Data;
         let ending = if is_data { ".parquet" } else { "-deletes.parquet" };
-        let folder = kind.partitioning.active().next().map(|_| kind.partitioning.folder(partition));
+        // DuckDB takes an equality delete's key from a folder named `key=value`, if there is one.
+        let has_folder = kind.content != Content::EqualityDeletes;
+        let folder = kind.partitioning.active().next().filter(|_| has_folder);
+        let folder = folder.map(|_| kind.partitioning.folder(partition));
         let path = self.locations.next(&folder.unwrap_or_default(), ending);
         Ok(OpenFile {
             writer: FileWriter::new(kind.layout.clone(), self.upload(&path)?)?,

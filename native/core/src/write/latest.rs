@@ -22,22 +22,30 @@ pub(super) struct Latest {
 /// What is known of the changes that the order does not tell from the winner, and of the winner.
 #[derive(Default)]
 struct Tie {
-    has_before: bool,
-    has_after: bool,
+    befores: usize,
+    afters: usize,
     has_insert: bool,
     /// Whether two of them differ, neither of which is an `UPDATE_BEFORE`.
     differs: bool,
+    /// Whether the key's earlier changes ended in an `UPDATE_BEFORE` that nothing replaced.
+    follows_retraction: bool,
 }
 
 impl Tie {
     fn note(&mut self, kind: RowKind) {
-        self.has_before |= kind == RowKind::UpdateBefore;
-        self.has_after |= kind == RowKind::UpdateAfter;
+        self.befores += usize::from(kind == RowKind::UpdateBefore);
+        self.afters += usize::from(kind == RowKind::UpdateAfter);
         self.has_insert |= kind == RowKind::Insert;
     }
 
+    /// Whether an `UPDATE_BEFORE` among them is not the first half of an update. After a retraction
+    /// the key has no row, so the first `UPDATE_AFTER` is a second half on its own.
+    fn retracts(&self) -> bool {
+        self.befores > self.afters.saturating_sub(usize::from(self.follows_retraction))
+    }
+
     fn check(&self) -> Result<()> {
-        if self.differs || (self.has_before && self.has_insert && !self.has_after) {
+        if self.differs || (self.retracts() && (self.has_insert || self.afters > 0)) {
             bail!(
                 InvalidData,
                 "one batch has differing changes to the same key, and nothing says which is the last; set `upsert-order-by` to columns that order a key's changes without ties"
@@ -50,14 +58,14 @@ impl Tie {
 impl Latest {
     /// Returns changes in which only the winners of finished keys are not ignored.
     pub(super) fn pick(&mut self, changes: Changes) -> Result<Changes> {
-        let mut changes = match self.held.take() {
-            Some(held) => held.followed_by(&changes)?,
-            None => changes,
+        let mut changes = match (self.held.take(), changes.kinds.first()) {
+            (Some(held), _) => held.followed_by(&changes)?,
+            (None, Some(first)) => {
+                self.tie.note(*first);
+                changes
+            }
+            (None, None) => return Ok(changes),
         };
-        let Some(first) = changes.kinds.first() else {
-            return Ok(changes);
-        };
-        self.tie.note(*first);
         let mut winner = 0;
         for row in 1..changes.kinds.len() {
             let equal = |columns: &[ArrayRef]| columns.iter().all(|it| same(it, winner, row));
@@ -66,7 +74,7 @@ impl Latest {
                 std::mem::take(&mut self.tie).check()?;
                 loser = None;
             } else if !equal(&changes.order) {
-                self.tie = Tie::default();
+                self.tie = Tie { follows_retraction: self.tie.retracts(), ..Tie::default() };
             } else if changes.kinds[row] == RowKind::UpdateBefore {
                 loser = Some(row);
             } else if changes.kinds[winner] != RowKind::UpdateBefore {

@@ -15,7 +15,15 @@ use crate::{Error, Result};
 
 const EQUALITY: &str = "added-equality-deletes";
 
-/// The partitioned specs in which other writers made their latest equality deletes.
+/// What the history shows of one writer.
+#[derive(Default)]
+struct OtherWriter<'a> {
+    has_deleted: bool,
+    /// Its latest snapshot that added files.
+    latest: Option<&'a SnapshotRef>,
+}
+
+/// The partitioned specs in which other writers that make equality deletes last added files.
 pub(super) fn held_specs(table: &Table, head: Option<&SnapshotRef>) -> Result<BTreeSet<i32>> {
     let specs = table.metadata.partition_specs_iter();
     if specs.len() == 1 {
@@ -23,24 +31,27 @@ pub(super) fn held_specs(table: &Table, head: Option<&SnapshotRef>) -> Result<BT
     }
     let partitioned = specs.filter(|spec| !spec.is_unpartitioned()).map(|spec| spec.spec_id());
     let partitioned = BTreeSet::from_iter(partitioned);
-    // Each writer's latest snapshot that added files, if it has one. Only Flink tells writers apart.
-    let mut latest = HashMap::new();
+    // Only Flink tells writers apart.
+    let mut writers = HashMap::<_, OtherWriter>::new();
     for snapshot in table.ancestry(head) {
         let summary = &snapshot.summary().additional_properties;
-        let (writer, deletes) = (summary.get("flink.operator-id"), adds(snapshot, EQUALITY));
-        if !summary.contains_key("frazil-version") && (writer.is_some() || deletes) {
-            let found = latest.entry(writer).or_insert(None);
-            *found = found.or((deletes || adds(snapshot, "added-data-files")).then_some(snapshot));
+        let (id, deletes) = (summary.get("flink.operator-id"), adds(snapshot, EQUALITY));
+        if !summary.contains_key("frazil-version") && (id.is_some() || deletes) {
+            let writer = writers.entry(id).or_default();
+            let adds_files = deletes || adds(snapshot, "added-data-files");
+            writer.has_deleted |= deletes;
+            writer.latest = writer.latest.or(adds_files.then_some(snapshot));
         }
     }
+    // A sink with a key deletes as soon as an update arrives, even if it has only inserted so far.
+    let has_key = table.metadata.current_schema().identifier_field_ids().len() > 0;
     let mut held = BTreeSet::new();
-    for snapshot in latest.into_values() {
-        match snapshot {
-            Some(snapshot) if adds(snapshot, EQUALITY) => {
+    for writer in writers.into_values() {
+        match writer.latest {
+            Some(snapshot) if writer.has_deleted || has_key => {
                 let manifests = read_list(&table.storage, snapshot)?.into_iter();
                 let own = manifests.filter(|manifest| {
-                    manifest.has_deletes
-                        && manifest.snapshot_id == snapshot.snapshot_id()
+                    manifest.snapshot_id == snapshot.snapshot_id()
                         && manifest.files[Status::Added as usize] != Some(0)
                 });
                 held.extend(own.map(|manifest| manifest.spec_id));

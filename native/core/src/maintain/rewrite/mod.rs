@@ -90,14 +90,16 @@ impl Rewrite {
             BTreeMap::from([(options.spec_id, task::write_plan(table, goal, options.spec_id)?)]);
 
         let head = table.metadata.snapshot_for_ref(&branch);
-        if goal == Goal::Compact {
-            options.keep_specs(table, arguments, held_specs(table, head)?)?;
-        }
         let inventory = Inventory::of(table, head.map(AsRef::as_ref))?;
         let (all, deletes) = (inventory.data(), inventory.deletes());
         let (mut matcher, mut data) = (Manifests::new(table, schema, filter), Vec::new());
         for file in &inventory.data_once().0 {
             data.extend(matcher.admits(file)?.then(|| file.clone()));
+        }
+        if goal == Goal::Compact {
+            let mut held = held_specs(table, head)?;
+            held.retain(|id| data.iter().any(|file| file.spec_id == *id));
+            options.keep_specs(table, arguments, held)?;
         }
         // A commit asks the same, so what would fail there fails before the work.
         let mut dangling = unused(table, &all, &deletes, |_, _| false)?;

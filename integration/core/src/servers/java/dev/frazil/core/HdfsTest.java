@@ -13,6 +13,8 @@ import java.util.Map;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** HDFS with high availability. */
 class HdfsTest extends HdfsSuite {
@@ -53,10 +55,11 @@ class HdfsTest extends HdfsSuite {
         .hasMessageContainingAll(warehouse, "host");
   }
 
-  @Test
-  void newFilesAndFoldersHaveTheUsersUmask() throws IOException {
+  @ParameterizedTest
+  @ValueSource(strings = {"027", "u=rwx,g=rx,o="})
+  void newFilesAndFoldersHaveTheUsersUmask(String umask) throws IOException {
     Map<String, String> catalog =
-        Samples.with(catalog(), "hadoop.fs.permissions.umask-mode", "027");
+        Samples.with(catalog(), "hadoop.fs.permissions.umask-mode", umask);
     TableRef table = Samples.create(catalog, List.of());
     Samples.append(table, List.of(Samples.row(1)));
     var files = cluster.getFileSystem(cluster.getNameNode(0).isActiveState() ? 0 : 1);

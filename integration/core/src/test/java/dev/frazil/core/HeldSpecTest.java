@@ -17,6 +17,8 @@ import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.PartitionKey;
 import org.apache.iceberg.SerializableTable;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.data.GenericRecord;
+import org.apache.iceberg.data.Record;
 import org.apache.iceberg.expressions.Expressions;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -55,6 +57,29 @@ class HeldSpecTest {
     Rows.assertSame(Rows.read(table), List.of(Samples.row(2), Samples.row(3)));
     assertThatThrownBy(() -> Call.compact(table).option("output-spec-id", 1).run())
         .hasMessageContaining("cannot leave partition spec 0");
+  }
+
+  @Test
+  void aSinkThatHasOnlyInsertedSinceKeepsItsSpec() {
+    deleteInOldSpec(0);
+    PartitionKey partition = new PartitionKey(stale.spec(), stale.schema());
+    partition.set(0, 0);
+    Record row =
+        GenericRecord.create(stale.schema())
+            .copy(Map.of("id", 9L, "part", 0, "val", "row", "seq", 0L));
+    DataFile file = Writes.data(stale, partition, List.of(row));
+    table.newAppend().appendFile(file).set("flink.operator-id", "sink").commit();
+    Call.compact(table).run();
+    assertThat(Tables.dataFiles(table)).map(DataFile::specId).containsOnly(0);
+  }
+
+  @Test
+  void anIdleSinkHoldsNoSpecThatIsEmpty() {
+    Call.compact(table).run();
+    table.refresh();
+    table.newAppend().set("flink.operator-id", "sink").commit();
+    Call.compact(table).option("output-spec-id", 1).run();
+    assertThat(Tables.dataFiles(table)).map(DataFile::specId).containsOnly(1);
   }
 
   @Test

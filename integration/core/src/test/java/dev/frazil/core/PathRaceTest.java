@@ -27,6 +27,8 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The path catalog beside Iceberg Java, whose commit is a rename that may replace another's. */
 class PathRaceTest {
@@ -62,9 +64,14 @@ class PathRaceTest {
     return Files.move(version(2), version(2).resolveSibling(UUID.randomUUID() + ".metadata.json"));
   }
 
-  @Test
-  void aCommitThatJavaIsAboutToReplaceIsMadeAgain() throws IOException {
+  @ParameterizedTest
+  @ValueSource(ints = {0, 300})
+  void aCommitThatJavaIsAboutToReplaceIsMadeAgain(int storageSecondsBehind) throws IOException {
     Path draft = draft();
+    for (Path file : List.of(version(1), draft)) {
+      Files.setLastModifiedTime(
+          file, FileTime.from(Instant.now().minusSeconds(storageSecondsBehind)));
+    }
     CompletableFuture<Void> ours =
         CompletableFuture.runAsync(
             () -> Samples.append(Job.ref(table), List.of(Samples.row(2))),

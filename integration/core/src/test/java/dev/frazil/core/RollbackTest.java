@@ -124,6 +124,25 @@ class RollbackTest {
   }
 
   @Test
+  void metadataFilesThatCouldNotBeReadAreTriedAgain() throws IOException {
+    List<Bytes> state = commit(1);
+    expire(false);
+    List<Path> old =
+        Tables.metadata(table).previousFiles().stream()
+            .map(entry -> Path.of(entry.file().replace("file:", "")))
+            .toList();
+    for (Path file : old) {
+      Files.move(file, folder.resolve(file.getFileName()));
+    }
+    commit(2);
+    for (Path file : old) {
+      Files.move(folder.resolve(file.getFileName()), file);
+    }
+    restore(state);
+    Rows.assertSame(Rows.read(table), List.of(row(1L), row(2L)));
+  }
+
+  @Test
   void aSparkEpochIsCommittedAgain() {
     for (int attempt = 0; attempt < 3; attempt++) {
       try (Job job = new Job(table)) {

@@ -124,6 +124,7 @@ class SettingsTest {
     "gs://lake, fs.gs.encryption.key",
     "gs://lake, fs.gs.auth.impersonation.service.account",
     "abfss://lake@account.dfs.core.windows.net, fs.azure.encryption.encoded.client-provided-key",
+    "abfss://lake@account.dfs.core.windows.net, fs.azure.client-provided-encryption-key",
     "s3a://lake, fs.s3a.encryption.context"
   })
   void hadoopsEncryptionAndIdentityAreNotIgnored(String warehouse, String key) {

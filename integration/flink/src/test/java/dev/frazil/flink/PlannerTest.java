@@ -150,20 +150,26 @@ class PlannerTest {
   }
 
   @Test
-  void aQueryThatMayReorderAKeyNeedsThatKeyDeclared() throws Exception {
-    run("CREATE TABLE keyed (a INT PRIMARY KEY NOT ENFORCED, b INT)");
-    declare("bare", "a INT, b INT", "keyed");
-    String joined = " SELECT l.a, r.b FROM t l LEFT JOIN t r ON l.b = r.b";
-    String ranked =
-        " SELECT a, b FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY %s ORDER BY c) AS n FROM t) WHERE n = 1";
-    for (String query : List.of(joined, ranked.formatted("b"))) {
-      assertThatThrownBy(() -> sql.explainSql("INSERT INTO bare" + query))
-          .hasStackTraceContaining("Declare PRIMARY KEY (a)");
+  void replacingATableThroughAViewOfATableObjectIsRefusedToo() throws Exception {
+    sql.createTemporaryView("planned", sql.sqlQuery("SELECT * FROM t"));
+    sql.createTemporaryView("named", sql.from("t"));
+    for (String view : List.of("named", "planned")) {
+      assertThatThrownBy(() -> run("CREATE OR REPLACE TABLE t AS SELECT * FROM " + view))
+          .hasStackTraceContaining("before its query reads them");
     }
-    run("INSERT INTO bare SELECT a AS renamed, SUM(b) FROM t GROUP BY a");
-    run("INSERT INTO bare /*+ OPTIONS('upsert-enabled'='true') */" + ranked.formatted("a"));
-    sql.getConfig().set("table.exec.sink.upsert-materialize", "NONE");
-    run("INSERT INTO bare /*+ OPTIONS('upsert-enabled'='true') */" + joined);
-    assertThat(run("SELECT * FROM keyed")).containsExactly("+I[1, 10]");
+    assertThat(run("SELECT a FROM planned")).containsExactly("+I[1]");
+    run("REPLACE TABLE t AS SELECT 2 AS a");
+    assertThat(run("SELECT * FROM t")).containsExactly("+I[2]");
+  }
+
+  @Test
+  void aLookupGoesOnWhenAPropertyOfItsTableIsUnset() throws Exception {
+    table.updateProperties().set("etl.last-run", "monday").commit();
+    var plan =
+        sql.toDataStream(
+            sql.sqlQuery(
+                "SELECT d.b FROM (SELECT 1 AS a, PROCTIME() AS now) e JOIN t FOR SYSTEM_TIME AS OF e.now d ON e.a = d.a"));
+    table.updateProperties().remove("etl.last-run").commit();
+    assertThat(plan.executeAndCollect(2)).extracting(String::valueOf).containsExactly("+I[10]");
   }
 }

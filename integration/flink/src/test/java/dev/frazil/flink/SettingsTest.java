@@ -66,6 +66,25 @@ class SettingsTest {
   }
 
   @Test
+  void aSettingDoesNotTurnAnInsertIntoAnOverwrite() throws Exception {
+    run("CREATE TABLE t AS SELECT 1 AS id");
+    sql.getConfig().set("overwrite-enabled", "true");
+    run("INSERT INTO t VALUES (2)");
+    assertThat(run("SELECT * FROM t")).containsExactlyInAnyOrder("+I[1]", "+I[2]");
+  }
+
+  @Test
+  void upsertKeysChooseTheKeyOfAWrite() throws Exception {
+    run("CREATE TABLE t (id INT, email STRING)");
+    for (int id = 1; id <= 2; id++) {
+      run(
+          "INSERT INTO t /*+ OPTIONS('upsert-enabled'='true', 'upsert-keys'='email') */ VALUES (%d, 'a')"
+              .formatted(id));
+    }
+    Rows.assertSame(Rows.read(table("t")), List.of(Rows.row(2, "a")));
+  }
+
+  @Test
   void theDynamicSinkTakesTheJobsSettings() throws Exception {
     Configuration configuration = Cluster.configuration();
     configuration.setString("branch", "audit");

@@ -130,13 +130,22 @@ class StreamStartTest {
   @Test
   void twoStartsAreRefused() {
     String options = ", 'start-tag'='one', 'starting-strategy'='TABLE_SCAN_THEN_INCREMENTAL'";
-    assertThatThrownBy(() -> sql.explainSql(select("frazil", options)))
+    assertThatThrownBy(() -> stream("frazil", options))
         .hasStackTraceContaining("`starting-strategy` and `start-tag` name different starts");
   }
 
-  /** The copy has no key, so it shows a row that is read twice. */
   @Test
   void aChangelogBeginsWithTheTablesRowsAndARestoredOneGoesOn() {
+    copyAndRestore("changelog", "true");
+  }
+
+  @Test
+  void aStreamIsRestoredAfterItsStartHasExpired() {
+    copyAndRestore("start-snapshot-id", Long.toString(first));
+  }
+
+  /** The copy has no key, so it shows a row that is read twice. */
+  private void copyAndRestore(String option, String value) {
     Table copy = Tables.create(folder.resolve("db/copy"), new Schema(IDS.columns()), 2);
     String savepoint = null;
     for (long last = 3; last <= 4; last++) {
@@ -145,7 +154,7 @@ class StreamStartTest {
               FrazilSource.forRowData()
                   .table(table.location())
                   .streaming(true)
-                  .changelog(true)
+                  .set(option, value)
                   .buildStream(env))
           .table(copy.location())
           .append();
@@ -167,6 +176,10 @@ class StreamStartTest {
       Rows.assertSame(
           Rows.read(copy), LongStream.rangeClosed(1, last).mapToObj(Rows::row).toList());
       append(last + 1);
+      if (table.refs().containsKey("one")) {
+        table.manageSnapshots().removeTag("one").commit();
+        table.expireSnapshots().expireSnapshotId(first).commit();
+      }
     }
   }
 

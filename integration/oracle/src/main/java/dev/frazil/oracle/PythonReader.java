@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.math.BigDecimal;
+import java.net.URLEncoder;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.LocalDate;
@@ -17,6 +18,8 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.UUID;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
@@ -33,6 +36,24 @@ public enum PythonReader {
   PYICEBERG,
   DUCKDB;
 
+  /**
+   * A read of a table's main branch.
+   *
+   * @param condition nothing, or a column, a comparison such as {@code <=} and a constant as text
+   */
+  public record Query(Table table, List<String> condition) {
+    public Query(Table table) {
+      this(table, List.of());
+    }
+
+    private String argument() {
+      return Stream.concat(
+              Stream.of(Tables.metadata(table).metadataFileLocation()), condition.stream())
+          .map(part -> URLEncoder.encode(part, UTF_8))
+          .collect(Collectors.joining("&"));
+    }
+  }
+
   /** The rows of the main branch. */
   public List<List<Object>> read(Table table) {
     return readAll(List.of(table)).get(0);
@@ -40,12 +61,17 @@ public enum PythonReader {
 
   /** The rows of each table. One process reads them all, since it takes seconds to start. */
   public List<List<List<Object>>> readAll(List<Table> tables) {
-    Iterator<String> tokens = run(tables).lines().iterator();
+    return query(tables.stream().map(Query::new).toList());
+  }
+
+  /** The rows of each query, from one process. */
+  public List<List<List<Object>>> query(List<Query> queries) {
+    Iterator<String> tokens = run(queries).lines().iterator();
     List<List<List<Object>>> all = new ArrayList<>();
-    for (Table table : tables) {
+    for (Query query : queries) {
       List<List<Object>> rows = new ArrayList<>();
       for (int left = Integer.parseInt(tokens.next()); left > 0; left--) {
-        rows.add(struct(table.schema().asStruct(), tokens.next(), tokens));
+        rows.add(struct(query.table().schema().asStruct(), tokens.next(), tokens));
       }
       all.add(rows);
     }
@@ -54,17 +80,17 @@ public enum PythonReader {
 
   /** The number of rows, and then each column's count and sum, as the script defines that. */
   public List<Long> totals(Table table) {
-    return run(List.of(table), "--totals").lines().map(Long::valueOf).toList();
+    return run(List.of(new Query(table)), "--totals").lines().map(Long::valueOf).toList();
   }
 
-  private String run(List<Table> tables, String... flags) {
+  private String run(List<Query> queries, String... flags) {
     try (InputStream script = PythonReader.class.getResourceAsStream("read_table.py")) {
       List<String> command = new ArrayList<>();
       command.add(System.getProperty("frazil.test.python", "python3"));
       command.addAll(List.of("-c", new String(script.readAllBytes(), UTF_8)));
       command.add(name().toLowerCase(Locale.ROOT));
       command.addAll(List.of(flags));
-      tables.forEach(table -> command.add(Tables.metadata(table).metadataFileLocation()));
+      queries.forEach(query -> command.add(query.argument()));
       Path output = Files.createTempFile("frazil-python", ".out");
       Path errors = Files.createTempFile("frazil-python", ".err");
       Process process =

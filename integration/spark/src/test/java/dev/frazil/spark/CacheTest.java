@@ -100,6 +100,33 @@ class CacheTest {
   }
 
   @Test
+  void aCachedPlanFollowsAnotherThatItsSubqueryReads() {
+    String numbers = "SELECT * FROM VALUES (3), (4) v(n) WHERE n IN ";
+    t.sql(numbers + "(SELECT id FROM $t)").cache().createOrReplaceTempView("known");
+    Dataset<Row> outer = t.sql(numbers + "(SELECT n FROM known)").cache();
+    assertThat(ids(outer)).containsExactly(3);
+    t.sql("INSERT INTO $t VALUES (4)");
+    assertThat(ids(outer)).containsExactly(3, 4);
+  }
+
+  @Test
+  void branchesWhoseNamesDifferInCaseShareNoCachedRows() {
+    t.table.manageSnapshots().createBranch("B", t.id(1)).commit();
+    t.sql("CACHE TABLE $t.branch_B");
+    assertThat(ids(t.sql("SELECT * FROM $t.branch_b"))).containsExactly(1, 2);
+  }
+
+  @Test
+  void aFrameFromBeforeTheAuditBranchWasSetCachesMain() {
+    t.table.updateProperties().set("write.wap.enabled", "true").commit();
+    Dataset<Row> frame = t.spark.table(t.qualified);
+    t.spark.conf().set("spark.wap.branch", "b");
+    frame.cache().count();
+    t.spark.conf().unset("spark.wap.branch");
+    assertThat(ids(t.spark.table(t.qualified))).containsExactly(1, 2, 3);
+  }
+
+  @Test
   void theAuditBranchAndMainShareNoCachedRows() {
     t.table.updateProperties().set("write.wap.enabled", "true").commit();
     t.sql("CACHE TABLE $t");

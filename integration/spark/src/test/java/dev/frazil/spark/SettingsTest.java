@@ -46,6 +46,7 @@ class SettingsTest {
         .start(t.qualified)
         .awaitTermination();
     assertThat(t.stored("b")).containsExactly(1, 1, 2, 2, 9, 9);
+    assertThat(t.table.snapshot("b").summary()).containsEntry("team", "ice");
     assertThat(t.stored("main")).containsExactly(1, 2, 3);
   }
 
@@ -56,6 +57,32 @@ class SettingsTest {
     t.spark.conf().set("spark.datasource.iceberg.overwrite-mode", "dynamic");
     t.sql("SELECT 3 AS id").write().format("frazil").mode("overwrite").save(name);
     assertThat(ids(t.format().load(name))).containsExactly(1, 2, 3);
+  }
+
+  @Test
+  void aDynamicOverwriteOfTheSessionDoesNotStopADelete() {
+    t.spark.conf().set("spark.datasource.iceberg.overwrite-mode", "dynamic");
+    t.format().load(t.qualified).createOrReplaceTempView("main");
+    t.sql("DELETE FROM main");
+    assertThat(t.stored("main")).isEmpty();
+  }
+
+  @Test
+  void aCompleteStreamRefusesADynamicOverwrite(@TempDir Path checkpoint) {
+    var write =
+        t.spark
+            .readStream()
+            .table(t.qualified)
+            .groupBy("id")
+            .count()
+            .select("id")
+            .writeStream()
+            .outputMode("complete")
+            .trigger(Trigger.AvailableNow())
+            .option("partitionOverwriteMode", "dynamic")
+            .option("checkpointLocation", checkpoint.toString());
+    assertThatThrownBy(() -> write.toTable(t.qualified).awaitTermination())
+        .hasMessageContaining("cannot be dynamic");
   }
 
   @ParameterizedTest

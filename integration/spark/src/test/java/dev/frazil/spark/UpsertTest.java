@@ -94,6 +94,21 @@ class UpsertTest {
     Rows.assertSame(Rows.read(Tables.load(location)), List.of(Rows.row(2, 60), Rows.row(3, 50)));
   }
 
+  /** The row is updated and then leaves a filter. Ordered by a time of the row, two changes tie. */
+  @ParameterizedTest
+  @ValueSource(strings = {"id", "at"})
+  void aRetractionThatMayFollowAnUpdateIsNotPassedOver(String order) {
+    SPARK.sql("CREATE TABLE " + qualified + " AS VALUES (1, 50, 1) t(id, v, at)");
+    var write =
+        upsert(
+                SPARK.sql(
+                    "VALUES (1, 50, 1, 'UPDATE_BEFORE'), (1, 40, 2, 'UPDATE_AFTER'), (1, 40, 2, 'UPDATE_BEFORE') t(id, v, at, op)"))
+            .option("upsert-keys", "id")
+            .option("upsert-order-by", order)
+            .option("change-type-column", "op");
+    assertThatThrownBy(() -> write.save(qualified)).hasStackTraceContaining("which is the last");
+  }
+
   /** Flink stores such names through the official connector too. */
   @ParameterizedTest
   @ValueSource(booleans = {false, true})

@@ -62,6 +62,44 @@ class ViewTest {
   }
 
   @Test
+  void aViewOfAnOldSnapshotAndOfItsTableIsMergedIntoIt() {
+    t.sql("DELETE FROM $t WHERE id = 1");
+    t.sql("SELECT id + 1 AS id FROM (SELECT * FROM $t VERSION AS OF 'b' EXCEPT SELECT * FROM $t)")
+        .createOrReplaceTempView("gone");
+    t.sql(
+        "MERGE INTO $t t USING gone g ON t.id = g.id WHEN MATCHED THEN UPDATE SET id = -g.id WHEN NOT MATCHED THEN INSERT *");
+    assertThat(t.stored("main")).containsExactly(-2, 3);
+  }
+
+  @Test
+  void aDeleteThroughAViewOfARangeIsRefused() {
+    t.format()
+        .option("start-snapshot-id", t.id(2))
+        .load(t.qualified)
+        .createOrReplaceTempView("last");
+    assertThatThrownBy(() -> t.sql("DELETE FROM last")).hasMessageContaining("can be changed");
+    assertThat(t.stored("main")).containsExactly(1, 2, 3);
+  }
+
+  @Test
+  void aRangeHasOneEnd() {
+    var read = t.format().option("tag", "first").option("end-snapshot-id", t.id(2));
+    assertThatThrownBy(() -> ids(read.load(t.qualified)))
+        .hasMessageContaining("only one of `end-snapshot-id` and `tag`");
+  }
+
+  @Test
+  void aTableIsCreatedOnMainByName() {
+    Path location = Session.location(Session.newName());
+    t.sql("SELECT 1 AS id")
+        .write()
+        .format("frazil")
+        .option("branch", "main")
+        .save(location.toString());
+    Rows.assertSame(Rows.read(Tables.load(location)), List.of(Rows.row(1)));
+  }
+
+  @Test
   void tablesOfOneNameInTwoOfficialCatalogsStayApart(@TempDir Path warehouse) {
     t.spark.conf().set("spark.sql.catalog.other", Official.CATALOG);
     t.spark.conf().set("spark.sql.catalog.other.type", "hadoop");

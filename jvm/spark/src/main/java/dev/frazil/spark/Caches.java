@@ -4,6 +4,7 @@ import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.TableRef;
 import java.lang.reflect.Field;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -43,8 +44,12 @@ final class Caches {
   private static void refresh(List<LogicalPlan> plans, Predicate<DataSourceV2Relation> isStale) {
     List<LogicalPlan> stale = new ArrayList<>();
     plans.forEach(plan -> Relations.in(plan).stream().filter(isStale).forEach(stale::add));
-    // Spark does not look into subqueries. These come last, since they may use the others' rows.
-    plans.stream().filter(plan -> subqueriesRead(plan, isStale)).forEach(stale::add);
+    // Spark does not look into subqueries. Such plans come last, and the outer after the inner,
+    // since they may use the others' rows.
+    plans.stream()
+        .filter(plan -> subqueriesRead(plan, isStale))
+        .sorted(Comparator.comparingInt(plan -> plan.subqueriesAll().size()))
+        .forEach(stale::add);
     for (LogicalPlan plan : stale) {
       // Under another `spark.wap.branch`, this session would fill the cache from the wrong branch.
       if (reads(plan, relation -> !Relations.table(relation).hasSessionsAuditBranch())) {

@@ -107,7 +107,7 @@ public final class FrazilSessionCatalog extends FrazilCatalog implements Catalog
   @Override
   public boolean tableExists(Identifier identifier) {
     return holds(identifier)
-        || (identifier.namespace().length == 1 && spark.tableExists(identifier));
+        || (identifier.namespace().length == 1 && spark.tableExists(Labels.detach(identifier)));
   }
 
   @Override
@@ -138,7 +138,8 @@ public final class FrazilSessionCatalog extends FrazilCatalog implements Catalog
       Map<String, String> properties,
       Staging may)
       throws NoSuchNamespaceException {
-    if (!takes(properties) || (!holds(identifier) && spark.tableExists(identifier))) {
+    if (!takes(properties)
+        || (!holds(identifier) && spark.tableExists(Labels.detach(identifier)))) {
       throw new FrazilException.Unsupported(
           "Only an Iceberg table can be replaced, or made from a query, in one step. Drop "
               + identifier

@@ -22,6 +22,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
 import org.apache.spark.sql.connector.catalog.MetadataColumn;
 import org.apache.spark.sql.connector.catalog.SupportsDeleteV2;
 import org.apache.spark.sql.connector.catalog.SupportsMetadataColumns;
@@ -113,7 +114,8 @@ class FrazilTable
   /** Spark 4 answers from a cached table that has the same name and the same id. */
   @SuppressWarnings("MissingOverride")
   public String id() {
-    return uuid + auditBranch.map(branch -> "/" + branch).orElse("");
+    String view = target.view().isEmpty() ? "" : new TreeMap<>(target.view()).toString();
+    return uuid + view + auditBranch.map(branch -> "/" + branch).orElse("");
   }
 
   @Override
@@ -176,7 +178,8 @@ class FrazilTable
               + name()
               + ".changes");
     }
-    Selection selection = select(given.asCaseSensitiveMap());
+    // Spark may cache these rows under the table's id, so they are those of the branch in the id.
+    Selection selection = select(given.asCaseSensitiveMap(), auditBranch);
     return scan(
         selection,
         target.reading(),
@@ -186,7 +189,7 @@ class FrazilTable
   @Override
   public ScanBuilder scan(
       Map<String, String> given, Reading reading, TableScanBuilder.Maker maker) {
-    Selection selection = select(given);
+    Selection selection = select(given, SessionOptions.auditBranch(definition));
     if (selection.isExplicit() && !selection.options().containsKey("branch")) {
       throw notWritable();
     }
@@ -198,17 +201,17 @@ class FrazilTable
         .at(selection.snapshot());
   }
 
-  private Selection select(Map<String, String> given) {
+  private Selection select(Map<String, String> given, Optional<String> audited) {
     Selection selection = Selection.of(target, SessionOptions.read(given, formatDefaults));
     if (!selection.isExplicit()) {
-      branchToRead().ifPresent(branch -> selection.options().put("branch", branch));
+      branchToRead(audited).ifPresent(branch -> selection.options().put("branch", branch));
     }
     return selection;
   }
 
-  private Optional<String> branchToRead() {
+  private Optional<String> branchToRead(Optional<String> audited) {
     return Optional.ofNullable(target.view().get("branch"))
-        .or(() -> SessionOptions.auditBranch(definition).filter(table::hasReference));
+        .or(() -> audited.filter(table::hasReference));
   }
 
   @Override
@@ -261,7 +264,13 @@ class FrazilTable
   @Override
   public Destination destination(Map<String, String> given) {
     requireWritable();
-    Map<String, String> options = SessionOptions.write(given, formatDefaults, definition);
+    Map<String, String> all = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+    if (!inCatalog) {
+      // Spark leaves the format's settings out of the options of a streaming write.
+      all.putAll(formatDefaults);
+    }
+    all.putAll(given);
+    Map<String, String> options = SessionOptions.write(all, formatDefaults, definition);
     options.putAll(onBranch(options).view());
     SessionOptions.auditBranch(definition)
         .ifPresent(branch -> options.putIfAbsent("branch", branch));
@@ -299,7 +308,8 @@ class FrazilTable
   @Override
   public boolean canDeleteWhere(Predicate[] predicates) {
     requireWritable();
-    return table.selectsFiles(branchToRead().orElse(null), Predicates.all(predicates));
+    Optional<String> branch = branchToRead(SessionOptions.auditBranch(definition));
+    return table.selectsFiles(branch.orElse(null), Predicates.all(predicates));
   }
 
   @Override
@@ -333,7 +343,6 @@ class FrazilTable
         && isWritten == that.isWritten
         && id().equals(that.id())
         && name().equals(that.name())
-        && target.view().equals(that.target.view())
         && definition.columns().equals(that.definition.columns());
   }
 

@@ -203,7 +203,8 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
 
   private Target whole(Identifier identifier) {
     Target target = target(identifier);
-    if (!target.isWhole()) {
+    boolean optsForMain = "main".equals(Labels.of(identifier).get("branch")) && target.isHead();
+    if (!target.isWhole() && !optsForMain) {
       throw new FrazilException.InvalidArgument(
           "`" + identifier.name() + "` is a part of the table " + target + ", and not a table");
     }

@@ -79,7 +79,8 @@ record Target(
         target = target.with(option, labels.get(option));
       }
     }
-    return target;
+    boolean isRange = labels.keySet().stream().anyMatch(key -> key.matches("(start|end)-.*"));
+    return isRange ? target.taking(Rows.NONE) : target;
   }
 
   /** Whether it is the table itself. */
@@ -98,8 +99,7 @@ record Target(
 
   /** Whether no commit can change its rows. A tag can be replaced, and a version name a branch. */
   boolean isFixed() {
-    return view.containsKey("snapshot-id")
-        || view.getOrDefault(VERSION_AS_OF, "").matches("\\d{10,}");
+    return view.containsKey("snapshot-id");
   }
 
   Target staged(TableRef other) {

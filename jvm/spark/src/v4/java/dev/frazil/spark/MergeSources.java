@@ -43,6 +43,7 @@ final class MergeSources extends Rule<LogicalPlan> {
   private static Optional<LogicalPlan> resolve(
       V2TableReference reference, List<DataSourceV2Relation> loaded) {
     return loaded.stream()
+        .filter(relation -> relation.timeTravelSpec().isEmpty())
         .filter(relation -> relation.catalog().contains(reference.catalog()))
         .filter(relation -> relation.identifier().contains(reference.identifier()))
         .findAny()

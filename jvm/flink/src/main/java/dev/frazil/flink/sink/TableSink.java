@@ -42,7 +42,6 @@ public final class TableSink extends OperatorSink<RowData> {
           "flink-maintenance.expire-snapshots.enabled",
           REWRITE,
           "overwrite-enabled",
-          "shred-variants",
           "table-refresh-interval",
           "target-file-size-bytes",
           "upsert-enabled",
@@ -126,7 +125,7 @@ public final class TableSink extends OperatorSink<RowData> {
     }
   }
 
-  /** The options, over those that the official sink also takes from the job's configuration. */
+  /** The options, over those in the job's configuration. */
   public static Map<String, String> withSettings(
       Map<String, String> options, ReadableConfig configuration) {
     Map<String, String> all = new HashMap<>(options);

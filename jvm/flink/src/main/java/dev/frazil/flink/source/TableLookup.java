@@ -65,6 +65,10 @@ public final class TableLookup extends LookupFunction {
     intervalNanos =
         TableSource.interval(plan, "lookup.full-cache.periodic-reload.interval").toNanos();
     budget = plan.number("memory-budget", 0);
+    // The other options are copies of the table's properties, which may be unset while the job
+    // runs.
+    this.options.keySet().removeIf(key -> !key.equals("schema.name-mapping.default"));
+    this.options.putAll(plan.facts().options());
   }
 
   private ScanPlan plan() {

@@ -55,7 +55,10 @@ public final class TableSource
   private final Duration monitorInterval;
   private final long limit;
 
-  /** Fixed with the job, so that a restart before its first checkpoint cannot move the start. */
+  /**
+   * Fixed with the job, so that a restart before its first checkpoint cannot move the start. It is
+   * empty if an option names the snapshot, which may have expired by the time of a restore.
+   */
   private final String initialOffset;
 
   /**
@@ -89,7 +92,13 @@ public final class TableSource
             table,
             new ScanPlan.Request(
                 WritePlan.Engine.FLINK, options, columns, filter, keys, limit, reading));
-    initialOffset = streaming ? plan.initialOffset() : "";
+    Map<String, String> own = plan.facts().options();
+    boolean isNamed = own.containsKey("start-snapshot-id") || own.containsKey("start-tag");
+    if (streaming && isNamed) {
+      // This refuses the options that no stream takes.
+      plan.newest();
+    }
+    initialOffset = streaming && !isNamed ? plan.initialOffset() : "";
   }
 
   /** The options, over those in the job's configuration. */
@@ -142,7 +151,7 @@ public final class TableSource
   }
 
   String initialOffset() {
-    return initialOffset;
+    return initialOffset.isEmpty() ? plan.initialOffset() : initialOffset;
   }
 
   String name() {

@@ -2,6 +2,7 @@ package dev.frazil.flink.table;
 
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.TableRef;
 import dev.frazil.flink.sink.TableSink;
 import java.util.HashMap;
 import java.util.Map;
@@ -30,7 +31,7 @@ public final class FrazilTableFactory
 
   /** The options without a dot that describe a table, whoever writes to it. */
   private static final Set<String> TABLE_OPTIONS =
-      Set.of("format-version", "location", "upsert-mode", Definitions.PARTITIONING);
+      Set.of("format-version", "location", "upsert-keys", "upsert-mode", Definitions.PARTITIONING);
 
   /** Null where each table's options name its catalog. */
   private final FrazilCatalog catalog;
@@ -52,6 +53,10 @@ public final class FrazilTableFactory
     try {
       Found found = find(context, context.getCatalogTable().getOptions());
       found.options().remove(FactoryUtil.SOURCE_PARALLELISM.key());
+      // As in the official sink, a job's setting never turns an INSERT INTO into an overwrite.
+      if (found.options().keySet().stream().noneMatch(SqlSink.OVERWRITE::equalsIgnoreCase)) {
+        found.options().put(SqlSink.OVERWRITE, "false");
+      }
       return new SqlSink(
           found.catalog().whole(found.path()),
           found.name(),
@@ -75,14 +80,17 @@ public final class FrazilTableFactory
     }
     try {
       Found found = find(context, ScanHints.optionsOf(context));
-      Replacement.noteRead(found.catalog().table(found.path()));
-      return new SqlSource(
-          found.catalog().table(found.path()),
-          Listings.reading(found.path().getObjectName()),
-          found.name(),
-          context.getCatalogTable().getResolvedSchema(),
-          ReadOptions.of(found.options(), context.getConfiguration()),
-          context.getConfiguration());
+      TableRef table = found.catalog().table(found.path());
+      SqlSource source =
+          new SqlSource(
+              table,
+              Listings.reading(found.path().getObjectName()),
+              found.name(),
+              context.getCatalogTable().getResolvedSchema(),
+              ReadOptions.of(found.options(), context.getConfiguration()),
+              context.getConfiguration());
+      Replacement.noteRead(source, table);
+      return source;
     } catch (RuntimeException e) {
       return new FailedTable(e);
     }

@@ -2,65 +2,96 @@ package dev.frazil.flink.table;
 
 import dev.frazil.bridge.FrazilException;
 import java.util.List;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
-import org.apache.flink.api.common.typeinfo.TypeInformation;
-import org.apache.flink.api.dag.Transformation;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.streaming.api.datastream.DataStream;
-import org.apache.flink.streaming.api.transformations.OneInputTransformation;
-import org.apache.flink.streaming.api.transformations.TwoInputTransformation;
 import org.apache.flink.table.api.config.ExecutionConfigOptions;
-import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
+import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Guards an updating query whose table has a key that Flink was not told of.
- *
- * <p>After a shuffle by other columns, an update's two halves pass through different subtasks, and
- * the retraction may arrive last and delete the new row. Flink restores the order only for a
- * declared primary key.
+ * Refuses an updating query in which the retraction of a key's old row can follow its new row, and
+ * so would delete it.
  */
 final class KeyOrder {
-  /** Only the description of a top-N or a deduplication names the columns of its shuffle. */
-  private static final Pattern SHUFFLE_COLUMNS = Pattern.compile("(?:partitionBy|key)=\\[([^]]*)]");
+  private final QueryStep last;
+  private final String key;
+  private final String table;
 
-  private KeyOrder() {}
+  KeyOrder(DataStream<?> input, RowType rowType, List<List<String>> key, String table) {
+    last =
+        new QueryStep(
+            input.getTransformation(),
+            key.stream()
+                .map(path -> rowType.getFieldIndex(path.get(0)))
+                .collect(Collectors.toSet()));
+    this.key = key.stream().map(path -> String.join(".", path)).collect(Collectors.joining(", "));
+    this.table = table;
+  }
 
-  static void require(
-      DataStream<?> input, List<List<String>> key, String table, ReadableConfig configuration) {
+  /**
+   * After a shuffle by other columns, an update's two halves pass through different subtasks. Flink
+   * restores their order only for a declared primary key.
+   */
+  void requireOneSubtask(ReadableConfig configuration) {
     var materialize = ExecutionConfigOptions.TABLE_EXEC_SINK_UPSERT_MATERIALIZE;
-    List<String> columns = key.stream().map(path -> String.join(".", path)).toList();
     if (configuration.get(materialize) != ExecutionConfigOptions.UpsertMaterialize.NONE
-        && !isKept(input.getTransformation(), columns)) {
+        && splitsKeys(last)) {
       throw new FrazilException.InvalidArgument(
           ("This query may reorder the changes of one key of %s. Declare PRIMARY KEY (%s) NOT"
                   + " ENFORCED on the table in Flink, or set `%s` to NONE if they stay in order")
-              .formatted(table, String.join(", ", columns), materialize.key()));
+              .formatted(table, key, materialize.key()));
     }
   }
 
-  private static boolean isKept(Transformation<?> step, List<String> key) {
-    // An aggregate gives the same result in any order, and one subtask emits each group's changes.
-    if (step.getName().contains("GroupAggregate")) {
-      return true;
+  private static boolean splitsKeys(QueryStep step) {
+    int shuffled = step.operator().getParallelism() == 1 ? 0 : step.shuffleColumnCount();
+    if (isAggregate(step)) {
+      // Its first columns are the group's.
+      return !IntStream.range(0, shuffled).allMatch(step.key()::contains);
     }
-    boolean splitsKeys =
-        step.getParallelism() != 1
-            && shuffleKey(step) instanceof InternalTypeInfo<?>
-            && !isShuffledWithin(step, key);
-    return !splitsKeys && step.getInputs().stream().allMatch(input -> isKept(input, key));
+    // Only the description of a top-N or a deduplication names the columns of its shuffle.
+    long inKey =
+        Stream.concat(step.list("partitionBy").stream(), step.list("key").stream())
+            .filter(column -> step.key().contains(step.columns().indexOf(column)))
+            .count();
+    boolean takesOnlyInserts = step.says("Deduplicate(") || step.says("[AppendFastStrategy]");
+    return inKey < shuffled
+        || (!takesOnlyInserts && step.inputs().stream().anyMatch(KeyOrder::splitsKeys));
   }
 
-  private static boolean isShuffledWithin(Transformation<?> step, List<String> key) {
-    Matcher by = SHUFFLE_COLUMNS.matcher(String.valueOf(step.getDescription()));
-    return by.find() && key.containsAll(List.of(by.group(1).split(", ", -1)));
+  /**
+   * A top-N over updates emits its changes rank by rank, so a row that moves up is added at its new
+   * rank before it is retracted at its old one. Flink takes that order for right.
+   */
+  void requireRowNumbers() {
+    if (numbersOutsideKey(last)) {
+      throw new FrazilException.InvalidArgument(
+          ("This top-N query would lose rows of %s, because its row number is not in the key (%s)."
+                  + " Key the table by the top-N's partition and row number, or leave the row"
+                  + " number out of the query's result")
+              .formatted(table, key));
+    }
   }
 
-  /** Null if the step's input is not shuffled by a key. */
-  private static TypeInformation<?> shuffleKey(Transformation<?> step) {
-    if (step instanceof OneInputTransformation<?, ?> one) {
-      return one.getStateKeyType();
+  private static boolean numbersOutsideKey(QueryStep step) {
+    if (isAggregate(step)) {
+      return false;
     }
-    return step instanceof TwoInputTransformation<?, ?, ?> two ? two.getStateKeyType() : null;
+    List<QueryStep> inputs = step.inputs();
+    if (step.says("Rank(strategy=[RetractStrategy]")) {
+      // The row number is a further column after those of the input.
+      int number = inputs.get(0).columns().size();
+      if (step.columns().size() > number && !step.key().contains(number)) {
+        return true;
+      }
+    }
+    return inputs.stream().anyMatch(KeyOrder::numbersOutsideKey);
+  }
+
+  /** An aggregate gives the same result in any order of its input. */
+  private static boolean isAggregate(QueryStep step) {
+    return step.says("GroupAggregate(");
   }
 }

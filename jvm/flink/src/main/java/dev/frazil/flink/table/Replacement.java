@@ -2,8 +2,12 @@ package dev.frazil.flink.table;
 
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.TableRef;
+import java.util.Collections;
 import java.util.HashSet;
+import java.util.Map;
 import java.util.Set;
+import java.util.WeakHashMap;
+import java.util.function.Predicate;
 
 /**
  * Keeps {@code REPLACE TABLE ... AS} from destroying the table that its query reads.
@@ -16,38 +20,50 @@ final class Replacement {
   /** The locations of the tables that this thread's statement reads. */
   private static final ThreadLocal<Set<String>> READ = ThreadLocal.withInitial(HashSet::new);
 
+  /**
+   * The tables that {@code Table} objects are yet to read. Flink plans those at once, so a
+   * statement that reads them through a view tells us nothing. An entry goes when its object's
+   * source does.
+   */
+  private static final Map<Object, TableRef> PLANNED =
+      Collections.synchronizedMap(new WeakHashMap<>());
+
   private Replacement() {}
 
-  static void noteRead(TableRef table) {
+  static void noteRead(SqlSource source, TableRef table) {
     if (isUnderWay()) {
       READ.get().add(table.load().location());
+    } else if (isCalledFrom(frame -> frame.getMethodName().equals("sqlQuery"))) {
+      PLANNED.put(source, table);
     }
   }
 
   static void refuseIfRead(TableRef table) {
     Set<String> read = READ.get();
-    forget();
-    if (isUnderWay() && read.contains(table.load().location())) {
+    READ.remove();
+    if (isUnderWay() && (read.contains(table.load().location()) || PLANNED.containsValue(table))) {
       throw new FrazilException.Unsupported(
           "REPLACE TABLE would delete the files of %s before its query reads them. Use INSERT OVERWRITE, or create another table"
               .formatted(table));
     }
   }
 
-  /** Ends a statement. */
-  static void forget() {
+  /** Ends a statement that reads the table. */
+  static void forget(TableRef table) {
     READ.remove();
+    PLANNED.values().removeIf(table::equals);
   }
 
   /**
    * Flink has the statement's name in the class that plans it, and in the operation that it runs.
    */
   private static boolean isUnderWay() {
+    return isCalledFrom(
+        frame -> (frame.getClassName() + frame.getDescriptor()).contains("ReplaceTableAs"));
+  }
+
+  private static boolean isCalledFrom(Predicate<StackWalker.StackFrame> caller) {
     return StackWalker.getInstance(StackWalker.Option.RETAIN_CLASS_REFERENCE)
-        .walk(
-            frames ->
-                frames.anyMatch(
-                    frame ->
-                        (frame.getClassName() + frame.getDescriptor()).contains("ReplaceTableAs")));
+        .walk(frames -> frames.anyMatch(caller));
   }
 }

@@ -27,14 +27,14 @@ import org.apache.flink.types.RowKind;
 /** The target of an {@code INSERT}. */
 final class SqlSink
     implements DynamicTableSink, SupportsPartitioning, SupportsOverwrite, SupportsBucketing {
-  private static final String OVERWRITE = "overwrite-enabled";
+  static final String OVERWRITE = "overwrite-enabled";
 
   private final TableRef table;
   private final String name;
   private final ResolvedSchema schema;
   private final Map<String, String> options;
   private final ReadableConfig configuration;
-  private boolean hasUpdates;
+  private boolean onlyInserts;
 
   SqlSink(
       TableRef table,
@@ -52,7 +52,8 @@ final class SqlSink
   /** The official sink's answer, so that the planner builds the same operators before ours. */
   @Override
   public ChangelogMode getChangelogMode(ChangelogMode requested) {
-    hasUpdates = !requested.containsOnly(RowKind.INSERT);
+    // Flink 2 asks again with every kind, whatever the query has.
+    onlyInserts |= requested.containsOnly(RowKind.INSERT);
     ChangelogMode.Builder mode = ChangelogMode.newBuilder();
     requested.getContainedKinds().forEach(mode::addContainedKind);
     return mode.build();
@@ -71,8 +72,12 @@ final class SqlSink
       public DataStreamSink<?> consumeDataStream(
           ProviderContext provider, DataStream<RowData> input) {
         TableSink sink = new TableSink(table, name, rowType, options, keys);
-        if (hasUpdates && keys.isEmpty() && !sink.keys().isEmpty()) {
-          KeyOrder.require(input, sink.keys(), name, configuration);
+        if (!onlyInserts && !sink.keys().isEmpty()) {
+          KeyOrder order = new KeyOrder(input, rowType, sink.keys(), name);
+          order.requireRowNumbers();
+          if (keys.isEmpty()) {
+            order.requireOneSubtask(configuration);
+          }
         }
         return sink.addTo(input, provider.generateUid("frazil"));
       }
@@ -103,7 +108,7 @@ final class SqlSink
   @Override
   public DynamicTableSink copy() {
     SqlSink copy = new SqlSink(table, name, schema, options, configuration);
-    copy.hasUpdates = hasUpdates;
+    copy.onlyInserts = onlyInserts;
     return copy;
   }
 

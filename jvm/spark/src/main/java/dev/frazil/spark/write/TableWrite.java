@@ -1,5 +1,6 @@
 package dev.frazil.spark.write;
 
+import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.PartitionField;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.spark.Throttle;
@@ -149,6 +150,11 @@ final class TableWrite implements DeltaWrite, RequiresDistributionAndOrdering {
 
   @Override
   public StreamingWrite toStreaming() {
+    if (!removal.equals(JobCommit.Removal.NONE)
+        && "dynamic".equalsIgnoreCase(destination.options().get("overwrite-mode"))) {
+      throw new FrazilException.InvalidArgument(
+          "The output mode `complete` replaces all rows, so `overwrite-mode` and `partitionOverwriteMode` cannot be dynamic");
+    }
     return commit();
   }
 
