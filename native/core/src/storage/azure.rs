@@ -52,7 +52,11 @@ pub(super) fn open(settings: &Settings) -> Result<Store> {
         Some(name) => bail!(Unsupported, "Hadoop's `fs.azure.{name}` is not supported"),
         None => Ok(()),
     };
-    refuse(&["client-provided-encryption-key", "encryption.encoded.client-provided-key", "encryption.context.provider.type"])?;
+    refuse(&[
+        "client-provided-encryption-key",
+        "encryption.encoded.client-provided-key",
+        "encryption.context.provider.type",
+    ])?;
     let given = match credential(properties, host)? {
         None => {
             abfs("sas.fixed.token").map(sas).or(abfs("account.key").map(shared_key)).transpose()?

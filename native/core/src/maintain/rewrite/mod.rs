@@ -98,7 +98,7 @@ impl Rewrite {
         }
         if goal == Goal::Compact {
             let mut held = held_specs(table, head)?;
-            held.retain(|id| data.iter().any(|file| file.spec_id == *id));
+            held.retain(|id| data.iter().any(|file| file.partitioning.spec.spec_id() == *id));
             options.keep_specs(table, arguments, held)?;
         }
         // A commit asks the same, so what would fail there fails before the work.

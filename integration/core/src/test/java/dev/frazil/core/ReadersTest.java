@@ -246,6 +246,9 @@ class ReadersTest {
       case UUID -> isEquality && table.transform.equals("bucket");
       // It does not find bytes in a Bloom filter.
       case FIXED, BINARY -> isEquality && table.hasBloomFilters;
+      // It looks for only one of the two zeros in a Bloom filter.
+      case FLOAT, DOUBLE ->
+          isEquality && table.hasBloomFilters && ((Number) condition.constant).doubleValue() == 0;
       default -> false;
     };
   }

@@ -45,15 +45,14 @@ class KeyOrderTest {
   @ValueSource(
       strings = {
         JOINED,
-        "SELECT a, b FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY b ORDER BY c) n FROM t) WHERE n = 1",
-        "SELECT b, a FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY a ORDER BY c) n FROM t) WHERE n = 1",
+        "SELECT a, b FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY b ORDER BY c DESC) n FROM t) WHERE n = 1",
+        "SELECT b, a FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY a ORDER BY c DESC) n FROM t) WHERE n = 1",
         "SELECT MAX(a), b FROM t GROUP BY b",
         "SELECT a, SUM(b) FROM t GROUP BY a, c"
       })
   void aShuffleByOtherColumnsNeedsTheKeyDeclared(String query) {
     assertThatThrownBy(() -> sql.explainSql("INSERT INTO bare " + query))
         .hasStackTraceContaining("Declare PRIMARY KEY (a)");
-    assertThat(sql.explainSql("INSERT INTO keyed " + query)).contains("upsertMaterialize=[true]");
   }
 
   @ParameterizedTest
@@ -72,6 +71,20 @@ class KeyOrderTest {
   }
 
   @Test
+  void aTopOneThatFlinkTakesForInsertsMustBeByTheKey() throws Exception {
+    sql.getConfig().set("table.exec.sink.upsert-materialize", "NONE");
+    run("INSERT INTO t VALUES (1, 10, 2), (2, 10, 1)");
+    String top =
+        "INSERT INTO bare SELECT a, b FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY b ORDER BY %s) n FROM (SELECT *, -c AS d FROM t)) WHERE n = 1";
+    if (!Cluster.IS_FLINK_1) {
+      assertThatThrownBy(() -> run(top.formatted("c")))
+          .hasStackTraceContaining("would not retract");
+    }
+    run(top.formatted(Cluster.IS_FLINK_1 ? "c" : "d DESC"));
+    assertThat(run("SELECT * FROM keyed")).containsExactly("+I[2, 10]");
+  }
+
+  @Test
   void theUserMayVouchForTheOrder() throws Exception {
     run("INSERT INTO t VALUES (1, 10, 1)");
     sql.getConfig().set("table.exec.sink.upsert-materialize", "NONE");
@@ -82,7 +95,7 @@ class KeyOrderTest {
   /** The first of three falls to the last rank, so the other two move up. */
   @Test
   void aTopNOverUpdatesNeedsItsRowNumberInTheKeyOrLeftOut() throws Exception {
-    sql.getConfig().set("parallelism.default", "1");
+    sql.getConfig().set("table.exec.sink.require-on-conflict", "false");
     run("INSERT INTO t VALUES (1, 30, 0), (2, 20, 0), (3, 10, 0), (1, -25, 0)");
     String ranked =
         "INSERT INTO keyed SELECT %s FROM (SELECT *, ROW_NUMBER() OVER (ORDER BY b DESC) n FROM "

@@ -8,7 +8,6 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.regex.Pattern;
-import org.apache.spark.sql.AnalysisException;
 import org.apache.spark.sql.SparkSessionExtensions;
 import org.apache.spark.sql.catalyst.parser.ParseException;
 import org.apache.spark.sql.catalyst.parser.ParserInterface;
@@ -63,7 +62,9 @@ public final class FrazilSparkSessionExtensions
 
   /** A proxy hides what its interface does not declare, such as the official parser's errors. */
   private static Throwable declared(Throwable error) {
-    if (!(error instanceof AnalysisException) || error instanceof ParseException) {
+    if (error instanceof RuntimeException
+        || error instanceof Error
+        || error instanceof ParseException) {
       return error;
     }
     return Line.parseException(

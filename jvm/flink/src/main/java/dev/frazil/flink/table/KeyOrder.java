@@ -2,6 +2,7 @@ package dev.frazil.flink.table;
 
 import dev.frazil.bridge.FrazilException;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -11,10 +12,12 @@ import org.apache.flink.table.api.config.ExecutionConfigOptions;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Refuses an updating query in which the retraction of a key's old row can follow its new row, and
- * so would delete it.
+ * Refuses a query whose changes would not leave the right row for each key. Mostly that is because
+ * the retraction of a key's old row can follow its new row, and so would delete it.
  */
 final class KeyOrder {
+  private static final String TOP_OF_INSERTS = "Rank(strategy=[AppendFastStrategy]";
+
   private final QueryStep last;
   private final String key;
   private final String table;
@@ -51,12 +54,8 @@ final class KeyOrder {
       // Its first columns are the group's.
       return !IntStream.range(0, shuffled).allMatch(step.key()::contains);
     }
-    // Only the description of a top-N or a deduplication names the columns of its shuffle.
-    long inKey =
-        Stream.concat(step.list("partitionBy").stream(), step.list("key").stream())
-            .filter(column -> step.key().contains(step.columns().indexOf(column)))
-            .count();
-    boolean takesOnlyInserts = step.says("Deduplicate(") || step.says("[AppendFastStrategy]");
+    long inKey = partition(step).stream().filter(step.key()::contains).count();
+    boolean takesOnlyInserts = step.says("Deduplicate(") || step.says(TOP_OF_INSERTS);
     return inKey < shuffled
         || (!takesOnlyInserts && step.inputs().stream().anyMatch(KeyOrder::splitsKeys));
   }
@@ -88,6 +87,34 @@ final class KeyOrder {
       }
     }
     return inputs.stream().anyMatch(KeyOrder::numbersOutsideKey);
+  }
+
+  /**
+   * Flink 2 takes a top-1 for a query that only inserts unless it is by one descending column. It
+   * then sends a better row as an update with no retraction, which replaces the old row only if the
+   * two have one key.
+   */
+  void requireNoHiddenUpdates() {
+    if (hidesUpdates(last)) {
+      throw new FrazilException.InvalidArgument(
+          ("Flink would not retract the rows that this top-1 query replaces in %s. Give it the key"
+                  + " (%s) as its PARTITION BY, or order it by one column with DESC")
+              .formatted(table, key));
+    }
+  }
+
+  private static boolean hidesUpdates(QueryStep step) {
+    if (step.says(TOP_OF_INSERTS)) {
+      return !partition(step).equals(step.key());
+    }
+    return step.inputs().stream().anyMatch(KeyOrder::hidesUpdates);
+  }
+
+  /** The columns of a shuffle. Only a top-N and a deduplication name them in their description. */
+  private static Set<Integer> partition(QueryStep step) {
+    return Stream.concat(step.list("partitionBy").stream(), step.list("key").stream())
+        .map(step.columns()::indexOf)
+        .collect(Collectors.toSet());
   }
 
   /** An aggregate gives the same result in any order of its input. */

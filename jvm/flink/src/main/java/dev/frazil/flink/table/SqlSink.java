@@ -72,10 +72,12 @@ final class SqlSink
       public DataStreamSink<?> consumeDataStream(
           ProviderContext provider, DataStream<RowData> input) {
         TableSink sink = new TableSink(table, name, rowType, options, keys);
-        if (!onlyInserts && !sink.keys().isEmpty()) {
+        if (!sink.keys().isEmpty()) {
           KeyOrder order = new KeyOrder(input, rowType, sink.keys(), name);
           order.requireRowNumbers();
-          if (keys.isEmpty()) {
+          if (onlyInserts) {
+            order.requireNoHiddenUpdates();
+          } else if (keys.isEmpty()) {
             order.requireOneSubtask(configuration);
           }
         }
