@@ -59,9 +59,12 @@ const DISTRIBUTION: Value = OneOf(&["none", "hash", "range"]);
 const CODEC: Value =
     OneOf(&["zstd", "gzip", "snappy", "lz4", "lz4_raw", "lzo", "brotli", "uncompressed"]);
 
+/// The names of properties, each with the values that it takes.
+type Names = &'static [(&'static str, Value)];
+
 /// Iceberg's properties: any of the starts, followed by any of the ends. An end that closes with a
 /// dot is followed by a column's name.
-const OFFICIAL: &[(&[&str], &[(&str, Value)])] = &[
+const OFFICIAL: &[(&[&str], Names)] = &[
     (
         &["commit.retry.", "commit.status-check."],
         &[
