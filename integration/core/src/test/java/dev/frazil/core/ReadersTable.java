@@ -1,7 +1,5 @@
 package dev.frazil.core;
 
-import static org.apache.iceberg.relocated.com.google.common.util.concurrent.MoreExecutors.newDirectExecutorService;
-import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.frazil.bridge.Filter;
@@ -174,8 +172,7 @@ final class ReadersTable {
   List<List<Object>> readWithJava(Expression filter) {
     table.refresh();
     List<List<Object>> rows = new ArrayList<>();
-    // With its own pool, Iceberg Java sleeps several times in each plan.
-    TableScan scan = table.newScan().filter(filter).planWith(newDirectExecutorService());
+    TableScan scan = table.newScan().filter(filter);
     for (FileScanTask task : Tables.drain(scan.planFiles())) {
       GenericDeleteFilter deletes =
           new GenericDeleteFilter(table.io(), task, table.schema(), table.schema());

@@ -85,7 +85,7 @@ class SharedTableTest {
       Function<String, Dataset<Row>> session, String name, AtomicInteger next, int end) {
     int count = 0;
     for (int id = next.getAndIncrement(); id < end; id = next.getAndIncrement()) {
-      session.apply("INSERT INTO " + name + " VALUES (" + id + ")");
+      session.apply("INSERT INTO " + name + " VALUES (" + id + ")").collectAsList();
       count++;
     }
     return count;
