@@ -1,5 +1,6 @@
 package dev.frazil.core;
 
+import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.frazil.bridge.Filter;
