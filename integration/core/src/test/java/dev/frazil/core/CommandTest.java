@@ -73,6 +73,7 @@ class CommandTest {
       Call.compact(table).option("max-files-to-rewrite", 1).run();
       try (Job job = new Job(table)) {
         job.insert(Samples.row(-1).toArray()).seal();
+        job.insert(Samples.row(-2).toArray()).seal();
       }
       try (Command frazil =
           new Command(
