@@ -4,10 +4,14 @@ use std::collections::BTreeMap;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use frazil_core::{
-    Committed, Engine, Expression, Job, Mode, Observer, Origin, Position, Reading, Run,
-    ScanRequest, Sizing, Source, SourcePlan, TableAddress,
-};
+use frazil_base::options::Engine;
+use frazil_catalog::TableAddress;
+use frazil_format::filter::Expression;
+use frazil_ingest::job::{Job, Mode, Observer, Origin, Run, Source};
+use frazil_ingest::source::SourcePlan;
+use frazil_table::commit::Committed;
+use frazil_table::read::Position;
+use frazil_table::scan::{Reading, ScanRequest, Sizing};
 
 use crate::lake::Lake;
 

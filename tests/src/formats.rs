@@ -3,9 +3,12 @@
 
 use std::fs;
 
-use frazil_core::{
-    Engine, ErrorKind, Expression, Flushed, Position, Reader, ScanPlan, ScanRequest,
-};
+use frazil_base::error::ErrorKind;
+use frazil_base::options::Engine;
+use frazil_format::filter::Expression;
+use frazil_table::read::{Position, Reader};
+use frazil_table::scan::{ScanPlan, ScanRequest};
+use frazil_table::write::Flushed;
 
 use crate::lake::Lake;
 
@@ -59,7 +62,7 @@ fn splits_of_version_1_are_read() {
     let lake = lake_with(BEFORE);
     for (split, changelog) in [(FILES_SPLIT, "false"), (CHANGES_SPLIT, "true")] {
         let request = ScanRequest {
-            reading: frazil_core::Reading::Rows,
+            reading: frazil_table::scan::Reading::Rows,
             pinned: None,
             engine: Engine::Flink,
             options: [("changelog".into(), changelog.into())].into(),

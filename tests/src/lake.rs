@@ -5,10 +5,11 @@ use std::fs::File;
 use std::path::Path;
 
 use arrow_array::{ArrayRef, RecordBatch};
-use frazil_core::{
-    Committer, Engine, Field, TableAddress, TableDefinition, TableRef, WritePlan, WriteRequest,
-    Writer, WriterSettings,
-};
+use frazil_base::definition::{Field, TableDefinition};
+use frazil_base::options::Engine;
+use frazil_catalog::{TableAddress, TableRef};
+use frazil_table::commit::Committer;
+use frazil_table::write::{WritePlan, WriteRequest, Writer, WriterSettings};
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::file::metadata::PageIndexPolicy;
 use tempfile::TempDir;

@@ -2,10 +2,12 @@
 
 #![cfg(test)]
 
+mod documented;
 mod files;
 mod formats;
 mod fuzz;
 mod histories;
 mod lake;
+mod layers;
 mod pages;
 mod seeds;

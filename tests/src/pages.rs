@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, ListArray, StringViewArray};
-use frazil_core::{Field, Kind, Type};
+use frazil_base::definition::{Field, Kind, Type};
 use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;

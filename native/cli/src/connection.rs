@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use frazil_core::{Catalog, Error, ErrorKind, Result, TableAddress, TableRef};
+use frazil_base::error::{Error, ErrorKind, Result};
+use frazil_catalog::{Catalog, TableAddress, TableRef};
 
 /// The catalog's properties.
 pub(crate) struct Connection(BTreeMap<String, String>);

@@ -3,13 +3,13 @@
 use std::io;
 use std::process::ExitCode;
 
-use frazil_core::ErrorKind;
+use frazil_base::error::ErrorKind;
 
 use crate::signals;
 use crate::text::escape;
 
 pub(crate) enum Failure {
-    Core(frazil_core::Error),
+    Core(frazil_base::error::Error),
     Io(io::Error),
     /// Some of the work failed, and has been reported.
     Partial,
@@ -17,8 +17,8 @@ pub(crate) enum Failure {
 
 pub(crate) type Result<T> = std::result::Result<T, Failure>;
 
-impl From<frazil_core::Error> for Failure {
-    fn from(error: frazil_core::Error) -> Self {
+impl From<frazil_base::error::Error> for Failure {
+    fn from(error: frazil_base::error::Error) -> Self {
         Self::Core(error)
     }
 }

@@ -32,7 +32,7 @@ fn main() -> ExitCode {
     log.with_target(false).without_time().finish().with(ours).init();
     #[cfg(feature = "fail-points")]
     if let Some(step) = std::env::var("FRAZIL_KILL_AT").ok().and_then(|step| step.parse().ok()) {
-        frazil_core::fail::exit_at(step);
+        frazil_base::fail::exit_at(step);
     }
     exit::code(run(arguments))
 }

@@ -3,7 +3,9 @@
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use frazil_core::{ErrorKind, Policy, TableRef};
+use frazil_base::error::ErrorKind;
+use frazil_catalog::TableRef;
+use frazil_table::maintain::Policy;
 
 use crate::arguments::Maintain;
 use crate::connection::Connection;

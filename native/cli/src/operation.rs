@@ -3,9 +3,10 @@
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};
 
-use frazil_core::{
-    Expiry, Maintenance, ManifestRewrite, Operation, OrphanRemoval, Report, Rewriting, TableRef,
-    Task, run_task,
+use frazil_catalog::TableRef;
+use frazil_table::maintain::{
+    Expiry, Maintenance, ManifestRewrite, Operation, OrphanRemoval, Report, Rewriting, Task,
+    run_task,
 };
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
@@ -28,7 +29,7 @@ impl Runner<'_> {
         &self,
         table: &TableRef,
         operation: Operation,
-    ) -> frazil_core::Result<Maintenance> {
+    ) -> frazil_base::error::Result<Maintenance> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = self.resources.threads.map_or(cores, usize::from);
         Maintenance::plan(table, operation, threads, &self.spill_directory())
@@ -71,7 +72,7 @@ impl Runner<'_> {
         &self,
         table: &TableRef,
         maintenance: &mut Maintenance,
-    ) -> frazil_core::Result<Report> {
+    ) -> frazil_base::error::Result<Report> {
         let (threads, rows) = maintenance.extent();
         let template =
             if rows > 0 { "{msg} {wide_bar} {percent:>3}% {eta:>4}" } else { "{spinner} {msg}" };
@@ -105,7 +106,7 @@ impl Runner<'_> {
         tasks: &[Task],
         threads: usize,
         bar: &ProgressBar,
-    ) -> frazil_core::Result<Vec<Vec<u8>>> {
+    ) -> frazil_base::error::Result<Vec<Vec<u8>>> {
         let spill = self.spill_directory();
         let waiting = Mutex::new(tasks.iter());
         let next = || {

@@ -3,7 +3,10 @@
 use std::io::{self, Write};
 
 use arrow_array::ArrayRef;
-use frazil_core::{Field, Kind, Query, TableRef, spell};
+use frazil_base::definition::{Field, Kind};
+use frazil_base::spell;
+use frazil_catalog::TableRef;
+use frazil_table::query::Query;
 
 use crate::arguments::{Format, Scan};
 use crate::exit::Result;

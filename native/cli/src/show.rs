@@ -3,7 +3,9 @@
 use std::io::{self, Write};
 
 use chrono::DateTime;
-use frazil_core::{Health, Kind, TableRef, Type};
+use frazil_base::definition::{Kind, Type};
+use frazil_catalog::TableRef;
+use frazil_table::maintain::Health;
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::json;
 

@@ -27,7 +27,7 @@ pub(crate) fn listen() -> io::Result<()> {
             main.unpark();
         }
     });
-    frazil_core::set_interrupt_check(|| {
+    frazil_base::interrupt::set_interrupt_check(|| {
         received().is_some() && !IS_GENTLE.load(Ordering::Relaxed) && !HAS_HEARD.replace(true)
     });
     Ok(())
@@ -43,9 +43,12 @@ pub(crate) fn received() -> Option<u8> {
 }
 
 /// Fails after a signal.
-pub(crate) fn check() -> frazil_core::Result<()> {
+pub(crate) fn check() -> frazil_base::error::Result<()> {
     match received() {
-        Some(_) => Err(frazil_core::Error::new(frazil_core::ErrorKind::Interrupted, "stopped")),
+        Some(_) => Err(frazil_base::error::Error::new(
+            frazil_base::error::ErrorKind::Interrupted,
+            "stopped",
+        )),
         None => Ok(()),
     }
 }

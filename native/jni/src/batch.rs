@@ -9,7 +9,7 @@ use arrow_array::{ArrayRef, make_array};
 use arrow_buffer::Buffer;
 use arrow_data::ArrayData;
 use arrow_schema::{DataType, Field as ArrowField, TimeUnit};
-use frazil_core::{Field, Kind, Type};
+use frazil_base::definition::{Field, Kind, Type};
 use jni::Env;
 use jni::objects::{JByteArray, JByteBuffer, JIntArray};
 

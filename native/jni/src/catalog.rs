@@ -2,15 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use frazil_core::{
-    Call, Catalog, Change, DroppedFiles, Expression, Listing, Purpose, RowMode, Staging,
-    TableAddress, TableDefinition, TableRef, Transform, is_spark_read_option,
-    is_spark_write_option, own_properties, parse_partitioning, table_of_statement,
-};
+use frazil_base::definition::{TableDefinition, Transform};
+use frazil_base::options::read::is_spark_read_option;
+use frazil_base::options::write::is_spark_write_option;
+use frazil_catalog::{Catalog, DroppedFiles, Staging, TableAddress, TableRef, own_properties};
+use frazil_format::filter::Expression;
+use frazil_table::ddl::{Change, alter, parse_partitioning, table_of_statement};
+use frazil_table::listing::Listing;
+use frazil_table::procedure::Call;
+use frazil_table::write::{Purpose, RowMode};
 use jni::objects::JByteArray;
 use serde::Deserialize;
 
 use crate::message::{reply, request};
+use frazil_table::commit::selects_files;
 
 #[derive(Deserialize)]
 struct CatalogRequest {
@@ -88,12 +93,12 @@ entry_point!("table", |env, json: JByteArray<'a>| -> JByteArray<'a> {
         TableOp::Create(definition) => reply(env, table.create(&definition)?),
         TableOp::Stage(definition, may) => reply(env, table.stage(&definition, may)?),
         TableOp::Publish => reply(env, table.publish()?),
-        TableOp::Alter(changes) => reply(env, table.alter(&changes)?),
-        TableOp::Move(call) => reply(env, table.alter(&[call.to_change()?])?),
+        TableOp::Alter(changes) => reply(env, alter(&table, &changes)?),
+        TableOp::Move(call) => reply(env, alter(&table, &[call.to_change()?])?),
         TableOp::Rename(namespace, name) => reply(env, table.rename(namespace, name)?),
         TableOp::HasReference(name) => reply(env, table.has_reference(&name)?),
         TableOp::SelectsFiles(branch, condition) => {
-            reply(env, table.selects_files(branch.as_deref(), &condition)?)
+            reply(env, selects_files(&table, branch.as_deref(), &condition)?)
         }
         TableOp::Drop => reply(env, table.drop_table(DroppedFiles::Keep)?),
         TableOp::DropOwnFiles => reply(env, table.drop_table(DroppedFiles::DeleteOwn)?),

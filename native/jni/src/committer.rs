@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use frazil_core::{
-    Checkpoint, Committer, Expression, Removal, ScanPlan, SinkPlan, TableAddress, TableRef, Tally,
-    seal_part,
-};
+use frazil_catalog::{TableAddress, TableRef};
+use frazil_format::filter::Expression;
+use frazil_table::commit::{Checkpoint, Committer, Removal, seal_part};
+use frazil_table::scan::ScanPlan;
+use frazil_table::write::{SinkPlan, Tally};
 use jni::objects::{JByteArray, JObjectArray};
 use serde::Deserialize;
 
 use crate::handles;
 use crate::message::{byte_arrays, bytes, reply, request};
+use frazil_ingest::ledger::open_committer;
 
 type Parts<'a> = JObjectArray<'a, JByteArray<'a>>;
 
@@ -29,7 +31,7 @@ struct Settings {
 entry_point!("committerOpen", |env, plan: JByteArray<'a>, settings: JByteArray<'a>| -> i64 {
     let plan = SinkPlan::from_bytes(&env.convert_byte_array(&plan)?)?;
     let Settings { table, summary, spill_directory } = request(env, &settings)?;
-    Ok(handles::open(Committer::new(TableRef::open(&table)?, plan, summary, spill_directory)?))
+    Ok(handles::open(open_committer(TableRef::open(&table)?, plan, summary, spill_directory)?))
 });
 
 #[derive(Deserialize)]

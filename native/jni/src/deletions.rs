@@ -1,6 +1,6 @@
 //! Entry points for the rows that a task deletes.
 
-use frazil_core::Deletions;
+use frazil_table::write::Deletions;
 use jni::objects::{JByteArray, JLongArray};
 
 use crate::handles;

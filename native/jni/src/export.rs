@@ -8,7 +8,7 @@ use arrow_array::types::{Decimal64Type, Decimal128Type};
 use arrow_array::{Array, ArrayRef, ListArray, MapArray, StringArray, StructArray};
 use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType, Field as ArrowField, Fields};
-use frazil_core::{Field, Kind, Type};
+use frazil_base::definition::{Field, Kind, Type};
 
 use crate::guard::{Failure, Result};
 

@@ -1,6 +1,6 @@
 //! The entry point of `FailPoints`, which only tests have.
 
-use frazil_core::fail::{self, Point};
+use frazil_base::fail::{self, Point};
 use jni::objects::JByteArray;
 use serde::Deserialize;
 

@@ -9,10 +9,13 @@ use arrow_array::{Array, BooleanArray, LargeStringArray, StringViewArray, new_nu
 use arrow_buffer::{Buffer, ToByteSlice};
 use arrow_data::{ArrayData, ArrayDataBuilder};
 use arrow_schema::{DataType, Field as ArrowField};
-use frazil_core::{
-    Committer, Engine, Field, Kind, Query, TableAddress, TableDefinition, TableRef, Type,
-    WritePlan, WriteRequest, Writer, WriterSettings, spell,
-};
+use frazil_base::definition::{Field, Kind, TableDefinition, Type};
+use frazil_base::options::Engine;
+use frazil_base::spell;
+use frazil_catalog::{TableAddress, TableRef};
+use frazil_table::commit::Committer;
+use frazil_table::query::Query;
+use frazil_table::write::{WritePlan, WriteRequest, Writer, WriterSettings};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use frazil_core::{Error, ErrorKind};
+use frazil_base::error::{Error, ErrorKind};
 use jni::errors::ErrorPolicy;
 use jni::strings::JNIString;
 use jni::{Env, EnvUnowned, JavaVM, jni_sig, jni_str};

@@ -1,10 +1,10 @@
 //! Takes the core's questions to `dev.frazil.bridge.Host`, on the Java thread that called in.
 
-use frazil_core::{Error, ErrorKind};
+use frazil_base::error::{Error, ErrorKind};
 use jni::objects::{JByteArray, JValue};
 use jni::{Env, JavaVM, jni_sig, jni_str};
 
-pub(crate) fn ask(question: &[u8]) -> frazil_core::Result<Vec<u8>> {
+pub(crate) fn ask(question: &[u8]) -> frazil_base::error::Result<Vec<u8>> {
     let call = |env: &mut Env| {
         let question = env.byte_array_from_slice(question)?;
         let answer = env.call_static_method(

@@ -47,9 +47,9 @@ use jni::objects::JByteArray;
 
 entry_point!("start", |env| -> JByteArray<'a> {
     logs::start();
-    frazil_core::set_interrupt_check(guard::is_interrupted);
-    frazil_core::set_host(host::ask);
-    message::bytes(env, frazil_core::VERSION.as_bytes())
+    frazil_base::interrupt::set_interrupt_check(guard::is_interrupted);
+    frazil_io::host::set_host(host::ask);
+    message::bytes(env, frazil_base::VERSION.as_bytes())
 });
 
 entry_point!("close", |_env, handle: i64| -> () {

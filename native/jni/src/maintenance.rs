@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use frazil_core::{Call, Maintenance, Schedule, TableAddress, TableRef, Task, WritePlan, run_task};
+use frazil_catalog::{TableAddress, TableRef};
+use frazil_table::maintain::{Maintenance, Schedule, Task, run_task};
+use frazil_table::procedure::Call;
+use frazil_table::write::WritePlan;
 use jni::objects::{JByteArray, JObjectArray};
 use serde::Deserialize;
 

@@ -1,8 +1,9 @@
 //! Entry points for planning reads.
 
-use frazil_core::{
-    Expression, Limits, Offset, Planned, ScanRequest, Sizing, SourcePlan, TableAddress, TableRef,
-};
+use frazil_catalog::{TableAddress, TableRef};
+use frazil_format::filter::Expression;
+use frazil_ingest::source::SourcePlan;
+use frazil_table::scan::{Limits, Offset, Planned, ScanRequest, Sizing};
 use jni::objects::{JByteArray, JObjectArray};
 use serde::Deserialize;
 use serde_json::json;

@@ -8,7 +8,9 @@ use std::ops::Range;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
-use frazil_core::{Position, SourcePlan, SourceReader, TableRef};
+use frazil_catalog::TableRef;
+use frazil_ingest::source::{SourcePlan, SourceReader};
+use frazil_table::read::Position;
 use jni::Env;
 use jni::objects::{JByteArray, JIntArray, JLongArray, JObjectArray};
 
@@ -157,6 +159,6 @@ entry_point!("readerCopy", |env,
 });
 
 entry_point!("releaseCaches", |_env| -> () {
-    frazil_core::release_caches();
+    frazil_table::read::release_caches();
     Ok(())
 });

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use frazil_core::{
-    Catalog, DynamicPlan, Flushed, IndexMetrics, SinkPlan, TableAddress, TableRef, WritePlan,
-    WriteRequest, Writer, WriterSettings, route_event,
-};
+use frazil_catalog::{Catalog, TableAddress, TableRef};
+use frazil_ingest::debezium::route_event;
+use frazil_table::index::IndexMetrics;
+use frazil_table::write::{Flushed, SinkPlan, WritePlan, WriteRequest, Writer, WriterSettings};
 use jni::objects::{JByteArray, JIntArray, JObjectArray};
 use serde::Deserialize;
 
 use crate::batch::Batch;
 use crate::message::{byte_arrays, bytes, reply, request};
 use crate::{handles, import};
+use frazil_ingest::sink::{SinkWriter, plan_dynamic};
 
 #[derive(Deserialize)]
 struct PlanRequest {
@@ -34,7 +35,7 @@ struct DynamicRequest {
 
 entry_point!("planDynamic", |env, json: JByteArray<'a>| -> JByteArray<'a> {
     let DynamicRequest { table, options } = request(env, &json)?;
-    bytes(env, &DynamicPlan::new(&Catalog::open(&table.properties)?, options)?.to_bytes()?)
+    bytes(env, &plan_dynamic(&Catalog::open(&table.properties)?, options)?.to_bytes()?)
 });
 
 entry_point!("planDescribe", |env, plan: JByteArray<'a>| -> JByteArray<'a> {
@@ -55,16 +56,16 @@ struct Settings {
 entry_point!("writerOpen", |env, plan: JByteArray<'a>, settings: JByteArray<'a>| -> i64 {
     let plan = SinkPlan::from_bytes(&env.convert_byte_array(&plan)?)?;
     let Settings { table, task } = request(env, &settings)?;
-    Ok(handles::open(Writer::new(&TableRef::open(&table)?, plan, &task)?))
+    Ok(handles::open(SinkWriter::new(Writer::new(&TableRef::open(&table)?, plan, &task)?)))
 });
 
 entry_point!("writerBatchBytes", |_env, writer: i64| -> i64 {
-    handles::with(writer, |writer: &mut Writer| Ok(writer.batch_bytes() as i64))
+    handles::with(writer, |sink: &mut SinkWriter| Ok(sink.writer.batch_bytes() as i64))
 });
 
 entry_point!("writerAddInput", |env, writer: i64, target: JByteArray<'a>| -> i32 {
     let target = request(env, &target)?;
-    handles::with(writer, |writer: &mut Writer| Ok(writer.add_input(&target)? as i32))
+    handles::with(writer, |sink: &mut SinkWriter| Ok(sink.writer.add_input(&target)? as i32))
 });
 
 // A negative `input` means change events, and `faults` may be null.
@@ -77,10 +78,10 @@ entry_point!("writerWriteBatch", |env,
  -> bool {
     let faults = if faults.is_null() { Vec::new() } else { request(env, &faults)? };
     let columns = handles::with(batch, |batch: &mut Batch| batch.columns(env, &counts))?;
-    handles::with(writer, |writer: &mut Writer| {
+    handles::with(writer, |sink: &mut SinkWriter| {
         Ok(match usize::try_from(input) {
-            Ok(input) => writer.write_input(input, &columns, faults),
-            Err(_) => writer.write_events(&columns),
+            Ok(input) => sink.writer.write_input(input, &columns, faults),
+            Err(_) => sink.write_events(&columns),
         }?)
     })?;
     drop(columns);
@@ -100,22 +101,22 @@ entry_point!("routeEvents", |env, parts: JObjectArray<'a, JByteArray<'a>>| -> JI
 entry_point!("writerWrite", |_env, writer: i64, array: i64, schema: i64| -> () {
     // SAFETY: the caller of `Writer.write` passes the addresses of a producer's two structs.
     let columns = unsafe { import::import(array, schema) }?;
-    handles::with(writer, |writer: &mut Writer| Ok(writer.write(&columns)?))
+    handles::with(writer, |sink: &mut SinkWriter| Ok(sink.writer.write(&columns)?))
 });
 
 entry_point!("writerFlush", |env, writer: i64| -> JByteArray<'a> {
-    let pending = handles::with(writer, |writer: &mut Writer| Ok(writer.flush()?))?;
+    let pending = handles::with(writer, |sink: &mut SinkWriter| Ok(sink.writer.flush()?))?;
     bytes(env, &pending.unwrap_or_default())
 });
 
 entry_point!("writerMemory", |_env, writer: i64, peak: bool| -> i64 {
-    handles::with(writer, |writer: &mut Writer| {
-        Ok(if peak { writer.peak_memory() } else { writer.memory() } as i64)
+    handles::with(writer, |sink: &mut SinkWriter| {
+        Ok(if peak { sink.writer.peak_memory() } else { sink.writer.memory() } as i64)
     })
 });
 
 entry_point!("writerIndex", |_env, writer: i64| -> i64 {
-    let metrics = handles::with(writer, |writer: &mut Writer| Ok(writer.index_metrics()))?;
+    let metrics = handles::with(writer, |sink: &mut SinkWriter| Ok(sink.writer.index_metrics()))?;
     Ok(metrics.map_or(0, handles::open))
 });
 

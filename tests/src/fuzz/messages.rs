@@ -1,6 +1,8 @@
 //! The formats that engines carry and store: pending files, sealed batches, plans and splits.
 
-use frazil_core::{Checkpoint, Flushed, Result, seal_part};
+use frazil_base::error::Result;
+use frazil_table::commit::{Checkpoint, seal_part};
+use frazil_table::write::Flushed;
 use rand::Rng;
 use rand::rngs::StdRng;
 

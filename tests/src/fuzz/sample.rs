@@ -6,10 +6,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int8Array, Int64Array, StringArray};
-use frazil_core::{
-    Committer, Engine, Expression, Field, Kind, Position, Reading, Result, ScanPlan, ScanRequest,
-    Sizing, SourcePlan, TableDefinition, parse_partitioning, release_caches,
-};
+use frazil_base::definition::{Field, Kind, TableDefinition};
+use frazil_base::error::Result;
+use frazil_base::options::Engine;
+use frazil_format::filter::Expression;
+use frazil_ingest::source::SourcePlan;
+use frazil_table::commit::Committer;
+use frazil_table::ddl::parse_partitioning;
+use frazil_table::read::{Position, release_caches};
+use frazil_table::scan::{Reading, ScanPlan, ScanRequest, Sizing};
 use rand::Rng;
 use rand::seq::IndexedRandom;
 

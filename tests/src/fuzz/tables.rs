@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use frazil_core::{Committer, Maintenance, Operation, Result, Rewriting};
+use frazil_base::error::Result;
+use frazil_table::commit::Committer;
+use frazil_table::maintain::{Maintenance, Operation, Rewriting};
 use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::IteratorRandom;

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use frazil_core::{Change, Query, Result, Run};
+use frazil_base::error::Result;
+use frazil_ingest::job::Run;
+use frazil_table::ddl::{Change, alter};
+use frazil_table::query::Query;
 use rand::seq::IndexedRandom;
 
 use super::damage::damage;
@@ -64,7 +67,7 @@ fn conditions_and_statements() {
         let take = |text: &str| {
             sample.restore();
             match text.starts_with("ALTER") {
-                true => sample.lake.table.alter(&[Change::Statement(text.into())]).map(drop),
+                true => alter(&sample.lake.table, &[Change::Statement(text.into())]).map(drop),
                 false => Query::new(&sample.lake.table, &[], Some(text), BTreeMap::new())?
                     .next_rows()
                     .map(drop),

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use frazil_core::{Checkpoint, Committer, Result, Writer, seal_part};
+use frazil_base::error::Result;
+use frazil_table::commit::{Checkpoint, Committer, seal_part};
+use frazil_table::write::Writer;
 use rand::Rng;
 
 use super::Driver;

@@ -11,7 +11,7 @@ mod world;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use frazil_core::fail::{self, Point};
+use frazil_base::fail::{self, Point};
 use rand::Rng;
 use rand::rngs::StdRng;
 

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use frazil_core::{Committer, Result, WritePlan};
+use frazil_base::error::Result;
+use frazil_table::commit::Committer;
+use frazil_table::write::WritePlan;
 use rand::Rng;
 
 use super::Driver;

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use frazil_core::{
-    ErrorKind, Expiry, Maintenance, ManifestRewrite, Operation, OrphanRemoval, Result, Rewriting,
-    run_task,
+use frazil_base::error::{ErrorKind, Result};
+use frazil_table::maintain::{
+    Expiry, Maintenance, ManifestRewrite, Operation, OrphanRemoval, Rewriting, run_task,
 };
 use rand::Rng;
 

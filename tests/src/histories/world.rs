@@ -6,11 +6,15 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int8Array, Int64Array, StringArray};
-use frazil_core::fail::{self, Point};
-use frazil_core::{
-    Engine, Field, Kind, Owners, Query, Result, RowKind, TableDefinition, WritePlan, WriteRequest,
-    Writer, WriterSettings, parse_partitioning,
-};
+use frazil_base::definition::{Field, Kind, TableDefinition};
+use frazil_base::error::Result;
+use frazil_base::fail::{self, Point};
+use frazil_base::options::Engine;
+use frazil_base::row_kind::RowKind;
+use frazil_table::ddl::parse_partitioning;
+use frazil_table::index::Owners;
+use frazil_table::query::Query;
+use frazil_table::write::{WritePlan, WriteRequest, Writer, WriterSettings};
 use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;

@@ -1,11 +1,13 @@
 //! Chooses an engine and a parallelism for a work, and says why.
 
-use frazil_core::{Engine, Result, Run, Work};
+use frazil_base::error::Result;
+use frazil_base::options::Engine;
+use frazil_ingest::job::{Run, Work};
 use indicatif::HumanBytes;
 
-use super::flags::EngineName;
 use super::misuse;
 use super::submit::{Installation, Launcher};
+use crate::arguments::job::EngineName;
 
 /// Up to here, starting an engine and shipping the job take about as long as the work itself.
 const LOCAL_LIMIT: u64 = 10 << 30;

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
-use frazil_core::{Mode, Result};
+use frazil_base::error::Result;
+use frazil_ingest::job::Mode;
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use super::flags::{EngineName, interval};
 use super::submit::Installation;
 use super::{Declared, Input, Placement, misuse};
+use crate::arguments::job::{EngineName, interval};
 use crate::connection::Connection;
 
 const VERSION: i64 = 1;
@@ -187,7 +188,7 @@ pub(super) fn read(path: &Path, given: &BTreeMap<String, String>) -> Result<(Dec
         spill_directory: spill_directory.map(|directory| folder.join(directory)),
     };
     let local_limit = local_limit.map(|text| {
-        frazil_core::parse_size(&text).ok_or_else(|| {
+        frazil_base::properties::parse_size(&text).ok_or_else(|| {
             misuse(format!("`local-limit` must be a size such as 10gb, not '{text}'"))
         })
     });

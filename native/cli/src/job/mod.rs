@@ -2,7 +2,6 @@
 
 mod choice;
 mod file;
-pub(crate) mod flags;
 mod pipes;
 mod report;
 mod submit;
@@ -11,12 +10,14 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use frazil_core::{Error, ErrorKind, Job, Mode, Observer, Result, Run, Source, TableAddress, Work};
+use frazil_base::error::{Error, ErrorKind, Result};
+use frazil_catalog::TableAddress;
+use frazil_ingest::job::{Job, Mode, Observer, Run, Source, Work};
 
+use crate::arguments::job::{Copy, EngineName, Load, RunJob, Writing};
 use crate::connection::Connection;
 use crate::signals;
 use choice::{Choice, Placement};
-use flags::{Copy, EngineName, Load, RunJob, Writing};
 use pipes::Pipes;
 use report::Report;
 

@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use frazil_core::{Error, ErrorKind, Origin, Result};
+use frazil_base::error::{Error, ErrorKind, Result};
+use frazil_ingest::job::Origin;
 
 use super::misuse;
 use crate::signals;

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use frazil_core::{Committed, Observer};
+use frazil_ingest::job::Observer;
+use frazil_table::commit::Committed;
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 

@@ -7,7 +7,8 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use frazil_core::{Engine, VERSION};
+use frazil_base::VERSION;
+use frazil_base::options::Engine;
 use serde::Deserialize;
 
 use crate::signals;

@@ -7,14 +7,14 @@ import java.util.regex.Pattern;
 /** The parts of a job with Frazil. A stack belongs to the first that any of its frames matches. */
 enum Stage {
   COMPILER_AND_COLLECTOR("CompileBroker::|GangWorker::|VMThread::|ConcurrentGCThread::"),
-  COMMIT("frazil_core::(commit|catalog|scan)::"),
-  COMPRESSION("frazil_core::encode::compress::|parquet::compression::|ZSTD_|HUF_"),
-  STORAGE("frazil_core::storage::|object_store::|tokio::"),
-  ENCODING("frazil_core::(encode|decode)::"),
-  DELETES("frazil_core::read::deletes::"),
+  COMMIT("frazil_catalog::|frazil_table::(commit|scan|live_files)::"),
+  COMPRESSION("frazil_format::encode::compress::|parquet::compression::|ZSTD_|HUF_"),
+  STORAGE("frazil_io::storage::|object_store::|tokio::"),
+  ENCODING("frazil_format::(encode|decode)::"),
+  DELETES("frazil_table::read::deletes::"),
   PARTITIONING_AND_KEYS(
-      "frazil_core::(partition|write::stage)::|dev/frazil/[a-z/]+/(Row|Partition)Hash"),
-  ROW_CONVERSION("frazil_core::|frazil::|dev/frazil/(bridge|flink/row|spark/row)/"),
+      "frazil_base::partition::|frazil_table::write::stage::|dev/frazil/[a-z/]+/(Row|Partition)Hash"),
+  ROW_CONVERSION("frazil_[a-z]+::|frazil::|dev/frazil/(bridge|flink/row|spark/row)/"),
   ENGINE("");
 
   private final Pattern frames;

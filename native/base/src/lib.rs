@@ -1,0 +1,47 @@
+//! What every layer of Frazil uses: errors, types and values, Arrow helpers, row keys, partition
+//! transforms, spill files, stored formats and the names of options. It knows no storage.
+
+#![forbid(unsafe_code)]
+
+pub mod columns;
+pub mod defaults;
+pub mod definition;
+pub mod error;
+pub mod fail;
+pub mod intern;
+pub mod interrupt;
+pub mod key_rows;
+pub mod metrics_mode;
+pub mod options;
+pub mod packed;
+pub mod partition;
+pub mod properties;
+pub mod rate;
+pub mod row_kind;
+pub mod schema;
+pub mod spell;
+pub mod spill;
+pub mod stored;
+pub mod table_properties;
+pub mod text;
+pub mod value;
+
+/// Frazil's version.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+// Pages and keys take numbers as they lie in memory.
+#[cfg(target_endian = "big")]
+compile_error!("Frazil needs a little-endian processor");
+
+/// The settings of a property test that tries the same cases on every run.
+#[macro_export]
+macro_rules! seeded {
+    ($cases:expr) => {
+        proptest::test_runner::Config {
+            cases: $cases,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        }
+    };
+}

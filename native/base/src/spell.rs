@@ -1,0 +1,145 @@
+//! Spells values that are in storage form. Times are in ISO 8601, binaries in hexadecimal, and
+//! nested values in JSON.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
+use arrow_array::{Array, ArrayRef};
+use chrono::{DateTime, NaiveDate};
+use parquet_variant::Variant;
+use parquet_variant_json::VariantToJson;
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::definition::{Field, Kind, Type};
+
+/// None for a null.
+pub fn text(ty: &Type, array: &dyn Array, row: usize) -> Option<String> {
+    if array.is_null(row) {
+        return None;
+    }
+    let bytes = || array.as_binary::<i32>().value(row);
+    let number = || match array.as_primitive_opt::<Int32Type>() {
+        Some(ints) => i64::from(ints.value(row)),
+        None => array.as_primitive::<Int64Type>().value(row),
+    };
+    // A time beyond the calendar's 262,000 years stays a number.
+    let time = |time: Option<DateTime<_>>, format| {
+        time.map_or(number().to_string(), |time| time.format(format).to_string())
+    };
+    Some(match ty.kind {
+        Kind::Boolean => array.as_boolean().value(row).to_string(),
+        Kind::Int | Kind::Long => number().to_string(),
+        Kind::Float => format!("{:?}", array.as_primitive::<Float32Type>().value(row)),
+        Kind::Double => format!("{:?}", array.as_primitive::<Float64Type>().value(row)),
+        Kind::Decimal if ty.size <= 18 => decimal(number().into(), ty.scale),
+        Kind::Decimal => decimal(crate::value::from_big_endian(bytes()), ty.scale),
+        Kind::Date => NaiveDate::from_epoch_days(number() as i32)
+            .map_or(number().to_string(), |date| date.to_string()),
+        Kind::Time => time(DateTime::from_timestamp_micros(number()), "%T%.f"),
+        Kind::Timestamp => time(DateTime::from_timestamp_micros(number()), "%FT%T%.f"),
+        Kind::Timestamptz => time(DateTime::from_timestamp_micros(number()), "%FT%T%.fZ"),
+        Kind::TimestampNs => time(Some(DateTime::from_timestamp_nanos(number())), "%FT%T%.f"),
+        Kind::TimestamptzNs => time(Some(DateTime::from_timestamp_nanos(number())), "%FT%T%.fZ"),
+        Kind::String => escaped(bytes()),
+        Kind::Uuid => {
+            Uuid::from_slice(bytes()).map_or_else(|_| hex(bytes()), |uuid| uuid.to_string())
+        }
+        Kind::Fixed | Kind::Binary => hex(bytes()),
+        Kind::Variant => {
+            let [metadata, value] =
+                [0, 1].map(|at| array.as_struct().column(at).as_binary::<i32>().value(row));
+            (Variant::try_new(metadata, value).and_then(|variant| variant.to_json_string()))
+                .unwrap_or_else(|_| {
+                    format!(r#"{{"metadata":"{}","value":"{}"}}"#, hex(metadata), hex(value))
+                })
+        }
+        Kind::Struct | Kind::List | Kind::Map => {
+            let mut out = String::new();
+            json(&mut out, ty, array, row);
+            out
+        }
+    })
+}
+
+/// Text, with each byte that is not UTF-8 as `\xNN`.
+pub fn escaped(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().escape_ascii().map(char::from));
+    }
+    text
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A decimal as text, with `scale` digits after the point.
+pub fn decimal(unscaled: i128, scale: u32) -> String {
+    let digits = format!("{:0>width$}", unscaled.unsigned_abs(), width = scale as usize + 1);
+    let (whole, fraction) = digits.split_at(digits.len() - scale as usize);
+    format!(
+        "{}{whole}{}{fraction}",
+        if unscaled < 0 { "-" } else { "" },
+        if scale > 0 { "." } else { "" }
+    )
+}
+
+fn enclosed<T>(
+    out: &mut String,
+    [open, close]: [char; 2],
+    items: impl Iterator<Item = T>,
+    mut write: impl FnMut(&mut String, T),
+) {
+    out.push(open);
+    for (at, item) in items.enumerate() {
+        out.extend((at > 0).then_some(','));
+        write(out, item);
+    }
+    out.push(close);
+}
+
+fn member(out: &mut String, name: &str, ty: &Type, array: &dyn Array, row: usize) {
+    out.push_str(&format!("{}:", Value::from(name)));
+    json(out, ty, array, row);
+}
+
+/// Appends a row as a JSON object, whose members keep their order.
+pub fn object(out: &mut String, fields: &[Field], columns: &[ArrayRef], row: usize) {
+    enclosed(out, ['{', '}'], fields.iter().zip(columns), |out, (field, column)| {
+        member(out, &field.name, &field.ty, column, row)
+    });
+}
+
+fn json(out: &mut String, ty: &Type, array: &dyn Array, row: usize) {
+    match (ty.kind, &ty.children[..]) {
+        _ if array.is_null(row) => out.push_str("null"),
+        (Kind::Struct, fields) => object(out, fields, array.as_struct().columns(), row),
+        (Kind::List, [element]) => {
+            let elements = array.as_list::<i32>().value(row);
+            enclosed(out, ['[', ']'], 0..elements.len(), |out, at| {
+                json(out, &element.ty, &elements, at)
+            });
+        }
+        (Kind::Map, [key, value]) => {
+            let entries = array.as_list::<i32>().value(row);
+            let [keys, values] = [0, 1].map(|at| entries.as_struct().column(at));
+            enclosed(out, ['{', '}'], 0..keys.len(), |out, at| {
+                member(out, &text(&key.ty, keys, at).unwrap_or_default(), &value.ty, values, at);
+            });
+        }
+        (kind, _) => {
+            let text = text(ty, array, row).unwrap_or_default();
+            let is_bare = match kind {
+                // JSON has no NaN and no infinity.
+                Kind::Float | Kind::Double => text.parse().is_ok_and(f64::is_finite),
+                other => matches!(
+                    other,
+                    Kind::Boolean | Kind::Int | Kind::Long | Kind::Decimal | Kind::Variant
+                ),
+            };
+            out.push_str(&if is_bare { text } else { Value::from(text).to_string() });
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! A temporary file for what does not fit into memory.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_ipc::reader::StreamReader;
+use arrow_ipc::writer::StreamWriter;
+use arrow_schema::Schema;
+
+use crate::columns::fields_of;
+use crate::error::{Result, err};
+
+/// The offset and the length of what one call appended.
+pub type Segment = (u64, usize);
+
+/// The file is made on first use. It has no name, so it goes when it is dropped or the process dies.
+pub struct Spill {
+    directory: PathBuf,
+    file: Option<File>,
+    end: u64,
+}
+
+impl Spill {
+    /// An empty spill file in this folder.
+    pub fn new(directory: PathBuf) -> Self {
+        Self { directory, file: None, end: 0 }
+    }
+
+    /// The folder that holds it.
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    fn with_file<T>(&mut self, work: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T> {
+        let result = match &mut self.file {
+            Some(file) => work(file),
+            none => tempfile::tempfile_in(&self.directory).and_then(|file| work(none.insert(file))),
+        };
+        result.map_err(|e| {
+            err!(Storage, "cannot spill rows to a file in {}: {e}", self.directory.display())
+        })
+    }
+
+    /// Stores bytes, and returns where they are.
+    pub fn append(&mut self, bytes: &[u8]) -> Result<Segment> {
+        let offset = self.end;
+        self.with_file(|file| file.write_all_at(bytes, offset))?;
+        self.end += bytes.len() as u64;
+        Ok((offset, bytes.len()))
+    }
+
+    /// Adds a segment to `bytes`.
+    pub fn read(&mut self, (offset, length): Segment, bytes: &mut Vec<u8>) -> Result<()> {
+        let start = bytes.len();
+        bytes.resize(start + length, 0);
+        self.with_file(|file| file.read_exact_at(&mut bytes[start..], offset))
+    }
+
+    /// Stores a batch, and returns where it is.
+    pub fn append_rows(&mut self, columns: Vec<ArrayRef>) -> Result<Segment> {
+        let batch = RecordBatch::try_new(Arc::new(Schema::new(fields_of(&columns))), columns)?;
+        let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
+        writer.write(&batch)?;
+        self.append(&writer.into_inner()?)
+    }
+
+    /// Reads a batch that [`append_rows`](Self::append_rows) stored.
+    pub fn read_rows(&mut self, segment: Segment) -> Result<Vec<ArrayRef>> {
+        let mut bytes = Vec::new();
+        self.read(segment, &mut bytes)?;
+        let batch = StreamReader::try_new(&bytes[..], None)?.next();
+        Ok(batch.ok_or_else(|| err!(Internal, "spilled rows are missing"))??.columns().to_vec())
+    }
+}

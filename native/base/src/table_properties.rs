@@ -1,0 +1,303 @@
+//! The names and values that table properties may have.
+//!
+//! Each of Frazil's own options is stored as `frazil.<option>`. Any other property is the user's to
+//! choose, unless it is one of Iceberg's with a bad value, or nearly the name of one.
+
+use crate::error::{Result, bail, err};
+use crate::properties::{Properties, suggestion};
+
+/// The start of every table property that holds proofs.
+pub const PROOF_PREFIX: &str = "frazil.commit.";
+
+/// The property that gives field ids to the columns of files that have none.
+pub const NAME_MAPPING: &str = "schema.name-mapping.default";
+
+const OWN_PREFIX: &str = "frazil.";
+
+#[derive(Clone, Copy)]
+enum Value {
+    Text,
+    Flag,
+    /// A whole number from zero on that fits Java's `int`.
+    Int,
+    /// The same for Java's `long`.
+    Long,
+    /// A number from 0 to 1.
+    Ratio,
+    Size,
+    Duration,
+    MetricsMode,
+    OneOf(&'static [&'static str]),
+}
+
+use Value::{Duration, Flag, Int, Long, MetricsMode, OneOf, Ratio, Size, Text};
+
+/// Frazil's options that a table may store.
+const OWN: [(&str, Value); 16] = [
+    ("change-type-column", Text),
+    ("commit-on", OneOf(&["operator", "coordinator"])),
+    ("dirty.max-count", Long),
+    ("dirty.max-ratio", Ratio),
+    ("dirty.policy", OneOf(&["fail", "skip", "table"])),
+    ("dirty.table", Text),
+    ("maintenance.enabled", Flag),
+    ("maintenance.interval", Duration),
+    ("maintenance.memory-budget", Size),
+    ("memory-budget", Size),
+    ("rate-limit.bytes-per-second", Size),
+    ("rate-limit.rows-per-second", Long),
+    ("schema-sync", OneOf(&["none", "evolve"])),
+    ("upsert-keys", Text),
+    ("upsert-mode", OneOf(&["equality", "index"])),
+    ("upsert-order-by", Text),
+];
+
+/// Under its bare name it stays an option of Flink's queries, as `streaming` does. If it held for
+/// every engine, their batch reads would return changes in place of rows.
+const CHANGELOG: &str = "frazil.changelog";
+
+/// The database whose table a mirror with the default name holds.
+pub const SOURCE_DATABASE: &str = "frazil.debezium.source-database";
+
+const DISTRIBUTION: Value = OneOf(&["none", "hash", "range"]);
+const CODEC: Value =
+    OneOf(&["zstd", "gzip", "snappy", "lz4", "lz4_raw", "lzo", "brotli", "uncompressed"]);
+
+/// The names of properties, each with the values that it takes.
+type Names = &'static [(&'static str, Value)];
+
+/// Iceberg's properties: any of the starts, followed by any of the ends. An end that closes with a
+/// dot is followed by a column's name.
+const OFFICIAL: &[(&[&str], Names)] = &[
+    (
+        &["commit.retry.", "commit.status-check."],
+        &[
+            ("num-retries", Int),
+            ("min-wait-ms", Int),
+            ("max-wait-ms", Int),
+            ("total-timeout-ms", Int),
+        ],
+    ),
+    (
+        &["commit."],
+        &[
+            ("manifest.target-size-bytes", Long),
+            ("manifest.min-count-to-merge", Int),
+            ("manifest-merge.enabled", Flag),
+        ],
+    ),
+    (&["gc."], &[("enabled", Flag)]),
+    (
+        &["history.expire."],
+        &[("max-snapshot-age-ms", Long), ("min-snapshots-to-keep", Int), ("max-ref-age-ms", Long)],
+    ),
+    (
+        &["read.split."],
+        &[("target-size", Long), ("planning-lookback", Int), ("open-file-cost", Long)],
+    ),
+    (
+        &["write.", "write.delete."],
+        &[
+            ("format.default", OneOf(&["parquet", "avro", "orc", "puffin"])),
+            ("target-file-size-bytes", Long),
+            ("distribution-mode", DISTRIBUTION),
+            ("parquet.row-group-size-bytes", Long),
+            ("parquet.page-size-bytes", Int),
+            ("parquet.page-row-limit", Int),
+            ("parquet.page-version", OneOf(&["v1", "v2"])),
+            ("parquet.dict-size-bytes", Int),
+            ("parquet.compression-codec", CODEC),
+            ("parquet.compression-level", Text),
+        ],
+    ),
+    (
+        &["write.delete.", "write.update.", "write.merge."],
+        &[
+            ("mode", OneOf(&["copy-on-write", "merge-on-read"])),
+            ("isolation-level", OneOf(&["serializable", "snapshot"])),
+            ("distribution-mode", DISTRIBUTION),
+        ],
+    ),
+    (
+        &["write.metadata."],
+        &[
+            ("path", Text),
+            ("compression-codec", OneOf(&["none", "gzip"])),
+            ("previous-versions-max", Int),
+            ("delete-after-commit.enabled", Flag),
+            ("metrics.default", MetricsMode),
+            ("metrics.column.", MetricsMode),
+        ],
+    ),
+    (
+        &["write.parquet."],
+        &[
+            ("bloom-filter-max-bytes", Int),
+            ("bloom-filter-enabled.column.", Flag),
+            ("bloom-filter-fpp.column.", Ratio),
+            ("bloom-filter-ndv.column.", Long),
+            ("stats-enabled.column.", Flag),
+            ("dict-encoding-enabled.column.", Flag),
+        ],
+    ),
+    (
+        &["write."],
+        &[
+            ("data.path", Text),
+            ("object-storage.enabled", Flag),
+            ("object-storage.partitioned-paths", Flag),
+            ("summary.partition-limit", Int),
+            ("upsert.enabled", Flag),
+            ("wap.enabled", Flag),
+            ("spark.accept-any-schema", Flag),
+            ("spark.advisory-partition-size-bytes", Long),
+            ("spark.auto-schema-evolution.enabled", Flag),
+        ],
+    ),
+];
+
+/// The name under which a table stores a property: one of Frazil's options gets its prefix.
+pub fn stored_name(key: &str) -> String {
+    match OWN.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)) {
+        Some((name, _)) => format!("{OWN_PREFIX}{name}"),
+        None => key.to_owned(),
+    }
+}
+
+/// Gives each option that is stored under its bare name its prefixed name too. Flink's
+/// `CREATE TABLE` leaves such names through other connectors. The bare one wins, as an option does.
+pub fn with_stored_names(mut properties: Properties) -> Properties {
+    let bare = properties.iter().map(|(key, value)| (stored_name(key), key, value));
+    let bare = bare.filter(|(name, key, _)| name != key);
+    for (name, value) in Vec::from_iter(bare.map(|(name, _, value)| (name, value.to_owned()))) {
+        properties.set(name, value);
+    }
+    properties
+}
+
+/// Fails if a property that starts as Frazil's do is none of them.
+pub fn check_own_name(key: &str) -> Result<()> {
+    let Some(option) = key.strip_prefix(OWN_PREFIX) else {
+        return Ok(());
+    };
+    if [CHANGELOG, SOURCE_DATABASE].contains(&key)
+        || key.starts_with(PROOF_PREFIX)
+        || own(option).is_some()
+    {
+        return Ok(());
+    }
+    let names = OWN.map(|(name, _)| format!("{OWN_PREFIX}{name}"));
+    let suggestion = suggestion(key, names.iter().map(String::as_str));
+    bail!(InvalidArgument, "unknown table property `{key}`{suggestion}")
+}
+
+fn own(option: &str) -> Option<Value> {
+    OWN.iter().find(|(name, _)| *name == option).map(|(_, value)| *value)
+}
+
+/// Checks a property that a user sets, under its stored name.
+pub fn check(key: &str, text: &str) -> Result<()> {
+    check_own_name(key)?;
+    let official = || {
+        OFFICIAL.iter().flat_map(|(starts, ends)| {
+            let named =
+                |start| ends.iter().map(move |(end, value)| (format!("{start}{end}"), *value));
+            starts.iter().flat_map(named)
+        })
+    };
+    let is_named = |name: &str| key == name || (name.ends_with('.') && key.starts_with(name));
+    let value = match key.strip_prefix(OWN_PREFIX) {
+        Some(option) => own(option).or((key == CHANGELOG).then_some(Flag)),
+        None => official().find(|(name, _)| is_named(name)).map(|(_, value)| value),
+    };
+    if let Some(value) = value {
+        return value.check(key, text);
+    }
+    // Iceberg has more properties than are listed here, so only a very near miss is refused.
+    let names = official().map(|(name, _)| name).chain(OWN.map(|(name, _)| name.to_owned()));
+    let distances =
+        names.map(|name| (strsim::damerau_levenshtein(&key.to_lowercase(), &name), name));
+    match distances.min() {
+        Some((distance, name)) if distance <= (name.len() / 8).min(2) => {
+            bail!(InvalidArgument, "unknown table property `{key}`; did you mean `{name}`?")
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Value {
+    fn check(self, key: &str, text: &str) -> Result<()> {
+        let alone = Properties::from_iter([(key, text)]);
+        let (is_valid, expected) = match self {
+            Text => return Ok(()),
+            Flag => return alone.flag(key, false).map(drop),
+            Size => return alone.size(key).map(drop),
+            OneOf(words) => {
+                let choices = Vec::from_iter(words.iter().map(|word| (*word, ())));
+                return alone.choice(key, &choices).map(drop);
+            }
+            Int => (text.parse().is_ok_and(|n: i32| n >= 0), "a number from 0 to 2147483647"),
+            Long => (text.parse().is_ok_and(|n: i64| n >= 0), "a whole number from 0 on"),
+            Ratio => {
+                (text.parse().is_ok_and(|n: f64| (0.0..=1.0).contains(&n)), "a number from 0 to 1")
+            }
+            Duration => (humantime::parse_duration(text).is_ok(), "a time such as 10m"),
+            MetricsMode => (
+                crate::metrics_mode::MetricsMode::parse(text).is_some(),
+                "none, counts, truncate(<length>) or full",
+            ),
+        };
+        let error = || err!(InvalidArgument, "`{key}` must be {expected}, not '{text}'");
+        is_valid.then_some(()).ok_or_else(error)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wrong_names_and_values_are_refused_by_name() {
+        for (key, value, message) in [
+            ("frazil.upsert-mod", "index", "did you mean `frazil.upsert-mode`"),
+            ("frazil.dirty.max-cont", "10", "did you mean `frazil.dirty.max-count`"),
+            ("frazil.colour", "red", "unknown table property `frazil.colour`"),
+            ("upsert-mod", "index", "did you mean `upsert-mode`"),
+            ("write.upsert.enable", "true", "did you mean `write.upsert.enabled`"),
+            ("gc.enable", "false", "did you mean `gc.enabled`"),
+            ("frazil.upsert-mode", "indexed", "must be one of equality, index"),
+            ("commit.retry.num-retries", "x", "must be a number"),
+            ("commit.retry.num-retries", "-1", "must be a number"),
+            ("commit.retry.max-wait-ms", "3000000000", "must be a number"),
+            ("gc.enabled", "no", "must be one of true, false"),
+            ("write.merge.mode", "mor", "must be one of copy-on-write"),
+            ("write.metadata.metrics.column.id", "truncate(0)", "must be none, counts"),
+        ] {
+            let error = check(key, value).unwrap_err().to_string();
+            assert!(error.contains(message) && error.contains(key), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_properties_of_other_tools_and_of_users_pass() {
+        for key in [
+            "owner",
+            "comment",
+            "write.orc.compression-codec",
+            "write.avro.compression-codec",
+            "write.manifest.compression-codec",
+            "write.object-storage.path",
+            "write.delete.granularity",
+            "read.split.metadata-target-size",
+            "write.metadata.metrics.max-inferred-column-defaults",
+            "upsert-enabled",
+        ] {
+            assert!(check(key, "x").is_ok(), "{key}");
+        }
+    }
+
+    #[test]
+    fn every_own_write_option_can_be_stored() {
+        assert!(crate::options::write::own_options().all(|name| own(name).is_some()));
+    }
+}

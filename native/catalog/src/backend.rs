@@ -1,0 +1,87 @@
+//! What every kind of catalog implements. It takes requirements and updates, as the REST spec does.
+
+use std::collections::BTreeMap;
+
+use iceberg::{TableRequirement, TableUpdate};
+
+use crate::creation::Creation;
+use frazil_base::error::{Result, bail};
+use frazil_base::properties::Properties;
+use frazil_format::metadata::{Name, Table, metadata_file};
+use frazil_io::storage::Storage;
+
+/// How a swap ended. An error instead means that it was not sent.
+#[derive(Debug)]
+pub enum Outcome {
+    /// The swap was applied.
+    Committed,
+    /// The table changed first, and the swap never will be applied. A proxy that repeats a request
+    /// can make a swap conflict with itself, so look before deleting its files.
+    Conflicted(String),
+    /// The swap may have been applied, or may be yet.
+    Unknown(String),
+}
+
+/// Properties to set, and with no value to remove.
+pub(crate) type Changes = BTreeMap<String, Option<String>>;
+
+/// One kind of catalog.
+pub(crate) trait Backend: Send + Sync {
+    fn list_namespaces(&self, parent: &[String]) -> Result<Vec<String>>;
+    fn load_namespace(&self, namespace: &[String]) -> Result<BTreeMap<String, String>>;
+    fn create_namespace(
+        &self,
+        namespace: &[String],
+        properties: &BTreeMap<String, String>,
+    ) -> Result<()>;
+    /// A property with no value is removed.
+    fn alter_namespace(&self, namespace: &[String], changes: &Changes) -> Result<()>;
+    fn drop_namespace(&self, namespace: &[String]) -> Result<()>;
+    fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>>;
+    fn load_table(&self, name: &Name) -> Result<Table>;
+    fn create_table(&self, name: &Name, creation: Creation) -> Result<()>;
+    fn rename_table(&self, from: &Name, to: &Name) -> Result<()>;
+    fn drop_table(&self, name: &Name, purge: bool) -> Result<()>;
+
+    /// Whether a drop that does not ask for it deletes the table's files too.
+    fn drop_deletes_folder(&self) -> bool {
+        false
+    }
+
+    /// Says what a new table would be, and does not create it.
+    fn stage_table(&self, name: &Name, creation: Creation) -> Result<String>;
+
+    /// Reads what `stage_table` gave.
+    fn staged_table(&self, name: &Name, text: &str) -> Result<Table> {
+        metadata_file::parse(name, &self.storage(None)?, String::new(), text.as_bytes())
+    }
+
+    /// Creates a staged table, with the updates applied.
+    fn publish_table(&self, staged: &Table, updates: Vec<TableUpdate>) -> Result<Outcome>;
+
+    /// Applies the updates atomically, if the requirements hold. They do hold for `base`.
+    fn commit(
+        &self,
+        base: &Table,
+        requirements: &[TableRequirement],
+        updates: Vec<TableUpdate>,
+    ) -> Result<Outcome>;
+
+    /// The storage of the catalog's own properties, which needs no request. Given a table, it is
+    /// what the catalog's server says of that one's storage.
+    fn storage(&self, ask_about: Option<&Name>) -> Result<Storage>;
+}
+
+/// The REST spec's form.
+pub(crate) fn updates_and_removals(changes: &Changes) -> serde_json::Value {
+    let (updates, removals): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        changes.iter().partition(|(_, value)| value.is_some());
+    serde_json::json!({"updates": updates, "removals": Vec::from_iter(removals.into_keys())})
+}
+
+pub(super) fn required<'a>(properties: &'a Properties, kind: &str, key: &str) -> Result<&'a str> {
+    match properties.get(key) {
+        None | Some("") => bail!(InvalidArgument, "the {kind} catalog needs the property `{key}`"),
+        Some(value) => Ok(value),
+    }
+}

@@ -1,0 +1,129 @@
+//! Turns an engine's definition of a table into Iceberg's terms.
+
+use std::collections::HashMap;
+
+use iceberg::spec::{
+    FormatVersion, Schema, SortOrder, TableMetadata, TableMetadataBuilder, UnboundPartitionSpec,
+};
+
+use frazil_base::definition::TableDefinition;
+use frazil_base::error::{Error, Result, bail, err};
+use frazil_base::properties::Properties;
+use frazil_base::table_properties::{self, PROOF_PREFIX, stored_name, with_stored_names};
+
+/// A table that is about to be created.
+pub(super) struct Creation {
+    pub(super) schema: Schema,
+    pub(super) spec: UnboundPartitionSpec,
+    pub(super) format_version: FormatVersion,
+    pub(super) properties: HashMap<String, String>,
+    pub(super) location: Option<String>,
+}
+
+fn invalid(error: iceberg::Error) -> Error {
+    err!(InvalidArgument, "{}", error.message())
+}
+
+impl Creation {
+    pub(super) fn new(definition: &TableDefinition, catalog: &Properties) -> Result<Self> {
+        // New tables store the codec, because a table without the property means gzip.
+        let mut properties = Properties::from_iter([("write.parquet.compression-codec", "zstd")]);
+        for layer in [
+            catalog.under("table-default.").collect(),
+            definition.properties.iter().collect(),
+            catalog.under("table-override.").collect(),
+        ] {
+            let layer = with_stored_names(layer);
+            for (key, value) in layer.iter().filter(|(key, _)| stored_name(key) == *key) {
+                table_properties::check(key, value)?;
+                properties.set(key, value);
+            }
+        }
+        let versions = [("2", FormatVersion::V2), ("3", FormatVersion::V3)];
+        let format_version =
+            properties.choice("format-version", &versions)?.unwrap_or(FormatVersion::V2);
+        let schema = schema(definition)?;
+        schema.check_format_compatibility(format_version).map_err(invalid)?;
+        Ok(Self {
+            spec: spec(definition, &schema)?,
+            schema,
+            format_version,
+            properties: (properties.iter())
+                .filter(|(key, _)| *key != "format-version" && !key.starts_with(PROOF_PREFIX))
+                .map(|(k, v)| (k.to_owned(), v.to_owned()))
+                .collect(),
+            location: definition.location.clone(),
+        })
+    }
+
+    /// The REST spec's request to create it.
+    pub(super) fn into_request(self, name: &str) -> Result<serde_json::Value> {
+        let location = self.location.clone();
+        let mut properties = self.properties.clone();
+        properties.insert("format-version".into(), (self.format_version as u8).to_string());
+        let metadata = self.into_metadata("/".into())?;
+        let mut request = serde_json::json!({
+            "name": name,
+            "schema": metadata.current_schema().as_ref(),
+            "partition-spec": metadata.default_partition_spec().as_ref(),
+            "stage-create": false,
+            "properties": properties,
+        });
+        if let Some(location) = location {
+            request["location"] = location.into();
+        }
+        Ok(request)
+    }
+
+    pub(super) fn into_metadata(self, location: String) -> Result<TableMetadata> {
+        let order = SortOrder::unsorted_order();
+        TableMetadataBuilder::new(
+            self.schema,
+            self.spec,
+            order,
+            location,
+            self.format_version,
+            self.properties,
+        )
+        .and_then(TableMetadataBuilder::build)
+        .map(|built| built.metadata)
+        .map_err(invalid)
+    }
+}
+
+fn id_of(schema: &Schema, role: &str, name: &str) -> Result<i32> {
+    (schema.field_id_by_name(name))
+        .ok_or_else(|| err!(InvalidArgument, "the {role} column `{name}` does not exist"))
+}
+
+fn schema(definition: &TableDefinition) -> Result<Schema> {
+    let mut last_id = 0;
+    let fields = definition.columns.iter().map(|column| column.with_ids(&mut last_id));
+    let fields = fields.collect::<Result<Vec<_>>>()?;
+    let schema = Schema::builder().with_fields(fields).build().map_err(invalid)?;
+    let keys = definition.keys.iter().map(|key| id_of(&schema, "key", key));
+    let keys = keys.collect::<Result<Vec<_>>>()?;
+    (schema.into_builder().with_identifier_field_ids(keys).build()).map_err(invalid)
+}
+
+fn spec(definition: &TableDefinition, schema: &Schema) -> Result<UnboundPartitionSpec> {
+    let mut spec = UnboundPartitionSpec::builder();
+    for field in &definition.partitioning {
+        let source = field.source.join(".");
+        let (transform, suffix) = field.to_iceberg()?;
+        let id = id_of(schema, "partition", &source)?;
+        if let Some(column) = schema
+            .field_by_id(id)
+            .filter(|column| transform.result_type(&column.field_type).is_err())
+        {
+            bail!(
+                InvalidArgument,
+                "the column `{source}` is {}, which cannot be partitioned by {transform}",
+                column.field_type
+            );
+        }
+        spec = (spec.add_partition_field(id, format!("{source}{suffix}"), transform))
+            .map_err(invalid)?;
+    }
+    Ok(spec.build())
+}

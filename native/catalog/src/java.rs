@@ -1,0 +1,162 @@
+//! Any catalog of Iceberg Java, run by the JVM on the calling thread. It finds tables and applies
+//! updates, with its own locks and logins. All files but the metadata file are still written here.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use iceberg::{TableRequirement, TableUpdate};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::backend::{Backend, Changes, Outcome, updates_and_removals};
+use crate::creation::Creation;
+use frazil_base::error::{ErrorKind, Result, err};
+use frazil_base::properties::Properties;
+use frazil_format::metadata::{Name, Table, metadata_file};
+use frazil_io::host;
+use frazil_io::storage::Storage;
+
+pub(super) struct JavaCatalog {
+    properties: Properties,
+    storage: Storage,
+}
+
+#[derive(Deserialize)]
+struct Loaded {
+    location: String,
+    metadata: String,
+}
+
+/// The JVM's parsers take each piece of the spec's JSON as a text of its own.
+fn text(value: &impl serde::Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(|e| err!(Internal, "cannot print an update: {e}"))
+}
+
+fn request_to_create(name: &Name, creation: Creation) -> Result<Value> {
+    let mut request = creation.into_request(&name.table)?;
+    for part in ["schema", "partition-spec"] {
+        request[part] = text(&request[part])?.into();
+    }
+    Ok(request)
+}
+
+fn outcome(answer: Result<()>) -> Result<Outcome> {
+    match answer {
+        Ok(()) => Ok(Outcome::Committed),
+        Err(error) => match error.kind() {
+            ErrorKind::CommitFailed => Ok(Outcome::Conflicted(error.to_string())),
+            // An internal error is a failure of the call itself, at any point of it.
+            ErrorKind::CommitStateUnknown | ErrorKind::Internal => {
+                Ok(Outcome::Unknown(error.to_string()))
+            }
+            _ => Err(error),
+        },
+    }
+}
+
+impl JavaCatalog {
+    pub(super) fn new(class: &str, properties: &Arc<Properties>) -> Result<Self> {
+        let own = properties.iter().filter(|(key, _)| !["type", "catalog-type"].contains(key));
+        Ok(Self {
+            properties: own.chain([("catalog-impl", class)]).collect(),
+            storage: Storage::new(properties)?,
+        })
+    }
+
+    fn call<T: DeserializeOwned>(
+        &self,
+        op: &str,
+        namespace: &[String],
+        mut more: Value,
+    ) -> Result<T> {
+        more["op"] = op.into();
+        more["catalog"] = json!(self.properties);
+        more["namespace"] = namespace.into();
+        host::ask(&more)?.ok_or_else(|| {
+            let class = self.properties.get("catalog-impl").unwrap_or_default();
+            err!(Unsupported, "the catalog {class} needs a JVM; use it from Flink or Spark")
+        })
+    }
+}
+
+impl Backend for JavaCatalog {
+    fn list_namespaces(&self, parent: &[String]) -> Result<Vec<String>> {
+        self.call("list-namespaces", parent, json!({}))
+    }
+
+    fn load_namespace(&self, namespace: &[String]) -> Result<BTreeMap<String, String>> {
+        self.call("load-namespace", namespace, json!({}))
+    }
+
+    fn create_namespace(
+        &self,
+        namespace: &[String],
+        properties: &BTreeMap<String, String>,
+    ) -> Result<()> {
+        self.call("create-namespace", namespace, json!({"properties": properties}))
+    }
+
+    fn alter_namespace(&self, namespace: &[String], changes: &Changes) -> Result<()> {
+        self.call("alter-namespace", namespace, updates_and_removals(changes))
+    }
+
+    fn drop_namespace(&self, namespace: &[String]) -> Result<()> {
+        self.call("drop-namespace", namespace, json!({}))
+    }
+
+    fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>> {
+        self.call("list-tables", namespace, json!({}))
+    }
+
+    fn load_table(&self, name: &Name) -> Result<Table> {
+        let Loaded { location, metadata } =
+            self.call("load-table", &name.namespace, json!({"name": name.table}))?;
+        metadata_file::parse(name, &self.storage, location, metadata.as_bytes())
+    }
+
+    fn create_table(&self, name: &Name, creation: Creation) -> Result<()> {
+        self.call("create-table", &name.namespace, request_to_create(name, creation)?)
+    }
+
+    fn stage_table(&self, name: &Name, creation: Creation) -> Result<String> {
+        self.call("stage-table", &name.namespace, request_to_create(name, creation)?)
+    }
+
+    fn publish_table(&self, staged: &Table, updates: Vec<TableUpdate>) -> Result<Outcome> {
+        let request = json!({
+            "name": staged.name.table,
+            "metadata": text(&staged.metadata)?,
+            "updates": updates.iter().map(text).collect::<Result<Vec<_>>>()?,
+        });
+        outcome(self.call("publish-table", &staged.name.namespace, request))
+    }
+
+    fn rename_table(&self, from: &Name, to: &Name) -> Result<()> {
+        let request = json!({"name": from.table, "to-namespace": to.namespace, "to": to.table});
+        self.call("rename-table", &from.namespace, request)
+    }
+
+    fn drop_table(&self, name: &Name, purge: bool) -> Result<()> {
+        self.call("drop-table", &name.namespace, json!({"name": name.table, "purge": purge}))
+    }
+
+    fn commit(
+        &self,
+        base: &Table,
+        requirements: &[TableRequirement],
+        updates: Vec<TableUpdate>,
+    ) -> Result<Outcome> {
+        let request = json!({
+            "name": base.name.table,
+            "base": base.metadata_file,
+            "requirements": requirements.iter().map(text).collect::<Result<Vec<_>>>()?,
+            "updates": updates.iter().map(text).collect::<Result<Vec<_>>>()?,
+        });
+        outcome(self.call("commit", &base.name.namespace, request))
+    }
+
+    fn storage(&self, _: Option<&Name>) -> Result<Storage> {
+        Ok(self.storage.clone())
+    }
+}

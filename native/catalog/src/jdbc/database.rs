@@ -1,0 +1,165 @@
+//! One connection to a database, made again when it is lost. Every value is a string.
+
+use std::time::Duration;
+
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection as _, Row};
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+
+use super::uri::Address;
+use frazil_base::error::{Error, err};
+use frazil_io::secrets::describe;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(60);
+
+enum Connection {
+    Sqlite(sqlx::SqliteConnection),
+    Postgres(sqlx::PgConnection),
+    MySql(sqlx::MySqlConnection),
+}
+
+/// Evaluates the same code for whichever connection it is.
+macro_rules! on {
+    ($any:expr, |$connection:ident| $body:expr) => {
+        match $any {
+            Connection::Sqlite($connection) => $body,
+            Connection::Postgres($connection) => $body,
+            Connection::MySql($connection) => $body,
+        }
+    };
+}
+
+pub(super) struct Database {
+    address: Address,
+    /// It is taken out while in use, so a statement that is given up takes its connection along.
+    idle: Mutex<Option<Connection>>,
+}
+
+pub(super) enum Failure {
+    /// The statement was not sent.
+    Unreachable(sqlx::Error),
+    Failed(sqlx::Error),
+}
+
+impl Failure {
+    fn database(&self) -> Option<&dyn sqlx::error::DatabaseError> {
+        let (Self::Unreachable(error) | Self::Failed(error)) = self;
+        error.as_database_error()
+    }
+
+    pub(super) fn is_duplicate(&self) -> bool {
+        self.database().is_some_and(|error| error.is_unique_violation())
+    }
+
+    /// Whether the statement named a table or a column that is not there.
+    pub(super) fn names_nothing(&self) -> bool {
+        self.database().is_some_and(|error| {
+            let states = ["42P01", "42703", "42S02", "42S22"];
+            error.code().is_some_and(|state| states.contains(&&*state))
+                || error.message().starts_with("no such ")
+        })
+    }
+
+    /// Whether the statement is sure to have changed nothing. A server that is shutting down may
+    /// report an error for a change that it keeps, so only bad data, syntax and rights count.
+    pub(super) fn changed_nothing(&self) -> bool {
+        let state = self.database().and_then(|error| error.code()).unwrap_or_default();
+        matches!(self, Self::Unreachable(_))
+            || self.is_duplicate()
+            || (state.len() == 5 && ["22", "42"].contains(&&state[..2]))
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Unreachable(error) => err!(
+                Storage,
+                "cannot connect to the JDBC catalog: {}; check `uri`, `jdbc.user` and `jdbc.password`",
+                describe(&error)
+            ),
+            Failure::Failed(error) => {
+                err!(Storage, "the JDBC catalog failed: {}", describe(&error))
+            }
+        }
+    }
+}
+
+async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = sqlx::Result<T>>,
+) -> sqlx::Result<T> {
+    timeout(limit, work).await.map_err(|elapsed| sqlx::Error::Io(elapsed.into()))?
+}
+
+impl Database {
+    pub(super) fn new(address: Address) -> Self {
+        Self { address, idle: Mutex::new(None) }
+    }
+
+    async fn connection(&self, idle: Option<Connection>) -> Result<Connection, Failure> {
+        if let Some(mut idle) = idle
+            && on!(&mut idle, |idle| within(CONNECT_TIMEOUT, idle.ping()).await.is_ok())
+        {
+            return Ok(idle);
+        }
+        let connect = async {
+            match &self.address {
+                Address::Sqlite(options) => options.connect().await.map(Connection::Sqlite),
+                Address::Postgres(options) => options.connect().await.map(Connection::Postgres),
+                Address::MySql(options) => {
+                    let mut connection = options.connect().await?;
+                    // With a server's default of off, a swap would be undone when the connection ends.
+                    sqlx::raw_sql("SET autocommit = 1").execute(&mut connection).await?;
+                    Ok(Connection::MySql(connection))
+                }
+            }
+        };
+        within(CONNECT_TIMEOUT, connect).await.map_err(Failure::Unreachable)
+    }
+
+    /// `sql` holds no text of the user's, and has a `?` for each value.
+    fn statement(&self, sql: &str) -> AssertSqlSafe<String> {
+        let numbered = |(at, part): (usize, &str)| match (at, &self.address) {
+            (0, _) => part.to_owned(),
+            (at, Address::Postgres(_)) => format!("${at}{part}"),
+            _ => format!("?{part}"),
+        };
+        AssertSqlSafe(sql.split('?').enumerate().map(numbered).collect())
+    }
+
+    /// The rows of a query. A null is an empty string.
+    pub(super) async fn query(
+        &self,
+        sql: &str,
+        values: &[&str],
+    ) -> Result<Vec<Vec<String>>, Failure> {
+        let mut idle = self.idle.lock().await;
+        let mut connection = self.connection(idle.take()).await?;
+        let rows = on!(&mut connection, |connection| {
+            let query = values.iter().fold(sqlx::query(self.statement(sql)), |q, v| q.bind(*v));
+            let rows = within(STATEMENT_TIMEOUT, query.fetch_all(connection)).await;
+            rows.and_then(|rows| {
+                let cells = |row| (0..Row::len(row)).map(move |at| Row::try_get_unchecked(row, at));
+                let cell = |cell: sqlx::Result<Option<String>>| cell.map(Option::unwrap_or_default);
+                rows.iter().map(|row| cells(row).map(cell).collect()).collect()
+            })
+        });
+        *idle = rows.is_ok().then_some(connection);
+        rows.map_err(Failure::Failed)
+    }
+
+    /// Returns how many rows the statement changed.
+    pub(super) async fn update(&self, sql: &str, values: &[&str]) -> Result<u64, Failure> {
+        let mut idle = self.idle.lock().await;
+        let mut connection = self.connection(idle.take()).await?;
+        let count = on!(&mut connection, |connection| {
+            let query = values.iter().fold(sqlx::query(self.statement(sql)), |q, v| q.bind(*v));
+            let done = within(STATEMENT_TIMEOUT, query.execute(connection)).await;
+            done.map(|done| done.rows_affected())
+        });
+        *idle = count.is_ok().then_some(connection);
+        count.map_err(Failure::Failed)
+    }
+}

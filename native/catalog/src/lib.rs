@@ -1,0 +1,30 @@
+//! Catalogs: where tables are found, created and changed.
+
+#![forbid(unsafe_code)]
+
+mod backend;
+mod catalog;
+mod config;
+mod creation;
+mod java;
+mod jdbc;
+pub mod layout;
+mod name_mapping;
+mod path;
+mod path_race;
+mod purge;
+mod reference;
+mod replacement;
+mod rest;
+mod retry;
+mod reuse;
+mod staged;
+mod tuning;
+
+pub use backend::Outcome;
+pub use catalog::{Address, Catalog};
+pub use config::own_properties;
+pub use reference::{DroppedFiles, TableAddress, TableRef};
+pub use replacement::Staging;
+pub use retry::{Patience, send};
+pub use tuning::{Backoff, Tuning};

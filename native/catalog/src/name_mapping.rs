@@ -1,0 +1,68 @@
+//! Keeps a table's name mapping up with its schema, so that files without field ids show the columns
+//! that were added or renamed.
+
+use std::collections::HashMap;
+
+use iceberg::TableUpdate;
+use iceberg::spec::{MappedField, NameMapping, NestedFieldRef, Schema, TableMetadata};
+
+use frazil_base::schema::children;
+use frazil_base::table_properties::NAME_MAPPING;
+
+/// The update that must go with `updates`, if they change the schema and leave the mapping alone.
+pub(super) fn update(metadata: &TableMetadata, updates: &[TableUpdate]) -> Option<TableUpdate> {
+    let mut schema = None;
+    for update in updates {
+        match update {
+            TableUpdate::AddSchema { schema: new } => schema = Some(new),
+            TableUpdate::SetProperties { updates } if updates.contains_key(NAME_MAPPING) => {
+                return None;
+            }
+            TableUpdate::RemoveProperties { removals }
+                if removals.iter().any(|key| key == NAME_MAPPING) =>
+            {
+                return None;
+            }
+            _ => {}
+        }
+    }
+    let (schema, text) = (schema?, metadata.properties().get(NAME_MAPPING)?);
+    let mapping: NameMapping = serde_json::from_str(text).ok()?;
+    let fields =
+        follow(mapping.fields().to_vec(), schema.as_struct().fields(), metadata.current_schema());
+    let text = serde_json::to_string(&NameMapping::new(fields)).ok()?;
+    Some(TableUpdate::SetProperties { updates: HashMap::from([(NAME_MAPPING.into(), text)]) })
+}
+
+/// One level of the mapping for the new `fields`. A renamed field keeps its old names, and a name
+/// that is given anew is taken from the field that had it.
+fn follow(
+    mut level: Vec<MappedField>,
+    fields: &[NestedFieldRef],
+    old: &Schema,
+) -> Vec<MappedField> {
+    let inside =
+        |mapped: &MappedField| Vec::from_iter(mapped.fields().iter().map(|f| (**f).clone()));
+    for field in fields {
+        let before = old.field_by_id(field.id);
+        if before.is_none() {
+            level.push(MappedField::new(Some(field.id), Vec::new(), Vec::new()));
+        }
+        let is_named_anew = before.is_none_or(|before| before.name != field.name);
+        for mapped in &mut level {
+            let is_own = mapped.field_id() == Some(field.id);
+            if is_own || (is_named_anew && mapped.names().contains(&field.name)) {
+                let (mut names, mut nested) = (mapped.names().to_vec(), inside(mapped));
+                if is_named_anew {
+                    names.retain(|name| *name != field.name);
+                    names.extend(is_own.then(|| field.name.clone()));
+                }
+                if is_own {
+                    nested = follow(nested, &children(&field.field_type), old);
+                }
+                *mapped = MappedField::new(mapped.field_id(), names, nested);
+            }
+        }
+    }
+    level
+}

@@ -1,0 +1,311 @@
+//! The path (`hadoop`) catalog: namespaces and tables are folders, and a commit creates the next
+//! `metadata/vN.metadata.json` if nobody else has.
+//!
+//! The listing names the head. `version-hint.text` is kept up for other readers, and not trusted.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use iceberg::spec::TableMetadata;
+use iceberg::{TableRequirement, TableUpdate};
+
+use crate::backend::{Backend, Changes, Outcome};
+use crate::creation::Creation;
+use crate::path_race::wait_for_drafts;
+use frazil_base::error::{Result, bail, err};
+use frazil_base::properties::Properties;
+use frazil_format::metadata::{Name, Table, metadata_file};
+use frazil_io::storage::{self, Storage, join};
+
+const ENDINGS: [&str; 3] = [".metadata.json", ".gz.metadata.json", ".metadata.json.gz"];
+
+/// The head may be deleted between listing and reading it, by a writer that drops old versions.
+const LOAD_ATTEMPTS: usize = 10;
+
+pub(super) struct PathCatalog {
+    storage: Storage,
+    /// Without one, a table's name is its path.
+    warehouse: Option<String>,
+}
+
+fn version_of(file: &str) -> Option<u64> {
+    let name = file.rsplit('/').next()?.strip_prefix('v')?;
+    ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)?.parse().ok())
+}
+
+impl PathCatalog {
+    pub(super) fn new(warehouse: Option<&str>, properties: &Arc<Properties>) -> Result<Self> {
+        let check =
+            |location| storage::absolute(location).and_then(|l| Storage::check(&l).map(|()| l));
+        Ok(Self {
+            storage: Storage::new(properties)?,
+            warehouse: warehouse.map(check).transpose().map_err(|e| e.context("`warehouse`"))?,
+        })
+    }
+
+    fn folder<'a>(&self, levels: impl IntoIterator<Item = &'a String>) -> Result<String> {
+        let Some(warehouse) = &self.warehouse else {
+            bail!(InvalidArgument, "a table at a path has no namespace");
+        };
+        levels.into_iter().try_fold(warehouse.clone(), |folder, level| {
+            if matches!(level.as_str(), "" | "." | "..") || level.contains('/') {
+                bail!(InvalidArgument, "{level:?} cannot name a folder of the hadoop catalog");
+            }
+            Ok(join(&folder, level))
+        })
+    }
+
+    fn table_folder(&self, name: &Name) -> Result<String> {
+        match self.warehouse {
+            None => storage::absolute(name.table.trim_end_matches('/')),
+            Some(_) => self.folder(name.namespace.iter().chain([&name.table])),
+        }
+    }
+
+    /// The location of the newest metadata file of the table in `folder`.
+    fn head(&self, folder: &str) -> Result<Option<String>> {
+        let folder = join(folder, "metadata");
+        let names = self.storage.list_from(&folder, "v")?;
+        let newest = names.iter().filter_map(|name| Some((version_of(name)?, name))).max();
+        Ok(newest.map(|(_, name)| join(&folder, name)))
+    }
+
+    /// The folders in a namespace that are tables, or those that are not.
+    fn children(&self, namespace: &[String], tables: bool) -> Result<Vec<String>> {
+        if !namespace.is_empty() {
+            self.load_namespace(namespace)?;
+        }
+        let folder = self.folder(namespace)?;
+        let mut names = Vec::new();
+        for name in self.storage.list(&folder)?.folders {
+            if self.head(&join(&folder, &name))?.is_some() == tables {
+                names.push(name);
+            }
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    fn first_version(&self, name: &Name, creation: Creation) -> Result<TableMetadata> {
+        let folder = self.table_folder(name)?;
+        self.check_location(name, creation.location.as_deref())?;
+        creation.into_metadata(folder)
+    }
+
+    fn check_location(&self, name: &Name, location: Option<&str>) -> Result<()> {
+        let folder = self.table_folder(name)?;
+        match location.filter(|location| location.trim_end_matches('/') != folder) {
+            Some(other) => {
+                bail!(
+                    InvalidArgument,
+                    "the hadoop catalog keeps table {name} at {folder}, not at {other}"
+                )
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Creates the first version. It never conflicts: that is an error.
+    fn found(&self, name: &Name, metadata: &TableMetadata) -> Result<Outcome> {
+        let is_free = self.head(&self.table_folder(name)?)?.is_none();
+        match is_free.then(|| self.publish(name, 1, metadata)).transpose()? {
+            None | Some(Outcome::Conflicted(_)) => {
+                bail!(AlreadyExists, "table {name} exists already")
+            }
+            Some(outcome) => Ok(outcome),
+        }
+    }
+
+    /// Creates a version. Once the file may exist, nothing is an error: the outcome is unknown.
+    fn publish(&self, name: &Name, version: u64, metadata: &TableMetadata) -> Result<Outcome> {
+        let folder = join(&self.table_folder(name)?, "metadata");
+        let (content, ending) = metadata_file::serialize(metadata)?;
+        let spellings = ENDINGS.map(|ending| join(&folder, &format!("v{version}{ending}")));
+        let file = join(&folder, &format!("v{version}{ending}"));
+        let taken = || Outcome::Conflicted(format!("another writer created {file}"));
+        if self.storage.missing(spellings.iter().map(String::as_str))?.len() < spellings.len() {
+            return Ok(taken());
+        }
+        let outcome = self.storage.create(&file, content.clone()).and_then(|created| {
+            // A request that a network repeated finds the file that it made itself.
+            if !created && self.storage.read(&file)? != content {
+                return Ok(taken());
+            }
+            wait_for_drafts(&self.storage, &folder, &file)?;
+            match self.storage.read_if_present(&file)? {
+                // A third writer may have built on ours before that, so it need not have lost.
+                Some(now) if now != content => {
+                    Ok(Outcome::Unknown(format!("another writer replaced {file}")))
+                }
+                _ => self.confirm(name, &file, metadata),
+            }
+        });
+        let outcome = outcome.unwrap_or_else(|error| Outcome::Unknown(error.to_string()));
+        if matches!(outcome, Outcome::Committed) {
+            self.write_hint(&folder, version);
+        }
+        Ok(outcome)
+    }
+
+    /// Where old versions are deleted, a slow writer can create one again, far behind the head.
+    fn confirm(&self, name: &Name, file: &str, ours: &TableMetadata) -> Result<Outcome> {
+        if self.head(&self.table_folder(name)?)?.as_deref() == Some(file) {
+            return Ok(Outcome::Committed);
+        }
+        let head = self.load_table(name)?.metadata;
+        let in_history = head.metadata_log().iter().any(|entry| {
+            version_of(&entry.metadata_file) == version_of(file)
+                && entry.timestamp_ms == ours.last_updated_ms()
+        });
+        let snapshot = ours.snapshots().max_by_key(|s| s.sequence_number());
+        let has_snapshot = snapshot.is_none_or(|s| head.snapshot_by_id(s.snapshot_id()).is_some());
+        Ok(match in_history && has_snapshot && head.uuid() == ours.uuid() {
+            true => Outcome::Committed,
+            false => {
+                Outcome::Unknown(format!("{file} is not in the history of the newest version"))
+            }
+        })
+    }
+
+    fn write_hint(&self, folder: &str, version: u64) {
+        // Hadoop's local file system would check the new hint against the old one's checksum.
+        self.storage.discard([join(folder, ".version-hint.text.crc").as_str()]);
+        let hint = join(folder, "version-hint.text");
+        if let Err(error) = self.storage.write(&hint, version.to_string().into_bytes()) {
+            tracing::warn!("the commit stands, but its version hint was not written: {error}");
+        }
+    }
+}
+
+impl Backend for PathCatalog {
+    fn list_namespaces(&self, parent: &[String]) -> Result<Vec<String>> {
+        self.children(parent, false)
+    }
+
+    fn load_namespace(&self, namespace: &[String]) -> Result<BTreeMap<String, String>> {
+        let folder = self.folder(namespace)?;
+        if !self.storage.folder_exists(&folder)? || self.head(&folder)?.is_some() {
+            bail!(NoSuchNamespace, "namespace {} does not exist", namespace.join("."));
+        }
+        Ok(BTreeMap::from([("location".into(), folder)]))
+    }
+
+    fn create_namespace(
+        &self,
+        namespace: &[String],
+        properties: &BTreeMap<String, String>,
+    ) -> Result<()> {
+        // Spark adds an owner by itself.
+        if let Some(key) = properties.keys().find(|key| *key != "owner") {
+            bail!(Unsupported, "the hadoop catalog cannot store the namespace property `{key}`");
+        }
+        let folder = self.folder(namespace)?;
+        if self.storage.folder_exists(&folder)? {
+            bail!(AlreadyExists, "namespace {} exists already", namespace.join("."));
+        }
+        self.storage.create_folder(&folder)
+    }
+
+    fn alter_namespace(&self, _: &[String], _: &Changes) -> Result<()> {
+        bail!(Unsupported, "the hadoop catalog cannot store namespace properties")
+    }
+
+    fn drop_namespace(&self, namespace: &[String]) -> Result<()> {
+        self.load_namespace(namespace)?;
+        let folder = self.folder(namespace)?;
+        let listing = self.storage.list(&folder)?;
+        if let Some(name) = listing.folders.first().or(listing.files.first()) {
+            bail!(NamespaceNotEmpty, "namespace {} still holds {name}", namespace.join("."));
+        }
+        self.storage.delete_folder(&folder)
+    }
+
+    fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>> {
+        self.children(namespace, true)
+    }
+
+    fn load_table(&self, name: &Name) -> Result<Table> {
+        let folder = self.table_folder(name)?;
+        let metadata = join(&folder, "metadata");
+        for _ in 0..LOAD_ATTEMPTS {
+            let Some(file) = self.head(&folder)? else {
+                // A listing can miss both a new head and the old one that its writer deletes.
+                if self.storage.exists(&join(&metadata, "version-hint.text"))? {
+                    continue;
+                }
+                bail!(
+                    NoSuchTable,
+                    "table {name} does not exist: {metadata} has no vN.metadata.json"
+                );
+            };
+            if let Some(content) = self.storage.read_if_present(&file)? {
+                let table = metadata_file::parse(name, &self.storage, file, &content)?;
+                return Ok(Table { is_written_here: true, ..table });
+            }
+        }
+        bail!(Corrupt, "table {name} has a version hint, but no metadata file stays in {metadata}")
+    }
+
+    fn create_table(&self, name: &Name, creation: Creation) -> Result<()> {
+        match self.found(name, &self.first_version(name, creation)?)? {
+            Outcome::Unknown(cause) => {
+                bail!(CommitStateUnknown, "table {name} may have been created: {cause}")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn stage_table(&self, name: &Name, creation: Creation) -> Result<String> {
+        metadata_file::text(&self.first_version(name, creation)?)
+    }
+
+    fn publish_table(&self, staged: &Table, updates: Vec<TableUpdate>) -> Result<Outcome> {
+        self.found(&staged.name, &staged.apply(updates)?.0)
+    }
+
+    fn rename_table(&self, from: &Name, _: &Name) -> Result<()> {
+        bail!(Unsupported, "the hadoop catalog cannot rename {from}, since its name is its folder")
+    }
+
+    fn drop_table(&self, name: &Name, purge: bool) -> Result<()> {
+        let folder = self.table_folder(name)?;
+        if self.head(&folder)?.is_none() {
+            bail!(NoSuchTable, "table {name} does not exist");
+        }
+        self.storage.delete_folder(&if purge { folder } else { join(&folder, "metadata") })
+    }
+
+    fn drop_deletes_folder(&self) -> bool {
+        true
+    }
+
+    /// Requiring the very version that `base` has is stricter than any requirement.
+    fn commit(
+        &self,
+        base: &Table,
+        _: &[TableRequirement],
+        updates: Vec<TableUpdate>,
+    ) -> Result<Outcome> {
+        let name = &base.name;
+        let (metadata, expired) = base.apply(updates)?;
+        let moved = Some(metadata.location()).filter(|to| *to != base.metadata.location());
+        self.check_location(name, moved)?;
+        let version = version_of(&base.metadata_file)
+            .ok_or_else(|| err!(Internal, "{} has no version", base.metadata_file))?;
+        let folder = join(&self.table_folder(name)?, "metadata");
+        wait_for_drafts(&self.storage, &folder, &base.metadata_file)?;
+        let head = self.load_table(name)?;
+        if head.metadata_file != base.metadata_file || head.metadata != base.metadata {
+            return Ok(Outcome::Conflicted(format!("version {version} is no longer the newest")));
+        }
+        let outcome = self.publish(name, version + 1, &metadata)?;
+        if matches!(outcome, Outcome::Committed) {
+            self.storage.discard(expired.iter().map(String::as_str));
+        }
+        Ok(outcome)
+    }
+
+    fn storage(&self, _: Option<&Name>) -> Result<Storage> {
+        Ok(self.storage.clone())
+    }
+}

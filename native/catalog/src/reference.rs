@@ -1,0 +1,255 @@
+//! A table by its name in a catalog.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use iceberg::spec::SnapshotRef;
+use iceberg::{TableRequirement, TableUpdate};
+use serde::Deserialize;
+
+use crate::backend::Outcome;
+use crate::catalog::{Address, Catalog};
+use crate::creation::Creation;
+use crate::reuse::reusing;
+use crate::staged::Staged;
+use crate::{name_mapping, purge};
+use frazil_base::definition::TableDefinition;
+use frazil_base::error::{Error, ErrorKind, Result, bail};
+use frazil_format::metadata::{Name, Table};
+use frazil_io::storage::Storage;
+
+/// Where to find a table.
+#[derive(Clone, Default, Deserialize)]
+pub struct TableAddress {
+    /// The catalog's properties, or for a table at a path those of its storage.
+    pub properties: BTreeMap<String, String>,
+    /// The namespace, or none for a table at a path.
+    pub namespace: Option<Vec<String>>,
+    /// The table's name, or its path.
+    pub name: String,
+    /// What [`TableRef::stage`] gave, to see the table as it will be.
+    pub staged: Option<String>,
+}
+
+/// What a statement that drops a table asks for its files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DroppedFiles {
+    /// They stay, except in the path catalog, where a table is its folder.
+    Keep,
+    /// They are deleted if the table owns them.
+    DeleteOwn,
+    /// They are deleted, and the drop is refused if the table does not own them.
+    Purge,
+}
+
+/// A table in its catalog. It need not exist. Cheap to clone.
+#[derive(Clone)]
+pub struct TableRef {
+    pub(super) catalog: Catalog,
+    pub(super) name: Name,
+    pub(super) is_path: bool,
+    pub(super) staged: Option<Arc<Staged>>,
+}
+
+impl Catalog {
+    /// The table at an address. It need not exist.
+    pub fn table(&self, address: &Address) -> Result<TableRef> {
+        let catalog = match address.namespace {
+            Some(_) => self.clone(),
+            None => Self::of_paths(self.properties.clone())?,
+        };
+        let namespace = address.namespace.clone().unwrap_or_default();
+        let name = Name { namespace, table: address.name.clone() };
+        Ok(TableRef { catalog, name, is_path: address.namespace.is_none(), staged: None })
+    }
+}
+
+impl TableRef {
+    /// Opens the table's catalog.
+    pub fn open(address: &TableAddress) -> Result<Self> {
+        let catalog = match &address.namespace {
+            Some(_) => Catalog::open(&address.properties)?,
+            None => Catalog::of_paths(Arc::new(address.properties.iter().collect()))?,
+        };
+        let namespace = address.namespace.clone().unwrap_or_default();
+        let name = Name { namespace, table: address.name.clone() };
+        let staged = address.staged.as_deref().map(Staged::parse).transpose()?;
+        Ok(Self { catalog, name, is_path: address.namespace.is_none(), staged })
+    }
+
+    /// Its catalog.
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// Where it is in its catalog.
+    pub fn address(&self) -> Address {
+        let namespace = (!self.is_path).then(|| self.name.namespace.clone());
+        Address { namespace, name: self.name.table.clone() }
+    }
+
+    /// Whether it shows a table as it will be once it has been created or replaced.
+    pub fn is_staged(&self) -> bool {
+        self.staged.is_some()
+    }
+
+    /// Creates the table's namespaces, where nobody else has.
+    pub fn ensure_namespace(&self) -> Result<()> {
+        // Some catalogs report the loser of a race as a failure, so each failure gets a second look.
+        for end in 1..=self.name.namespace.len() {
+            let namespace = &self.name.namespace[..end];
+            let exists = || self.catalog.load_namespace(namespace).map(|found| found.is_some());
+            if !exists()?
+                && let Err(error) = self.catalog.create_namespace(namespace, &BTreeMap::new())
+                && !exists()?
+            {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// The same for the table too.
+    pub fn ensure(&self, definition: &TableDefinition) -> Result<()> {
+        self.ensure_namespace()?;
+        match self.exists()? {
+            true => Ok(()),
+            false => {
+                self.create(definition).or_else(|error| self.exists()?.then_some(()).ok_or(error))
+            }
+        }
+    }
+
+    /// Whether there is such a table.
+    pub fn exists(&self) -> Result<bool> {
+        match self.load() {
+            Err(error) if error.kind() == ErrorKind::NoSuchTable => Ok(false),
+            loaded => loaded.map(|_| true),
+        }
+    }
+
+    /// Whether the table has a branch or tag of that name.
+    pub fn has_reference(&self, name: &str) -> Result<bool> {
+        Ok(self.load()?.refs.contains_key(name))
+    }
+
+    /// The table's current definition.
+    pub fn describe(&self) -> Result<TableDefinition> {
+        self.load()?.definition()
+    }
+
+    /// The same, with the UUID that tells it from an earlier table of its name.
+    pub fn describe_with_uuid(&self) -> Result<(TableDefinition, uuid::Uuid)> {
+        let table = self.load()?;
+        Ok((table.definition()?, table.metadata.uuid()))
+    }
+
+    /// Creates the table.
+    pub fn create(&self, definition: &TableDefinition) -> Result<()> {
+        let creation = Creation::new(definition, &self.catalog.properties)
+            .map_err(|e| e.context(format_args!("cannot create table {}", self.name)))?;
+        self.catalog.backend.create_table(&self.name, creation)
+    }
+
+    /// Gives the table another name in its catalog. Its files stay where they are.
+    pub fn rename(&self, namespace: Vec<String>, table: String) -> Result<()> {
+        self.catalog.backend.rename_table(&self.name, &Name { namespace, table })
+    }
+
+    /// Drops the table. No data file is deleted if its `gc.enabled` is false, which says that other
+    /// tables may use them.
+    pub fn drop_table(&self, files: DroppedFiles) -> Result<()> {
+        let backend = &self.catalog.backend;
+        if files == DroppedFiles::Keep && !backend.drop_deletes_folder() {
+            return backend.drop_table(&self.name, false);
+        }
+        let table = match self.load() {
+            Err(error) if matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Unsupported) => {
+                tracing::warn!("the data files of {self} stay, since they may be shared: {error}");
+                return backend.drop_table(&self.name, false);
+            }
+            loaded => loaded?,
+        };
+        let owns_files = table.properties().flag("gc.enabled", true)?;
+        if files == DroppedFiles::Purge && !owns_files {
+            bail!(
+                InvalidArgument,
+                "cannot purge {self}: its `gc.enabled` is false, so other tables may use its files. Drop it without PURGE"
+            );
+        }
+        // A table's properties may put its files outside its folder.
+        let is_spread = [
+            "write.data.path",
+            "write.metadata.path",
+            "write.object-storage.path",
+            "write.folder-storage.path",
+        ]
+        .iter()
+        .any(|key| table.metadata.properties().contains_key(*key));
+        let purges = owns_files && files != DroppedFiles::Keep;
+        let outside = (purges && is_spread && backend.drop_deletes_folder())
+            .then(|| purge::files(&table))
+            .transpose()?;
+        backend.drop_table(&self.name, owns_files)?;
+        table.storage.discard(outside.iter().flatten().map(String::as_str));
+        Ok(())
+    }
+
+    /// The storage for a task. It contacts the catalog only if a plan found that to be needed.
+    pub fn storage(&self, from_server: bool) -> Result<Storage> {
+        match self
+            .staged
+            .as_ref()
+            .map(|staged| staged.unborn(&*self.catalog.backend, &self.name))
+            .transpose()?
+            .flatten()
+        {
+            Some(table) => Ok(table.storage),
+            None => self.catalog.backend.storage(from_server.then_some(&self.name)),
+        }
+    }
+
+    /// Loads the current version of the table.
+    pub fn load(&self) -> Result<Table> {
+        match &self.staged {
+            Some(staged) => staged.load(&*self.catalog.backend, &self.name),
+            None => self.catalog.backend.load_table(&self.name),
+        }
+    }
+
+    /// Whether an error in reading snapshots' files came from one of them expiring meanwhile.
+    pub fn lost_to_expiry<'a>(
+        &self,
+        snapshots: impl IntoIterator<Item = &'a SnapshotRef>,
+        error: &Error,
+    ) -> bool {
+        error.kind() == ErrorKind::Corrupt
+            && self.load().is_ok_and(|now| {
+                snapshots
+                    .into_iter()
+                    .any(|s| now.metadata.snapshot_by_id(s.snapshot_id()).is_none())
+            })
+    }
+
+    pub(crate) fn commit(
+        &self,
+        base: &Table,
+        requirements: &[TableRequirement],
+        mut updates: Vec<TableUpdate>,
+    ) -> Result<Outcome> {
+        match &self.staged {
+            Some(staged) => staged.commit(&*self.catalog.backend, &self.name, base, updates),
+            None => {
+                updates.extend(name_mapping::update(&base.metadata, &updates));
+                self.catalog.backend.commit(base, requirements, reusing(&base.metadata, updates))
+            }
+        }
+    }
+}
+
+impl fmt::Display for TableRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name.fmt(f)
+    }
+}

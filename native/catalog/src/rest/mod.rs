@@ -1,0 +1,346 @@
+//! The REST catalog.
+
+mod auth;
+mod session;
+mod transport;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::Method;
+use iceberg::{TableRequirement, TableUpdate};
+use once_cell::sync::OnceCell;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::backend::{Backend, Changes, Outcome, updates_and_removals};
+use crate::creation::Creation;
+use frazil_base::error::ErrorKind::{
+    AlreadyExists, NamespaceNotEmpty, NoSuchNamespace, NoSuchTable,
+};
+use frazil_base::error::{Error, ErrorKind, Result, bail, err};
+use frazil_base::properties::Properties;
+use frazil_format::metadata::{Name, Table, metadata_file};
+use frazil_io::clients;
+use frazil_io::runtime::Runtime;
+use frazil_io::storage::{self, Grant, Lease, PROPERTY_PREFIXES, Storage};
+use session::{Client, Session, encode, parse};
+
+/// A redirect turns a POST into a GET, whose success proves nothing.
+const NOT_DONE: &str =
+    "the REST catalog's reply does not show the change; check that `uri` is not redirected";
+
+pub(super) struct RestCatalog {
+    properties: Properties,
+    /// Names a variable that a request would need, and that is not set.
+    unset: Option<Error>,
+    client: Arc<Client>,
+    /// The storage of the user's own properties, which needs no request.
+    own_storage: Storage,
+    /// Made at the first request: the session, and the storage of its properties.
+    connected: OnceCell<(Session, Storage)>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Loaded {
+    metadata_location: Option<String>,
+    metadata: Box<RawValue>,
+}
+
+/// A value `env:NAME` stands for that variable, which keeps a secret out of a job's text.
+///
+/// A task that never contacts the server need not have the login. So the error for a variable that
+/// is not set is returned beside the properties, unless the address or the storage needs it.
+fn with_variables(properties: &Properties) -> Result<(Properties, Option<Error>)> {
+    let (mut resolved, mut unset) = (Properties::default(), None);
+    for (key, value) in properties.iter() {
+        match value.strip_prefix("env:").map(|name| (name, std::env::var(name))) {
+            None => resolved.set(key, value),
+            Some((_, Ok(value))) => resolved.set(key, value),
+            Some((name, Err(_))) => {
+                let error = err!(
+                    InvalidArgument,
+                    "`{key}` stands for the environment variable {name}, which is not set on this machine"
+                );
+                if key == "uri" || PROPERTY_PREFIXES.iter().any(|prefix| key.starts_with(prefix)) {
+                    return Err(error);
+                }
+                unset = Some(error);
+            }
+        }
+    }
+    Ok((resolved, unset))
+}
+
+impl RestCatalog {
+    /// Whether the properties ask for nothing that only Java classes can do.
+    pub(super) fn serves(properties: &Properties) -> bool {
+        let is_known =
+            |kind: &str| auth::TYPES.iter().any(|known| known.eq_ignore_ascii_case(kind));
+        ["rest.auth.type", "rest.auth.sigv4.delegate-auth-type"]
+            .iter()
+            .all(|key| properties.get(key).is_none_or(is_known))
+            && properties.get("rest.client.tls.configurer-impl").is_none()
+    }
+
+    pub(super) fn new(properties: &Properties) -> Result<Self> {
+        let (properties, unset) = with_variables(properties)?;
+        frazil_io::secrets::keep_secrets(&properties);
+        let own_storage = Storage::new(&Arc::new(properties.clone()))?;
+        let client = Client::new(&properties, own_storage.runtime())?;
+        Ok(Self { properties, unset, client, own_storage, connected: OnceCell::new() })
+    }
+
+    fn runtime(&self) -> &Runtime {
+        self.own_storage.runtime()
+    }
+
+    fn connected(&self) -> Result<&(Session, Storage)> {
+        self.connected.get_or_try_init(|| {
+            self.unset.clone().map_or(Ok(()), Err)?;
+            let mut session =
+                self.runtime().wait(Session::open(self.client.clone(), &self.properties))??;
+            let added =
+                session.properties.iter().filter(|(k, v)| self.properties.get(k) != Some(v));
+            let added: Properties = added.collect();
+            if added.iter().any(|(key, _)| auth::PROPERTIES.iter().any(|p| key.starts_with(p))) {
+                session.client = Client::new(&session.properties, self.runtime())?;
+            }
+            let mut storage = Storage::new(&session.properties)?;
+            storage.from_server = storage::has_settings(&added);
+            Ok((session, storage))
+        })
+    }
+
+    fn session(&self) -> Result<&Session> {
+        Ok(&self.connected()?.0)
+    }
+
+    fn call(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<Value>,
+        missing: ErrorKind,
+    ) -> Result<Bytes> {
+        self.runtime().wait(self.session()?.call(method, path, body, missing))?
+    }
+
+    /// Creates something. `created` is the member that the reply must have.
+    fn create(&self, path: &str, body: Value, created: &str) -> Result<()> {
+        let reply: Value = parse(&self.call(Method::POST, path, Some(body), NoSuchNamespace)?)?;
+        reply.get(created).map(drop).ok_or_else(|| err!(Storage, "{NOT_DONE}"))
+    }
+
+    /// The elements of `list` on every page. `path` ends where a parameter may follow.
+    fn pages(&self, path: &str, list: &str) -> Result<Vec<Value>> {
+        let size = self.session()?.properties.number::<u32>("rest-page-size")?;
+        let size = size.map(|size| format!("&pageSize={size}")).unwrap_or_default();
+        let (mut all, mut token) = (Vec::new(), String::new());
+        loop {
+            let path = format!("{path}pageToken={}{size}", encode(&token));
+            let mut page: Value = parse(&self.call(Method::GET, &path, None, NoSuchNamespace)?)?;
+            all.extend(page[list].as_array_mut().map(std::mem::take).unwrap_or_default());
+            match page["next-page-token"].as_str() {
+                None | Some("") => return Ok(all),
+                Some(next) if next == token => bail!(Storage, "the REST catalog repeats a page"),
+                Some(next) => token = next.to_owned(),
+            }
+        }
+    }
+
+    /// A table's grant, shared by the process. It is renewed by loading the table again, which
+    /// every catalog that vends credentials supports.
+    fn lease(&self, name: &Name) -> Result<Arc<Lease>> {
+        let session = self.session()?;
+        let path = format!("{}?snapshots=refs", session.table_path(name)?);
+        clients::shared((&self.properties, &path), || {
+            let (session, path) = (session.clone(), path.clone());
+            Ok(Lease::new(Box::new(move || {
+                let (session, path) = (session.clone(), path.clone());
+                Box::pin(async move {
+                    parse(&session.call(Method::GET, &path, None, NoSuchTable).await?).map(Arc::new)
+                })
+            })))
+        })
+    }
+}
+
+fn names<'a>(names: impl Iterator<Item = Option<&'a Value>>) -> Result<Vec<String>> {
+    let names = names.map(|name| name?.as_str().map(str::to_owned)).collect::<Option<_>>();
+    names.ok_or_else(|| err!(Storage, "the REST catalog lists something that has no name"))
+}
+
+impl Backend for RestCatalog {
+    fn list_namespaces(&self, parent: &[String]) -> Result<Vec<String>> {
+        let path = match parent {
+            [] => "namespaces?".to_owned(),
+            parent => format!("namespaces?parent={}&", self.session()?.levels(parent)?),
+        };
+        names(self.pages(&path, "namespaces")?.iter().map(|levels| levels.as_array()?.last()))
+    }
+
+    fn load_namespace(&self, namespace: &[String]) -> Result<BTreeMap<String, String>> {
+        #[derive(Deserialize)]
+        struct Namespace {
+            properties: Option<BTreeMap<String, String>>,
+        }
+        let path = self.session()?.namespace_path(namespace)?;
+        let loaded: Namespace = parse(&self.call(Method::GET, &path, None, NoSuchNamespace)?)?;
+        Ok(loaded.properties.unwrap_or_default())
+    }
+
+    fn create_namespace(
+        &self,
+        namespace: &[String],
+        properties: &BTreeMap<String, String>,
+    ) -> Result<()> {
+        self.session()?.levels(namespace)?;
+        let body = json!({"namespace": namespace, "properties": properties});
+        self.create("namespaces", body, "namespace")
+    }
+
+    fn alter_namespace(&self, namespace: &[String], changes: &Changes) -> Result<()> {
+        let path = format!("{}/properties", self.session()?.namespace_path(namespace)?);
+        self.create(&path, updates_and_removals(changes), "updated")
+    }
+
+    fn drop_namespace(&self, namespace: &[String]) -> Result<()> {
+        let path = self.session()?.namespace_path(namespace)?;
+        match self.call(Method::DELETE, &path, None, NoSuchNamespace) {
+            Err(error) if error.kind() == AlreadyExists => Err(error.with_kind(NamespaceNotEmpty)),
+            other => other.map(drop),
+        }
+    }
+
+    fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>> {
+        let path = format!("{}/tables?", self.session()?.namespace_path(namespace)?);
+        names(self.pages(&path, "identifiers")?.iter().map(|identifier| identifier.get("name")))
+    }
+
+    fn load_table(&self, name: &Name) -> Result<Table> {
+        let (session, storage) = self.connected()?;
+        let body = self.call(Method::GET, &session.table_path(name)?, None, NoSuchTable);
+        let body = body.map_err(|e| e.context(format_args!("cannot load table {name}")))?;
+        let grant: Arc<Grant> = Arc::new(parse(&body)?);
+        let mut storage = storage.clone();
+        if !grant.is_empty() {
+            let lease = self.lease(name)?;
+            self.runtime().wait(lease.set(grant.clone()))?;
+            storage = storage.granted(lease, grant);
+        }
+        let Loaded { metadata_location, metadata } = parse(&body)?;
+        let location = metadata_location.unwrap_or_else(|| format!("the metadata of {name}"));
+        metadata_file::parse(name, &storage, location, metadata.get().as_bytes())
+    }
+
+    fn create_table(&self, name: &Name, creation: Creation) -> Result<()> {
+        let session = self.session()?;
+        let path = format!("{}/tables", session.namespace_path(&name.namespace)?);
+        session.table_path(name)?;
+        let request = creation.into_request(&name.table)?;
+        self.create(&path, request, "metadata")
+    }
+
+    fn stage_table(&self, name: &Name, creation: Creation) -> Result<String> {
+        let path = format!("{}/tables", self.session()?.namespace_path(&name.namespace)?);
+        let mut request = creation.into_request(&name.table)?;
+        request["stage-create"] = true.into();
+        let reply = self.call(Method::POST, &path, Some(request), NoSuchNamespace)?;
+        Ok(String::from_utf8_lossy(&reply).into())
+    }
+
+    /// Its credentials cannot be renewed, since there is no table to ask about.
+    fn staged_table(&self, name: &Name, text: &str) -> Result<Table> {
+        let body = Bytes::from(text.to_owned());
+        let (grant, mut storage) = (Arc::<Grant>::new(parse(&body)?), self.connected()?.1.clone());
+        if !grant.is_empty() {
+            let same = grant.clone();
+            let lease = clients::shared(text, || {
+                Ok(Lease::new(Box::new(move || Box::pin(std::future::ready(Ok(same.clone()))))))
+            })?;
+            self.runtime().wait(lease.set(grant.clone()))?;
+            storage = storage.granted(lease, grant);
+        }
+        let Loaded { metadata, .. } = parse(&body)?;
+        metadata_file::parse(name, &storage, String::new(), metadata.get().as_bytes())
+    }
+
+    fn publish_table(&self, staged: &Table, updates: Vec<TableUpdate>) -> Result<Outcome> {
+        let all = [crate::layout::founding(staged), updates].concat();
+        self.commit(staged, &[TableRequirement::NotExist], all)
+    }
+
+    fn rename_table(&self, from: &Name, to: &Name) -> Result<()> {
+        self.session()?.table_path(to)?;
+        let [source, destination] =
+            [from, to].map(|name| json!({"namespace": name.namespace, "name": name.table}));
+        let body = json!({"source": source, "destination": destination});
+        self.call(Method::POST, "tables/rename", Some(body), NoSuchTable).map(drop)
+    }
+
+    fn drop_table(&self, name: &Name, purge: bool) -> Result<()> {
+        let path = format!("{}?purgeRequested={purge}", self.session()?.table_path(name)?);
+        self.call(Method::DELETE, &path, None, NoSuchTable).map(drop)
+    }
+
+    fn commit(
+        &self,
+        base: &Table,
+        requirements: &[TableRequirement],
+        updates: Vec<TableUpdate>,
+    ) -> Result<Outcome> {
+        let (session, name) = (self.session()?, &base.name);
+        let body = json!({
+            "identifier": {"namespace": name.namespace, "name": name.table},
+            "requirements": requirements,
+            "updates": updates,
+        });
+        let path = session.table_path(name)?;
+        let reply = match self.runtime().wait(session.send(
+            Method::POST,
+            &path,
+            body.to_string().into(),
+        ))?? {
+            Ok(reply) => reply,
+            Err(lost) if lost.was_sent() => {
+                return Ok(Outcome::Unknown(lost.into_error("`uri`").to_string()));
+            }
+            Err(lost) => return Err(lost.into_error("`uri`")),
+        };
+        let answer = || format!("the REST catalog answers {reply}");
+        // Servers before Iceberg 1.11 call it a bad request when another branch took the numbers.
+        let is_stale = || ["sequence number", "first-row-id"].iter().any(|w| answer().contains(w));
+        match reply.status.as_u16() {
+            409 => Ok(Outcome::Conflicted(answer())),
+            400 if is_stale() => Ok(Outcome::Conflicted(answer())),
+            408 | 500.. => Ok(Outcome::Unknown(answer())),
+            _ => {
+                let body = session.accept(reply, NoSuchTable)?;
+                let text = String::from_utf8_lossy(&body);
+                let is_shown = |update: &TableUpdate| match update {
+                    TableUpdate::SetSnapshotRef { reference, .. } => {
+                        text.contains(&reference.snapshot_id.to_string())
+                    }
+                    _ => true,
+                };
+                Ok(match updates.iter().all(is_shown) {
+                    true => Outcome::Committed,
+                    false => Outcome::Unknown(NOT_DONE.into()),
+                })
+            }
+        }
+    }
+
+    fn storage(&self, ask_about: Option<&Name>) -> Result<Storage> {
+        let Some(name) = ask_about else {
+            return Ok(self.own_storage.clone());
+        };
+        let lease = self.lease(name)?;
+        let grant = self.runtime().wait(lease.grant())??;
+        Ok(self.connected()?.1.granted(lease, grant))
+    }
+}

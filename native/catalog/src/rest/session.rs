@@ -1,0 +1,185 @@
+//! A REST catalog's address and login, as its own configuration has settled them.
+//!
+//! It holds no share of the runtime, so tasks that renew storage credentials may hold it.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::{HeaderMap, Method};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::auth::Auth;
+use super::transport::{Lost, Reply, Transport, headers, options};
+use crate::backend::required;
+use frazil_base::error::{Error, ErrorKind, Result, bail, err};
+use frazil_base::properties::Properties;
+use frazil_format::metadata::Name;
+use frazil_io::runtime::Runtime;
+use frazil_io::secrets::{keep_secrets, scrub};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+pub(super) fn encode(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// Connections, and a login.
+pub(super) struct Client {
+    transport: Transport,
+    auth: Auth,
+}
+
+impl Client {
+    pub(super) fn new(properties: &Properties, runtime: &Runtime) -> Result<Arc<Self>> {
+        let uri = required(properties, "rest", "uri")?.trim_end_matches('/');
+        let options = options(properties)?;
+        let transport = Transport::new(properties, &options)?;
+        transport.request(Method::GET, uri, Bytes::new())?;
+        Ok(Arc::new(Self { transport, auth: Auth::new(properties, uri, &options, runtime)? }))
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Session {
+    pub(super) client: Arc<Client>,
+    /// What comes before the path of every resource.
+    root: String,
+    headers: HeaderMap,
+    /// What stands between the levels of a namespace.
+    separator: String,
+    /// The user's properties, between the server's defaults and its overrides.
+    pub(super) properties: Arc<Properties>,
+}
+
+#[derive(Deserialize)]
+struct Config {
+    defaults: Option<Properties>,
+    overrides: Option<Properties>,
+}
+
+impl Session {
+    fn new(client: Arc<Client>, properties: Properties, prefix: &str) -> Result<Self> {
+        let uri = properties.get("uri").unwrap_or_default().trim_end_matches('/');
+        let separator = properties.get("namespace-separator").unwrap_or("%1F");
+        Ok(Self {
+            client,
+            root: format!("{uri}/v1/{prefix}").trim_end_matches('/').to_owned(),
+            headers: headers(&properties)?,
+            separator: percent_decode_str(separator).decode_utf8_lossy().into_owned(),
+            properties: Arc::new(properties),
+        })
+    }
+
+    pub(super) async fn open(client: Arc<Client>, own: &Properties) -> Result<Self> {
+        let first = Self::new(client.clone(), own.clone(), "")?;
+        let query = own.get("warehouse").map(|name| format!("?warehouse={}", encode(name)));
+        let path = format!("config{}", query.unwrap_or_default());
+        let reply = first.exchange(Method::GET, &path, Bytes::new()).await?;
+        if matches!(reply.status.as_u16(), 400 | 404) {
+            bail!(InvalidArgument, "the REST catalog answers {reply}; check `uri` and `warehouse`");
+        }
+        let Config { defaults, overrides } = parse(&first.accept(reply, ErrorKind::Storage)?)?;
+        let layers = defaults.iter().chain([own]).chain(&overrides);
+        let properties: Properties = layers.flat_map(Properties::iter).collect();
+        keep_secrets(&properties);
+        let prefix = properties.get("prefix").unwrap_or_default().to_owned();
+        Self::new(client, properties, &prefix)
+    }
+
+    /// A namespace, encoded for a path or a query.
+    pub(super) fn levels(&self, namespace: &[String]) -> Result<String> {
+        if let Some(level) = namespace.iter().find(|level| level.contains(&self.separator)) {
+            bail!(InvalidArgument, "{level:?} holds this catalog's `namespace-separator`");
+        }
+        let levels = namespace.iter().map(|level| segment(level)).collect::<Result<Vec<_>>>()?;
+        Ok(levels.join(&utf8_percent_encode(&self.separator, NON_ALPHANUMERIC).to_string()))
+    }
+
+    pub(super) fn namespace_path(&self, namespace: &[String]) -> Result<String> {
+        if namespace.is_empty() {
+            bail!(NoSuchNamespace, "a REST catalog keeps tables only in namespaces");
+        }
+        Ok(format!("namespaces/{}", self.levels(namespace)?))
+    }
+
+    pub(super) fn table_path(&self, name: &Name) -> Result<String> {
+        if name.namespace.is_empty() {
+            bail!(NoSuchTable, "table {name} has no namespace");
+        }
+        Ok(format!("{}/tables/{}", self.namespace_path(&name.namespace)?, segment(&name.table)?))
+    }
+
+    /// An error means that the request was not sent, or was refused unseen.
+    pub(super) async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: Bytes,
+    ) -> Result<Result<Reply, Lost>> {
+        let Client { transport, auth } = &*self.client;
+        let uri = format!("{}/{path}", self.root);
+        let make = || async {
+            let mut request = transport.request(method.clone(), &uri, body.clone())?;
+            request.headers_mut().extend(self.headers.clone());
+            auth.apply(&mut request, transport).await?;
+            Ok(request)
+        };
+        let result = transport.send(make, method.is_safe()).await?;
+        let is_refused = matches!(&result, Ok(reply) if matches!(reply.status.as_u16(), 401 | 419));
+        match is_refused && auth.start_over().await {
+            true => transport.send(make, method.is_safe()).await,
+            false => Ok(result),
+        }
+    }
+
+    async fn exchange(&self, method: Method, path: &str, body: Bytes) -> Result<Reply> {
+        self.send(method, path, body).await?.map_err(|lost| lost.into_error("`uri`"))
+    }
+
+    /// The body of a successful reply. `missing` is the kind of error that a 404 means.
+    pub(super) async fn call(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<serde_json::Value>,
+        missing: ErrorKind,
+    ) -> Result<Bytes> {
+        let body = body.map(|json| json.to_string().into()).unwrap_or_default();
+        self.accept(self.exchange(method, path, body).await?, missing)
+    }
+
+    pub(super) fn accept(&self, reply: Reply, missing: ErrorKind) -> Result<Bytes> {
+        let kind = match reply.status.as_u16() {
+            200..300 => return Ok(reply.body),
+            401 | 403 | 419 => bail!(
+                Storage,
+                "the REST catalog answers {reply}; check {}",
+                self.client.auth.properties()
+            ),
+            _ if reply.error_type().contains("NotEmpty") => ErrorKind::NamespaceNotEmpty,
+            404 => missing,
+            409 => ErrorKind::AlreadyExists,
+            400 | 422 => ErrorKind::InvalidArgument,
+            405 | 406 | 501 => ErrorKind::Unsupported,
+            _ => ErrorKind::Storage,
+        };
+        Err(Error::new(kind, format!("the REST catalog answers {reply}")))
+    }
+}
+
+/// A name as one level of a path. URLs give these three another meaning, however they are encoded.
+fn segment(name: &str) -> Result<String> {
+    match name {
+        "" | "." | ".." => bail!(InvalidArgument, "{name:?} cannot be a name in a REST catalog"),
+        name => Ok(encode(name)),
+    }
+}
+
+pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    serde_json::from_slice(body).map_err(|e| {
+        let cause = scrub(&e.to_string());
+        err!(Storage, "the reply is not that of a REST catalog: {cause}; check `uri`")
+    })
+}

@@ -1,0 +1,93 @@
+//! A table that is being created or replaced together with its first rows.
+//!
+//! Writers and the committer see the table as it will be. Its first commit makes it so, in one swap.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use iceberg::spec::MAIN_BRANCH;
+use iceberg::{TableRequirement, TableUpdate};
+use serde::{Deserialize, Serialize};
+
+use crate::backend::{Backend, Outcome};
+use crate::reuse::reusing;
+use frazil_base::error::{ErrorKind, Result, bail, err};
+use frazil_format::metadata::{Name, Table};
+
+/// What every task is told. It is not stored, and may hold the storage's credentials.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Plan {
+    /// What the catalog says the table will be.
+    Create(String),
+    Replace(Vec<TableRequirement>, Vec<TableUpdate>),
+}
+
+pub(super) struct Staged {
+    plan: Plan,
+    /// The snapshots of the swaps that were sent. A table that has one is no longer staged.
+    sent: Mutex<Vec<i64>>,
+}
+
+impl Staged {
+    pub(super) fn parse(text: &str) -> Result<Arc<Self>> {
+        let plan = serde_json::from_str(text);
+        let plan = plan.map_err(|e| err!(Internal, "cannot read a staged table: {e}"))?;
+        Ok(Arc::new(Self { plan, sent: Mutex::default() }))
+    }
+
+    /// The table that a writer's storage is that of, if the catalog does not have it yet.
+    pub(super) fn unborn(&self, backend: &dyn Backend, name: &Name) -> Result<Option<Table>> {
+        match &self.plan {
+            Plan::Create(text) => backend.staged_table(name, text).map(Some),
+            Plan::Replace(..) => Ok(None),
+        }
+    }
+
+    pub(super) fn load(&self, backend: &dyn Backend, name: &Name) -> Result<Table> {
+        let sent = self.sent.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let has_landed = |t: &Table| sent.iter().any(|id| t.metadata.snapshot_by_id(*id).is_some());
+        match (&self.plan, backend.load_table(name)) {
+            (_, Ok(table)) if has_landed(&table) => Ok(table),
+            (Plan::Create(_), Ok(_)) => bail!(AlreadyExists, "table {name} exists already"),
+            (Plan::Create(text), Err(error)) if error.kind() == ErrorKind::NoSuchTable => {
+                backend.staged_table(name, text)
+            }
+            (_, Err(error)) => Err(error),
+            (Plan::Replace(requirements, updates), Ok(table)) => {
+                if requirements.iter().any(|r| r.check(Some(&table.metadata)).is_err()) {
+                    bail!(CommitFailed, "table {name} was altered while it was being replaced");
+                }
+                let mut preview = table.preview(updates)?;
+                preview.refs.remove(MAIN_BRANCH);
+                Ok(preview)
+            }
+        }
+    }
+
+    pub(super) fn commit(
+        &self,
+        backend: &dyn Backend,
+        name: &Name,
+        base: &Table,
+        updates: Vec<TableUpdate>,
+    ) -> Result<Outcome> {
+        let snapshots = updates.iter().filter_map(|update| match update {
+            TableUpdate::AddSnapshot { snapshot } => Some(snapshot.snapshot_id()),
+            _ => None,
+        });
+        self.sent.lock().unwrap_or_else(PoisonError::into_inner).extend(snapshots);
+        let Plan::Replace(requirements, replacing) = &self.plan else {
+            return backend.publish_table(base, updates);
+        };
+        let table = backend.load_table(name)?;
+        if table.metadata_file != base.metadata_file {
+            return Ok(Outcome::Conflicted(format!("{} is not the newest", base.metadata_file)));
+        }
+        let mut requirements = requirements.clone();
+        requirements.push(TableRequirement::RefSnapshotIdMatch {
+            r#ref: MAIN_BRANCH.into(),
+            snapshot_id: table.metadata.current_snapshot_id(),
+        });
+        let updates = reusing(&table.metadata, [replacing.clone(), updates].concat());
+        backend.commit(&table, &requirements, updates)
+    }
+}

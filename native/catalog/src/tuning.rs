@@ -1,0 +1,67 @@
+//! The `commit.*` properties.
+
+use std::time::{Duration, Instant};
+
+use frazil_base::error::Result;
+use frazil_base::properties::Properties;
+
+/// The properties that tune a commit, parsed.
+pub struct Tuning {
+    /// The waits between attempts: `commit.retry.*`.
+    pub retry: Backoff,
+    /// The waits between looks for a commit whose outcome is unknown: `commit.status-check.*`.
+    pub status_check: Backoff,
+    /// The size at which a manifest is ended.
+    pub manifest_bytes: usize,
+    /// How many small manifests make a commit merge them. None never merges.
+    pub merge_count: Option<usize>,
+    /// The most partitions that a snapshot's summary describes one by one.
+    pub partition_summaries: usize,
+}
+
+impl Tuning {
+    /// Reads and checks the properties.
+    pub fn new(properties: &Properties) -> Result<Self> {
+        let merge_count = properties.number("commit.manifest.min-count-to-merge")?.unwrap_or(100);
+        Ok(Self {
+            retry: Backoff::new(properties, "commit.retry", 4, 100)?,
+            status_check: Backoff::new(properties, "commit.status-check", 3, 1000)?,
+            manifest_bytes: properties.positive("commit.manifest.target-size-bytes", 8 << 20)?,
+            merge_count: properties
+                .flag("commit.manifest-merge.enabled", true)?
+                .then_some(merge_count),
+            partition_summaries: properties.number("write.summary.partition-limit")?.unwrap_or(0),
+        })
+    }
+}
+
+/// Waits that double, up to a maximum.
+pub struct Backoff {
+    retries: u32,
+    pub(super) first: Duration,
+    longest: Duration,
+    pub(super) timeout: Duration,
+}
+
+impl Backoff {
+    fn new(properties: &Properties, prefix: &str, retries: u32, first_ms: u64) -> Result<Self> {
+        let millis = |name, default| {
+            let millis = properties.number(&format!("{prefix}.{name}"));
+            millis.map(|millis| Duration::from_millis(millis.unwrap_or(default)))
+        };
+        Ok(Self {
+            retries: properties.number(&format!("{prefix}.num-retries"))?.unwrap_or(retries),
+            first: millis("min-wait-ms", first_ms)?,
+            longest: millis("max-wait-ms", 60_000)?,
+            timeout: millis("total-timeout-ms", 1_800_000)?,
+        })
+    }
+
+    /// The wait before each retry. Jitter keeps writers that collided from colliding again.
+    pub fn waits(&self, started: Instant) -> impl Iterator<Item = Duration> {
+        (0..self.retries).take_while(move |_| started.elapsed() < self.timeout).map(|retry| {
+            let wait = self.first.saturating_mul(2_u32.saturating_pow(retry)).min(self.longest);
+            wait.mul_f64(rand::random_range(1.0..1.25))
+        })
+    }
+}

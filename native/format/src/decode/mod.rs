@@ -1,0 +1,19 @@
+//! Reads Parquet files into storage form, by field id.
+//!
+//! The `parquet` crate decodes the pages. It is shown a schema without annotations, so that it
+//! returns the physical values and does no conversion that would have to be undone.
+
+mod batches;
+mod file;
+mod io;
+mod leaf;
+mod page_header;
+mod plain;
+mod projection;
+mod prune;
+mod sizing;
+
+pub use batches::{Batch, Batches};
+pub use file::ParquetFile;
+pub use io::Io;
+pub use plain::{FINER_THAN_MICROS, Plain};

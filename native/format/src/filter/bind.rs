@@ -1,0 +1,123 @@
+//! Filters as engines give them. Whatever is not understood skips nothing.
+
+use iceberg::spec::{PrimitiveType, Schema};
+use serde::Deserialize;
+
+use super::{Filter, Op, Predicate};
+use frazil_base::definition::Kind;
+use frazil_base::schema::named;
+use frazil_base::value::Value;
+
+/// A filter over column names.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Expression {
+    /// Something that the engine could not translate.
+    #[default]
+    Unknown,
+    /// All of these.
+    And(Vec<Expression>),
+    /// One of these.
+    Or(Vec<Expression>),
+    /// SQL's negation: it does not hold where its operand is null.
+    Not(Box<Expression>),
+    /// The names that lead to a column, a comparison, and its operands.
+    Test(Vec<String>, Op, Vec<Literal>),
+}
+
+/// A constant: its type, and its value as text. Times are their numbers, decimals have a point, and
+/// strings and binaries are in Base64.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Literal(pub Kind, pub String);
+
+impl Expression {
+    /// A filter over the schema's field ids. A part that is not understood skips nothing.
+    pub fn bind(&self, schema: &Schema) -> Filter {
+        self.bind_as(schema, false, &mut true)
+    }
+
+    /// A filter that holds for the same rows, if all of it is understood.
+    pub fn bind_exactly(&self, schema: &Schema) -> Option<Filter> {
+        let mut is_exact = true;
+        Some(self.bind_as(schema, false, &mut is_exact)).filter(|_| is_exact)
+    }
+
+    /// The strings that it requires a column to be among, if it does so.
+    pub fn strings_of(&self, column: &str) -> Option<Vec<Value>> {
+        match self {
+            Self::And(parts) => parts.iter().find_map(|part| part.strings_of(column)),
+            Self::Test(path, Op::In, literals) if *path == [column] => {
+                literals.iter().map(|literal| value(literal, &PrimitiveType::String)).collect()
+            }
+            _ => None,
+        }
+    }
+
+    fn bind_as(&self, schema: &Schema, negated: bool, is_exact: &mut bool) -> Filter {
+        let mut all = |parts: &[Self]| {
+            parts.iter().map(|part| part.bind_as(schema, negated, is_exact)).collect()
+        };
+        let bound = match (self, negated) {
+            (Self::Unknown, _) => None,
+            (Self::And(parts), false) | (Self::Or(parts), true) => Some(Filter::All(all(parts))),
+            (Self::Or(parts), false) | (Self::And(parts), true) => Some(Filter::Any(all(parts))),
+            (Self::Not(operand), _) => Some(operand.bind_as(schema, !negated, is_exact)),
+            (Self::Test(path, op, literals), _) => {
+                let op = if negated { opposite(*op) } else { Some(*op) };
+                op.and_then(|op| predicate(schema, path, op, literals)).map(Filter::Test)
+            }
+        };
+        *is_exact &= bound.is_some();
+        bound.unwrap_or(Filter::TRUE)
+    }
+}
+
+pub(super) fn opposite(op: Op) -> Option<Op> {
+    let pairs =
+        [(Op::IsNull, Op::NotNull), (Op::Lt, Op::GtEq), (Op::LtEq, Op::Gt), (Op::In, Op::NotIn)];
+    pairs
+        .into_iter()
+        .flat_map(|(a, b)| [(a, b), (b, a)])
+        .find(|(from, _)| *from == op)
+        .map(|(_, to)| to)
+}
+
+fn predicate(schema: &Schema, path: &[String], op: Op, literals: &[Literal]) -> Option<Predicate> {
+    let field = named(schema, path)?;
+    let ty = field.field_type.as_primitive_type()?;
+    let values = literals.iter().map(|literal| value(literal, ty)).collect::<Option<Vec<_>>>()?;
+    let arity_fits =
+        matches!(op, Op::IsNull | Op::NotNull | Op::In | Op::NotIn) || values.len() == 1;
+    arity_fits.then_some(Predicate { id: field.id, op, values })
+}
+
+/// None unless the engine sees the column exactly as it is stored, and the literal is such a value.
+pub(super) fn value(Literal(kind, text): &Literal, ty: &PrimitiveType) -> Option<Value> {
+    use PrimitiveType as P;
+    use base64::Engine;
+    let real = || text.parse::<f64>().ok().filter(|number| number.is_finite());
+    Some(match (kind, ty) {
+        (Kind::Boolean, P::Boolean) => Value::Bool(text.parse().ok()?),
+        (Kind::Int | Kind::Long, P::Int) | (Kind::Date, P::Date) => Value::Int(text.parse().ok()?),
+        (Kind::Int | Kind::Long, P::Long)
+        | (Kind::Timestamp, P::Timestamp)
+        | (Kind::Timestamptz, P::Timestamptz)
+        | (Kind::TimestampNs, P::TimestampNs)
+        | (Kind::TimestamptzNs, P::TimestamptzNs) => Value::Long(text.parse().ok()?),
+        (Kind::Float, P::Float) => Value::Float(real().and_then(|_| text.parse().ok())?),
+        (Kind::Double, P::Double) => Value::Double(real()?),
+        (Kind::Int | Kind::Long | Kind::Decimal, P::Decimal { precision, scale }) => {
+            let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+            let (fraction, scale) = (fraction.trim_end_matches('0'), *scale as usize);
+            let unscaled: i128 = format!("{whole}{fraction:0<scale$}").parse().ok()?;
+            let fits = fraction.len() <= scale
+                && unscaled.unsigned_abs() <= frazil_base::value::decimal_max(*precision) as u128;
+            fits.then_some(Value::Decimal(unscaled))?
+        }
+        (Kind::String, P::String)
+        | (Kind::Binary | Kind::Fixed, P::Binary | P::Fixed(_) | P::Uuid) => {
+            Value::Bytes(base64::engine::general_purpose::STANDARD.decode(text).ok()?)
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,253 @@
+//! Conditions and sort orders in SQL, with Spark's quoting. What is not understood is an error.
+
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+use iceberg::spec::{
+    NullOrder, PrimitiveType, Schema, SortDirection, SortField, Transform, Type as TableType,
+};
+use sqlparser::ast::{
+    BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, InTarget, OrderByExpr,
+    OrderBySort, UnaryOperator, Value as Constant,
+};
+use sqlparser::dialect::DatabricksDialect;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::Token;
+
+use super::{Filter, Literal, Op, Predicate, bind};
+use frazil_base::definition::{Transform as Named, Type};
+use frazil_base::error::{Result, bail, err};
+use frazil_base::properties::suggestion;
+use frazil_base::schema::named;
+use frazil_base::value::Value;
+
+/// Syntax trees are walked and dropped recursively, on a stack that may be a JVM's.
+const MOST_BYTES: usize = 16 << 10;
+const MOST_DEPTH: usize = 20;
+
+fn parse<T>(text: &str, rule: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
+    if text.len() > MOST_BYTES {
+        bail!(InvalidArgument, "it is longer than {MOST_BYTES} bytes");
+    }
+    let parser = Parser::new(&DatabricksDialect {}).with_recursion_limit(MOST_DEPTH);
+    let parsed = parser.try_with_sql(text).and_then(|mut parser| {
+        let parsed = rule(&mut parser)?;
+        parser.expect_token(&Token::EOF).map(|_| parsed)
+    });
+    parsed.map_err(|error| err!(InvalidArgument, "{error}"))
+}
+
+/// A filter that holds exactly where the condition is true.
+pub fn condition(text: &str, schema: &Schema) -> Result<Filter> {
+    let filter =
+        parse(text, |parser| parser.parse_expr()).and_then(|expr| filter(&expr, schema, false));
+    filter.map_err(|error| error.context("cannot use `where`"))
+}
+
+fn filter(expr: &Expr, schema: &Schema, negated: bool) -> Result<Filter> {
+    use BinaryOperator as B;
+    let join =
+        |all: bool, parts| if all != negated { Filter::All(parts) } else { Filter::Any(parts) };
+    let test = |name: &Expr, op: Op, texts: &[String], negated: bool| {
+        let (id, ty) = column(name, schema)?;
+        let values = texts.iter().map(|text| {
+            value(text, ty).ok_or_else(|| {
+                err!(InvalidArgument, "'{text}' is no value of `{name}`, which is {ty}")
+            })
+        });
+        let op = if negated { bind::opposite(op) } else { Some(op) };
+        let op = op.ok_or_else(|| err!(Unsupported, "LIKE cannot be negated"))?;
+        Ok(Filter::Test(Predicate { id, op, values: values.collect::<Result<_>>()? }))
+    };
+    match expr {
+        Expr::Nested(inner) => filter(inner, schema, negated),
+        Expr::UnaryOp { op: UnaryOperator::Not, expr } => filter(expr, schema, !negated),
+        Expr::BinaryOp { op: chained @ (B::And | B::Or), .. } => {
+            let (mut parts, mut rest) = (Vec::new(), expr);
+            while let Expr::BinaryOp { left, op, right } = rest
+                && op == chained
+            {
+                parts.push(filter(right, schema, negated)?);
+                rest = left;
+            }
+            parts.push(filter(rest, schema, negated)?);
+            Ok(join(*chained == B::And, parts))
+        }
+        Expr::BinaryOp { left, op, right } => {
+            let [op, mirrored] = match op {
+                B::Eq => [Op::In; 2],
+                B::NotEq => [Op::NotIn; 2],
+                B::Lt => [Op::Lt, Op::Gt],
+                B::LtEq => [Op::LtEq, Op::GtEq],
+                B::Gt => [Op::Gt, Op::Lt],
+                B::GtEq => [Op::GtEq, Op::LtEq],
+                other => bail!(Unsupported, "the operator {other} is not supported"),
+            };
+            match constant(left) {
+                Ok(text) => test(right, mirrored, &[text], negated),
+                Err(_) => test(left, op, &[constant(right)?], negated),
+            }
+        }
+        Expr::IsNull(name) => test(name, Op::IsNull, &[], negated),
+        Expr::IsNotNull(name) => test(name, Op::NotNull, &[], negated),
+        Expr::In { expr, target: InTarget::List(list), negated: not, .. } => test(
+            expr,
+            Op::In,
+            &list.iter().map(constant).collect::<Result<Vec<_>>>()?,
+            negated != *not,
+        ),
+        Expr::Between { expr, negated: not, low, high } => {
+            let bound = |op, limit| test(expr, op, &[constant(limit)?], negated != *not);
+            Ok(join(!not, vec![bound(Op::GtEq, low)?, bound(Op::LtEq, high)?]))
+        }
+        Expr::Like { expr, negated: not, pattern, any: false, escape_char: None } => {
+            let is_plain = |prefix: &&str| !prefix.contains(['%', '_', '\\']);
+            match (constant(pattern)?.strip_suffix('%').filter(is_plain), column(expr, schema)?.1) {
+                (Some(prefix), PrimitiveType::String) => {
+                    test(expr, Op::StartsWith, &[prefix.into()], negated != *not)
+                }
+                _ => bail!(Unsupported, "LIKE takes a string column, and a prefix that ends in %"),
+            }
+        }
+        Expr::Identifier(_) | Expr::CompoundIdentifier(_) => {
+            test(expr, Op::In, &["true".into()], negated)
+        }
+        _ => bail!(
+            Unsupported,
+            "it may only compare columns with constants, and join those by AND, OR and NOT"
+        ),
+    }
+}
+
+fn column<'a>(expr: &Expr, schema: &'a Schema) -> Result<(i32, &'a PrimitiveType)> {
+    let path: Vec<_> = match expr {
+        Expr::Identifier(name) => vec![name.value.clone()],
+        Expr::CompoundIdentifier(names) => names.iter().map(|name| name.value.clone()).collect(),
+        _ => bail!(Unsupported, "something else stands where a column's name must"),
+    };
+    let name = path.join(".");
+    let Some(field) = named(schema, &path) else {
+        let columns = schema.field_id_to_name_map().values().map(String::as_str);
+        bail!(InvalidArgument, "the table has no column `{name}`{}", suggestion(&name, columns));
+    };
+    let ty = field.field_type.as_primitive_type();
+    Ok((field.id, ty.ok_or_else(|| err!(InvalidArgument, "`{name}` is not of a primitive type"))?))
+}
+
+/// A constant's text. The column that it is compared with gives it its type.
+fn constant(expr: &Expr) -> Result<String> {
+    let value = match expr {
+        Expr::Value(value) => &value.value,
+        Expr::TypedString(typed) => &typed.value.value,
+        Expr::Nested(inner) => return constant(inner),
+        Expr::UnaryOp { op: UnaryOperator::Minus, expr } => {
+            return Ok(format!("-{}", constant(expr)?));
+        }
+        _ => bail!(Unsupported, "something else stands where a constant must"),
+    };
+    match value {
+        Constant::Boolean(value) => Ok(value.to_string()),
+        Constant::Number(text, _)
+        | Constant::SingleQuotedString(text)
+        | Constant::DoubleQuotedString(text)
+        | Constant::HexStringLiteral(text) => Ok(text.clone()),
+        Constant::Null => bail!(InvalidArgument, "nothing equals NULL; write IS NULL"),
+        other => bail!(Unsupported, "the constant {other} is not supported"),
+    }
+}
+
+fn value(text: &str, ty: &PrimitiveType) -> Option<Value> {
+    use PrimitiveType as P;
+    let ticks =
+        |nanos: i128| i64::try_from(instant(text).filter(|at| at % nanos == 0)? / nanos).ok();
+    Some(match ty {
+        P::String => Value::Bytes(text.into()),
+        P::Uuid => Value::Bytes(uuid::Uuid::parse_str(text).ok()?.into()),
+        P::Binary | P::Fixed(_) => {
+            let byte = |at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok();
+            Value::Bytes((0..text.len()).step_by(2).map(byte).collect::<Option<_>>()?)
+        }
+        P::Date => Value::Int(ticks(86_400_000_000_000)?.try_into().ok()?),
+        P::Time => {
+            let time: NaiveTime = text.parse().ok()?;
+            let micros = i64::from(time.nanosecond() / 1000);
+            Value::Long(i64::from(time.num_seconds_from_midnight()) * 1_000_000 + micros)
+        }
+        P::Timestamp | P::Timestamptz => Value::Long(ticks(1000)?),
+        P::TimestampNs | P::TimestamptzNs => Value::Long(ticks(1)?),
+        _ => bind::value(&Literal(Type::of(&ty.clone().into()).kind, text.into()), ty)?,
+    })
+}
+
+/// Nanoseconds since 1970.
+fn instant(text: &str) -> Option<i128> {
+    let text = text.trim().replacen(' ', "T", 1);
+    let time = match DateTime::parse_from_rfc3339(&text) {
+        Ok(time) => time.naive_utc(),
+        Err(_) => (text.parse().or_else(|_| NaiveDateTime::parse_from_str(&text, "%FT%R")))
+            .or_else(|_| text.parse::<NaiveDate>().map(NaiveDateTime::from))
+            .ok()?,
+    };
+    Some(i128::from(time.and_utc().timestamp()) * 1_000_000_000 + i128::from(time.nanosecond()))
+}
+
+/// Reads a date, or a date and a time, as milliseconds since 1970. With no offset it is in UTC.
+pub fn parse_time(text: &str) -> Option<i64> {
+    instant(text)?.div_euclid(1_000_000).try_into().ok()
+}
+
+/// Reads a list such as `day(ts), id DESC NULLS FIRST`.
+pub fn sort_order(text: &str, schema: &Schema) -> Result<Vec<SortField>> {
+    let terms = parse(text, |parser| parser.parse_comma_separated(Parser::parse_order_by_expr));
+    let fields =
+        terms.and_then(|terms| terms.iter().map(|term| sort_field(term, schema)).collect());
+    fields.map_err(|error| error.context("cannot use `sort_order`"))
+}
+
+fn sort_field(term: &OrderByExpr, schema: &Schema) -> Result<SortField> {
+    let (source, transform) = transformed(&term.expr)?;
+    let (source_id, ty) = column(source, schema)?;
+    if transform.result_type(&TableType::Primitive(ty.clone())).is_err() {
+        bail!(InvalidArgument, "{transform} does not apply to `{source}`, which is {ty}");
+    }
+    let descending = matches!(term.options.sort, Some(OrderBySort::Desc));
+    Ok(SortField {
+        source_id,
+        transform,
+        direction: if descending { SortDirection::Descending } else { SortDirection::Ascending },
+        null_order: match term.options.nulls_first.unwrap_or(!descending) {
+            true => NullOrder::First,
+            false => NullOrder::Last,
+        },
+    })
+}
+
+fn transformed(expr: &Expr) -> Result<(&Expr, Transform)> {
+    let Expr::Function(function) = expr else {
+        return Ok((expr, Transform::Identity));
+    };
+    let mut arguments = Vec::new();
+    if let FunctionArguments::List(list) = &function.args {
+        arguments.extend(list.args.iter().filter_map(|argument| match argument {
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
+            _ => None,
+        }));
+    }
+    let width =
+        |expr| constant(expr).ok()?.parse::<i32>().ok().filter(|n| *n > 0).map(|n| n as u32);
+    let (widths, sources): (Vec<_>, Vec<_>) =
+        arguments.into_iter().partition(|expr| width(expr).is_some());
+    let name = function.name.to_string().to_lowercase();
+    let width = widths.first().and_then(|expr| width(expr));
+    let transform = match (Named::named(&name), width, &sources[..]) {
+        (Some(Named::Year), None, [_]) => Transform::Year,
+        (Some(Named::Month), None, [_]) => Transform::Month,
+        (Some(Named::Day), None, [_]) => Transform::Day,
+        (Some(Named::Hour), None, [_]) => Transform::Hour,
+        (Some(Named::Bucket), Some(count), [_]) => Transform::Bucket(count),
+        (Some(Named::Truncate), Some(width), [_]) => Transform::Truncate(width),
+        _ => bail!(
+            Unsupported,
+            "`{name}` is not supported; sort by columns or their partition transforms"
+        ),
+    };
+    Ok((sources[0], transform))
+}

@@ -1,0 +1,12 @@
+//! Reads and writes Iceberg's files: table metadata, manifests, Parquet and Puffin. Filters say which
+//! parts of them a read can skip.
+
+#![forbid(unsafe_code)]
+
+pub mod avro;
+pub mod decode;
+pub mod encode;
+pub mod filter;
+pub mod manifest;
+pub mod metadata;
+pub mod puffin;

@@ -1,0 +1,157 @@
+//! One version of a table.
+
+use std::collections::HashMap;
+
+use iceberg::TableUpdate;
+use iceberg::spec::{PartitionSpec, SchemaRef, SnapshotRef, SnapshotReference, TableMetadata};
+
+use super::{Name, disguise, metadata_file};
+use frazil_base::definition::{Field, PartitionField, TableDefinition};
+use frazil_base::error::{Result, err};
+use frazil_base::partition::Partitioning;
+use frazil_base::properties::Properties;
+use frazil_base::schema::path_to;
+use frazil_io::storage::Storage;
+
+/// A table as it was when it was loaded.
+#[derive(Clone)]
+pub struct Table {
+    /// Its name in its catalog.
+    pub name: Name,
+    /// What its metadata file holds.
+    pub metadata: TableMetadata,
+    /// Branches and tags, which `metadata` holds but does not show.
+    pub refs: HashMap<String, SnapshotReference>,
+    /// The location of that file. It is empty for a table that is not yet created.
+    pub metadata_file: String,
+    /// The storage that holds its files.
+    pub storage: Storage,
+    /// Whether Frazil writes the next metadata file itself, and not the catalog.
+    pub is_written_here: bool,
+}
+
+impl Table {
+    /// Frazil's options are among them as `frazil.<option>`, however they were stored.
+    pub fn properties(&self) -> Properties {
+        frazil_base::table_properties::with_stored_names(
+            self.metadata.properties().iter().collect(),
+        )
+    }
+
+    /// The location of a new manifest or manifest list.
+    pub fn metadata_path(&self, file_name: &str) -> String {
+        metadata_file::path(&self.metadata, file_name)
+    }
+
+    /// The version in one of the files of the metadata log, if the file is still there.
+    pub fn earlier(&self, location: &str) -> Result<Option<Self>> {
+        let content = self.storage.read_if_present(location)?;
+        let parse =
+            |file: &[u8]| metadata_file::parse(&self.name, &self.storage, location.into(), file);
+        content.as_deref().map(parse).transpose()
+    }
+
+    /// The next version's metadata, and the old metadata files to delete once that is committed.
+    pub fn apply(&self, updates: Vec<TableUpdate>) -> Result<(TableMetadata, Vec<String>)> {
+        if disguise::is_needed(&self.metadata, &updates) {
+            let updates = updates.iter().map(disguise::swap).collect::<Result<_>>()?;
+            let disguised = Self { metadata: disguise::swap(&self.metadata)?, ..self.clone() };
+            let (metadata, old) = disguised.apply(updates)?;
+            return Ok((disguise::swap(&metadata)?, old));
+        }
+        // A staged table has no file yet.
+        let file = Some(self.metadata_file.clone()).filter(|file| !file.is_empty());
+        let builder = self.rightly_dated()?.into_builder(file);
+        let built = (updates.into_iter())
+            .try_fold(builder, |builder, update| update.apply(builder))
+            .and_then(|builder| builder.build())
+            .map_err(|e| {
+                err!(CommitFailed, "cannot update table {}: {}", self.name, e.message())
+            })?;
+        let properties: Properties = built.metadata.properties().iter().collect();
+        let deletes = properties.flag("write.metadata.delete-after-commit.enabled", false)?;
+        let old = built.expired_metadata_logs.into_iter().filter(|_| deletes);
+        Ok((built.metadata, old.map(|entry| entry.metadata_file).collect()))
+    }
+
+    /// The table as updates that a user asked for would leave it, but for its `refs`.
+    pub fn preview(&self, updates: &[TableUpdate]) -> Result<Self> {
+        let applied = self.apply(updates.to_vec());
+        let (metadata, _) =
+            applied.map_err(|e| e.with_kind(frazil_base::error::ErrorKind::InvalidArgument))?;
+        (metadata.current_schema().check_format_compatibility(metadata.format_version()))
+            .map_err(|e| err!(InvalidArgument, "{}", e.message()))?;
+        Ok(Self { metadata, ..self.clone() })
+    }
+
+    /// A snapshot and its ancestors, newest first, up to the first that has expired.
+    pub fn ancestry<'a>(
+        &'a self,
+        head: Option<&'a SnapshotRef>,
+    ) -> impl Iterator<Item = &'a SnapshotRef> {
+        let parent =
+            |child: &&SnapshotRef| self.metadata.snapshot_by_id(child.parent_snapshot_id()?);
+        std::iter::successors(head, parent).take(self.metadata.snapshots().len())
+    }
+
+    /// The snapshot that a commit to a branch follows. A new branch starts from main.
+    pub fn head(&self, branch: &str) -> Option<&SnapshotRef> {
+        self.metadata.snapshot_for_ref(branch).or(self.metadata.current_snapshot())
+    }
+
+    /// The ids of the snapshots from `head` back to just after `base`. None unless the history shows
+    /// that `head` descends from it.
+    pub fn since(&self, head: &SnapshotRef, base: i64) -> Option<Vec<i64>> {
+        let later: Vec<_> =
+            self.ancestry(Some(head)).take_while(|s| s.snapshot_id() != base).collect();
+        let descends = later.last().is_none_or(|oldest| oldest.parent_snapshot_id() == Some(base));
+        descends.then(|| later.iter().map(|snapshot| snapshot.snapshot_id()).collect())
+    }
+
+    /// The current schema, or the newest that still had all the source columns of an older spec.
+    pub fn schema_for(&self, spec: &PartitionSpec) -> &SchemaRef {
+        let fits = |schema: &&SchemaRef| {
+            spec.fields().iter().all(|f| schema.field_by_id(f.source_id).is_some())
+        };
+        let current = self.metadata.current_schema();
+        let older = || self.metadata.schemas_iter().filter(fits).max_by_key(|s| s.schema_id());
+        Some(current).filter(fits).or_else(older).unwrap_or(current)
+    }
+
+    /// One of its partition specs, with the types of its fields.
+    pub fn partitioning(&self, spec_id: i32) -> Result<Partitioning> {
+        let spec = (self.metadata.partition_spec_by_id(spec_id))
+            .ok_or_else(|| err!(Corrupt, "table {} has no partition spec {spec_id}", self.name))?;
+        Partitioning::bind(spec, self.schema_for(spec))
+    }
+
+    /// Its current columns, key, partitioning and properties, as an engine sees them.
+    pub fn definition(&self) -> Result<TableDefinition> {
+        let schema = self.metadata.current_schema();
+        let fields = schema.as_struct().fields();
+        let mut keys: Vec<_> = schema.identifier_field_ids().collect();
+        keys.sort_unstable();
+        let partitioning =
+            self.metadata.default_partition_spec().fields().iter().filter_map(|field| {
+                let source =
+                    path_to(fields, field.source_id)?.into_iter().map(|(_, f)| f.name.clone());
+                Some(PartitionField::of(source.collect(), field.transform))
+            });
+        let version = ("format-version".into(), (self.metadata.format_version() as u8).to_string());
+        // A table that is made from this definition has had none of these commits.
+        let properties = self.metadata.properties().clone().into_iter();
+        let properties = properties
+            .filter(|(key, _)| !key.starts_with(frazil_base::table_properties::PROOF_PREFIX));
+        Ok(TableDefinition {
+            columns: fields.iter().map(|field| Field::of(field)).collect(),
+            keys: keys
+                .iter()
+                .filter_map(|id| schema.name_by_field_id(*id))
+                .map(Into::into)
+                .collect(),
+            partitioning: partitioning.collect::<Result<_>>()?,
+            properties: properties.chain([version]).collect(),
+            location: Some(self.metadata.location().to_owned()),
+        })
+    }
+}

@@ -1,0 +1,150 @@
+//! The parts of a change event.
+
+use std::borrow::Cow;
+
+use super::Placeholder;
+use crate::records::{Json, Members};
+use frazil_base::error::{Result, bail, err};
+use frazil_base::row_kind::RowKind;
+
+pub(crate) struct Envelope<'a> {
+    pub(crate) schema: Option<Json<'a>>,
+    payload: Members<'a>,
+}
+
+/// Where a change was made. A database with no schemas is its own.
+pub(crate) struct Source<'a> {
+    pub(crate) db: Cow<'a, str>,
+    pub(crate) schema: Cow<'a, str>,
+    pub(crate) table: Cow<'a, str>,
+}
+
+/// The schema part of a key or a value, and the rest. None for a null.
+pub(crate) fn unwrap(bytes: &[u8]) -> Result<Option<(Option<Json<'_>>, Members<'_>)>> {
+    if matches!(bytes.trim_ascii(), b"" | b"null") {
+        return Ok(None);
+    }
+    let outer = Members::parse(bytes)?;
+    let is_wrapped = outer.has("payload") && outer.0.len() == 1 + usize::from(outer.has("schema"));
+    match outer.get("payload") {
+        None if is_wrapped => Ok(None),
+        Some(payload) if is_wrapped && payload.raw().starts_with('{') => {
+            Ok(Some((outer.get("schema"), payload.object()?)))
+        }
+        _ => Ok(Some((None, outer))),
+    }
+}
+
+impl<'a> Envelope<'a> {
+    /// None for what changes no row: a tombstone, a heartbeat, a message, or news of a transaction
+    /// or a schema.
+    pub(crate) fn parse(value: &'a [u8]) -> Result<Option<Self>> {
+        let Some((schema, payload)) = unwrap(value)? else {
+            return Ok(None);
+        };
+        let is_news = payload.has("ddl")
+            || payload.has("tableChanges")
+            || (payload.has("status") && payload.has("event_count"))
+            || (payload.has("ts_ms") && payload.0.iter().all(|(name, _)| name.starts_with("ts_")));
+        match payload.text("op").as_deref() {
+            Some("m") => Ok(None),
+            Some(_) => Ok(Some(Self { schema, payload })),
+            None if is_news => Ok(None),
+            None => bail!(InvalidData, "this is no Debezium change event, since it has no `op`"),
+        }
+    }
+
+    pub(crate) fn source(&self) -> Result<Source<'a>> {
+        let source = self.payload.get("source").map(Json::object).transpose()?.unwrap_or_default();
+        let table = source.text("table");
+        let table = table.ok_or_else(|| err!(InvalidData, "the event has no `source.table`"))?;
+        let db = source.text("db").unwrap_or_default();
+        Ok(Source { schema: source.text("schema").unwrap_or_else(|| db.clone()), db, table })
+    }
+
+    pub(crate) fn kind(&self) -> Result<RowKind> {
+        match &*self.payload.text("op").unwrap_or_default() {
+            "c" | "r" => Ok(RowKind::Insert),
+            "u" => Ok(RowKind::UpdateAfter),
+            "d" => Ok(RowKind::Delete),
+            "t" => bail!(
+                InvalidData,
+                "a truncation cannot be mirrored; keep `t` in Debezium's `skipped.operations`"
+            ),
+            other => bail!(InvalidData, "'{}' is no Debezium `op`", other.escape_debug()),
+        }
+    }
+
+    /// The names of its source that it has, joined by dots.
+    pub(crate) fn table(&self) -> Option<String> {
+        let Source { db, schema, table } = self.source().ok()?;
+        let mut names = vec![db, schema];
+        names.dedup();
+        names.retain(|name| !name.is_empty());
+        names.push(table);
+        Some(names.join("."))
+    }
+
+    pub(crate) fn has_row(&self) -> bool {
+        self.payload.has("before") || self.payload.has("after")
+    }
+
+    /// The rows that it changes in a table with these `keys`, in order. `key` is the event's own.
+    /// An update that `may_move` its row to another key deletes the old one first.
+    pub(crate) fn changes(
+        &self,
+        key: Option<Members<'a>>,
+        keys: &[String],
+        may_move: bool,
+        placeholder: &Placeholder,
+    ) -> Result<impl Iterator<Item = (RowKind, Members<'a>)> + use<'a>> {
+        let has_key = |row: &Members| {
+            let has =
+                |key| row.0.iter().any(|(name, _)| holds_key(std::slice::from_ref(key), name));
+            keys.iter().all(has)
+        };
+        let before = || self.row("before").map(|row| row.filter(has_key));
+        let (kind, key) = (self.kind()?, key.filter(has_key));
+        let (old, new) = if kind == RowKind::Delete {
+            let Some(row) = key.map_or_else(before, |key| Ok(Some(key)))? else {
+                bail!(InvalidData, "the delete has no `before` with the key ({})", keys.join(", "));
+            };
+            (Some(row), None)
+        } else {
+            let row =
+                self.row("after")?.ok_or_else(|| err!(InvalidData, "the event has no `after`"))?;
+            placeholder.check(&row)?;
+            let old = if may_move && kind == RowKind::UpdateAfter { before()? } else { None };
+            (old.filter(|old| moves(keys, old, &row)), Some((kind, row)))
+        };
+        Ok(old.map(|row| (RowKind::Delete, row)).into_iter().chain(new))
+    }
+
+    /// `before` or `after`.
+    pub(crate) fn row(&self, name: &str) -> Result<Option<Members<'a>>> {
+        self.payload.get(name).map(Json::object).transpose()
+    }
+}
+
+/// Whether a column is one of the keys, or a struct around one.
+pub(crate) fn holds_key(keys: &[String], column: &str) -> bool {
+    let mut names = keys.iter().flat_map(|key| key.split('.').take(1).chain([&**key]));
+    names.any(|name| name.eq_ignore_ascii_case(column))
+}
+
+/// Whether an update names an old key that is not its new one.
+fn moves(keys: &[String], before: &Members, after: &Members) -> bool {
+    let mut old = before.0.iter().filter(|(name, value)| holds_key(keys, name) && !value.is_null());
+    old.any(|(name, value)| after.get(name).map(Json::raw) != Some(value.raw()))
+}
+
+/// Equal for the events that one writer must get: those of a key, or without one those of a table.
+pub fn route_event(key: &[u8], value: &[u8]) -> i32 {
+    let hash =
+        |seed, text: &str| murmur3::murmur3_32(&mut text.as_bytes(), seed).unwrap_or_default();
+    if let Ok(Some((_, key))) = unwrap(key) {
+        return key.0.iter().fold(0, |seed, (_, value)| hash(seed, value.raw())) as i32;
+    }
+    let source = Envelope::parse(value).ok().flatten().and_then(|event| event.source().ok());
+    source.map_or(0, |source| hash(0, &source.table) as i32)
+}

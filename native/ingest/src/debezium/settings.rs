@@ -1,0 +1,79 @@
+//! The `debezium.*` options.
+
+use super::Placeholder;
+use super::envelope::Source;
+use frazil_base::error::{Result, bail};
+use frazil_base::properties::{Properties, suggestion};
+use frazil_catalog::Address;
+
+const NAMES: [&str; 4] = [TABLE, "debezium.keys", "debezium.time-unit", PLACEHOLDER];
+const TABLE: &str = "debezium.table";
+const PLACEHOLDER: &str = "debezium.unavailable-value-placeholder";
+
+pub(crate) struct Settings {
+    options: Properties,
+    /// Levels with placeholders.
+    template: Vec<String>,
+    /// In nanoseconds.
+    pub(super) time_unit: Option<i64>,
+}
+
+impl Settings {
+    /// Checks the options, all of which start with `debezium.`.
+    pub(crate) fn new(options: Properties) -> Result<Self> {
+        let is_known = |key: &str| NAMES.contains(&key) || key.starts_with("debezium.keys.");
+        if let Some((key, _)) = options.iter().find(|(key, _)| !is_known(key)) {
+            bail!(InvalidArgument, "unknown option `{key}`{}", suggestion(key, NAMES));
+        }
+        let text = options.get(TABLE).unwrap_or("{schema}.{table}");
+        let fixed = ["{db}", "{schema}", "{table}"]
+            .iter()
+            .fold(text.to_owned(), |text, name| text.replace(name, ""));
+        if !text.contains('.') || fixed.contains(['{', '}']) {
+            bail!(
+                InvalidArgument,
+                "`debezium.table` must be a namespace and a table, in which {{db}}, {{schema}} and {{table}} may stand; not '{text}'"
+            );
+        }
+        Placeholder::new(options.get(PLACEHOLDER))?;
+        let units = [("ms", 1_000_000), ("us", 1000), ("ns", 1)];
+        Ok(Self {
+            template: text.split('.').map(Into::into).collect(),
+            time_unit: options.choice("debezium.time-unit", &units)?,
+            options,
+        })
+    }
+
+    pub(super) fn placeholder(&self) -> Result<Placeholder> {
+        Placeholder::new(self.options.get(PLACEHOLDER))
+    }
+
+    /// Whether the user chose the tables' names, and so whether several sources may share one.
+    pub(super) fn names_tables(&self) -> bool {
+        self.options.get(TABLE).is_some()
+    }
+
+    /// A source's names stay text: a dot in one starts no level, and a brace no placeholder.
+    pub(super) fn address(&self, source: &Source) -> Result<Address> {
+        let fill = |level: &String| {
+            let parts =
+                level.split(['{', '}']).enumerate().map(|(at, part)| match (at % 2, part) {
+                    (0, text) => text,
+                    (_, "db") => &source.db,
+                    (_, "schema") => &source.schema,
+                    _ => &source.table,
+                });
+            parts.collect::<String>()
+        };
+        let mut levels: Vec<_> = self.template.iter().map(fill).collect();
+        if levels.iter().any(String::is_empty) {
+            bail!(InvalidData, "the event's `source` lacks a name that `debezium.table` needs");
+        }
+        Ok(Address { name: levels.pop().unwrap_or_default(), namespace: Some(levels) })
+    }
+
+    pub(super) fn keys(&self, source: &Source) -> Vec<String> {
+        let own = self.options.list(&format!("debezium.keys.{}", source.table));
+        if own.is_empty() { self.options.list("debezium.keys") } else { own }
+    }
+}

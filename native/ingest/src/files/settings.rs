@@ -1,0 +1,188 @@
+//! The options that say how files are read.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::records::Rules;
+use crate::records::moment::{Order, offset};
+use frazil_base::definition::{Kind, Type};
+use frazil_base::error::{Result, bail, err};
+use frazil_base::properties::{Properties, suggestion};
+
+/// Each is a flag of the command, and a key of a job's source. Types are under `type.`.
+pub const NAMES: [&str; 19] = [
+    "columns",
+    "date-format",
+    "date-order",
+    "decimal",
+    "delimiter",
+    "encoding",
+    "format",
+    "header-line",
+    "keep-names",
+    "max-record-size",
+    "multiline",
+    "null",
+    "quote",
+    "sample-size",
+    "source-table",
+    "time-unit",
+    "time-zone",
+    "truncate-nanos",
+    "unavailable-value-placeholder",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Format {
+    Parquet,
+    Csv,
+    Json,
+    Debezium,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    pub(super) format: Option<Format>,
+    pub(super) encoding: Option<String>,
+    pub(super) delimiter: Option<u8>,
+    /// Counted from 1. Zero is none.
+    pub(super) header_line: Option<u64>,
+    /// Names in place of the header's.
+    pub(super) columns: Vec<String>,
+    pub(super) keeps_names: bool,
+    pub(super) has_quotes: bool,
+    pub(super) is_multiline: bool,
+    pub(super) nulls: Option<Vec<String>>,
+    pub(super) decimal_comma: Option<bool>,
+    pub(super) types: Vec<(String, Type)>,
+    pub(super) sample_bytes: Option<usize>,
+    pub(super) record_bytes: usize,
+    pub(super) source_table: Option<String>,
+    pub(super) placeholder: Option<String>,
+    /// What holds for every column.
+    pub(super) rules: Rules,
+}
+
+impl Settings {
+    pub(crate) fn parse(given: &BTreeMap<String, String>) -> Result<Self> {
+        let options: Properties = given.iter().collect();
+        let known = || NAMES.into_iter();
+        let is_known = |key: &str| known().any(|name| name == key) || key.starts_with("type.");
+        if let Some(key) = given.keys().find(|key| !is_known(key)) {
+            bail!(InvalidArgument, "files have no option `{key}`{}", suggestion(key, known()));
+        }
+        let formats = [
+            ("parquet", Format::Parquet),
+            ("csv", Format::Csv),
+            ("json", Format::Json),
+            ("debezium", Format::Debezium),
+        ];
+        let units = [("s", 1_000_000_000), ("ms", 1_000_000), ("us", 1000), ("ns", 1)];
+        let zone = |text| {
+            offset(text).ok_or_else(|| {
+                err!(
+                    InvalidArgument,
+                    "`time-zone` must be UTC or an offset such as +01:00, not '{text}'"
+                )
+            })
+        };
+        let encoding =
+            |label: &str| match encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()) {
+                Some(encoding) => Ok(encoding.name().to_owned()),
+                None => bail!(
+                    InvalidArgument,
+                    "`encoding` must be one such as utf-8, utf-16le or windows-1252, not '{label}'"
+                ),
+            };
+        let format = options.get("date-format");
+        if let Some(format) =
+            format.filter(|f| chrono::format::StrftimeItems::new(f).parse().is_err())
+        {
+            bail!(
+                InvalidArgument,
+                "`date-format` must be a pattern such as %Y%m%d, not '{format}'"
+            );
+        }
+        if format.is_some_and(|format| format.contains("%Z")) {
+            bail!(
+                InvalidArgument,
+                "`date-format` cannot have %Z, since a zone's name does not tell its offset"
+            );
+        }
+        let record_bytes = options.size("max-record-size")?.unwrap_or(16 << 20);
+        if !(1 << 10..=512 << 20).contains(&record_bytes) {
+            bail!(InvalidArgument, "`max-record-size` must be between 1kb and 512mb");
+        }
+        let placeholder = options.get("unavailable-value-placeholder");
+        crate::debezium::Placeholder::new(placeholder)?;
+        let types = options.under("type.").map(|(name, ty)| Ok((name.to_owned(), parse_type(ty)?)));
+        Ok(Self {
+            format: options.choice("format", &formats)?,
+            encoding: options.get("encoding").map(encoding).transpose()?,
+            delimiter: options.get("delimiter").map(delimiter).transpose()?,
+            header_line: options.number("header-line")?,
+            columns: options.list("columns"),
+            has_quotes: options
+                .choice("quote", &[("double", true), ("none", false)])?
+                .unwrap_or(true),
+            keeps_names: options.flag("keep-names", false)?,
+            is_multiline: options.flag("multiline", false)?,
+            nulls: options.get("null").map(|_| options.list("null")),
+            decimal_comma: options.choice("decimal", &[("point", false), ("comma", true)])?,
+            types: types.collect::<Result<_>>()?,
+            sample_bytes: match options.get("sample-size") {
+                Some("all") => Some(usize::MAX),
+                _ => options.size("sample-size")?,
+            },
+            record_bytes,
+            source_table: options.get("source-table").map(Into::into),
+            placeholder: placeholder.map(Into::into),
+            rules: Rules {
+                order: options
+                    .choice("date-order", &[("day", Order::Day), ("month", Order::Month)])?,
+                format: format.map(Into::into),
+                offset: options.get("time-zone").map(zone).transpose()?,
+                unit: options.choice("time-unit", &units)?,
+                truncates_nanos: options.flag("truncate-nanos", false)?,
+                ..Rules::default()
+            },
+        })
+    }
+}
+
+fn delimiter(text: &str) -> Result<u8> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        [byte] if !b"\"\r\n".contains(byte) => Ok(*byte),
+        _ => bail!(InvalidArgument, "`delimiter` must be one ASCII character or tab, not '{text}'"),
+    }
+}
+
+/// Iceberg's names of primitive types, and the usual ones of SQL.
+fn parse_type(text: &str) -> Result<Type> {
+    let name = text.to_lowercase().replace(' ', "");
+    let decimal = || {
+        let (size, scale) = name.strip_prefix("decimal(")?.strip_suffix(')')?.split_once(',')?;
+        let (size, scale) = (size.parse().ok()?, scale.parse().ok()?);
+        ((1..=38).contains(&size) && scale <= size).then(|| Type {
+            size,
+            scale,
+            ..Kind::Decimal.into()
+        })
+    };
+    let kind = match name.as_str() {
+        "text" | "varchar" => Some(Kind::String),
+        "bigint" => Some(Kind::Long),
+        "integer" => Some(Kind::Int),
+        "bool" => Some(Kind::Boolean),
+        "decimal" | "fixed" | "variant" | "struct" | "list" | "map" => None,
+        other => serde_json::from_value(other.into()).ok(),
+    };
+    kind.map(Type::from).or_else(decimal).ok_or_else(|| {
+        err!(
+            InvalidArgument,
+            "'{text}' is none of the types boolean, int, long, float, double, decimal(P,S), date, time, timestamp, timestamptz, timestamp_ns, timestamptz_ns, string, uuid and binary"
+        )
+    })
+}

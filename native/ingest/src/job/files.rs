@@ -1,0 +1,249 @@
+//! Plans a load of files.
+
+use std::collections::BTreeSet;
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::novelty::{Candidate, Novelty};
+use super::replay::{Recorded, Unread, recipe};
+use super::sink::{Sink, spelt};
+use super::{Mode, Observer, Origin, Rows, Run, Work};
+use crate::files::{self, FilePlan, Input, Settings, Survey, Wanted, find_column};
+use crate::ledger::Delta;
+use frazil_base::definition::TableDefinition;
+use frazil_base::error::{Result, bail, err};
+use frazil_io::runtime;
+use frazil_io::storage::{Found, Storage};
+use frazil_table::write::DirtyPlan;
+
+/// A file that cannot be read may still be being written for this long after its last change.
+const SETTLING_MILLIS: i64 = 60_000;
+
+impl Run {
+    fn list(
+        &self,
+        storage: &Storage,
+        origins: &[Origin],
+        observer: &dyn Observer,
+    ) -> Result<Vec<Candidate>> {
+        let (follows, mut files) = (self.job.follow.is_some(), Vec::new());
+        for origin in origins {
+            match origin {
+                Origin::Stream { path, name, is_open } => {
+                    let is_growing = is_open.load(Ordering::Acquire);
+                    let found = storage
+                        .look_at(path)?
+                        .ok_or_else(|| err!(Storage, "the copy of {name} is gone"))?;
+                    let input = Input {
+                        found: Found { inode: 0, ..found },
+                        name: name.clone(),
+                        is_growing,
+                    };
+                    files.extend(
+                        (input.found.size > 0 || !follows)
+                            .then_some(Candidate { input, is_stream: true }),
+                    );
+                }
+                Origin::Pattern(pattern) => {
+                    let found = storage.find(pattern)?;
+                    match found.is_empty() {
+                        true if !follows => bail!(InvalidArgument, "there is no file {pattern}"),
+                        true if self.started_at.is_none() => {
+                            observer.note(&format!("there is no file {pattern} yet"))
+                        }
+                        _ => {}
+                    }
+                    let input = |found: Found| Input {
+                        name: found.location.clone(),
+                        is_growing: follows && found.is_local(),
+                        found,
+                    };
+                    files.extend(
+                        found
+                            .into_iter()
+                            .map(|found| Candidate { input: input(found), is_stream: false }),
+                    );
+                }
+            }
+        }
+        let mut listed = HashSet::new();
+        files.retain(|Candidate { input: Input { found, .. }, .. }| {
+            listed.insert(
+                Some(found.inode).filter(|inode| *inode != 0).ok_or_else(|| found.location.clone()),
+            )
+        });
+        order_rotations(&mut files);
+        Ok(files)
+    }
+
+    pub(super) fn plan_files(
+        &mut self,
+        sink: Sink,
+        origins: &[Origin],
+        properties: &BTreeMap<String, String>,
+        observer: &dyn Observer,
+    ) -> Result<Option<Work>> {
+        let (settings, storage) = (
+            Settings::parse(&self.job.source_options)?,
+            Storage::new(&Arc::new(properties.iter().collect()))?,
+        );
+        let (files, is_first) =
+            (self.list(&storage, origins, observer)?, self.started_at.is_none());
+        let started_at = *self.started_at.get_or_insert(sink.ledger.version);
+        let (follows, mode) = (self.job.follow.is_some(), self.job.mode);
+        let ignored = (self.job.force || mode != Mode::Append).then_some(started_at);
+        let mut novelty = Novelty::new(&storage, &sink.ledger, &files, ignored, follows, observer);
+        let keys = sink.keys(&self.job);
+        novelty.is_keyed = !keys.is_empty();
+        let mut new = Vec::new();
+        for file in &files {
+            let is_recent =
+                runtime::now() - file.input.found.modified / 1_000_000 < SETTLING_MILLIS;
+            if is_recent {
+                self.recent.extend([file.input.name.clone(), file.input.found.location.clone()]);
+            }
+            let entry = novelty.judge(file).map_err(|error| file.input.naming(error))?;
+            new.extend(entry.map(|entry| (file, entry, None)));
+        }
+        if let Some(count @ 1..) = (is_first && !follows).then_some(files.len() - new.len()) {
+            let which = if files.len() == 1 {
+                format!("{} was", files[0].input.name)
+            } else {
+                format!("{count} of the {} files were", files.len())
+            };
+            observer.note(&format!(
+                "{which} loaded before, and left out; --force loads the rows again"
+            ));
+        }
+        self.unended.extend(std::mem::take(&mut novelty.unended));
+        if let Some(name) = &novelty.waiting {
+            observer.note(&format!("{name} starts as an earlier input did, and waits until it is as long; --force takes it as new"));
+            self.postponed = Some(err!(
+                InvalidArgument,
+                "{name} was not loaded, since it may have been repeating an earlier input"
+            ));
+        }
+        if new.is_empty() {
+            return Ok(None);
+        }
+        // A log that was rotated holds earlier rows than the one that took its name.
+        new.sort_by_key(|(_, entry, _)| entry.first == 0);
+
+        let dirty = DirtyPlan::new(self.table.catalog(), Some(&self.table), &sink.properties)?;
+        let facts = files::Sink {
+            columns: sink.definition.as_ref().map(|definition| &*definition.columns),
+            keys: &keys,
+            evolves: sink.evolves()?,
+            sets_aside: dirty.is_some(),
+            has_change_types: sink.has_change_types(),
+            follows,
+        };
+        let look_at = |files: &[Unread]| {
+            let wanted = files.iter().map(|(file, entry, until)| Wanted {
+                input: file.input.clone(),
+                from: entry.cursor(),
+                until: *until,
+            });
+            Survey::of(&storage, &settings, &facts, wanted.collect())
+                .map(|survey| (recipe(&self.job, &survey.plan.columns), survey))
+        };
+        let (mut replay, count) = (None, new.len());
+        if let Some(address) =
+            dirty.as_ref().and_then(|dirty| dirty.address()).filter(|_| mode == Mode::Append)
+        {
+            let recorded = Recorded::load(&self.table, address, ignored)?;
+            let (again, recipes) = recorded.among(&new, !keys.is_empty(), &storage)?;
+            if let Some(found) = (!again.is_empty()).then(|| look_at(&again)).transpose()?
+                && recipes.iter().all(|recipe| *recipe == found.0)
+            {
+                (replay, new) = (Some(found), again);
+            }
+        }
+        let is_replay = replay.is_some();
+        let (recipe, Survey { plan, keys, notes, has_records }) =
+            replay.map_or_else(|| look_at(&new), Ok)?;
+        if plan.columns.is_empty() || (follows && !has_records) {
+            return match follows || (sink.table.is_some() && mode == Mode::Append) {
+                true => Ok(None),
+                false => bail!(InvalidData, "the input has no records that tell its columns"),
+            };
+        }
+        notes.iter().for_each(|note| observer.note(note));
+        check_folders(&plan, &sink, observer)?;
+        let keys: Vec<_> = keys.iter().map(|key| spelt(key, &plan.columns)).collect();
+        match (plan.has_kinds(), mode == Mode::Append) {
+            (true, true) if keys.is_empty() => {
+                bail!(InvalidArgument, "change events need a key; name its columns with --key")
+            }
+            (true, false) => bail!(InvalidArgument, "change events cannot overwrite a table"),
+            (false, false) if !keys.is_empty() => {
+                observer.note("an overwrite keeps every row, also those that share a key")
+            }
+            _ => {}
+        }
+        let base = TableDefinition { columns: plan.columns.clone(), ..TableDefinition::default() };
+        let delta = Delta {
+            base: sink.ledger.version,
+            recipe,
+            resets: mode == Mode::Overwrite,
+            entries: Vec::new(),
+            forgotten: novelty.forgotten(),
+        };
+        Ok(Some(Work {
+            creation: sink.creation(&self.job, base, &keys, observer)?,
+            columns: plan.columns.clone(),
+            extras: plan.extras(),
+            keys: if mode == Mode::Append { keys } else { Vec::new() },
+            has_more: plan.parts.len() < count
+                || plan.parts.iter().any(|part| part.until.is_some()),
+            rows: Rows::Files {
+                entries: new.iter().take(plan.parts.len()).map(|(_, entry, _)| *entry).collect(),
+                plan,
+                storage,
+            },
+            sink,
+            mode,
+            delta,
+            is_replay,
+        }))
+    }
+}
+
+/// Puts `app.log.2` before `app.log.1`, and that before `app.log`.
+fn order_rotations(files: &mut [Candidate]) {
+    let split = |file: &Candidate| {
+        let name = &file.input.name;
+        let numbered = name
+            .rsplit_once('.')
+            .and_then(|(stem, number)| Some((stem.to_owned(), number.parse::<u64>().ok()?)));
+        numbered.ok_or_else(|| name.clone())
+    };
+    let stem = |file: &Candidate| split(file).map_or_else(|name| name, |(stem, _)| stem);
+    for family in
+        files.chunk_by_mut(|a, b| stem(a) == stem(b)).filter(|family| split(&family[0]).is_err())
+    {
+        family.sort_by_key(|file| (split(file).is_err(), file.input.found.modified));
+    }
+}
+
+/// Hive keeps a partition's value in the name of its folder, and not in its files.
+fn check_folders(plan: &FilePlan, sink: &Sink, observer: &dyn Observer) -> Result<()> {
+    let folders = plan.parts.iter().flat_map(|part| part.input.name.rsplit('/').skip(1));
+    let names = folders.filter_map(|folder| Some(folder.split_once('=')?.0));
+    let stored = sink.definition.as_ref().map_or(&[][..], |definition| &definition.columns);
+    for name in BTreeSet::from_iter(names) {
+        if find_column(name, &plan.columns).is_some() {
+            continue;
+        }
+        let fact = format!(
+            "the files have no column `{name}`, and it is not taken from the names of their folders"
+        );
+        if find_column(name, stored).is_some() {
+            bail!(InvalidArgument, "{fact}, so the table's would be null in all their rows");
+        }
+        observer.note(&fact);
+    }
+    Ok(())
+}

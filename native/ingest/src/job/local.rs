@@ -1,0 +1,274 @@
+//! The local engine: threads that each take a piece, parse it and write it, and then one commit.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use arrow_array::ArrayRef;
+
+use super::feed::{Feed, Piece};
+use super::lanes::Lanes;
+use super::novelty::Candidate;
+use super::{Mode, Observer, Rows, Run, Work};
+use crate::files::CHUNK_BYTES;
+use crate::ledger::{Delta, Ledger, OVERTAKEN, Reached, open_committer};
+use frazil_base::columns::{row_count, row_size};
+use frazil_base::error::{Error, ErrorKind, Result, bail, err};
+use frazil_base::interrupt::check_interrupt;
+use frazil_base::rate::RateLimit;
+use frazil_catalog::TableRef;
+use frazil_table::write::LOAD_KEY;
+
+/// Keeps all threads together to a rate.
+struct Pace {
+    limit: RateLimit,
+    /// When the rows so far are paid for.
+    booked: Mutex<Instant>,
+}
+
+impl Pace {
+    /// So that a commit is not held up by one piece.
+    fn chunk_bytes(&self) -> usize {
+        let limits = [self.limit.rows.saturating_mul(8), self.limit.bytes / 8];
+        limits
+            .into_iter()
+            .zip([self.limit.rows, self.limit.bytes])
+            .filter(|(_, limit)| *limit > 0)
+            .fold(CHUNK_BYTES, |least, (bytes, _)| least.min(bytes.max(64)))
+    }
+
+    fn pay(&self, columns: &[ArrayRef]) -> Result<()> {
+        let (RateLimit { rows, bytes }, count) = (self.limit, row_count(columns) as f64);
+        let seconds =
+            |amount: f64, limit: usize| if limit == 0 { 0.0 } else { amount / limit as f64 };
+        let cost = seconds(count, rows).max(seconds(count * row_size(columns) as f64, bytes));
+        let mut booked = self.booked.lock().unwrap_or_else(PoisonError::into_inner);
+        *booked = Instant::now().max(*booked) + Duration::from_secs_f64(cost);
+        let until = *booked;
+        drop(booked);
+        while let Some(left) = until.checked_duration_since(Instant::now()) {
+            std::thread::sleep(left.min(Duration::from_millis(100)));
+            check_interrupt()?;
+        }
+        check_interrupt()
+    }
+}
+
+/// Runs `work` on so many threads, and gives each its number.
+fn on_threads<T: Send>(count: usize, lanes: &Lanes, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    struct Guard<'a>(&'a Lanes);
+    impl Drop for Guard<'_> {
+        fn drop(&mut self) {
+            self.0.has_failed.fetch_or(std::thread::panicking(), Ordering::Relaxed);
+        }
+    }
+    let guarded = &|number| {
+        let _guard = Guard(lanes);
+        work(number)
+    };
+    std::thread::scope(|scope| {
+        let threads: Vec<_> =
+            (0..count).map(|number| scope.spawn(move || guarded(number))).collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
+}
+
+/// The rows between two commits.
+struct Epoch<'a, 'b> {
+    rows: &'a Rows,
+    feed: Mutex<&'a mut Feed<'b>>,
+    lanes: &'a Lanes,
+    pace: &'a Pace,
+    due: Option<Instant>,
+    observer: &'a dyn Observer,
+}
+
+impl Epoch<'_, '_> {
+    /// Writes pieces until there are none. `number` is that of the one at hand.
+    fn work(&self, thread: usize, number: &mut u64) -> Result<()> {
+        let write = |number, columns: Vec<ArrayRef>| {
+            self.pace.pay(&columns).and_then(|()| self.lanes.write(thread, number, &columns))
+        };
+        let goes_on = || !self.lanes.has_failed.load(Ordering::Relaxed);
+        while goes_on() {
+            let mut feed = self.feed.lock().unwrap_or_else(PoisonError::into_inner);
+            *number = feed.count;
+            let is_due =
+                self.due.is_some_and(|due| Instant::now() >= due || self.observer.is_stopping());
+            let Some(piece) = feed.next(is_due)? else { break };
+            feed.count += 1;
+            drop(feed);
+            match (piece, self.rows) {
+                (Piece::Chunk(part, chunk), Rows::Files { plan, .. }) => {
+                    write(*number, plan.decode(part, &chunk, &|| Ok(0))?)?
+                }
+                (Piece::Chunk(..), Rows::Table { .. }) => bail!(Internal, "a table has no text"),
+                (Piece::Rows(columns), _) => write(*number, columns)?,
+                (Piece::Stream(stream), _) => {
+                    while goes_on()
+                        && let Some(columns) = stream.next(self.observer)?
+                    {
+                        write(*number, columns)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Of several errors it returns the one that comes first in the input.
+    fn run(&self, threads: usize) -> Result<()> {
+        let failures = on_threads(threads, self.lanes, |thread| {
+            let mut number = 0;
+            let error = self.work(thread, &mut number).err()?;
+            self.lanes.has_failed.store(true, Ordering::Relaxed);
+            Some((error.kind() == ErrorKind::Interrupted, number, error))
+        });
+        failures
+            .into_iter()
+            .flatten()
+            .min_by_key(|(is_echo, number, _)| (*is_echo, *number))
+            .map_or(Ok(()), |(.., error)| Err(error))
+    }
+}
+
+impl Run {
+    /// Does the work on this many threads. Unless the job follows its source, that is one commit.
+    /// Returns false if a job that follows must try again later.
+    pub fn work(&mut self, work: Work, threads: usize, observer: &dyn Observer) -> Result<bool> {
+        let result = self.work_locally(work, threads.max(1), observer);
+        Ok(self.or_later(result, observer)?.is_some())
+    }
+
+    fn work_locally(
+        &mut self,
+        mut work: Work,
+        threads: usize,
+        observer: &dyn Observer,
+    ) -> Result<()> {
+        let follows = self.job.follow.is_some();
+        let table = self.target(&work, !follows || work.replaces())?;
+        let is_plain = work.mode == Mode::Append && !work.is_replay;
+        let lanes = match self.lanes.take().filter(|lanes| is_plain && lanes.fit(&work, threads)) {
+            Some(lanes) => lanes,
+            None => Lanes::new(
+                &work,
+                &table,
+                work.write_plan(&table)?,
+                threads,
+                follows,
+                &self.job.spill_directory,
+            )?,
+        };
+        let pace =
+            Pace { limit: lanes.plan.routing()?.rate_limit, booked: Mutex::new(Instant::now()) };
+        let mut feed = Feed::new(&work.rows, !work.keys.is_empty(), pace.chunk_bytes(), observer);
+        loop {
+            // The `dirty.table` knows where a replay ends, and no place before that.
+            let due = self
+                .job
+                .follow
+                .filter(|_| !work.is_replay)
+                .map(|interval| Instant::now() + interval);
+            feed.count = 0;
+            Epoch {
+                rows: &work.rows,
+                feed: Mutex::new(&mut feed),
+                lanes: &lanes,
+                pace: &pace,
+                due,
+                observer,
+            }
+            .run(threads)?;
+            let moved = feed.take_moved();
+            if let Rows::Files { plan, storage, .. } = &work.rows {
+                // A log may have been emptied and filled again under the reader.
+                for (at, entry) in &moved {
+                    let input = &plan.parts[*at].input;
+                    let Reached::File(seen) = entry.reached else { continue };
+                    self.unended
+                        .extend((seen.is_done && seen.has_rest).then(|| input.name.clone()));
+                    // These are opened anew for each range.
+                    if plan.parts[*at].is_parquet() || !input.found.is_local() {
+                        input.check(storage).map_err(|error| input.naming(error))?;
+                    }
+                    let file = Candidate { input: input.clone(), is_stream: false };
+                    if input.found.is_local()
+                        && storage
+                            .look_at(&input.found.location)?
+                            .is_some_and(|now| now.inode == seen.inode && now != input.found)
+                        && file.mark(storage, seen.size).ok() != Some(seen.mark)
+                    {
+                        return Err(input.naming(err!(Corrupt, "it changed while it was read")));
+                    }
+                }
+                work.delta.entries = moved.into_iter().map(|(_, entry)| entry).collect();
+            }
+            // All that is new may be the start of a record.
+            if follows && feed.count == 0 && matches!(work.rows, Rows::Files { .. }) {
+                break;
+            }
+            self.commit(&table, &lanes, &work.delta, observer)?;
+            if feed.is_exhausted() || observer.is_stopping() {
+                break;
+            }
+            let ledger = Ledger::of(&table.load()?, &work.sink.branch)?;
+            if !feed.stamp(&ledger.entries) {
+                bail!(CommitFailed, "{OVERTAKEN}");
+            }
+            work.delta.forgotten.clear();
+        }
+        self.lanes = Some(lanes).filter(|_| is_plain && follows);
+        Ok(())
+    }
+
+    fn commit(
+        &mut self,
+        table: &TableRef,
+        lanes: &Lanes,
+        delta: &Delta,
+        observer: &dyn Observer,
+    ) -> Result<()> {
+        let (mut pending, mut failure) = (Vec::new(), None::<Error>);
+        for flushed in on_threads(lanes.len(), lanes, |number| lanes.flush(number)) {
+            flushed.map_or_else(|error| failure = Some(error), |bytes| pending.extend(bytes));
+        }
+        let (pending, mut plan) =
+            (Vec::from_iter(pending.iter().map(Vec::as_slice)), lanes.plan.clone());
+        plan.summary.insert(LOAD_KEY.into(), delta.to_text()?);
+        let summary = BTreeMap::from([
+            ("engine-name".into(), "frazil".into()),
+            ("engine-version".into(), frazil_base::VERSION.into()),
+        ]);
+        let (mut committer, before) = (
+            open_committer(table.clone(), plan.into(), summary, self.job.spill_directory.clone())?,
+            self.tally.dirty,
+        );
+        let was_sent = failure.is_none();
+        match failure.map_or_else(|| committer.commit_after(&pending, &mut self.tally), Err) {
+            Ok(committed) => {
+                if committed.snapshots == 0 && table.is_staged() {
+                    table.publish()?;
+                }
+                observer.committed(committed, self.tally.dirty - before);
+                Ok(())
+            }
+            Err(error) => {
+                if !was_sent
+                    || matches!(
+                        error.kind(),
+                        ErrorKind::CommitFailed | ErrorKind::InvalidData | ErrorKind::AlreadyExists
+                    )
+                {
+                    // What stays is only an orphan, and the first error is the one to tell.
+                    drop(committer.discard(&pending));
+                }
+                Err(error)
+            }
+        }
+    }
+}

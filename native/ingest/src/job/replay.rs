@@ -1,0 +1,82 @@
+//! Keeps bad records from being stored twice.
+//!
+//! A load commits to its `dirty.table` first, and tells that how far it has read. If it then stops,
+//! the next run reads up to the same places again, and drops the bad records on the way.
+
+use super::Job;
+use super::novelty::{Candidate, SOMEWHERE, name_of};
+use crate::ledger::{Delta, Entry, Reached};
+use frazil_base::definition::Field;
+use frazil_base::error::Result;
+use frazil_catalog::{Address, TableRef};
+use frazil_io::storage::Storage;
+use frazil_table::commit::dirty_key;
+
+/// How many of a table's commits to the `dirty.table` are looked at.
+const DELTAS: usize = 64;
+
+/// A file, its entry, and the offset to stop at if that is not its end.
+pub(super) type Unread<'a> = (&'a Candidate, Entry, Option<u64>);
+
+/// Equal for loads that find the same records bad.
+pub(super) fn recipe(job: &Job, columns: &[Field]) -> u64 {
+    let mut columns: Vec<_> =
+        columns.iter().map(|column| format!("{} {}", column.name, column.ty)).collect();
+    columns.sort_unstable();
+    name_of(&serde_json::json!([job.source_options, job.keys, columns]).to_string())
+}
+
+/// The loads whose bad records are stored, the newest first.
+pub(super) struct Recorded(Vec<Delta>);
+
+impl Recorded {
+    /// Those planned before the version `ignored` do not count.
+    pub(super) fn load(main: &TableRef, dirty: &Address, ignored: Option<i64>) -> Result<Self> {
+        let (table, key) = (main.catalog().table(dirty)?.load()?, dirty_key(&main.to_string()));
+        let history = table.ancestry(table.metadata.current_snapshot());
+        let texts =
+            history.filter_map(|snapshot| snapshot.summary().additional_properties.get(&key));
+        let mut deltas =
+            texts.take(DELTAS).map(|text| Delta::parse(text)).collect::<Result<Vec<_>>>()?;
+        deltas.retain(|delta| Some(delta.base) >= ignored);
+        Ok(Self(deltas))
+    }
+
+    /// The files that such a load has read further, each up to that place, and those loads'
+    /// recipes. If the files `are_ordered`, it stops at the first that is not among them.
+    pub(super) fn among<'a>(
+        &self,
+        files: &[Unread<'a>],
+        are_ordered: bool,
+        storage: &Storage,
+    ) -> Result<(Vec<Unread<'a>>, Vec<u64>)> {
+        let (mut again, mut recipes) = (Vec::new(), Vec::new());
+        for (file, entry, _) in files {
+            let Reached::File(now) = entry.reached else { continue };
+            let is_same = |other: &&Entry| match other.reached {
+                Reached::File(then) if then.inode != 0 => then.inode == now.inode,
+                _ => other.name == entry.name,
+            };
+            let last = self.0.iter().find_map(|delta| {
+                Some((delta.recipe, delta.entries.iter().find(is_same)?.reached))
+            });
+            if let Some((recipe, Reached::File(then))) = last
+                && then.cursor.offset > now.cursor.offset
+                && (then.size == now.size
+                    || (then.size < now.size && then.cursor.offset != SOMEWHERE))
+                && file.mark(storage, then.size)? == then.mark
+            {
+                let until = (!then.is_done || then.has_rest || then.size < now.size)
+                    .then_some(then.cursor.offset);
+                again.push((*file, *entry, until));
+                recipes.push(recipe);
+                if are_ordered && until.is_some() {
+                    break;
+                }
+            } else if are_ordered {
+                break;
+            }
+        }
+        Ok((again, recipes))
+    }
+}

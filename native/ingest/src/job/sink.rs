@@ -1,0 +1,288 @@
+//! The table that a job writes to, and the write that is planned for it.
+
+use std::collections::BTreeMap;
+
+use iceberg::spec::MAIN_BRANCH;
+
+use super::{Job, Mode, Observer, Run, Work};
+use crate::files::find_column;
+use crate::ledger::{Delta, Ledger};
+use frazil_base::definition::{Field, PartitionField, TableDefinition};
+use frazil_base::error::{ErrorKind, Result, bail, err};
+use frazil_base::options::Engine;
+use frazil_base::options::write::shared_write_options;
+use frazil_base::properties::{Properties, suggestion};
+use frazil_base::row_kind::ROW_KIND;
+use frazil_base::schema::position_of;
+use frazil_base::table_properties::with_stored_names;
+use frazil_catalog::{Staging, TableRef};
+use frazil_format::metadata::Table;
+use frazil_table::ddl::parse_partitioning;
+use frazil_table::write::{
+    LOAD_KEY, WritePlan, WriteRequest, evolves, merged_properties, require, stored,
+};
+
+/// The options that a job has besides those of both engines.
+const OWN: [&str; 4] = ["change-type-column", "format-version", "upsert-keys", "upsert-order-by"];
+const PREFIXES: [&str; 4] = ["write.", "commit.", "frazil.", "snapshot-property."];
+
+pub(super) fn check(options: &BTreeMap<String, String>) -> Result<()> {
+    let known = || shared_write_options().chain(OWN);
+    for key in options.keys() {
+        if key.trim_start_matches("frazil.").starts_with("maintenance.") {
+            bail!(Unsupported, "a job has no `{key}`; run `frazil maintain` beside it");
+        } else if PREFIXES.iter().all(|prefix| !key.starts_with(prefix))
+            && known().all(|name| name != key)
+        {
+            bail!(InvalidArgument, "unknown option `{key}`{}", suggestion(key, known()));
+        }
+    }
+    Ok(())
+}
+
+pub(super) struct Sink {
+    /// None if it is missing.
+    pub(super) table: Option<Table>,
+    pub(super) definition: Option<TableDefinition>,
+    pub(super) branch: String,
+    pub(super) ledger: Ledger,
+    /// The user's, with our own ones named as table properties, which every engine takes.
+    pub(super) options: BTreeMap<String, String>,
+    /// The table's, with the options laid over them.
+    pub(super) properties: Properties,
+}
+
+impl Sink {
+    pub(super) fn load(target: &TableRef, job: &Job) -> Result<Self> {
+        let table = match target.load() {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NoSuchTable | ErrorKind::NoSuchNamespace) =>
+            {
+                None
+            }
+            loaded => Some(loaded?),
+        };
+        let rename = |key: &String| match OWN.contains(&&**key) && key != "format-version" {
+            true => format!("frazil.{key}"),
+            false => key.clone(),
+        };
+        let mut options: BTreeMap<_, _> =
+            job.options.iter().map(|(key, value)| (rename(key), value.clone())).collect();
+        if matches!(job.source, super::Source::Table(_)) {
+            options.entry("schema-sync".into()).or_insert_with(|| "evolve".into());
+        }
+        let of_new_table = || with_stored_names(job.properties.iter().collect());
+        let own = table.as_ref().map_or_else(of_new_table, Table::properties);
+        let branch = options.get("branch").map_or(MAIN_BRANCH, String::as_str).to_owned();
+        Ok(Self {
+            definition: table.as_ref().map(Table::definition).transpose()?,
+            ledger: table
+                .as_ref()
+                .map(|table| Ledger::of(table, &branch))
+                .transpose()?
+                .unwrap_or_default(),
+            properties: merged_properties(&options, &own)?,
+            table,
+            branch,
+            options,
+        })
+    }
+
+    pub(super) fn evolves(&self) -> Result<bool> {
+        evolves(&self.properties)
+    }
+
+    pub(super) fn has_change_types(&self) -> bool {
+        !self.properties.list("frazil.change-type-column").is_empty()
+    }
+
+    /// The user's key, else the table's.
+    pub(super) fn keys(&self, job: &Job) -> Vec<String> {
+        let own = self.definition.as_ref().map(|definition| definition.keys.clone());
+        let choices =
+            [job.keys.clone(), self.properties.list("frazil.upsert-keys"), own.unwrap_or_default()];
+        choices.into_iter().find(|keys| !keys.is_empty()).unwrap_or_default()
+    }
+
+    /// The table to create from `base`, if it is missing. The job's own wishes go before that.
+    pub(super) fn creation(
+        &self,
+        job: &Job,
+        mut base: TableDefinition,
+        keys: &[String],
+        observer: &dyn Observer,
+    ) -> Result<Option<TableDefinition>> {
+        let mut partitioning: Vec<PartitionField> = Vec::new();
+        for text in &job.partitioning {
+            partitioning.extend(
+                parse_partitioning(text)
+                    .or_else(|error| text.parse().map(|field| vec![field]).or(Err(error)))?,
+            );
+        }
+        let columns =
+            self.definition.as_ref().map_or(&base.columns, |definition| &definition.columns);
+        for top in partitioning.iter_mut().filter_map(|field| field.source.first_mut()) {
+            *top = spelt(top, columns);
+        }
+        if let Some(definition) = &self.definition {
+            if !partitioning.is_empty() && partitioning != definition.partitioning {
+                bail!(
+                    InvalidArgument,
+                    "the table exists, and is partitioned otherwise than --partition-by says"
+                );
+            }
+            if let Some(key) = job
+                .properties
+                .keys()
+                .find(|key| definition.properties.get(*key) != job.properties.get(*key))
+            {
+                observer
+                    .note(&format!("the table exists, so its property `{key}` is left as it is"));
+            }
+            return Ok(None);
+        }
+        base.columns = stored(&base.columns, &self.properties);
+        let names = Vec::from_iter(base.columns.iter().map(|column| column.name.clone()));
+        let missing = |key: &String| {
+            err!(
+                InvalidArgument,
+                "the key column `{key}` does not exist{}",
+                suggestion(key, names.iter().map(String::as_str))
+            )
+        };
+        base.keys = keys
+            .iter()
+            .map(|key| require(&mut base.columns, key).ok_or_else(|| missing(key)))
+            .collect::<Result<_>>()?;
+        base.partitioning = if partitioning.is_empty() { base.partitioning } else { partitioning };
+        base.properties.extend(job.properties.clone());
+        base.properties.extend(
+            self.options
+                .get_key_value("format-version")
+                .map(|(key, value)| (key.clone(), value.clone())),
+        );
+        Ok(Some(base))
+    }
+}
+
+/// A name as the columns spell it, if one of them has it.
+pub(super) fn spelt(name: &str, columns: &[Field]) -> String {
+    find_column(name, columns).map_or(name, |at| &columns[at].name).to_owned()
+}
+
+/// Files say nothing of which columns are required, and must not make the table's optional.
+fn as_required(columns: &mut [Field], stored: &[Field]) {
+    for column in columns {
+        if let Some(at) = position_of(&column.name, stored.iter().map(|field| &*field.name)) {
+            column.nullable = stored[at].nullable;
+            as_required(&mut column.ty.children, &stored[at].ty.children);
+        }
+    }
+}
+
+impl Work {
+    pub(super) fn replaces(&self) -> bool {
+        self.creation.is_some() && self.sink.table.is_some()
+    }
+
+    pub(super) fn has_kinds(&self) -> bool {
+        self.extras.iter().any(|extra| extra.name == ROW_KIND)
+    }
+
+    /// The options of the write, on any engine.
+    pub(super) fn options(&self, delta: &Delta) -> Result<BTreeMap<String, String>> {
+        let mut options = self.sink.options.clone();
+        let is_keyed = !self.keys.is_empty();
+        let (given, flag) = (Properties::from_iter(&options), [("true", true), ("false", false)]);
+        match given
+            .choice("upsert-enabled", &flag)?
+            .or(given.choice("write.upsert.enabled", &flag)?)
+        {
+            Some(true) if !is_keyed => bail!(
+                InvalidArgument,
+                "`upsert-enabled` needs --key or a table with identifier fields, and no overwrite"
+            ),
+            Some(false) if is_keyed => bail!(
+                InvalidArgument,
+                "a job with a key always upserts, so `upsert-enabled` cannot be false"
+            ),
+            _ => options.insert("upsert-enabled".into(), is_keyed.to_string()),
+        };
+        let needs_key = ["change-type-column", "upsert-order-by"]
+            .into_iter()
+            .find(|name| options.contains_key(&format!("frazil.{name}")));
+        if let Some(name) = needs_key.filter(|_| !is_keyed) {
+            bail!(
+                InvalidArgument,
+                "`{name}` needs --key or a table with identifier fields, and no overwrite"
+            );
+        }
+        if self.has_kinds() && self.sink.has_change_types() {
+            bail!(
+                InvalidArgument,
+                "the source says which rows are deletes, so it takes no `change-type-column`"
+            );
+        }
+        if self.is_replay {
+            options.insert("dirty.policy".into(), "skip".into());
+        }
+        options.remove("frazil.upsert-keys");
+        options.insert("frazil.maintenance.enabled".into(), "false".into());
+        options.insert(format!("snapshot-property.{LOAD_KEY}"), delta.to_text()?);
+        Ok(options)
+    }
+
+    /// Checks the write for the local engine, and changes the table as `schema-sync` says. Its input
+    /// is the columns and the extras, less the position.
+    pub(super) fn write_plan(&self, table: &TableRef) -> Result<WritePlan> {
+        let (mut input, mut options) = (self.columns.clone(), self.options(&self.delta)?);
+        let stored = self.creation.as_ref().or(self.sink.definition.as_ref());
+        if let (super::Rows::Files { .. }, Some(stored)) = (&self.rows, stored) {
+            as_required(&mut input, &stored.columns);
+        }
+        input.extend(self.extras.iter().filter(|extra| !is_order(extra)).cloned());
+        options.extend(
+            self.has_kinds().then(|| ("frazil.change-type-column".into(), ROW_KIND.into())),
+        );
+        options.extend(
+            (self.mode != Mode::Append).then(|| ("overwrite-enabled".into(), "true".into())),
+        );
+        WritePlan::new(
+            table,
+            WriteRequest {
+                input,
+                keys: self.keys.clone(),
+                ..WriteRequest::of(Engine::Flink, options)
+            },
+        )
+    }
+}
+
+/// Whether an extra column only orders the rows.
+pub(super) fn is_order(extra: &Field) -> bool {
+    [crate::files::POSITION, super::copy::ORDINAL].contains(&&*extra.name)
+}
+
+impl Run {
+    /// The table to write to. A missing one comes into being with its first commit, if `staged`.
+    pub(super) fn target(&self, work: &Work, staged: bool) -> Result<TableRef> {
+        let Some(definition) = &work.creation else {
+            return Ok(self.table.clone());
+        };
+        self.table.ensure_namespace()?;
+        let address = frazil_catalog::TableAddress {
+            staged: Some(self.table.stage(
+                definition,
+                if work.replaces() { Staging::Replace } else { Staging::Create },
+            )?),
+            ..self.job.table.clone()
+        };
+        let unborn = TableRef::open(&address)?;
+        if staged && work.sink.branch == MAIN_BRANCH {
+            return Ok(unborn);
+        }
+        // A job that would be refused leaves no table.
+        work.write_plan(&unborn)?;
+        self.table.create(definition).map(|()| self.table.clone())
+    }
+}

@@ -1,0 +1,312 @@
+//! What loads and copies have put into a branch: how far each file was read, or which snapshot.
+//!
+//! A load's snapshot has its [`Delta`] in the summary. The same swap folds that into a table
+//! property, which outlives the snapshot. After a rollback the summaries that are left decide.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use iceberg::TableUpdate;
+use iceberg::spec::MAIN_BRANCH;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::files::Cursor;
+use frazil_base::error::{Result, bail, err};
+use frazil_base::stored::Format;
+use frazil_catalog::TableRef;
+use frazil_format::metadata::Table;
+use frazil_table::commit::expired::{self, Ancestors, Fate};
+use frazil_table::commit::{Committer, PROGRESS_FORMAT, PROGRESS_PREFIX, Progress};
+use frazil_table::write::{LOAD_KEY, SinkPlan};
+
+const DELTA: Format = Format { name: "record of a load", magic: *b"FZLD", version: 1 };
+
+pub(crate) const OVERTAKEN: &str = "another load has taken the same input meanwhile, or the table was overwritten or rolled back; run this one again";
+
+/// One version of a file, as it was last seen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Seen {
+    pub(crate) inode: u64,
+    pub(crate) size: u64,
+    pub(crate) modified: i64,
+    /// A hash of its bytes.
+    pub(crate) mark: u64,
+    /// For a pipe, a hash of its start.
+    pub(crate) head: Option<u32>,
+    pub(crate) cursor: Cursor,
+    /// Whether nothing of `size` is left to read.
+    pub(crate) is_done: bool,
+    /// Whether the start of a record was left, since its end was not there yet.
+    pub(crate) has_rest: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Reached {
+    File(Seen),
+    /// A snapshot of a table, or none of an empty one, and the schema that it was read with.
+    Snapshot(Option<i64>, i32),
+    /// Only expired snapshots knew: it was rolled back, or another branch may have brought it.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub(crate) id: u64,
+    /// A hash of the file's location, or of the table's UUID.
+    pub(crate) name: u64,
+    pub(crate) reached: Reached,
+    /// The sequence numbers of its first commit and its last. Zero until they are made.
+    pub(crate) first: i64,
+    pub(crate) last: i64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Ledger {
+    table_uuid: Uuid,
+    /// The sequence number of the last load.
+    pub(crate) version: i64,
+    /// That of the last load that replaced all rows.
+    reset: i64,
+    /// A file that was last changed by this time may have had an entry that is gone.
+    pub(crate) horizon: Option<i64>,
+    /// The most recently changed come last.
+    pub(crate) entries: Vec<Entry>,
+}
+
+/// What one commit changes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Delta {
+    /// The version that the load was planned on.
+    pub(crate) base: i64,
+    /// A hash of how its files were read, which decides which records are bad.
+    pub(crate) recipe: u64,
+    /// Whether it replaces all rows, and so all entries.
+    pub(crate) resets: bool,
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) forgotten: Vec<u64>,
+}
+
+fn decode<T: DeserializeOwned>(format: &Format, text: &str) -> Result<T> {
+    format.decode(
+        &STANDARD_NO_PAD
+            .decode(text)
+            .map_err(|_| err!(Corrupt, "the table's {} is damaged", format.name))?,
+    )
+}
+
+impl Entry {
+    pub(crate) fn new(name: u64) -> Self {
+        Self { id: rand::random(), name, reached: Reached::Unknown, first: 0, last: 0 }
+    }
+
+    /// What two entries share if they are of one input. Any number of pipes have one name.
+    fn identities(&self) -> impl Iterator<Item = u64> {
+        let identities = match self.reached {
+            Reached::File(Seen { head: Some(_), mark, .. }) => [mark, 0],
+            Reached::File(Seen { inode, .. }) => [self.name, inode],
+            _ => [self.name, 0],
+        };
+        identities.into_iter().filter(|identity| *identity != 0)
+    }
+
+    pub(crate) fn cursor(&self) -> Cursor {
+        match self.reached {
+            Reached::File(seen) => seen.cursor,
+            _ => Cursor::default(),
+        }
+    }
+}
+
+impl Delta {
+    pub(crate) fn to_text(&self) -> Result<String> {
+        Ok(STANDARD_NO_PAD.encode(DELTA.encode(self)?))
+    }
+
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        decode(&DELTA, text)
+    }
+}
+
+impl Progress for Delta {
+    fn replaces_rows(&self) -> bool {
+        self.resets
+    }
+
+    /// Fails if another load got there first.
+    fn record(&self, table: &Table, branch: &str, sequence: i64) -> Result<TableUpdate> {
+        let mut ledger = Ledger::of(table, branch)?;
+        let identities: HashSet<_> = self.entries.iter().flat_map(Entry::identities).collect();
+        let known: HashSet<_> =
+            self.entries.iter().filter(|own| own.first > 0).map(|own| (own.id, own.last)).collect();
+        let is_known = |entry: &&Entry| known.contains(&(entry.id, entry.last));
+        let is_rival = |entry: &Entry| {
+            entry.last > self.base
+                && !is_known(&entry)
+                && entry.identities().any(|identity| identities.contains(&identity))
+        };
+        let is_intact = ledger.version >= self.base
+            && ledger.entries.iter().filter(is_known).count() == known.len();
+        if !self.resets && (!is_intact || ledger.entries.iter().any(is_rival)) {
+            bail!(CommitFailed, "{OVERTAKEN}");
+        }
+        ledger.apply(self, sequence);
+        let text = STANDARD_NO_PAD.encode(PROGRESS_FORMAT.encode(&ledger)?);
+        Ok(TableUpdate::SetProperties {
+            updates: HashMap::from([(format!("{PROGRESS_PREFIX}{branch}"), text)]),
+        })
+    }
+}
+
+/// Opens a committer for any sink. If the sink is that of a load, its commits record the progress.
+pub fn open_committer(
+    table: TableRef,
+    plan: SinkPlan,
+    summary: BTreeMap<String, String>,
+    spill_directory: PathBuf,
+) -> Result<Committer> {
+    let delta = plan.progress().map(Delta::parse).transpose()?;
+    let mut committer = Committer::new(table, plan, summary, spill_directory)?;
+    if let Some(delta) = delta {
+        committer.record_progress(Arc::new(delta));
+    }
+    Ok(committer)
+}
+
+impl Ledger {
+    /// What the properties hold, by branch.
+    fn stored(table: &Table) -> Result<BTreeMap<&str, Self>> {
+        let mut all = BTreeMap::new();
+        for (key, text) in table.metadata.properties() {
+            if let Some(name) = key.strip_prefix(PROGRESS_PREFIX) {
+                // A table that is made from another inherits its properties.
+                all.extend(
+                    Some((name, decode::<Self>(&PROGRESS_FORMAT, text)?))
+                        .filter(|(_, stored)| stored.table_uuid == table.metadata.uuid()),
+                );
+            }
+        }
+        Ok(all)
+    }
+
+    pub(crate) fn of(table: &Table, branch: &str) -> Result<Self> {
+        let empty = Self { table_uuid: table.metadata.uuid(), ..Self::default() };
+        let history: Vec<_> = table.ancestry(table.head(branch)).collect();
+        let Some(oldest) = history.last() else {
+            return Ok(empty);
+        };
+        let mut all = Self::stored(table)?;
+        // A new branch starts from main.
+        let stored = all.remove(branch).or_else(|| all.remove(MAIN_BRANCH)).unwrap_or(empty);
+        // Nothing tells what became of the commits up to this one.
+        let unseen = oldest.sequence_number() - 1;
+        let deltas = history.iter().filter_map(|snapshot| {
+            Some((
+                snapshot.sequence_number(),
+                snapshot.summary().additional_properties.get(LOAD_KEY)?,
+            ))
+        });
+        let newest = deltas.clone().next().map(|(sequence, _)| sequence);
+        let mut ledger = stored;
+        if newest.map_or(ledger.version > unseen, |sequence| sequence != ledger.version) {
+            ledger.rewind(unseen, oldest.timestamp_ms());
+            for (sequence, text) in deltas.rev() {
+                ledger.apply(&Delta::parse(text)?, sequence);
+            }
+        } else if (1..=unseen).contains(&ledger.version)
+            && expired::fate(table, branch, ledger.version)? == Fate::Undone
+        {
+            let floor = ledger.entries.iter().map(|entry| entry.last).min().unwrap_or(unseen);
+            let ancestors = Ancestors::trace(table, branch, floor)?;
+            let is_doubtful = |entry: &&mut Entry| ancestors.fate(entry.last) != Fate::Kept;
+            for entry in ledger.entries.iter_mut().filter(is_doubtful) {
+                entry.reached = Reached::Unknown;
+            }
+        }
+        // Main may have been moved to a branch's loads, whose snapshots have expired since.
+        if branch == MAIN_BRANCH {
+            let others = all.into_values().flat_map(|other| other.entries);
+            ledger.doubt(
+                others
+                    .filter(|entry| entry.first <= unseen)
+                    .map(|entry| Entry { last: entry.last.min(unseen), ..entry }),
+            );
+        }
+        Ok(ledger)
+    }
+
+    /// Goes back to what it was after a sequence number, which was given out by `millis`.
+    fn rewind(&mut self, sequence: i64, millis: i64) {
+        self.entries.retain(|entry| entry.first <= sequence);
+        for entry in self.entries.iter_mut().filter(|entry| entry.last > sequence) {
+            (entry.reached, entry.last) = (Reached::Unknown, entry.first);
+        }
+        self.version = self.entries.iter().map(|entry| entry.last).max().unwrap_or(0);
+        if self.reset > sequence {
+            (self.reset, self.horizon) =
+                (0, (sequence > 0).then(|| (millis + 1).saturating_mul(1_000_000)));
+        }
+    }
+
+    /// Takes in entries that the branch may or may not have.
+    fn doubt(&mut self, others: impl Iterator<Item = Entry>) {
+        let own: HashMap<_, _> = self.entries.iter().map(|entry| (entry.id, entry.last)).collect();
+        let is_news = |entry: &Entry| entry.last > *own.get(&entry.id).unwrap_or(&self.reset);
+        let mut news: HashMap<_, _> = others
+            .filter(is_news)
+            .map(|entry| (entry.id, Entry { reached: Reached::Unknown, ..entry }))
+            .collect();
+        self.entries.iter_mut().for_each(|entry| *entry = news.remove(&entry.id).unwrap_or(*entry));
+        self.entries.splice(..0, news.into_values());
+    }
+
+    fn apply(&mut self, delta: &Delta, sequence: i64) {
+        let forgotten: HashSet<_> = delta.forgotten.iter().collect();
+        let times = self.entries.iter().filter_map(|entry| match entry.reached {
+            Reached::File(seen) if seen.head.is_none() && forgotten.contains(&entry.id) => {
+                Some(seen.modified)
+            }
+            _ => None,
+        });
+        self.horizon = times.max().max(self.horizon).filter(|_| !delta.resets);
+        let gone: HashSet<_> =
+            delta.entries.iter().map(|entry| &entry.id).chain(&delta.forgotten).collect();
+        self.entries.retain(|entry| !delta.resets && !gone.contains(&entry.id));
+        let stamp = |entry: &Entry| Entry {
+            first: if entry.first > 0 { entry.first } else { sequence },
+            last: sequence,
+            ..*entry
+        };
+        self.entries.extend(delta.entries.iter().map(stamp));
+        self.version = sequence;
+        self.reset = if delta.resets { sequence } else { self.reset };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The ledger and the delta of a load of three lines, and then those of a copy.
+    #[test]
+    fn version_1_is_read() {
+        let texts: Vec<_> = include_str!("../../../tests/fixtures/v1/loads.txt").lines().collect();
+        let reached = [0, 2].map(|at| {
+            let (stored, delta) = (
+                decode::<Ledger>(&PROGRESS_FORMAT, texts[at]).unwrap(),
+                Delta::parse(texts[at + 1]).unwrap(),
+            );
+            let mut replayed = Ledger::default();
+            replayed.apply(&delta, 1);
+            assert_eq!((stored.version, &stored.entries), (1, &replayed.entries));
+            stored.entries[0].reached
+        });
+        let end = Cursor { offset: 7, lines: 3 };
+        assert!(matches!(reached[0], Reached::File(seen) if seen.cursor == end && seen.is_done));
+        assert!(matches!(reached[1], Reached::Snapshot(Some(_), 0)));
+    }
+}

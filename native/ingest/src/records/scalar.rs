@@ -1,0 +1,137 @@
+//! Reads the times, decimals and binaries of change events. Nothing is rounded.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+
+use super::json::Json;
+use super::shape::Encoding;
+use frazil_base::definition::Kind;
+use frazil_base::error::{Result, bail, err};
+use frazil_base::spell;
+use frazil_base::value::from_big_endian;
+
+pub(crate) fn integer(value: Json) -> Result<i64> {
+    value.raw().parse().or_else(|_| value.is_not("a whole number of 64 bits"))
+}
+
+/// Kafka Connect writes NaN and the infinities as strings.
+pub(crate) fn float<T: std::str::FromStr>(value: Json) -> Result<T> {
+    value.raw().trim_matches('"').parse().or_else(|_| value.is_not("a number"))
+}
+
+pub(crate) fn binary(value: Json) -> Result<Vec<u8>> {
+    STANDARD.decode(&*value.string()?).or_else(|_| value.is_not("Base64"))
+}
+
+pub(crate) fn date(value: Json) -> Result<i64> {
+    if !value.is_string() {
+        return integer(value);
+    }
+    let date = value.string()?.trim_end_matches('Z').parse::<NaiveDate>();
+    date.map(|date| date.to_epoch_days().into()).or_else(|_| value.is_not("a date"))
+}
+
+/// A time or a timestamp, in the unit of its kind.
+pub(crate) fn time(value: Json, kind: Kind, encoding: Encoding) -> Result<i64> {
+    let nanos = match encoding {
+        _ if value.is_string() => match parse_time(&value.string()?, kind) {
+            Some(nanos) => nanos,
+            None => return value.is_not("an ISO 8601 time of its column's kind"),
+        },
+        Encoding::Ticks(unit) => i128::from(integer(value)?) * i128::from(unit),
+        _ => bail!(
+            InvalidData,
+            "the event has no schema part, so nothing tells the unit of a time; set `debezium.time-unit`"
+        ),
+    };
+    let unit = if matches!(kind, Kind::TimestampNs | Kind::TimestamptzNs) { 1 } else { 1000 };
+    let ticks = i64::try_from(nanos / unit).ok().filter(|_| nanos % unit == 0);
+    ticks.map_or_else(|| value.is_not("within the range and precision of its column"), Ok)
+}
+
+fn parse_time(text: &str, kind: Kind) -> Option<i128> {
+    let nanos = |seconds: i64, nanos: u32| i128::from(seconds) * 1_000_000_000 + i128::from(nanos);
+    let local = text.trim_end_matches('Z');
+    let instant = match kind {
+        Kind::Time => {
+            let time: NaiveTime = local.parse().ok()?;
+            return Some(nanos(time.num_seconds_from_midnight().into(), time.nanosecond()));
+        }
+        Kind::Timestamp | Kind::TimestampNs => local.parse::<NaiveDateTime>().ok()?.and_utc(),
+        _ => text.parse::<DateTime<chrono::Utc>>().ok()?,
+    };
+    Some(nanos(instant.timestamp(), instant.timestamp_subsec_nanos()))
+}
+
+pub(crate) fn unscaled(value: Json) -> Result<i128> {
+    match binary(value)? {
+        bytes if (1..=16).contains(&bytes.len()) => Ok(from_big_endian(&bytes)),
+        _ => value.is_not("a decimal of at most 38 digits"),
+    }
+}
+
+pub(super) fn rescale(digits: i128, from: i64, to: u32) -> Option<i128> {
+    let power = |exponent: i64| 10_i128.checked_pow(exponent.try_into().ok()?);
+    match i64::from(to) - from {
+        _ if digits == 0 => Some(0),
+        up @ 0.. => digits.checked_mul(power(up)?),
+        down => power(-down).filter(|power| digits % power == 0).map(|power| digits / power),
+    }
+}
+
+/// The digits of a number, and their scale.
+pub(super) fn parse_decimal(text: &str) -> Option<(i128, i64)> {
+    let (number, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let unsigned = number.strip_prefix(['-', '+']).unwrap_or(number);
+    let (whole, written) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let fraction = written.trim_end_matches('0');
+    let scale = fraction.len() as i64 - i64::from(exponent.parse::<i32>().ok()?);
+    let add = |sum: i128, byte: u8| {
+        (sum < i128::MAX / 10 && byte.is_ascii_digit()).then(|| 10 * sum + i128::from(byte - b'0'))
+    };
+    let digits = whole.bytes().chain(fraction.bytes()).try_fold(0, add)?;
+    (whole.len() + written.len() > 0)
+        .then_some((if number.starts_with('-') { -digits } else { digits }, scale))
+}
+
+/// A decimal, unscaled at `scale`.
+pub(crate) fn decimal(value: Json, scale: u32, encoding: Encoding) -> Result<i128> {
+    let (digits, from) = match encoding {
+        Encoding::Unscaled(from) if value.is_string() => (unscaled(value)?, from.into()),
+        _ => match parse_decimal(value.raw().trim_matches('"')) {
+            Some(parsed) => parsed,
+            None => return value.is_not("a decimal. Without the schema part, Debezium's `decimal.handling.mode` must be string or double"),
+        },
+    };
+    rescale(digits, from, scale).map_or_else(|| value.is_not("within its column's scale"), Ok)
+}
+
+pub(crate) fn variable_scale(value: Json) -> Result<String> {
+    let parts = value.object()?;
+    let part =
+        |name| parts.get(name).ok_or_else(|| err!(InvalidData, "a decimal lacks its `{name}`"));
+    let (digits, scale) = (unscaled(part("value")?)?, integer(part("scale")?)?);
+    match rescale(digits, scale.clamp(-99, 0), 0).filter(|_| scale <= u16::MAX.into()) {
+        Some(digits) => Ok(spell::decimal(digits, scale.max(0) as u32)),
+        None => value.is_not("a decimal of at most 38 digits"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(frazil_base::seeded!(256))]
+
+        #[test]
+        fn a_decimal_comes_back_from_its_text(digits in any::<i64>(), scale in 0..19_u32) {
+            let (parsed, from) = parse_decimal(&spell::decimal(digits.into(), scale)).unwrap();
+            prop_assert_eq!(rescale(parsed, from, scale), Some(digits.into()));
+            prop_assert_eq!(rescale(parsed * 10 + 1, i64::from(scale) + 1, scale), None);
+        }
+    }
+}

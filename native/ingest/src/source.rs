@@ -1,0 +1,131 @@
+//! What an engine's source reads: a table, or plain files.
+
+use crate::files::{FileRows, FileScan};
+use frazil_base::error::{Result, bail};
+use frazil_catalog::TableRef;
+use frazil_format::filter::Expression;
+use frazil_table::live_files::FileTask;
+use frazil_table::read::{Position, Reader, Rows};
+use frazil_table::scan::{Planned, Planner, ScanFacts, ScanPlan, ScanRequest, Sizing, Split, Work};
+
+/// The option that has a job's source read the snapshot that the job was planned on.
+pub(crate) const PINNED: &str = "frazil.pinned";
+
+/// The plan of any source. Of its table, one of files uses only the storage.
+#[expect(missing_docs, reason = "the types say it")]
+pub enum SourcePlan {
+    Table(Box<ScanPlan>),
+    Files(Box<FileScan>),
+}
+
+/// Bytes of a data file.
+#[derive(serde::Serialize)]
+#[expect(missing_docs, reason = "the names say it")]
+pub struct FileRange {
+    pub path: String,
+    pub start: u64,
+    pub length: u64,
+}
+
+impl SourcePlan {
+    /// Checks a request.
+    pub fn new(table: &TableRef, mut request: ScanRequest) -> Result<Self> {
+        request.pinned =
+            request.options.remove(PINNED).and_then(|id| id.parse().ok()).or(request.pinned);
+        Ok(match FileScan::new(&request)? {
+            Some(files) => Self::Files(Box::new(files)),
+            None => Self::Table(Box::new(ScanPlan::new(table, request)?)),
+        })
+    }
+
+    /// What the engine needs to know.
+    pub fn facts(&self) -> ScanFacts {
+        match self {
+            Self::Table(plan) => plan.facts(),
+            Self::Files(files) => files.facts(),
+        }
+    }
+
+    /// The splits of a batch read. `also` is a filter that the engine has learnt since.
+    pub fn batch(self, table: &TableRef, also: &Expression, sizing: Sizing) -> Result<Planned> {
+        match self {
+            Self::Table(plan) => Planner::new(table, *plan)?.batch(also, sizing),
+            Self::Files(files) => files.splits(sizing),
+        }
+    }
+
+    /// The planner of a stream.
+    pub fn stream(self, table: &TableRef) -> Result<Planner> {
+        match self {
+            Self::Table(plan) => Planner::new(table, *plan),
+            Self::Files(_) => bail!(Unsupported, "only the local engine follows files"),
+        }
+    }
+
+    /// What a split reads of each data file, in the order of their numbers. A split of a changelog,
+    /// of a metadata table or of plain files has none.
+    pub fn files_of(&self, split: &[u8]) -> Result<Vec<FileRange>> {
+        let range = |FileTask { path, bytes, .. }| FileRange {
+            path,
+            start: bytes.start,
+            length: bytes.end - bytes.start,
+        };
+        let work = matches!(self, Self::Table(_)).then(|| Split::from_bytes(split)).transpose()?;
+        Ok(match work.map(|split| split.work) {
+            Some(Work::Files(tasks)) => tasks.into_iter().map(range).collect(),
+            _ => Vec::new(),
+        })
+    }
+
+    /// Opens a split at a position.
+    pub fn read(self, table: &TableRef, split: &[u8], from: Position) -> Result<SourceReader> {
+        Ok(SourceReader(match self {
+            Self::Table(plan) => Open::Table(Box::new(Reader::new(table, *plan, split, from)?)),
+            Self::Files(files) => {
+                Open::Files(Box::new(FileRows::new(*files, table.storage(false)?, split, from)?))
+            }
+        }))
+    }
+
+    /// The plan as versioned bytes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        match self {
+            Self::Table(plan) => plan.to_bytes(),
+            Self::Files(files) => files.to_bytes(),
+        }
+    }
+
+    /// Reads the bytes of either kind.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Ok(match FileScan::from_bytes(bytes)? {
+            Some(files) => Self::Files(Box::new(files)),
+            None => Self::Table(Box::new(ScanPlan::from_bytes(bytes)?)),
+        })
+    }
+}
+
+enum Open {
+    Table(Box<Reader>),
+    Files(Box<FileRows>),
+}
+
+/// Reads one split of any source.
+pub struct SourceReader(Open);
+
+impl SourceReader {
+    /// The next batch, which is never empty, or none at the end.
+    pub fn next_rows(&mut self) -> Result<Option<Rows>> {
+        match &mut self.0 {
+            Open::Table(reader) => reader.next_rows(),
+            Open::Files(rows) => rows.next(),
+        }
+    }
+
+    /// The bytes read from storage so far.
+    pub fn bytes_read(&self) -> u64 {
+        match &self.0 {
+            Open::Table(reader) => reader.bytes_read(),
+            Open::Files(rows) => rows.bytes_read,
+        }
+    }
+}

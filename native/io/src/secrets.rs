@@ -1,0 +1,102 @@
+//! Keeps secrets out of messages that others wrote. Servers and drivers quote what they were sent.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+use frazil_base::properties::Properties;
+
+/// Tokens come and go, so only the newest this many are known.
+const CAPACITY: usize = 1024;
+/// A shorter value would be found in every other word.
+const MIN_LENGTH: usize = 6;
+
+const SECRET_WORDS: [&str; 6] = ["secret", "password", "token", "credential", "header.", "key"];
+const PLAIN_ENDINGS: [&str; 7] =
+    ["-enabled", "provider", "endpoint", "-ms", "-at", ".name", "-delegation"];
+
+static SECRETS: Mutex<VecDeque<String>> = Mutex::new(VecDeque::new());
+
+fn secrets() -> MutexGuard<'static, VecDeque<String>> {
+    SECRETS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Has [`scrub`] remove a value, in the spellings that a request may give it.
+pub fn keep_secret(value: &str) {
+    let spellings = [
+        value.to_owned(),
+        percent_decode_str(value).decode_utf8_lossy().into_owned(),
+        utf8_percent_encode(value, NON_ALPHANUMERIC).to_string(),
+        form_urlencoded::byte_serialize(value.as_bytes()).collect(),
+    ];
+    let mut secrets = secrets();
+    for spelling in spellings.into_iter().filter(|_| value.len() >= MIN_LENGTH) {
+        secrets.retain(|known| *known != spelling);
+        secrets.push_front(spelling);
+    }
+    secrets.truncate(CAPACITY);
+}
+
+/// The same for each property whose name suggests a secret, and for passwords inside others.
+pub fn keep_secrets(properties: &Properties) {
+    for (key, value) in properties.iter() {
+        let key = key.to_lowercase();
+        if SECRET_WORDS.iter().any(|word| key.contains(word))
+            && !PLAIN_ENDINGS.iter().any(|ending| key.ends_with(ending))
+        {
+            keep_secret(value);
+            // `id:secret`, and `Bearer token`.
+            value.split_once([':', ' ']).into_iter().for_each(|(_, rest)| keep_secret(rest));
+        }
+        // `//user:password@host`, and Oracle's `user/password@host`.
+        if let Some((login, _)) = value.rsplit_once('@').filter(|_| key.ends_with("uri")) {
+            login.rsplit([':', '/']).take(1).for_each(keep_secret);
+        }
+        let parameters = value.split(['?', '&', ';']).filter_map(|part| part.split_once('='));
+        parameters
+            .filter(|(name, _)| *name == "sig" || name.to_lowercase().ends_with("password"))
+            .for_each(|(_, secret)| keep_secret(secret));
+    }
+}
+
+/// The text with every known secret replaced by `***`.
+pub fn scrub(text: &str) -> String {
+    let secrets = secrets();
+    let mut found: Vec<_> = secrets.iter().filter(|secret| text.contains(*secret)).collect();
+    found.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    found.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
+}
+
+/// Another library's error with its causes, less the secrets.
+pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |error| error.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    scrub(&text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_go_in_every_spelling_and_the_rest_stays() {
+        keep_secrets(&Properties::from_iter([
+            ("credential", "client:frost/flower"),
+            ("uri", "jdbc:mysql://db.local/lake?user=skater&password=thin%26ice"),
+            ("oauth2-server-uri", "https://skater:hard-frost@login.local"),
+            ("token-refresh-enabled", "perhaps"),
+        ]));
+        assert_eq!(
+            scrub(
+                "skater at db.local perhaps sent hard-frost, frost%2Fflower, frost/flower and thin&ice"
+            ),
+            "skater at db.local perhaps sent ***, ***, *** and ***"
+        );
+    }
+}

@@ -1,0 +1,167 @@
+//! Finds the files that a path, a folder or a glob stands for.
+
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+
+use futures::TryStreamExt;
+use globset::GlobBuilder;
+use object_store::{ObjectMeta, ObjectStoreExt};
+use serde::{Deserialize, Serialize};
+
+use super::location::{Location, Service};
+use super::store::absent_as_none;
+use super::{Storage, absolute, join};
+use frazil_base::error::{Result, err};
+use frazil_base::interrupt::check_interrupt;
+
+const WILD: [char; 4] = ['*', '?', '[', '{'];
+
+/// Links may make a circle of folders.
+const MAX_DEPTH: usize = 32;
+
+/// A file as it was when it was looked at.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Found {
+    /// A local file's is its path.
+    pub location: String,
+    /// Its length in bytes.
+    pub size: u64,
+    /// In nanoseconds since 1970.
+    pub modified: i64,
+    /// A local file's inode, mixed with its time of birth since inodes are used again. Others have 0.
+    pub inode: u64,
+}
+
+impl Found {
+    /// Describes a file on this machine.
+    pub fn local(path: &str, facts: &Metadata) -> Self {
+        let modified =
+            facts.mtime().saturating_mul(1_000_000_000).saturating_add(facts.mtime_nsec());
+        let born =
+            facts.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+        let inode = facts.ino() ^ (born.unwrap_or_default().as_nanos() as u64).rotate_left(32);
+        Self { location: path.into(), size: facts.len(), modified, inode }
+    }
+
+    fn remote(location: String, object: &ObjectMeta) -> Self {
+        // A listing tells milliseconds, and a look at one object only seconds.
+        let modified = object.last_modified.timestamp().saturating_mul(1_000_000_000);
+        Self { location, size: object.size, modified, inode: 0 }
+    }
+
+    /// Whether it is on this machine's file system.
+    pub fn is_local(&self) -> bool {
+        self.location.starts_with('/')
+    }
+}
+
+/// Such files are markers, checksums or unfinished.
+fn is_hidden(relative: &str) -> bool {
+    relative.split('/').any(|name| name.starts_with(['.', '_']))
+}
+
+/// Compares runs of digits as numbers, so that part-2 comes before part-10.
+fn natural(name: &str) -> Vec<(usize, Vec<u8>)> {
+    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+    let key = |run: &[u8]| {
+        let digits: Vec<_> = run.iter().copied().skip_while(|byte| *byte == b'0').collect();
+        if run[0].is_ascii_digit() { (digits.len() + 1, digits) } else { (0, digits) }
+    };
+    runs.map(key).collect()
+}
+
+impl Storage {
+    /// The file of that name if there is one, else those under the folder, else those that match.
+    pub fn find(&self, pattern: &str) -> Result<Vec<Found>> {
+        let pattern = absolute(pattern)?;
+        let pattern = match Location::parse(&pattern)? {
+            Location { service: Service::Local, path, .. } if !pattern.starts_with('/') => {
+                format!("/{path}")
+            }
+            _ => pattern,
+        };
+        if let Some(file) = self.look_at(&pattern)? {
+            return Ok(vec![file]);
+        }
+        let wild = pattern.find(WILD).filter(|_| !std::path::Path::new(&pattern).is_dir());
+        let (folder, glob) = match wild.and_then(|at| pattern[..at].rfind('/')) {
+            Some(slash) => (&pattern[..slash.max(1)], &pattern[slash + 1..]),
+            None => (&*pattern, "**"),
+        };
+        let matcher = GlobBuilder::new(glob).literal_separator(true).build();
+        let matcher = matcher.map_err(|e| err!(InvalidArgument, "{e}"))?.compile_matcher();
+        let depth = if glob.contains("**") { MAX_DEPTH } else { glob.matches('/').count() };
+        let mut files = self.under(folder, depth)?;
+        files.retain(|(name, _)| matcher.is_match(name) && (is_hidden(glob) || !is_hidden(name)));
+        files.sort_by_cached_key(|(name, _)| (natural(name), name.clone()));
+        Ok(files.into_iter().map(|(_, file)| file).collect())
+    }
+
+    /// Describes a file, or gives none if it does not exist.
+    pub fn look_at(&self, location: &str) -> Result<Option<Found>> {
+        if location.starts_with('/') {
+            return match fs::metadata(location) {
+                Ok(facts) => Ok(facts.is_file().then(|| Found::local(location, &facts))),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+                Err(error) => {
+                    Err(err!(Storage, "cannot read {location}: {error}").of_file(location))
+                }
+            };
+        }
+        let (store, path) = self.resolve(location)?;
+        if location.ends_with('/')
+            || path.is_root()
+            || (store.hdfs.is_some() && self.folder_exists(location)?)
+        {
+            return Ok(None);
+        }
+        let object = absent_as_none(self.runtime.wait(store.objects.head(&path))?);
+        let object = object.map_err(store.failed("find", location))?;
+        // Some stores answer for a folder as for an empty object.
+        Ok(object
+            .filter(|object| object.size > 0)
+            .map(|object| Found::remote(location.into(), &object)))
+    }
+
+    /// The files up to `depth` folders down, each with its name from there.
+    fn under(&self, folder: &str, depth: usize) -> Result<Vec<(String, Found)>> {
+        if folder.starts_with('/') {
+            let mut files = Vec::new();
+            return walk(folder, "", depth, &mut files).map(|()| files);
+        }
+        let (store, path) = self.resolve(folder)?;
+        let files = store.objects.list(Some(&path)).map_ok(|object| {
+            let name = object.location.as_ref()[path.as_ref().len()..].trim_start_matches('/');
+            (name.to_owned(), Found::remote(join(folder, name), &object))
+        });
+        self.runtime.wait(files.try_collect())?.map_err(store.failed("list", folder))
+    }
+}
+
+fn walk(folder: &str, prefix: &str, depth: usize, files: &mut Vec<(String, Found)>) -> Result<()> {
+    check_interrupt()?;
+    let failed = |error| err!(Storage, "cannot list {folder}: {error}");
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        entries => entries.map_err(failed)?,
+    };
+    for entry in entries {
+        let name = entry.map_err(failed)?.file_name().into_string();
+        let name = name
+            .map_err(|name| err!(InvalidArgument, "the name {name:?} in {folder} is not UTF-8"))?;
+        let path = join(folder, &name);
+        match fs::metadata(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => return Err(failed(error)),
+            Ok(facts) if facts.is_file() => {
+                files.push((format!("{prefix}{name}"), Found::local(&path, &facts)))
+            }
+            Ok(facts) if facts.is_dir() && depth > 0 => {
+                walk(&path, &format!("{prefix}{name}/"), depth - 1, files)?
+            }
+            Ok(_) => {}
+        }
+    }
+    Ok(())
+}

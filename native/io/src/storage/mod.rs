@@ -1,0 +1,168 @@
+//! Files by location, behind blocking calls that can be interrupted. Every write is durable when it
+//! returns.
+
+mod azure;
+mod fetch;
+mod find;
+mod folders;
+mod gcs;
+mod hadoop;
+mod hdfs;
+mod location;
+mod s3;
+mod s3a;
+mod store;
+mod stores;
+mod sweep;
+mod upload;
+mod vended;
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use object_store::path::Path;
+use object_store::{ObjectStoreExt, PutMode};
+
+pub use fetch::Fetching;
+pub use find::Found;
+pub use location::join;
+pub use sweep::Address;
+pub use upload::{Storing, Upload};
+pub use vended::{Grant, Lease};
+
+use crate::runtime::Runtime;
+use frazil_base::error::{Result, err};
+use frazil_base::properties::Properties;
+use location::{Location, Service};
+use store::{Store, absent_as_none, shows_wrong_setting};
+use stores::Stores;
+
+/// How many requests one call makes at a time.
+const CONCURRENCY: usize = 16;
+
+/// How the names of storage properties start.
+pub const PROPERTY_PREFIXES: [&str; 9] =
+    ["s3.", "gcs.", "adls.", "client.", "http-client.", "tls.", "hadoop.", "fs.", "dfs."];
+
+/// Whether any of the properties is about storage.
+pub fn has_settings(properties: &Properties) -> bool {
+    PROPERTY_PREFIXES.iter().any(|prefix| properties.under(prefix).next().is_some())
+}
+
+/// The way to a table's files. Cheap to clone.
+#[derive(Clone)]
+pub struct Storage {
+    stores: Arc<Stores>,
+    runtime: Arc<Runtime>,
+    /// Whether the catalog's server gave some of the settings, so that every task must ask it.
+    pub from_server: bool,
+}
+
+impl Storage {
+    /// It takes a catalog's properties, and contacts nothing.
+    pub fn new(properties: &Arc<Properties>) -> Result<Self> {
+        Ok(Self {
+            stores: Arc::new(Stores::new(properties.clone(), None)),
+            runtime: Runtime::shared()?,
+            from_server: false,
+        })
+    }
+
+    /// The storage of a table that came with a grant.
+    pub fn granted(&self, lease: Arc<Lease>, grant: Arc<Grant>) -> Self {
+        Self {
+            stores: Arc::new(Stores::new(self.stores.properties.clone(), Some((lease, grant)))),
+            runtime: self.runtime.clone(),
+            from_server: true,
+        }
+    }
+
+    /// The threads that do its I/O.
+    pub fn runtime(&self) -> &Runtime {
+        &self.runtime
+    }
+
+    /// Fails if files cannot be kept at such a location.
+    pub fn check(location: &str) -> Result<()> {
+        Location::parse(location).map(drop)
+    }
+
+    fn resolve(&self, location: &str) -> Result<(Arc<Store>, Path)> {
+        self.stores.resolve(&self.runtime, location)
+    }
+
+    /// Whether each request for the file is a round trip.
+    pub fn is_remote(&self, location: &str) -> bool {
+        self.resolve(location).is_ok_and(|(store, _)| store.service != Service::Local)
+    }
+
+    /// Whether a location is on HDFS.
+    pub fn is_hdfs(&self, location: &str) -> bool {
+        self.resolve(location).is_ok_and(|(store, _)| store.hdfs.is_some())
+    }
+
+    /// Fails if the host, the bucket or the credentials of a folder are wrong. Missing credentials
+    /// or rights pass: the machine that plans a job need not have those of its tasks.
+    pub fn probe(&self, folder: &str) -> Result<()> {
+        let (store, path) = self.resolve(folder)?;
+        match self.runtime.wait(store.objects.get(&path.join("_probe")))? {
+            Err(error) if shows_wrong_setting(&error) => Err(store.failed("reach", folder)(error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Those of the files that do not exist.
+    pub fn missing<'a>(
+        &self,
+        locations: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Vec<&'a str>> {
+        let files = locations.into_iter().map(|location| Ok((location, self.resolve(location)?)));
+        let probes = stream::iter(files.collect::<Result<Vec<_>>>()?).map(
+            |(location, (store, path))| async move {
+                let found = absent_as_none(store.objects.head(&path).await);
+                Ok(found.map_err(store.failed("find", location))?.is_none().then_some(location))
+            },
+        );
+        let results: Result<Vec<_>> =
+            self.runtime.wait(probes.buffered(CONCURRENCY).try_collect())?;
+        Ok(results?.into_iter().flatten().collect())
+    }
+
+    /// Whether there is such a file.
+    pub fn exists(&self, location: &str) -> Result<bool> {
+        Ok(self.missing([location])?.is_empty())
+    }
+
+    /// Creates or replaces a file, atomically.
+    pub fn write(&self, location: &str, content: Vec<u8>) -> Result<()> {
+        self.put(location, content, PutMode::Overwrite).map(drop)
+    }
+
+    /// Creates a file atomically, or returns false if there is one. After an error it may exist.
+    pub fn create(&self, location: &str, content: Vec<u8>) -> Result<bool> {
+        self.put(location, content, PutMode::Create)
+    }
+
+    fn put(&self, location: &str, content: Vec<u8>, mode: PutMode) -> Result<bool> {
+        let (store, path) = self.resolve(location)?;
+        frazil_base::fail::step();
+        let creates = mode == PutMode::Create;
+        self.runtime.wait(store.prepare_folder(&path, location))??;
+        let put = store.objects.put_opts(&path, content.into(), store.put_options(mode));
+        match self.runtime.wait(put)? {
+            Ok(_) => self.runtime.wait(store.apply_umask(&path, location))?.map(|()| true),
+            Err(object_store::Error::AlreadyExists { .. }) if creates => Ok(false),
+            Err(error) => Err(store.failed("write", location)(error)),
+        }
+    }
+}
+
+/// Resolves a relative path against the working directory, since tables store absolute ones.
+pub fn absolute(location: &str) -> Result<String> {
+    if location.starts_with('/') || location::scheme(location).is_some() {
+        return Ok(location.to_owned());
+    }
+    let path = std::path::absolute(location)
+        .map_err(|e| err!(InvalidArgument, "'{location}' is not a location: {e}"))?;
+    Ok(path.to_string_lossy().into_owned())
+}

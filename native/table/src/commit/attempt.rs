@@ -1,0 +1,33 @@
+//! One attempt at a snapshot, which every kind of commit writes its manifests through.
+
+use frazil_base::error::Result;
+use frazil_catalog::Tuning;
+use frazil_format::manifest::{ListHeader, Manifest, ManifestWriter};
+use frazil_format::metadata::Table;
+
+/// What one attempt at a snapshot writes with.
+pub(crate) struct Attempt<'a> {
+    pub(crate) table: &'a Table,
+    pub(crate) header: ListHeader,
+    pub(crate) tuning: &'a Tuning,
+    /// Every file that was written for this commit. A draft adds its own.
+    pub(crate) written: &'a mut Vec<String>,
+}
+
+impl Attempt<'_> {
+    /// Writes manifests of one kind of content and one spec.
+    pub(crate) fn write_manifests(
+        &mut self,
+        (has_deletes, spec_id): (bool, i32),
+        fill: impl FnOnce(&mut ManifestWriter) -> Result<()>,
+    ) -> Result<Vec<Manifest>> {
+        let partitioning = self.table.partitioning(spec_id)?;
+        let size = self.tuning.manifest_bytes;
+        let mut writer =
+            ManifestWriter::new(self.table, self.header, &partitioning, has_deletes, size);
+        fill(&mut writer)?;
+        let manifests = writer.finish()?;
+        self.written.extend(manifests.iter().map(|manifest| manifest.path.clone()));
+        Ok(manifests)
+    }
+}

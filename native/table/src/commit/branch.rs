@@ -1,0 +1,81 @@
+//! Moves a branch to a new snapshot.
+
+use iceberg::spec::{FormatVersion, Snapshot, SnapshotReference, SnapshotRetention, Summary};
+use iceberg::{TableRequirement, TableUpdate};
+use uuid::Uuid;
+
+use frazil_base::error::{Result, bail};
+use frazil_format::manifest::ListHeader;
+use frazil_format::metadata::Table;
+
+/// What must still hold for a snapshot that was made for this version of the table.
+pub(super) fn requirements(table: &Table, branch: &str) -> Result<Vec<TableRequirement>> {
+    if table.refs.get(branch).is_some_and(|reference| !reference.is_branch()) {
+        bail!(CommitFailed, "'{branch}' is a tag, not a branch");
+    }
+    Ok(vec![
+        TableRequirement::UuidMatch { uuid: table.metadata.uuid() },
+        TableRequirement::RefSnapshotIdMatch {
+            r#ref: branch.into(),
+            snapshot_id: table.metadata.snapshot_for_ref(branch).map(|head| head.snapshot_id()),
+        },
+        TableRequirement::DefaultSpecIdMatch {
+            default_spec_id: table.metadata.default_partition_spec_id(),
+        },
+    ])
+}
+
+pub(super) fn list_path(table: &Table, header: ListHeader) -> String {
+    table.metadata_path(&format!("snap-{}-1-{}.avro", header.snapshot_id, Uuid::new_v4()))
+}
+
+/// The snapshot of a manifest list that gave out `assigned` row ids.
+pub(super) fn snapshot(
+    table: &Table,
+    header: ListHeader,
+    list: String,
+    assigned: u64,
+    summary: Summary,
+) -> Snapshot {
+    let snapshot = Snapshot::builder()
+        .with_snapshot_id(header.snapshot_id)
+        .with_parent_snapshot_id(header.parent_id)
+        .with_sequence_number(header.sequence)
+        .with_timestamp_ms(table.next_timestamp())
+        .with_manifest_list(list)
+        .with_summary(summary)
+        .with_schema_id(table.metadata.current_schema_id());
+    match header.version >= FormatVersion::V3 {
+        true => snapshot.with_row_range(header.first_row_id, assigned).build(),
+        false => snapshot.build(),
+    }
+}
+
+/// That of the table's next snapshot, with a new id.
+pub(super) fn header(table: &Table, parent: Option<&Snapshot>) -> ListHeader {
+    ListHeader {
+        version: table.metadata.format_version(),
+        snapshot_id: rand::random_range(1..i64::MAX),
+        parent_id: parent.map(Snapshot::snapshot_id),
+        sequence: table.metadata.last_sequence_number() + 1,
+        first_row_id: table.metadata.next_row_id(),
+    }
+}
+
+/// A snapshot with no files and no parent, for a branch of a table that has none yet.
+pub(crate) fn empty_snapshot(table: &Table) -> Result<Snapshot> {
+    let header = header(table, None);
+    let list = list_path(table, header);
+    frazil_format::manifest::write_list(&table.storage, &list, header, &mut [])?;
+    let summary = super::Collector::default().finish(Default::default(), None, 0);
+    Ok(snapshot(table, header, list, 0, summary))
+}
+
+pub(super) fn move_to(table: &Table, branch: &str, snapshot_id: i64) -> TableUpdate {
+    let retention = (table.refs.get(branch))
+        .map_or(SnapshotRetention::branch(None, None, None), |r| r.retention.clone());
+    TableUpdate::SetSnapshotRef {
+        ref_name: branch.into(),
+        reference: SnapshotReference::new(snapshot_id, retention),
+    }
+}

@@ -1,0 +1,310 @@
+//! Publishes pending files, exactly once.
+//!
+//! Each table has its own swaps and its own proof. So a commit to several tables that stops
+//! halfway is finished by offering the same files again.
+
+mod attempt;
+mod batch;
+mod branch;
+mod conflict;
+mod edit;
+pub mod expired;
+mod layers;
+mod merge;
+mod overwrite;
+mod positions;
+mod progress;
+mod proof;
+mod property;
+mod replace;
+mod snapshot;
+mod summary;
+mod table;
+mod ticket;
+mod upgrade;
+
+use std::collections::{BTreeMap, BTreeSet, btree_map};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use iceberg::TableUpdate;
+use iceberg::spec::MAIN_BRANCH;
+use uuid::Uuid;
+
+pub(crate) use attempt::Attempt;
+pub use batch::Checkpoint;
+pub(crate) use branch::empty_snapshot;
+pub(crate) use edit::{Added, Editor};
+pub use overwrite::{Removal, selects_files};
+pub use progress::{PROGRESS_FORMAT, PROGRESS_PREFIX, Progress, dirty_key};
+pub(crate) use replace::{Draft, replace};
+pub(crate) use summary::Collector;
+pub use summary::Committed;
+pub use ticket::seal_part;
+
+use crate::write::{
+    Destination, DirtyPlan, LOAD_KEY, Parcel, SinkPlan, Tally, WritePlan, WriteRequest,
+};
+use batch::Identity;
+use frazil_base::error::{Result, bail};
+use frazil_base::options::Engine;
+use frazil_catalog::TableRef;
+use frazil_format::metadata::Table;
+use table::TableCommitter;
+use ticket::Ticket;
+
+/// The sequence numbers of the commits that the table's properties record.
+fn recorded(table: &Table) -> Result<BTreeSet<i64>> {
+    Ok(proof::sequences(table)?.into_iter().chain(progress::sequences(table)?).collect())
+}
+
+/// The property changes that must go with the expiry of snapshots, so that a job which starts again
+/// later can still tell whether its last commit was rolled back.
+pub(crate) fn before_expiry(table: &Table, expiring: &BTreeSet<i64>) -> Result<Vec<TableUpdate>> {
+    let (recorded, mut updates) = (recorded(table)?, Vec::new());
+    for (branch, key) in expired::settled_branches(table) {
+        updates.extend(match branch == MAIN_BRANCH || table.refs.contains_key(branch) {
+            true => expired::settle(table, branch, &recorded, expiring)?,
+            false => Some(TableUpdate::RemoveProperties { removals: vec![key.clone()] }),
+        });
+    }
+    Ok(updates)
+}
+
+/// Commits a sink's files. Only [`ErrorKind::CommitFailed`](frazil_base::error::ErrorKind::CommitFailed) and
+/// `InvalidData` prove that the plan's table is unchanged.
+pub struct Committer {
+    table: TableRef,
+    plan: SinkPlan,
+    summary: BTreeMap<String, String>,
+    spill_directory: PathBuf,
+    progress: Option<Arc<dyn Progress>>,
+    tables: BTreeMap<Destination, TableCommitter>,
+    /// Names the batches that this committer seals, together with their count.
+    run: Uuid,
+    sealed: u64,
+}
+
+/// Flushes by the table that they are for, each with its checkpoint.
+type Sorted = BTreeMap<Destination, Vec<(i64, Vec<u8>)>>;
+
+fn sort<'a>(flushed: impl IntoIterator<Item = (i64, &'a [u8])>) -> Result<(Sorted, Tally)> {
+    let (mut sorted, mut total) = (Sorted::new(), Tally::default());
+    for (checkpoint, bytes) in flushed {
+        let Parcel { tally, parts } = Parcel::from_bytes(bytes)?;
+        total += tally;
+        parts
+            .into_iter()
+            .for_each(|(to, bytes)| sorted.entry(to).or_default().push((checkpoint, bytes)));
+    }
+    Ok((sorted, total))
+}
+
+impl Committer {
+    /// Opens a committer with a new identity. `summary` goes into each snapshot's. Of `table`, a
+    /// dynamic plan uses only the catalog.
+    pub fn new(
+        table: TableRef,
+        plan: impl Into<SinkPlan>,
+        summary: BTreeMap<String, String>,
+        spill_directory: PathBuf,
+    ) -> Result<Self> {
+        let (plan, tables) = (plan.into(), BTreeMap::new());
+        let run = Uuid::new_v4();
+        Ok(Self { table, plan, summary, spill_directory, progress: None, tables, run, sealed: 0 })
+    }
+
+    /// Has every commit to the plan's table record this too. A plan that has a
+    /// [progress](SinkPlan::progress) needs it before its first commit.
+    pub fn record_progress(&mut self, progress: Arc<dyn Progress>) {
+        self.progress = Some(progress);
+    }
+
+    fn table(&mut self, destination: &Destination) -> Result<&mut TableCommitter> {
+        let entry = match self.tables.entry(destination.clone()) {
+            btree_map::Entry::Occupied(known) => return Ok(known.into_mut()),
+            btree_map::Entry::Vacant(entry) => entry,
+        };
+        let other = |address, request: WriteRequest| {
+            let table = self.table.catalog().table(address)?;
+            let loaded = table.load()?;
+            WritePlan::unkeyed(&loaded, &loaded.properties(), &request).map(|plan| (table, plan))
+        };
+        let (table, plan) = match (destination, &self.plan) {
+            (Destination::Planned, SinkPlan::Table(plan)) => (self.table.clone(), *plan.clone()),
+            (Destination::Named(address, branch), SinkPlan::Dynamic(plan)) => {
+                other(address, plan.request(branch))?
+            }
+            (Destination::Dirty(address), _) => {
+                other(address, WriteRequest::of(Engine::Flink, BTreeMap::new()))?
+            }
+            _ => bail!(CommitFailed, "the job's state belongs to another kind of sink"),
+        };
+        let mut summary = self.summary.clone();
+        if let (Destination::Dirty(_), SinkPlan::Table(main)) = (destination, &self.plan) {
+            summary.extend(
+                main.summary.get(LOAD_KEY).map(|delta| (dirty_key(&main.table), delta.clone())),
+            );
+        }
+        let (run, spill_directory) = (destination.stream(self.run), self.spill_directory.clone());
+        let progress = self.progress.clone();
+        Ok(entry.insert(TableCommitter::new(
+            table,
+            &plan,
+            summary,
+            progress,
+            run,
+            spill_directory,
+        )?))
+    }
+
+    fn ticket_for<'a>(&mut self, tables: impl Iterator<Item = &'a Destination>) -> Result<Ticket> {
+        let mut ticket = Ticket { run: self.run, tables: BTreeMap::new() };
+        for destination in tables {
+            let table = self.table(destination)?;
+            let after = table.table.load()?.metadata.last_sequence_number();
+            ticket.tables.insert(destination.clone(), (table.branch.clone(), after));
+        }
+        Ok(ticket)
+    }
+
+    /// What other tasks need to [seal](seal_part) batches under this committer's identity.
+    pub fn ticket(&mut self) -> Result<Vec<u8>> {
+        let dirty = self.plan.dirty().and_then(DirtyPlan::destination);
+        self.ticket_for(dirty.iter().chain([&Destination::Planned]))?.to_bytes()
+    }
+
+    /// Gives the pending files that reached a Flink barrier an identity that nothing can repeat.
+    /// Each comes with the checkpoint at which it was flushed. The result is versioned bytes.
+    pub fn seal(&mut self, checkpoint: Checkpoint, flushed: &[(i64, &[u8])]) -> Result<Vec<u8>> {
+        let (sorted, _) = sort(flushed.iter().copied())?;
+        self.sealed += 1;
+        self.ticket_for(sorted.keys())?.seal(self.sealed, &checkpoint, sorted)
+    }
+
+    /// Seals the last files of a Flink job that takes no checkpoints. No state will hold the
+    /// batch, so its identity comes from the plan and the job: a task that runs again repeats it.
+    pub fn seal_last(
+        &mut self,
+        checkpoint: Checkpoint,
+        flushed: &[(i64, &[u8])],
+    ) -> Result<Vec<u8>> {
+        let (mut sorted, tally) = sort(flushed.iter().copied())?;
+        if self.include_load(&mut sorted) && tally.rows > 0 {
+            self.table(&Destination::Planned)?.note(tally);
+        }
+        let mut ticket =
+            self.ticket_for(sorted.keys().filter(|to| **to != Destination::Planned))?;
+        let id = match &self.plan {
+            SinkPlan::Table(plan) => {
+                ticket.tables.insert(Destination::Planned, (plan.branch.clone(), plan.sequence));
+                plan.id
+            }
+            SinkPlan::Dynamic(plan) => plan.id,
+        };
+        let name = format!("{id}/{}/{}", checkpoint.job_id, checkpoint.operator_id);
+        let run = murmur3::murmur3_x64_128(&mut name.as_bytes(), 0).unwrap_or_default();
+        Ticket { run: Uuid::from_u128(run), ..ticket }.seal(1, &checkpoint, sorted)
+    }
+
+    /// A load records how far it has read, even if that gave no rows. Returns whether this is one.
+    fn include_load(&self, sorted: &mut Sorted) -> bool {
+        let is_load = matches!(&self.plan, SinkPlan::Table(plan) if plan.is_load());
+        if is_load {
+            sorted.entry(Destination::Planned).or_default();
+        }
+        is_load
+    }
+
+    /// Has the next commits take rows away, too.
+    pub fn remove(&mut self, removal: Removal) -> Result<()> {
+        let SinkPlan::Table(plan) = &self.plan else {
+            bail!(InvalidArgument, "an overwrite is for one table");
+        };
+        let overwrite = overwrite::Overwrite::new(plan, removal)?;
+        self.table(&Destination::Planned).map(|table| table.overwrite = Some(overwrite))
+    }
+
+    /// Fails if a job with so many dirty records may commit nothing more.
+    pub fn admit(&self, tally: Tally) -> Result<()> {
+        self.plan.dirty().map_or(Ok(()), |dirty| dirty.limits.admit(tally))
+    }
+
+    /// Commits those of the sealed batches that their tables lack. They must include every earlier
+    /// batch that may be uncommitted, and every part of each. Any committer may have sealed them.
+    /// Those of different committers come oldest first.
+    pub fn commit_sealed(&mut self, sealed: &[&[u8]]) -> Result<Committed> {
+        let mut committed = Committed::default();
+        for (destination, batches) in ticket::unseal(sealed)? {
+            let added = self.table(&destination)?.commit_sealed(&batches)?;
+            if !matches!(destination, Destination::Dirty(_)) {
+                committed += added;
+            }
+        }
+        Ok(committed)
+    }
+
+    /// Commits the pending files of a Spark epoch, unless the table has that epoch of that query.
+    pub fn commit_epoch(
+        &mut self,
+        query: &str,
+        epoch: u64,
+        pending: &[&[u8]],
+    ) -> Result<Committed> {
+        let (mut sorted, mut tally) = sort(pending.iter().map(|bytes| (0, *bytes)))?;
+        if tally.rows > 0 {
+            // Spark keeps no state of ours, so each snapshot carries the count on, even an empty one.
+            sorted.entry(Destination::Planned).or_default();
+            tally = self.table(&Destination::Planned)?.carry_on(query, epoch, tally)?;
+        }
+        self.commit_unsealed(sorted, tally, |_| Ok(Identity::Epoch { query: query.into(), epoch }))
+    }
+
+    /// Commits the pending files of a job that is never replayed.
+    pub fn commit_once(&mut self, pending: &[&[u8]]) -> Result<Committed> {
+        self.commit_after(pending, &mut Tally::default())
+    }
+
+    /// The same for a job that has committed before. Its count of records goes on from `tally`.
+    pub fn commit_after(&mut self, pending: &[&[u8]], tally: &mut Tally) -> Result<Committed> {
+        let (mut sorted, own) = sort(pending.iter().map(|bytes| (0, *bytes)))?;
+        self.include_load(&mut sorted);
+        *tally += own;
+        if tally.rows > 0 {
+            self.table(&Destination::Planned)?.note(*tally);
+        }
+        self.commit_unsealed(sorted, *tally, |table| {
+            let after = table.load()?.metadata.last_sequence_number();
+            Ok(Identity::Once { id: Uuid::new_v4(), after })
+        })
+    }
+
+    fn commit_unsealed(
+        &mut self,
+        mut sorted: Sorted,
+        tally: Tally,
+        identity: impl Fn(&TableRef) -> Result<Identity>,
+    ) -> Result<Committed> {
+        self.admit(tally)?;
+        if self.tables.get(&Destination::Planned).is_some_and(|table| table.overwrite.is_some()) {
+            sorted.entry(Destination::Planned).or_default();
+        }
+        let mut committed = Committed::default();
+        for (destination, flushed) in sorted {
+            let table = self.table(&destination)?;
+            let added = table.commit_unsealed(identity(&table.table)?, &flushed)?;
+            if !matches!(destination, Destination::Dirty(_)) {
+                committed += added;
+            }
+        }
+        Ok(committed)
+    }
+
+    /// Deletes pending files that the plan's table is known not to have, and never will. Those of
+    /// the `dirty.table` stay, since that is committed to first.
+    pub fn discard(&mut self, pending: &[&[u8]]) -> Result<()> {
+        let (sorted, _) = sort(pending.iter().map(|bytes| (0, *bytes)))?;
+        let own = sorted.get(&Destination::Planned).map_or(&[][..], Vec::as_slice);
+        self.table(&Destination::Planned)?.discard(own)
+    }
+}

@@ -1,0 +1,225 @@
+//! A commit that takes rows away as it adds its own: an overwrite, or a row-level command.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use iceberg::spec::{MAIN_BRANCH, Operation, Schema, SnapshotRef};
+use roaring::RoaringTreemap;
+
+use super::conflict::{Checks, Scope};
+use super::positions::{Edit, Resolver};
+use super::{Added, Attempt};
+use crate::live_files::{Inventory, Listed, id_of, listed, unused};
+use crate::scan::{ScanPlan, Split, Work};
+use crate::write::{Deletions, Pending, Purpose, Stage, WritePlan};
+use frazil_base::error::{Result, bail, err};
+use frazil_base::properties::Properties;
+use frazil_catalog::TableRef;
+use frazil_format::filter::{Expression, Filter};
+
+/// What a commit takes away.
+pub enum Removal {
+    /// The partitions that it adds rows to.
+    Partitions,
+    /// The files that match. It fails if only some rows of one may.
+    Matching(Expression),
+    /// The files of these splits of a read of whole files.
+    Files(Box<ScanPlan>, Vec<Vec<u8>>),
+    /// The rows that these [`Deletions`] name, which that read found.
+    Rows(Box<ScanPlan>, Vec<Vec<u8>>),
+}
+
+pub(super) enum Target {
+    Partitions,
+    Matching(Filter),
+    Files(HashSet<String>),
+    Rows(HashMap<String, RoaringTreemap>),
+}
+
+pub(super) struct Overwrite {
+    target: Target,
+    /// The schema of the filters.
+    schema: Schema,
+    /// What was read, if more than the target.
+    read: Option<Filter>,
+    checks: Option<Checks>,
+}
+
+impl Overwrite {
+    pub(super) fn new(plan: &WritePlan, removal: Removal) -> Result<Self> {
+        let (options, schema) = (&plan.options, plan.schema.clone());
+        let levels = [("serializable", true), ("snapshot", false)];
+        let (scan, target) = match removal {
+            Removal::Files(scan, splits) => {
+                let mut paths = HashSet::new();
+                for split in &splits {
+                    if let Work::Files(tasks) = Split::from_bytes(split)?.work {
+                        paths.extend(tasks.into_iter().map(|task| task.path));
+                    }
+                }
+                (scan, Target::Files(paths))
+            }
+            Removal::Rows(scan, parts) => (scan, Target::Rows(Deletions::union(&parts)?)),
+            blind => {
+                let modes = [("static", false), ("dynamic", true)];
+                let is_dynamic = options.choice("overwrite-mode", &modes)? == Some(true)
+                    && plan.purpose != Purpose::Delete;
+                let target = match blind {
+                    Removal::Matching(expression) => match exactly(&expression, &schema)? {
+                        filter if filter.is_true() && is_dynamic => Target::Partitions,
+                        filter => Target::Matching(filter),
+                    },
+                    _ => Target::Partitions,
+                };
+                let since = options.number("validate-from-snapshot-id")?;
+                let checks = options.choice("isolation-level", &levels)?;
+                let checks =
+                    checks.map(|data| Checks { since, data, deletes: true, removals: true });
+                return Ok(Self { target, schema, read: None, checks });
+            }
+        };
+        let key = format!("write.{}.isolation-level", plan.purpose.name());
+        let checks = Checks {
+            since: scan.snapshot_id,
+            data: plan.properties.choice(&key, &levels)?.unwrap_or(true),
+            // Deleting a row twice does no harm, but writing a deleted one again would.
+            deletes: matches!(target, Target::Rows(_)) && plan.purpose != Purpose::Delete,
+            removals: false,
+        };
+        Ok(Self { target, schema: scan.schema, read: Some(scan.filter), checks: Some(checks) })
+    }
+
+    /// The files that the snapshot adds and removes, once it is known to conflict with nothing.
+    pub(super) fn edit(
+        &self,
+        attempt: &mut Attempt,
+        head: Option<&SnapshotRef>,
+        inventory: &Inventory,
+        stages: &[(&Pending, &Stage)],
+        (budget, spill_directory, properties): (usize, &std::path::Path, &Properties),
+    ) -> Result<Edit> {
+        let (table, mut edit, mut partitions) = (attempt.table, Edit::default(), HashSet::new());
+        let mut is_whole = false;
+        for (Pending { spec_id, .. }, stage) in stages {
+            for file in &stage.data {
+                let own = listed(table, *spec_id, 0, file)?;
+                is_whole |= own.partitioning.active().next().is_none();
+                partitions.insert(own.scope());
+                edit.added.push(Added { spec_id: *spec_id, sequence: None, file: file.clone() });
+            }
+        }
+        let scope = match (&self.read, &self.target) {
+            (Some(filter), _) | (_, Target::Matching(filter)) => Scope::Rows(filter, &self.schema),
+            _ if is_whole => Scope::Rows(&Filter::TRUE, &self.schema),
+            _ => Scope::Partitions(&partitions),
+        };
+        let checked = self.checks.as_ref().map(|checks| checks.run(table, head, &scope));
+        let since = checked.transpose()?.unwrap_or_default();
+
+        let all = inventory.data();
+        let kept;
+        let live: HashSet<_> = all.iter().map(|file| &file.entry.file.path).collect();
+        match &self.target {
+            Target::Partitions => {
+                (edit.removed, kept) = all.iter().cloned().partition(|file| scope.reaches(file))
+            }
+            Target::Matching(filter) => match divide(&all, filter, &self.schema) {
+                Ok(files) => [edit.removed, kept] = files,
+                Err(path) => bail!(
+                    CommitFailed,
+                    "only some rows of {path} may match the condition; it must select whole partitions"
+                ),
+            },
+            Target::Files(paths) => {
+                since.require(paths.iter().find(|path| !live.contains(path)))?;
+                (edit.removed, kept) =
+                    all.iter().cloned().partition(|file| paths.contains(&file.entry.file.path));
+                since.require_undeleted(table, &edit.removed)?;
+            }
+            Target::Rows(dead) => {
+                let repeats = self.checks.as_ref().is_some_and(|checks| !checks.deletes);
+                let is_lost = |path: &&String| {
+                    !(live.contains(path) || (repeats && since.deleted_whole.contains(*path)))
+                };
+                since.require(dead.keys().find(is_lost))?;
+                let hit = all.iter().filter_map(|file| {
+                    Some((dead.get(&file.entry.file.path)?.clone(), file.clone()))
+                });
+                let resolver = Resolver {
+                    head,
+                    unsent: Vec::new(),
+                    inventory,
+                    stages: &[],
+                    budget,
+                    spill_directory,
+                    properties,
+                };
+                let plan = ScanPlan::of_fields(table, &[], budget)?;
+                return resolver.write(attempt, &plan, hit.collect(), &mut edit).map(|()| edit);
+            }
+        }
+        // What applies to no file that stays goes with the others.
+        if !edit.removed.is_empty() {
+            let dead = unused(table, &kept, &inventory.deletes(), |_, _| false)?;
+            let mut seen = HashSet::new();
+            edit.removed.extend(dead.into_iter().filter(|d| seen.insert(id_of(&d.entry.file))));
+        }
+        Ok(edit)
+    }
+
+    /// Iceberg Java's label, if it is not the one that the added files give.
+    pub(super) fn operation(&self, edit: &Edit) -> Option<Operation> {
+        match &self.target {
+            Target::Rows(_) => None,
+            Target::Files(_) if edit.removed.is_empty() => None,
+            Target::Files(_) | Target::Matching(_) if edit.added.is_empty() => {
+                Some(Operation::Delete)
+            }
+            _ => Some(Operation::Overwrite),
+        }
+    }
+
+    pub(super) fn summary(&self) -> Option<(String, String)> {
+        matches!(self.target, Target::Partitions)
+            .then(|| ("replace-partitions".into(), "true".into()))
+    }
+}
+
+fn exactly(expression: &Expression, schema: &Schema) -> Result<Filter> {
+    expression.bind_exactly(schema).ok_or_else(|| {
+        err!(Unsupported, "the condition of an overwrite may only compare columns with constants")
+    })
+}
+
+/// The files whose rows all match, and those with no match; or a file that may have both.
+fn divide(
+    files: &[Arc<Listed>],
+    filter: &Filter,
+    schema: &Schema,
+) -> Result<[Vec<Arc<Listed>>; 2], String> {
+    let (others, mut parts) = (filter.complement(), [Vec::new(), Vec::new()]);
+    for file in files {
+        let is_kept = file.may_hold(&others, schema);
+        if is_kept && file.may_hold(filter, schema) {
+            return Err(file.entry.file.path.clone());
+        }
+        parts[usize::from(is_kept)].push(file.clone());
+    }
+    Ok(parts)
+}
+
+/// Whether [`Removal::Matching`] can delete the rows of a branch for which a condition holds.
+pub fn selects_files(
+    target: &TableRef,
+    branch: Option<&str>,
+    condition: &Expression,
+) -> Result<bool> {
+    let table = target.load()?;
+    let schema = table.metadata.current_schema();
+    let Some(filter) = condition.bind_exactly(schema) else {
+        return Ok(false);
+    };
+    let head = table.head(branch.unwrap_or(MAIN_BRANCH));
+    let files = Inventory::of(&table, head.map(AsRef::as_ref))?.data();
+    Ok(divide(&files, &filter, schema).is_ok())
+}

@@ -1,0 +1,245 @@
+//! Turns what the writers' indexes found into the deletes of one snapshot.
+//!
+//! A position is a fact about a file, so it holds for as long as the file is there. What may be
+//! missing is the positions in files that a writer did not know: there its keys are looked for again.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use iceberg::spec::{FormatVersion, SnapshotRef};
+use roaring::RoaringTreemap;
+
+use super::{Added, Attempt};
+use crate::index::Resolution;
+use crate::live_files::{FileTask, Inventory, Listed, attach, id_of, id_of_delete, listed};
+use crate::read::{Survivors, each_deleted, positions_of};
+use crate::scan::ScanPlan;
+use crate::write::{Pending, Stage, WritePlan, write_deletes};
+use frazil_base::error::{Result, bail};
+use frazil_base::partition::Partitioning;
+use frazil_base::properties::Properties;
+use frazil_format::manifest::{Content, ContentFile, Entry};
+
+/// A stage, in the order of the changes.
+pub(super) struct Resolved<'a> {
+    pending: &'a Pending,
+    stage: &'a Stage,
+    pub(super) resolution: Resolution,
+}
+
+/// Reads what each stage's writer found.
+pub(super) fn load<'a>(
+    attempt: &Attempt,
+    stages: &[(&'a Pending, &'a Stage)],
+) -> Result<Vec<Resolved<'a>>> {
+    let paths = stages.iter().map(|(_, stage)| stage.resolution().map_or("", |file| &file.path));
+    let read = |(&(pending, stage), content): (_, Result<bytes::Bytes>)| {
+        Ok(Resolved { pending, stage, resolution: Resolution::from_bytes(&content?)? })
+    };
+    stages.iter().zip(attempt.table.storage.read_each(paths)).map(read).collect()
+}
+
+/// The files that one snapshot adds and removes.
+#[derive(Default)]
+pub(super) struct Edit {
+    pub(super) added: Vec<Added>,
+    pub(super) removed: Vec<Arc<Listed>>,
+    pub(super) re_resolved_keys: i64,
+}
+
+pub(super) struct Resolver<'a> {
+    /// The branch's head in the table, and the snapshots that this swap puts before this one.
+    pub(super) head: Option<&'a SnapshotRef>,
+    pub(super) unsent: Vec<i64>,
+    pub(super) inventory: &'a Inventory,
+    pub(super) stages: &'a [Resolved<'a>],
+    pub(super) budget: usize,
+    pub(super) spill_directory: &'a Path,
+    pub(super) properties: &'a Properties,
+}
+
+impl Resolver<'_> {
+    pub(super) fn edit(&self, attempt: &mut Attempt) -> Result<Edit> {
+        let (table, mut edit) = (attempt.table, Edit::default());
+        // Each file goes with its turn: 0 for the table's, and then one for each stage.
+        let mut files: Vec<_> = self.inventory.data().into_iter().map(|file| (0, file)).collect();
+        for (turn, Resolved { pending, stage, .. }) in (1..).zip(self.stages) {
+            for file in &stage.data {
+                files.push((turn, listed(table, pending.spec_id, attempt.header.sequence, file)?));
+                edit.added.push(Added {
+                    spec_id: pending.spec_id,
+                    sequence: None,
+                    file: file.clone(),
+                });
+            }
+        }
+        let plan = ScanPlan::of_fields(table, &[], self.budget)?;
+        let mut dead: HashMap<String, RoaringTreemap> = HashMap::new();
+        for found in self.stages.iter().flat_map(|stage| stage.resolution.dead()) {
+            let (path, positions) = found?;
+            *dead.entry(path.into()).or_default() |= positions;
+        }
+        edit.re_resolved_keys = self.resolve_again(attempt, &plan, &files, &mut dead)?;
+        let hit = files
+            .into_iter()
+            .filter_map(|(_, file)| Some((dead.remove(&file.entry.file.path)?, file)));
+        self.write(attempt, &plan, hit.collect(), &mut edit)?;
+        Ok(edit)
+    }
+
+    /// Looks for keys in the files that their writers did not. Returns how many keys those were.
+    fn resolve_again(
+        &self,
+        attempt: &Attempt,
+        plan: &ScanPlan,
+        files: &[(i64, Arc<Listed>)],
+        dead: &mut HashMap<String, RoaringTreemap>,
+    ) -> Result<i64> {
+        let (mut unknown, mut keys, mut after_base) = (BTreeMap::new(), Vec::new(), HashMap::new());
+        for (turn, Resolved { stage, resolution, .. }) in (1..).zip(self.stages) {
+            let newer = after_base
+                .entry(resolution.base)
+                .or_insert_with(|| self.newer_than(attempt, resolution.base, files));
+            let pending: HashSet<_> = resolution.pending.iter().collect();
+            let is_unknown = |at: &&usize| {
+                let (added_at, path) = (files[**at].0, &files[**at].1.entry.file.path);
+                added_at < turn
+                    && !pending.contains(path)
+                    && !resolution.tag.as_ref().is_some_and(|tag| tag.excludes(path))
+            };
+            let own: Vec<_> = newer.iter().filter(is_unknown).collect();
+            if !own.is_empty() {
+                let sources = stage.data.iter().filter(|_| resolution.upsert).chain(
+                    stage.key_files.iter().filter(|file| file.content == Content::EqualityDeletes),
+                );
+                keys.extend(sources.map(|file| (0, as_deletes(file, &resolution.keys, turn))));
+                unknown
+                    .extend(own.into_iter().map(|at| (*at, at_turn(&files[*at].1, files[*at].0))));
+            }
+        }
+        // To an earlier turn's files, the keys of a later one are equality deletes.
+        let (mut tasks, groups) =
+            attach(attempt.table, &Vec::from_iter(unknown.into_values()), &keys)?;
+        tasks.retain(|task| !task.groups.is_empty());
+        let survivors =
+            Survivors::find(&attempt.table.storage, plan, &tasks, &groups, self.spill_directory)?;
+        for (task, live) in
+            tasks.iter().zip(&survivors.live).filter(|(_, live)| live.count_set_bits() < live.len())
+        {
+            *dead.entry(task.path.clone()).or_default() |= positions_of(&!live);
+        }
+        Ok(groups.iter().flat_map(|group| &group.files).map(|file| file.records as i64).sum())
+    }
+
+    /// Those of the files that the base may not have had. If it is no ancestor, that is all of them.
+    fn newer_than(
+        &self,
+        attempt: &Attempt,
+        base: Option<i64>,
+        files: &[(i64, Arc<Listed>)],
+    ) -> Vec<usize> {
+        let later = self.head.zip(base).and_then(|(head, base)| attempt.table.since(head, base));
+        let later = later
+            .map(|ids| ids.into_iter().chain(self.unsent.iter().copied()).collect::<HashSet<_>>());
+        let is_newer = |(turn, file): &(i64, Arc<Listed>)| {
+            *turn > 0 || later.as_ref().is_none_or(|ids| ids.contains(&file.entry.snapshot_id))
+        };
+        (0..files.len()).filter(|at| is_newer(&files[*at])).collect()
+    }
+
+    /// Gives each data file a delete file with its newly dead rows, which takes in earlier ones.
+    pub(super) fn write(
+        &self,
+        attempt: &mut Attempt,
+        plan: &ScanPlan,
+        hit: Vec<(RoaringTreemap, Arc<Listed>)>,
+        edit: &mut Edit,
+    ) -> Result<()> {
+        let table = attempt.table;
+        let mut deletes = self.inventory.deletes();
+        deletes.retain(|(_, delete)| delete.entry.file.content == Content::PositionDeletes);
+        let (dead, files): (Vec<_>, Vec<_>) = hit.into_iter().unzip();
+        let (tasks, _) = attach(table, &files, &deletes)?;
+        let (mut dead, mut absorbed) = (dead.into_iter().zip(&files), HashSet::new());
+        let mut by_spec: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        each_deleted(&table.storage, plan, &tasks, |task, earlier| {
+            let Some((mut positions, file)) = dead.next() else {
+                return Ok(());
+            };
+            if positions.max().is_some_and(|last| last >= task.records) {
+                bail!(Corrupt, "a position was found beyond the end of {}", task.path);
+            }
+            earlier.iter().for_each(|earlier| positions -= earlier);
+            if !positions.is_empty() {
+                for at in to_absorb(attempt.header.version, task, positions.len()) {
+                    positions |= &earlier[at];
+                    absorbed.extend(
+                        (!task.positions[at].shared).then(|| id_of_delete(&task.positions[at])),
+                    );
+                }
+                by_spec.entry(task.spec_id).or_default().push((&file.entry.file, positions));
+            }
+            Ok(())
+        })?;
+        for (spec_id, deletes) in by_spec {
+            let plan = WritePlan::for_deletes(table, self.properties, spec_id)?;
+            let written = write_deletes(&table.storage, &plan, deletes)?;
+            attempt
+                .written
+                .extend(written.iter().map(|file| file.path.clone()).collect::<HashSet<_>>());
+            edit.added.extend(written.into_iter().map(|file| Added {
+                spec_id,
+                sequence: None,
+                file,
+            }));
+        }
+        edit.removed.extend(
+            deletes
+                .into_iter()
+                .map(|(_, delete)| delete)
+                .filter(|delete| absorbed.contains(&id_of(&delete.entry.file))),
+        );
+        Ok(())
+    }
+}
+
+/// Which of a file's position deletes its new one takes in. A vector must hold them all. A delete
+/// file takes those that are not much larger, so a data file has few, and a position is seldom
+/// written again.
+fn to_absorb(version: FormatVersion, task: &FileTask, mut count: u64) -> Vec<usize> {
+    /// Up to here a file costs more than its positions.
+    const SMALL: u64 = 4096;
+    let mut all = Vec::from_iter(0..task.positions.len());
+    if version < FormatVersion::V3 {
+        all.sort_by_key(|at| task.positions[*at].records);
+        all.retain(|at| {
+            let delete = &task.positions[*at];
+            let is_taken = !delete.shared && delete.records <= (2 * count).max(SMALL);
+            count += if is_taken { delete.records } else { 0 };
+            is_taken
+        });
+    }
+    all
+}
+
+fn at_turn(file: &Listed, turn: i64) -> Arc<Listed> {
+    Arc::new(Listed {
+        entry: Entry { sequence: turn, ..file.entry.clone() },
+        partitioning: file.partitioning.clone(),
+    })
+}
+
+/// A file with the key's columns, as an equality delete that reaches every partition.
+fn as_deletes(file: &ContentFile, keys: &[i32], turn: i64) -> Arc<Listed> {
+    let file = ContentFile {
+        content: Content::EqualityDeletes,
+        equality_ids: keys.into(),
+        partition: Vec::new(),
+        ..file.clone()
+    };
+    Arc::new(Listed {
+        entry: Entry::added(file, turn),
+        partitioning: Arc::new(Partitioning::none(0)),
+    })
+}

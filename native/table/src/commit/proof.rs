@@ -1,0 +1,236 @@
+//! Whether a batch is committed already.
+//!
+//! Batches form streams, and a stream's are committed in the order of their numbers. A commit
+//! records its number twice: in the snapshot's summary, and in a table property of its stream,
+//! which outlives the snapshot. Only the most recently used streams keep a property. For the
+//! others the table keeps enough to know when it cannot tell.
+
+use std::collections::{BTreeSet, HashMap};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use iceberg::TableUpdate;
+
+use super::batch::{Batch, Identity};
+use super::expired::{self, Fate};
+use super::property::{self, parse};
+use frazil_base::error::{Result, bail, err};
+use frazil_format::metadata::Table;
+
+const FLINK_PREFIX: &str = "frazil.commit.flink.";
+const SPARK_PREFIX: &str = "frazil.commit.spark.";
+/// The greatest sequence number in any Flink proof that was dropped.
+const HORIZON: &str = "frazil.commit.flink-horizon";
+/// A Bloom filter of the Spark queries whose proofs were dropped. An epoch has no lower bound on
+/// when it may have been committed, so a horizon would not tell a replay from a new query.
+const FORGOTTEN: &str = "frazil.commit.spark-forgotten";
+
+const STREAMS_KEPT: usize = 64;
+const FILTER_BYTES: usize = 2048;
+const FILTER_HASHES: u32 = 5;
+
+const STREAM_KEY: &str = "frazil.stream";
+const BATCH_KEY: &str = "frazil.batch";
+pub(super) const QUERY_KEY: &str = "spark.sql.streaming.queryId";
+pub(super) const EPOCH_KEY: &str = "spark.sql.streaming.epochId";
+
+/// The summary keys that say which batch a snapshot completes.
+pub(super) const MARKER_KEYS: [&str; 7] = [
+    STREAM_KEY,
+    BATCH_KEY,
+    QUERY_KEY,
+    EPOCH_KEY,
+    "flink.job-id",
+    "flink.operator-id",
+    "flink.max-committed-checkpoint-id",
+];
+
+impl Identity {
+    pub(super) fn stream(&self) -> String {
+        match self {
+            Self::Sealed { run: id, .. } | Self::Once { id, .. } => id.to_string(),
+            Self::Epoch { query, .. } => query.clone(),
+        }
+    }
+
+    pub(super) fn number(&self) -> u64 {
+        match self {
+            Self::Sealed { number, .. } | Self::Epoch { epoch: number, .. } => *number,
+            Self::Once { .. } => 1,
+        }
+    }
+
+    fn after(&self) -> i64 {
+        match self {
+            Self::Sealed { after, .. } | Self::Once { after, .. } => *after,
+            Self::Epoch { .. } => 0,
+        }
+    }
+
+    fn summary_keys(&self) -> [&'static str; 2] {
+        match self {
+            Self::Epoch { .. } => [QUERY_KEY, EPOCH_KEY],
+            _ => [STREAM_KEY, BATCH_KEY],
+        }
+    }
+
+    fn property(&self) -> Option<String> {
+        match self {
+            Self::Sealed { run, .. } => Some(format!("{FLINK_PREFIX}{run}")),
+            Self::Epoch { query, .. } => Some(format!("{SPARK_PREFIX}{query}")),
+            Self::Once { .. } => None,
+        }
+    }
+
+    /// The summary entries of the snapshot that completes this batch, the official ones included.
+    pub(super) fn markers(&self) -> Vec<(&'static str, String)> {
+        let mut markers = Vec::from_iter(
+            self.summary_keys().into_iter().zip([self.stream(), self.number().to_string()]),
+        );
+        if let Self::Sealed { checkpoint: c, .. } = self {
+            let values = [c.job_id.clone(), c.operator_id.clone(), c.checkpoint_id.to_string()];
+            markers.extend(MARKER_KEYS[4..].iter().copied().zip(values));
+        }
+        markers
+    }
+}
+
+/// A stream's last commit: its batch number, and the sequence number that it got.
+#[derive(Clone, Copy)]
+struct Proof {
+    number: u64,
+    sequence: i64,
+}
+
+fn proof(table: &Table, key: &str) -> Result<Option<Proof>> {
+    parse(table, key, |content| {
+        let (number, sequence) = content.split_once(':')?;
+        Some(Proof { number: number.parse().ok()?, sequence: sequence.parse().ok()? })
+    })
+}
+
+fn horizon(table: &Table) -> Result<i64> {
+    Ok(parse(table, HORIZON, |content| content.parse().ok())?.unwrap_or(0))
+}
+
+fn forgotten(table: &Table) -> Result<Vec<u8>> {
+    let decode = |content: &str| {
+        STANDARD_NO_PAD.decode(content).ok().filter(|filter| filter.len() == FILTER_BYTES)
+    };
+    Ok(parse(table, FORGOTTEN, decode)?.unwrap_or_else(|| vec![0; FILTER_BYTES]))
+}
+
+/// The byte and the mask of each of a query's bits in the filter.
+fn bits(query: &str) -> impl Iterator<Item = (usize, u8)> {
+    (0..FILTER_HASHES).map(|seed| {
+        let hash = murmur3::murmur3_32(&mut query.as_bytes(), seed).unwrap_or_default() as usize;
+        (hash / 8 % FILTER_BYTES, 1 << (hash % 8))
+    })
+}
+
+pub(super) fn is_committed(table: &Table, batch: &Batch) -> Result<bool> {
+    let identity = &batch.identity;
+    let (stream, number) = (identity.stream(), identity.number());
+    let [stream_key, number_key] = identity.summary_keys();
+    // Every ancestor with a greater sequence number than this has been looked at.
+    let mut unseen = 0;
+    let mut marked = None;
+    for snapshot in table.ancestry(table.head(&batch.branch)) {
+        let summary = &snapshot.summary().additional_properties;
+        // Having no parent proves nothing: PyIceberg clears the id of one that it expires.
+        unseen = (snapshot.sequence_number() - 1).max(0);
+        marked = summary.get(number_key).filter(|_| summary.get(stream_key) == Some(&stream));
+        if marked.is_some() {
+            break;
+        }
+    }
+    if let Some(marked) = marked {
+        let marked: u64 = marked
+            .parse()
+            .map_err(|_| err!(Corrupt, "a snapshot has `{number_key}` = '{marked}'"))?;
+        return Ok(marked >= number);
+    }
+    let proof = identity.property().map(|key| proof(table, &key)).transpose()?.flatten();
+    let certainly_not = match (proof, identity) {
+        (Some(proof), _) if proof.number < number => true,
+        (Some(proof), _) if proof.sequence <= unseen => {
+            match expired::fate(table, &batch.branch, proof.sequence)? {
+                Fate::Kept => return Ok(true),
+                // Spark has written the epoch's files again, and they are in no snapshot.
+                Fate::Undone if matches!(identity, Identity::Epoch { .. }) => {
+                    proof.number == number
+                }
+                Fate::Undone => bail!(
+                    CommitFailed,
+                    "batch {} of the stream {stream} was rolled back, and its snapshot has expired since, so batch {number} cannot be committed again. Start the job with new state from where the table's rows end",
+                    proof.number
+                ),
+                Fate::Unknown => false,
+            }
+        }
+        // Its snapshot would have been seen, so the branch was rolled back past it.
+        (Some(proof), _) => proof.number == number,
+        (None, Identity::Sealed { after, .. }) => horizon(table)? <= *after,
+        (None, Identity::Epoch { query, .. }) => {
+            let filter = forgotten(table)?;
+            bits(query).any(|(byte, mask)| filter[byte] & mask == 0)
+        }
+        (None, Identity::Once { .. }) => false,
+    };
+    if certainly_not || unseen <= identity.after() {
+        return Ok(false);
+    }
+    bail!(
+        CommitStateUnknown,
+        "cannot tell whether batch {number} of the stream {stream} is committed: the snapshots and the records that would prove it are gone. Check the table's rows, and start the job from a later savepoint or with new state"
+    )
+}
+
+/// The sequence numbers of the last commits of all streams.
+pub(super) fn sequences(table: &Table) -> Result<BTreeSet<i64>> {
+    let is_proof = |key: &&String| key.starts_with(FLINK_PREFIX) || key.starts_with(SPARK_PREFIX);
+    let proofs = table.metadata.properties().keys().filter(is_proof).map(|key| proof(table, key));
+    proofs.filter_map(Result::transpose).map(|proof| Ok(proof?.sequence)).collect()
+}
+
+/// The property changes that record commits: each an identity and its sequence number, in order.
+pub(super) fn record(table: &Table, commits: &[(&Identity, i64)]) -> Result<Vec<TableUpdate>> {
+    let stored = |content: String| property::value(table, &content);
+    let mut updates: HashMap<_, _> = commits
+        .iter()
+        .filter_map(|(identity, sequence)| {
+            Some((identity.property()?, stored(format!("{}:{sequence}", identity.number()))))
+        })
+        .collect();
+    let mut removals = Vec::new();
+    for prefix in [FLINK_PREFIX, SPARK_PREFIX] {
+        let keys = table
+            .metadata
+            .properties()
+            .keys()
+            .filter(|key| key.starts_with(prefix) && !updates.contains_key(*key));
+        let others = keys.map(|key| Ok((proof(table, key)?.map(|proof| proof.sequence), key)));
+        let mut others = others.collect::<Result<Vec<_>>>()?;
+        others.sort_unstable();
+        let room = STREAMS_KEPT
+            .saturating_sub(updates.keys().filter(|key| key.starts_with(prefix)).count());
+        others.truncate(others.len().saturating_sub(room));
+        removals.extend(others.iter().map(|(_, key)| (*key).clone()));
+        let Some(newest) = others.last().and_then(|(sequence, _)| *sequence) else {
+            continue;
+        };
+        if prefix == FLINK_PREFIX {
+            updates.insert(HORIZON.into(), stored(newest.max(horizon(table)?).to_string()));
+        } else {
+            let mut filter = forgotten(table)?;
+            others
+                .iter()
+                .flat_map(|(_, key)| bits(&key[prefix.len()..]))
+                .for_each(|(byte, mask)| filter[byte] |= mask);
+            updates.insert(FORGOTTEN.into(), stored(STANDARD_NO_PAD.encode(filter)));
+        }
+    }
+    let set = (!updates.is_empty()).then_some(TableUpdate::SetProperties { updates });
+    let remove = (!removals.is_empty()).then_some(TableUpdate::RemoveProperties { removals });
+    Ok(set.into_iter().chain(remove).collect())
+}

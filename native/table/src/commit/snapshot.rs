@@ -1,0 +1,395 @@
+//! Writes the manifests of one commit attempt, and forms its swap.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
+use std::sync::Arc;
+
+use iceberg::spec::{FormatVersion, Operation, Snapshot, UnboundPartitionSpec};
+use iceberg::{TableRequirement, TableUpdate};
+
+use super::batch::Batch;
+use super::layers::{Layer, layers};
+use super::overwrite::Overwrite;
+use super::positions::{self, Resolver};
+use super::summary::Collector;
+use super::table::TableCommitter;
+use super::{Attempt, Committed, Editor, Progress, branch, expired, merge, proof, upgrade};
+use crate::live_files::{Inventory, SharedInventory};
+use crate::scan::KEEPS_ROWS;
+use crate::write::LOAD_KEY;
+use frazil_base::error::Result;
+use frazil_base::partition::Partitioning;
+use frazil_base::properties::Properties;
+use frazil_catalog::Tuning;
+use frazil_format::manifest::{
+    ContentFile, ListHeader, Manifest, ManifestWriter, read_list, write_list,
+};
+use frazil_format::metadata::Table;
+
+/// A change to one version of a table, whose files are all written.
+#[derive(Clone, Default)]
+pub(super) struct Swap {
+    pub(super) requirements: Vec<TableRequirement>,
+    pub(super) updates: Vec<TableUpdate>,
+    pub(super) committed: Committed,
+    /// Pending files that it leaves out.
+    pub(super) unneeded: Vec<String>,
+    /// The files that only this attempt refers to.
+    written: Vec<String>,
+}
+
+impl Swap {
+    /// Adds the batches, which are for one branch, in order.
+    pub(super) fn prepare(
+        table: &Table,
+        batches: &[&Batch],
+        committer: &TableCommitter,
+    ) -> Result<Self> {
+        let mut builder = Builder {
+            table,
+            branch: batches.first().map_or("", |batch| &batch.branch),
+            tuning: &committer.tuning,
+            summary: &committer.summary,
+            budget: committer.budget,
+            spill_directory: &committer.spill_directory,
+            properties: &committer.properties,
+            overwrite: committer.overwrite.as_ref(),
+            load: committer.load.as_ref(),
+            swap: Self::default(),
+            parent: None,
+            manifests: Vec::new(),
+            sequence: table.metadata.last_sequence_number(),
+            next_row_id: table.metadata.next_row_id(),
+            unpartitioned: None,
+        };
+        match builder.build(batches) {
+            Ok(()) => Ok(builder.swap),
+            Err(error) => {
+                builder.swap.discard(table);
+                Err(error)
+            }
+        }
+    }
+
+    /// Whether a later version of the table has this swap's snapshots, or others under their
+    /// sequence numbers. None if it has neither.
+    pub(super) fn was_applied(&self, table: &Table) -> Option<bool> {
+        self.updates.iter().find_map(|update| {
+            let TableUpdate::AddSnapshot { snapshot: ours } = update else {
+                return None;
+            };
+            // A server takes a snapshot with no parent even if its number is in use.
+            let is_taken = ours.parent_snapshot_id().is_some()
+                && (table.metadata.snapshots())
+                    .any(|s| s.sequence_number() == ours.sequence_number());
+            let is_there = table.metadata.snapshot_by_id(ours.snapshot_id()).is_some();
+            (is_there || is_taken).then_some(is_there)
+        })
+    }
+
+    /// Deletes the attempt's own files. Its swap must be known to have lost, or not been sent.
+    pub(super) fn discard(&self, table: &Table) {
+        table.storage.discard(self.written.iter().map(String::as_str));
+    }
+}
+
+struct Builder<'a> {
+    table: &'a Table,
+    branch: &'a str,
+    budget: usize,
+    spill_directory: &'a Path,
+    properties: &'a Properties,
+    overwrite: Option<&'a Overwrite>,
+    load: Option<&'a (String, Arc<dyn Progress>)>,
+    tuning: &'a Tuning,
+    summary: &'a BTreeMap<String, String>,
+    swap: Swap,
+    /// The newest snapshot so far, and its manifests.
+    parent: Option<Snapshot>,
+    manifests: Vec<Manifest>,
+    sequence: i64,
+    next_row_id: u64,
+    /// The id of a spec with no fields, once one was needed.
+    unpartitioned: Option<i32>,
+}
+
+/// Files by whether they hold deletes, and by spec.
+type Groups = BTreeMap<(bool, i32), Vec<ContentFile>>;
+
+impl Builder<'_> {
+    fn build(&mut self, batches: &[&Batch]) -> Result<()> {
+        let (table, branch) = (self.table, self.branch);
+        self.swap.requirements = branch::requirements(table, branch)?;
+        if let Some(head) = table.head(branch) {
+            self.manifests = read_list(&table.storage, head)?;
+            self.parent = Some(head.as_ref().clone());
+        }
+        let mut completed = Vec::new();
+        for layer in layers(batches) {
+            if !self.add_snapshot(&layer)? {
+                return Ok(());
+            }
+            completed.extend(layer.completes.map(|identity| (identity, self.sequence)));
+        }
+        let head = self.parent.as_ref().map(Snapshot::snapshot_id);
+        self.swap.updates.extend(head.map(|head| branch::move_to(table, branch, head)));
+        let mut records = proof::record(table, &completed)?;
+        records.extend(
+            self.load
+                .map(|(_, progress)| progress.record(table, branch, self.sequence))
+                .transpose()?,
+        );
+        let recorded = super::recorded(table)?;
+        if !records.is_empty() || !recorded.is_empty() {
+            records.extend(expired::settle(table, branch, &recorded, &BTreeSet::new())?);
+        }
+        self.swap.updates.extend(records);
+        Ok(())
+    }
+
+    /// Returns false for an overwrite that changes nothing, which is the only layer of its swap.
+    fn add_snapshot(&mut self, layer: &Layer) -> Result<bool> {
+        let table = self.table;
+        self.sequence += 1;
+        let header = ListHeader {
+            sequence: self.sequence,
+            first_row_id: self.next_row_id,
+            ..branch::header(table, self.parent.as_ref())
+        };
+        let mut collector = Collector::default();
+        let mut entries = self.entries(layer);
+        if let Some((entry, _)) = self.load.filter(|_| layer.completes.is_some()) {
+            entries.insert(LOAD_KEY.into(), entry.clone());
+        }
+        let mut operation = None;
+        let (mut manifests, older) = match self.overwrite {
+            Some(overwrite) => match self.replace(overwrite, header, layer, &mut collector)? {
+                None => return Ok(false),
+                Some((manifests, label)) => {
+                    entries.extend(overwrite.summary());
+                    operation = label;
+                    manifests.into_iter().partition(|m| m.snapshot_id == header.snapshot_id)
+                }
+            },
+            None if layer.is_indexed() => {
+                self.resolve(header, layer, &mut collector, &mut entries)?
+            }
+            None => {
+                (self.append(header, layer, &mut collector)?, std::mem::take(&mut self.manifests))
+            }
+        };
+        manifests.extend(match self.swap.committed.snapshots {
+            0 => merge::merge(
+                &mut Attempt {
+                    table,
+                    header,
+                    tuning: self.tuning,
+                    written: &mut self.swap.written,
+                },
+                older,
+            )?,
+            _ => older,
+        });
+        let list = branch::list_path(table, header);
+        self.swap.written.push(list.clone());
+        let assigned = write_list(&table.storage, &list, header, &mut manifests)?;
+        self.manifests = manifests;
+        self.next_row_id += assigned;
+        self.swap.committed += collector.committed();
+
+        let mut summary = collector.finish(
+            entries,
+            self.parent.as_ref().map(Snapshot::summary),
+            self.tuning.partition_summaries,
+        );
+        summary.operation = operation.unwrap_or(summary.operation);
+        let snapshot = branch::snapshot(table, header, list, assigned, summary);
+        self.parent = Some(snapshot.clone());
+        self.swap.updates.push(TableUpdate::AddSnapshot { snapshot });
+        Ok(true)
+    }
+
+    /// All the manifests of a layer that takes rows away, and its label. None if it changes nothing.
+    fn replace(
+        &mut self,
+        overwrite: &Overwrite,
+        header: ListHeader,
+        layer: &Layer,
+        collector: &mut Collector,
+    ) -> Result<Option<(Vec<Manifest>, Option<Operation>)>> {
+        // Restored files may be of a run that appended.
+        if !self.swap.updates.is_empty()
+            || layer.stages.iter().any(|(_, s)| s.files().count() > s.data.len())
+        {
+            frazil_base::error::bail!(
+                CommitFailed,
+                "an overwrite cannot commit the state of an earlier job"
+            );
+        }
+        let (table, head) = (self.table, self.table.head(self.branch));
+        let inventory = Inventory::of(table, head.map(AsRef::as_ref))?;
+        let mut attempt =
+            Attempt { table, header, tuning: self.tuning, written: &mut self.swap.written };
+        let settings = (self.budget, self.spill_directory, self.properties);
+        let edit = overwrite.edit(&mut attempt, head, &inventory, &layer.stages, settings)?;
+        if edit.added.is_empty() && edit.removed.is_empty() {
+            return Ok(None);
+        }
+        let manifests = Editor::default().apply(
+            &mut attempt,
+            &inventory,
+            &edit.added,
+            &edit.removed,
+            collector,
+        )?;
+        Ok(Some((manifests, overwrite.operation(&edit))))
+    }
+
+    /// The manifests of a layer that only adds files.
+    fn append(
+        &mut self,
+        header: ListHeader,
+        layer: &Layer,
+        collector: &mut Collector,
+    ) -> Result<Vec<Manifest>> {
+        let table = self.table;
+        let mut manifests = Vec::new();
+        for ((has_deletes, spec_id), files) in self.group(layer)? {
+            let partitioning = match self.unpartitioned {
+                Some(id) if id == spec_id => Partitioning::none(id),
+                _ => table.partitioning(spec_id)?,
+            };
+            let mut writer = ManifestWriter::new(
+                table,
+                header,
+                &partitioning,
+                has_deletes,
+                self.tuning.manifest_bytes,
+            );
+            for file in &files {
+                writer.add(file)?;
+                collector.add(file, &partitioning);
+            }
+            manifests.extend(writer.finish()?);
+        }
+        self.swap.written.extend(manifests.iter().map(|manifest| manifest.path.clone()));
+        Ok(manifests)
+    }
+
+    /// The new manifests of a layer in `index` mode, and the older ones that stay.
+    fn resolve(
+        &mut self,
+        header: ListHeader,
+        layer: &Layer,
+        collector: &mut Collector,
+        entries: &mut HashMap<String, String>,
+    ) -> Result<(Vec<Manifest>, Vec<Manifest>)> {
+        let table = self.table;
+        let unsent = self.swap.updates.iter().filter_map(|update| match update {
+            TableUpdate::AddSnapshot { snapshot } => Some(snapshot.snapshot_id()),
+            _ => None,
+        });
+        let mut attempt =
+            Attempt { table, header, tuning: self.tuning, written: &mut self.swap.written };
+        let stages = positions::load(&attempt, &layer.stages)?;
+        let keys = stages.first().map_or(&[][..], |stage| &stage.resolution.keys);
+        let inventory = SharedInventory::of(table.metadata.uuid(), self.branch, keys)
+            .at(table, std::mem::take(&mut self.manifests))?;
+        let resolver = Resolver {
+            head: table.head(self.branch),
+            unsent: unsent.collect(),
+            inventory: &inventory,
+            stages: &stages,
+            budget: self.budget,
+            spill_directory: self.spill_directory,
+            properties: self.properties,
+        };
+        let edit = resolver.edit(&mut attempt)?;
+        self.swap.committed.re_resolved_keys += edit.re_resolved_keys;
+        entries.insert("frazil.re-resolved-keys".into(), edit.re_resolved_keys.to_string());
+        let manifests = Editor::default().apply(
+            &mut attempt,
+            &inventory,
+            &edit.added,
+            &edit.removed,
+            collector,
+        )?;
+        Ok(manifests.into_iter().partition(|manifest| manifest.snapshot_id == header.snapshot_id))
+    }
+
+    /// The user's summary entries, which cannot forge a marker, and the markers.
+    fn entries(&self, layer: &Layer) -> HashMap<String, String> {
+        let mut entries =
+            HashMap::from([("frazil-version".to_owned(), frazil_base::VERSION.to_owned())]);
+        entries.extend(self.summary.clone());
+        entries.retain(|key, _| {
+            !["operation", KEEPS_ROWS].contains(&key.as_str())
+                && !proof::MARKER_KEYS.contains(&key.as_str())
+        });
+        let markers = layer.completes.iter().flat_map(|identity| identity.markers());
+        entries.extend(markers.map(|(key, value)| (key.to_owned(), value)));
+        entries
+    }
+
+    fn group(&mut self, layer: &Layer) -> Result<Groups> {
+        let mut groups = Groups::new();
+        let mut add = |key, files: Vec<ContentFile>| {
+            if !files.is_empty() {
+                groups.entry(key).or_default().extend(files);
+            }
+        };
+        let v3 = self.table.metadata.format_version() >= FormatVersion::V3;
+        for (pending, stage) in &layer.stages {
+            let spec_id = pending.spec_id;
+            add((false, spec_id), stage.data.clone());
+            let mut positions = stage.position_deletes.clone();
+            if v3 && !positions.iter().all(ContentFile::is_deletion_vector) {
+                positions = upgrade::to_vectors(&self.table.storage, stage)?;
+                self.swap.written.extend(positions.first().map(|file| file.path.clone()));
+            }
+            add((true, spec_id), positions);
+            let mut deletes = stage.equality_deletes.clone();
+            if self.load.is_some() && self.manifests.is_empty() {
+                // There is no row for them to delete, and some readers refuse a table that has any.
+                self.swap.unneeded.extend(deletes.into_iter().map(|file| file.path));
+            } else if !deletes.is_empty()
+                && (stage.global_deletes || self.keys_may_lie_outside(spec_id))
+            {
+                deletes.iter_mut().for_each(|file| file.partition.clear());
+                add((true, self.unpartitioned_spec()), deletes);
+            } else {
+                add((true, spec_id), deletes);
+            }
+        }
+        Ok(groups)
+    }
+
+    /// An equality delete reaches only its own spec. Another may have live data, or be about to
+    /// get some with an older sequence number from a compaction into the default spec.
+    fn keys_may_lie_outside(&self, spec_id: i32) -> bool {
+        let elsewhere = |manifest: &Manifest| {
+            !manifest.has_deletes && manifest.spec_id != spec_id && manifest.has_live_files()
+        };
+        self.table.metadata.default_partition_spec_id() != spec_id
+            || self.manifests.iter().any(elsewhere)
+    }
+
+    /// The id of a spec with no fields. It is added to a table that has none.
+    fn unpartitioned_spec(&mut self) -> i32 {
+        let specs = || self.table.metadata.partition_specs_iter();
+        *self.unpartitioned.get_or_insert_with(|| {
+            match specs().find(|spec| spec.fields().is_empty()) {
+                Some(spec) => spec.spec_id(),
+                None => {
+                    let id = specs().map(|spec| spec.spec_id() + 1).max().unwrap_or_default();
+                    self.swap.requirements.push(TableRequirement::LastAssignedPartitionIdMatch {
+                        last_assigned_partition_id: self.table.metadata.last_partition_id(),
+                    });
+                    let spec = UnboundPartitionSpec::builder().with_spec_id(id).build();
+                    self.swap.updates.push(TableUpdate::AddSpec { spec });
+                    id
+                }
+            }
+        })
+    }
+}

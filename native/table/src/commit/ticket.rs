@@ -1,0 +1,108 @@
+//! Seals the flushes of a Flink checkpoint: one batch for each of their tables.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::batch::{self, Batch};
+use super::{Checkpoint, Sorted};
+use crate::write::Destination;
+use frazil_base::error::{Result, err};
+use frazil_base::stored::Format;
+
+const TICKET: Format = Format { name: "ticket", magic: *b"FZTK", version: 1 };
+/// A list of destinations, each with a sealed batch. One for the plan's table stands for itself.
+const SET: Format = Format { name: "set of sealed batches", magic: *b"FZSS", version: 1 };
+
+/// A committer's identity, and for each table the branch and a sequence number that it has reached.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Ticket {
+    pub(super) run: Uuid,
+    pub(super) tables: BTreeMap<Destination, (String, i64)>,
+}
+
+impl Ticket {
+    pub(super) fn to_bytes(&self) -> Result<Vec<u8>> {
+        TICKET.encode(self)
+    }
+
+    pub(super) fn seal(
+        &self,
+        number: u64,
+        checkpoint: &Checkpoint,
+        sorted: Sorted,
+    ) -> Result<Vec<u8>> {
+        let seal = |(to, flushed): (Destination, Vec<(i64, Vec<u8>)>)| {
+            let known = self.tables.get(&to);
+            let (branch, after) = known.ok_or_else(|| err!(Internal, "no ticket for {to:?}"))?;
+            let flushed: Vec<_> = flushed.iter().map(|(at, bytes)| (*at, &bytes[..])).collect();
+            let run = to.stream(self.run);
+            Ok((to, batch::seal(run, number, *after, checkpoint.clone(), branch, &flushed)?))
+        };
+        let mut set = sorted.into_iter().map(seal).collect::<Result<Vec<_>>>()?;
+        match &set[..] {
+            [(Destination::Planned, _)] => Ok(set.remove(0).1),
+            _ => SET.encode(&set),
+        }
+    }
+}
+
+/// Seals one task's part of a checkpoint's batch, under the [ticket](super::Committer::ticket) of
+/// a committer that seals nothing itself. It reads nothing.
+pub fn seal_part(
+    ticket: &[u8],
+    checkpoint: &Checkpoint,
+    flushed: &[(i64, &[u8])],
+) -> Result<Vec<u8>> {
+    let (sorted, _) = super::sort(flushed.iter().copied())?;
+    TICKET.decode::<Ticket>(ticket)?.seal(checkpoint.checkpoint_id as u64, checkpoint, sorted)
+}
+
+/// Each table's batches, with their parts joined, in the order in which they are to be committed.
+pub(super) fn unseal(sealed: &[&[u8]]) -> Result<BTreeMap<Destination, Vec<Batch>>> {
+    let mut tables = BTreeMap::<_, Vec<Batch>>::new();
+    for bytes in sealed {
+        let set: Vec<(Destination, &[u8])> = match bytes.starts_with(&SET.magic) {
+            true => SET.decode(bytes)?,
+            false => vec![(Destination::Planned, bytes)],
+        };
+        for (to, bytes) in set {
+            let (batches, part) = (tables.entry(to).or_default(), batch::unseal(bytes)?);
+            let (stream, number) = (part.identity.stream(), part.identity.number());
+            let not_before = |other: &Batch| {
+                other.identity.number() >= number && other.identity.stream() == stream
+            };
+            match batches.iter().position(not_before) {
+                Some(at) if batches[at].identity.number() == number => batches[at].join(part),
+                Some(at) => batches.insert(at, part),
+                None => batches.push(part),
+            }
+        }
+    }
+    Ok(tables)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The parcel of the same folder, sealed for checkpoint 7.
+    #[test]
+    fn a_set_of_version_1_is_read() {
+        let tables =
+            unseal(&[include_bytes!("../../../../tests/fixtures/v1/sealed-set.bin")]).unwrap();
+        let found = tables.iter().map(|(to, batches)| {
+            let (checkpoint, pending) = &batches[0].flushes[0];
+            (
+                *to == Destination::Planned,
+                *checkpoint,
+                &*pending.table,
+                pending.stages[0].resolution().is_some(),
+            )
+        });
+        let expected =
+            [(false, 7, "/no/where/db/t_dirty", false), (true, 7, "/no/where/db/t", true)];
+        assert_eq!(found.collect::<Vec<_>>(), expected);
+    }
+}

@@ -1,0 +1,290 @@
+//! The `ALTER TABLE` statements that Iceberg adds to Spark's SQL.
+
+use sqlparser::dialect::DatabricksDialect;
+use sqlparser::tokenizer::{Token, Tokenizer};
+
+use super::{Change, ReferenceChange, ReferenceKind};
+use frazil_base::definition::{PartitionField, Transform};
+use frazil_base::error::{Error, Result, bail, err};
+use frazil_format::metadata::Retention;
+
+/// How the statements go on after the table's name. None of Spark's own does so.
+const OPENINGS: [&str; 13] = [
+    "ADD PARTITION FIELD",
+    "DROP PARTITION FIELD",
+    "REPLACE PARTITION FIELD",
+    "WRITE",
+    "SET IDENTIFIER FIELDS",
+    "DROP IDENTIFIER FIELDS",
+    "CREATE BRANCH",
+    "CREATE TAG",
+    "CREATE OR REPLACE",
+    "REPLACE BRANCH",
+    "REPLACE TAG",
+    "DROP BRANCH",
+    "DROP TAG",
+];
+
+/// The table of such a statement, or none for any other text.
+pub fn table_of_statement(text: &str) -> Option<Vec<String>> {
+    let mut tokens = Tokens::of(text).ok()?;
+    let table = tokens.table().ok()?;
+    OPENINGS.iter().any(|opening| tokens.takes(opening)).then_some(table)
+}
+
+/// Reads a list such as `region, day(at), bucket(16, id)`, which may be empty.
+pub fn parse_partitioning(text: &str) -> Result<Vec<PartitionField>> {
+    let parse = || {
+        let mut tokens = Tokens::of(text)?;
+        let fields =
+            if tokens.0.is_empty() { Vec::new() } else { tokens.list(Tokens::transform)? };
+        tokens.end().map(|()| fields)
+    };
+    parse().map_err(|error: Error| error.context(format_args!("cannot partition by '{text}'")))
+}
+
+pub(super) fn changes(text: &str) -> Result<Vec<Change>> {
+    let mut tokens = Tokens::of(text)?;
+    tokens.table()?;
+    let changes = tokens.changes()?;
+    tokens.end().map(|()| changes)
+}
+
+/// What is left to read, the next token last.
+struct Tokens(Vec<Token>);
+
+impl Tokens {
+    fn of(text: &str) -> Result<Self> {
+        let tokens = Tokenizer::new(&DatabricksDialect {}, text).with_unescape(false).tokenize();
+        let tokens = tokens.map_err(|error| err!(InvalidArgument, "{error}"))?.into_iter().rev();
+        let tokens = tokens.filter(|token| !matches!(token, Token::Whitespace(_)));
+        Ok(Self(tokens.skip_while(|token| *token == Token::SemiColon).collect()))
+    }
+
+    fn expected(&self, what: &str) -> Error {
+        let found = self.0.last().map_or("the end".into(), |token| format!("`{token}`"));
+        err!(InvalidArgument, "expected {what}, and found {found}")
+    }
+
+    fn end(&self) -> Result<()> {
+        if self.0.is_empty() { Ok(()) } else { Err(self.expected("the end")) }
+    }
+
+    /// Takes the keywords, if they all come next.
+    fn takes(&mut self, keywords: &str) -> bool {
+        let mut next = self.0.iter().rev();
+        let are_next = keywords.split(' ').all(|keyword| {
+            matches!(next.next(), Some(Token::Word(word))
+                if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(keyword))
+        });
+        if are_next {
+            self.0.truncate(next.len());
+        }
+        are_next
+    }
+
+    fn expect(&mut self, keywords: &str) -> Result<()> {
+        if self.takes(keywords) { Ok(()) } else { Err(self.expected(keywords)) }
+    }
+
+    fn sign(&mut self, sign: &Token) -> bool {
+        self.0.pop_if(|token| token == sign).is_some()
+    }
+
+    fn name(&mut self) -> Result<String> {
+        match self.0.pop_if(|token| matches!(token, Token::Word(_))) {
+            Some(Token::Word(word)) => Ok(word.value.replace("``", "`")),
+            _ => Err(self.expected("a name")),
+        }
+    }
+
+    fn path(&mut self) -> Result<Vec<String>> {
+        let mut path = vec![self.name()?];
+        while self.sign(&Token::Period) {
+            path.push(self.name()?);
+        }
+        Ok(path)
+    }
+
+    fn positive(&mut self) -> Result<i64> {
+        let number = match self.0.last() {
+            Some(Token::Number(digits, _)) => digits.parse().ok().filter(|number| *number > 0),
+            _ => None,
+        };
+        let number = number.ok_or_else(|| self.expected("a whole number above zero"))?;
+        self.0.pop();
+        Ok(number)
+    }
+
+    fn list<T>(&mut self, item: fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let mut items = vec![item(self)?];
+        while self.sign(&Token::Comma) {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    fn table(&mut self) -> Result<Vec<String>> {
+        self.expect("ALTER TABLE")?;
+        self.path()
+    }
+
+    fn transform(&mut self) -> Result<PartitionField> {
+        let source = self.path()?;
+        if !self.sign(&Token::LParen) {
+            return Ok(PartitionField { source, transform: Transform::Identity, width: 0 });
+        }
+        let name = source.join(".");
+        let transform = Transform::named(&name)
+            .ok_or_else(|| err!(InvalidArgument, "Iceberg has no partition transform `{name}`"))?;
+        let (mut source, mut width) = (None, None);
+        loop {
+            match self.0.last() {
+                Some(Token::Number(..)) if width.is_none() => width = Some(self.positive()?),
+                _ if source.is_none() => source = Some(self.path()?),
+                _ => return Err(self.expected("a width")),
+            }
+            if !self.sign(&Token::Comma) {
+                break;
+            }
+        }
+        let is_sized = matches!(transform, Transform::Bucket | Transform::Truncate);
+        match (source, i32::try_from(width.unwrap_or(0)), self.sign(&Token::RParen)) {
+            (_, _, false) => Err(self.expected("`)`")),
+            (Some(source), Ok(number), _) if is_sized == width.is_some() => {
+                Ok(PartitionField { source, transform, width: number as u32 })
+            }
+            _ if is_sized => bail!(InvalidArgument, "`{name}` takes a width and a column"),
+            _ => bail!(InvalidArgument, "`{name}` takes one column"),
+        }
+    }
+
+    fn added_field(&mut self) -> Result<Change> {
+        let field = self.transform()?;
+        Ok(Change::AddPartitionField(field, self.takes("AS").then(|| self.name()).transpose()?))
+    }
+
+    fn changes(&mut self) -> Result<Vec<Change>> {
+        Ok(if self.takes("ADD PARTITION FIELD") {
+            vec![self.added_field()?]
+        } else if self.takes("DROP PARTITION FIELD") {
+            vec![Change::DropPartitionField(self.transform()?)]
+        } else if self.takes("REPLACE PARTITION FIELD") {
+            let old = Change::DropPartitionField(self.transform()?);
+            self.expect("WITH")?;
+            vec![old, self.added_field()?]
+        } else if self.takes("SET IDENTIFIER FIELDS") {
+            vec![Change::SetKeys(self.list(Self::path)?)]
+        } else if self.takes("DROP IDENTIFIER FIELDS") {
+            vec![Change::DropKeys(self.list(Self::path)?)]
+        } else if self.takes("WRITE") {
+            self.write()?
+        } else {
+            vec![self.reference()?]
+        })
+    }
+
+    fn write(&mut self) -> Result<Vec<Change>> {
+        const BY_PARTITION: &str = "DISTRIBUTED BY PARTITION";
+        let is_clustered = self.takes(BY_PARTITION);
+        let (mode, order) = if self.takes("LOCALLY ORDERED BY") {
+            (None, Some(self.order()))
+        } else if self.takes("ORDERED BY") {
+            (Some("range"), Some(self.order()))
+        } else if self.takes("UNORDERED") || is_clustered {
+            (Some("none"), None)
+        } else {
+            return Err(self.expected("ORDERED BY, UNORDERED or DISTRIBUTED BY PARTITION"));
+        };
+        let mode = if is_clustered || self.takes(BY_PARTITION) { Some("hash") } else { mode };
+        let mode =
+            mode.map(|mode| Change::Property("write.distribution-mode".into(), Some(mode.into())));
+        Ok(mode.into_iter().chain([Change::SetOrder(order)]).collect())
+    }
+
+    /// The text of a sort order, less any brackets around it.
+    fn order(&mut self) -> String {
+        let rest: Vec<_> = self.0.iter().take(3).rev().map(Token::to_string).collect();
+        let is_followed = rest.join(" ").eq_ignore_ascii_case("DISTRIBUTED BY PARTITION");
+        let order: Vec<_> = self.0.drain(if is_followed { 3 } else { 0 }..).rev().collect();
+        let order = match &order[..] {
+            [Token::LParen, inside @ .., Token::RParen] => inside,
+            all => all,
+        };
+        order.iter().map(Token::to_string).collect::<Vec<_>>().join(" ")
+    }
+
+    fn reference(&mut self) -> Result<Change> {
+        let (is_dropped, create) = (self.takes("DROP"), self.takes("CREATE"));
+        let replace = self.takes(if create { "OR REPLACE" } else { "REPLACE" });
+        let kind = match self.takes("TAG") {
+            true => ReferenceKind::Tag,
+            false => self.expect("BRANCH").map(|()| ReferenceKind::Branch)?,
+        };
+        if is_dropped {
+            let change = ReferenceChange::Drop(kind, self.takes("IF EXISTS"));
+            return Ok(Change::Reference(self.name()?, change));
+        }
+        let (if_not_exists, name) = (!replace && self.takes("IF NOT EXISTS"), self.name()?);
+        let snapshot = self.takes("AS OF VERSION").then(|| self.positive()).transpose()?;
+        let mut retention = Retention::default();
+        if self.takes("RETAIN") {
+            let count = self.positive()?;
+            retention.max_ref_age_ms = Some(self.millis(count)?);
+        }
+        if kind == ReferenceKind::Branch && self.takes("WITH SNAPSHOT RETENTION") {
+            let mut count = Some(self.positive()?);
+            if self.takes("SNAPSHOTS") {
+                retention.min_snapshots_to_keep = count.map(|n| n.try_into().unwrap_or(i32::MAX));
+                count = (!self.0.is_empty()).then(|| self.positive()).transpose()?;
+            }
+            retention.max_snapshot_age_ms = count.map(|count| self.millis(count)).transpose()?;
+        }
+        let set =
+            ReferenceChange::Set { kind, create, replace, if_not_exists, snapshot, retention };
+        Ok(Change::Reference(name, set))
+    }
+
+    fn millis(&mut self, count: i64) -> Result<i64> {
+        let units = [("DAYS", 86_400_000), ("HOURS", 3_600_000), ("MINUTES", 60_000)];
+        let unit = units.into_iter().find(|(unit, _)| self.takes(unit));
+        let (_, millis) = unit.ok_or_else(|| self.expected("DAYS, HOURS or MINUTES"))?;
+        Ok(count.saturating_mul(millis))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_extensions_own_statements_are_claimed() {
+        let text = "/* a */ alter table c.`d``b`.t -- b\n Drop Tag x;";
+        assert_eq!(table_of_statement(text), Some(vec!["c".into(), "d`b".into(), "t".into()]));
+        for other in [
+            "ALTER TABLE t DROP COLUMN tag",
+            "ALTER TABLE t ADD PARTITION (field = 1)",
+            "ALTER TABLE t SET TBLPROPERTIES ('a' = 'create branch')",
+            "SELECT 'ALTER TABLE t DROP TAG x'",
+            "ALTER TABLE t '",
+        ] {
+            assert_eq!(table_of_statement(other), None, "{other}");
+        }
+    }
+
+    #[test]
+    fn a_malformed_statement_says_what_is_missing() {
+        for (rest, message) in [
+            ("ADD PARTITION FIELD bucket(id)", "`bucket` takes a width and a column"),
+            ("ADD PARTITION FIELD day(3, at)", "`day` takes one column"),
+            ("ADD PARTITION FIELD week(at)", "Iceberg has no partition transform `week`"),
+            ("ADD PARTITION FIELD day(at", "expected `)`, and found the end"),
+            ("CREATE TAG x RETAIN 2 WEEKS", "expected DAYS, HOURS or MINUTES, and found `WEEKS`"),
+            ("CREATE TAG x RETAIN 0 DAYS", "expected a whole number above zero, and found `0`"),
+            ("DROP BRANCH a b", "expected the end, and found `b`"),
+        ] {
+            let error = changes(&format!("ALTER TABLE t {rest}")).err().map(|e| e.to_string());
+            assert_eq!(error.as_deref(), Some(message));
+        }
+    }
+}

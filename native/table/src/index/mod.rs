@@ -1,0 +1,298 @@
+//! A writer's index from keys to the positions of their rows, for `upsert-mode = index`.
+//!
+//! Keys are the truth, and the index is a cache that is never checkpointed. It promises two things:
+//! every place that it has for a key holds that key, and it has the place of every live row with
+//! one of this writer's keys in its base snapshot and its pending files. The committer looks for
+//! the keys again in whatever else the table has by then.
+//!
+//! A place is dropped only once the table shows its row to be deleted, or has the stage that deleted
+//! it, so it does not matter whether the writer's own commits succeed.
+
+mod buckets;
+mod follow;
+mod keys;
+mod parking;
+mod resolution;
+mod route;
+mod sources;
+mod superseded;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow_array::ArrayRef;
+use iceberg::spec::Type;
+use serde::Serialize;
+
+pub(crate) use parking::Parking;
+pub(crate) use resolution::Resolution;
+pub use route::Owners;
+pub(crate) use route::{Route, Slots, Tag};
+
+use crate::live_files::SharedInventory;
+use buckets::Place;
+use frazil_base::error::{ErrorKind, Result, bail};
+use frazil_base::key_rows::RowPlace;
+use frazil_base::packed::Packed;
+use frazil_catalog::TableRef;
+use frazil_format::manifest::ContentFile;
+use keys::Keys;
+use sources::{File, Marks, Sources, State};
+use superseded::{Claim, Superseded};
+
+/// The index is rewritten once one place in this many is useless.
+const USELESS_SHARE: usize = 5;
+
+/// What an index holds. Any thread may read it at any time.
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct IndexMetrics {
+    /// With those of deleted rows that are yet to be dropped.
+    keys: AtomicU64,
+    memory_bytes: AtomicU64,
+    spilled_bytes: AtomicU64,
+    /// The rows of others' files that it has read, and that it has set out to read.
+    rows_loaded: AtomicU64,
+    rows_to_load: AtomicU64,
+}
+
+/// What a row does to its key. One that is written has the number of its partition.
+#[derive(Clone, Copy)]
+pub(crate) enum KeyChange {
+    Insert(u32),
+    Replace(u32),
+    Delete,
+}
+
+/// The write that an index serves.
+pub(crate) struct IndexSpec {
+    pub(crate) table_uuid: uuid::Uuid,
+    pub(crate) location: String,
+    pub(crate) branch: String,
+    pub(crate) key_ids: Vec<i32>,
+    pub(crate) key_types: Vec<Type>,
+    /// Whether every row that is written replaces those of its key.
+    pub(crate) upsert: bool,
+    /// The writer's whole memory budget.
+    pub(crate) budget: usize,
+}
+
+pub(crate) struct Index {
+    table_uuid: uuid::Uuid,
+    branch: String,
+    key_ids: Vec<i32>,
+    key_types: Vec<Type>,
+    /// Whether every row that is written replaces those of its key.
+    upsert: bool,
+    budget: usize,
+    spill_directory: PathBuf,
+    /// Without one, every key may be this writer's.
+    route: Option<Route>,
+    inventory: Arc<SharedInventory>,
+    pub(crate) metrics: Arc<IndexMetrics>,
+    keys: Keys,
+    sources: Sources,
+    base: Option<i64>,
+    /// The last snapshot that files were read at. It is the base, unless that read failed.
+    read_at: Option<i64>,
+    /// About how many places are those of deleted rows.
+    useless: usize,
+    superseded: Superseded,
+    stage: u64,
+    /// The next place of each partition that this stage has written to.
+    lanes: Vec<Place>,
+    packed: Packed,
+    /// False from a stage's first change until it is resolved.
+    is_settled: bool,
+}
+
+impl Index {
+    /// An empty index, which takes half of the writer's budget.
+    pub(crate) fn new(
+        spec: IndexSpec,
+        route: Option<Route>,
+        spill_directory: &Path,
+    ) -> Result<Self> {
+        let IndexSpec { table_uuid, branch, key_ids, key_types, upsert, budget, .. } = spec;
+        Ok(Self {
+            inventory: SharedInventory::of(table_uuid, &branch, &key_ids),
+            table_uuid,
+            branch,
+            key_ids,
+            key_types,
+            upsert,
+            budget,
+            spill_directory: spill_directory.into(),
+            route,
+            metrics: Arc::default(),
+            keys: Keys::new(budget / 2, spill_directory),
+            sources: Sources::default(),
+            base: None,
+            read_at: None,
+            useless: 0,
+            superseded: Superseded::default(),
+            stage: 0,
+            lanes: Vec::new(),
+            packed: Packed::default(),
+            is_settled: true,
+        })
+    }
+
+    pub(crate) fn memory(&self) -> usize {
+        self.keys.memory()
+    }
+
+    /// Moves what it knows of the table to disk.
+    pub(crate) fn spill(&mut self) -> Result<()> {
+        self.keys.spill()
+    }
+
+    /// Whether the stage should end: a part of its changes must fit a hash table.
+    pub(crate) fn is_full(&self) -> bool {
+        self.keys.changes() >= (self.budget / 8).min(1 << 31) || self.keys.has_full_part()
+    }
+
+    fn measure(&self) {
+        self.metrics.keys.store(self.keys.len() as u64, Relaxed);
+        self.metrics.memory_bytes.store(self.keys.memory() as u64, Relaxed);
+        self.metrics.spilled_bytes.store(self.keys.spilled_bytes() as u64, Relaxed);
+    }
+
+    /// Takes changes in order: `rows` of the key's columns, and what each does.
+    pub(crate) fn record(
+        &mut self,
+        columns: &[ArrayRef],
+        rows: &[u32],
+        changes: impl Iterator<Item = KeyChange>,
+    ) -> Result<()> {
+        if let Some(route) = &self.route {
+            let owned = route.owns(columns)?;
+            if rows.iter().any(|row| !owned[*row as usize]) {
+                bail!(
+                    InvalidArgument,
+                    "a row came to a writer that does not own its key. After a change of `upsert-mode` or of the table's buckets, start from a savepoint or an aligned checkpoint"
+                );
+            }
+        }
+        self.is_settled &= rows.is_empty();
+        self.packed.fill(columns, rows)?;
+        for (key, change) in self.packed.ranges().zip(changes) {
+            let (key, mut place) = (&self.packed.data()[key], Place::NOWHERE);
+            if let KeyChange::Insert(partition) | KeyChange::Replace(partition) = change {
+                let partition = partition as usize;
+                while self.lanes.len() <= partition {
+                    self.lanes.push(Place { source: self.sources.open()?, row: 0 });
+                }
+                place = self.lanes[partition];
+                self.lanes[partition].row += 1;
+            }
+            if matches!(change, KeyChange::Replace(_)) && !self.upsert {
+                self.keys.change(key, Place::NOWHERE);
+            }
+            self.keys.change(key, place);
+        }
+        self.keys.relieve()?;
+        self.measure();
+        Ok(())
+    }
+
+    /// Ends a stage, given the files of each partition. Returns none if it has no changes.
+    pub(crate) fn resolve(
+        &mut self,
+        table: &TableRef,
+        data: &[Vec<ContentFile>],
+    ) -> Result<Option<Resolution>> {
+        if self.is_settled {
+            return Ok(None);
+        }
+        for (lane, files) in std::mem::take(&mut self.lanes).into_iter().zip(data) {
+            let source = &mut self.sources.all[lane.source as usize];
+            for file in files {
+                let rows = source.rows()..source.rows() + file.records as usize;
+                source.files.push(File {
+                    path: file.path.clone(),
+                    rows,
+                    state: State::Pending(self.stage),
+                });
+            }
+            source.places = source.rows();
+        }
+        let is_current = self.catch_up(table)?;
+        let (mut marks, sources, mut known) = (Marks::new(&self.sources), &self.sources, 0);
+        self.keys.resolve(self.upsert, |place, was_known| {
+            marks.set(sources, place);
+            known += usize::from(was_known);
+        })?;
+        let dead = marks.by_file(sources);
+        let pending =
+            sources.files().filter(|file| file.state != State::Live).map(|file| file.path.clone());
+        let tag = self.route.as_ref().map(|route| route.tag.clone());
+        let resolution = Resolution::new(
+            self.key_ids.clone(),
+            self.base,
+            pending.collect(),
+            tag,
+            &dead,
+            self.upsert,
+        )?;
+        let claim = data.iter().flatten().next().filter(|_| is_current).map(|witness| {
+            let live = sources.files().filter(|file| file.state == State::Live);
+            let live: HashSet<_> = live.map(|file| &file.path).collect();
+            let rows = dead.into_iter().filter(|(path, _)| live.contains(path)).collect();
+            Claim { stage: self.stage, witness: witness.path.clone(), rows }
+        });
+        self.superseded.add(known, claim);
+        self.useless += known;
+        (self.stage, self.is_settled) = (self.stage + 1, true);
+        self.measure();
+        Ok(Some(resolution))
+    }
+
+    /// Follows the table, and drops useless places. Returns false if it cannot be read now, which is
+    /// left to the committer.
+    fn catch_up(&mut self, target: &TableRef) -> Result<bool> {
+        let tolerate = |error: frazil_base::error::Error| match error.kind() {
+            // The committer could not read such a file either, and by then its rows are owed.
+            ErrorKind::Interrupted | ErrorKind::Unsupported => Err(error),
+            _ => {
+                tracing::warn!(
+                    "the key index of {target} stays behind, which slows commits: {error}"
+                );
+                Ok(())
+            }
+        };
+        let table = target.load().map(Some).or_else(|error| tolerate(error).map(|()| None))?;
+        let table = table.filter(|table| table.metadata.uuid() == self.table_uuid);
+        let head = table.as_ref().and_then(|table| Some((table, table.head(&self.branch)?)));
+        let view = head.map(|(table, head)| self.follow(table, head)).transpose();
+        let view = view.or_else(|error| tolerate(error).map(|()| None))?;
+        let is_stale = view.is_some() && self.useless * USELESS_SHARE > self.keys.len();
+        if is_stale || self.keys.is_cramped(self.keys.changes()) {
+            let deletes = view.as_ref().filter(|_| self.superseded.needs_check(self.keys.len()));
+            let (live, is_checked) = match self.live_rows(deletes) {
+                Ok(live) => (live, deletes.is_some()),
+                Err(error) => (tolerate(error).and_then(|()| self.live_rows(None))?, false),
+            };
+            let mut places = vec![0; live.len()];
+            self.keys.rewrite(self.keys.changes(), |Place { source, row }| {
+                let stays = live[source as usize].value(row as usize);
+                places[source as usize] += usize::from(stays);
+                stays
+            })?;
+            let settled = self.sources.all.iter_mut().zip(places).filter(|(source, _)| {
+                source.files.iter().all(|file| file.state != State::Pending(self.stage))
+            });
+            settled.for_each(|(source, places)| source.places = places);
+            self.sources.forget_gone();
+            self.superseded.deleted.clear();
+            if is_checked {
+                self.superseded.check(self.keys.len());
+            }
+            self.useless = 0;
+        }
+        Ok(view.is_some())
+    }
+}

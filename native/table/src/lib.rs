@@ -1,0 +1,26 @@
+//! Reads, writes, alters and maintains Iceberg tables, for any engine.
+//!
+//! ```text
+//! rows → Arrow batch → Writer ── at a checkpoint ──→ pending files → Committer → one catalog swap
+//! rows ← Arrow batch ← Reader ←────── split ←────── Planner ← snapshot
+//! ```
+//!
+//! A [`WritePlan`](write::WritePlan) checks a write against its table once. Each task's
+//! [`Writer`](write::Writer) turns batches into durable files, and one
+//! [`Committer`](commit::Committer) publishes them exactly once.
+
+#![forbid(unsafe_code)]
+
+pub mod commit;
+pub mod ddl;
+pub mod index;
+pub mod listing;
+pub mod live_files;
+pub mod maintain;
+pub mod procedure;
+pub mod query;
+pub mod read;
+pub mod scan;
+pub mod schema_evolution;
+pub mod sort;
+pub mod write;

@@ -1,0 +1,184 @@
+//! The live files of a snapshot, by manifest, and which deletes apply to which.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use iceberg::spec::Snapshot;
+use uuid::Uuid;
+
+use super::{FileTask, KeyGroup, Listed, PositionDelete, Positions, Stepped, group_keys};
+use frazil_base::error::Result;
+use frazil_format::manifest::{ContentFile, Entry, Manifest, read_list, read_manifests};
+use frazil_format::metadata::Table;
+
+/// Tells files apart. Deletion vectors share a path, so it has their offset too.
+pub(crate) type FileId = (String, Option<u64>);
+
+pub(crate) fn id_of(file: &ContentFile) -> FileId {
+    let offset = file.content_offset.filter(|_| file.content_size.is_some());
+    (file.path.clone(), offset.map(|offset| offset as u64))
+}
+
+pub(crate) fn id_of_delete(delete: &PositionDelete) -> FileId {
+    (delete.path.clone(), delete.vector.as_ref().map(|range| range.start))
+}
+
+/// A manifest's path, and the row id that its entries inherit.
+pub(crate) type ManifestId = (String, Option<i64>);
+
+pub(crate) fn id_of_manifest(manifest: &Manifest) -> ManifestId {
+    (manifest.path.clone(), manifest.first_row_id)
+}
+
+/// Looks at one snapshot after another, and reads only the manifests that the last did not have.
+#[derive(Clone, Default)]
+pub(crate) struct Inventory {
+    /// The columns whose statistics data files keep, if not all. Such entries cannot be written.
+    only: Option<Vec<i32>>,
+    /// The schema that gave the partition values their types.
+    schema_id: i32,
+    pub(crate) manifests: Vec<(Manifest, Arc<[Arc<Listed>]>)>,
+}
+
+impl Inventory {
+    pub(crate) fn of(table: &Table, snapshot: Option<&Snapshot>) -> Result<Self> {
+        let mut inventory = Self::default();
+        snapshot.map_or(Ok(()), |snapshot| inventory.update(table, snapshot))?;
+        Ok(inventory)
+    }
+
+    pub(crate) fn update(&mut self, table: &Table, snapshot: &Snapshot) -> Result<()> {
+        self.list(table, read_list(&table.storage, snapshot)?)
+    }
+
+    fn list(&mut self, table: &Table, mut list: Vec<Manifest>) -> Result<()> {
+        let schema_id = table.metadata.current_schema_id();
+        let known = self.manifests.iter().filter(|_| schema_id == self.schema_id);
+        let mut known: HashMap<_, _> =
+            known.map(|(m, files)| (id_of_manifest(m), files.clone())).collect();
+        list.retain(Manifest::has_live_files);
+        let new: Vec<_> = list.iter().filter(|m| !known.contains_key(&id_of_manifest(m))).collect();
+        for contents in read_manifests(table, new) {
+            let contents = contents?;
+            let (manifest, partitioning) = (contents.manifest, contents.partitioning.clone());
+            // One that lacks counts will be rewritten.
+            let only =
+                self.only.as_ref().filter(|_| !manifest.has_deletes && manifest.has_counts());
+            let live = contents.live().map(|mut entry| {
+                only.into_iter().for_each(|ids| entry.file.metrics.keep_only(ids));
+                entry
+            });
+            let listed =
+                live.map(|entry| Arc::new(Listed { entry, partitioning: partitioning.clone() }));
+            known.insert(id_of_manifest(manifest), listed.collect());
+        }
+        self.schema_id = schema_id;
+        self.manifests =
+            list.iter().map(|m| (m.clone(), known[&id_of_manifest(m)].clone())).collect();
+        Ok(())
+    }
+
+    pub(crate) fn files(&self, has_deletes: bool) -> impl Iterator<Item = &Arc<Listed>> {
+        let manifests = self.manifests.iter().filter(move |(m, _)| m.has_deletes == has_deletes);
+        manifests.flat_map(|(_, files)| files.iter())
+    }
+
+    pub(crate) fn data(&self) -> Vec<Arc<Listed>> {
+        self.files(false).cloned().collect()
+    }
+
+    /// The data files that are listed once, and the others, which no rewrite touches.
+    pub(crate) fn data_once(&self) -> (Vec<Arc<Listed>>, Vec<Arc<Listed>>) {
+        let mut counts = HashMap::<_, usize>::new();
+        self.files(false).for_each(|file| *counts.entry(&file.entry.file.path).or_default() += 1);
+        self.files(false).cloned().partition(|file| counts[&file.entry.file.path] == 1)
+    }
+
+    pub(crate) fn deletes(&self) -> Vec<Stepped> {
+        self.files(true).map(|file| (0, file.clone())).collect()
+    }
+}
+
+/// The inventory that a process's indexes and committers of one branch share, while any is open.
+pub(crate) struct SharedInventory(Mutex<Inventory>);
+
+type SharedName = (Uuid, String, Vec<i32>);
+
+static SHARED: Mutex<BTreeMap<SharedName, Weak<SharedInventory>>> = Mutex::new(BTreeMap::new());
+
+impl SharedInventory {
+    /// Its data files keep only the statistics of the `keys`.
+    pub(crate) fn of(table: Uuid, branch: &str, keys: &[i32]) -> Arc<Self> {
+        let mut all = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|_, shared| shared.strong_count() > 0);
+        let known = all.entry((table, branch.into(), keys.into())).or_default();
+        known.upgrade().unwrap_or_else(|| {
+            let shared = Arc::new(Self(Mutex::new(Inventory {
+                only: Some(keys.into()),
+                ..Inventory::default()
+            })));
+            *known = Arc::downgrade(&shared);
+            shared
+        })
+    }
+
+    /// The files of a manifest list.
+    pub(crate) fn at(&self, table: &Table, list: Vec<Manifest>) -> Result<Inventory> {
+        let mut inventory = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        inventory.list(table, list).map(|()| inventory.clone())
+    }
+}
+
+/// A task for each data file, with its deletes. Each key and scope has one group.
+pub(crate) fn attach(
+    table: &Table,
+    data: &[Arc<Listed>],
+    deletes: &[Stepped],
+) -> Result<(Vec<FileTask>, Vec<KeyGroup>)> {
+    if data.is_empty() {
+        return Ok(Default::default());
+    }
+    let (positions, mut groups) = (Positions::new(deletes), Vec::new());
+    let numbers = group_keys(table, deletes, data, usize::MAX, &mut groups)?;
+    let tasks = data.iter().zip(numbers).map(|(file, groups)| {
+        let positions = positions.of(file)?.into_iter().map(|(_, delete)| delete).collect();
+        Ok(FileTask { positions, groups, ..file.task()? })
+    });
+    Ok((tasks.collect::<Result<_>>()?, groups))
+}
+
+/// The deletes that no data file needs. `superseded` says which position deletes of a file do not
+/// count.
+pub(crate) fn unused(
+    table: &Table,
+    data: &[Arc<Listed>],
+    deletes: &[Stepped],
+    superseded: impl Fn(&str, &PositionDelete) -> bool,
+) -> Result<Vec<Arc<Listed>>> {
+    let (positions, mut groups) = (Positions::new(deletes), Vec::new());
+    group_keys(table, deletes, data, usize::MAX, &mut groups)?;
+    let keys = groups.into_iter().flat_map(|group| group.files);
+    let mut needed: HashSet<_> = keys.map(|file| (file.path, None)).collect();
+    for file in data {
+        let own = positions.of(file)?;
+        let own = own.iter().filter(|(_, delete)| !superseded(&file.entry.file.path, delete));
+        needed.extend(own.map(|(_, delete)| id_of_delete(delete)));
+    }
+    let unused = deletes.iter().filter(|(_, delete)| !needed.contains(&id_of(&delete.entry.file)));
+    Ok(unused.map(|(_, delete)| delete.clone()).collect())
+}
+
+/// A file as it will be listed, with rows as old as `sequence`.
+pub(crate) fn listed(
+    table: &Table,
+    spec_id: i32,
+    sequence: i64,
+    file: &ContentFile,
+) -> Result<Arc<Listed>> {
+    let (partitioning, mut file) = (table.partitioning(spec_id)?, file.clone());
+    for (value, field) in file.partition.iter_mut().zip(&partitioning.fields) {
+        *value = value.take().map(|value| value.typed(&field.result));
+    }
+    let entry = Entry::added(file, sequence);
+    Ok(Arc::new(Listed { entry, partitioning: Arc::new(partitioning) }))
+}

@@ -1,0 +1,142 @@
+//! The files that expired snapshots leave behind.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use crate::maintain::Report;
+use crate::maintain::reachable::{self, Missing};
+use frazil_base::error::Result;
+use frazil_format::manifest::Content;
+use frazil_format::metadata::Table;
+use frazil_io::storage::Address;
+
+/// Files by the result column that counts them. What refers to a file comes after it, so that a
+/// second run can still find what the first has not deleted yet.
+pub(super) struct Garbage([(&'static str, Vec<String>); 7]);
+
+/// A file's identity. Taking two files for one only keeps a file.
+fn key(location: &str) -> String {
+    Address::of(location).path
+}
+
+impl Garbage {
+    /// What the `expired` snapshots of the version `before` refer to, and no other of `after` does.
+    pub(super) fn find(
+        before: &Table,
+        after: &Table,
+        expired: &BTreeSet<i64>,
+        cutoff: i64,
+    ) -> Result<Self> {
+        let old: Vec<_> =
+            before.metadata.snapshots().filter(|s| expired.contains(&s.snapshot_id())).collect();
+        let live: Vec<_> =
+            after.metadata.snapshots().filter(|s| !expired.contains(&s.snapshot_id())).collect();
+        let kept = match old.is_empty() {
+            true => Vec::new(),
+            false => reachable::manifests(after, live.clone(), Missing::Fails)?,
+        };
+        let statistics = reachable::statistics(after).filter(|(id, _)| !expired.contains(id));
+        let used: HashSet<_> = (kept.iter().map(|manifest| key(&manifest.path)))
+            .chain(live.iter().map(|snapshot| key(snapshot.manifest_list())))
+            .chain(statistics.map(|(_, path)| key(path)))
+            .collect();
+        let is_unused = |path: &String| !used.contains(&key(path));
+
+        let mut manifests = reachable::manifests(before, old.clone(), Missing::Passes)?;
+        manifests.retain(|manifest| is_unused(&manifest.path));
+        let mut files = HashMap::new();
+        reachable::files(before, &manifests, Missing::Passes, |found| {
+            files
+                .extend(found.into_iter().map(|file| (key(&file.path), (file.content, file.path))));
+            true
+        })?;
+        if !files.is_empty() {
+            reachable::files(after, &kept, Missing::Fails, |found| {
+                found.iter().for_each(|file| drop(files.remove(&key(&file.path))));
+                !files.is_empty()
+            })?;
+        }
+        let of = |content| {
+            files
+                .values()
+                .filter(|(own, _)| *own == content)
+                .map(|(_, path)| path.clone())
+                .collect()
+        };
+        let statistics = reachable::statistics(before).filter(|(id, _)| expired.contains(id));
+        Ok(Self([
+            ("deleted_data_files_count", of(Content::Data)),
+            ("deleted_position_delete_files_count", of(Content::PositionDeletes)),
+            ("deleted_equality_delete_files_count", of(Content::EqualityDeletes)),
+            (
+                "deleted_statistics_files_count",
+                statistics.map(|(_, path)| path.clone()).filter(is_unused).collect(),
+            ),
+            (
+                "deleted_manifest_files_count",
+                manifests.into_iter().map(|manifest| manifest.path).collect(),
+            ),
+            (
+                "deleted_manifest_lists_count",
+                old.iter().map(|s| s.manifest_list().to_owned()).filter(is_unused).collect(),
+            ),
+            ("deleted_metadata_files_count", old_versions(after, cutoff)),
+        ]))
+    }
+
+    pub(super) fn report(&self) -> Report {
+        Report::of(self.0.iter().map(|(column, files)| (*column, files.len() as i64)))
+    }
+
+    /// It goes on after a file that it cannot delete, and then fails.
+    pub(super) fn delete(&self, table: &Table) -> Result<()> {
+        let [files @ .., (_, versions)] = &self.0;
+        let deleted =
+            table.storage.delete(files.iter().flat_map(|(_, files)| files).map(String::as_str));
+        table.storage.discard(versions.iter().map(String::as_str));
+        deleted
+    }
+}
+
+/// The metadata files that have left the metadata log and are older than `cutoff`, oldest first.
+/// They go only where the table asks for that. They are found through the logs of older versions,
+/// since a folder may hold other tables' too.
+fn old_versions(table: &Table, cutoff: i64) -> Vec<String> {
+    let deletes = table.properties().flag("write.metadata.delete-after-commit.enabled", false);
+    if !deletes.unwrap_or(false) {
+        return Vec::new();
+    }
+    let mut seen: HashSet<_> =
+        table.metadata.metadata_log().iter().map(|entry| key(&entry.metadata_file)).collect();
+    seen.insert(key(&table.metadata_file));
+    let mut find = || {
+        let (mut oldest, mut found) = (table.metadata.metadata_log().first().cloned(), Vec::new());
+        while let Some(version) =
+            oldest.map(|entry| table.earlier(&entry.metadata_file)).transpose()?.flatten()
+        {
+            let log = version
+                .metadata
+                .metadata_log()
+                .iter()
+                .filter(|_| version.metadata.uuid() == table.metadata.uuid());
+            let new: Vec<_> =
+                log.filter(|entry| seen.insert(key(&entry.metadata_file))).cloned().collect();
+            oldest = new.first().cloned();
+            found.extend(
+                new.into_iter()
+                    .rev()
+                    .filter(|entry| entry.timestamp_ms < cutoff)
+                    .map(|entry| entry.metadata_file),
+            );
+        }
+        let gone: HashSet<_> =
+            table.storage.missing(found.iter().map(String::as_str))?.into_iter().collect();
+        Ok::<_, frazil_base::error::Error>(
+            found.iter().rev().filter(|file| !gone.contains(file.as_str())).cloned().collect(),
+        )
+    };
+    // A catalog may keep its metadata files from its clients.
+    find().unwrap_or_else(|error| {
+        tracing::warn!("the old metadata files of {} stay: {error}", table.name);
+        Vec::new()
+    })
+}

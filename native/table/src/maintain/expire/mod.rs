@@ -1,0 +1,193 @@
+//! Expires snapshots. The table forgets them first. Only then are files deleted, and only those
+//! that the table, loaded again, does not refer to.
+
+mod garbage;
+mod retention;
+
+use std::collections::{BTreeSet, HashSet};
+
+use iceberg::{TableRequirement, TableUpdate};
+use serde::Deserialize;
+
+use super::reachable::{self, Missing, require_gc};
+use super::{Report, consistently, counted};
+use crate::commit::before_expiry;
+use frazil_base::error::{Result, bail, err};
+use frazil_catalog::{Outcome, Patience, TableRef, send};
+use frazil_format::metadata::Table;
+use garbage::Garbage;
+use retention::Expired;
+
+/// The arguments of `expire_snapshots`. What is not given comes from the table's properties.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Expiry {
+    /// Snapshots from before this time, in milliseconds since 1970, are old.
+    pub older_than: Option<i64>,
+    /// How many snapshots each branch keeps, however old.
+    pub retain_last: Option<i64>,
+    /// Snapshots that expire besides, however new.
+    pub snapshot_ids: Vec<i64>,
+    /// Whether the schemas and partition specs that no snapshot uses go too.
+    pub clean_expired_metadata: bool,
+    /// Whether it runs unasked, and so keeps the last write of each branch and heeds `gc.enabled`
+    /// without an error.
+    #[serde(skip)]
+    pub routine: bool,
+}
+
+impl Expiry {
+    pub(super) fn need(&self, table: &Table) -> Result<Option<String>> {
+        if self.routine && !table.properties().flag("gc.enabled", true)? {
+            return Ok(None);
+        }
+        require_gc(table)?;
+        let Expired { snapshots, refs, .. } = retention::expired(table, self)?;
+        Ok(match (snapshots.len(), refs.len()) {
+            (0, 0) => None,
+            (0, count) => Some(format!("expire {}", counted(count, "reference"))),
+            (count, _) => Some(format!("expire {}", counted(count, "snapshot"))),
+        })
+    }
+
+    pub(super) fn run(&self, target: &TableRef, dry_run: bool) -> Result<Report> {
+        let (before, Expired { snapshots: ids, cutoff, .. }) = match dry_run {
+            true => {
+                consistently(target, |table| Ok((table.clone(), retention::expired(table, self)?)))?
+            }
+            false => self.forget(target)?,
+        };
+        consistently(target, |after| {
+            if after.metadata.uuid() != before.metadata.uuid() {
+                bail!(CommitFailed, "it was replaced meanwhile");
+            }
+            let is_gone = |id: &&i64| dry_run || after.metadata.snapshot_by_id(**id).is_none();
+            let gone: BTreeSet<_> = ids.iter().filter(is_gone).copied().collect();
+            let garbage = Garbage::find(&before, after, &gone, cutoff)?;
+            if !dry_run {
+                garbage.delete(after)?;
+            }
+            let mut report = garbage.report();
+            report.counts.insert("expired_snapshots_count", gone.len() as i64);
+            Ok(report)
+        })
+    }
+
+    /// Commits the expiry. Returns the version that it was made on, and what expired from that.
+    fn forget(&self, target: &TableRef) -> Result<(Table, Expired)> {
+        let (mut patience, mut given_up, mut tried) = (Patience::new(), None, None);
+        loop {
+            let table = target.load()?;
+            let is_gone = |id: &i64| table.metadata.snapshot_by_id(*id).is_none();
+            let has_landed = |(_, expired): &(Table, Expired)| {
+                !expired.snapshots.is_empty() && expired.snapshots.iter().all(is_gone)
+            };
+            if let Some(landed) = tried.filter(has_landed) {
+                return Ok(landed);
+            }
+            require_gc(&table)?;
+            let expired = retention::expired(&table, self)?;
+            let updates = self.updates(&table, &expired)?;
+            if updates.is_empty() {
+                return Ok((table, expired));
+            }
+            if let Some(error) = given_up {
+                return Err(error);
+            }
+            let error = match send(target, &table, &requirements(&table), &updates)? {
+                Outcome::Committed => return Ok((table, expired)),
+                Outcome::Conflicted(cause) => err!(CommitFailed, "{cause}"),
+                Outcome::Unknown(cause) => err!(CommitStateUnknown, "{cause}; no file was deleted"),
+            };
+            given_up = (!patience.wait(&table)?).then_some(error);
+            tried = Some((table, expired));
+        }
+    }
+
+    fn updates(&self, table: &Table, expired: &Expired) -> Result<Vec<TableUpdate>> {
+        let metadata = &table.metadata;
+        let mut updates: Vec<_> = expired
+            .refs
+            .iter()
+            .map(|name| TableUpdate::RemoveSnapshotRef { ref_name: name.clone() })
+            .collect();
+        for &snapshot_id in &expired.snapshots {
+            updates.extend(
+                metadata
+                    .statistics_for_snapshot(snapshot_id)
+                    .map(|_| TableUpdate::RemoveStatistics { snapshot_id }),
+            );
+            let of_partitions = metadata.partition_statistics_for_snapshot(snapshot_id);
+            updates.extend(
+                of_partitions.map(|_| TableUpdate::RemovePartitionStatistics { snapshot_id }),
+            );
+        }
+        if !expired.snapshots.is_empty() {
+            updates.extend(before_expiry(table, &expired.snapshots)?);
+            updates.push(TableUpdate::RemoveSnapshots {
+                snapshot_ids: expired.snapshots.iter().copied().collect(),
+            });
+        }
+        if self.clean_expired_metadata {
+            updates.extend(unused_metadata(table, &expired.snapshots)?);
+        }
+        Ok(updates)
+    }
+}
+
+/// No reference may have moved, or a rollback could lose the very snapshot that it went to.
+fn requirements(table: &Table) -> Vec<TableRequirement> {
+    let refs = table.refs.iter().map(|(name, reference)| TableRequirement::RefSnapshotIdMatch {
+        r#ref: name.clone(),
+        snapshot_id: Some(reference.snapshot_id),
+    });
+    let metadata = &table.metadata;
+    refs.chain([
+        TableRequirement::UuidMatch { uuid: metadata.uuid() },
+        TableRequirement::DefaultSpecIdMatch {
+            default_spec_id: metadata.default_partition_spec_id(),
+        },
+        TableRequirement::CurrentSchemaIdMatch { current_schema_id: metadata.current_schema_id() },
+    ])
+    .collect()
+}
+
+fn unused_metadata(table: &Table, expired: &BTreeSet<i64>) -> Result<Vec<TableUpdate>> {
+    let metadata = &table.metadata;
+    let live: Vec<_> =
+        metadata.snapshots().filter(|s| !expired.contains(&s.snapshot_id())).collect();
+    let manifests = reachable::manifests(table, live.clone(), Missing::Fails)?;
+    let specs: HashSet<_> =
+        manifests.iter().map(|m| m.spec_id).chain([metadata.default_partition_spec_id()]).collect();
+    // A commit that is under way may count on the spec with no fields, for its equality deletes.
+    let (used, unused): (Vec<_>, Vec<_>) = metadata
+        .partition_specs_iter()
+        .partition(|spec| specs.contains(&spec.spec_id()) || spec.fields().is_empty());
+    let spec_ids: Vec<_> = unused.iter().map(|spec| spec.spec_id()).collect();
+
+    let mut schemas: HashSet<_> =
+        live.iter().filter_map(|s| s.schema_id()).chain([metadata.current_schema_id()]).collect();
+    // A spec or an equality delete may need a column that has been dropped.
+    schemas.extend(used.iter().map(|spec| table.schema_for(spec).schema_id()));
+    let (deletes, mut keys): (Vec<_>, _) =
+        (manifests.into_iter().filter(|m| m.has_deletes).collect(), HashSet::new());
+    reachable::files(table, &deletes, Missing::Fails, |files| {
+        keys.extend(files.into_iter().map(|file| file.equality_ids));
+        true
+    })?;
+    for ids in keys {
+        let fitting = metadata
+            .schemas_iter()
+            .filter(|schema| ids.iter().all(|id| schema.field_by_id(*id).is_some()));
+        schemas.extend(
+            fitting.map(|schema| schema.schema_id()).max_by_key(|id| (schemas.contains(id), *id)),
+        );
+    }
+    let schema_ids: Vec<_> =
+        metadata.schemas_iter().map(|s| s.schema_id()).filter(|id| !schemas.contains(id)).collect();
+    let specs = (!spec_ids.is_empty()).then_some(TableUpdate::RemovePartitionSpecs { spec_ids });
+    Ok(specs
+        .into_iter()
+        .chain((!schema_ids.is_empty()).then_some(TableUpdate::RemoveSchemas { schema_ids }))
+        .collect())
+}

@@ -1,0 +1,155 @@
+//! What a table looks like, and what it needs.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Serialize;
+
+use super::{Maintenance, Policy, consistently};
+use crate::live_files::Inventory;
+use frazil_base::definition::Field;
+use frazil_base::error::{ErrorKind, Result};
+use frazil_catalog::TableRef;
+use frazil_format::manifest::Content;
+use frazil_format::metadata::Table;
+
+/// The upper ends of the histogram's bins.
+const BINS: [i64; 6] = [128 << 10, 1 << 20, 8 << 20, 32 << 20, 128 << 20, 384 << 20];
+
+/// A table and the files of its main branch.
+#[derive(Debug, Serialize)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub struct Health {
+    pub location: String,
+    pub format_version: u8,
+    pub columns: Vec<Field>,
+    pub keys: Vec<String>,
+    pub partitioning: Vec<String>,
+    pub sort_order: Vec<String>,
+    /// Oldest first.
+    pub snapshots: Vec<SnapshotFacts>,
+    pub manifests: usize,
+    pub partitions: usize,
+    pub data_files: Files,
+    /// With the deletion vectors.
+    pub position_deletes: Files,
+    pub equality_deletes: Files,
+    /// The share of the stored rows that are deleted: the least and the most that it can be, if
+    /// keys are unique. An equality delete may reach no row.
+    pub delete_ratio: [f64; 2],
+    /// Data files by size: the size below which they are, none for the rest, and their number.
+    pub file_sizes: Vec<(Option<i64>, usize)>,
+    /// What routine maintenance would do: the command, and its task in words.
+    pub next: Vec<(&'static str, String)>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Files {
+    pub count: usize,
+    pub records: i64,
+    pub bytes: i64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SnapshotFacts {
+    pub id: i64,
+    pub timestamp_ms: i64,
+    pub operation: String,
+    /// The branches and tags that refer to it.
+    pub refs: Vec<String>,
+    pub summary: BTreeMap<String, String>,
+}
+
+impl Health {
+    /// Reads the table's manifests.
+    pub fn of(table: &TableRef) -> Result<Self> {
+        let mut health = consistently(table, Self::measure)?;
+        for operation in Policy::default().steps() {
+            let command = operation.command();
+            // It is never run, so nothing spills.
+            match Maintenance::plan(table, operation, 1, std::path::Path::new("")) {
+                Ok(maintenance) => {
+                    health.next.extend(maintenance.need().map(|need| (command, need.into())))
+                }
+                Err(error) if error.kind() == ErrorKind::Unsupported => tracing::warn!("{error}"),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(health)
+    }
+
+    fn measure(table: &Table) -> Result<Self> {
+        let (metadata, definition) = (&table.metadata, table.definition()?);
+        let inventory = Inventory::of(table, metadata.current_snapshot().map(AsRef::as_ref))?;
+        let mut files: [Files; 3] = Default::default();
+        let mut file_sizes: Vec<_> =
+            BINS.into_iter().map(Some).chain([None]).map(|below| (below, 0)).collect();
+        for listed in inventory.manifests.iter().flat_map(|(_, files)| files.iter()) {
+            let file = &listed.entry.file;
+            let sums = &mut files[file.content as usize];
+            *sums = Files {
+                count: sums.count + 1,
+                records: sums.records + file.records,
+                bytes: sums.bytes + file.own_size(),
+            };
+            file_sizes[BINS.partition_point(|below| *below <= file.size)].1 +=
+                usize::from(file.content == Content::Data);
+        }
+        let [data_files, position_deletes, equality_deletes] = files;
+        let term = |id, transform| {
+            let name = metadata.current_schema().name_by_field_id(id).unwrap_or("a dropped column");
+            if transform == iceberg::spec::Transform::Identity {
+                name.to_owned()
+            } else {
+                format!("{transform}({name})")
+            }
+        };
+        let mut snapshots: Vec<_> = metadata.snapshots().collect();
+        snapshots.sort_by_key(|snapshot| (snapshot.sequence_number(), snapshot.timestamp_ms()));
+        let snapshots = snapshots.into_iter().map(|snapshot| {
+            let refs: BTreeMap<_, _> = table
+                .refs
+                .iter()
+                .filter(|(_, r)| r.snapshot_id == snapshot.snapshot_id())
+                .collect();
+            SnapshotFacts {
+                id: snapshot.snapshot_id(),
+                timestamp_ms: snapshot.timestamp_ms(),
+                operation: snapshot.summary().operation.as_str().into(),
+                refs: refs.into_keys().cloned().collect(),
+                summary: snapshot.summary().additional_properties.clone().into_iter().collect(),
+            }
+        });
+        let deleted =
+            [position_deletes.records, position_deletes.records + equality_deletes.records];
+        Ok(Self {
+            location: metadata.location().into(),
+            format_version: metadata.format_version() as u8,
+            columns: definition.columns,
+            keys: definition.keys,
+            partitioning: metadata
+                .default_partition_spec()
+                .fields()
+                .iter()
+                .map(|f| term(f.source_id, f.transform))
+                .collect(),
+            sort_order: (metadata.default_sort_order().fields.iter())
+                .map(|f| format!("{} {}", term(f.source_id, f.transform), f.direction))
+                .collect(),
+            snapshots: snapshots.collect(),
+            manifests: inventory.manifests.len(),
+            partitions: inventory
+                .data()
+                .iter()
+                .map(|file| file.scope())
+                .collect::<HashSet<_>>()
+                .len(),
+            delete_ratio: deleted
+                .map(|rows| (rows as f64 / data_files.records.max(1) as f64).min(1.0)),
+            data_files,
+            position_deletes,
+            equality_deletes,
+            file_sizes,
+            next: Vec::new(),
+        })
+    }
+}

@@ -1,0 +1,240 @@
+//! Keeps tables healthy: compaction, and the removal of what is no longer needed.
+//!
+//! ```text
+//! Maintenance::plan → next_tasks → run_task, anywhere → commit → ... → finish
+//! ```
+//!
+//! No operation changes a table's rows, holds a lock, or leaves anything worse than unused files
+//! when it is killed.
+
+mod expire;
+mod health;
+mod manifests;
+mod orphans;
+mod policy;
+mod reachable;
+mod rewrite;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub use expire::Expiry;
+pub use health::Health;
+pub use manifests::ManifestRewrite;
+pub use orphans::OrphanRemoval;
+pub use policy::{Policy, Schedule};
+pub use rewrite::{Rewriting, Task, run_task};
+
+use frazil_base::error::Result;
+use frazil_catalog::TableRef;
+use frazil_format::metadata::Table;
+use rewrite::{Goal, Rewrite};
+
+/// A procedure and its arguments, under the official names.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Operation {
+    /// Rewrites data files with their deletes applied, and drops the delete files left unused.
+    RewriteDataFiles(Rewriting),
+    /// Gives each data file one position delete file or deletion vector.
+    RewritePositionDeleteFiles(Rewriting),
+    /// Replaces equality deletes by deletes of the positions that they reach.
+    ConvertEqualityDeletes(Rewriting),
+    /// Merges manifests, and orders their entries by partition.
+    RewriteManifests(ManifestRewrite),
+    /// Removes old snapshots, and deletes the files that only they refer to.
+    ExpireSnapshots(Expiry),
+    /// Deletes old files that the table does not refer to.
+    RemoveOrphanFiles(OrphanRemoval),
+}
+
+impl Operation {
+    /// Its name on the command line.
+    pub fn command(&self) -> &'static str {
+        match self {
+            Self::RewriteDataFiles(_) => "compact",
+            Self::RewritePositionDeleteFiles(_) => "rewrite-deletes",
+            Self::ConvertEqualityDeletes(_) => "convert-equality-deletes",
+            Self::RewriteManifests(_) => "rewrite-manifests",
+            Self::ExpireSnapshots(_) => "expire-snapshots",
+            Self::RemoveOrphanFiles(_) => "remove-orphan-files",
+        }
+    }
+
+    fn verb(&self) -> &'static str {
+        match self {
+            Self::RewriteDataFiles(_) => "compact",
+            Self::RewritePositionDeleteFiles(_) => "rewrite the position deletes of",
+            Self::ConvertEqualityDeletes(_) => "convert the equality deletes of",
+            Self::RewriteManifests(_) => "rewrite the manifests of",
+            Self::ExpireSnapshots(_) => "expire the snapshots of",
+            Self::RemoveOrphanFiles(_) => "remove the orphan files of",
+        }
+    }
+}
+
+/// What an operation did, or in a preview what it would do.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Report {
+    /// By the name of the result column.
+    pub counts: BTreeMap<&'static str, i64>,
+    /// The orphan files.
+    pub files: Vec<String>,
+}
+
+impl Report {
+    fn of(counts: impl IntoIterator<Item = (&'static str, i64)>) -> Self {
+        Self { counts: counts.into_iter().collect(), files: Vec::new() }
+    }
+
+    /// Whether a rewrite with partial progress had to leave some of its files as they were.
+    pub fn is_partial(&self) -> bool {
+        self.counts.iter().any(|(name, count)| name.starts_with("failed") && *count > 0)
+    }
+}
+
+enum Work {
+    Rewrite(Box<Rewrite>),
+    Manifests(ManifestRewrite),
+    Expiry(Expiry),
+    Orphans(OrphanRemoval),
+}
+
+/// One run of an operation. Every call but [`run_task`] is for the thread that may commit.
+pub struct Maintenance {
+    table: TableRef,
+    verb: &'static str,
+    need: Option<String>,
+    spill_directory: PathBuf,
+    work: Work,
+}
+
+impl Maintenance {
+    /// Checks the arguments and looks at the table, which it does not change. A rewrite is divided
+    /// for `parallelism` workers. What does not fit into this process's memory goes to the folder.
+    pub fn plan(
+        table: &TableRef,
+        operation: Operation,
+        parallelism: usize,
+        spill_directory: &Path,
+    ) -> Result<Self> {
+        let verb = operation.verb();
+        let planned = consistently(table, |loaded| {
+            let rewrite = |goal, arguments| {
+                let rewrite = Rewrite::plan(loaded, goal, arguments, parallelism, spill_directory)?;
+                Ok((rewrite.need(), Work::Rewrite(Box::new(rewrite))))
+            };
+            match &operation {
+                Operation::RewriteDataFiles(it) => rewrite(Goal::Compact, it),
+                Operation::RewritePositionDeleteFiles(it) => rewrite(Goal::Positions, it),
+                Operation::ConvertEqualityDeletes(it) => rewrite(Goal::Convert, it),
+                Operation::RewriteManifests(it) => {
+                    Ok((it.need(loaded)?, Work::Manifests(it.clone())))
+                }
+                Operation::ExpireSnapshots(it) => Ok((it.need(loaded)?, Work::Expiry(it.clone()))),
+                Operation::RemoveOrphanFiles(it) => {
+                    Ok((it.need(loaded)?, Work::Orphans(it.clone())))
+                }
+            }
+        });
+        let (need, work) = naming(verb, table, planned)?;
+        Ok(Self { table: table.clone(), verb, need, spill_directory: spill_directory.into(), work })
+    }
+
+    /// What there is to do, in a few words.
+    pub fn need(&self) -> Option<&str> {
+        self.need.as_deref()
+    }
+
+    /// How many tasks should run at a time, and how many rows all that are left will read.
+    pub fn extent(&self) -> (usize, u64) {
+        match &self.work {
+            Work::Rewrite(rewrite) => rewrite.extent(),
+            _ => (1, 0),
+        }
+    }
+
+    /// The tasks to run before the next [`commit`](Self::commit). None are left if it is empty.
+    pub fn next_tasks(&mut self) -> Result<Vec<Task>> {
+        match &mut self.work {
+            Work::Rewrite(rewrite) => rewrite.next_tasks(),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// Commits what [`run_task`] gave for those tasks, in any order. It deletes the files of the
+    /// results that it does not commit.
+    pub fn commit(&mut self, results: &[Vec<u8>]) -> Result<()> {
+        match &mut self.work {
+            Work::Rewrite(rewrite) => {
+                naming(self.verb, &self.table, rewrite.commit(&self.table, results))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Does what takes no tasks.
+    pub fn finish(&mut self) -> Result<Report> {
+        self.report(false)
+    }
+
+    /// Tells what it would do, as far as that is known beforehand, and changes nothing.
+    pub fn preview(&mut self) -> Result<Report> {
+        self.report(true)
+    }
+
+    fn report(&mut self, dry_run: bool) -> Result<Report> {
+        let table = &self.table;
+        let report = match &mut self.work {
+            Work::Rewrite(rewrite) if dry_run => Ok(rewrite.preview()),
+            Work::Rewrite(rewrite) => rewrite.finish(table),
+            Work::Manifests(rewrite) => rewrite.run(table, dry_run),
+            Work::Expiry(expiry) => expiry.run(table, dry_run),
+            Work::Orphans(removal) => removal.run(table, dry_run),
+        };
+        naming(self.verb, table, report)
+    }
+
+    /// Runs it all on this thread.
+    pub fn run(&mut self) -> Result<Report> {
+        loop {
+            let mut results = Vec::new();
+            for task in self.next_tasks()? {
+                results.push(run_task(&self.table, &task, &self.spill_directory, &|_| {})?);
+                if frazil_base::interrupt::check_interrupt().is_err() {
+                    break;
+                }
+            }
+            if results.is_empty() {
+                return self.finish();
+            }
+            self.commit(&results)?;
+        }
+    }
+}
+
+fn naming<T>(verb: &str, table: &TableRef, result: Result<T>) -> Result<T> {
+    result.map_err(|error| error.context(format_args!("cannot {verb} {table}")))
+}
+
+/// Looks at the table's newest version, and again if files that it reads expire meanwhile.
+fn consistently<T>(target: &TableRef, mut look: impl FnMut(&Table) -> Result<T>) -> Result<T> {
+    const ATTEMPTS: usize = 10;
+    let mut attempts = 1..ATTEMPTS;
+    loop {
+        let table = target.load()?;
+        match look(&table) {
+            Err(error)
+                if attempts.next().is_some()
+                    && target.lost_to_expiry(table.metadata.snapshots(), &error) => {}
+            result => return result,
+        }
+    }
+}
+
+/// A count and its noun.
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

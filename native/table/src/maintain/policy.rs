@@ -1,0 +1,101 @@
+//! Routine maintenance: every operation in turn, each only where it pays.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use super::{Expiry, Maintenance, ManifestRewrite, Operation, OrphanRemoval, Rewriting};
+use crate::write::WritePlan;
+use frazil_base::error::{ErrorKind, Result};
+use frazil_catalog::TableRef;
+
+/// Equality deletes become positions once this many files of them are left after a compaction.
+const KEY_FILES: usize = 10;
+
+/// What routine maintenance may do. The table's properties set the sizes and the retention.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    /// The branch whose files are rewritten, if not main.
+    pub branch: Option<String>,
+    /// The `memory-budget` of each task.
+    pub memory_budget: Option<String>,
+    /// Overrides the table's retention.
+    pub expiry: Expiry,
+    /// Whether orphan files of three days' age are removed too.
+    pub orphans: bool,
+}
+
+impl Policy {
+    /// The steps of one pass, in order. One whose plan has no need is to be skipped.
+    pub fn steps(&self) -> Vec<Operation> {
+        let rewriting = |least_files: usize| {
+            let mut options = BTreeMap::from([
+                ("partial-progress.enabled".to_owned(), "true".to_owned()),
+                ("min-input-files".to_owned(), least_files.to_string()),
+            ]);
+            options
+                .extend(self.memory_budget.clone().map(|budget| ("memory-budget".into(), budget)));
+            Rewriting {
+                options,
+                branch: self.branch.clone(),
+                routine: true,
+                ..Rewriting::default()
+            }
+        };
+        let manifests =
+            ManifestRewrite { branch: self.branch.clone(), routine: true, ..Default::default() };
+        let mut steps = vec![
+            Operation::RewriteDataFiles(rewriting(5)),
+            Operation::ConvertEqualityDeletes(rewriting(KEY_FILES)),
+            Operation::RewritePositionDeleteFiles(rewriting(5)),
+            Operation::RewriteManifests(manifests),
+            Operation::ExpireSnapshots(Expiry { routine: true, ..self.expiry.clone() }),
+        ];
+        steps.extend(self.orphans.then(|| Operation::RemoveOrphanFiles(OrphanRemoval::default())));
+        steps
+    }
+
+    /// Makes one pass on this thread. It logs a step that fails, and goes on unless interrupted.
+    pub fn run(&self, table: &TableRef, spill_directory: &Path) -> Result<()> {
+        for operation in self.steps() {
+            frazil_base::interrupt::check_interrupt()?;
+            let result = Maintenance::plan(table, operation, 1, spill_directory).and_then(
+                |mut maintenance| {
+                    if let Some(need) = maintenance.need().map(str::to_owned) {
+                        let report = maintenance.run()?;
+                        tracing::info!("{table}: {need}: {:?}", report.counts);
+                    }
+                    Ok(())
+                },
+            );
+            match result {
+                Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+                Err(error) => tracing::warn!("{error}"),
+                Ok(()) => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A sink's `maintenance.*` options.
+pub struct Schedule {
+    /// The least time from the start of one pass to that of the next.
+    pub interval: Duration,
+    /// What a pass does.
+    pub policy: Policy,
+}
+
+impl Schedule {
+    /// None unless `maintenance.enabled` is true.
+    pub fn of(plan: &WritePlan) -> Result<Option<Self>> {
+        Ok(plan.maintenance()?.map(|(interval, budget)| {
+            let policy = Policy {
+                branch: Some(plan.branch.clone()),
+                memory_budget: Some(budget.to_string()),
+                ..Policy::default()
+            };
+            Self { interval, policy }
+        }))
+    }
+}

@@ -1,0 +1,93 @@
+//! Carries deletes that were committed during a rewrite over to its files.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use arrow_buffer::BooleanBufferBuilder;
+
+use super::Start;
+use super::task::{Done, Piece};
+use crate::commit::Attempt;
+use crate::live_files::{FileTask, KeyGroup, PositionDelete};
+use crate::read::{Survivors, positions_of};
+use crate::write::write_deletes;
+use frazil_base::error::{Result, err};
+use frazil_format::manifest::ContentFile;
+
+/// The delete files that were written for one commit, by what they were made from, so that a
+/// further attempt repeats no work.
+pub(super) struct Carried<'a> {
+    files: HashMap<Vec<u8>, Vec<ContentFile>>,
+    spill_directory: &'a Path,
+}
+
+impl<'a> Carried<'a> {
+    pub(super) fn new(spill_directory: &'a Path) -> Self {
+        Self { files: HashMap::new(), spill_directory }
+    }
+
+    fn once(
+        &mut self,
+        attempt: &mut Attempt,
+        late: (&[FileTask], &[KeyGroup]),
+        write: impl FnOnce(&Attempt) -> Result<Vec<ContentFile>>,
+    ) -> Result<Vec<ContentFile>> {
+        let key = postcard::to_stdvec(&late).map_err(|e| err!(Internal, "{e}"))?;
+        if !self.files.contains_key(&key) {
+            let files = write(attempt)?;
+            attempt
+                .written
+                .extend(files.iter().map(|file| file.path.clone()).collect::<HashSet<_>>());
+            self.files.insert(key.clone(), files);
+        }
+        Ok(self.files[&key].clone())
+    }
+
+    /// The position deletes that do to a task's new data files what the `late` deletes do to its
+    /// old ones.
+    pub(super) fn for_rows(
+        &mut self,
+        attempt: &mut Attempt,
+        start: &Start,
+        done: &Done,
+        late: &Piece,
+    ) -> Result<Vec<ContentFile>> {
+        if late.groups.is_empty() && late.files.iter().all(|file| file.positions.is_empty()) {
+            return Ok(Vec::new());
+        }
+        let spill_directory = self.spill_directory;
+        self.once(attempt, (&late.files, &late.groups), |attempt| {
+            let storage = &attempt.table.storage;
+            let mut live = BooleanBufferBuilder::new(0);
+            let survivors =
+                Survivors::find(storage, &start.scan, &late.files, &late.groups, spill_directory)?;
+            survivors.live.iter().for_each(|rows| live.append_buffer(rows));
+            let deletes = done.origins.follow(storage, &live.finish(), &done.data)?;
+            write_deletes(storage, &start.writes[&late.spec_id], deletes)
+        })
+    }
+
+    /// A data file may have only one deletion vector. Joins each of a task's, which come with
+    /// their data files, with the vector that the file has got since.
+    pub(super) fn for_vectors(
+        &mut self,
+        attempt: &mut Attempt,
+        start: &Start,
+        spec_id: i32,
+        late: Vec<(FileTask, &ContentFile)>,
+    ) -> Result<Vec<ContentFile>> {
+        let (mut files, mut data) = (Vec::new(), Vec::new());
+        for (mut file, vector) in late {
+            file.positions.push(PositionDelete::of(vector, false));
+            data.push(ContentFile { path: file.path.clone(), ..vector.clone() });
+            files.push(file);
+        }
+        let spill_directory = self.spill_directory;
+        self.once(attempt, (&files, &[]), |attempt| {
+            let storage = &attempt.table.storage;
+            let survivors = Survivors::find(storage, &start.scan, &files, &[], spill_directory)?;
+            let deletes = data.iter().zip(survivors.live.iter().map(|live| positions_of(&!live)));
+            write_deletes(storage, &start.writes[&spec_id], deletes.collect())
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! Reads a call of one of the official procedures.
+
+use iceberg::spec::MAIN_BRANCH;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use crate::ddl::{Change, ReferenceChange};
+use crate::maintain::Operation;
+use frazil_base::error::{Result, bail, err};
+
+/// These tune how the official procedures use Spark.
+const INERT: [&str; 4] =
+    ["max_concurrent_deletes", "prefix_listing", "stream_results", "use_caching"];
+
+/// A procedure's name, and the arguments that follow its table. A null is one that is not given.
+#[derive(Debug, Deserialize)]
+pub struct Call {
+    name: String,
+    arguments: Map<String, Value>,
+}
+
+impl Call {
+    /// What a procedure of maintenance does.
+    pub fn into_operation(mut self) -> Result<Operation> {
+        self.arguments.retain(|name, value| !value.is_null() && !INERT.contains(&name.as_str()));
+        if self.arguments.contains_key("file_list_view") {
+            bail!(Unsupported, "`file_list_view` is not supported");
+        }
+        serde_json::from_value(json!({ &self.name: self.arguments }))
+            .map_err(|error| err!(InvalidArgument, "cannot call `{}`: {error}", self.name))
+    }
+
+    /// What a procedure that moves a branch does.
+    pub fn to_change(&self) -> Result<Change> {
+        let of_main = |change| Change::Reference(MAIN_BRANCH.into(), change);
+        Ok(match self.name.as_str() {
+            "fast_forward" => Change::Reference(
+                self.required("branch")?,
+                ReferenceChange::FastForward(self.required("to")?),
+            ),
+            "rollback_to_snapshot" => {
+                of_main(ReferenceChange::RollBack(self.required("snapshot_id")?))
+            }
+            "rollback_to_timestamp" => {
+                of_main(ReferenceChange::RollBackBefore(self.required("timestamp")?))
+            }
+            "set_current_snapshot" => {
+                of_main(match (self.optional("snapshot_id")?, self.optional("ref")?) {
+                    (Some(id), None) => ReferenceChange::Reset(id),
+                    (None, Some(name)) => ReferenceChange::ResetTo(name),
+                    _ => bail!(InvalidArgument, "give one of `snapshot_id` and `ref`"),
+                })
+            }
+            other => bail!(InvalidArgument, "`{other}` moves no branch"),
+        })
+    }
+
+    fn optional<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        Option::deserialize(self.arguments.get(name).unwrap_or(&Value::Null))
+            .map_err(|error| err!(InvalidArgument, "`{name}`: {error}"))
+    }
+
+    fn required<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        self.optional(name)?.ok_or_else(|| err!(InvalidArgument, "`{name}` is required"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_move_names_the_argument_that_it_lacks() {
+        let one_of = "give one of `snapshot_id` and `ref`";
+        for (name, arguments, message) in [
+            ("fast_forward", json!({"branch": "a", "to": null}), "`to` is required"),
+            ("rollback_to_snapshot", json!({}), "`snapshot_id` is required"),
+            ("set_current_snapshot", json!({"snapshot_id": null}), one_of),
+            ("set_current_snapshot", json!({"snapshot_id": 1, "ref": "a"}), one_of),
+        ] {
+            let call = Call::deserialize(json!({"name": name, "arguments": arguments}));
+            let error = call.ok().and_then(|call| call.to_change().err());
+            assert_eq!(error.map(|error| error.to_string()).as_deref(), Some(message));
+        }
+    }
+}

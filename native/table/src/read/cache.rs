@@ -1,0 +1,53 @@
+//! Loaded deletes, shared by the readers of a process within one budget.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use once_cell::sync::OnceCell;
+
+use frazil_base::error::{Result, err};
+
+/// A value and its size, once it is loaded.
+type Cell = OnceCell<(Arc<dyn Any + Send + Sync>, usize)>;
+
+/// The least recently used comes first.
+static ENTRIES: Mutex<Vec<(u128, Arc<Cell>)>> = Mutex::new(Vec::new());
+
+fn entries() -> MutexGuard<'static, Vec<(u128, Arc<Cell>)>> {
+    ENTRIES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Drops the deletes that readers have loaded. A reader that is using some keeps those.
+pub fn release_caches() {
+    entries().clear();
+}
+
+/// The value that `name` stands for. Of the readers that ask at once, one loads and the rest wait.
+/// `expected` is about its size, for which room is made first.
+pub(super) fn get<T: Send + Sync + 'static>(
+    name: &[u8],
+    expected: usize,
+    budget: usize,
+    load: impl FnOnce() -> Result<(T, usize)>,
+) -> Result<Arc<T>> {
+    let key = murmur3::murmur3_x64_128(&mut &*name, 0).unwrap_or_default();
+    let cell = {
+        let mut entries = entries();
+        let known =
+            entries.iter().position(|(other, _)| *other == key).map(|at| entries.remove(at).1);
+        let size = |cell: &Cell| cell.get().map_or(0, |(_, size)| *size);
+        let mut total = entries.iter().map(|(_, cell)| size(cell)).sum::<usize>()
+            + known.as_deref().map_or(expected, size);
+        entries.retain(|(_, cell)| {
+            let keep = total <= budget || cell.get().is_none() && Arc::strong_count(cell) > 1;
+            total = total.saturating_sub(if keep { 0 } else { size(cell) });
+            keep
+        });
+        let cell = known.unwrap_or_default();
+        entries.push((key, cell.clone()));
+        cell
+    };
+    let (value, _) =
+        cell.get_or_try_init(|| load().map(|(value, size)| (Arc::new(value) as _, size)))?;
+    value.clone().downcast().map_err(|_| err!(Internal, "two kinds of deletes have one name"))
+}

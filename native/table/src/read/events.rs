@@ -1,0 +1,93 @@
+//! Works out which rows each step of a changelog inserts and deletes, by their positions.
+//!
+//! A file's keys are probed once for all steps, so many small commits cost little more than one.
+
+use std::collections::BTreeMap;
+
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use roaring::RoaringTreemap;
+
+use super::Context;
+use crate::scan::{ChangeSplit, FileHistory};
+use frazil_base::error::Result;
+
+/// Rows of one file, which goes by its number in the split.
+pub(super) type FileRows = (usize, RoaringTreemap);
+
+#[derive(Default)]
+pub(super) struct Step {
+    pub(super) inserted: Vec<FileRows>,
+    pub(super) deleted: Vec<FileRows>,
+}
+
+pub(super) fn to_bits(rows: &RoaringTreemap, length: usize) -> BooleanBuffer {
+    let mut bits = BooleanBufferBuilder::new(length);
+    let whole = rows.len() == length as u64;
+    bits.append_n(length, whole);
+    rows.iter().take_while(|_| !whole).for_each(|row| bits.set_bit(row as usize, true));
+    bits.finish()
+}
+
+fn to_rows(bits: &BooleanBuffer) -> RoaringTreemap {
+    let mut rows = RoaringTreemap::new();
+    for (start, end) in bits.set_slices() {
+        rows.insert_range(start as u64..end as u64);
+    }
+    rows
+}
+
+/// The steps that report changes, by number.
+pub(super) fn steps(context: &Context, work: &ChangeSplit) -> Result<BTreeMap<usize, Step>> {
+    let mut steps: BTreeMap<usize, Step> = BTreeMap::new();
+    let is_reported =
+        |step: usize| step > 0 && work.steps.get(step - 1).is_some_and(Option::is_some);
+    for (number, history) in work.files.iter().enumerate() {
+        let whole = is_reported(history.added) || history.removed.is_some_and(is_reported);
+        let (mut live, hits) = fate(context, history, whole)?;
+        for (_, rows) in hits.range(..=history.added) {
+            live -= rows;
+        }
+        if is_reported(history.added) && !live.is_empty() {
+            steps.entry(history.added).or_default().inserted.push((number, live.clone()));
+        }
+        let during = |step: &usize| {
+            *step > history.added && history.removed.is_none_or(|removed| *step < removed)
+        };
+        let removal = history.removed.map(|step| (step, live.clone()));
+        for (step, rows) in hits.into_iter().filter(|(step, _)| during(step)).chain(removal) {
+            let deleted = rows & &live;
+            live -= &deleted;
+            if is_reported(step) && !deleted.is_empty() {
+                steps.entry(step).or_default().deleted.push((number, deleted));
+            }
+        }
+    }
+    Ok(steps)
+}
+
+/// The rows that a file's own deletes leave, and those that the deletes of each step name. Unless
+/// the `whole` file matters, only rows that some step names are looked at.
+fn fate(
+    context: &Context,
+    history: &FileHistory,
+    whole: bool,
+) -> Result<(RoaringTreemap, BTreeMap<usize, RoaringTreemap>)> {
+    let task = &history.task;
+    let file = context.open(task)?;
+    let all = BooleanBuffer::new_set(file.rows());
+    let mut hits: BTreeMap<usize, RoaringTreemap> = BTreeMap::new();
+    for (step, delete) in &history.later_positions {
+        let mut positions = context.positions(delete, &task.path)?;
+        positions.remove_range(task.records..);
+        *hits.entry(*step).or_default() |= positions;
+    }
+    for group in &history.later_groups {
+        context.probe(&file, task, *group, all.clone(), |position, step| {
+            hits.entry(step).or_default().insert(position as u64);
+        })?;
+    }
+    let named =
+        || to_bits(&hits.values().fold(RoaringTreemap::new(), |all, rows| all | rows), file.rows());
+    let live = context.live_rows(&file, task, if whole { all } else { named() })?;
+    Ok((to_rows(&live), hits))
+}

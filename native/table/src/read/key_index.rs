@@ -1,0 +1,183 @@
+//! The keys of a group of equality delete files, for probing: by hash, or by value where the key is
+//! one integer and its values lie close together.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_buffer::BooleanBuffer;
+use iceberg::spec::NestedFieldRef;
+
+use super::{Context, cache, looking_ahead};
+use crate::live_files::{KeyFile, KeyGroup};
+use frazil_base::columns::{Values, descend_all};
+use frazil_base::error::{Result, bail, err};
+use frazil_base::intern::Interner;
+use frazil_base::packed::Packed;
+use frazil_base::schema::positions;
+use frazil_format::decode::ParquetFile;
+
+const NONE: u32 = u32::MAX;
+
+pub(super) struct KeyIndex {
+    pub(super) fields: Vec<NestedFieldRef>,
+    paths: Vec<Vec<usize>>,
+    keys: Interner,
+    /// By key number: the last file that has it or, with a history, its newest link.
+    last: Vec<u32>,
+    /// For a changelog, every occurrence of a key: its file, and the link to the one before.
+    history: Option<Vec<(u32, u32)>>,
+    dense: Option<Dense>,
+}
+
+/// For each integer from `least` on: one more than the last file that has it, or zero.
+struct Dense {
+    least: i64,
+    files: Vec<u16>,
+}
+
+impl Dense {
+    /// Calls `visit` with each row's place in `files`. A null has none, and neither has a value
+    /// outside the bounds; those keys are in the hash table.
+    fn places(
+        (least, length): (i64, usize),
+        column: &ArrayRef,
+        mut visit: impl FnMut(u32, Option<usize>),
+    ) -> Result<()> {
+        let values: Cow<[i64]> = match Values::of(column)? {
+            Values::Int(values) => values.iter().map(|value| i64::from(*value)).collect(),
+            Values::Long(values) => values.into(),
+            _ => bail!(Corrupt, "a split has integer bounds for a key of {}", column.data_type()),
+        };
+        let nulls = column.nulls();
+        for (row, value) in values.iter().enumerate() {
+            let at = value.wrapping_sub(least) as usize;
+            let valid = nulls.is_none_or(|nulls| nulls.is_valid(row));
+            visit(row as u32, (valid && at < length).then_some(at));
+        }
+        Ok(())
+    }
+
+    fn extent(&self) -> (i64, usize) {
+        (self.least, self.files.len())
+    }
+}
+
+impl KeyIndex {
+    pub(super) fn of(context: &Context, group: &KeyGroup) -> Result<Arc<Self>> {
+        let name = postcard::to_stdvec(group).map_err(|e| err!(Internal, "{e}"))?;
+        cache::get(&name, group.memory, context.plan.budget, || {
+            let index = Self::load(context, group)?;
+            let size = index.keys.memory()
+                + 4 * index.last.capacity()
+                + 2 * index.dense.as_ref().map_or(0, |dense| dense.files.len())
+                + 8 * index.history.as_ref().map_or(0, Vec::capacity);
+            Ok((index, size))
+        })
+    }
+
+    fn load(context: &Context, group: &KeyGroup) -> Result<Self> {
+        let fields = group.fields()?;
+        let hashed = group.files.iter().filter(|_| group.span.is_none()).map(|file| file.records);
+        let mut index = Self {
+            paths: positions(&fields, &group.ids),
+            fields,
+            keys: Interner::with_capacity(
+                (hashed.max().unwrap_or(0) as usize).min(context.plan.budget / 64),
+            ),
+            last: Vec::new(),
+            history: group.files.iter().any(|file| file.step > 0).then(Vec::new),
+            dense: group.span.as_ref().map(|span| Dense {
+                least: *span.start(),
+                files: vec![0; span.end().abs_diff(*span.start()) as usize + 1],
+            }),
+        };
+        let mut packed = Packed::default();
+        let expect = |file: &KeyFile| ParquetFile::expect(&context.io, &file.path, file.size);
+        for (number, file) in (0..).zip(looking_ahead(&group.files, expect)) {
+            let mut batches =
+                ParquetFile::open(&context.io, &file.path, file.size, file.records, false)?
+                    .read_all(&index.fields)?;
+            while let Some(batch) = batches.next()? {
+                let columns = descend_all(&batch.columns, &index.paths)?;
+                if let Some(dense) = &mut index.dense {
+                    let mut others = Vec::new();
+                    Dense::places(dense.extent(), &columns[0], |row, place| match place {
+                        Some(place) => dense.files[place] = number as u16 + 1,
+                        None => others.push(row),
+                    })?;
+                    packed.fill(&columns, &others)?;
+                } else {
+                    packed.fill_all(&columns)?;
+                }
+                packed.ranges().for_each(|range| index.add(packed.data(), range, number));
+            }
+        }
+        Ok(index)
+    }
+
+    #[inline]
+    fn add(&mut self, data: &[u8], range: std::ops::Range<usize>, file: u32) {
+        let key = self.keys.intern(data, range) as usize;
+        if key == self.last.len() {
+            self.last.push(NONE);
+        }
+        self.last[key] = match &mut self.history {
+            None => file,
+            Some(links) => {
+                links.push((file, self.last[key]));
+                links.len() as u32 - 1
+            }
+        };
+    }
+
+    /// Calls `hit` with each row whose key is in a file from `first_file` on, and with such a file:
+    /// the first if there is a history, else the last.
+    pub(super) fn probe(
+        &self,
+        columns: &[ArrayRef],
+        first_file: u32,
+        packed: &mut Packed,
+        mut hit: impl FnMut(usize, u32),
+    ) -> Result<()> {
+        let columns = descend_all(columns, &self.paths)?;
+        let Some(dense) = &self.dense else {
+            packed.fill_all(&columns)?;
+            self.probe_packed(packed, first_file, hit);
+            return Ok(());
+        };
+        // No branch depends on what is looked up, so the cache misses of several rows overlap.
+        let (mut files, mut others) = (vec![0; columns[0].len()], Vec::new());
+        Dense::places(dense.extent(), &columns[0], |row, place| match place {
+            Some(place) => files[row as usize] = u32::from(dense.files[place]),
+            None if !self.last.is_empty() => others.push(row),
+            None => {}
+        })?;
+        let hits = BooleanBuffer::collect_bool(files.len(), |row| files[row] > first_file);
+        hits.set_indices().for_each(|row| hit(row, files[row] - 1));
+        packed.fill(&columns, &others)?;
+        self.probe_packed(packed, first_file, |at, file| hit(others[at] as usize, file));
+        Ok(())
+    }
+
+    fn probe_packed(&self, packed: &Packed, first_file: u32, mut hit: impl FnMut(usize, u32)) {
+        // In two loops the cache misses of several rows overlap.
+        let keys: Vec<_> = packed
+            .ranges()
+            .map(|range| self.keys.get(packed.data(), range).unwrap_or(NONE))
+            .collect();
+        for (row, key) in keys.into_iter().enumerate().filter(|(_, key)| *key != NONE) {
+            let last = self.last[key as usize];
+            let file = match &self.history {
+                None => Some(last).filter(|file| *file >= first_file),
+                Some(links) => std::iter::successors(links.get(last as usize), |(_, before)| {
+                    links.get(*before as usize)
+                })
+                .map(|(file, _)| *file)
+                .take_while(|file| *file >= first_file)
+                .last(),
+            };
+            file.into_iter().for_each(|file| hit(row, file));
+        }
+    }
+}

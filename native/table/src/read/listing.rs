@@ -1,0 +1,54 @@
+//! Reads a split of a metadata table.
+
+use std::collections::VecDeque;
+
+use arrow_array::ArrayRef;
+
+use super::Rows;
+use crate::listing::{Row, cell_array};
+use crate::scan::{ScanPlan, Source, by_id};
+use frazil_base::error::{Result, err};
+use frazil_format::metadata::Table;
+
+const BATCH_ROWS: usize = 1024;
+
+/// The rows of one split that are yet to be returned.
+pub(super) struct ListingRows {
+    rows: VecDeque<Row>,
+    position: i64,
+}
+
+impl ListingRows {
+    pub(super) fn new(
+        table: &Table,
+        plan: &ScanPlan,
+        manifests: std::ops::Range<usize>,
+        from: i64,
+    ) -> Result<Self> {
+        let listing = plan.listing.ok_or_else(|| {
+            err!(InvalidArgument, "this split is of a metadata table; start the job with new state")
+        })?;
+        let snapshot = || plan.snapshot_id.map(|id| by_id(table, id, "this read")).transpose();
+        let rows = listing.rows(table, &plan.schema, snapshot, manifests)?;
+        let rows = rows.into_iter().skip(from as usize);
+        Ok(Self { rows: rows.collect(), position: from })
+    }
+
+    pub(super) fn next(&mut self, plan: &ScanPlan) -> Result<Option<Rows>> {
+        let rows: Vec<_> = self.rows.drain(..BATCH_ROWS.min(self.rows.len())).collect();
+        if rows.is_empty() {
+            return Ok(None);
+        }
+        let column = |(at, field): (usize, &iceberg::spec::NestedFieldRef)| {
+            cell_array(&Vec::from_iter(rows.iter().map(|row| &row[at])), &field.field_type)
+        };
+        let all = plan.fields.iter().enumerate().map(column).collect::<Result<Vec<ArrayRef>>>()?;
+        let columns = plan.sources.iter().map(|source| match source {
+            Source::Column(output) => output.present(&all),
+            _ => Err(err!(Internal, "a metadata table has no metadata columns")),
+        });
+        let positions = Vec::from_iter(self.position..self.position + rows.len() as i64);
+        self.position += rows.len() as i64;
+        Ok(Some(Rows { columns: columns.collect::<Result<_>>()?, file: 0, positions }))
+    }
+}

@@ -1,0 +1,114 @@
+//! Reads a split: rows of files less their deletes, or the changes of a run of snapshots.
+
+mod cache;
+mod changes;
+mod deletes;
+mod events;
+mod join;
+mod key_index;
+mod listing;
+mod pairing;
+mod rows;
+mod survivors;
+
+use arrow_array::ArrayRef;
+use serde::Deserialize;
+
+pub use cache::release_caches;
+pub(crate) use rows::lineage_fields;
+pub(crate) use survivors::{Survivors, each_deleted, positions_of};
+
+use crate::live_files::KeyGroup;
+use crate::scan::{ScanPlan, Split, Work};
+use frazil_base::error::Result;
+use frazil_catalog::TableRef;
+use frazil_format::decode::Io;
+use listing::ListingRows;
+
+/// A place in a split, from which a reader can resume.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+pub struct Position {
+    /// The number of a file in the split.
+    pub file: usize,
+    /// The first row to return: its position in that file, or its number in a changelog. Positions
+    /// do not depend on the filter or the columns.
+    pub row: i64,
+}
+
+/// A batch of the plan's columns in storage form: dates and times are their numbers, strings are
+/// binaries, a decimal is an `Int32`, an `Int64` or big-endian bytes by its precision, and a map is
+/// a list of structs.
+pub struct Rows {
+    /// The columns.
+    pub columns: Vec<ArrayRef>,
+    /// The number of the rows' file in the split.
+    pub file: usize,
+    /// The position of each row.
+    pub positions: Vec<i64>,
+}
+
+/// How many files a reader starts to fetch before it needs them.
+const FILES_AHEAD: usize = 8;
+
+/// Goes through `items`, and shows each to `expect` a few turns before it comes.
+fn looking_ahead<T>(items: &[T], expect: impl Fn(&T)) -> impl Iterator<Item = &T> {
+    items.iter().take(FILES_AHEAD).for_each(&expect);
+    items.iter().enumerate().map(move |(at, item)| {
+        items.get(at + FILES_AHEAD).into_iter().for_each(&expect);
+        item
+    })
+}
+
+/// What the parts of a reader share.
+struct Context {
+    plan: ScanPlan,
+    io: Io,
+    groups: Vec<KeyGroup>,
+}
+
+enum Progress {
+    Files(Box<rows::FileRows>),
+    Changes(Box<changes::ChangeRows>),
+    Listing(ListingRows),
+}
+
+/// Reads one split. Unless that is of a metadata table, it contacts the catalog only if that says
+/// how to reach the storage.
+pub struct Reader {
+    context: Context,
+    progress: Progress,
+}
+
+impl Reader {
+    /// Opens a split at a position. No file is read yet.
+    pub fn new(table: &TableRef, plan: ScanPlan, split: &[u8], from: Position) -> Result<Self> {
+        let Split { groups, work } = Split::from_bytes(split)?;
+        let storage = table.storage(plan.storage_from_server)?;
+        let io = Io::new(storage, plan.name_mapping.clone(), plan.budget / 4);
+        let progress = match work {
+            Work::Files(tasks) => Progress::Files(Box::new(rows::FileRows::new(tasks, from))),
+            Work::Listing(manifests) => {
+                Progress::Listing(ListingRows::new(&table.load()?, &plan, manifests, from.row)?)
+            }
+            Work::Changes(work) => {
+                Progress::Changes(Box::new(changes::ChangeRows::new(work, from.row)))
+            }
+        };
+        Ok(Self { context: Context { plan, io, groups }, progress })
+    }
+
+    /// The next batch, which is never empty, or none at the end.
+    pub fn next_rows(&mut self) -> Result<Option<Rows>> {
+        let rows = match &mut self.progress {
+            Progress::Files(files) => files.next(&self.context),
+            Progress::Listing(rows) => rows.next(&self.context.plan),
+            Progress::Changes(changes) => changes.next(&self.context),
+        };
+        rows.map_err(|error| error.context(format_args!("table {}", self.context.plan.table)))
+    }
+
+    /// The bytes read from storage so far.
+    pub fn bytes_read(&self) -> u64 {
+        self.context.io.bytes_read()
+    }
+}

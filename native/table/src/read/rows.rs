@@ -1,0 +1,152 @@
+//! The live rows of a split's files.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{ArrayRef, Int64Array, new_null_array};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use iceberg::spec::{NestedField, NestedFieldRef, PrimitiveType};
+
+use super::{Context, Position, Rows, looking_ahead};
+use crate::live_files::FileTask;
+use crate::scan::{ScanPlan, Source};
+use frazil_base::columns::{new_struct, repeat, single, storage_type};
+use frazil_base::error::{Result, bail};
+use frazil_base::value::Value;
+use frazil_format::decode::{Batch, Batches, ParquetFile};
+
+/// A rewritten file stores its rows' lineage under these ids.
+pub(crate) fn lineage_fields() -> [NestedFieldRef; 2] {
+    [(i32::MAX - 107, "_row_id"), (i32::MAX - 108, "_last_updated_sequence_number")]
+        .map(|(id, name)| NestedField::optional(id, name, PrimitiveType::Long.into()).into())
+}
+
+pub(super) struct FileRows {
+    tasks: Vec<FileTask>,
+    at: Position,
+    open: Option<Batches>,
+    /// The next tasks' files, and their live rows.
+    prepared: VecDeque<(ParquetFile, BooleanBuffer)>,
+}
+
+impl FileRows {
+    pub(super) fn new(tasks: Vec<FileTask>, at: Position) -> Self {
+        Self { tasks, at, open: None, prepared: VecDeque::new() }
+    }
+
+    pub(super) fn next(&mut self, context: &Context) -> Result<Option<Rows>> {
+        while let Some(task) = self.tasks.get(self.at.file) {
+            if self.open.is_none() {
+                if self.prepared.is_empty() {
+                    self.prepared = prepare(context, &self.tasks[self.at.file..], self.at.row)?;
+                }
+                let next = self.prepared.pop_front();
+                let open = |(file, live): (ParquetFile, _)| {
+                    file.read(&stored_fields(&context.plan), &task.constants, live)
+                };
+                self.open = next.map(open).transpose()?;
+            }
+            if let Some(batch) = self.open.as_mut().map(Batches::next).transpose()?.flatten() {
+                let columns =
+                    context.plan.sources.iter().map(|source| column(source, task, &batch));
+                return Ok(Some(Rows {
+                    columns: columns.collect::<Result<_>>()?,
+                    file: self.at.file,
+                    positions: batch.positions,
+                }));
+            }
+            self.open = None;
+            self.at = Position { file: self.at.file + 1, row: 0 };
+        }
+        Ok(None)
+    }
+}
+
+/// Finds the live rows of the first task, from a row on. If the split's equality deletes do not fit
+/// the budget at once it does so for all the tasks, so that it loads each group only once.
+fn prepare(
+    context: &Context,
+    tasks: &[FileTask],
+    from: i64,
+) -> Result<VecDeque<(ParquetFile, BooleanBuffer)>> {
+    let memory = context.groups.iter().fold(0, |sum: usize, g| sum.saturating_add(g.memory));
+    let count = if memory > context.plan.budget { tasks.len() } else { 1 };
+    let next = looking_ahead(tasks, |task| context.expect(task)).take(count);
+    let starts = std::iter::once(from).chain(std::iter::repeat(0));
+    let files = next.zip(starts).map(|(task, from)| open(context, task, from));
+    let mut files = files.collect::<Result<VecDeque<_>>>()?;
+    for group in 0..context.groups.len() {
+        for (task, (file, live)) in tasks.iter().zip(&mut files) {
+            *live = context.less_keys(file, task, group, live.clone())?;
+        }
+    }
+    Ok(files)
+}
+
+/// A task's file, and the rows that neither the filter nor position deletes rule out.
+fn open(context: &Context, task: &FileTask, from: i64) -> Result<(ParquetFile, BooleanBuffer)> {
+    let plan = &context.plan;
+    let file = context.open(task)?;
+    let mut wanted = match plan.whole_files {
+        true => {
+            file.select(&task.bytes, &frazil_format::filter::Filter::TRUE, &[], &task.constants)?
+        }
+        false => {
+            file.select(&task.bytes, &plan.filter, &plan.filtered_fields(), &task.constants)?
+        }
+    };
+    if from > 0 {
+        let done = (from as usize).min(file.rows());
+        let mut rest = BooleanBufferBuilder::new(file.rows());
+        rest.append_n(done, false);
+        rest.append_buffer(&wanted.slice(done, file.rows() - done));
+        wanted = rest.finish();
+    }
+    Ok((file, context.less_positions(task, wanted)?))
+}
+
+pub(super) fn stored_fields(plan: &ScanPlan) -> Vec<NestedFieldRef> {
+    let mut fields = plan.fields.clone();
+    if plan.sources.iter().any(|source| matches!(source, Source::RowId | Source::LastUpdated)) {
+        fields.extend(lineage_fields());
+    }
+    fields
+}
+
+pub(super) fn column(source: &Source, task: &FileTask, batch: &Batch) -> Result<ArrayRef> {
+    let constant =
+        |value: Value, ty: &PrimitiveType| repeat(&single(value, ty), batch.positions.len());
+    let lineage = |from_end: usize, inherit: &dyn Fn(i64) -> Option<i64>| {
+        let stored = batch.columns[batch.columns.len() - from_end].as_primitive::<Int64Type>();
+        let values = stored
+            .iter()
+            .zip(&batch.positions)
+            .map(|(stored, position)| stored.or_else(|| inherit(*position)));
+        Ok(Arc::new(values.collect::<Int64Array>()) as ArrayRef)
+    };
+    match source {
+        Source::Column(output) => output.present(&batch.columns),
+        Source::File => constant(Value::Bytes(task.path.clone().into()), &PrimitiveType::String),
+        Source::Position => Ok(Arc::new(Int64Array::from(batch.positions.clone()))),
+        Source::SpecId => constant(Value::Int(task.spec_id), &PrimitiveType::Int),
+        Source::Partition(fields, output) => {
+            let values = fields.iter().map(|(id, ty)| {
+                match task.partition.iter().find(|(other, _)| other == id) {
+                    Some((_, Some(value))) => single(value.clone().typed(ty), ty),
+                    _ => new_null_array(&storage_type(ty), 1),
+                }
+            });
+            repeat(&output.present(&[new_struct(values.collect(), None)?])?, batch.positions.len())
+        }
+        Source::RowId => lineage(2, &|position| Some(task.first_row_id? + position)),
+        Source::LastUpdated => lineage(1, &|_| task.first_row_id.map(|_| task.sequence)),
+        Source::ChangeType | Source::ChangeOrdinal | Source::CommitSnapshotId | Source::RowKind => {
+            bail!(
+                InvalidArgument,
+                "this split was planned without `changelog`; start the job with new state"
+            )
+        }
+    }
+}

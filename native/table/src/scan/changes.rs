@@ -1,0 +1,154 @@
+//! Plans a changelog: what happens to each data file over a run of snapshots.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use iceberg::spec::{Operation, SnapshotRef};
+
+use super::pack::target_size;
+use super::split::{ChangeSplit, FileHistory, Split, Work};
+use super::{Planned, PlannedSplit, ScanPlan, Sizing};
+use crate::live_files::{KeyGroup, Listed, Manifests, Positions, Stepped, group_keys};
+use frazil_base::error::Result;
+use frazil_base::options::Engine;
+
+/// A data file, and the steps that add and remove it.
+struct Life {
+    file: Arc<Listed>,
+    added: usize,
+    removed: Option<usize>,
+}
+
+/// The changes from `start` through `steps`. Without a start the table begins empty, so the first
+/// step inserts all its rows.
+pub(super) fn plan(
+    plan: &ScanPlan,
+    manifests: &mut Manifests,
+    start: Option<&SnapshotRef>,
+    steps: &[&SnapshotRef],
+    sizing: Sizing,
+) -> Result<Planned> {
+    let (mut lives, mut deletes): (Vec<Life>, Vec<Stepped>) = Default::default();
+    let (mut live, mut seen_deletes) = (HashMap::new(), HashSet::new());
+    let numbered =
+        start.map(|start| (0, start)).into_iter().chain((1..).zip(steps.iter().copied()));
+    for (step, snapshot) in numbered.filter(|_| !steps.is_empty()) {
+        let [data, delete_files] = manifests.live(snapshot)?;
+        let mut still = HashMap::with_capacity(data.len());
+        for file in data {
+            let at = live.remove(&file.entry.file.path).unwrap_or_else(|| {
+                lives.push(Life { file: file.clone(), added: step, removed: None });
+                lives.len() - 1
+            });
+            still.insert(file.entry.file.path.clone(), at);
+        }
+        std::mem::replace(&mut live, still)
+            .into_values()
+            .for_each(|at| lives[at].removed = Some(step));
+        let is_new = |file: &Arc<Listed>| {
+            seen_deletes.insert((file.entry.file.path.clone(), file.entry.file.content_offset))
+        };
+        deletes.extend(delete_files.into_iter().filter(is_new).map(|file| (step, file)));
+    }
+    let reported = |(at, snapshot): (usize, &&SnapshotRef)| {
+        let is_silent =
+            *super::effect(snapshot) == Operation::Replace && (at > 0 || start.is_some());
+        (!is_silent).then(|| snapshot.snapshot_id())
+    };
+    let steps: Vec<_> = steps.iter().enumerate().map(reported).collect();
+    let (groups, files) = histories(plan, manifests, lives, deletes, &steps, start.is_none())?;
+    let work = ChangeSplit {
+        bucket: 0,
+        buckets: 1,
+        keys: plan.keys.clone(),
+        budget: plan.budget,
+        steps,
+        files,
+    };
+    divide(plan, Split { groups, work: Work::Changes(work) }, sizing)
+}
+
+fn histories(
+    plan: &ScanPlan,
+    manifests: &Manifests,
+    mut lives: Vec<Life>,
+    deletes: Vec<Stepped>,
+    steps: &[Option<i64>],
+    from_empty: bool,
+) -> Result<(Vec<KeyGroup>, Vec<FileHistory>)> {
+    let is_reported = |step: usize| step > 0 && steps[step - 1].is_some();
+    // What the first step of an empty table has needs no history, however much it is.
+    let (before, later): (Vec<_>, Vec<_>) =
+        deletes.iter().cloned().partition(|(step, _)| *step <= usize::from(from_empty));
+    let (positions, mut groups) = (Positions::new(&deletes), Vec::new());
+    let files = |lives: &[Life]| lives.iter().map(|life| life.file.clone()).collect::<Vec<_>>();
+    let mut later_groups =
+        group_keys(manifests.table, &later, &files(&lives), plan.budget / 2, &mut groups)?
+            .into_iter();
+    let mut histories = Vec::new();
+    for life in std::mem::take(&mut lives) {
+        let (own, later_positions): (Vec<_>, Vec<_>) =
+            positions.of(&life.file)?.into_iter().partition(|(step, _)| *step <= life.added);
+        let later_groups = later_groups.next().unwrap_or_default();
+        let has_events = is_reported(life.added) || life.removed.is_some_and(is_reported);
+        if has_events
+            || !later_groups.is_empty()
+            || later_positions.iter().any(|(step, _)| is_reported(*step))
+        {
+            let mut task = life.file.task()?;
+            task.positions = own.into_iter().map(|(_, delete)| delete).collect();
+            histories.push(FileHistory {
+                task,
+                added: life.added,
+                removed: life.removed,
+                later_positions,
+                later_groups,
+            });
+            lives.push(life);
+        }
+    }
+    let before: Vec<_> = before.into_iter().map(|(_, file)| (0, file)).collect();
+    let own_groups =
+        group_keys(manifests.table, &before, &files(&lives), plan.budget, &mut groups)?;
+    histories.iter_mut().zip(own_groups).for_each(|(history, own)| history.task.groups = own);
+    Ok((groups, histories))
+}
+
+/// One split for each key range. Every one reads all the files, so Spark gets only as many as
+/// their size warrants. Flink gets one for each reader, which keeps its range from plan to plan.
+fn divide(plan: &ScanPlan, mut split: Split, sizing: Sizing) -> Result<Planned> {
+    let mut planned = Planned::default();
+    let Work::Changes(work) = &split.work else {
+        return Ok(planned);
+    };
+    let whole = || {
+        work.files
+            .iter()
+            .filter(|file| file.added > 0 || file.removed.is_some())
+            .map(|file| &file.task)
+    };
+    let (rows, bytes): (u64, u64) =
+        (whole().map(|task| task.records).sum(), whole().map(|task| task.size).sum());
+    let buckets = match plan.engine {
+        _ if work.files.is_empty() => 0,
+        Engine::Flink => sizing.parallelism.max(1),
+        Engine::Spark => {
+            sizing.parallelism.min((bytes / target_size(&plan.options)?) as u32 + 1).max(1)
+        }
+    };
+    planned.files = work.files.len();
+    for bucket in 0..buckets {
+        if let Work::Changes(work) = &mut split.work {
+            (work.bucket, work.buckets) = (bucket, buckets);
+        }
+        let (rows, bytes) = (rows.div_ceil(buckets.into()), bytes / u64::from(buckets));
+        planned.splits.push(PlannedSplit {
+            split: split.to_bytes()?,
+            rows,
+            bytes,
+            bucket: Some(bucket),
+            watermark: None,
+        });
+    }
+    Ok(planned)
+}

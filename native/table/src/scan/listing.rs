@@ -1,0 +1,45 @@
+//! Plans the read of a metadata table.
+
+use iceberg::spec::SnapshotRef;
+
+use super::{Planned, PlannedSplit, Split, Work};
+use crate::listing::Listing;
+use frazil_base::error::Result;
+use frazil_format::metadata::Table;
+
+/// A split has manifests of about this size.
+const SPLIT_BYTES: i64 = 2 << 20;
+
+/// A split is a range of the manifests where those decide the rows, and else everything.
+pub(super) fn plan(
+    listing: Listing,
+    table: &Table,
+    snapshot: Option<&SnapshotRef>,
+) -> Result<Planned> {
+    let split = |range, rows, bytes| {
+        let split = Split { groups: Vec::new(), work: Work::Listing(range) }.to_bytes()?;
+        Ok::<_, frazil_base::error::Error>(PlannedSplit {
+            split,
+            rows,
+            bytes,
+            bucket: None,
+            watermark: None,
+        })
+    };
+    let mut planned = Planned::default();
+    if !listing.is_by_file() {
+        planned.splits.push(split(0..usize::MAX, table.metadata.snapshots().len() as u64, 0)?);
+        return Ok(planned);
+    }
+    let (manifests, mut start, mut rows, mut bytes) =
+        (listing.manifests(table, snapshot)?, 0, 0, 0);
+    for (end, manifest) in (1..).zip(&manifests) {
+        rows += manifest.files.iter().flatten().sum::<i64>();
+        bytes += manifest.length;
+        if bytes >= SPLIT_BYTES || end == manifests.len() {
+            planned.splits.push(split(start..end, rows as u64, bytes as u64)?);
+            (start, rows, bytes) = (end, 0, 0);
+        }
+    }
+    Ok(planned)
+}

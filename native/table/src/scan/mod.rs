@@ -1,0 +1,23 @@
+//! Plans reads: which files and deletes a snapshot, a range or a changelog has, cut into splits.
+
+mod changes;
+mod history;
+mod listing;
+mod options;
+mod output;
+mod pack;
+mod plan;
+mod planner;
+mod split;
+mod stream;
+
+pub use history::effect;
+pub(crate) use history::{KEEPS_ROWS, by_id};
+pub use output::Output;
+pub(crate) use output::Source;
+pub use pack::{Planned, PlannedSplit, Sizing};
+pub use plan::{Reading, ScanFacts, ScanPlan, ScanRequest};
+pub use planner::Planner;
+pub(crate) use split::{ChangeSplit, FileHistory};
+pub use split::{Split, Work};
+pub use stream::{Limits, Offset};

@@ -1,0 +1,156 @@
+//! Cuts files into byte ranges, and packs those into splits of similar cost.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::split::{Split, Work};
+use crate::live_files::{FileTask, KeyGroup, own_groups};
+use frazil_base::error::Result;
+use frazil_base::properties::Properties;
+
+/// A scan is not spread over more tasks by making splits smaller than this.
+const MIN_SPLIT_BYTES: u64 = 16 << 20;
+
+/// How many readers the engine has.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Sizing {
+    /// Splits shrink to give each reader one, and a changelog has at most this many key ranges.
+    pub parallelism: u32,
+}
+
+/// The splits of a read.
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Planned {
+    /// In the order in which they are best read.
+    pub splits: Vec<PlannedSplit>,
+    /// How many files they read.
+    pub files: usize,
+    /// Whether the splits' rows are exactly what a read with no filter returns.
+    pub exact: bool,
+}
+
+/// One split, and what an engine needs to schedule it.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct PlannedSplit {
+    /// What the reader needs, as versioned bytes.
+    #[serde(skip)]
+    pub split: Vec<u8>,
+    /// About how many rows it has, before deletes and filters.
+    pub rows: u64,
+    /// How many bytes of data files it has.
+    pub bytes: u64,
+    /// In a changelog, its key range. One reader must read a range's splits in order.
+    pub bucket: Option<u32>,
+    /// The least time in the `watermark-column`, in milliseconds.
+    pub watermark: Option<i64>,
+}
+
+/// A whole file, where its row groups start, and its watermark.
+pub(super) struct Packable {
+    pub(super) task: FileTask,
+    pub(super) offsets: Vec<i64>,
+    pub(super) watermark: Option<i64>,
+}
+
+pub(super) fn target_size(options: &Properties) -> Result<u64> {
+    Ok(options.positive("split-size", 128 << 20)? as u64)
+}
+
+pub(super) fn pack(
+    mut files: Vec<Packable>,
+    groups: &[KeyGroup],
+    options: &Properties,
+    sizing: Sizing,
+) -> Result<Planned> {
+    let open_cost: u64 = options.number("split-file-open-cost")?.unwrap_or(4 << 20);
+    let lookback = options.positive("split-lookback", 10)?;
+    let total: u64 = files.iter().map(|file| file.task.size.max(open_cost)).sum();
+    let mut target = target_size(options)?;
+    if options.get("split-size").is_none() {
+        target = target.min(total.div_ceil(sizing.parallelism.max(1).into()).max(MIN_SPLIT_BYTES));
+    }
+    files.sort_by_key(|file| file.watermark);
+    let mut planned = Planned {
+        splits: Vec::new(),
+        files: files.len(),
+        exact: files
+            .iter()
+            .all(|file| file.task.positions.is_empty() && file.task.groups.is_empty()),
+    };
+    let mut open: VecDeque<(u64, Vec<FileTask>)> = VecDeque::new();
+    for file in &files {
+        for task in cut(file, target) {
+            let cost = (task.bytes.end - task.bytes.start).max(open_cost);
+            match open.iter_mut().find(|(used, _)| used + cost <= target) {
+                // A watermark holds for a split only if the split is one file.
+                _ if file.watermark.is_some() => {
+                    planned.splits.push(split(vec![task], groups, file.watermark)?)
+                }
+                Some((used, tasks)) => {
+                    *used += cost;
+                    tasks.push(task);
+                }
+                None => open.push_back((cost, vec![task])),
+            }
+            if open.len() > lookback
+                && let Some((_, tasks)) = open.pop_front()
+            {
+                planned.splits.push(split(tasks, groups, None)?);
+            }
+        }
+    }
+    for (_, tasks) in open {
+        planned.splits.push(split(tasks, groups, None)?);
+    }
+    Ok(planned)
+}
+
+/// Ranges that cover the file. They end at row groups, where the manifest knows those.
+fn cut(file: &Packable, target: u64) -> Vec<FileTask> {
+    let size = file.task.size;
+    let known = file.offsets.is_sorted()
+        && file.offsets.last().is_some_and(|last| (0..size as i64).contains(last));
+    let ends: Vec<u64> = match known {
+        true => {
+            file.offsets.iter().skip(1).map(|offset| *offset.max(&0) as u64).chain([size]).collect()
+        }
+        false => {
+            (1..=size.div_ceil(target).max(1)).map(|count| (count * target).min(size)).collect()
+        }
+    };
+    let mut tasks: Vec<FileTask> = Vec::new();
+    for end in ends {
+        match tasks.last_mut() {
+            Some(last) if end - last.bytes.start <= target => last.bytes.end = end,
+            last => {
+                let start = last.map_or(0, |last| last.bytes.end);
+                tasks.push(FileTask { bytes: start..end, ..file.task.clone() });
+            }
+        }
+    }
+    tasks
+}
+
+fn split(
+    mut tasks: Vec<FileTask>,
+    groups: &[KeyGroup],
+    watermark: Option<i64>,
+) -> Result<PlannedSplit> {
+    let groups = own_groups(&mut tasks, groups);
+    let rows_before = |task: &FileTask, offset: u64| {
+        (u128::from(task.records) * u128::from(offset) / u128::from(task.size.max(1))) as u64
+    };
+    Ok(PlannedSplit {
+        rows: tasks
+            .iter()
+            .map(|task| rows_before(task, task.bytes.end) - rows_before(task, task.bytes.start))
+            .sum(),
+        bytes: tasks.iter().map(|task| task.bytes.end - task.bytes.start).sum(),
+        bucket: None,
+        watermark,
+        split: Split { groups, work: Work::Files(tasks) }.to_bytes()?,
+    })
+}

@@ -1,0 +1,298 @@
+//! A read, checked against its table once and then shipped to the planner and the readers.
+
+use std::collections::BTreeMap;
+
+use iceberg::spec::{FormatVersion, NameMapping, NestedFieldRef, Schema};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::output::{Output, Source, find, prune};
+use super::{history, options};
+use crate::listing::{Listing, partition_type};
+use frazil_base::definition::{Field, Kind, Type};
+use frazil_base::error::{Result, bail, err};
+use frazil_base::options::Engine;
+use frazil_base::properties::Properties;
+use frazil_base::rate::RateLimit;
+use frazil_base::schema::{key_ids, project};
+use frazil_base::stored::Format;
+use frazil_base::table_properties::NAME_MAPPING;
+use frazil_catalog::TableRef;
+use frazil_format::filter::{Expression, Filter};
+use frazil_format::metadata::Table;
+
+const FORMAT: Format = Format { name: "scan plan", magic: *b"FZRP", version: 1 };
+
+/// What a read returns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reading {
+    /// The rows that may match.
+    #[default]
+    Rows,
+    /// Every live row of each file that may have a match, so that the files can be replaced.
+    WholeFiles,
+    /// A metadata table.
+    Listing(Listing),
+}
+
+/// What an engine wants to read.
+#[derive(Clone, Debug, Deserialize)]
+pub struct ScanRequest {
+    /// The engine.
+    pub engine: Engine,
+    /// The user's options.
+    pub options: BTreeMap<String, String>,
+    /// The columns, matched by name. A struct may have only some of its fields. None reads all.
+    pub columns: Option<Vec<Field>>,
+    /// A filter that the engine applies to the rows as well.
+    pub filter: Expression,
+    /// The key of a changelog, if the engine knows one.
+    pub keys: Vec<String>,
+    /// How many rows the engine needs, if it filters none out.
+    pub limit: Option<u64>,
+    /// What it returns.
+    #[serde(default)]
+    pub reading: Reading,
+    /// The snapshot that an earlier plan with these options saw, or -1 if it saw none.
+    pub pinned: Option<i64>,
+}
+
+/// What the engine needs to know of a plan.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct ScanFacts {
+    /// The columns of each batch.
+    pub columns: Vec<Field>,
+    /// The other columns that may be asked for.
+    pub metadata_columns: Vec<Field>,
+    /// The top-level columns that the table is partitioned by, under any transform.
+    pub partition_columns: Vec<String>,
+    /// The options under their own names, with the table's properties folded in.
+    /// `memory-budget` is in bytes.
+    pub options: BTreeMap<String, String>,
+    /// Whether it reads changes.
+    pub changelog: bool,
+    /// The snapshot that a batch read sees.
+    pub snapshot_id: Option<i64>,
+    /// For the whole job.
+    pub rate_limit: RateLimit,
+}
+
+/// All that a reader needs besides its split. It holds no secret.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScanPlan {
+    pub(crate) table: String,
+    pub(super) table_uuid: Uuid,
+    pub(super) engine: Engine,
+    pub(super) options: Properties,
+    /// The snapshot to read, or none if the table has none.
+    pub snapshot_id: Option<i64>,
+    pub(crate) listing: Option<Listing>,
+    pub(crate) whole_files: bool,
+    /// The schema that rows are read with.
+    pub schema: Schema,
+    pub(crate) name_mapping: Option<NameMapping>,
+    /// The fields that are read from the files.
+    pub(crate) fields: Vec<NestedFieldRef>,
+    pub(crate) sources: Vec<Source>,
+    pub(crate) filter: Filter,
+    pub(super) keys: Vec<i32>,
+    pub(super) limit: Option<u64>,
+    pub(super) changelog: bool,
+    pub(crate) budget: usize,
+    /// Whether readers must ask the catalog how to reach the files.
+    pub(crate) storage_from_server: bool,
+    columns: Vec<Field>,
+    metadata_columns: Vec<Field>,
+    partition_columns: Vec<String>,
+}
+
+impl ScanPlan {
+    /// Loads the table, chooses the snapshot, and checks the columns and the options.
+    pub fn new(table: &TableRef, request: ScanRequest) -> Result<Self> {
+        let loaded = table.load()?;
+        Self::check(&loaded, request).map_err(|e| e.context(format_args!("cannot read {table}")))
+    }
+
+    /// A read of some fields as they are now, for work that brings its own files.
+    pub(crate) fn of_fields(
+        table: &Table,
+        fields: &[NestedFieldRef],
+        budget: usize,
+    ) -> Result<Self> {
+        let options = [("changelog", "false".into()), ("memory-budget", budget.to_string())];
+        let request = ScanRequest {
+            engine: Engine::Spark,
+            options: BTreeMap::from(options.map(|(key, value)| (key.into(), value))),
+            columns: Some(fields.iter().map(|field| Field::of(field)).collect()),
+            filter: Expression::Unknown,
+            keys: Vec::new(),
+            limit: None,
+            reading: Reading::Rows,
+            pinned: None,
+        };
+        Self::check(table, request)
+    }
+
+    /// Checks a read against a version of its table.
+    pub fn check(table: &Table, request: ScanRequest) -> Result<Self> {
+        let properties = table.properties();
+        if properties.get("encryption.key-id").is_some() {
+            bail!(Unsupported, "encryption (`encryption.key-id`) is not supported");
+        }
+        let options = options::parse(request.engine, &request.options, &properties)?;
+        let (snapshot, own_schema) = history::chosen(table, &options)?;
+        let snapshot = match request.pinned {
+            Some(-1) => None,
+            Some(id) => Some(history::by_id(table, id, "this statement")?),
+            None => snapshot,
+        };
+        let old = snapshot
+            .filter(|_| own_schema)
+            .and_then(|s| table.metadata.schema_by_id(s.schema_id()?));
+        let (listing, schema) = match request.reading {
+            Reading::Listing(_) if options.flag("streaming", false)? => {
+                bail!(Unsupported, "a metadata table cannot be read as a stream")
+            }
+            Reading::Listing(listing) => (Some(listing), listing.schema(table)?),
+            _ => (None, old.unwrap_or(table.metadata.current_schema()).as_ref().clone()),
+        };
+        let changelog = options.flag("changelog", false)? && listing.is_none();
+        let takes_all = changelog || listing.is_some();
+        let key_names =
+            if request.keys.is_empty() { options.list("upsert-keys") } else { request.keys };
+        let mapping = request.options.get(NAME_MAPPING).map(String::as_str);
+        let mapping =
+            mapping.or(properties.get(NAME_MAPPING)).map(serde_json::from_str).transpose();
+        let all = schema.as_struct().fields();
+        let sources = table
+            .metadata
+            .partition_specs_iter()
+            .flat_map(|spec| spec.fields())
+            .map(|f| f.source_id);
+        let sources: Vec<_> = sources.collect();
+        let mut plan = Self {
+            table: table.name.to_string(),
+            table_uuid: table.metadata.uuid(),
+            engine: request.engine,
+            snapshot_id: snapshot.map(|s| s.snapshot_id()),
+            name_mapping: mapping
+                .map_err(|e| err!(Corrupt, "cannot read `{NAME_MAPPING}`: {e}"))?,
+            // Telling an update from a row that was only copied takes the whole row.
+            fields: if takes_all { all.to_vec() } else { Vec::new() },
+            sources: Vec::new(),
+            filter: if takes_all { Filter::TRUE } else { request.filter.bind(&schema) },
+            keys: if changelog { key_ids(&schema, &key_names)? } else { Vec::new() },
+            limit: request.limit,
+            listing,
+            whole_files: request.reading == Reading::WholeFiles,
+            changelog,
+            budget: options.memory_budget("memory-budget")?,
+            storage_from_server: table.storage.from_server,
+            columns: request
+                .columns
+                .unwrap_or_else(|| all.iter().map(|field| Field::of(field)).collect()),
+            metadata_columns: Vec::new(),
+            partition_columns: all
+                .iter()
+                .filter(|f| sources.contains(&f.id) && listing.is_none())
+                .map(|f| f.name.clone())
+                .collect(),
+            options,
+            schema,
+        };
+        plan.resolve(table)?;
+        Ok(plan)
+    }
+
+    fn resolve(&mut self, table: &Table) -> Result<()> {
+        let all = self.schema.as_struct().fields();
+        let (partition, types) = partition_type(table)?;
+        let mut extras = extra_columns(table, self.changelog);
+        extras.retain(|_| self.listing.is_none());
+        extras.retain(|(extra, _)| all.iter().all(|field| field.name != extra.name));
+        self.metadata_columns = extras.iter().map(|(field, _)| field.clone()).collect();
+        let takes_all = self.changelog || self.listing.is_some();
+        let has_partition = !takes_all && !types.is_empty();
+        self.metadata_columns.extend(has_partition.then(|| Field::of(&partition)));
+        for column in &self.columns {
+            let source = match extras.iter().find(|(extra, _)| extra.name == column.name) {
+                Some((_, source)) => source.clone(),
+                None if has_partition && column.name == partition.name => {
+                    Source::Partition(types.clone(), Output::new(0, &partition, column)?)
+                }
+                None if takes_all => {
+                    let at = find(&column.name, all, "")?;
+                    Source::Column(Output::new(at, &all[at], column)?)
+                }
+                None => {
+                    let field = prune(&all[find(&column.name, all, "")?], &column.ty)?;
+                    let output = Output::new(self.fields.len(), &field, column)?;
+                    self.fields.push(field);
+                    Source::Column(output)
+                }
+            };
+            self.sources.push(source);
+        }
+        Ok(())
+    }
+
+    /// The fields that the filter tests.
+    pub(crate) fn filtered_fields(&self) -> Vec<NestedFieldRef> {
+        project(self.schema.as_struct().fields(), &self.filter.ids())
+    }
+
+    /// What the engine needs to know.
+    pub fn facts(&self) -> ScanFacts {
+        ScanFacts {
+            columns: self.columns.clone(),
+            metadata_columns: self.metadata_columns.clone(),
+            partition_columns: self.partition_columns.clone(),
+            options: (self.options.iter().map(|(key, value)| (key.into(), value.into())))
+                .chain([("memory-budget".into(), self.budget.to_string())])
+                .collect(),
+            changelog: self.changelog,
+            snapshot_id: self.snapshot_id,
+            rate_limit: RateLimit::of(&self.options, "").unwrap_or_default(),
+        }
+    }
+
+    /// The plan as versioned bytes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        FORMAT.encode_json(self)
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) gave.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        FORMAT.decode_json(bytes)
+    }
+}
+
+fn extra_columns(table: &Table, changelog: bool) -> Vec<(Field, Source)> {
+    let column =
+        |name, kind: Kind, nullable, source| (Field::new(name, Type::from(kind), nullable), source);
+    if changelog {
+        return vec![
+            column("_change_type", Kind::String, false, Source::ChangeType),
+            column("_change_ordinal", Kind::Int, false, Source::ChangeOrdinal),
+            column("_commit_snapshot_id", Kind::Long, false, Source::CommitSnapshotId),
+            column("_row_kind", Kind::Int, false, Source::RowKind),
+        ];
+    }
+    let mut columns = vec![
+        column("_file", Kind::String, false, Source::File),
+        column("_pos", Kind::Long, false, Source::Position),
+        column("_spec_id", Kind::Int, false, Source::SpecId),
+    ];
+    if table.metadata.format_version() >= FormatVersion::V3 {
+        columns.push(column("_row_id", Kind::Long, true, Source::RowId));
+        columns.push(column(
+            "_last_updated_sequence_number",
+            Kind::Long,
+            true,
+            Source::LastUpdated,
+        ));
+    }
+    columns
+}

@@ -1,0 +1,137 @@
+//! Changes a schema, without loss, so that it takes an input's columns. They are matched by name.
+
+use std::sync::Arc;
+
+use iceberg::spec::{
+    ListType, MapType, NestedField, NestedFieldRef, Schema, StructType, Type as TableType,
+};
+
+use frazil_base::definition::{Field, Kind, Type};
+use frazil_base::error::{Result, bail, err};
+use frazil_base::schema::position_of;
+
+struct Merger<'a> {
+    last_id: i32,
+    /// The fields that stay required: keys, and the structs around them.
+    keys: &'a [i32],
+}
+
+/// None if the schema takes the input as it is. New fields get ids after `last_id`.
+pub fn evolve(
+    schema: &Schema,
+    last_id: i32,
+    input: &[Field],
+    keys: &[i32],
+) -> Result<Option<Schema>> {
+    let old = schema.as_struct().fields();
+    let paths = keys.iter().copied().chain(schema.identifier_field_ids());
+    let paths = paths.filter_map(|id| frazil_base::schema::path_to(old, id));
+    let keys: Vec<_> = paths.flatten().map(|(_, field)| field.id).collect();
+    let fields = Merger { last_id, keys: &keys }.fields(old, input, "").map_err(|error| {
+        let stored: Vec<_> = old.iter().map(|field| Field::of(field)).collect();
+        err!(InvalidArgument, "{error}\n  table: {}\n  input: {}", show(&stored), show(input))
+    })?;
+    if fields == old {
+        return Ok(None);
+    }
+    let builder = Schema::builder().with_schema_id(schema.schema_id() + 1).with_fields(fields);
+    let built = builder.with_identifier_field_ids(schema.identifier_field_ids()).build();
+    built.map(Some).map_err(|e| err!(InvalidArgument, "{}", e.message()))
+}
+
+fn show(fields: &[Field]) -> String {
+    let each = fields.iter().map(|Field { name, ty, nullable, .. }| {
+        let inside = if ty.children.is_empty() {
+            String::new()
+        } else {
+            format!("<{}>", show(&ty.children))
+        };
+        format!("{name} {ty}{inside}{}", if *nullable { "" } else { " not null" })
+    });
+    each.collect::<Vec<_>>().join(", ")
+}
+
+impl Merger<'_> {
+    fn fields(
+        &mut self,
+        old: &[NestedFieldRef],
+        input: &[Field],
+        parent: &str,
+    ) -> Result<Vec<NestedFieldRef>> {
+        let unfilled = |field: &NestedFieldRef| {
+            let required =
+                field.required && (field.write_default.is_some() || self.keys.contains(&field.id));
+            Arc::new(NestedField { required, ..field.as_ref().clone() })
+        };
+        let mut fields: Vec<_> = old.iter().map(unfilled).collect();
+        for column in input {
+            match position_of(&column.name, old.iter().map(|field| field.name.as_str())) {
+                Some(at) => fields[at] = self.field(&old[at], column, parent)?,
+                // The rows that the table has already lack it.
+                None => fields
+                    .push(Field { nullable: true, ..column.clone() }.with_ids(&mut self.last_id)?),
+            }
+        }
+        Ok(fields)
+    }
+
+    fn field(&mut self, old: &NestedField, input: &Field, parent: &str) -> Result<NestedFieldRef> {
+        let name = format!("{parent}{}", old.name);
+        let inside = format!("{name}.");
+        let ty = match (input.ty.kind, &input.ty.children[..], old.field_type.as_ref()) {
+            (Kind::Struct, fields, TableType::Struct(stored)) => {
+                StructType::new(self.fields(stored.fields(), fields, &inside)?).into()
+            }
+            (Kind::List, [element], TableType::List(list)) => {
+                ListType::new(self.field(&list.element_field, element, &inside)?).into()
+            }
+            (Kind::Map, [key, value], TableType::Map(map)) => {
+                let key = self.field(&map.key_field, key, &inside)?;
+                // New fields would change which keys are equal.
+                if key.field_type.is_nested() && key != map.key_field {
+                    bail!(InvalidArgument, "the keys of the map `{name}` cannot change");
+                }
+                MapType::new(key, self.field(&map.value_field, value, &inside)?).into()
+            }
+            (.., stored) => match wider(&input.ty, Type::of(stored)) {
+                Some(ty) => *Field::new(&name, ty, true).with_ids(&mut 0)?.field_type.clone(),
+                None => bail!(
+                    InvalidArgument,
+                    "the column `{name}` cannot take {} without loss, being {}",
+                    input.ty,
+                    Type::of(stored)
+                ),
+            },
+        };
+        let required = old.required && (!input.nullable || self.keys.contains(&old.id));
+        let widen = |default: &Option<_>| default.clone().map(|value| widened(value, &ty));
+        Ok(Arc::new(NestedField {
+            required,
+            initial_default: widen(&old.initial_default),
+            write_default: widen(&old.write_default),
+            field_type: Box::new(ty),
+            ..old.clone()
+        }))
+    }
+}
+
+/// The type that the spec lets `stored` become, and that holds every value of `input`.
+fn wider(input: &Type, stored: Type) -> Option<Type> {
+    match (input.kind, stored.kind) {
+        (Kind::Long, Kind::Int) | (Kind::Double, Kind::Float) => Some(input.clone()),
+        (Kind::Decimal, Kind::Decimal) => {
+            let size = stored.size.max(input.size + stored.scale.checked_sub(input.scale)?);
+            (size <= 38).then_some(Type { size, ..stored })
+        }
+        _ => input.fits(&stored).then_some(stored),
+    }
+}
+
+pub(super) fn widened(default: iceberg::spec::Literal, ty: &TableType) -> iceberg::spec::Literal {
+    use iceberg::spec::{Literal, PrimitiveLiteral as L, PrimitiveType as P};
+    match (&default, ty.as_primitive_type()) {
+        (Literal::Primitive(L::Int(value)), Some(P::Long)) => Literal::long(*value),
+        (Literal::Primitive(L::Float(value)), Some(P::Double)) => Literal::double(value.0),
+        _ => default,
+    }
+}

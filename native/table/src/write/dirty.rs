@@ -1,0 +1,244 @@
+//! The `dirty.*` options: what becomes of records that cannot be written.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, StringArray, TimestampMicrosecondArray};
+use serde::{Deserialize, Serialize};
+
+use super::parcel::{Destination, Parcel, Tally};
+use super::table::TableWriter;
+use super::{WritePlan, WriteRequest, WriterSettings};
+use frazil_base::definition::{Field, Kind, TableDefinition};
+use frazil_base::error::{Error, Result, bail, err};
+use frazil_base::options::Engine;
+use frazil_base::properties::Properties;
+use frazil_catalog::{Address, Catalog, TableRef};
+use frazil_io::runtime;
+
+/// How many records of one writer reach the log, and how much of each.
+const SAMPLE: u64 = 10;
+const SAMPLE_CHARS: usize = 200;
+
+/// Records are written this many at a time.
+const BATCH: usize = 256;
+
+fn columns() -> Vec<Field> {
+    let text = |name| Field::new(name, Kind::String, true);
+    let texts = ["table", "kind", "column", "reason", "content"].map(text);
+    [Field::new("time", Kind::Timestamptz, true)].into_iter().chain(texts).collect()
+}
+
+/// How many dirty records a job may have.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Limits {
+    count: Option<u64>,
+    ratio: Option<f64>,
+}
+
+impl Limits {
+    pub(crate) fn admit(&self, Tally { rows, dirty }: Tally) -> Result<()> {
+        let exceeded = match (self.count, self.ratio) {
+            (Some(most), _) if dirty > most => format!("`dirty.max-count` = {most}"),
+            (_, Some(most)) if dirty as f64 / rows.max(1) as f64 > most => {
+                format!("`dirty.max-ratio` = {most}")
+            }
+            _ => return Ok(()),
+        };
+        bail!(
+            InvalidData,
+            "{dirty} of the job's {rows} records could not be written, which is past {exceeded}, so nothing more is committed. The writers' logs have a sample; raise the limit to go on"
+        )
+    }
+}
+
+/// What a write does with records that cannot be written: the `dirty.*` options.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DirtyPlan {
+    pub(crate) limits: Limits,
+    /// None to skip the records.
+    table: Option<(Address, WritePlan)>,
+}
+
+impl DirtyPlan {
+    /// None if a bad record fails the job. It creates a missing `dirty.table`, which by default
+    /// lies beside `main`.
+    pub fn new(
+        catalog: &Catalog,
+        main: Option<&TableRef>,
+        properties: &Properties,
+    ) -> Result<Option<Box<Self>>> {
+        let own: Properties = properties.under("frazil.").collect();
+        let limits =
+            Limits { count: own.number("dirty.max-count")?, ratio: own.number("dirty.max-ratio")? };
+        if limits.ratio.is_some_and(|ratio| !(0.0..=1.0).contains(&ratio)) {
+            bail!(InvalidArgument, "`dirty.max-ratio` must be between 0 and 1");
+        }
+        let policies = [("fail", None), ("skip", Some(false)), ("table", Some(true))];
+        let (name, beside) = (own.get("dirty.table"), main.map(TableRef::address));
+        let address = match (own.choice("dirty.policy", &policies)?, name, &beside) {
+            (None, Some(_), _) => bail!(InvalidArgument, "`dirty.table` needs a `dirty.policy`"),
+            (None | Some(None), ..) => return Ok(None),
+            (Some(Some(false)), ..) => return Ok(Some(Box::new(Self { limits, table: None }))),
+            (_, Some(name), _) => Address::parse(name, beside.as_ref())?,
+            (_, None, Some(main)) => Address {
+                name: format!("{}_dirty", main.name.trim_end_matches('/')),
+                ..main.clone()
+            },
+            (_, None, None) => bail!(InvalidArgument, "`dirty.policy` table needs a `dirty.table`"),
+        };
+        if Some(&address) == beside.as_ref() {
+            bail!(InvalidArgument, "`dirty.table` must be another table");
+        }
+        let table = catalog.table(&address)?;
+        let request =
+            WriteRequest { input: columns(), ..WriteRequest::of(Engine::Flink, BTreeMap::new()) };
+        let plan = || {
+            table.ensure(&TableDefinition { columns: columns(), ..Default::default() })?;
+            WritePlan::alone(&table, request)
+        };
+        let plan = plan().map_err(|e| e.context("`dirty.table`"))?;
+        Ok(Some(Box::new(Self { limits, table: Some((address, plan)) })))
+    }
+
+    /// The table that they are set aside in, if there is one.
+    pub fn address(&self) -> Option<&Address> {
+        self.table.as_ref().map(|(address, _)| address)
+    }
+
+    pub(crate) fn destination(&self) -> Option<Destination> {
+        self.table.as_ref().map(|(address, _)| Destination::Dirty(address.clone()))
+    }
+}
+
+/// A record that cannot be written.
+pub struct Record {
+    /// None if it does not say.
+    pub table: Option<String>,
+    /// The name of its row kind, if it got as far as having one.
+    pub kind: Option<&'static str>,
+    /// The record as text.
+    pub content: String,
+    /// Why it cannot be written.
+    pub error: Error,
+}
+
+/// A load's input column that is not stored. Where it is not null, the source could not read a
+/// record, and says why in a [`Rejection`].
+pub const REJECTED: &str = "_frazil_rejected";
+
+/// Why a source could not read a record.
+#[derive(Serialize, Deserialize)]
+pub struct Rejection {
+    /// The column with the bad value, if it is one column's fault.
+    pub column: Option<String>,
+    /// What is wrong, as a user reads it.
+    pub reason: String,
+    /// The record as text.
+    pub content: String,
+}
+
+impl Rejection {
+    /// The error and the content of each such row of a batch.
+    pub(super) fn all(
+        fields: &[Field],
+        columns: &[ArrayRef],
+    ) -> Result<Vec<(usize, Error, String)>> {
+        let column =
+            fields.iter().rposition(|field| field.name == REJECTED).and_then(|at| columns.get(at));
+        let Some(stories) = column.filter(|column| column.null_count() < column.len()) else {
+            return Ok(Vec::new());
+        };
+        let stories = super::to_storage(
+            &[Field::new(REJECTED, Kind::String, true)],
+            std::slice::from_ref(stories),
+        )?;
+        let present = stories[0]
+            .as_binary::<i32>()
+            .iter()
+            .enumerate()
+            .filter_map(|(row, story)| Some((row, story?)));
+        let parse = |(row, story)| {
+            let Self { column, reason, content } = serde_json::from_slice(story)
+                .map_err(|e| err!(InvalidArgument, "the column `{REJECTED}` is reserved: {e}"))?;
+            let error = err!(InvalidData, "{reason}");
+            Ok((row, column.map_or(error.clone(), |column| error.of_column(&column)), content))
+        };
+        present.map(parse).collect()
+    }
+}
+
+/// Counts one writer's records, and keeps the bad ones.
+pub(super) struct Dirty {
+    pub(super) tally: Tally,
+    seen: u64,
+    waiting: Vec<Record>,
+    table: Option<(Destination, TableWriter)>,
+}
+
+impl Dirty {
+    pub(super) fn new(
+        catalog: &Catalog,
+        plan: &DirtyPlan,
+        settings: &WriterSettings,
+        budget: usize,
+    ) -> Result<Self> {
+        let settings = WriterSettings { owners: None, writers: None, ..settings.clone() };
+        let open = |(address, plan): &(Address, WritePlan)| {
+            let writer = TableWriter::new(catalog.table(address)?, plan.clone(), &settings, budget);
+            writer.map(|writer| (Destination::Dirty(address.clone()), writer))
+        };
+        let table = plan.table.as_ref().map(open).transpose()?;
+        Ok(Self { tally: Tally::default(), seen: 0, waiting: Vec::new(), table })
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        self.table.as_ref().map_or(0, |(_, writer)| writer.memory())
+    }
+
+    pub(super) fn add(&mut self, record: Record) -> Result<()> {
+        self.tally.dirty += 1;
+        self.seen += 1;
+        if self.seen <= SAMPLE {
+            let content: String = record.content.chars().take(SAMPLE_CHARS).collect();
+            let more = if self.seen == SAMPLE { ". This writer logs no more of them" } else { "" };
+            let table = record.table.as_deref().unwrap_or("no table");
+            tracing::warn!("set a record for {table} aside: {}: {content:?}{more}", record.error);
+        }
+        self.waiting.extend(self.table.is_some().then_some(record));
+        if self.waiting.len() < BATCH { Ok(()) } else { self.drain() }
+    }
+
+    /// Writes the records that wait.
+    pub(super) fn drain(&mut self) -> Result<()> {
+        let records = std::mem::take(&mut self.waiting);
+        let Some((_, writer)) = self.table.as_mut().filter(|_| !records.is_empty()) else {
+            return Ok(());
+        };
+        let text = |of: fn(&Record) -> Option<&str>| -> ArrayRef {
+            Arc::new(records.iter().map(of).collect::<StringArray>())
+        };
+        let columns = [
+            Arc::new(TimestampMicrosecondArray::from(vec![1000 * runtime::now(); records.len()])),
+            text(|record| record.table.as_deref()),
+            text(|record| record.kind),
+            text(|record| record.error.column()),
+            text(|record| Some(record.error.message())),
+            text(|record| Some(&record.content)),
+        ];
+        let changes = writer.read(0, &columns)?;
+        writer.write(changes)?;
+        writer.relieve()
+    }
+
+    pub(super) fn flush(&mut self, parcel: &mut Parcel) -> Result<()> {
+        self.drain()?;
+        parcel.tally = std::mem::take(&mut self.tally);
+        self.table.iter_mut().try_for_each(|(to, writer)| writer.flush(to, parcel))
+    }
+
+    pub(super) fn hand_over(&mut self) {
+        self.table.iter_mut().for_each(|(_, writer)| writer.hand_over());
+    }
+}

@@ -1,0 +1,168 @@
+//! A write whose records name their tables.
+
+use std::collections::BTreeMap;
+
+use iceberg::spec::MAIN_BRANCH;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::dirty::DirtyPlan;
+use super::options::Options;
+use super::{Distribution, Routing, WritePlan, WriteRequest, sync};
+use frazil_base::definition::Field;
+use frazil_base::error::{Result, bail};
+use frazil_base::options::Engine;
+use frazil_base::properties::Properties;
+use frazil_base::rate::RateLimit;
+use frazil_base::stored::Format;
+use frazil_catalog::Catalog;
+
+const FORMAT: Format = Format { name: "dynamic write plan", magic: *b"FZDP", version: 1 };
+
+/// What records say of their table.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Target {
+    /// The namespace and the table, joined by dots.
+    pub table: String,
+    /// The branch, if not that of the options.
+    pub branch: Option<String>,
+    /// The columns that the records have.
+    pub columns: Vec<Field>,
+    /// The key columns. Empty for the table's identifier fields.
+    pub keys: Vec<String>,
+    /// The partition fields as SQL spells them, should the table have to be created.
+    pub partitioning: Vec<String>,
+    /// Whether the records are a database's change events, whose inserts may be repeated.
+    #[serde(skip)]
+    pub is_mirror: bool,
+}
+
+/// The options of a write to any tables of a catalog. Each table is planned when it is first met.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DynamicPlan {
+    pub(crate) id: Uuid,
+    /// Those that each table's plan gets.
+    options: BTreeMap<String, String>,
+    properties: Properties,
+    read: Properties,
+    pub(crate) dirty: Option<Box<DirtyPlan>>,
+    /// The options of the [`MessageDecoder`](super::MessageDecoder), which only it understands.
+    pub decoding: Properties,
+}
+
+impl DynamicPlan {
+    /// Checks the options, which are those of Flink. `decoding` is only carried along.
+    pub fn new(
+        catalog: &Catalog,
+        mut options: BTreeMap<String, String>,
+        decoding: Properties,
+    ) -> Result<Self> {
+        options.entry("schema-sync".into()).or_insert_with(|| "evolve".into());
+        let Options { properties, read, .. } =
+            Options::parse(Engine::Flink, &options, &Properties::default())?;
+        if properties.flag("frazil.maintenance.enabled", false)? {
+            bail!(
+                Unsupported,
+                "`maintenance.enabled` is for one table; run `frazil maintain` on the namespace"
+            );
+        }
+        if read.flag("overwrite-enabled", false)? {
+            bail!(Unsupported, "`overwrite-enabled` is for one table");
+        }
+        sync::evolves(&properties)?;
+        let mut plan =
+            Self { id: Uuid::new_v4(), options, properties, read, dirty: None, decoding };
+        plan.budget()?;
+        plan.routing()?;
+        plan.dirty = DirtyPlan::new(catalog, None, &plan.properties)?;
+        Ok(plan)
+    }
+
+    pub(super) fn budget(&self) -> Result<usize> {
+        self.properties.memory_budget("frazil.memory-budget")
+    }
+
+    pub(super) fn branch(&self) -> &str {
+        self.read.get("branch").unwrap_or(MAIN_BRANCH)
+    }
+
+    /// A request with no columns yet.
+    pub(crate) fn request(&self, branch: &str) -> WriteRequest {
+        let mut request = WriteRequest::of(Engine::Flink, self.options.clone());
+        request.options.insert("branch".into(), branch.into());
+        request
+    }
+
+    fn routing(&self) -> Result<Routing> {
+        Ok(Routing {
+            distribution: Distribution::Keys,
+            keys: Vec::new(),
+            order_by: Vec::new(),
+            partitioning: Vec::new(),
+            order: Vec::new(),
+            sorted: false,
+            overwrites: false,
+            upsert: false,
+            indexed: false,
+            slots: Vec::new(),
+            parallelism: super::routing::parallelism(&self.read)?,
+            uid_suffix: self.read.get("uid-suffix").unwrap_or_default().into(),
+            target: self.id.to_string(),
+            on_coordinator: super::routing::on_coordinator(&self.properties)?,
+            sets_aside: self.dirty.is_some(),
+            rate_limit: RateLimit::of(&self.properties, "frazil.")?,
+        })
+    }
+
+    /// The plan as versioned bytes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        FORMAT.encode_json(self)
+    }
+}
+
+/// The plan of any sink.
+#[derive(Clone)]
+#[expect(missing_docs, reason = "the types say it")]
+pub enum SinkPlan {
+    Table(Box<WritePlan>),
+    Dynamic(Box<DynamicPlan>),
+}
+
+impl From<WritePlan> for SinkPlan {
+    fn from(plan: WritePlan) -> Self {
+        Self::Table(Box::new(plan))
+    }
+}
+
+impl SinkPlan {
+    /// Reads the bytes of either kind.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        match bytes.starts_with(&FORMAT.magic) {
+            true => FORMAT.decode_json(bytes).map(Self::Dynamic),
+            false => WritePlan::from_bytes(bytes).map(Self::from),
+        }
+    }
+
+    /// What the engine needs to know.
+    pub fn routing(&self) -> Result<Routing> {
+        match self {
+            Self::Table(plan) => plan.routing(),
+            Self::Dynamic(plan) => plan.routing(),
+        }
+    }
+
+    /// What its snapshots will say of how far the input has been read, if they say it.
+    pub fn progress(&self) -> Option<&str> {
+        match self {
+            Self::Table(plan) => plan.summary.get(super::LOAD_KEY).map(String::as_str),
+            Self::Dynamic(_) => None,
+        }
+    }
+
+    pub(crate) fn dirty(&self) -> Option<&DirtyPlan> {
+        match self {
+            Self::Table(plan) => plan.dirty.as_deref(),
+            Self::Dynamic(plan) => plan.dirty.as_deref(),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! What a write in `index` mode keeps beside its data files.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::WritePlan;
+use super::changes::{Action, Changes};
+use super::fanout::{Context, Fanout};
+use super::files::{FileKind, Files};
+use crate::index::{Index, KeyChange, Parking, Resolution};
+use frazil_base::columns::descend_all;
+use frazil_base::error::Result;
+use frazil_base::options::Engine;
+use frazil_base::schema::{positions, project};
+use frazil_catalog::TableRef;
+use frazil_format::manifest::{Content, ContentFile};
+
+pub(super) struct Indexed {
+    table: TableRef,
+    /// Where the key's fields lie in the columns of a key file.
+    paths: Vec<Vec<usize>>,
+    /// It is there until the writer is dropped.
+    pub(super) index: Option<Index>,
+    parking: Option<Arc<Parking>>,
+    /// The deleted keys, should the committer have to look for them. With upsert on it takes the
+    /// replaced ones from the data, and otherwise they are here too.
+    pub(super) deleted: Fanout,
+    upsert: bool,
+}
+
+impl Indexed {
+    pub(super) fn new(
+        table: &TableRef,
+        plan: &WritePlan,
+        mut index: Index,
+        key_files: FileKind,
+        files: &Files,
+        spill_directory: &Path,
+    ) -> Result<Self> {
+        let parking =
+            (plan.engine == Engine::Spark).then(|| Parking::of(&plan.index_spec()?)).transpose()?;
+        if let Some(parking) = &parking {
+            index = parking.take(index);
+        }
+        Ok(Self {
+            table: table.clone(),
+            paths: positions(&project(plan.schema.as_struct().fields(), &plan.keys), &plan.keys),
+            index: Some(index),
+            parking,
+            upsert: plan.upsert,
+            deleted: Fanout::new(key_files, plan.budget()? / 32, files, spill_directory.into()),
+        })
+    }
+
+    /// `partitions` has the partition of each row that is written.
+    pub(super) fn write(
+        &mut self,
+        changes: &Changes,
+        heeded: &[u32],
+        partitions: &[u32],
+        context: &mut Context,
+    ) -> Result<()> {
+        let mut partitions = partitions.iter().copied();
+        let each = heeded.iter().map(|row| match changes.actions[*row as usize] {
+            Action::Add => KeyChange::Insert(partitions.next().unwrap_or_default()),
+            Action::Replace => KeyChange::Replace(partitions.next().unwrap_or_default()),
+            Action::Delete | Action::Ignore => KeyChange::Delete,
+        });
+        if let Some(index) = &mut self.index {
+            index.record(&descend_all(&changes.keys, &self.paths)?, heeded, each)?;
+        }
+        let deletes = changes
+            .rows(|action| action == Action::Delete || (action == Action::Replace && !self.upsert));
+        self.deleted.write(&changes.keys, &deletes, &vec![0; deletes.len()], context)
+    }
+
+    /// Ends a stage, given the files of each partition. Returns its key files.
+    pub(super) fn finish(
+        &mut self,
+        data: &[Vec<ContentFile>],
+        context: &mut Context,
+    ) -> Result<Vec<ContentFile>> {
+        let mut files: Vec<_> = self.deleted.finish(context)?.into_iter().flatten().collect();
+        let resolution = self.index.as_mut().map(|index| index.resolve(&self.table, data));
+        if let Some(resolution) = resolution.transpose()?.flatten() {
+            let path = context.files.write_aside("-resolved.tmp", &resolution.to_bytes()?)?;
+            let format = Resolution::FORMAT.into();
+            files.push(ContentFile {
+                content: Content::PositionDeletes,
+                path,
+                format,
+                ..ContentFile::default()
+            });
+        }
+        Ok(files)
+    }
+}
+
+impl Drop for Indexed {
+    fn drop(&mut self) {
+        if let (Some(parking), Some(index)) = (&self.parking, self.index.take()) {
+            parking.leave(index);
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Picks each key's winning change, where the engine gives changes no order of their own.
+//!
+//! Rows arrive sorted by key and then by the `upsert-order-by` columns, so the last of a key wins.
+//! An `UPDATE_BEFORE` that ties with an `UPDATE_AFTER` is the first half of that update. In any other
+//! tie between differing changes a shuffle would pick the winner, so the batch fails.
+
+use arrow_array::ArrayRef;
+
+use super::changes::{Action, Changes};
+use frazil_base::columns::same;
+use frazil_base::error::{Result, bail};
+use frazil_base::row_kind::RowKind;
+
+#[derive(Default)]
+pub(super) struct Latest {
+    /// The winner so far, which the next batch may supersede.
+    held: Option<Changes>,
+    tie: Tie,
+}
+
+/// What is known of the changes that the order does not tell from the winner, and of the winner.
+#[derive(Default)]
+struct Tie {
+    befores: usize,
+    afters: usize,
+    has_insert: bool,
+    /// Whether two of them differ, neither of which is an `UPDATE_BEFORE`.
+    differs: bool,
+    /// Whether the key's earlier changes ended in an `UPDATE_BEFORE` that nothing replaced.
+    follows_retraction: bool,
+}
+
+impl Tie {
+    fn note(&mut self, kind: RowKind) {
+        self.befores += usize::from(kind == RowKind::UpdateBefore);
+        self.afters += usize::from(kind == RowKind::UpdateAfter);
+        self.has_insert |= kind == RowKind::Insert;
+    }
+
+    /// Whether an `UPDATE_BEFORE` among them is not the first half of an update. After a retraction
+    /// the key has no row, so the first `UPDATE_AFTER` is a second half on its own.
+    fn retracts(&self) -> bool {
+        self.befores > self.afters.saturating_sub(usize::from(self.follows_retraction))
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.differs || (self.retracts() && (self.has_insert || self.afters > 0)) {
+            bail!(
+                InvalidData,
+                "one batch has differing changes to the same key, and nothing says which is the last; set `upsert-order-by` to columns that order a key's changes without ties"
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Latest {
+    /// Returns changes in which only the winners of finished keys are not ignored.
+    pub(super) fn pick(&mut self, changes: Changes) -> Result<Changes> {
+        let mut changes = match (self.held.take(), changes.kinds.first()) {
+            (Some(held), _) => held.followed_by(&changes)?,
+            (None, Some(first)) => {
+                self.tie.note(*first);
+                changes
+            }
+            (None, None) => return Ok(changes),
+        };
+        let mut winner = 0;
+        for row in 1..changes.kinds.len() {
+            let equal = |columns: &[ArrayRef]| columns.iter().all(|it| same(it, winner, row));
+            let mut loser = Some(winner);
+            if !equal(&changes.keys) {
+                std::mem::take(&mut self.tie).check()?;
+                loser = None;
+            } else if !equal(&changes.order) {
+                self.tie = Tie { follows_retraction: self.tie.retracts(), ..Tie::default() };
+            } else if changes.kinds[row] == RowKind::UpdateBefore {
+                loser = Some(row);
+            } else if changes.kinds[winner] != RowKind::UpdateBefore {
+                let action = changes.actions[row];
+                self.tie.differs |=
+                    action != changes.actions[winner] || (action.writes() && !equal(&changes.data));
+            }
+            self.tie.note(changes.kinds[row]);
+            if let Some(loser) = loser {
+                changes.actions[loser] = Action::Ignore;
+            }
+            if loser != Some(row) {
+                winner = row;
+            }
+        }
+        self.held = Some(changes.take(&[winner as u32])?);
+        changes.actions[winner] = Action::Ignore;
+        Ok(changes)
+    }
+
+    /// Returns the winner of the last key.
+    pub(super) fn finish(&mut self) -> Result<Option<Changes>> {
+        std::mem::take(&mut self.tie).check()?;
+        Ok(self.held.take())
+    }
+}

@@ -1,0 +1,71 @@
+//! Files that are durable and not yet committed. Engines keep these in checkpoints.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::index::Resolution;
+use frazil_base::error::Result;
+use frazil_base::stored::Format;
+use frazil_format::manifest::ContentFile;
+
+const FORMAT: Format = Format { name: "pending files", magic: *b"FZPF", version: 2 };
+
+/// What one flush of one writer produced for one table and spec.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Pending {
+    pub(crate) table: String,
+    pub(crate) table_uuid: Uuid,
+    pub(crate) branch: String,
+    pub(crate) schema_id: i32,
+    pub(crate) spec_id: i32,
+    /// Names the writer instance, and counts its flushes.
+    pub(crate) writer: Uuid,
+    pub(crate) flush: u64,
+    pub(crate) stages: Vec<Stage>,
+}
+
+/// The files of a run of changes. A stage's equality deletes apply to the stages before it, so it
+/// needs a later sequence number than they have.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Stage {
+    pub(crate) data: Vec<ContentFile>,
+    /// They refer only to the data files of this stage.
+    pub(crate) position_deletes: Vec<ContentFile>,
+    pub(crate) equality_deletes: Vec<ContentFile>,
+    /// Whether the equality deletes have no partition, because they must reach all.
+    pub(crate) global_deletes: bool,
+    /// In `index` mode, the deleted keys and what the index found. These are never published.
+    pub(crate) key_files: Vec<ContentFile>,
+}
+
+impl Stage {
+    pub(crate) fn deletes(&self) -> impl Iterator<Item = &ContentFile> {
+        self.position_deletes.iter().chain(&self.equality_deletes)
+    }
+
+    /// In `index` mode, the file with the positions that the writer found.
+    pub(crate) fn resolution(&self) -> Option<&ContentFile> {
+        self.key_files.iter().find(|file| file.format == Resolution::FORMAT)
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = &ContentFile> {
+        self.data.iter().chain(self.deletes()).chain(&self.key_files)
+    }
+}
+
+impl Pending {
+    pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
+        FORMAT.encode(self)
+    }
+
+    /// Version 1 has the same layout, and never any key files.
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        FORMAT.decode_migrating(bytes, |old| old.read())
+    }
+
+    pub(crate) fn paths(&self) -> HashSet<&str> {
+        self.stages.iter().flat_map(Stage::files).map(|file| file.path.as_str()).collect()
+    }
+}

@@ -1,0 +1,437 @@
+//! A write, checked against its table once and then shipped to the writers and the committer.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use iceberg::spec::{FormatVersion, MAIN_BRANCH, PartitionSpec, PrimitiveType, Schema, SortOrder};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::dirty::DirtyPlan;
+use super::files::FileKinds;
+use super::locations::Locations;
+use super::options::{Options, Purpose};
+use super::sync;
+use crate::index::IndexSpec;
+use frazil_base::definition::{Field, PartitionField};
+use frazil_base::error::{Error, ErrorKind, Result, bail, err};
+use frazil_base::options::Engine;
+use frazil_base::partition::Partitioning;
+use frazil_base::properties::Properties;
+use frazil_base::schema::{key_ids, path_to, with_successors};
+use frazil_base::stored::Format;
+use frazil_catalog::TableRef;
+use frazil_format::metadata::Table;
+
+const FORMAT: Format = Format { name: "write plan", magic: *b"FZWP", version: 1 };
+
+/// The summary key under which a write's snapshots say how far its input has been read.
+pub const LOAD_KEY: &str = "frazil.load";
+
+const ROW_GROUP_SIZE: &str = "write.parquet.row-group-size-bytes";
+
+/// A load holds an open row group for every core, so by default its row groups are smaller.
+const LOAD_ROW_GROUP_BYTES: usize = 32 << 20;
+
+/// What an engine wants to write.
+#[derive(Clone, Debug, Deserialize)]
+pub struct WriteRequest {
+    /// The engine.
+    pub engine: Engine,
+    /// The columns that rows will have. They are matched to the table's by name.
+    pub input: Vec<Field>,
+    /// The user's options.
+    pub options: BTreeMap<String, String>,
+    /// Key columns that the engine knows of, such as a primary key. Empty for the default.
+    pub keys: Vec<String>,
+    /// The partition fields, should the table have to be created.
+    #[serde(default)]
+    pub partitioning: Vec<PartitionField>,
+    /// The statement. The input of a row-level command may end with the lineage columns.
+    #[serde(default)]
+    pub purpose: Purpose,
+    /// Whether the engine can shuffle and sort only by columns, and not by their transforms.
+    #[serde(default)]
+    pub columns_only: bool,
+}
+
+impl WriteRequest {
+    /// A request with no columns yet.
+    pub fn of(engine: Engine, options: BTreeMap<String, String>) -> Self {
+        Self {
+            engine,
+            input: Vec::new(),
+            options,
+            keys: Vec::new(),
+            partitioning: Vec::new(),
+            purpose: Purpose::Append,
+            columns_only: false,
+        }
+    }
+
+    pub(super) fn has_option(&self, name: &str) -> bool {
+        self.options.keys().any(|key| key.eq_ignore_ascii_case(name))
+    }
+}
+
+/// All that a writer needs. It fixes the schema and the partition spec, and holds no secret.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WritePlan {
+    /// Tells this plan from every other.
+    pub(crate) id: Uuid,
+    /// The table's last sequence number when the plan was made.
+    pub sequence: i64,
+    pub(crate) table: String,
+    pub(crate) table_uuid: Uuid,
+    /// Whether writers must ask the catalog how to reach the files.
+    pub(crate) storage_from_server: bool,
+    pub(crate) location: String,
+    pub(super) version: FormatVersion,
+    pub(crate) branch: String,
+    pub(crate) schema: Schema,
+    pub(super) spec: PartitionSpec,
+    /// The fields that the table's sort order keeps in their own order.
+    pub(super) sorted: Vec<i32>,
+    pub(super) order: SortOrder,
+    /// Whether the engine can compute partition transforms.
+    pub(super) transforms: bool,
+    pub(crate) purpose: Purpose,
+    /// The table's properties for writing, with the options laid over them.
+    pub properties: Properties,
+    /// The entries that go into the summary of each snapshot.
+    pub summary: BTreeMap<String, String>,
+    pub(super) engine: Engine,
+    pub(super) input: Vec<Field>,
+    /// The key's field ids. Without any, the write takes inserts only.
+    pub(crate) keys: Vec<i32>,
+    /// Whether an insert replaces the rows of its key.
+    pub(crate) upsert: bool,
+    pub(crate) options: Properties,
+    #[serde(default)]
+    pub(crate) dirty: Option<Box<DirtyPlan>>,
+}
+
+impl WritePlan {
+    /// Loads the table, and checks the input and the options against it. It creates or changes the
+    /// table as `schema-sync` says, and creates a missing `dirty.table`.
+    pub fn new(table: &TableRef, request: WriteRequest) -> Result<Self> {
+        let plan = || {
+            let mut plan = Self::alone(table, request)?;
+            plan.dirty = DirtyPlan::new(table.catalog(), Some(table), &plan.properties)?;
+            Ok(plan)
+        };
+        plan().map_err(|e: Error| match e.kind() {
+            ErrorKind::NoSuchTable => e,
+            _ => e.context(format_args!("cannot write to {table}")),
+        })
+    }
+
+    /// A plan that leaves bad records to its caller.
+    pub(super) fn alone(target: &TableRef, request: WriteRequest) -> Result<Self> {
+        let table = sync::load(target, &request)?;
+        let before = Self::unkeyed(&table, &table.properties(), &request)?;
+        if !sync::evolves(&before.properties)? {
+            return Self::check(&table, &request);
+        }
+        let input = sync::stored(&request.input, &before.properties);
+        let keys = before.find_keys(request.keys.clone()).unwrap_or_default();
+        sync::sync(target, table, &input, &keys, |table| Self::check(table, &request))
+    }
+
+    /// The same write, with the schema and the default spec of a later version of the table.
+    pub(super) fn at(&self, table: &Table) -> Result<Self> {
+        let request = WriteRequest::of(self.engine, BTreeMap::new());
+        let Self { table_uuid, version, schema, spec, sorted, .. } =
+            Self::unkeyed(table, &self.properties, &request)?;
+        if table_uuid != self.table_uuid {
+            bail!(InvalidArgument, "it has been replaced by another table");
+        }
+        if self.keys.iter().any(|id| schema.field_by_id(*id).is_none()) {
+            bail!(InvalidArgument, "a key column has been dropped");
+        }
+        Ok(Self { version, schema, spec, sorted, ..self.clone() })
+    }
+
+    /// The same write, with each column that was dropped and added again taking the new one's place.
+    /// None if a later version of the table has no such column.
+    pub(super) fn with_successors(&self, table: &Table) -> Result<Option<Self>> {
+        let (current, mut replaced) = (table.metadata.current_schema(), Vec::new());
+        let (old, new) = (self.schema.as_struct().fields(), current.as_struct().fields());
+        let fields = with_successors(old, new, &mut replaced);
+        if replaced.is_empty() || table.metadata.uuid() != self.table_uuid {
+            return Ok(None);
+        }
+        let schema = Schema::builder().with_schema_id(current.schema_id()).with_fields(fields);
+        let schema = schema.build().map_err(|e| err!(InvalidArgument, "{}", e.message()))?;
+        if let Some(id) = self.keys.iter().find(|id| schema.field_by_id(**id).is_none()) {
+            bail!(
+                InvalidArgument,
+                "the key column `{}` was dropped and added again; submit the job again",
+                self.name_of(*id)
+            );
+        }
+        Ok(Some(Self { schema, ..self.clone() }))
+    }
+
+    /// Whether it is a write whose commits record how far its input has been read.
+    pub(crate) fn is_load(&self) -> bool {
+        self.summary.contains_key(LOAD_KEY)
+    }
+
+    /// The ids of its schema and its spec.
+    pub(super) fn layout(&self) -> (i32, i32) {
+        (self.schema.schema_id(), self.spec.spec_id())
+    }
+
+    /// The `table-refresh-interval` option. As in Flink, a bare number counts milliseconds.
+    pub(super) fn refresh_interval(&self) -> Result<Option<Duration>> {
+        let parse = |text: &str| {
+            let millis = text.trim().parse().map(Duration::from_millis);
+            millis.or_else(|_| humantime::parse_duration(text)).map_err(|_| {
+                err!(
+                    InvalidArgument,
+                    "`table-refresh-interval` must be a time such as 1m, not '{text}'"
+                )
+            })
+        };
+        self.options.get("table-refresh-interval").map(parse).transpose()
+    }
+
+    /// A plan with no key yet, whose input is not checked. Its options are laid over `stored`.
+    pub(crate) fn unkeyed(
+        table: &Table,
+        stored: &Properties,
+        request: &WriteRequest,
+    ) -> Result<Self> {
+        let metadata = &table.metadata;
+        let mut parsed = Options::parse(request.engine, &request.options, stored)?;
+        let purpose = parsed.fit(request)?;
+        let Options { mut properties, read: options, summary } = parsed;
+        refuse_unsupported(table, &properties)?;
+        if summary.contains_key(LOAD_KEY) && properties.get(ROW_GROUP_SIZE).is_none() {
+            properties.set(ROW_GROUP_SIZE, LOAD_ROW_GROUP_BYTES.to_string());
+        }
+        let branch = options.get("branch").unwrap_or(MAIN_BRANCH).to_owned();
+        if branch.is_empty()
+            || table.refs.get(&branch).is_some_and(|reference| !reference.is_branch())
+        {
+            bail!(
+                InvalidArgument,
+                "the option `branch` must name a branch, and '{branch}' is a tag or empty"
+            );
+        }
+        let spec_id =
+            options.number("output-spec-id")?.unwrap_or(metadata.default_partition_spec_id());
+        let spec = (metadata.partition_spec_by_id(spec_id)).ok_or_else(|| {
+            err!(InvalidArgument, "`output-spec-id` names no partition spec: {spec_id}")
+        })?;
+        if let Some(field) =
+            spec.fields().iter().find(|f| f.transform == iceberg::spec::Transform::Unknown)
+        {
+            bail!(Unsupported, "the partition field `{}` has an unknown transform", field.name);
+        }
+        let sort_fields = metadata.default_sort_order().fields.iter();
+        Ok(Self {
+            id: Uuid::new_v4(),
+            sequence: metadata.last_sequence_number(),
+            table: table.name.to_string(),
+            table_uuid: metadata.uuid(),
+            storage_from_server: table.storage.from_server,
+            location: metadata.location().trim_end_matches('/').to_owned(),
+            version: metadata.format_version(),
+            branch,
+            schema: metadata.current_schema().as_ref().clone(),
+            spec: spec.as_ref().clone(),
+            sorted: sort_fields
+                .filter(|f| f.transform.preserves_order())
+                .map(|f| f.source_id)
+                .collect(),
+            order: metadata.default_sort_order().as_ref().clone(),
+            transforms: !request.columns_only,
+            purpose,
+            upsert: properties.flag("write.upsert.enabled", false)?,
+            properties,
+            summary,
+            engine: request.engine,
+            input: request.input.clone(),
+            keys: Vec::new(),
+            options,
+            dirty: None,
+        })
+    }
+
+    fn check(table: &Table, request: &WriteRequest) -> Result<Self> {
+        let mut plan = Self::unkeyed(table, &table.properties(), request)?;
+        if plan.purpose == Purpose::Append {
+            plan.upsert &= !plan.upserts_only_in_flink(request);
+            plan.keys = plan.find_keys(request.keys.clone())?;
+        } else if plan.purpose != Purpose::Overwrite {
+            plan.add_lineage()?;
+        }
+        // What a writer would refuse is refused here, before the job starts.
+        plan.routing()?;
+        plan.budget()?;
+        plan.refresh_interval()?;
+        FileKinds::new(&plan)?;
+        table.storage.probe(Locations::new(&plan, 0, 0)?.root())?;
+        frazil_catalog::Tuning::new(&plan.properties)?;
+        plan.maintenance()?;
+        if plan.keys.is_empty() && request.has_option("upsert-mode") && plan.wants_index()? {
+            bail!(InvalidArgument, "`upsert-mode` needs a key, and in Spark `upsert-enabled`");
+        }
+        if let (true, Some(name)) = (
+            plan.upsert && !plan.is_indexed()? && !plan.is_load(),
+            plan.partition_column_outside_key()?,
+        ) {
+            bail!(
+                InvalidArgument,
+                "with upsert on, the partition column `{name}` must be part of the key: an upsert does not tell which partition held the key's old row. With `upsert-mode` index it need not be"
+            );
+        }
+        Ok(plan)
+    }
+
+    /// A Flink job may name the key of a table with `write.upsert.enabled` itself. To a Spark write
+    /// that knows no key and does not ask for upserts, that table is one like any other.
+    fn upserts_only_in_flink(&self, request: &WriteRequest) -> bool {
+        self.engine == Engine::Spark
+            && !request.has_option("upsert-enabled")
+            && !request.has_option("write.upsert.enabled")
+            && request.keys.is_empty()
+            && self.properties.list("frazil.upsert-keys").is_empty()
+            && self.schema.identifier_field_ids().len() == 0
+    }
+
+    fn find_keys(&self, mut names: Vec<String>) -> Result<Vec<i32>> {
+        if self.engine == Engine::Spark {
+            let upsert_only = ["upsert-keys", "upsert-order-by", "change-type-column"];
+            match upsert_only
+                .iter()
+                .find(|name| self.properties.get(&format!("frazil.{name}")).is_some())
+            {
+                _ if self.upsert => names.extend(self.properties.list("frazil.upsert-keys")),
+                Some(name) => bail!(InvalidArgument, "`{name}` needs `upsert-enabled` to be true"),
+                None => return Ok(Vec::new()),
+            }
+        }
+        if self.upsert && names.is_empty() {
+            names = self.properties.list("frazil.upsert-keys");
+        }
+        let schema = &self.schema;
+        let ids = key_ids(schema, &names)?;
+        if self.upsert && ids.is_empty() {
+            bail!(
+                InvalidArgument,
+                "`upsert-enabled` needs a key: a primary key, identifier fields or `upsert-keys`"
+            );
+        }
+        for id in &ids {
+            let path = path_to(schema.as_struct().fields(), *id).unwrap_or_default();
+            let ty = path.last().and_then(|(_, field)| field.field_type.as_primitive_type());
+            if matches!(ty, None | Some(PrimitiveType::Float | PrimitiveType::Double)) {
+                bail!(
+                    InvalidArgument,
+                    "`{}` cannot be a key: a key is a primitive other than float and double, outside lists and maps",
+                    self.name_of(*id)
+                );
+            }
+        }
+        Ok(ids)
+    }
+
+    pub(super) fn name_of(&self, id: i32) -> &str {
+        self.schema.name_by_field_id(id).unwrap_or_default()
+    }
+
+    pub(super) fn partitioning(&self) -> Result<Partitioning> {
+        Partitioning::bind(&self.spec, &self.schema)
+    }
+
+    /// With such a column a key may be in any partition, so its equality delete must reach all.
+    pub(super) fn partition_column_outside_key(&self) -> Result<Option<&str>> {
+        let partitioning = self.partitioning()?;
+        let outside = partitioning.active().find(|field| !self.keys.contains(&field.source_id));
+        Ok(outside.map(|field| self.name_of(field.source_id)))
+    }
+
+    fn wants_index(&self) -> Result<bool> {
+        Ok(self.properties.choice("frazil.upsert-mode", &[("equality", false), ("index", true)])?
+            == Some(true))
+    }
+
+    /// Whether keys are resolved to positions.
+    pub(crate) fn is_indexed(&self) -> Result<bool> {
+        Ok(self.wants_index()? && !self.keys.is_empty())
+    }
+
+    /// The types of the key's columns.
+    pub fn key_types(&self) -> Vec<iceberg::spec::Type> {
+        let fields = self.keys.iter().filter_map(|id| self.schema.field_by_id(*id));
+        fields.map(|field| field.field_type.as_ref().clone()).collect()
+    }
+
+    pub(super) fn index_spec(&self) -> Result<IndexSpec> {
+        Ok(IndexSpec {
+            table_uuid: self.table_uuid,
+            location: self.location.clone(),
+            branch: self.branch.clone(),
+            key_ids: self.keys.clone(),
+            key_types: self.key_types(),
+            upsert: self.upsert,
+            budget: self.budget()?,
+        })
+    }
+
+    /// The time between passes of routine maintenance and their memory budget, if that is on.
+    pub(crate) fn maintenance(&self) -> Result<Option<(Duration, usize)>> {
+        let properties = &self.properties;
+        let interval = properties.get("frazil.maintenance.interval").unwrap_or("10m");
+        let interval = humantime::parse_duration(interval).map_err(|_| {
+            err!(
+                InvalidArgument,
+                "`maintenance.interval` must be a time such as 10m, not '{interval}'"
+            )
+        })?;
+        let budget = match properties.get("frazil.maintenance.memory-budget") {
+            Some(_) => properties.memory_budget("frazil.maintenance.memory-budget")?,
+            None => self.budget()?,
+        };
+        Ok(properties.flag("frazil.maintenance.enabled", false)?.then_some((interval, budget)))
+    }
+
+    /// The memory budget of one writer, in bytes.
+    pub fn budget(&self) -> Result<usize> {
+        self.properties.memory_budget("frazil.memory-budget")
+    }
+
+    /// The plan as versioned bytes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        FORMAT.encode_json(self)
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) gave.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        FORMAT.decode_json(bytes)
+    }
+}
+
+fn refuse_unsupported(table: &Table, properties: &Properties) -> Result<()> {
+    if table.metadata.format_version() == FormatVersion::V1 {
+        bail!(Unsupported, "it has format version 1; set its `format-version` to 2 or 3");
+    }
+    if table.metadata.properties().contains_key("encryption.key-id") {
+        bail!(Unsupported, "encryption (`encryption.key-id`) is not supported");
+    }
+    for (key, supported) in [
+        ("write.format.default", &["parquet"][..]),
+        ("write.delete.format.default", &["parquet", "puffin"]),
+        ("write.location-provider.impl", &[]),
+    ] {
+        if let Some(value) =
+            properties.get(key).filter(|value| !supported.contains(&value.to_lowercase().as_str()))
+        {
+            bail!(Unsupported, "`{key}` = '{value}' is not supported");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,134 @@
+//! Writes rows and deletes that a table has already into new files.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use arrow_array::ArrayRef;
+use iceberg::spec::{FormatVersion, Schema};
+use roaring::RoaringTreemap;
+
+use super::fanout::{Context, Fanout};
+use super::files::{FileKind, FileKinds, Files};
+use super::locations::Locations;
+use super::{WritePlan, WriteRequest};
+use crate::read::lineage_fields;
+use frazil_base::columns::row_count;
+use frazil_base::error::{Result, err};
+use frazil_base::options::Engine;
+use frazil_base::partition::Router;
+use frazil_base::properties::Properties;
+use frazil_format::manifest::ContentFile;
+use frazil_format::metadata::Table;
+use frazil_io::storage::Storage;
+
+impl WritePlan {
+    /// A plan for delete files, of a spec whose columns may have been dropped since.
+    pub(crate) fn for_deletes(
+        table: &Table,
+        properties: &Properties,
+        spec_id: i32,
+    ) -> Result<Self> {
+        let mut plan = Self::for_spec(table, properties, spec_id)?;
+        plan.schema = table.schema_for(&plan.spec).as_ref().clone();
+        Ok(plan)
+    }
+
+    /// A plan for the table's columns, which on version 3 the rows' lineage follows.
+    pub(crate) fn for_rows(table: &Table, spec_id: i32) -> Result<Self> {
+        let mut plan = Self::for_spec(table, &table.properties(), spec_id)?;
+        plan.add_lineage()?;
+        FileKinds::new(&plan)?;
+        Ok(plan)
+    }
+
+    pub(super) fn add_lineage(&mut self) -> Result<()> {
+        if self.version >= FormatVersion::V3 {
+            let fields = self.schema.as_struct().fields().iter().cloned().chain(lineage_fields());
+            let builder = Schema::builder().with_schema_id(self.schema.schema_id());
+            self.schema = (builder.with_fields(fields).build())
+                .map_err(|e| err!(Unsupported, "cannot keep row lineage: {}", e.message()))?;
+        }
+        Ok(())
+    }
+
+    fn for_spec(table: &Table, properties: &Properties, spec_id: i32) -> Result<Self> {
+        let options = BTreeMap::from([("output-spec-id".into(), spec_id.to_string())]);
+        let request = WriteRequest::of(Engine::Spark, options);
+        let plan = Self::unkeyed(table, properties, &request)?;
+        Locations::new(&plan, 0, 0)?;
+        Ok(plan)
+    }
+}
+
+/// Takes rows in storage form. Dropping it deletes its files, unless it has finished.
+pub(crate) struct Rewriter {
+    files: Files,
+    router: Router,
+    fanout: Fanout,
+    limit: usize,
+}
+
+impl Rewriter {
+    /// It holds about `limit` bytes at most.
+    pub(crate) fn new(
+        storage: &Storage,
+        plan: &WritePlan,
+        limit: usize,
+        spill: &Path,
+    ) -> Result<Self> {
+        let files = Files::new(storage.clone(), Locations::new(plan, 0, 0)?, limit / 8)?;
+        Ok(Self {
+            router: Router::new(plan.partitioning()?, plan.schema.as_struct().fields())?,
+            fanout: Fanout::new(FileKinds::new(plan)?.data, limit / 2, &files, spill.into()),
+            files,
+            limit,
+        })
+    }
+
+    /// Returns the number of each row's partition. A partition's rows keep their order.
+    pub(crate) fn write(&mut self, columns: &[ArrayRef]) -> Result<Vec<u32>> {
+        let rows = Vec::from_iter(0..row_count(columns) as u32);
+        let partitions = self.router.route(columns, &rows)?;
+        let mut context = Context {
+            files: &mut self.files,
+            tuples: self.router.tuples(),
+            row_group_limit: self.limit / 2,
+        };
+        self.fanout.write(columns, &rows, &partitions, &mut context)?;
+        while self.fanout.memory() > self.limit && self.fanout.relief() >= self.limit / 64 {
+            self.fanout.relieve(&mut self.files)?;
+        }
+        Ok(partitions)
+    }
+
+    /// Writes a file that no manifest will name, and returns its location.
+    pub(crate) fn write_aside(&mut self, ending: &str, content: &[u8]) -> Result<String> {
+        self.files.write_aside(ending, content)
+    }
+
+    /// Returns the files of each partition in order, once all are durable.
+    pub(crate) fn finish(mut self) -> Result<Vec<Vec<ContentFile>>> {
+        let mut context = Context {
+            files: &mut self.files,
+            tuples: self.router.tuples(),
+            row_group_limit: self.limit / 2,
+        };
+        let files = self.fanout.finish(&mut context)?;
+        self.files.sync()?;
+        self.files.hand_over();
+        Ok(files)
+    }
+}
+
+/// Writes a position delete file or a deletion vector for each data file, durably.
+pub(crate) fn write_deletes(
+    storage: &Storage,
+    plan: &WritePlan,
+    deletes: Vec<(&ContentFile, RoaringTreemap)>,
+) -> Result<Vec<ContentFile>> {
+    let mut files = Files::new(storage.clone(), Locations::new(plan, 0, 0)?, 8 << 20)?;
+    let written = files.write_deletes(FileKind::positions(plan)?.as_ref(), deletes)?;
+    files.sync()?;
+    files.hand_over();
+    Ok(written)
+}

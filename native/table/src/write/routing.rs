@@ -1,0 +1,224 @@
+//! What an engine must do with the rows before they reach the writers.
+
+use iceberg::spec::{NullOrder, SortDirection};
+use serde::{Deserialize, Serialize};
+
+use super::changes::Intake;
+use super::{Purpose, WritePlan};
+use crate::index::Slots;
+use frazil_base::definition::{PartitionField, Transform};
+use frazil_base::error::{Result, err};
+use frazil_base::options::Engine;
+use frazil_base::properties::Properties;
+use frazil_base::rate::RateLimit;
+
+/// How the engine must route rows to the writers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Distribution {
+    /// Any writer may get any row.
+    None,
+    /// Rows with equal keys go to one writer.
+    Keys,
+    /// Rows of one partition go to one writer.
+    Partition,
+    /// Each writer gets a range of the [order](Routing::order), and all get about as many rows.
+    Range,
+}
+
+/// What the engine needs to know of a plan. Columns go by their input names, outermost first.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Routing {
+    /// Which rows must meet in one writer.
+    pub distribution: Distribution,
+    /// The key columns. Without any, the write takes inserts only.
+    pub keys: Vec<Vec<String>>,
+    /// Spark sorts each task's rows by the keys, and then by these.
+    pub order_by: Vec<Vec<String>>,
+    /// The partition fields that depend on the input.
+    pub partitioning: Vec<PartitionField>,
+    /// The order of the partitions, and of the rows in each.
+    pub order: Vec<SortTerm>,
+    /// Whether each task's rows must come in that order.
+    pub sorted: bool,
+    /// Whether the rows replace others.
+    pub overwrites: bool,
+    /// Whether an insert replaces the rows of its key.
+    pub upsert: bool,
+    /// Whether keys are resolved to positions. Each writer must then be told its share of them.
+    pub indexed: bool,
+    /// The buckets that make a key's slot, if rows are to be routed by slot. All have one width,
+    /// which is the number of slots.
+    pub slots: Vec<PartitionField>,
+    /// The `write-parallelism` option.
+    pub parallelism: Option<u32>,
+    /// The `uid-suffix` option.
+    pub uid_suffix: String,
+    /// Equal for all writes to one branch of one table.
+    pub target: String,
+    /// Whether `commit-on` is `coordinator`.
+    pub on_coordinator: bool,
+    /// Whether bad records are set aside.
+    pub sets_aside: bool,
+    /// For the whole job.
+    pub rate_limit: RateLimit,
+}
+
+/// One level of an order of rows.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[expect(missing_docs, reason = "SQL defines them")]
+pub struct SortTerm {
+    pub field: PartitionField,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+impl WritePlan {
+    /// How the engine must route and sort rows.
+    pub fn routing(&self) -> Result<Routing> {
+        let intake = Intake::new(self)?;
+        let partitioning = self.partitioning()?;
+        let partitioning = partitioning.active().filter_map(|field| {
+            Some(PartitionField::of(intake.input_path(field.source_id)?, field.transform))
+        });
+        let partitioning = partitioning.collect::<Result<Vec<_>>>()?;
+        let keys = self.keys.iter().map(|id| {
+            (intake.input_path(*id)).ok_or_else(|| {
+                err!(InvalidArgument, "the input lacks the key column `{}`", self.name_of(*id))
+            })
+        });
+        let Slots { ids, count } = self.slots(&intake)?;
+        let slots = ids.iter().filter_map(|id| {
+            Some(PartitionField::of(
+                intake.input_path(*id)?,
+                iceberg::spec::Transform::Bucket(count),
+            ))
+        });
+        let own = self.table_order(&intake)?;
+        Ok(Routing {
+            distribution: self.distribution(&partitioning, !own.is_empty())?,
+            sorted: self.engine == Engine::Spark && !own.is_empty(),
+            order: self.order(&partitioning, own),
+            overwrites: self.purpose != Purpose::Append,
+            keys: keys.collect::<Result<_>>()?,
+            order_by: intake.order_by(),
+            partitioning,
+            upsert: self.upsert,
+            indexed: self.is_indexed()?,
+            slots: slots.collect::<Result<_>>()?,
+            parallelism: parallelism(&self.options)?,
+            on_coordinator: on_coordinator(&self.properties)?,
+            sets_aside: self.dirty.is_some(),
+            rate_limit: RateLimit::of(&self.properties, "frazil.")?,
+            target: format!("{}/{}", self.table_uuid, self.branch),
+            uid_suffix: self.options.get("uid-suffix").unwrap_or_default().to_owned(),
+        })
+    }
+
+    fn can_compute(&self, field: &PartitionField) -> bool {
+        self.transforms || field.transform == Transform::Identity
+    }
+
+    fn heeds_layout(&self) -> Result<bool> {
+        self.options.flag("use-table-distribution-and-ordering", true)
+    }
+
+    /// The table's sort order, if the engine can follow it. Keys need an order of their own.
+    fn table_order(&self, intake: &Intake) -> Result<Vec<SortTerm>> {
+        let mut terms = Vec::new();
+        for sort in &self.order.fields {
+            // A column that the input lacks is the same in every row.
+            if let Some(path) = intake.input_path(sort.source_id) {
+                terms.push(SortTerm {
+                    field: PartitionField::of(path, sort.transform)?,
+                    descending: sort.direction == SortDirection::Descending,
+                    nulls_first: sort.null_order == NullOrder::First,
+                });
+            }
+        }
+        terms.retain(|term| term.field.transform != Transform::Void);
+        let is_followed = terms.iter().all(|term| self.can_compute(&term.field));
+        Ok(if is_followed && self.keys.is_empty() && self.heeds_layout()? {
+            terms
+        } else {
+            Vec::new()
+        })
+    }
+
+    /// The id of the order that each data file's rows are in.
+    pub(super) fn order_of_files(&self) -> Result<i32> {
+        let is_sorted =
+            self.engine == Engine::Spark && !self.table_order(&Intake::new(self)?)?.is_empty();
+        Ok(if is_sorted { self.order.order_id as i32 } else { 0 })
+    }
+
+    /// The partitions come first, unless the table's order keeps them together anyway.
+    fn order(&self, partitioning: &[PartitionField], own: Vec<SortTerm>) -> Vec<SortTerm> {
+        let is_kept = |field: &PartitionField| {
+            own.first().is_some_and(|SortTerm { field: first, .. }| {
+                let is_finer =
+                    first.transform == Transform::Identity && field.transform != Transform::Bucket;
+                first == field || (first.source == field.source && is_finer)
+            })
+        };
+        let leading =
+            partitioning.iter().filter(|field| self.can_compute(field) && !is_kept(field));
+        let leading = leading.map(|field| SortTerm {
+            field: field.clone(),
+            descending: false,
+            nulls_first: true,
+        });
+        leading.chain(own.iter().cloned()).collect()
+    }
+
+    fn distribution(
+        &self,
+        partitioning: &[PartitionField],
+        is_sorted: bool,
+    ) -> Result<Distribution> {
+        use Distribution::{Keys, Partition, Range};
+        let modes = [("none", Distribution::None), ("hash", Partition), ("range", Range)];
+        let spark = self.engine == Engine::Spark;
+        let own = self
+            .properties
+            .choice(&format!("write.{}.distribution-mode", self.purpose.name()), &modes)?;
+        let general = self.properties.choice("write.distribution-mode", &modes)?;
+        let mode = match (self.purpose, own, general) {
+            (_, Some(mode), _) => mode,
+            (Purpose::Delete | Purpose::Update, ..) => Partition,
+            (_, _, Some(mode)) => mode,
+            _ if !spark => Distribution::None,
+            _ if is_sorted => Range,
+            _ => Partition,
+        };
+        // Clustering by only some of the fields could put all rows into one task.
+        let can_cluster =
+            !partitioning.is_empty() && partitioning.iter().all(|f| self.can_compute(f));
+        let clusters = mode != Distribution::None && can_cluster && self.heeds_layout()?;
+        Ok(match self.keys.is_empty() {
+            true if mode == Range && (is_sorted || clusters) => Range,
+            true if clusters => Partition,
+            true => Distribution::None,
+            false
+                if clusters
+                    && !spark
+                    && !self.is_indexed()?
+                    && self.partition_column_outside_key()?.is_none() =>
+            {
+                Partition
+            }
+            false => Keys,
+        })
+    }
+}
+
+pub(super) fn parallelism(options: &Properties) -> Result<Option<u32>> {
+    Ok(Some(options.positive("write-parallelism", 0)? as u32).filter(|count| *count > 0))
+}
+
+pub(super) fn on_coordinator(properties: &Properties) -> Result<bool> {
+    let places = [("operator", false), ("coordinator", true)];
+    Ok(properties.choice("frazil.commit-on", &places)?.unwrap_or(false))
+}

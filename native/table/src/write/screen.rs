@@ -1,0 +1,129 @@
+//! Finds the bad rows of a batch that was refused. A clean batch never comes here.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int8Type;
+use arrow_array::{Array, ArrayRef};
+use serde::Deserialize;
+
+use super::conform::conform;
+use super::mapping::Mapping;
+use frazil_base::definition::{Field, Kind, Type};
+use frazil_base::error::{Error, ErrorKind, Result};
+use frazil_base::spell;
+
+/// A value that the engine could not even put into the batch. It is null there.
+#[derive(Clone, Debug, Deserialize)]
+#[expect(missing_docs, reason = "the names say it")]
+pub struct Fault {
+    pub row: usize,
+    pub column: String,
+    pub reason: String,
+}
+
+impl Fault {
+    pub(super) fn into_error(self) -> Error {
+        Error::new(ErrorKind::InvalidData, self.reason).in_column(&self.column)
+    }
+}
+
+pub(super) fn slice(columns: &[ArrayRef], rows: Range<usize>) -> Vec<ArrayRef> {
+    columns.iter().map(|column| column.slice(rows.start, rows.len())).collect()
+}
+
+/// Halves `rows` until each that `check` refuses stands alone, and adds those to `bad`.
+pub(super) fn bisect(
+    rows: Range<usize>,
+    check: &mut impl FnMut(Range<usize>) -> Result<()>,
+    bad: &mut BTreeMap<usize, Error>,
+) -> Result<()> {
+    match check(rows.clone()) {
+        Err(error) if error.kind() == ErrorKind::InvalidData && rows.len() == 1 => {
+            bad.entry(rows.start).or_insert(error);
+            Ok(())
+        }
+        Err(error) if error.kind() == ErrorKind::InvalidData && !rows.is_empty() => {
+            let middle = rows.start + rows.len() / 2;
+            bisect(rows.start..middle, check, bad)?;
+            bisect(middle..rows.end, check, bad)
+        }
+        other => other,
+    }
+}
+
+/// A field that takes every value of another's Arrow type, and spells it alike unless `as_bytes`.
+fn lenient(field: &Field, as_bytes: bool) -> Field {
+    let children = field.ty.children.iter().map(|child| lenient(child, as_bytes)).collect();
+    let ty = match field.ty.kind {
+        Kind::Decimal => Type { size: 38, ..field.ty.clone() },
+        Kind::String | Kind::Uuid if as_bytes => Kind::Binary.into(),
+        Kind::Fixed => Kind::Binary.into(),
+        _ => Type { children, ..field.ty.clone() },
+    };
+    Field::new(&field.name, ty, true)
+}
+
+/// Spells rows of an input as JSON.
+pub(super) struct Speller {
+    fields: Vec<Field>,
+    mappings: Vec<Mapping>,
+}
+
+impl Speller {
+    pub(super) fn new(input: &[Field]) -> Result<Self> {
+        let map = |(at, field): (usize, &Field)| {
+            let field = lenient(field, true);
+            Mapping::of(&field, at, &field.with_ids(&mut 0)?, "")
+        };
+        Ok(Self {
+            fields: input.iter().map(|field| lenient(field, false)).collect(),
+            mappings: input.iter().enumerate().map(map).collect::<Result<_>>()?,
+        })
+    }
+
+    /// The kind and the content of a row. A value that no type of the spec holds is null.
+    pub(super) fn row(&self, columns: &[ArrayRef], row: usize) -> (&'static str, String) {
+        let one = slice(columns, row..row + 1);
+        let value = |mapping| match conform(std::slice::from_ref(mapping), &one, 1, None) {
+            Ok(mut values) => values.remove(0),
+            Err(_) => arrow_array::new_null_array(&arrow_schema::DataType::Boolean, 1),
+        };
+        let mut content = String::new();
+        let values: Vec<_> = self.mappings.iter().map(value).collect();
+        spell::object(&mut content, &self.fields, &values, 0);
+        let kind =
+            one.get(self.fields.len()).and_then(|kinds| kinds.as_primitive_opt::<Int8Type>());
+        let kind = match kind.map_or(0, |kinds| kinds.value(0)) {
+            1 => "UPDATE_BEFORE",
+            2 => "UPDATE_AFTER",
+            3 => "DELETE",
+            _ => "INSERT",
+        };
+        (kind, content)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use frazil_base::error::bail;
+
+    proptest! {
+        #![proptest_config(frazil_base::seeded!(64))]
+
+        #[test]
+        fn exactly_the_bad_rows_are_found(is_bad in prop::collection::vec(prop::bool::weighted(0.2), 0..200)) {
+            let mut check = |rows: Range<usize>| match is_bad[rows].contains(&true) {
+                true => bail!(InvalidData, "bad"),
+                false => Ok(()),
+            };
+            let mut bad = BTreeMap::new();
+            bisect(0..is_bad.len(), &mut check, &mut bad).unwrap();
+            prop_assert!(bad.into_keys().eq((0..is_bad.len()).filter(|row| is_bad[*row])));
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! `schema-sync = evolve`: creates a missing table, and changes one so that it takes an input.
+//!
+//! Any number of tasks may do so at once. Each change is conditional on the schema that it was made
+//! for, and whoever loses looks again.
+
+use iceberg::{TableRequirement, TableUpdate};
+
+use super::options::Options;
+use super::{WritePlan, WriteRequest};
+use crate::schema_evolution::evolve;
+use frazil_base::definition::{Field, TableDefinition};
+use frazil_base::error::{ErrorKind, Result, bail, err};
+use frazil_base::properties::Properties;
+use frazil_base::schema::position_of;
+use frazil_catalog::{Outcome, Patience, TableRef, send};
+use frazil_format::metadata::Table;
+
+/// Whether `schema-sync` is `evolve`.
+pub fn evolves(properties: &Properties) -> Result<bool> {
+    let chosen = properties.choice("frazil.schema-sync", &[("none", false), ("evolve", true)])?;
+    Ok(chosen.unwrap_or(false))
+}
+
+/// The input's columns that belong into the table.
+pub fn stored(input: &[Field], properties: &Properties) -> Vec<Field> {
+    let kind = properties.get("frazil.change-type-column");
+    let kind = kind.and_then(|name| position_of(name.trim(), input.iter().map(|c| &*c.name)));
+    let others = input
+        .iter()
+        .enumerate()
+        .filter(|(at, column)| Some(*at) != kind && column.name != super::REJECTED);
+    others.map(|(_, column)| column.clone()).collect()
+}
+
+/// Loads the table, and creates it first if it is missing and the request asks for that.
+pub(super) fn load(table: &TableRef, request: &WriteRequest) -> Result<Table> {
+    let missing = match table.load() {
+        Err(error)
+            if matches!(error.kind(), ErrorKind::NoSuchTable | ErrorKind::NoSuchNamespace) =>
+        {
+            error
+        }
+        loaded => return loaded,
+    };
+    let Options { properties, .. } =
+        Options::parse(request.engine, &request.options, &Properties::default())?;
+    if !evolves(&properties)? {
+        return Err(missing);
+    }
+    let (mut columns, mut keys) = (stored(&request.input, &properties), request.keys.clone());
+    keys.extend(properties.list("frazil.upsert-keys"));
+    keys.iter_mut().for_each(|key| *key = require(&mut columns, key).unwrap_or(key.clone()));
+    let version = request.options.get_key_value("format-version");
+    table.ensure(&TableDefinition {
+        columns,
+        keys,
+        partitioning: request.partitioning.clone(),
+        properties: version.map(|(key, value)| (key.clone(), value.clone())).into_iter().collect(),
+        location: None,
+    })?;
+    table.load()
+}
+
+/// Makes a key's column required, with the structs around it. Returns its name as they spell it.
+pub fn require(columns: &mut [Field], key: &str) -> Option<String> {
+    let find = |name| position_of(name, columns.iter().map(|column| &*column.name));
+    let (at, rest) = match (find(key), key.split_once('.')) {
+        (Some(at), _) => (at, None),
+        (None, parts) => (find(parts?.0)?, Some(parts?.1)),
+    };
+    let column = &mut columns[at];
+    column.nullable = false;
+    match rest {
+        None => Some(column.name.clone()),
+        Some(rest) => Some(format!("{}.{}", column.name, require(&mut column.ty.children, rest)?)),
+    }
+}
+
+/// Makes a plan for the version of the table that takes `input`. The table changes only once
+/// `plan` has accepted that version.
+pub(super) fn sync(
+    target: &TableRef,
+    mut table: Table,
+    input: &[Field],
+    keys: &[i32],
+    plan: impl Fn(&Table) -> Result<WritePlan>,
+) -> Result<WritePlan> {
+    let mut patience = Patience::new();
+    loop {
+        let metadata = &table.metadata;
+        let Some(schema) =
+            evolve(metadata.current_schema(), metadata.last_column_id(), input, keys)?
+        else {
+            return plan(&table);
+        };
+        (schema.check_format_compatibility(metadata.format_version()))
+            .map_err(|e| err!(InvalidArgument, "{}", e.message()))?;
+        let updates =
+            [TableUpdate::AddSchema { schema }, TableUpdate::SetCurrentSchema { schema_id: -1 }];
+        plan(&Table { metadata: table.apply(updates.to_vec())?.0, ..table.clone() })?;
+        let requirements = [
+            TableRequirement::UuidMatch { uuid: metadata.uuid() },
+            TableRequirement::CurrentSchemaIdMatch {
+                current_schema_id: metadata.current_schema_id(),
+            },
+            TableRequirement::LastAssignedFieldIdMatch {
+                last_assigned_field_id: metadata.last_column_id(),
+            },
+        ];
+        match send(target, &table, &requirements, &updates)? {
+            Outcome::Committed => tracing::info!("changed the schema of {target} to take new rows"),
+            Outcome::Conflicted(why) | Outcome::Unknown(why) if !patience.wait(&table)? => {
+                bail!(Storage, "cannot change the schema: {why}")
+            }
+            Outcome::Conflicted(_) | Outcome::Unknown(_) => {}
+        }
+        table = target.load()?;
+    }
+}

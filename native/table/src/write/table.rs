@@ -1,0 +1,346 @@
+//! One task's writer of one table. Its rows may come in several shapes, and the table may change.
+//!
+//! Files of different schemas or specs go into separate pending files, which the committer keeps
+//! in order, as it does the stages of one.
+
+use std::time::{Duration, Instant};
+
+use arrow_array::ArrayRef;
+use iceberg::spec::{PrimitiveType, Transform};
+use uuid::Uuid;
+
+use super::changes::{Action, Changes, Intake};
+use super::files::{FileKinds, Files};
+use super::latest::Latest;
+use super::locations::Locations;
+use super::parcel::{Destination, Parcel};
+use super::stage::Stages;
+use super::{Pending, WritePlan, WriterSettings, sync};
+use crate::index::{Index, Route};
+use crate::schema_evolution::evolve;
+use frazil_base::definition::Field;
+use frazil_base::error::{ErrorKind, Result, bail};
+use frazil_base::options::Engine;
+use frazil_base::partition::Router;
+use frazil_catalog::TableRef;
+use frazil_format::metadata::Table;
+
+/// By default a job's writers together look at their table at most this often.
+const LOOK: Duration = Duration::from_millis(100);
+
+struct Input {
+    fields: Vec<Field>,
+    /// For the plan in force.
+    intake: Option<Intake>,
+}
+
+pub(super) struct TableWriter {
+    pub(super) table: TableRef,
+    pub(super) plan: WritePlan,
+    settings: WriterSettings,
+    budget: usize,
+    id: Uuid,
+    flushes: u64,
+    inputs: Vec<Input>,
+    latest: Option<Latest>,
+    /// None while the writer rests. Its index then waits in `index`.
+    stages: Option<Stages>,
+    index: Option<Index>,
+    /// It goes to the first index, and `tag` into every file's name.
+    route: Option<Route>,
+    tag: String,
+    /// Where a partition value can overflow, it finds those rows before any is written.
+    trial: Option<Router>,
+    /// The pending files of stages that were closed since the last flush.
+    held: Vec<Vec<u8>>,
+    /// When it next looks at the table, if ever. It does so only at the first row after a flush.
+    look_at: Option<Instant>,
+    is_fresh: bool,
+    /// The schema and spec that it last said it cannot follow.
+    refused: Option<(i32, i32)>,
+}
+
+impl TableWriter {
+    /// The plan's input gets the number 0.
+    pub(super) fn new(
+        table: TableRef,
+        plan: WritePlan,
+        settings: &WriterSettings,
+        budget: usize,
+    ) -> Result<Self> {
+        let intake = Intake::new(&plan)?;
+        let route = plan.route(&intake, settings.owners.clone(), settings.task)?;
+        let mut writer = Self {
+            table,
+            settings: settings.clone(),
+            budget,
+            id: Uuid::new_v4(),
+            flushes: 0,
+            inputs: vec![Input { fields: plan.input.clone(), intake: Some(intake) }],
+            latest: (plan.engine == Engine::Spark && plan.upsert).then(Latest::default),
+            stages: None,
+            index: None,
+            tag: route.as_ref().map(|route| route.tag.text()).unwrap_or_default(),
+            route,
+            trial: trial(&plan)?,
+            held: Vec::new(),
+            look_at: settings.writers.map(|_| Instant::now()),
+            is_fresh: true,
+            refused: None,
+            plan,
+        };
+        writer.stages()?;
+        Ok(writer)
+    }
+
+    fn stages(&mut self) -> Result<&mut Stages> {
+        let stages = match self.stages.take() {
+            Some(stages) => stages,
+            None => {
+                let (plan, WriterSettings { task, attempt, spill_directory, .. }) =
+                    (&self.plan, &self.settings);
+                let locations = Locations::new(plan, *task, *attempt)?.tagged(&self.tag);
+                let storage = self.table.storage(plan.storage_from_server)?;
+                let files = Files::new(storage, locations, self.budget / 16)?;
+                let mut index = self.index.take();
+                if index.is_none() && plan.is_indexed()? {
+                    index =
+                        Some(Index::new(plan.index_spec()?, self.route.take(), spill_directory)?);
+                }
+                // The rest is for an index, the caller's batch, its copies, compression and the
+                // allocator's slack.
+                let limit = self.budget / 8 * if index.is_some() { 2 } else { 5 };
+                Stages::new(&self.table, plan, index, files, limit, spill_directory)?
+            }
+        };
+        Ok(self.stages.insert(stages))
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.stages.is_some()
+    }
+
+    pub(super) fn index(&self) -> Option<&Index> {
+        self.stages.as_ref().and_then(Stages::index).or(self.index.as_ref())
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        let held: usize = self.held.iter().map(Vec::len).sum();
+        self.stages.as_ref().map_or(0, Stages::memory)
+            + self.index().map_or(0, Index::memory)
+            + held
+    }
+
+    /// The number of an input.
+    pub(super) fn input(&mut self, fields: &[Field]) -> usize {
+        self.inputs.iter().position(|input| input.fields == fields).unwrap_or_else(|| {
+            self.inputs.push(Input { fields: fields.into(), intake: None });
+            self.inputs.len() - 1
+        })
+    }
+
+    pub(super) fn fields(&self, input: usize) -> &[Field] {
+        &self.inputs[input].fields
+    }
+
+    pub(super) fn intake(&mut self, input: usize) -> Result<&Intake> {
+        if std::mem::take(&mut self.is_fresh) {
+            self.follow()?;
+        }
+        let intake = match self.inputs[input].intake.take() {
+            Some(intake) => intake,
+            None => self.fit(input)?,
+        };
+        Ok(self.inputs[input].intake.insert(intake))
+    }
+
+    /// Checks rows of an input, and puts them into storage form.
+    pub(super) fn read(&mut self, input: usize, columns: &[ArrayRef]) -> Result<Changes> {
+        let changes = self.intake(input)?.read(columns)?;
+        if let Some(router) = &mut self.trial {
+            router.clear();
+            router.route(&changes.data, &changes.rows(Action::writes))?;
+        }
+        Ok(changes)
+    }
+
+    /// Takes what the last call of [`read`](Self::read) gave.
+    pub(super) fn write(&mut self, mut changes: Changes) -> Result<()> {
+        match &mut self.latest {
+            Some(latest) => changes = latest.pick(changes)?,
+            None => changes.skip_replaced_retractions(),
+        }
+        self.stages()?.write(&changes)
+    }
+
+    /// Frees memory until it is within its own budget.
+    pub(super) fn relieve(&mut self) -> Result<()> {
+        self.stages.as_mut().map_or(Ok(()), Stages::relieve)
+    }
+
+    /// Frees some memory for other tables, at the least cost. Returns whether there was any to free.
+    pub(super) fn shrink(&mut self) -> Result<bool> {
+        let before = (self.memory(), self.is_open());
+        let index = self.stages.as_mut().and_then(Stages::index_mut).or(self.index.as_mut());
+        if let Some(index) = index.filter(|index| 2 * index.memory() > before.0) {
+            index.spill()?;
+        }
+        if self.memory() >= before.0
+            && let Some(stages) = &mut self.stages
+            && !stages.relieve_once()?
+        {
+            self.close()?;
+        }
+        Ok(self.memory() < before.0 || before.1)
+    }
+
+    /// Maps an input to the table, which it changes or loads again where the plan does not fit.
+    fn fit(&mut self, input: usize) -> Result<Intake> {
+        let (plan, fields) = (&self.plan, &self.inputs[input].fields);
+        let evolves = sync::evolves(&plan.properties)?;
+        let last_id = plan.schema.highest_field_id();
+        if (!evolves || matches!(evolve(&plan.schema, last_id, fields, &plan.keys), Ok(None)))
+            && let Ok(intake) = Intake::of(plan, fields)
+        {
+            return Ok(intake);
+        }
+        let (table, fields) = (self.table.load()?, fields.clone());
+        let replan = |table: &Table| {
+            let plan = plan.at(table)?;
+            Intake::of(&plan, &fields).and(FileKinds::new(&plan)).map(|_| plan)
+        };
+        let plan = match evolves {
+            true => sync::sync(&self.table, table, &fields, &plan.keys, replan)?,
+            false => replan(&table)?,
+        };
+        self.adopt(plan)?;
+        Intake::of(&self.plan, &fields)
+    }
+
+    /// Takes up the table's newest schema and spec, if every value still goes to the column that it
+    /// went to. A column that was dropped and added again counts as the same.
+    fn follow(&mut self) -> Result<()> {
+        let Some(writers) = self.settings.writers.filter(|_| self.look_at <= Some(Instant::now()))
+        else {
+            return Ok(());
+        };
+        self.look_at =
+            Some(Instant::now() + self.plan.refresh_interval()?.unwrap_or(LOOK * writers));
+        let table = match self.table.load() {
+            Err(error) if error.kind() != ErrorKind::Interrupted => {
+                tracing::warn!("cannot look for changes of {}: {error}", self.table);
+                return Ok(());
+            }
+            table => table?,
+        };
+        let newest =
+            (table.metadata.current_schema_id(), table.metadata.default_partition_spec_id());
+        if newest == self.plan.layout() || Some(newest) == self.refused {
+            return Ok(());
+        }
+        let renewed = self.plan.with_successors(&table)?;
+        let old = renewed.as_ref().unwrap_or(&self.plan);
+        match self.plan.at(&table).and_then(|plan| self.check_alike(old, &plan).map(|()| plan)) {
+            Ok(plan) => self.adopt(plan),
+            Err(error) => {
+                self.refused = Some(newest);
+                tracing::warn!("the sink of {} keeps its schema and spec: {error}", self.table);
+                renewed.map_or(Ok(()), |plan| self.adopt(plan))
+            }
+        }
+    }
+
+    fn check_alike(&self, old_plan: &WritePlan, plan: &WritePlan) -> Result<()> {
+        FileKinds::new(plan)?;
+        trial(plan)?;
+        // An index's route hashes the key as it was planned.
+        if plan.key_types() != self.plan.key_types() && !self.tag.is_empty() {
+            bail!(Unsupported, "a key column has changed");
+        }
+        for Input { fields, .. } in self.inputs.iter().filter(|input| input.intake.is_some()) {
+            let (old, new) = (Intake::of(old_plan, fields)?, Intake::of(plan, fields)?);
+            let mut ids = old_plan.schema.field_id_to_name_map().iter();
+            if let Some((_, name)) =
+                ids.find(|(id, _)| old.input_path(**id) != new.input_path(**id))
+            {
+                bail!(Unsupported, "the column `{name}` was renamed or dropped");
+            }
+        }
+        Ok(())
+    }
+
+    fn adopt(&mut self, plan: WritePlan) -> Result<()> {
+        if plan.layout() == self.plan.layout() {
+            return Ok(());
+        }
+        self.close()?;
+        self.index.take_if(|_| plan.key_types() != self.plan.key_types());
+        self.inputs.iter_mut().for_each(|input| input.intake = None);
+        (self.trial, self.plan) = (trial(&plan)?, plan);
+        Ok(())
+    }
+
+    /// Makes all files durable, and keeps their pending files. Returns whether there were any.
+    fn finish(&mut self) -> Result<bool> {
+        let mut stages = self.stages.as_mut().map(Stages::flush).transpose()?.unwrap_or_default();
+        if stages.is_empty() {
+            return Ok(false);
+        }
+        self.flushes += 1;
+        let (plan, order) = (&self.plan, self.plan.order_of_files()?);
+        let data = stages.iter_mut().flat_map(|stage| &mut stage.data);
+        data.for_each(|file| file.sort_order_id = Some(order));
+        let pending = Pending {
+            table: plan.table.clone(),
+            table_uuid: plan.table_uuid,
+            branch: plan.branch.clone(),
+            schema_id: plan.schema.schema_id(),
+            spec_id: plan.spec.spec_id(),
+            writer: self.id,
+            flush: self.flushes,
+            stages,
+        };
+        self.held.push(pending.to_bytes()?);
+        Ok(true)
+    }
+
+    /// Frees all but the index. Should no flush follow, the finished files stay as orphans.
+    pub(super) fn close(&mut self) -> Result<()> {
+        self.finish()?;
+        self.hand_over();
+        if let Some(mut stages) = self.stages.take() {
+            self.index = stages.take_index();
+        }
+        Ok(())
+    }
+
+    /// Adds all pending files to a parcel. Dropping the writer deletes them until they are handed over.
+    pub(super) fn flush(&mut self, to: &Destination, parcel: &mut Parcel) -> Result<()> {
+        if let Some(last) = self.latest.as_mut().map(Latest::finish).transpose()?.flatten() {
+            self.stages()?.write(&last)?;
+        }
+        if !self.finish()? && matches!(to, Destination::Named(..)) {
+            self.close()?;
+        }
+        self.is_fresh = true;
+        parcel.parts.extend(self.held.drain(..).map(|pending| (to.clone(), pending)));
+        Ok(())
+    }
+
+    pub(super) fn hand_over(&mut self) {
+        self.stages.iter_mut().for_each(|stages| stages.files.hand_over());
+    }
+}
+
+/// Only a truncated decimal can leave its type's range.
+fn trial(plan: &WritePlan) -> Result<Option<Router>> {
+    let partitioning = plan.partitioning()?;
+    let may_overflow = partitioning.active().any(|field| {
+        matches!(
+            (field.transform, &field.result),
+            (Transform::Truncate(_), PrimitiveType::Decimal { .. })
+        )
+    });
+    let router = Router::new(partitioning, plan.schema.as_struct().fields())?;
+    Ok(may_overflow.then_some(router))
+}

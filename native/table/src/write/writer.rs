@@ -1,0 +1,341 @@
+//! The writer of one task: its tables, their one budget, and the records that it sets aside.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef};
+use serde::Deserialize;
+
+use super::dirty::{Dirty, Record, Rejection};
+use super::parcel::{Destination, Parcel};
+use super::screen::{Fault, Speller, bisect, slice};
+use super::table::TableWriter;
+use super::{Decoded, DynamicPlan, MessageDecoder, SinkPlan, Target, WritePlan, WriteRequest};
+use crate::index::{IndexMetrics, Owners};
+use frazil_base::columns::{row_count, take};
+use frazil_base::error::{Error, ErrorKind, Result, bail, err};
+use frazil_base::fail::{self, Point};
+use frazil_base::schema::key_ids;
+use frazil_catalog::{Address, Catalog, TableRef};
+
+/// A longer batch is taken in slices, so that memory is looked at often enough.
+const SLICE_ROWS: usize = 4096;
+
+/// What an open table holds besides its rows, chiefly for compression.
+const OPEN_TABLE_BYTES: usize = 512 << 10;
+
+/// What tells one task's writer from another's.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct WriterSettings {
+    /// The task's index.
+    pub task: u32,
+    /// The task's attempt, used only in file names.
+    pub attempt: u64,
+    /// Where rows wait when memory is short.
+    pub spill_directory: PathBuf,
+    /// In `index` mode, how keys are divided among the tasks. Without it, each indexes them all.
+    #[serde(default)]
+    pub owners: Option<Owners>,
+    /// How many writers the job has. Only with it do they follow changes of their tables.
+    #[serde(default)]
+    pub writers: Option<u32>,
+}
+
+/// Turns rows into durable files. It never commits any, and keeps no batch that it is given.
+///
+/// After an error it refuses all work. Dropping it deletes the files that no flush has returned.
+pub struct Writer {
+    catalog: Catalog,
+    name: String,
+    settings: WriterSettings,
+    dynamic: Option<Box<DynamicPlan>>,
+    tables: Vec<TableWriter>,
+    numbers: BTreeMap<Destination, usize>,
+    /// For each input, the number of its table and its number there.
+    inputs: Vec<(usize, usize)>,
+    dirty: Option<Dirty>,
+    budget: usize,
+    peak: usize,
+    failed: bool,
+}
+
+impl Writer {
+    /// Opens a writer. Of `table`, a dynamic plan uses only the catalog. The input of any other
+    /// has the number 0.
+    pub fn new(
+        table: &TableRef,
+        plan: impl Into<SinkPlan>,
+        settings: &WriterSettings,
+    ) -> Result<Self> {
+        let (plan, catalog) = (plan.into(), table.catalog().clone());
+        let budget = match &plan {
+            SinkPlan::Table(plan) => plan.budget()?,
+            SinkPlan::Dynamic(plan) => plan.budget()?,
+        };
+        let dirty = plan.dirty().map(|dirty| Dirty::new(&catalog, dirty, settings, budget / 16));
+        let mut writer = Self {
+            catalog,
+            name: "a table".into(),
+            settings: settings.clone(),
+            dynamic: None,
+            tables: Vec::new(),
+            numbers: BTreeMap::new(),
+            inputs: Vec::new(),
+            dirty: dirty.transpose()?,
+            budget,
+            peak: 0,
+            failed: false,
+        };
+        match plan {
+            SinkPlan::Table(plan) => {
+                writer.name.clone_from(&plan.table);
+                writer.tables.push(TableWriter::new(table.clone(), *plan, settings, budget)?);
+                writer.numbers.insert(Destination::Planned, 0);
+                writer.inputs.push((0, 0));
+            }
+            SinkPlan::Dynamic(plan) => writer.dynamic = Some(plan),
+        }
+        Ok(writer)
+    }
+
+    /// How large a batch may be for the budget to hold.
+    pub fn batch_bytes(&self) -> usize {
+        (self.budget / 32).min(4 << 20)
+    }
+
+    fn memory_of(&self, table: &TableWriter) -> usize {
+        table.memory() + usize::from(self.dynamic.is_some() && table.is_open()) * OPEN_TABLE_BYTES
+    }
+
+    /// The bytes in use now.
+    pub fn memory(&self) -> usize {
+        let tables: usize = self.tables.iter().map(|table| self.memory_of(table)).sum();
+        tables + self.dirty.as_ref().map_or(0, Dirty::memory)
+    }
+
+    /// The figures of the key index, if the plan has one.
+    pub fn index_metrics(&self) -> Option<Arc<IndexMetrics>> {
+        self.tables.first()?.index().map(|index| index.metrics.clone())
+    }
+
+    /// The most bytes in use after any batch.
+    pub fn peak_memory(&self) -> usize {
+        self.peak
+    }
+
+    /// Under a dynamic plan, prepares for rows of a table, and returns the number of that input.
+    pub fn add_input(&mut self, target: &Target) -> Result<usize> {
+        self.guarded(|writer| {
+            let input = writer.open(Address::parse(&target.table, None)?, target, |_| Ok(()))?;
+            writer.inputs.push(input);
+            Ok(writer.inputs.len() - 1)
+        })
+    }
+
+    /// The plan of a writer whose records name their tables.
+    pub fn dynamic_plan(&self) -> Result<&DynamicPlan> {
+        self.dynamic.as_deref().ok_or_else(|| err!(InvalidArgument, "the plan is for one table"))
+    }
+
+    fn open(
+        &mut self,
+        address: Address,
+        target: &Target,
+        accept: impl FnOnce(&TableRef) -> Result<()>,
+    ) -> Result<(usize, usize)> {
+        let table = self.catalog.table(&address)?;
+        self.name = table.to_string();
+        let plan = self.dynamic_plan()?;
+        let branch = target.branch.as_deref().unwrap_or(plan.branch()).to_owned();
+        let request = plan.request(&branch);
+        let destination = Destination::Named(address, branch);
+        if let Some(&number) = self.numbers.get(&destination) {
+            let writer = &mut self.tables[number];
+            let keys = key_ids(&writer.plan.schema, &target.keys);
+            if !keys.is_ok_and(|keys| keys == writer.plan.keys) {
+                bail!(
+                    InvalidArgument,
+                    "its records disagree on the key: some have ({})",
+                    target.keys.join(", ")
+                );
+            }
+            return Ok((number, writer.input(&target.columns)));
+        }
+        let Target { columns: input, keys, partitioning, .. } = target.clone();
+        let partitioning = partitioning.iter().map(|field| field.parse()).collect::<Result<_>>()?;
+        let request = WriteRequest { input, keys, partitioning, ..request };
+        let mut plan = WritePlan::alone(&table, request)?;
+        accept(&table)?;
+        plan.upsert |= target.is_mirror && !plan.keys.is_empty();
+        self.tables.push(TableWriter::new(table, plan, &self.settings, self.budget)?);
+        self.numbers.insert(destination, self.tables.len() - 1);
+        Ok((self.tables.len() - 1, 0))
+    }
+
+    /// Writes the columns of the plan's input. A last, extra `Int8` column may hold each row's
+    /// [`RowKind`](super::RowKind).
+    pub fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
+        self.write_input(0, columns, Vec::new())
+    }
+
+    /// The same for any input, some of whose rows may be known to be bad.
+    pub fn write_input(
+        &mut self,
+        input: usize,
+        columns: &[ArrayRef],
+        faults: Vec<Fault>,
+    ) -> Result<()> {
+        self.guarded(|writer| {
+            let input = writer.inputs.get(input);
+            let input = *input.ok_or_else(|| err!(InvalidArgument, "there is no such input"))?;
+            // The first fault of a row stays.
+            let mut bad = BTreeMap::new();
+            for fault in faults {
+                if writer.tables[input.0].intake(input.1)?.reads(columns, fault.row, &fault.column)
+                {
+                    bad.entry(fault.row).or_insert_with(|| fault.into_error());
+                }
+            }
+            writer.write_rows(input, columns, bad)
+        })
+    }
+
+    /// Under a dynamic plan, writes messages: a column of keys and one of values.
+    pub fn write_messages(
+        &mut self,
+        decoder: &mut dyn MessageDecoder,
+        messages: &[ArrayRef],
+    ) -> Result<()> {
+        self.guarded(|writer| {
+            for decoded in decoder.decode(&writer.catalog, messages)? {
+                match decoded {
+                    Decoded::Rows { address, target, columns } => {
+                        let input =
+                            writer.open(address, &target, |table| decoder.accept_table(table))?;
+                        writer.write_rows(input, &columns, BTreeMap::new())?;
+                    }
+                    Decoded::Bad(record) => {
+                        writer.name = record.table.clone().unwrap_or_else(|| "a table".into());
+                        let Some(dirty) = &mut writer.dirty else {
+                            return Err(record.error);
+                        };
+                        dirty.tally.rows += 1;
+                        dirty.add(record)?;
+                    }
+                }
+            }
+            writer.dirty.as_mut().map_or(Ok(()), Dirty::drain)
+        })
+    }
+
+    fn write_rows(
+        &mut self,
+        (table, input): (usize, usize),
+        columns: &[ArrayRef],
+        mut bad: BTreeMap<usize, Error>,
+    ) -> Result<()> {
+        let plan = &self.tables[table].plan;
+        self.name.clone_from(&plan.table);
+        assert!(!fail::fires(Point::Panic, &plan.location), "injected panic");
+        let rows = row_count(columns);
+        if columns.iter().any(|column| column.len() != rows) {
+            bail!(InvalidArgument, "the columns of a batch differ in length");
+        }
+        self.dirty.iter_mut().for_each(|dirty| dirty.tally.rows += rows as u64);
+        let mut contents = BTreeMap::new();
+        if plan.is_load() {
+            for (row, error, content) in Rejection::all(self.tables[table].fields(input), columns)?
+            {
+                bad.insert(row, error);
+                contents.insert(row, content);
+            }
+        }
+        for start in (0..rows).step_by(SLICE_ROWS) {
+            let (range, writer) = (start..rows.min(start + SLICE_ROWS), &mut self.tables[table]);
+            let later = bad.split_off(&range.end);
+            let mut bad = std::mem::replace(&mut bad, later);
+            let read = match bad.first_key_value() {
+                Some((_, error)) => Err(error.clone()),
+                None => writer.read(input, &slice(columns, range.clone())),
+            };
+            let changes = match (read, &mut self.dirty) {
+                (Err(error), Some(dirty)) if error.kind() == ErrorKind::InvalidData => {
+                    let mut check = |rows| writer.read(input, &slice(columns, rows)).map(drop);
+                    bisect(range.clone(), &mut check, &mut bad)?;
+                    let good = range.filter(|row| !bad.contains_key(row)).map(|row| row as u32);
+                    let (good, speller) = (good.collect(), Speller::new(writer.fields(input))?);
+                    for (row, error) in bad {
+                        let (kind, content) = match contents.remove(&row) {
+                            Some(content) => (None, content),
+                            None => {
+                                let (kind, content) = speller.row(columns, row);
+                                (Some(kind), content)
+                            }
+                        };
+                        let table = Some(writer.plan.table.clone());
+                        dirty.add(Record { table, kind, content, error })?;
+                    }
+                    dirty.drain()?;
+                    writer.read(input, &take(columns, good)?)?
+                }
+                (read, _) => read?,
+            };
+            writer.write(changes)?;
+            self.peak = self.peak.max(self.memory());
+            self.tables[table].relieve()?;
+            self.share()?;
+        }
+        Ok(())
+    }
+
+    /// Has the tables with the most memory give some up, until together they are within the budget.
+    fn share(&mut self) -> Result<()> {
+        let mut spent = Vec::new();
+        while self.tables.len() > 1 && self.memory() > self.budget / 8 * 5 {
+            let others = (0..self.tables.len()).filter(|table| !spent.contains(table));
+            let Some(largest) = others.max_by_key(|table| self.memory_of(&self.tables[*table]))
+            else {
+                break;
+            };
+            self.name.clone_from(&self.tables[largest].plan.table);
+            if !self.tables[largest].shrink()? {
+                spent.push(largest);
+            }
+        }
+        Ok(())
+    }
+
+    /// Finishes every file, and returns once all are durable. The result is what the committer
+    /// needs, as versioned bytes, or none if nothing was written. The writer stays usable.
+    pub fn flush(&mut self) -> Result<Option<Vec<u8>>> {
+        self.guarded(|writer| {
+            let mut parcel = Parcel::default();
+            for (destination, number) in &writer.numbers {
+                let table = &mut writer.tables[*number];
+                writer.name.clone_from(&table.plan.table);
+                table.flush(destination, &mut parcel)?;
+            }
+            writer.dirty.iter_mut().try_for_each(|dirty| dirty.flush(&mut parcel))?;
+            writer.peak = writer.peak.max(writer.memory());
+            // A load commits even without rows.
+            let bytes =
+                parcel.into_bytes(writer.tables.iter().any(|table| table.plan.is_load()))?;
+            writer.tables.iter_mut().for_each(TableWriter::hand_over);
+            writer.dirty.iter_mut().for_each(Dirty::hand_over);
+            Ok(bytes)
+        })
+    }
+
+    /// Half a batch may have been written when `work` fails or panics, so nothing may follow.
+    fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if std::mem::replace(&mut self.failed, true) {
+            bail!(InvalidArgument, "the writer of {} has failed and can only be closed", self.name);
+        }
+        let result =
+            work(self).map_err(|e| e.context(format_args!("cannot write to {}", self.name)))?;
+        self.failed = false;
+        Ok(result)
+    }
+}
