@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod alter;
 mod documented;
 mod files;
 mod formats;

@@ -16,6 +16,8 @@ pub enum Point {
     AfterSwap,
     /// The swap is applied, but the catalog reports an unknown outcome.
     LoseReply,
+    /// The swap is sent twice, as by a gateway, and the reply is that of the second.
+    RepeatSwap,
     /// The catalog holds the swap back, and the commit fails.
     HoldSwap,
     /// A held swap lands just before a commit attempt loads the table.

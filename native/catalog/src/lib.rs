@@ -19,6 +19,8 @@ mod rest;
 mod retry;
 mod reuse;
 mod staged;
+mod table_commit;
+mod transaction;
 mod tuning;
 
 pub use backend::Outcome;
@@ -26,5 +28,7 @@ pub use catalog::{Address, Catalog};
 pub use config::own_properties;
 pub use reference::{DroppedFiles, TableAddress, TableRef};
 pub use replacement::Staging;
-pub use retry::{Patience, send};
-pub use tuning::{Backoff, Tuning};
+pub use retry::Retries;
+pub use table_commit::TableCommit;
+pub use transaction::{Prepared, Transaction};
+pub use tuning::Tuning;

@@ -9,11 +9,13 @@ use iceberg::spec::{
 };
 use serde::Deserialize;
 
-use crate::backend::Outcome;
 use crate::creation::Creation;
 use crate::layout::{Spec, same_layout, set_order};
 use crate::reference::TableRef;
+use crate::retry::Retries;
 use crate::staged::Plan;
+use crate::table_commit::TableCommit;
+use crate::transaction::{Prepared, Transaction};
 use frazil_base::definition::{TableDefinition, Type};
 use frazil_base::error::{ErrorKind, Result, bail, err};
 use frazil_format::metadata::Table;
@@ -42,18 +44,27 @@ impl TableRef {
 
     /// Creates or replaces a staged table, with no rows.
     pub fn publish(&self) -> Result<()> {
-        let mut patience = crate::retry::Patience::new();
-        loop {
-            let table = self.load()?;
-            match self.commit(&table, &[], Vec::new())? {
-                Outcome::Committed => return Ok(()),
-                Outcome::Unknown(why) => {
-                    bail!(CommitStateUnknown, "table {self} may have been made: {why}")
-                }
-                Outcome::Conflicted(why) if !patience.wait(&table)? => bail!(CommitFailed, "{why}"),
-                Outcome::Conflicted(_) => {}
-            }
-        }
+        self.transact(None, Retries::UntilTimeout, &mut Publication)
+    }
+}
+
+/// A staged table adds its own updates to any commit, so this one needs none.
+struct Publication;
+
+impl Transaction for Publication {
+    type Output = ();
+
+    /// With no snapshot, nothing tells this table from one that another writer has made.
+    fn find(&mut self, _: &Table) -> Result<Option<()>> {
+        Ok(None)
+    }
+
+    fn prepare(&mut self, _: &Table) -> Result<Prepared<()>> {
+        Ok(Prepared::Commit(TableCommit::default()))
+    }
+
+    fn committed(&mut self) -> Result<()> {
+        Ok(())
     }
 }
 

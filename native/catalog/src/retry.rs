@@ -1,76 +1,121 @@
-//! Sends a change of a table to its catalog, and waits between the attempts.
+//! When a commit is tried again.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use iceberg::{TableRequirement, TableUpdate};
-
-use crate::backend::Outcome;
-use crate::reference::TableRef;
 use crate::tuning::Tuning;
-use frazil_base::error::{Result, bail};
-use frazil_base::fail::{self, Point};
+use frazil_base::error::Result;
 use frazil_format::metadata::Table;
 
-/// Sends a swap. After an error that is an interruption or says so, it may have been applied.
-pub fn send(
-    target: &TableRef,
-    base: &Table,
-    requirements: &[TableRequirement],
-    updates: &[TableUpdate],
-) -> Result<Outcome> {
-    let (location, updates) = (base.metadata.location(), updates.to_vec());
-    if fail::fires(Point::BeforeSwap, location) {
-        bail!(Storage, "injected fault before the swap");
-    }
-    if fail::fires(Point::HoldSwap, location) {
-        let (target, base, requirements) = (target.clone(), base.clone(), requirements.to_vec());
-        fail::hold(location, move || drop(target.commit(&base, &requirements, updates)));
-        bail!(CommitStateUnknown, "injected fault: the swap is held back");
-    }
-    fail::land(Point::LandBeforeSwap, location);
-    fail::step();
-    let outcome = target.commit(base, requirements, updates)?;
-    fail::step();
-    if matches!(outcome, Outcome::Committed) {
-        if fail::fires(Point::AfterSwap, location) {
-            bail!(CommitStateUnknown, "injected fault after the swap");
-        }
-        if fail::fires(Point::LoseReply, location) {
-            return Ok(Outcome::Unknown("injected fault: the reply was lost".into()));
-        }
-    }
-    Ok(outcome)
+/// Which failed attempts count toward `commit.retry.num-retries`.
+#[derive(Clone, Copy)]
+pub enum Retries<'a> {
+    /// All of them, under a job's own options, as in the official connectors' writes.
+    Counted(&'a Tuning),
+    /// Only those after which the table was unchanged, under the table's properties. Losing to a
+    /// writer costs none, since a busy table needs maintenance most: only
+    /// `commit.retry.total-timeout-ms` ends that.
+    UntilTimeout,
 }
 
-/// The retries of maintenance. Losing to a writer costs none, since a busy table needs it most:
-/// only `commit.retry.total-timeout-ms` ends that.
-pub struct Patience {
+enum Phase {
+    Swapping,
+    /// The retries are used up, and a swap may yet land. This many looks for it were made.
+    Checking(u32),
+    Over,
+}
+
+/// The waits of one transaction.
+pub(crate) struct Schedule<'a> {
+    retries: Retries<'a>,
     started: Instant,
-    /// The version that the last attempt was made on, and how often that one was tried again.
+    phase: Phase,
+    /// The retries that have counted, and the version that the last attempt was made on.
+    counted: u32,
     version: (String, i64),
-    repeats: usize,
+    /// Whether any swap had an unknown outcome.
+    pub(crate) was_unknown: bool,
 }
 
-impl Patience {
-    /// Starts the clock of `commit.retry.total-timeout-ms`.
-    pub fn new() -> Self {
-        Self { started: Instant::now(), version: Default::default(), repeats: 0 }
+impl<'a> Schedule<'a> {
+    pub(crate) fn new(retries: Retries<'a>) -> Self {
+        let (counted, version, was_unknown) = Default::default();
+        Self {
+            retries,
+            started: Instant::now(),
+            phase: Phase::Swapping,
+            counted,
+            version,
+            was_unknown,
+        }
     }
 
-    /// Waits after an attempt on `table` has failed. Returns whether another may follow.
-    pub fn wait(&mut self, table: &Table) -> Result<bool> {
-        let retry = Tuning::new(&table.properties())?.retry;
+    pub(crate) fn may_swap(&self) -> bool {
+        matches!(self.phase, Phase::Swapping)
+    }
+
+    pub(crate) fn is_over(&self) -> bool {
+        matches!(self.phase, Phase::Over)
+    }
+
+    /// How long to wait after an attempt on `table` has failed. None if only one last look follows.
+    pub(crate) fn next_wait(&mut self, table: &Table) -> Result<Option<Duration>> {
         let version = (table.metadata_file.clone(), table.metadata.last_updated_ms());
-        self.repeats = if version == self.version { self.repeats + 1 } else { 0 };
-        self.version = version;
-        let wait = match self.repeats.checked_sub(1) {
-            Some(retries) => retry.waits(self.started).nth(retries),
-            None if self.started.elapsed() < retry.timeout => {
-                Some(retry.first.mul_f64(rand::random_range(0.0..0.5)))
+        let is_new = std::mem::replace(&mut self.version, version) != self.version;
+        Ok(match self.retries {
+            Retries::Counted(tuning) => self.wait(tuning, false),
+            Retries::UntilTimeout => self.wait(&Tuning::new(&table.properties())?, is_new),
+        })
+    }
+
+    fn wait(&mut self, tuning: &Tuning, is_free: bool) -> Option<Duration> {
+        let elapsed = self.started.elapsed();
+        if self.may_swap() {
+            let retry = if is_free {
+                self.counted = 0;
+                tuning.retry.short_wait(elapsed)
+            } else {
+                self.counted += 1;
+                tuning.retry.wait(self.counted - 1, elapsed)
+            };
+            if retry.is_some() {
+                return retry;
             }
-            None => None,
+        }
+        let checks = if let Phase::Checking(checks) = self.phase { checks } else { 0 };
+        let check = tuning.status_check.wait(checks, elapsed).filter(|_| self.was_unknown);
+        self.phase = if check.is_some() { Phase::Checking(checks + 1) } else { Phase::Over };
+        check
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use frazil_base::properties::Properties;
+
+    /// For each failed attempt, `r` if a swap follows, `c` if only a look does, and `.` at the end.
+    fn course(is_free: &[bool], was_unknown: bool) -> String {
+        let counts = [("commit.retry.num-retries", "2"), ("commit.status-check.num-retries", "1")];
+        let tuning = Tuning::new(&Properties::from_iter(counts)).unwrap();
+        let mut schedule = Schedule { was_unknown, ..Schedule::new(Retries::UntilTimeout) };
+        let step = |is_free: &bool| match (schedule.wait(&tuning, *is_free), schedule.may_swap()) {
+            (Some(_), true) => 'r',
+            (Some(_), false) => 'c',
+            (None, _) => '.',
         };
-        frazil_base::interrupt::check_interrupt()?;
-        wait.map(|wait| table.storage.runtime().sleep(wait)).transpose().map(|done| done.is_some())
+        is_free.iter().map(step).collect()
+    }
+
+    #[test]
+    fn retries_are_followed_by_checks_only_after_an_unknown_outcome() {
+        for (is_free, was_unknown, expected) in [
+            (&[false; 3][..], false, "rr."),
+            (&[false; 4], true, "rrc."),
+            (&[true; 5], false, "rrrrr"),
+            (&[false, false, true, false, false, false], false, "rrrrr."),
+            (&[false, false, false, true], true, "rrc."),
+        ] {
+            assert_eq!(course(is_free, was_unknown), expected, "{is_free:?}");
+        }
     }
 }

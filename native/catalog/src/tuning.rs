@@ -1,6 +1,6 @@
 //! The `commit.*` properties.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use frazil_base::error::Result;
 use frazil_base::properties::Properties;
@@ -8,9 +8,9 @@ use frazil_base::properties::Properties;
 /// The properties that tune a commit, parsed.
 pub struct Tuning {
     /// The waits between attempts: `commit.retry.*`.
-    pub retry: Backoff,
+    pub(crate) retry: Backoff,
     /// The waits between looks for a commit whose outcome is unknown: `commit.status-check.*`.
-    pub status_check: Backoff,
+    pub(crate) status_check: Backoff,
     /// The size at which a manifest is ended.
     pub manifest_bytes: usize,
     /// How many small manifests make a commit merge them. None never merges.
@@ -36,11 +36,11 @@ impl Tuning {
 }
 
 /// Waits that double, up to a maximum.
-pub struct Backoff {
+pub(crate) struct Backoff {
     retries: u32,
-    pub(super) first: Duration,
+    first: Duration,
     longest: Duration,
-    pub(super) timeout: Duration,
+    timeout: Duration,
 }
 
 impl Backoff {
@@ -57,11 +57,16 @@ impl Backoff {
         })
     }
 
-    /// The wait before each retry. Jitter keeps writers that collided from colliding again.
-    pub fn waits(&self, started: Instant) -> impl Iterator<Item = Duration> {
-        (0..self.retries).take_while(move |_| started.elapsed() < self.timeout).map(|retry| {
-            let wait = self.first.saturating_mul(2_u32.saturating_pow(retry)).min(self.longest);
-            wait.mul_f64(rand::random_range(1.0..1.25))
-        })
+    /// The wait before a retry, counted from 0, if there is to be one. Jitter keeps writers that
+    /// collided from colliding again.
+    pub(crate) fn wait(&self, retry: u32, elapsed: Duration) -> Option<Duration> {
+        let wait = self.first.saturating_mul(2_u32.saturating_pow(retry)).min(self.longest);
+        (retry < self.retries && elapsed < self.timeout)
+            .then(|| wait.mul_f64(rand::random_range(1.0..1.25)))
+    }
+
+    /// The wait before a retry that does not count.
+    pub(crate) fn short_wait(&self, elapsed: Duration) -> Option<Duration> {
+        (elapsed < self.timeout).then(|| self.first.mul_f64(rand::random_range(0.0..0.5)))
     }
 }

@@ -10,8 +10,8 @@ use iceberg::TableUpdate;
 use iceberg::spec::{SnapshotRef, Summary};
 
 use super::{Attempt, branch};
-use frazil_base::error::{ErrorKind, Result, bail, err};
-use frazil_catalog::{Outcome, Patience, TableRef, Tuning, send};
+use frazil_base::error::{ErrorKind, Result, err};
+use frazil_catalog::{Outcome, Prepared, Retries, TableCommit, TableRef, Transaction, Tuning};
 use frazil_format::manifest::{ListHeader, Manifest, write_list};
 use frazil_format::metadata::Table;
 use frazil_io::storage::Storage;
@@ -35,12 +35,15 @@ struct Sent<T> {
     result: Option<T>,
 }
 
-struct Replacing<'a, T> {
+struct Replacing<'a, T, F> {
+    draft: F,
     target: &'a TableRef,
     branch: &'a str,
     snapshot_id: i64,
     storage: Option<Storage>,
     written: Vec<String>,
+    /// The swap that is about to be sent.
+    prepared: Option<Sent<T>>,
     sent: Vec<Sent<T>>,
 }
 
@@ -50,60 +53,73 @@ pub(crate) fn replace<T>(
     target: &TableRef,
     branch: &str,
     written: Vec<String>,
-    mut draft: impl FnMut(&mut Attempt, &SnapshotRef) -> Result<Option<Draft<T>>>,
+    draft: impl FnMut(&mut Attempt, &SnapshotRef) -> Result<Option<Draft<T>>>,
 ) -> Result<Option<T>> {
     let snapshot_id = rand::random_range(1..i64::MAX);
-    let mut commit =
-        Replacing { target, branch, snapshot_id, storage: None, written, sent: Vec::new() };
-    let result = commit.retry(&mut draft);
+    let mut commit = Replacing {
+        draft,
+        target,
+        branch,
+        snapshot_id,
+        storage: None,
+        written,
+        prepared: None,
+        sent: Vec::new(),
+    };
+    let result = target.transact(None, Retries::UntilTimeout, &mut commit);
     let Replacing { storage, written, sent, .. } = commit;
     let unused = written.iter().filter(|file| sent.iter().all(|swap| !swap.files.contains(*file)));
     if let Some(storage) = storage {
         storage.discard(unused.map(String::as_str));
     }
-    result.map_err(|error| match error.kind() {
-        _ if sent.is_empty() => error,
-        ErrorKind::Interrupted => error.context("the commit may have been applied"),
-        _ => error
-            .with_kind(ErrorKind::CommitStateUnknown)
-            .context("the commit may have been applied"),
-    })
+    result
 }
 
-impl<T> Replacing<'_, T> {
-    fn retry(
-        &mut self,
-        draft: &mut impl FnMut(&mut Attempt, &SnapshotRef) -> Result<Option<Draft<T>>>,
-    ) -> Result<Option<T>> {
-        let (mut patience, mut given_up) = (Patience::new(), None);
-        loop {
-            let table = self.target.load()?;
-            self.storage = Some(table.storage.clone());
-            self.forget_lost(&table);
-            if let Some(ours) = table.metadata.snapshot_by_id(self.snapshot_id) {
-                let winner = self.sent.iter_mut().find(|swap| swap.list == ours.manifest_list());
-                return Ok(winner.and_then(|swap| swap.result.take()));
-            }
-            if let Some(cause) = given_up {
-                bail!(
-                    CommitFailed,
-                    "{cause}; the attempts that `commit.retry.*` allows are used up"
-                );
-            }
-            let head = (table.metadata.snapshot_for_ref(self.branch))
-                .ok_or_else(|| err!(CommitFailed, "the branch '{}' is gone", self.branch))?;
-            let cause = match self.attempt(&table, head, draft) {
-                Ok(None) => return Ok(None),
-                Ok(Some(Outcome::Committed)) => return Ok(self.take_last()),
-                Ok(Some(Outcome::Conflicted(cause) | Outcome::Unknown(cause))) => cause,
-                Err(error) if self.target.lost_to_expiry([head], &error) => error.to_string(),
-                Err(error) => return Err(error),
-            };
-            tracing::debug!("looking at {} again: {cause}", self.target);
-            given_up = (!patience.wait(&table)?).then_some(cause);
+impl<T, F> Transaction for Replacing<'_, T, F>
+where
+    F: FnMut(&mut Attempt, &SnapshotRef) -> Result<Option<Draft<T>>>,
+{
+    type Output = Option<T>;
+
+    fn find(&mut self, table: &Table) -> Result<Option<Option<T>>> {
+        self.storage = Some(table.storage.clone());
+        self.forget_lost(table);
+        Ok(table.metadata.snapshot_by_id(self.snapshot_id).map(|ours| {
+            let winner = self.sent.iter_mut().find(|swap| swap.list == ours.manifest_list());
+            winner.and_then(|swap| swap.result.take())
+        }))
+    }
+
+    fn prepare(&mut self, table: &Table) -> Result<Prepared<Option<T>>> {
+        let head = (table.metadata.snapshot_for_ref(self.branch))
+            .ok_or_else(|| err!(CommitFailed, "the branch '{}' is gone", self.branch))?;
+        match self.attempt(table, head) {
+            Err(error) if self.target.lost_to_expiry([head], &error) => Ok(Prepared::Stale),
+            prepared => prepared,
         }
     }
 
+    fn sent(&mut self, outcome: &Result<Outcome>) {
+        let doubtful = [ErrorKind::Interrupted, ErrorKind::CommitStateUnknown];
+        let was_sent = outcome.as_ref().err().is_none_or(|error| doubtful.contains(&error.kind()));
+        if let Some(swap) = self.prepared.take().filter(|_| was_sent) {
+            self.sent.push(Sent { refused: matches!(outcome, Ok(Outcome::Conflicted(_))), ..swap });
+        }
+    }
+
+    fn committed(&mut self) -> Result<Option<T>> {
+        Ok(self.take_last())
+    }
+
+    fn is_in_doubt(&self, _: bool) -> bool {
+        !self.sent.is_empty()
+    }
+}
+
+impl<T, F> Replacing<'_, T, F>
+where
+    F: FnMut(&mut Attempt, &SnapshotRef) -> Result<Option<Draft<T>>>,
+{
     /// A swap has lost if another snapshot has its sequence number, or if it was refused and no
     /// snapshot has had that number. Any other may yet land, or have landed and expired.
     fn forget_lost(&mut self, table: &Table) {
@@ -126,20 +142,16 @@ impl<T> Replacing<'_, T> {
         result
     }
 
-    fn attempt(
-        &mut self,
-        table: &Table,
-        head: &SnapshotRef,
-        draft: &mut impl FnMut(&mut Attempt, &SnapshotRef) -> Result<Option<Draft<T>>>,
-    ) -> Result<Option<Outcome>> {
+    fn attempt(&mut self, table: &Table, head: &SnapshotRef) -> Result<Prepared<Option<T>>> {
         let header =
             ListHeader { snapshot_id: self.snapshot_id, ..branch::header(table, Some(head)) };
         let requirements = branch::requirements(table, self.branch)?;
         let tuning = Tuning::new(&table.properties())?;
         let mut attempt = Attempt { table, header, tuning: &tuning, written: &mut self.written };
-        let Some(Draft { mut manifests, added, mut summary, result }) = draft(&mut attempt, head)?
+        let Some(Draft { mut manifests, added, mut summary, result }) =
+            (self.draft)(&mut attempt, head)?
         else {
-            return Ok(None);
+            return Ok(Prepared::Done(None));
         };
         // Those that an earlier attempt wrote have its number.
         let own = manifests.iter_mut().filter(|m| m.snapshot_id == self.snapshot_id);
@@ -149,22 +161,18 @@ impl<T> Replacing<'_, T> {
         let assigned = write_list(&table.storage, &list, header, &mut manifests)?;
         summary.additional_properties.insert("frazil-version".into(), frazil_base::VERSION.into());
         let snapshot = branch::snapshot(table, header, list.clone(), assigned, summary);
-        let updates = [
+        let updates = vec![
             TableUpdate::AddSnapshot { snapshot },
             branch::move_to(table, self.branch, self.snapshot_id),
         ];
-        let outcome = send(self.target, table, &requirements, &updates);
-        let doubtful = [ErrorKind::Interrupted, ErrorKind::CommitStateUnknown];
-        if outcome.as_ref().err().is_none_or(|error| doubtful.contains(&error.kind())) {
-            let files = manifests.into_iter().map(|manifest| manifest.path).chain(added);
-            self.sent.push(Sent {
-                files: files.chain([list.clone()]).collect(),
-                list,
-                sequence: header.sequence,
-                refused: matches!(outcome, Ok(Outcome::Conflicted(_))),
-                result: Some(result),
-            });
-        }
-        outcome.map(Some)
+        let files = manifests.into_iter().map(|manifest| manifest.path).chain(added);
+        self.prepared = Some(Sent {
+            files: files.chain([list.clone()]).collect(),
+            list,
+            sequence: header.sequence,
+            refused: false,
+            result: Some(result),
+        });
+        Ok(Prepared::Commit(TableCommit { requirements, updates }))
     }
 }

@@ -8,7 +8,6 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
 
 use uuid::Uuid;
 
@@ -18,10 +17,10 @@ use super::snapshot::Swap;
 use super::{Committed, Progress, proof};
 use crate::live_files::SharedInventory;
 use crate::write::{LOAD_KEY, Pending, Purpose, Tally, WritePlan};
-use frazil_base::error::{ErrorKind, Result, bail, err};
+use frazil_base::error::{Result, bail, err};
 use frazil_base::fail::{self, Point};
 use frazil_base::properties::Properties;
-use frazil_catalog::{Outcome, TableRef, Tuning, send};
+use frazil_catalog::{Outcome, Prepared, Retries, TableCommit, TableRef, Transaction, Tuning};
 use frazil_format::filter::Expression;
 use frazil_format::metadata::Table;
 
@@ -157,88 +156,10 @@ impl TableCommitter {
     }
 
     fn commit(&self, batches: &[Batch]) -> Result<Committed> {
-        let mut in_doubt = None;
-        self.retry(batches, &mut in_doubt).map_err(|error| {
-            let table = &self.table;
-            match in_doubt {
-                None => error.context(format_args!("cannot commit to {table}")),
-                Some(_) if error.kind() == ErrorKind::Interrupted => error,
-                Some(_) => error.with_kind(ErrorKind::CommitStateUnknown).context(format_args!(
-                    "a commit to {table} may have been applied, so its files must not be deleted"
-                )),
-            }
-        })
-    }
-
-    /// `in_doubt` is set to what a swap added, if its outcome is unknown.
-    fn retry(&self, batches: &[Batch], in_doubt: &mut Option<Committed>) -> Result<Committed> {
-        let started = Instant::now();
-        let (mut retries, mut checks) =
-            (self.tuning.retry.waits(started), self.tuning.status_check.waits(started));
-        let (mut may_swap, mut may_look) = (true, true);
-        let mut cause = String::new();
-        let mut refused: Option<(Swap, usize)> = None;
-        loop {
-            let table = self.load()?;
-            let owed = self.owed(&table, batches)?;
-            if let Some((swap, was_owed)) = refused.take() {
-                match swap.was_applied(&table) {
-                    Some(true) => *in_doubt = Some(swap.committed),
-                    // Its snapshots may have come and expired, leaving their manifests in use.
-                    None if owed.len() < was_owed => {}
-                    _ => swap.discard(&table),
-                }
-            }
-            if owed.is_empty() {
-                return Ok(in_doubt.take().unwrap_or_default());
-            }
-            if !may_look {
-                bail!(
-                    CommitFailed,
-                    "{cause}; the attempts that `commit.retry.*` allows are used up"
-                );
-            }
-            if may_swap {
-                let head = table.head(&owed[0].branch);
-                let swap = match Swap::prepare(&table, &owed, self) {
-                    Err(error) if self.table.lost_to_expiry(head, &error) => continue,
-                    swap => swap?,
-                };
-                if swap.updates.is_empty() {
-                    return Ok(in_doubt.take().unwrap_or_default());
-                }
-                match send(&self.table, &table, &swap.requirements, &swap.updates)? {
-                    Outcome::Committed => {
-                        self.delete(&swap.unneeded);
-                        return Ok(swap.committed);
-                    }
-                    Outcome::Conflicted(why) => {
-                        refused = Some((swap, owed.len()));
-                        cause = why;
-                    }
-                    Outcome::Unknown(why) => {
-                        *in_doubt = Some(swap.committed);
-                        cause = why;
-                    }
-                }
-            }
-            let retry = retries.next();
-            may_swap = retry.is_some();
-            let wait = retry.or_else(|| checks.next().filter(|_| in_doubt.is_some()));
-            may_look = wait.is_some();
-            if let Some(wait) = wait {
-                tracing::info!("looking at {} again in {wait:?}: {cause}", self.table);
-                table.storage.runtime().sleep(wait)?;
-            }
-        }
-    }
-
-    fn load(&self) -> Result<Table> {
-        let table = self.table.load()?;
-        match fail::land(Point::LandBeforeLoad, table.metadata.location()) {
-            true => self.table.load(),
-            false => Ok(table),
-        }
+        let mut adding =
+            AddBatches { committer: self, batches, owed: Vec::new(), last: None, landed: None };
+        let committed = self.table.transact(None, Retries::Counted(&self.tuning), &mut adding);
+        committed.map_err(|error| error.context(format_args!("cannot commit to {}", self.table)))
     }
 
     /// The batches that this version of the table lacks.
@@ -267,6 +188,69 @@ impl TableCommitter {
             owed.push(batch);
         }
         Ok(owed)
+    }
+}
+
+/// The transaction that gives a branch some batches.
+struct AddBatches<'a> {
+    committer: &'a TableCommitter,
+    batches: &'a [Batch],
+    /// Those that the last loaded version lacks.
+    owed: Vec<&'a Batch>,
+    /// The swap that is being sent, and after that only if it was refused.
+    last: Option<Swap>,
+    /// What an earlier swap added, if it is in the table or may be.
+    landed: Option<Committed>,
+}
+
+impl Transaction for AddBatches<'_> {
+    type Output = Committed;
+
+    fn find(&mut self, table: &Table) -> Result<Option<Committed>> {
+        let was_owed = self.owed.len();
+        self.owed = self.committer.owed(table, self.batches)?;
+        if let Some(refused) = self.last.take() {
+            match refused.was_applied(table) {
+                Some(true) => self.landed = Some(refused.committed),
+                // Its snapshots may have come and expired, leaving their manifests in use.
+                None if self.owed.len() < was_owed => {}
+                _ => refused.discard(table),
+            }
+        }
+        Ok(self.owed.is_empty().then(|| self.landed.take().unwrap_or_default()))
+    }
+
+    fn prepare(&mut self, table: &Table) -> Result<Prepared<Committed>> {
+        let head = table.head(&self.owed[0].branch);
+        let swap = match Swap::prepare(table, &self.owed, self.committer) {
+            Err(error) if self.committer.table.lost_to_expiry(head, &error) => {
+                return Ok(Prepared::Stale);
+            }
+            swap => swap?,
+        };
+        if swap.updates.is_empty() {
+            return Ok(Prepared::Done(self.landed.take().unwrap_or_default()));
+        }
+        let commit =
+            TableCommit { requirements: swap.requirements.clone(), updates: swap.updates.clone() };
+        self.last = Some(swap);
+        Ok(Prepared::Commit(commit))
+    }
+
+    fn sent(&mut self, outcome: &Result<Outcome>) {
+        if matches!(outcome, Ok(Outcome::Unknown(_))) {
+            self.landed = self.last.take().map(|swap| swap.committed);
+        }
+    }
+
+    fn committed(&mut self) -> Result<Committed> {
+        let swap = self.last.take().unwrap_or_default();
+        self.committer.delete(&swap.unneeded);
+        Ok(swap.committed)
+    }
+
+    fn is_in_doubt(&self, _: bool) -> bool {
+        self.landed.is_some()
     }
 }
 

@@ -20,7 +20,7 @@ use frazil_base::error::{ErrorKind, Result, bail};
 use frazil_base::properties::Properties;
 use frazil_base::table_properties::{self, PROOF_PREFIX, stored_name};
 use frazil_catalog::layout::{Spec, same_layout, set_order};
-use frazil_catalog::{Outcome, Patience, TableRef, send};
+use frazil_catalog::{TableCommit, TableRef};
 use frazil_format::filter::sql::sort_order;
 use frazil_format::metadata::Table;
 
@@ -72,31 +72,16 @@ struct Draft<'a> {
 
 /// Makes all the changes to a table, or none.
 pub fn alter(target: &TableRef, changes: &[Change]) -> Result<Moved> {
-    retry(target, changes).map_err(|error| match error.kind() {
+    let prepare = |table: &Table| {
+        let mut draft = Draft::new(table);
+        changes.iter().try_for_each(|change| draft.change(change))?;
+        draft.finish()?;
+        Ok((TableCommit { requirements: draft.requirements, updates: draft.updates }, draft.moved))
+    };
+    target.change_metadata(None, prepare).map_err(|error| match error.kind() {
         ErrorKind::NoSuchTable => error,
         _ => error.context(format_args!("cannot alter {target}")),
     })
-}
-
-fn retry(target: &TableRef, changes: &[Change]) -> Result<Moved> {
-    let mut patience = Patience::new();
-    loop {
-        let table = target.load()?;
-        let mut draft = Draft::new(&table);
-        changes.iter().try_for_each(|change| draft.change(change))?;
-        draft.finish()?;
-        if draft.updates.is_empty() {
-            return Ok(draft.moved);
-        }
-        match send(target, &table, &draft.requirements, &draft.updates)? {
-            Outcome::Committed => return Ok(draft.moved),
-            Outcome::Unknown(why) => {
-                bail!(CommitStateUnknown, "{why}; the change may have been made")
-            }
-            Outcome::Conflicted(why) if !patience.wait(&table)? => bail!(CommitFailed, "{why}"),
-            Outcome::Conflicted(_) => {}
-        }
-    }
 }
 
 impl<'a> Draft<'a> {

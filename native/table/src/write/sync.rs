@@ -9,10 +9,10 @@ use super::options::Options;
 use super::{WritePlan, WriteRequest};
 use crate::schema_evolution::evolve;
 use frazil_base::definition::{Field, TableDefinition};
-use frazil_base::error::{ErrorKind, Result, bail, err};
+use frazil_base::error::{ErrorKind, Result, err};
 use frazil_base::properties::Properties;
 use frazil_base::schema::position_of;
-use frazil_catalog::{Outcome, Patience, TableRef, send};
+use frazil_catalog::{TableCommit, TableRef};
 use frazil_format::metadata::Table;
 
 /// Whether `schema-sync` is `evolve`.
@@ -80,25 +80,27 @@ pub fn require(columns: &mut [Field], key: &str) -> Option<String> {
 /// `plan` has accepted that version.
 pub(super) fn sync(
     target: &TableRef,
-    mut table: Table,
+    table: Table,
     input: &[Field],
     keys: &[i32],
     plan: impl Fn(&Table) -> Result<WritePlan>,
 ) -> Result<WritePlan> {
-    let mut patience = Patience::new();
-    loop {
+    // It gives the plan if the version needs no change, and else a commit.
+    let prepare = |table: &Table| {
         let metadata = &table.metadata;
         let Some(schema) =
             evolve(metadata.current_schema(), metadata.last_column_id(), input, keys)?
         else {
-            return plan(&table);
+            return Ok((TableCommit::default(), Some(plan(table)?)));
         };
         (schema.check_format_compatibility(metadata.format_version()))
             .map_err(|e| err!(InvalidArgument, "{}", e.message()))?;
-        let updates =
-            [TableUpdate::AddSchema { schema }, TableUpdate::SetCurrentSchema { schema_id: -1 }];
-        plan(&Table { metadata: table.apply(updates.to_vec())?.0, ..table.clone() })?;
-        let requirements = [
+        let updates = vec![
+            TableUpdate::AddSchema { schema },
+            TableUpdate::SetCurrentSchema { schema_id: -1 },
+        ];
+        plan(&Table { metadata: table.apply(updates.clone())?.0, ..table.clone() })?;
+        let requirements = vec![
             TableRequirement::UuidMatch { uuid: metadata.uuid() },
             TableRequirement::CurrentSchemaIdMatch {
                 current_schema_id: metadata.current_schema_id(),
@@ -107,13 +109,23 @@ pub(super) fn sync(
                 last_assigned_field_id: metadata.last_column_id(),
             },
         ];
-        match send(target, &table, &requirements, &updates)? {
-            Outcome::Committed => tracing::info!("changed the schema of {target} to take new rows"),
-            Outcome::Conflicted(why) | Outcome::Unknown(why) if !patience.wait(&table)? => {
-                bail!(Storage, "cannot change the schema: {why}")
+        Ok((TableCommit { requirements, updates }, None))
+    };
+    let mut loaded = Some(table);
+    loop {
+        match target.change_metadata(loaded.take(), prepare) {
+            Ok(Some(plan)) => return Ok(plan),
+            Ok(None) => tracing::info!("changed the schema of {target} to take new rows"),
+            // No rows are at stake, so the task may simply start again.
+            Err(error)
+                if [ErrorKind::CommitFailed, ErrorKind::CommitStateUnknown]
+                    .contains(&error.kind()) =>
+            {
+                return Err(error
+                    .with_kind(ErrorKind::Storage)
+                    .context("cannot change the schema"));
             }
-            Outcome::Conflicted(_) | Outcome::Unknown(_) => {}
+            Err(error) => return Err(error),
         }
-        table = target.load()?;
     }
 }

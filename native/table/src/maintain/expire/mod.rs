@@ -13,7 +13,7 @@ use super::reachable::{self, Missing, require_gc};
 use super::{Report, consistently, counted};
 use crate::commit::before_expiry;
 use frazil_base::error::{Result, bail, err};
-use frazil_catalog::{Outcome, Patience, TableRef, send};
+use frazil_catalog::{Prepared, Retries, TableCommit, TableRef, Transaction};
 use frazil_format::metadata::Table;
 use garbage::Garbage;
 use retention::Expired;
@@ -55,7 +55,11 @@ impl Expiry {
             true => {
                 consistently(target, |table| Ok((table.clone(), retention::expired(table, self)?)))?
             }
-            false => self.forget(target)?,
+            false => target.transact(
+                None,
+                Retries::UntilTimeout,
+                &mut Forgetting { expiry: self, tried: None },
+            )?,
         };
         consistently(target, |after| {
             if after.metadata.uuid() != before.metadata.uuid() {
@@ -71,37 +75,6 @@ impl Expiry {
             report.counts.insert("expired_snapshots_count", gone.len() as i64);
             Ok(report)
         })
-    }
-
-    /// Commits the expiry. Returns the version that it was made on, and what expired from that.
-    fn forget(&self, target: &TableRef) -> Result<(Table, Expired)> {
-        let (mut patience, mut given_up, mut tried) = (Patience::new(), None, None);
-        loop {
-            let table = target.load()?;
-            let is_gone = |id: &i64| table.metadata.snapshot_by_id(*id).is_none();
-            let has_landed = |(_, expired): &(Table, Expired)| {
-                !expired.snapshots.is_empty() && expired.snapshots.iter().all(is_gone)
-            };
-            if let Some(landed) = tried.filter(has_landed) {
-                return Ok(landed);
-            }
-            require_gc(&table)?;
-            let expired = retention::expired(&table, self)?;
-            let updates = self.updates(&table, &expired)?;
-            if updates.is_empty() {
-                return Ok((table, expired));
-            }
-            if let Some(error) = given_up {
-                return Err(error);
-            }
-            let error = match send(target, &table, &requirements(&table), &updates)? {
-                Outcome::Committed => return Ok((table, expired)),
-                Outcome::Conflicted(cause) => err!(CommitFailed, "{cause}"),
-                Outcome::Unknown(cause) => err!(CommitStateUnknown, "{cause}; no file was deleted"),
-            };
-            given_up = (!patience.wait(&table)?).then_some(error);
-            tried = Some((table, expired));
-        }
     }
 
     fn updates(&self, table: &Table, expired: &Expired) -> Result<Vec<TableUpdate>> {
@@ -132,6 +105,39 @@ impl Expiry {
             updates.extend(unused_metadata(table, &expired.snapshots)?);
         }
         Ok(updates)
+    }
+}
+
+/// The commit of an expiry.
+struct Forgetting<'a> {
+    expiry: &'a Expiry,
+    tried: Option<(Table, Expired)>,
+}
+
+impl Transaction for Forgetting<'_> {
+    /// The version that the expiry was made on, and what expired from that.
+    type Output = (Table, Expired);
+
+    fn find(&mut self, table: &Table) -> Result<Option<Self::Output>> {
+        let is_gone = |id: &i64| table.metadata.snapshot_by_id(*id).is_none();
+        Ok(self.tried.take_if(|(_, expired)| {
+            !expired.snapshots.is_empty() && expired.snapshots.iter().all(is_gone)
+        }))
+    }
+
+    fn prepare(&mut self, table: &Table) -> Result<Prepared<Self::Output>> {
+        require_gc(table)?;
+        let expired = retention::expired(table, self.expiry)?;
+        let updates = self.expiry.updates(table, &expired)?;
+        if updates.is_empty() {
+            return Ok(Prepared::Done((table.clone(), expired)));
+        }
+        self.tried = Some((table.clone(), expired));
+        Ok(Prepared::Commit(TableCommit { requirements: requirements(table), updates }))
+    }
+
+    fn committed(&mut self) -> Result<Self::Output> {
+        self.tried.take().ok_or_else(|| err!(Internal, "no expiry was sent"))
     }
 }
 
