@@ -6,6 +6,7 @@
 pub mod columns;
 pub mod defaults;
 pub mod definition;
+pub mod display;
 pub mod error;
 pub mod fail;
 pub mod intern;
@@ -13,17 +14,16 @@ pub mod interrupt;
 pub mod key_rows;
 pub mod metrics_mode;
 pub mod options;
-pub mod packed;
 pub mod partition;
 pub mod properties;
 pub mod rate;
+pub mod row_key;
 pub mod row_kind;
 pub mod schema;
-pub mod spell;
 pub mod spill;
-pub mod stored;
+pub mod state_format;
 pub mod table_properties;
-pub mod text;
+pub mod truncate;
 pub mod value;
 
 /// Frazil's version.

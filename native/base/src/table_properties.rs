@@ -6,8 +6,8 @@
 use crate::error::{Result, bail, err};
 use crate::properties::{Properties, suggestion};
 
-/// The start of every table property that holds proofs.
-pub const PROOF_PREFIX: &str = "frazil.commit.";
+/// The start of every table property that holds commit markers.
+pub const COMMIT_MARKER_PREFIX: &str = "frazil.commit.";
 
 /// The property that gives field ids to the columns of files that have none.
 pub const NAME_MAPPING: &str = "schema.name-mapping.default";
@@ -181,7 +181,7 @@ pub fn check_own_name(key: &str) -> Result<()> {
         return Ok(());
     };
     if [CHANGELOG, SOURCE_DATABASE].contains(&key)
-        || key.starts_with(PROOF_PREFIX)
+        || key.starts_with(COMMIT_MARKER_PREFIX)
         || own(option).is_some()
     {
         return Ok(());

@@ -9,7 +9,7 @@ use iceberg::spec::{
 use frazil_base::definition::TableDefinition;
 use frazil_base::error::{Error, Result, bail, err};
 use frazil_base::properties::Properties;
-use frazil_base::table_properties::{self, PROOF_PREFIX, stored_name, with_stored_names};
+use frazil_base::table_properties::{self, COMMIT_MARKER_PREFIX, stored_name, with_stored_names};
 
 /// A table that is about to be created.
 pub(super) struct Creation {
@@ -49,7 +49,9 @@ impl Creation {
             schema,
             format_version,
             properties: (properties.iter())
-                .filter(|(key, _)| *key != "format-version" && !key.starts_with(PROOF_PREFIX))
+                .filter(|(key, _)| {
+                    *key != "format-version" && !key.starts_with(COMMIT_MARKER_PREFIX)
+                })
                 .map(|(k, v)| (k.to_owned(), v.to_owned()))
                 .collect(),
             location: definition.location.clone(),

@@ -14,7 +14,7 @@ use crate::creation::Creation;
 use frazil_base::error::{ErrorKind, Result, err};
 use frazil_base::properties::Properties;
 use frazil_format::metadata::{Name, Table, metadata_file};
-use frazil_io::host;
+use frazil_io::jvm_callback;
 use frazil_io::storage::Storage;
 
 pub(super) struct JavaCatalog {
@@ -73,7 +73,7 @@ impl JavaCatalog {
         more["op"] = op.into();
         more["catalog"] = json!(self.properties);
         more["namespace"] = namespace.into();
-        host::ask(&more)?.ok_or_else(|| {
+        jvm_callback::ask(&more)?.ok_or_else(|| {
             let class = self.properties.get("catalog-impl").unwrap_or_default();
             err!(Unsupported, "the catalog {class} needs a JVM; use it from Flink or Spark")
         })

@@ -4,8 +4,10 @@
 
 mod backend;
 mod catalog;
+mod commit_options;
 mod config;
 mod creation;
+mod dedupe_updates;
 mod java;
 mod jdbc;
 pub mod layout;
@@ -17,18 +19,16 @@ mod reference;
 mod replacement;
 mod rest;
 mod retry;
-mod reuse;
 mod staged;
 mod table_commit;
 mod transaction;
-mod tuning;
 
 pub use backend::Outcome;
 pub use catalog::{Address, Catalog};
+pub use commit_options::CommitOptions;
 pub use config::own_properties;
 pub use reference::{DroppedFiles, TableAddress, TableRef};
 pub use replacement::Staging;
 pub use retry::Retries;
 pub use table_commit::TableCommit;
 pub use transaction::{Prepared, Transaction};
-pub use tuning::Tuning;

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use crate::backend::Outcome;
 use crate::catalog::{Address, Catalog};
 use crate::creation::Creation;
-use crate::reuse::reusing;
+use crate::dedupe_updates::reusing;
 use crate::staged::Staged;
 use crate::{name_mapping, purge};
 use frazil_base::definition::TableDefinition;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::tuning::Tuning;
+use crate::commit_options::CommitOptions;
 use frazil_base::error::Result;
 use frazil_format::metadata::Table;
 
@@ -10,7 +10,7 @@ use frazil_format::metadata::Table;
 #[derive(Clone, Copy)]
 pub enum Retries<'a> {
     /// All of them, under a job's own options, as in the official connectors' writes.
-    Counted(&'a Tuning),
+    Counted(&'a CommitOptions),
     /// Only those after which the table was unchanged, under the table's properties. Losing to a
     /// writer costs none, since a busy table needs maintenance most: only
     /// `commit.retry.total-timeout-ms` ends that.
@@ -62,27 +62,27 @@ impl<'a> Schedule<'a> {
         let version = (table.metadata_file.clone(), table.metadata.last_updated_ms());
         let is_new = std::mem::replace(&mut self.version, version) != self.version;
         Ok(match self.retries {
-            Retries::Counted(tuning) => self.wait(tuning, false),
-            Retries::UntilTimeout => self.wait(&Tuning::new(&table.properties())?, is_new),
+            Retries::Counted(commit_options) => self.wait(commit_options, false),
+            Retries::UntilTimeout => self.wait(&CommitOptions::new(&table.properties())?, is_new),
         })
     }
 
-    fn wait(&mut self, tuning: &Tuning, is_free: bool) -> Option<Duration> {
+    fn wait(&mut self, commit_options: &CommitOptions, is_free: bool) -> Option<Duration> {
         let elapsed = self.started.elapsed();
         if self.may_swap() {
             let retry = if is_free {
                 self.counted = 0;
-                tuning.retry.short_wait(elapsed)
+                commit_options.retry.short_wait(elapsed)
             } else {
                 self.counted += 1;
-                tuning.retry.wait(self.counted - 1, elapsed)
+                commit_options.retry.wait(self.counted - 1, elapsed)
             };
             if retry.is_some() {
                 return retry;
             }
         }
         let checks = if let Phase::Checking(checks) = self.phase { checks } else { 0 };
-        let check = tuning.status_check.wait(checks, elapsed).filter(|_| self.was_unknown);
+        let check = commit_options.status_check.wait(checks, elapsed).filter(|_| self.was_unknown);
         self.phase = if check.is_some() { Phase::Checking(checks + 1) } else { Phase::Over };
         check
     }
@@ -96,9 +96,12 @@ mod tests {
     /// For each failed attempt, `r` if a swap follows, `c` if only a look does, and `.` at the end.
     fn course(is_free: &[bool], was_unknown: bool) -> String {
         let counts = [("commit.retry.num-retries", "2"), ("commit.status-check.num-retries", "1")];
-        let tuning = Tuning::new(&Properties::from_iter(counts)).unwrap();
+        let commit_options = CommitOptions::new(&Properties::from_iter(counts)).unwrap();
         let mut schedule = Schedule { was_unknown, ..Schedule::new(Retries::UntilTimeout) };
-        let step = |is_free: &bool| match (schedule.wait(&tuning, *is_free), schedule.may_swap()) {
+        let step = |is_free: &bool| match (
+            schedule.wait(&commit_options, *is_free),
+            schedule.may_swap(),
+        ) {
             (Some(_), true) => 'r',
             (Some(_), false) => 'c',
             (None, _) => '.',

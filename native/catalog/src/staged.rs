@@ -9,7 +9,7 @@ use iceberg::{TableRequirement, TableUpdate};
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{Backend, Outcome};
-use crate::reuse::reusing;
+use crate::dedupe_updates::reusing;
 use frazil_base::error::{ErrorKind, Result, bail, err};
 use frazil_format::metadata::{Name, Table};
 

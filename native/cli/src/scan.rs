@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use arrow_array::ArrayRef;
 use frazil_base::definition::{Field, Kind};
-use frazil_base::spell;
+use frazil_base::display;
 use frazil_catalog::TableRef;
 use frazil_table::query::Query;
 
@@ -39,7 +39,7 @@ pub(crate) fn scan(
             let mut line = String::new();
             each_row(&mut query, limit, |columns, row| {
                 line.clear();
-                spell::object(&mut line, &fields, columns, row);
+                display::object(&mut line, &fields, columns, row);
                 writeln!(out, "{line}")
             })?;
         }
@@ -85,7 +85,7 @@ fn cells(fields: &[Field], columns: &[ArrayRef], row: usize, null: &str) -> Vec<
     fields
         .iter()
         .zip(columns)
-        .map(|(field, column)| spell::text(&field.ty, column, row).unwrap_or(null.into()))
+        .map(|(field, column)| display::text(&field.ty, column, row).unwrap_or(null.into()))
         .collect()
 }
 

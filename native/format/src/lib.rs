@@ -4,9 +4,8 @@
 #![forbid(unsafe_code)]
 
 pub mod avro;
-pub mod decode;
-pub mod encode;
 pub mod filter;
 pub mod manifest;
 pub mod metadata;
+pub mod parquet;
 pub mod puffin;

@@ -6,7 +6,7 @@
 pub mod debezium;
 pub mod files;
 pub mod job;
-pub mod ledger;
+pub mod load_progress;
 pub mod records;
 pub mod sink;
 pub mod source;

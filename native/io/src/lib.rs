@@ -5,7 +5,7 @@
 #![forbid(unsafe_code)]
 
 pub mod clients;
-pub mod host;
+pub mod jvm_callback;
 pub mod net;
 pub mod runtime;
 pub mod secrets;

@@ -8,7 +8,7 @@ use frazil_base::options::write::is_spark_write_option;
 use frazil_catalog::{Catalog, DroppedFiles, Staging, TableAddress, TableRef, own_properties};
 use frazil_format::filter::Expression;
 use frazil_table::ddl::{Change, alter, parse_partitioning, table_of_statement};
-use frazil_table::listing::Listing;
+use frazil_table::metadata_tables::Listing;
 use frazil_table::procedure::Call;
 use frazil_table::write::{Purpose, RowMode};
 use jni::objects::JByteArray;

@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use crate::handles;
 use crate::message::{byte_arrays, bytes, reply, request};
-use frazil_ingest::ledger::open_committer;
+use frazil_ingest::load_progress::open_committer;
 
 type Parts<'a> = JObjectArray<'a, JByteArray<'a>>;
 

@@ -10,8 +10,8 @@ use arrow_buffer::{Buffer, ToByteSlice};
 use arrow_data::{ArrayData, ArrayDataBuilder};
 use arrow_schema::{DataType, Field as ArrowField};
 use frazil_base::definition::{Field, Kind, TableDefinition, Type};
+use frazil_base::display;
 use frazil_base::options::Engine;
-use frazil_base::spell;
 use frazil_catalog::{TableAddress, TableRef};
 use frazil_table::commit::Committer;
 use frazil_table::query::Query;
@@ -189,7 +189,7 @@ fn stored(columns: Vec<Field>, batch: &ArrayData) -> Option<Vec<Value>> {
     while let Some(arrays) = query.next_rows().unwrap() {
         for row in 0..arrays[0].len() {
             let mut text = String::new();
-            spell::object(&mut text, query.columns(), &arrays, row);
+            display::object(&mut text, query.columns(), &arrays, row);
             rows.push(serde_json::from_str(&text).unwrap());
         }
     }

@@ -48,7 +48,7 @@ use jni::objects::JByteArray;
 entry_point!("start", |env| -> JByteArray<'a> {
     logs::start();
     frazil_base::interrupt::set_interrupt_check(guard::is_interrupted);
-    frazil_io::host::set_host(host::ask);
+    frazil_io::jvm_callback::set_host(host::ask);
     message::bytes(env, frazil_base::VERSION.as_bytes())
 });
 

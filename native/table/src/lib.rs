@@ -14,9 +14,9 @@
 pub mod commit;
 pub mod ddl;
 pub mod index;
-pub mod listing;
 pub mod live_files;
 pub mod maintain;
+pub mod metadata_tables;
 pub mod procedure;
 pub mod query;
 pub mod read;

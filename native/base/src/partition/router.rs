@@ -7,7 +7,7 @@ use super::{Partitioning, Tuple, transform};
 use crate::columns::{Values, descend};
 use crate::error::{Result, bail, err};
 use crate::intern::Interner;
-use crate::packed::Packed;
+use crate::row_key::Packed;
 use crate::schema::path_to;
 use crate::value::{Value, decimal_max};
 

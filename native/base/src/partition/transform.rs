@@ -94,7 +94,7 @@ fn truncate(field: &Field, source: &ArrayRef, width: u32) -> Result<ArrayRef> {
             Arc::new(
                 values
                     .iter()
-                    .map(|v| v.map(|v| crate::text::prefix(v, width, text)))
+                    .map(|v| v.map(|v| crate::truncate::prefix(v, width, text)))
                     .collect::<BinaryArray>(),
             )
         }

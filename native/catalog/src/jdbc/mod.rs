@@ -21,7 +21,7 @@ use database::{Database, Failure};
 use frazil_base::error::{Error, Result, bail, err};
 use frazil_base::properties::Properties;
 use frazil_format::metadata::{Name, Table, metadata_file};
-use frazil_io::host;
+use frazil_io::jvm_callback;
 use frazil_io::storage::{Storage, absolute, join};
 use uri::Uri;
 
@@ -58,7 +58,8 @@ impl JdbcCatalog {
     /// each other's locks, so where the JVM has one, and Iceberg Java to use it, it does the work.
     pub(super) fn serves(properties: &Properties) -> Result<bool> {
         let has = |name| {
-            host::ask(&json!({"op": "has-class", "name": name})).map(|has| has == Some(true))
+            jvm_callback::ask(&json!({"op": "has-class", "name": name}))
+                .map(|has| has == Some(true))
         };
         Ok(match Uri::parse(required(properties, "jdbc", "uri")?, properties) {
             Some(uri) if uri.driver == "sqlite" => {

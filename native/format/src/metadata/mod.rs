@@ -1,9 +1,9 @@
 //! A table's metadata: one version of it, and the file that holds it.
 
 mod clock;
-mod disguise;
 pub mod metadata_file;
 mod table;
+mod time_transform_workaround;
 
 use std::fmt;
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use iceberg::TableUpdate;
 use iceberg::spec::{PartitionSpec, SchemaRef, SnapshotRef, SnapshotReference, TableMetadata};
 
-use super::{Name, disguise, metadata_file};
+use super::{Name, metadata_file, time_transform_workaround};
 use frazil_base::definition::{Field, PartitionField, TableDefinition};
 use frazil_base::error::{Result, err};
 use frazil_base::partition::Partitioning;
@@ -53,11 +53,13 @@ impl Table {
 
     /// The next version's metadata, and the old metadata files to delete once that is committed.
     pub fn apply(&self, updates: Vec<TableUpdate>) -> Result<(TableMetadata, Vec<String>)> {
-        if disguise::is_needed(&self.metadata, &updates) {
-            let updates = updates.iter().map(disguise::swap).collect::<Result<_>>()?;
-            let disguised = Self { metadata: disguise::swap(&self.metadata)?, ..self.clone() };
-            let (metadata, old) = disguised.apply(updates)?;
-            return Ok((disguise::swap(&metadata)?, old));
+        if time_transform_workaround::is_needed(&self.metadata, &updates) {
+            let updates =
+                updates.iter().map(time_transform_workaround::swap).collect::<Result<_>>()?;
+            let exchanged =
+                Self { metadata: time_transform_workaround::swap(&self.metadata)?, ..self.clone() };
+            let (metadata, old) = exchanged.apply(updates)?;
+            return Ok((time_transform_workaround::swap(&metadata)?, old));
         }
         // A staged table has no file yet.
         let file = Some(self.metadata_file.clone()).filter(|file| !file.is_empty());
@@ -140,8 +142,9 @@ impl Table {
         let version = ("format-version".into(), (self.metadata.format_version() as u8).to_string());
         // A table that is made from this definition has had none of these commits.
         let properties = self.metadata.properties().clone().into_iter();
-        let properties = properties
-            .filter(|(key, _)| !key.starts_with(frazil_base::table_properties::PROOF_PREFIX));
+        let properties = properties.filter(|(key, _)| {
+            !key.starts_with(frazil_base::table_properties::COMMIT_MARKER_PREFIX)
+        });
         Ok(TableDefinition {
             columns: fields.iter().map(|field| Field::of(field)).collect(),
             keys: keys

@@ -19,8 +19,8 @@ pub(crate) use settings::Settings;
 
 use crate::records::{Column, Json};
 use envelope::{Envelope, Source};
+use frazil_base::display;
 use frazil_base::error::{ErrorKind, Result, bail};
-use frazil_base::spell;
 use frazil_catalog::{Catalog, TableRef};
 use frazil_table::write::{Decoded, MessageDecoder, Record};
 use mirror::Mirror;
@@ -51,7 +51,7 @@ impl MessageDecoder for Decoder {
             match self.add(catalog, key.unwrap_or_default(), value, &mut mirror) {
                 Err(error) if error.kind() == ErrorKind::InvalidData => {
                     let table = mirror.map(|at| self.mirrors[at].table.to_string());
-                    let content = spell::escaped(value);
+                    let content = display::escaped(value);
                     self.decoded.push(Decoded::Bad(Record { table, kind: None, content, error }));
                 }
                 other => other?,

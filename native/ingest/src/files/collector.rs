@@ -6,9 +6,9 @@ use arrow_array::{ArrayRef, BinaryArray, Int32Array, Int64Array};
 
 use super::plan::FilePlan;
 use crate::records::{Builder, Column};
+use frazil_base::display;
 use frazil_base::error::{Error, ErrorKind, Result, err};
 use frazil_base::row_kind::RowKind;
-use frazil_base::spell;
 use frazil_table::write::{Rejection, to_storage};
 
 /// A position has a row's offset in these bits, and its part's number above them.
@@ -80,7 +80,7 @@ impl<'a> Collector<'a> {
         let rejection = Rejection {
             column: error.column().map(Into::into),
             reason: format!("{name}: {error}"),
-            content: spell::escaped(record.trim_ascii_end()),
+            content: display::escaped(record.trim_ascii_end()),
         };
         self.rejected.push((rows, serde_json::json!(rejection).to_string()));
         Ok(())

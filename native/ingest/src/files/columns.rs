@@ -3,10 +3,10 @@
 
 use iceberg::spec::Schema;
 
-use super::evidence::Evidence;
+use super::infer::Sink;
 use super::members::Member;
 use super::settings::Settings;
-use super::survey::Sink;
+use super::type_stats::TypeStats;
 use crate::records::{Column, Rules};
 use frazil_base::definition::{Field, Kind, Type};
 use frazil_base::error::{Result, bail, err};
@@ -106,11 +106,11 @@ impl Typing<'_> {
         name: &str,
         given: Option<Type>,
         guess: Option<Type>,
-        evidence: Option<&Evidence>,
+        type_stats: Option<&TypeStats>,
     ) -> Option<(Field, Rules)> {
         let (stored, mut rules) = (self.stored(name), self.settings.rules.clone());
-        let outgrows = evidence
-            .is_some_and(|evidence| evidence.numbers.iter().any(|numbers| numbers.exceeds_int));
+        let outgrows = type_stats
+            .is_some_and(|type_stats| type_stats.numbers.iter().any(|numbers| numbers.exceeds_int));
         let is_guessed = given.is_none() && stored.is_none();
         rules.guessed = is_guessed.then(|| name.into());
         // A table that is followed may have been made from the first few rows.

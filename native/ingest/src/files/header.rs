@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::chunks::Cursor;
-use super::evidence::Evidence;
 use super::settings::Settings;
 use super::syntax::{Records, Syntax};
+use super::type_stats::TypeStats;
 use crate::records::shape::MAX_COLUMNS;
 use frazil_base::error::{Result, bail};
 
@@ -89,15 +89,15 @@ fn regularity(rows: &[Row]) -> Option<(usize, usize)> {
 
 /// Whether there are values among the cells, and none is text.
 fn is_typed<'a>(cells: impl IntoIterator<Item = &'a String>, settings: &Settings) -> bool {
-    let (mut evidence, nulls, format) =
-        (Evidence::default(), settings.nulls.as_deref(), settings.rules.format.as_deref());
+    let (mut type_stats, nulls, format) =
+        (TypeStats::default(), settings.nulls.as_deref(), settings.rules.format.as_deref());
     for cell in cells {
-        evidence.see_cell(cell.as_bytes(), nulls, format, &String::new);
-        if evidence.text.is_some() {
+        type_stats.see_cell(cell.as_bytes(), nulls, format, &String::new);
+        if type_stats.text.is_some() {
             return false;
         }
     }
-    evidence.count > 0
+    type_stats.count > 0
 }
 
 /// Of the columns that are not text in `below`, those that `row` has text in, and how many a value.

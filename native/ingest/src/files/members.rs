@@ -1,7 +1,7 @@
 //! What the JSON records of a sample show of their columns.
 
-use super::evidence::Evidence;
 use super::settings::Settings;
+use super::type_stats::TypeStats;
 use crate::records::shape::MAX_COLUMNS;
 use crate::records::{Json, Members};
 use frazil_base::definition::{Field, Kind, Type};
@@ -12,7 +12,7 @@ use frazil_base::schema::{MAX_DEPTH, position_of};
 #[derive(Default)]
 pub(super) struct Member {
     pub(super) name: String,
-    pub(super) scalars: Evidence,
+    pub(super) scalars: TypeStats,
     /// Some once a value was an object.
     pub(super) members: Option<Vec<Member>>,
     /// Some once a value was an array.

@@ -1,35 +1,35 @@
 //! Plain files as a source of rows: Parquet, CSV, JSON lines and Debezium's change events.
 //!
 //! ```text
-//! files ─ survey ─ plan ─ splits ─ reader ─ rows
+//! files ─ infer ─ plan ─ splits ─ reader ─ rows
 //! ```
 //!
-//! A survey of the files' starts fixes all that could be guessed: their formats, their columns,
+//! Inference from the files' starts fixes all that could be guessed: their formats, their columns,
 //! and how values are spelt. Readers guess nothing, so every engine gets the same rows.
 
 mod cells;
 mod chunks;
 mod collector;
 mod columns;
-mod evidence;
+mod csv_value_format;
 mod header;
+mod infer;
 mod input;
 mod lines;
 mod members;
 mod plan;
 mod reader;
 mod settings;
-mod spelling;
 mod start;
-mod survey;
 mod syntax;
+mod type_stats;
 
 pub(crate) use chunks::{CHUNK_BYTES, Chunk, Chunks, Cursor};
 pub(crate) use columns::find_column;
+pub(crate) use infer::{Inference, Sink, Wanted};
 pub(crate) use input::{Input, failed};
 pub use plan::FileScan;
 pub(crate) use plan::{FilePlan, POSITION};
 pub(crate) use reader::{FileRows, Groups};
 pub use settings::NAMES;
 pub(crate) use settings::Settings;
-pub(crate) use survey::{Sink, Survey, Wanted};

@@ -1,4 +1,4 @@
-//! What a survey found, and the splits that an engine reads it in.
+//! What inference found, and the splits that an engine reads it in.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ use frazil_base::error::{Result, bail, err};
 use frazil_base::rate::RateLimit;
 use frazil_base::row_kind::ROW_KIND;
 use frazil_base::schema::position_of;
-use frazil_base::stored::Format;
+use frazil_base::state_format::Format;
 use frazil_table::scan::{Output, Planned, PlannedSplit, ScanFacts, ScanRequest, Sizing};
 use frazil_table::write::REJECTED;
 

@@ -14,8 +14,8 @@ use super::{cells, lines};
 use frazil_base::columns::row_count;
 use frazil_base::definition::Field;
 use frazil_base::error::{Error, ErrorKind, Result};
-use frazil_format::decode::{Batches, Io, ParquetFile, Plain};
 use frazil_format::filter::Filter;
+use frazil_format::parquet::read::{Batches, Io, ParquetFile, Plain};
 use frazil_io::storage::Storage;
 use frazil_table::read::{Position, Rows};
 

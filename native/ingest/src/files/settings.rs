@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::records::Rules;
-use crate::records::moment::{Order, offset};
+use crate::records::date_time::{Order, offset};
 use frazil_base::definition::{Kind, Type};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::{Properties, suggestion};

@@ -2,10 +2,10 @@
 
 use iceberg::spec::{MAIN_BRANCH, Operation, Schema};
 
-use super::novelty::name_of;
+use super::file_change_detector::name_of;
 use super::sink::{Sink, spelt};
 use super::{Mode, Observer, Rows, Run, Work};
-use crate::ledger::{Delta, Entry, Reached};
+use crate::load_progress::{Entry, ProgressUpdate, SourcePosition};
 use frazil_base::definition::{Field, Kind, PartitionField, TableDefinition, Transform};
 use frazil_base::error::{Result, bail};
 use frazil_base::options::Engine;
@@ -117,11 +117,14 @@ impl Run {
         let keys = Some(sink.keys(&self.job)).filter(is_usable).unwrap_or(definition.keys);
         let keys: Vec<_> = keys.iter().map(|key| spelt(key, &columns)).collect();
 
-        let is_asked = self.started_at.replace(sink.ledger.version).is_none()
+        let is_asked = self.started_at.replace(sink.load_progress.version).is_none()
             && self.job.mode == Mode::Overwrite;
-        let earlier =
-            sink.ledger.entries.iter().rfind(|entry| entry.name == name_of(&uuid.to_string()));
-        let reached = Reached::Snapshot(whole.snapshot_id, whole.schema.schema_id());
+        let earlier = sink
+            .load_progress
+            .entries
+            .iter()
+            .rfind(|entry| entry.name == name_of(&uuid.to_string()));
+        let reached = SourcePosition::Snapshot(whole.snapshot_id, whole.schema.schema_id());
         let head = own.and_then(|own| own.head(&sink.branch));
         let has_rows = head.is_some_and(|head| {
             head.summary()
@@ -135,13 +138,13 @@ impl Run {
         });
         let start = match earlier.map(|entry| entry.reached) {
             _ if is_asked => None,
-            Some(Reached::Snapshot(..)) if is_changed => bail!(
+            Some(SourcePosition::Snapshot(..)) if is_changed => bail!(
                 InvalidArgument,
                 "the rows of {} were changed since the last copy; --full replaces them",
                 self.table
             ),
             Some(same) if same == reached => return Ok(None),
-            Some(Reached::Snapshot(start, schema_id)) => {
+            Some(SourcePosition::Snapshot(start, schema_id)) => {
                 match obstacle(&source, &whole, (start, schema_id), !keys.is_empty()) {
                     None => start,
                     Some(why) => {
@@ -229,11 +232,11 @@ impl Run {
         Ok(Some(Work {
             rows: Rows::Table { table, plan: Box::new(planner.plan), options, splits },
             creation: sink.creation(&self.job, base, &keys, observer)?,
-            delta: Delta {
-                base: sink.ledger.version,
+            delta: ProgressUpdate {
+                base: sink.load_progress.version,
                 resets: start.is_none(),
                 entries: vec![Entry { reached, ..entry }],
-                ..Delta::default()
+                ..ProgressUpdate::default()
             },
             keys: if applies_changes { keys } else { Vec::new() },
             mode: if start.is_some() { Mode::Append } else { Mode::Overwrite },

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::ArrayRef;
 
-use super::novelty::SOMEWHERE;
+use super::file_change_detector::SOMEWHERE;
 use super::{Observer, Rows};
 use crate::files::{Chunk, Chunks, Cursor, FilePlan, Groups};
-use crate::ledger::{Entry, Reached};
+use crate::load_progress::{Entry, SourcePosition};
 use frazil_base::columns::row_count;
 use frazil_base::error::Result;
 use frazil_io::storage::Storage;
@@ -201,7 +201,7 @@ impl<'a> Feed<'a> {
                 (groups.map(stream), cursor, !part.is_parquet() && part.input.is_growing)
             }
         };
-        if let Reached::File(seen) = &mut self.entries[at].reached {
+        if let SourcePosition::File(seen) = &mut self.entries[at].reached {
             (seen.cursor, seen.is_done, seen.has_rest) =
                 (cursor, piece.is_none() && part.until.is_none(), has_rest);
             self.moved.insert(at);

@@ -6,12 +6,12 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::novelty::{Candidate, Novelty};
+use super::file_change_detector::{Candidate, FileChangeDetector};
 use super::replay::{Recorded, Unread, recipe};
 use super::sink::{Sink, spelt};
 use super::{Mode, Observer, Origin, Rows, Run, Work};
-use crate::files::{self, FilePlan, Input, Settings, Survey, Wanted, find_column};
-use crate::ledger::Delta;
+use crate::files::{self, FilePlan, Inference, Input, Settings, Wanted, find_column};
+use crate::load_progress::ProgressUpdate;
 use frazil_base::definition::TableDefinition;
 use frazil_base::error::{Result, bail, err};
 use frazil_io::runtime;
@@ -91,12 +91,19 @@ impl Run {
         );
         let (files, is_first) =
             (self.list(&storage, origins, observer)?, self.started_at.is_none());
-        let started_at = *self.started_at.get_or_insert(sink.ledger.version);
+        let started_at = *self.started_at.get_or_insert(sink.load_progress.version);
         let (follows, mode) = (self.job.follow.is_some(), self.job.mode);
         let ignored = (self.job.force || mode != Mode::Append).then_some(started_at);
-        let mut novelty = Novelty::new(&storage, &sink.ledger, &files, ignored, follows, observer);
+        let mut detector = FileChangeDetector::new(
+            &storage,
+            &sink.load_progress,
+            &files,
+            ignored,
+            follows,
+            observer,
+        );
         let keys = sink.keys(&self.job);
-        novelty.is_keyed = !keys.is_empty();
+        detector.is_keyed = !keys.is_empty();
         let mut new = Vec::new();
         for file in &files {
             let is_recent =
@@ -104,7 +111,7 @@ impl Run {
             if is_recent {
                 self.recent.extend([file.input.name.clone(), file.input.found.location.clone()]);
             }
-            let entry = novelty.judge(file).map_err(|error| file.input.naming(error))?;
+            let entry = detector.unread_range(file).map_err(|error| file.input.naming(error))?;
             new.extend(entry.map(|entry| (file, entry, None)));
         }
         if let Some(count @ 1..) = (is_first && !follows).then_some(files.len() - new.len()) {
@@ -117,8 +124,8 @@ impl Run {
                 "{which} loaded before, and left out; --force loads the rows again"
             ));
         }
-        self.unended.extend(std::mem::take(&mut novelty.unended));
-        if let Some(name) = &novelty.waiting {
+        self.unended.extend(std::mem::take(&mut detector.unended));
+        if let Some(name) = &detector.waiting {
             observer.note(&format!("{name} starts as an earlier input did, and waits until it is as long; --force takes it as new"));
             self.postponed = Some(err!(
                 InvalidArgument,
@@ -146,8 +153,8 @@ impl Run {
                 from: entry.cursor(),
                 until: *until,
             });
-            Survey::of(&storage, &settings, &facts, wanted.collect())
-                .map(|survey| (recipe(&self.job, &survey.plan.columns), survey))
+            Inference::of(&storage, &settings, &facts, wanted.collect())
+                .map(|inference| (recipe(&self.job, &inference.plan.columns), inference))
         };
         let (mut replay, count) = (None, new.len());
         if let Some(address) =
@@ -162,7 +169,7 @@ impl Run {
             }
         }
         let is_replay = replay.is_some();
-        let (recipe, Survey { plan, keys, notes, has_records }) =
+        let (recipe, Inference { plan, keys, notes, has_records }) =
             replay.map_or_else(|| look_at(&new), Ok)?;
         if plan.columns.is_empty() || (follows && !has_records) {
             return match follows || (sink.table.is_some() && mode == Mode::Append) {
@@ -184,12 +191,12 @@ impl Run {
             _ => {}
         }
         let base = TableDefinition { columns: plan.columns.clone(), ..TableDefinition::default() };
-        let delta = Delta {
-            base: sink.ledger.version,
+        let delta = ProgressUpdate {
+            base: sink.load_progress.version,
             recipe,
             resets: mode == Mode::Overwrite,
             entries: Vec::new(),
-            forgotten: novelty.forgotten(),
+            forgotten: detector.forgotten(),
         };
         Ok(Some(Work {
             creation: sink.creation(&self.job, base, &keys, observer)?,

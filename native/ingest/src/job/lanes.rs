@@ -15,7 +15,7 @@ use super::sink::is_order;
 use frazil_base::columns::{descend_all, row_count, take};
 use frazil_base::definition::{Field, Kind};
 use frazil_base::error::{Result, bail, err};
-use frazil_base::packed::Packed;
+use frazil_base::row_key::Packed;
 use frazil_base::schema::{key_ids, positions};
 use frazil_catalog::TableRef;
 use frazil_table::sort::Sorter;

@@ -8,11 +8,13 @@ use std::time::{Duration, Instant};
 use arrow_array::ArrayRef;
 
 use super::feed::{Feed, Piece};
+use super::file_change_detector::Candidate;
 use super::lanes::Lanes;
-use super::novelty::Candidate;
 use super::{Mode, Observer, Rows, Run, Work};
 use crate::files::CHUNK_BYTES;
-use crate::ledger::{Delta, Ledger, OVERTAKEN, Reached, open_committer};
+use crate::load_progress::{
+    LoadProgress, OVERTAKEN, ProgressUpdate, SourcePosition, open_committer,
+};
 use frazil_base::columns::{row_count, row_size};
 use frazil_base::error::{Error, ErrorKind, Result, bail, err};
 use frazil_base::interrupt::check_interrupt;
@@ -189,7 +191,7 @@ impl Run {
                 // A log may have been emptied and filled again under the reader.
                 for (at, entry) in &moved {
                     let input = &plan.parts[*at].input;
-                    let Reached::File(seen) = entry.reached else { continue };
+                    let SourcePosition::File(seen) = entry.reached else { continue };
                     self.unended
                         .extend((seen.is_done && seen.has_rest).then(|| input.name.clone()));
                     // These are opened anew for each range.
@@ -216,8 +218,8 @@ impl Run {
             if feed.is_exhausted() || observer.is_stopping() {
                 break;
             }
-            let ledger = Ledger::of(&table.load()?, &work.sink.branch)?;
-            if !feed.stamp(&ledger.entries) {
+            let load_progress = LoadProgress::of(&table.load()?, &work.sink.branch)?;
+            if !feed.stamp(&load_progress.entries) {
                 bail!(CommitFailed, "{OVERTAKEN}");
             }
             work.delta.forgotten.clear();
@@ -230,7 +232,7 @@ impl Run {
         &mut self,
         table: &TableRef,
         lanes: &Lanes,
-        delta: &Delta,
+        delta: &ProgressUpdate,
         observer: &dyn Observer,
     ) -> Result<()> {
         let (mut pending, mut failure) = (Vec::new(), None::<Error>);

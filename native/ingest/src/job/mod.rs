@@ -5,12 +5,12 @@
 //! far the source has been read, so a job that runs again neither loses nor doubles a row.
 
 mod copy;
+mod engine_job;
 mod feed;
+mod file_change_detector;
 mod files;
-mod handover;
 mod lanes;
 mod local;
-mod novelty;
 mod replay;
 mod sink;
 
@@ -23,7 +23,8 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::files::FilePlan;
-use crate::ledger::{Delta, Entry};
+use crate::load_progress::{Entry, ProgressUpdate};
+pub use engine_job::Handover;
 use frazil_base::definition::{Field, TableDefinition};
 use frazil_base::error::{Error, ErrorKind, Result, bail};
 use frazil_catalog::{TableAddress, TableRef};
@@ -31,7 +32,6 @@ use frazil_io::storage::Storage;
 use frazil_table::commit::Committed;
 use frazil_table::scan::{PlannedSplit, ScanPlan};
 use frazil_table::write::Tally;
-pub use handover::Handover;
 use lanes::Lanes;
 use sink::Sink;
 
@@ -112,7 +112,7 @@ pub trait Observer: Sync {
 }
 
 enum Rows {
-    /// With the ledger's entry for each part, as it was before.
+    /// With the load progress's entry for each part, as it was before.
     Files { plan: FilePlan, storage: Storage, entries: Vec<Entry> },
     Table {
         table: TableRef,
@@ -134,7 +134,7 @@ pub struct Work {
     /// The table to create if it is missing, or else to replace it by.
     creation: Option<TableDefinition>,
     /// For files, it has no entries yet.
-    delta: Delta,
+    delta: ProgressUpdate,
     /// Whether the `dirty.table` has its bad records already.
     is_replay: bool,
     /// Whether the source has more that can be read at once.
@@ -170,7 +170,7 @@ impl Work {
 pub struct Run {
     job: Job,
     table: TableRef,
-    /// The ledger's version at the first plan.
+    /// The load progress's version at the first plan.
     started_at: Option<i64>,
     /// The names and locations of the last plan's files that have changed lately.
     recent: Vec<String>,

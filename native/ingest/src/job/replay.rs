@@ -4,8 +4,8 @@
 //! the next run reads up to the same places again, and drops the bad records on the way.
 
 use super::Job;
-use super::novelty::{Candidate, SOMEWHERE, name_of};
-use crate::ledger::{Delta, Entry, Reached};
+use super::file_change_detector::{Candidate, SOMEWHERE, name_of};
+use crate::load_progress::{Entry, ProgressUpdate, SourcePosition};
 use frazil_base::definition::Field;
 use frazil_base::error::Result;
 use frazil_catalog::{Address, TableRef};
@@ -27,7 +27,7 @@ pub(super) fn recipe(job: &Job, columns: &[Field]) -> u64 {
 }
 
 /// The loads whose bad records are stored, the newest first.
-pub(super) struct Recorded(Vec<Delta>);
+pub(super) struct Recorded(Vec<ProgressUpdate>);
 
 impl Recorded {
     /// Those planned before the version `ignored` do not count.
@@ -36,8 +36,10 @@ impl Recorded {
         let history = table.ancestry(table.metadata.current_snapshot());
         let texts =
             history.filter_map(|snapshot| snapshot.summary().additional_properties.get(&key));
-        let mut deltas =
-            texts.take(DELTAS).map(|text| Delta::parse(text)).collect::<Result<Vec<_>>>()?;
+        let mut deltas = texts
+            .take(DELTAS)
+            .map(|text| ProgressUpdate::parse(text))
+            .collect::<Result<Vec<_>>>()?;
         deltas.retain(|delta| Some(delta.base) >= ignored);
         Ok(Self(deltas))
     }
@@ -52,15 +54,15 @@ impl Recorded {
     ) -> Result<(Vec<Unread<'a>>, Vec<u64>)> {
         let (mut again, mut recipes) = (Vec::new(), Vec::new());
         for (file, entry, _) in files {
-            let Reached::File(now) = entry.reached else { continue };
+            let SourcePosition::File(now) = entry.reached else { continue };
             let is_same = |other: &&Entry| match other.reached {
-                Reached::File(then) if then.inode != 0 => then.inode == now.inode,
+                SourcePosition::File(then) if then.inode != 0 => then.inode == now.inode,
                 _ => other.name == entry.name,
             };
             let last = self.0.iter().find_map(|delta| {
                 Some((delta.recipe, delta.entries.iter().find(is_same)?.reached))
             });
-            if let Some((recipe, Reached::File(then))) = last
+            if let Some((recipe, SourcePosition::File(then))) = last
                 && then.cursor.offset > now.cursor.offset
                 && (then.size == now.size
                     || (then.size < now.size && then.cursor.offset != SOMEWHERE))

@@ -6,7 +6,7 @@ use iceberg::spec::MAIN_BRANCH;
 
 use super::{Job, Mode, Observer, Run, Work};
 use crate::files::find_column;
-use crate::ledger::{Delta, Ledger};
+use crate::load_progress::{LoadProgress, ProgressUpdate};
 use frazil_base::definition::{Field, PartitionField, TableDefinition};
 use frazil_base::error::{ErrorKind, Result, bail, err};
 use frazil_base::options::Engine;
@@ -45,7 +45,7 @@ pub(super) struct Sink {
     pub(super) table: Option<Table>,
     pub(super) definition: Option<TableDefinition>,
     pub(super) branch: String,
-    pub(super) ledger: Ledger,
+    pub(super) load_progress: LoadProgress,
     /// The user's, with our own ones named as table properties, which every engine takes.
     pub(super) options: BTreeMap<String, String>,
     /// The table's, with the options laid over them.
@@ -76,9 +76,9 @@ impl Sink {
         let branch = options.get("branch").map_or(MAIN_BRANCH, String::as_str).to_owned();
         Ok(Self {
             definition: table.as_ref().map(Table::definition).transpose()?,
-            ledger: table
+            load_progress: table
                 .as_ref()
-                .map(|table| Ledger::of(table, &branch))
+                .map(|table| LoadProgress::of(table, &branch))
                 .transpose()?
                 .unwrap_or_default(),
             properties: merged_properties(&options, &own)?,
@@ -190,7 +190,7 @@ impl Work {
     }
 
     /// The options of the write, on any engine.
-    pub(super) fn options(&self, delta: &Delta) -> Result<BTreeMap<String, String>> {
+    pub(super) fn options(&self, delta: &ProgressUpdate) -> Result<BTreeMap<String, String>> {
         let mut options = self.sink.options.clone();
         let is_keyed = !self.keys.is_empty();
         let (given, flag) = (Properties::from_iter(&options), [("true", true), ("false", false)]);

@@ -1,8 +1,8 @@
 //! Turns values that are written as JSON or as text into columns. Nothing is rounded.
 
 mod builder;
+pub(crate) mod date_time;
 mod json;
-pub(crate) mod moment;
 pub(crate) mod number;
 mod rules;
 pub(crate) mod scalar;

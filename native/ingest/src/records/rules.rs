@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::moment::{Moment, Order, iso_date};
+use super::date_time::{Order, ParsedDateTime, iso_date};
 use super::number::{Digits, Style, is_identifier};
 use super::scalar::{parse_decimal, rescale};
 use frazil_base::definition::{Kind, Type};
+use frazil_base::display;
 use frazil_base::error::{Error, Result, bail, err};
-use frazil_base::spell;
 
 const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 
@@ -40,7 +40,7 @@ pub(crate) struct Rules {
 
 /// The start of a value, for a message.
 pub(crate) fn quote(text: &[u8]) -> String {
-    let start = spell::escaped(&text[..text.len().min(200)]);
+    let start = display::escaped(&text[..text.len().min(200)]);
     let more = if start.chars().count() > 40 { "..." } else { "" };
     format!("'{}{more}'", start.chars().take(40).collect::<String>())
 }
@@ -90,7 +90,9 @@ impl Rules {
         let is_plain = !self.style.comma && lexical_core::parse::<f64>(text).is_ok();
         let is_whole = matches!(kind, Kind::Int | Kind::Long);
         let wider = match kind {
-            Kind::Date if Moment::parse(text, None).is_some_and(|m| m.has_date()) => "timestamp",
+            Kind::Date if ParsedDateTime::parse(text, None).is_some_and(|m| m.has_date()) => {
+                "timestamp"
+            }
             _ if is_whole && (has(false) || has(true)) && !text.iter().all(u8::is_ascii_digit) => {
                 "double"
             }
@@ -256,7 +258,7 @@ impl Rules {
 
     fn time(&self, text: &[u8], kind: Kind) -> Result<Option<i64>> {
         let value = || quote(text);
-        let nanos = match (Moment::parse(text, self.format.as_deref()), self.unit) {
+        let nanos = match (ParsedDateTime::parse(text, self.format.as_deref()), self.unit) {
             (Some(moment), _) if moment.has_date() == (kind == Kind::Time) => return Ok(None),
             (Some(moment), _) => {
                 // Dates with dots have the day first wherever they are used.
@@ -316,7 +318,7 @@ impl Rules {
             _ => 1000,
         };
         if nanos % unit != 0 && !self.truncates_nanos {
-            bail!(InvalidData, "{} {}", value(), frazil_format::decode::FINER_THAN_MICROS);
+            bail!(InvalidData, "{} {}", value(), frazil_format::parquet::read::FINER_THAN_MICROS);
         }
         Ok(nanos.div_euclid(unit).try_into().ok())
     }

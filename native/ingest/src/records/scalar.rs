@@ -7,8 +7,8 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 use super::json::Json;
 use super::shape::Encoding;
 use frazil_base::definition::Kind;
+use frazil_base::display;
 use frazil_base::error::{Result, bail, err};
-use frazil_base::spell;
 use frazil_base::value::from_big_endian;
 
 pub(crate) fn integer(value: Json) -> Result<i64> {
@@ -113,7 +113,7 @@ pub(crate) fn variable_scale(value: Json) -> Result<String> {
         |name| parts.get(name).ok_or_else(|| err!(InvalidData, "a decimal lacks its `{name}`"));
     let (digits, scale) = (unscaled(part("value")?)?, integer(part("scale")?)?);
     match rescale(digits, scale.clamp(-99, 0), 0).filter(|_| scale <= u16::MAX.into()) {
-        Some(digits) => Ok(spell::decimal(digits, scale.max(0) as u32)),
+        Some(digits) => Ok(display::decimal(digits, scale.max(0) as u32)),
         None => value.is_not("a decimal of at most 38 digits"),
     }
 }
@@ -129,7 +129,7 @@ mod tests {
 
         #[test]
         fn a_decimal_comes_back_from_its_text(digits in any::<i64>(), scale in 0..19_u32) {
-            let (parsed, from) = parse_decimal(&spell::decimal(digits.into(), scale)).unwrap();
+            let (parsed, from) = parse_decimal(&display::decimal(digits.into(), scale)).unwrap();
             prop_assert_eq!(rescale(parsed, from, scale), Some(digits.into()));
             prop_assert_eq!(rescale(parsed * 10 + 1, i64::from(scale) + 1, scale), None);
         }

@@ -13,7 +13,7 @@ use object_store::client::{
 use object_store::{Certificate, ClientOptions};
 use serde_json::json;
 
-use crate::host;
+use crate::jvm_callback;
 use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::Properties;
 
@@ -54,7 +54,8 @@ pub fn client_options(properties: &Properties, timeouts: Timeouts) -> Result<Cli
 }
 
 fn jvm_authorities() -> Result<Vec<Certificate>> {
-    let encoded: Vec<String> = host::ask(&json!({"op": "certificates"}))?.unwrap_or_default();
+    let encoded: Vec<String> =
+        jvm_callback::ask(&json!({"op": "certificates"}))?.unwrap_or_default();
     let usable = |der: &Vec<u8>| rustls::RootCertStore::empty().add(der[..].into()).is_ok();
     Ok((encoded.iter().filter_map(|text| BASE64_STANDARD.decode(text).ok()))
         .filter(usable)

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::host;
+use crate::jvm_callback;
 use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::Properties;
 
@@ -19,7 +19,7 @@ pub(super) fn settings(properties: &Properties) -> Result<Properties> {
     let mut settings = Properties::default();
     for name in FILES {
         if let Some(Some(xml)) =
-            host::ask::<Option<String>>(&json!({"op": "resource", "name": name}))?
+            jvm_callback::ask::<Option<String>>(&json!({"op": "resource", "name": name}))?
         {
             add(&mut settings, Path::new(name), &xml, 0)?;
         }
@@ -62,7 +62,7 @@ fn add(settings: &mut Properties, file: &Path, xml: &str, depth: usize) -> Resul
         {
             let on_classpath = json!({"op": "resource", "name": href});
             let included = file.with_file_name("").join(href.trim_start_matches("file:"));
-            match host::ask::<Option<String>>(&on_classpath)?.flatten() {
+            match jvm_callback::ask::<Option<String>>(&on_classpath)?.flatten() {
                 Some(xml) => add(settings, Path::new(href), &xml, depth + 1)?,
                 None => add_file(settings, &included, depth + 1)?,
             }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::store::Settings;
-use crate::host;
+use crate::jvm_callback;
 use frazil_base::error::{Result, bail};
 use frazil_base::properties::Properties;
 
@@ -20,7 +20,8 @@ fn uses_s3_file_io(properties: &Properties) -> Result<bool> {
         None => is_modern,
     };
     let has_sdk = json!({"op": "has-class", "name": "software.amazon.awssdk.services.s3.S3Client"});
-    Ok(resolves && (properties.under("s3.").next().is_some() || host::ask(&has_sdk)? == Some(true)))
+    Ok(resolves
+        && (properties.under("s3.").next().is_some() || jvm_callback::ask(&has_sdk)? == Some(true)))
 }
 
 /// The properties, with S3A's settings under Iceberg's names wherever those are not set.

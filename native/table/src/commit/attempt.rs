@@ -1,7 +1,7 @@
 //! One attempt at a snapshot, which every kind of commit writes its manifests through.
 
 use frazil_base::error::Result;
-use frazil_catalog::Tuning;
+use frazil_catalog::CommitOptions;
 use frazil_format::manifest::{ListHeader, Manifest, ManifestWriter};
 use frazil_format::metadata::Table;
 
@@ -9,7 +9,7 @@ use frazil_format::metadata::Table;
 pub(crate) struct Attempt<'a> {
     pub(crate) table: &'a Table,
     pub(crate) header: ListHeader,
-    pub(crate) tuning: &'a Tuning,
+    pub(crate) commit_options: &'a CommitOptions,
     /// Every file that was written for this commit. A draft adds its own.
     pub(crate) written: &'a mut Vec<String>,
 }
@@ -22,7 +22,7 @@ impl Attempt<'_> {
         fill: impl FnOnce(&mut ManifestWriter) -> Result<()>,
     ) -> Result<Vec<Manifest>> {
         let partitioning = self.table.partitioning(spec_id)?;
-        let size = self.tuning.manifest_bytes;
+        let size = self.commit_options.manifest_bytes;
         let mut writer =
             ManifestWriter::new(self.table, self.header, &partitioning, has_deletes, size);
         fill(&mut writer)?;

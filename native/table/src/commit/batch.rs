@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use crate::write::Pending;
 use frazil_base::error::Result;
-use frazil_base::stored::Format;
+use frazil_base::state_format::Format;
 
 const FORMAT: Format = Format { name: "sealed batch", magic: *b"FZSB", version: 1 };
 
@@ -21,7 +21,8 @@ pub struct Checkpoint {
     pub checkpoint_id: i64,
 }
 
-/// Wherever there is an `after`, the batch's commit gets a greater sequence number than that.
+/// What names a batch across attempts and restarts. `after` is the table's last sequence number when
+/// the batch was sealed, so only newer snapshots can hold it.
 #[derive(Debug)]
 pub(super) enum Identity {
     /// The `number`th batch of one committer. No restart, rewind or reused job id repeats a run.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use iceberg::spec::{Operation, Schema, SnapshotRef};
 
-use crate::live_files::{Listed, Stepped, attach};
+use crate::live_files::{LiveEntry, Stepped, attach};
 use crate::scan::effect;
 use frazil_base::error::{Result, bail};
 use frazil_format::filter::Filter;
@@ -15,12 +15,12 @@ use frazil_format::metadata::Table;
 /// The rows that matter to a commit.
 pub(super) enum Scope<'a> {
     Rows(&'a Filter, &'a Schema),
-    /// As [`Listed::scope`] names them.
+    /// As [`LiveEntry::scope`] names them.
     Partitions(&'a HashSet<Vec<u8>>),
 }
 
 impl Scope<'_> {
-    pub(super) fn reaches(&self, file: &Listed) -> bool {
+    pub(super) fn reaches(&self, file: &LiveEntry) -> bool {
         match self {
             Self::Rows(filter, schema) => file.may_hold(filter, schema),
             Self::Partitions(all) => {
@@ -107,7 +107,7 @@ impl Since {
     }
 
     /// Fails if a new delete applies to one of the files, whose copies would bring the row back.
-    pub(super) fn require_undeleted(&self, table: &Table, files: &[Arc<Listed>]) -> Result<()> {
+    pub(super) fn require_undeleted(&self, table: &Table, files: &[Arc<LiveEntry>]) -> Result<()> {
         let (tasks, _) = attach(table, files, &self.deletes)?;
         match tasks.iter().find(|task| !task.positions.is_empty() || !task.groups.is_empty()) {
             Some(task) => {
@@ -119,7 +119,7 @@ impl Since {
 }
 
 /// The files that a snapshot added or removed.
-fn changed(table: &Table, snapshot: &SnapshotRef) -> Result<Vec<Arc<Listed>>> {
+fn changed(table: &Table, snapshot: &SnapshotRef) -> Result<Vec<Arc<LiveEntry>>> {
     let (id, mut files) = (snapshot.snapshot_id(), Vec::new());
     let mut own = read_list(&table.storage, snapshot)?;
     own.retain(|manifest| manifest.snapshot_id == id && manifest.files[1..] != [Some(0); 2]);
@@ -128,7 +128,7 @@ fn changed(table: &Table, snapshot: &SnapshotRef) -> Result<Vec<Arc<Listed>>> {
         let (partitioning, entries) = (contents.partitioning, contents.entries.into_iter());
         let entries = entries.filter(|e| e.status != Status::Existing && e.snapshot_id == id);
         files.extend(
-            entries.map(|entry| Arc::new(Listed { entry, partitioning: partitioning.clone() })),
+            entries.map(|entry| Arc::new(LiveEntry { entry, partitioning: partitioning.clone() })),
         );
     }
     Ok(files)

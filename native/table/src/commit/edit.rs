@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Attempt, Collector};
-use crate::live_files::{Inventory, Listed, ManifestId, id_of, id_of_manifest};
+use crate::live_files::{LiveEntry, LiveFiles, ManifestId, id_of, id_of_manifest};
 use frazil_base::error::Result;
 use frazil_format::manifest::{Content, ContentFile, Manifest};
 
@@ -39,9 +39,9 @@ impl Editor {
     pub(crate) fn apply(
         &mut self,
         attempt: &mut Attempt,
-        inventory: &Inventory,
+        live_files: &LiveFiles,
         added: &[Added],
-        removed: &[Arc<Listed>],
+        removed: &[Arc<LiveEntry>],
         collector: &mut Collector,
     ) -> Result<Vec<Manifest>> {
         let mut by_kind: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -60,19 +60,19 @@ impl Editor {
             })?);
         }
         removed.iter().for_each(|file| collector.remove(&file.entry.file, &file.partitioning));
-        manifests.extend(self.without(attempt, inventory, removed)?);
+        manifests.extend(self.without(attempt, live_files, removed)?);
         Ok(manifests)
     }
 
     fn without(
         &mut self,
         attempt: &mut Attempt,
-        inventory: &Inventory,
-        removed: &[Arc<Listed>],
+        live_files: &LiveFiles,
+        removed: &[Arc<LiveEntry>],
     ) -> Result<Vec<Manifest>> {
         let removes_data = removed.iter().any(|file| file.entry.file.content == Content::Data);
         let removed: HashSet<_> = removed.iter().map(|file| id_of(&file.entry.file)).collect();
-        let vectors = inventory.files(true).map(|file| &file.entry.file);
+        let vectors = live_files.files(true).map(|file| &file.entry.file);
         let vectors =
             vectors.filter(|file| file.is_deletion_vector() && !removed.contains(&id_of(file)));
         let in_use: HashSet<_> = vectors.map(|file| &file.path).collect();
@@ -82,7 +82,7 @@ impl Editor {
             true => Fate::Deleted,
         };
         let (mut touched, mut kept) = (HashMap::new(), Vec::new());
-        for (at, (manifest, files)) in inventory.manifests.iter().enumerate() {
+        for (at, (manifest, files)) in live_files.manifests.iter().enumerate() {
             if !removes_data && !manifest.has_deletes && manifest.has_counts() {
                 kept.push(manifest.clone());
                 continue;
@@ -101,14 +101,14 @@ impl Editor {
         }
         let mut by_kind: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
         for (source, at) in touched {
-            let manifest = &inventory.manifests[at].0;
+            let manifest = &live_files.manifests[at].0;
             by_kind.entry((manifest.has_deletes, manifest.spec_id)).or_default().insert(at, source);
         }
         for (kind, sources) in by_kind {
             let manifests = attempt.write_manifests(kind, |writer| {
                 let mut files = sources
                     .iter()
-                    .flat_map(|(at, (_, marks))| inventory.manifests[*at].1.iter().zip(marks));
+                    .flat_map(|(at, (_, marks))| live_files.manifests[*at].1.iter().zip(marks));
                 files.try_for_each(|(file, fate)| match fate {
                     Fate::Kept => writer.keep(&file.entry),
                     Fate::Deleted => writer.remove(&file.entry),

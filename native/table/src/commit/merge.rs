@@ -15,21 +15,21 @@ const MAX_BYTES: usize = 8 << 20;
 /// Manifests from format version 1 that lack counts are rewritten too, since later versions need
 /// them.
 pub(super) fn merge(attempt: &mut Attempt, manifests: Vec<Manifest>) -> Result<Vec<Manifest>> {
-    let (table, tuning) = (attempt.table, attempt.tuning);
+    let (table, commit_options) = (attempt.table, attempt.commit_options);
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for manifest in manifests.into_iter().filter(Manifest::has_live_files) {
         groups.entry((manifest.has_deletes, manifest.spec_id)).or_default().push(manifest);
     }
     let share = |manifest: &Manifest| {
-        let bytes = manifest.length as f64 / tuning.manifest_bytes.max(MAX_BYTES) as f64;
-        match (manifest.length as usize) < tuning.manifest_bytes / 2 {
+        let bytes = manifest.length as f64 / commit_options.manifest_bytes.max(MAX_BYTES) as f64;
+        match (manifest.length as usize) < commit_options.manifest_bytes / 2 {
             true => bytes.max(manifest.live_files() as f64 / MAX_ENTRIES as f64),
             false => 1.0,
         }
     };
     let mut result = Vec::new();
     for (kind, group) in groups {
-        let due = due(&Vec::from_iter(group.iter().map(share)), tuning.merge_count);
+        let due = due(&Vec::from_iter(group.iter().map(share)), commit_options.merge_count);
         let mut due = due.into_iter();
         let (merged, kept): (Vec<_>, Vec<_>) =
             group.into_iter().partition(|m| due.next() == Some(true) || !m.has_counts());

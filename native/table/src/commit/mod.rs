@@ -1,6 +1,6 @@
 //! Publishes pending files, exactly once.
 //!
-//! Each table has its own swaps and its own proof. So a commit to several tables that stops
+//! Each table has its own swaps and its own commit marker. So a commit to several tables that stops
 //! halfway is finished by offering the same files again.
 
 mod attempt;
@@ -9,12 +9,12 @@ mod branch;
 mod conflict;
 mod edit;
 pub mod expired;
-mod layers;
+mod marker;
 mod merge;
 mod overwrite;
+mod planned_snapshot;
 mod positions;
 mod progress;
-mod proof;
 mod property;
 mod replace;
 mod snapshot;
@@ -43,7 +43,7 @@ pub use summary::Committed;
 pub use ticket::seal_part;
 
 use crate::write::{
-    Destination, DirtyPlan, LOAD_KEY, Parcel, SinkPlan, Tally, WritePlan, WriteRequest,
+    Destination, DirtyPlan, FlushResult, LOAD_KEY, SinkPlan, Tally, WritePlan, WriteRequest,
 };
 use batch::Identity;
 use frazil_base::error::{Result, bail};
@@ -55,7 +55,7 @@ use ticket::Ticket;
 
 /// The sequence numbers of the commits that the table's properties record.
 fn recorded(table: &Table) -> Result<BTreeSet<i64>> {
-    Ok(proof::sequences(table)?.into_iter().chain(progress::sequences(table)?).collect())
+    Ok(marker::sequences(table)?.into_iter().chain(progress::sequences(table)?).collect())
 }
 
 /// The property changes that must go with the expiry of snapshots, so that a job which starts again
@@ -91,7 +91,7 @@ type Sorted = BTreeMap<Destination, Vec<(i64, Vec<u8>)>>;
 fn sort<'a>(flushed: impl IntoIterator<Item = (i64, &'a [u8])>) -> Result<(Sorted, Tally)> {
     let (mut sorted, mut total) = (Sorted::new(), Tally::default());
     for (checkpoint, bytes) in flushed {
-        let Parcel { tally, parts } = Parcel::from_bytes(bytes)?;
+        let FlushResult { tally, parts } = FlushResult::from_bytes(bytes)?;
         total += tally;
         parts
             .into_iter()
@@ -216,7 +216,7 @@ impl Committer {
         is_load
     }
 
-    /// Has the next commits take rows away, too.
+    /// Makes later commits overwrites: each also deletes the data that `removal` selects.
     pub fn remove(&mut self, removal: Removal) -> Result<()> {
         let SinkPlan::Table(plan) = &self.plan else {
             bail!(InvalidArgument, "an overwrite is for one table");

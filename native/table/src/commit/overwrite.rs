@@ -9,7 +9,7 @@ use roaring::RoaringTreemap;
 use super::conflict::{Checks, Scope};
 use super::positions::{Edit, Resolver};
 use super::{Added, Attempt};
-use crate::live_files::{Inventory, Listed, id_of, listed, unused};
+use crate::live_files::{LiveEntry, LiveFiles, id_of, listed, unused};
 use crate::scan::{ScanPlan, Split, Work};
 use crate::write::{Deletions, Pending, Purpose, Stage, WritePlan};
 use frazil_base::error::{Result, bail, err};
@@ -94,7 +94,7 @@ impl Overwrite {
         &self,
         attempt: &mut Attempt,
         head: Option<&SnapshotRef>,
-        inventory: &Inventory,
+        live_files: &LiveFiles,
         stages: &[(&Pending, &Stage)],
         (budget, spill_directory, properties): (usize, &std::path::Path, &Properties),
     ) -> Result<Edit> {
@@ -116,7 +116,7 @@ impl Overwrite {
         let checked = self.checks.as_ref().map(|checks| checks.run(table, head, &scope));
         let since = checked.transpose()?.unwrap_or_default();
 
-        let all = inventory.data();
+        let all = live_files.data();
         let kept;
         let live: HashSet<_> = all.iter().map(|file| &file.entry.file.path).collect();
         match &self.target {
@@ -148,7 +148,7 @@ impl Overwrite {
                 let resolver = Resolver {
                     head,
                     unsent: Vec::new(),
-                    inventory,
+                    live_files,
                     stages: &[],
                     budget,
                     spill_directory,
@@ -160,7 +160,7 @@ impl Overwrite {
         }
         // What applies to no file that stays goes with the others.
         if !edit.removed.is_empty() {
-            let dead = unused(table, &kept, &inventory.deletes(), |_, _| false)?;
+            let dead = unused(table, &kept, &live_files.deletes(), |_, _| false)?;
             let mut seen = HashSet::new();
             edit.removed.extend(dead.into_iter().filter(|d| seen.insert(id_of(&d.entry.file))));
         }
@@ -193,10 +193,10 @@ fn exactly(expression: &Expression, schema: &Schema) -> Result<Filter> {
 
 /// The files whose rows all match, and those with no match; or a file that may have both.
 fn divide(
-    files: &[Arc<Listed>],
+    files: &[Arc<LiveEntry>],
     filter: &Filter,
     schema: &Schema,
-) -> Result<[Vec<Arc<Listed>>; 2], String> {
+) -> Result<[Vec<Arc<LiveEntry>>; 2], String> {
     let (others, mut parts) = (filter.complement(), [Vec::new(), Vec::new()]);
     for file in files {
         let is_kept = file.may_hold(&others, schema);
@@ -220,6 +220,6 @@ pub fn selects_files(
         return Ok(false);
     };
     let head = table.head(branch.unwrap_or(MAIN_BRANCH));
-    let files = Inventory::of(&table, head.map(AsRef::as_ref))?.data();
+    let files = LiveFiles::of(&table, head.map(AsRef::as_ref))?.data();
     Ok(divide(&files, &filter, schema).is_ok())
 }

@@ -11,9 +11,9 @@ use iceberg::spec::{FormatVersion, SnapshotRef};
 use roaring::RoaringTreemap;
 
 use super::{Added, Attempt};
-use crate::index::Resolution;
-use crate::live_files::{FileTask, Inventory, Listed, attach, id_of, id_of_delete, listed};
-use crate::read::{Survivors, each_deleted, positions_of};
+use crate::index::ResolvedDeletes;
+use crate::live_files::{FileTask, LiveEntry, LiveFiles, attach, id_of, id_of_delete, listed};
+use crate::read::{LiveRows, each_deleted, positions_of};
 use crate::scan::ScanPlan;
 use crate::write::{Pending, Stage, WritePlan, write_deletes};
 use frazil_base::error::{Result, bail};
@@ -25,7 +25,7 @@ use frazil_format::manifest::{Content, ContentFile, Entry};
 pub(super) struct Resolved<'a> {
     pending: &'a Pending,
     stage: &'a Stage,
-    pub(super) resolution: Resolution,
+    pub(super) resolution: ResolvedDeletes,
 }
 
 /// Reads what each stage's writer found.
@@ -35,7 +35,7 @@ pub(super) fn load<'a>(
 ) -> Result<Vec<Resolved<'a>>> {
     let paths = stages.iter().map(|(_, stage)| stage.resolution().map_or("", |file| &file.path));
     let read = |(&(pending, stage), content): (_, Result<bytes::Bytes>)| {
-        Ok(Resolved { pending, stage, resolution: Resolution::from_bytes(&content?)? })
+        Ok(Resolved { pending, stage, resolution: ResolvedDeletes::from_bytes(&content?)? })
     };
     stages.iter().zip(attempt.table.storage.read_each(paths)).map(read).collect()
 }
@@ -44,7 +44,7 @@ pub(super) fn load<'a>(
 #[derive(Default)]
 pub(super) struct Edit {
     pub(super) added: Vec<Added>,
-    pub(super) removed: Vec<Arc<Listed>>,
+    pub(super) removed: Vec<Arc<LiveEntry>>,
     pub(super) re_resolved_keys: i64,
 }
 
@@ -52,7 +52,7 @@ pub(super) struct Resolver<'a> {
     /// The branch's head in the table, and the snapshots that this swap puts before this one.
     pub(super) head: Option<&'a SnapshotRef>,
     pub(super) unsent: Vec<i64>,
-    pub(super) inventory: &'a Inventory,
+    pub(super) live_files: &'a LiveFiles,
     pub(super) stages: &'a [Resolved<'a>],
     pub(super) budget: usize,
     pub(super) spill_directory: &'a Path,
@@ -63,7 +63,7 @@ impl Resolver<'_> {
     pub(super) fn edit(&self, attempt: &mut Attempt) -> Result<Edit> {
         let (table, mut edit) = (attempt.table, Edit::default());
         // Each file goes with its turn: 0 for the table's, and then one for each stage.
-        let mut files: Vec<_> = self.inventory.data().into_iter().map(|file| (0, file)).collect();
+        let mut files: Vec<_> = self.live_files.data().into_iter().map(|file| (0, file)).collect();
         for (turn, Resolved { pending, stage, .. }) in (1..).zip(self.stages) {
             for file in &stage.data {
                 files.push((turn, listed(table, pending.spec_id, attempt.header.sequence, file)?));
@@ -93,7 +93,7 @@ impl Resolver<'_> {
         &self,
         attempt: &Attempt,
         plan: &ScanPlan,
-        files: &[(i64, Arc<Listed>)],
+        files: &[(i64, Arc<LiveEntry>)],
         dead: &mut HashMap<String, RoaringTreemap>,
     ) -> Result<i64> {
         let (mut unknown, mut keys, mut after_base) = (BTreeMap::new(), Vec::new(), HashMap::new());
@@ -123,7 +123,7 @@ impl Resolver<'_> {
             attach(attempt.table, &Vec::from_iter(unknown.into_values()), &keys)?;
         tasks.retain(|task| !task.groups.is_empty());
         let survivors =
-            Survivors::find(&attempt.table.storage, plan, &tasks, &groups, self.spill_directory)?;
+            LiveRows::find(&attempt.table.storage, plan, &tasks, &groups, self.spill_directory)?;
         for (task, live) in
             tasks.iter().zip(&survivors.live).filter(|(_, live)| live.count_set_bits() < live.len())
         {
@@ -137,12 +137,12 @@ impl Resolver<'_> {
         &self,
         attempt: &Attempt,
         base: Option<i64>,
-        files: &[(i64, Arc<Listed>)],
+        files: &[(i64, Arc<LiveEntry>)],
     ) -> Vec<usize> {
         let later = self.head.zip(base).and_then(|(head, base)| attempt.table.since(head, base));
         let later = later
             .map(|ids| ids.into_iter().chain(self.unsent.iter().copied()).collect::<HashSet<_>>());
-        let is_newer = |(turn, file): &(i64, Arc<Listed>)| {
+        let is_newer = |(turn, file): &(i64, Arc<LiveEntry>)| {
             *turn > 0 || later.as_ref().is_none_or(|ids| ids.contains(&file.entry.snapshot_id))
         };
         (0..files.len()).filter(|at| is_newer(&files[*at])).collect()
@@ -153,11 +153,11 @@ impl Resolver<'_> {
         &self,
         attempt: &mut Attempt,
         plan: &ScanPlan,
-        hit: Vec<(RoaringTreemap, Arc<Listed>)>,
+        hit: Vec<(RoaringTreemap, Arc<LiveEntry>)>,
         edit: &mut Edit,
     ) -> Result<()> {
         let table = attempt.table;
-        let mut deletes = self.inventory.deletes();
+        let mut deletes = self.live_files.deletes();
         deletes.retain(|(_, delete)| delete.entry.file.content == Content::PositionDeletes);
         let (dead, files): (Vec<_>, Vec<_>) = hit.into_iter().unzip();
         let (tasks, _) = attach(table, &files, &deletes)?;
@@ -223,22 +223,22 @@ fn to_absorb(version: FormatVersion, task: &FileTask, mut count: u64) -> Vec<usi
     all
 }
 
-fn at_turn(file: &Listed, turn: i64) -> Arc<Listed> {
-    Arc::new(Listed {
+fn at_turn(file: &LiveEntry, turn: i64) -> Arc<LiveEntry> {
+    Arc::new(LiveEntry {
         entry: Entry { sequence: turn, ..file.entry.clone() },
         partitioning: file.partitioning.clone(),
     })
 }
 
 /// A file with the key's columns, as an equality delete that reaches every partition.
-fn as_deletes(file: &ContentFile, keys: &[i32], turn: i64) -> Arc<Listed> {
+fn as_deletes(file: &ContentFile, keys: &[i32], turn: i64) -> Arc<LiveEntry> {
     let file = ContentFile {
         content: Content::EqualityDeletes,
         equality_ids: keys.into(),
         partition: Vec::new(),
         ..file.clone()
     };
-    Arc::new(Listed {
+    Arc::new(LiveEntry {
         entry: Entry::added(file, turn),
         partitioning: Arc::new(Partitioning::none(0)),
     })

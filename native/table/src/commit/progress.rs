@@ -10,7 +10,7 @@ use iceberg::TableUpdate;
 use uuid::Uuid;
 
 use frazil_base::error::{Result, err};
-use frazil_base::stored::Format;
+use frazil_base::state_format::Format;
 use frazil_format::metadata::Table;
 
 /// The table property that holds a branch's record is this, followed by the branch's name.

@@ -11,7 +11,9 @@ use iceberg::spec::{SnapshotRef, Summary};
 
 use super::{Attempt, branch};
 use frazil_base::error::{ErrorKind, Result, err};
-use frazil_catalog::{Outcome, Prepared, Retries, TableCommit, TableRef, Transaction, Tuning};
+use frazil_catalog::{
+    CommitOptions, Outcome, Prepared, Retries, TableCommit, TableRef, Transaction,
+};
 use frazil_format::manifest::{ListHeader, Manifest, write_list};
 use frazil_format::metadata::Table;
 use frazil_io::storage::Storage;
@@ -146,8 +148,9 @@ where
         let header =
             ListHeader { snapshot_id: self.snapshot_id, ..branch::header(table, Some(head)) };
         let requirements = branch::requirements(table, self.branch)?;
-        let tuning = Tuning::new(&table.properties())?;
-        let mut attempt = Attempt { table, header, tuning: &tuning, written: &mut self.written };
+        let commit_options = CommitOptions::new(&table.properties())?;
+        let mut attempt =
+            Attempt { table, header, commit_options: &commit_options, written: &mut self.written };
         let Some(Draft { mut manifests, added, mut summary, result }) =
             (self.draft)(&mut attempt, head)?
         else {

@@ -8,19 +8,19 @@ use iceberg::spec::{FormatVersion, Operation, Snapshot, UnboundPartitionSpec};
 use iceberg::{TableRequirement, TableUpdate};
 
 use super::batch::Batch;
-use super::layers::{Layer, layers};
 use super::overwrite::Overwrite;
+use super::planned_snapshot::{PlannedSnapshot, plan_snapshots};
 use super::positions::{self, Resolver};
 use super::summary::Collector;
 use super::table::TableCommitter;
-use super::{Attempt, Committed, Editor, Progress, branch, expired, merge, proof, upgrade};
-use crate::live_files::{Inventory, SharedInventory};
+use super::{Attempt, Committed, Editor, Progress, branch, expired, marker, merge, upgrade};
+use crate::live_files::{LiveFiles, SharedLiveFiles};
 use crate::scan::KEEPS_ROWS;
 use crate::write::LOAD_KEY;
 use frazil_base::error::Result;
 use frazil_base::partition::Partitioning;
 use frazil_base::properties::Properties;
-use frazil_catalog::Tuning;
+use frazil_catalog::CommitOptions;
 use frazil_format::manifest::{
     ContentFile, ListHeader, Manifest, ManifestWriter, read_list, write_list,
 };
@@ -28,7 +28,7 @@ use frazil_format::metadata::Table;
 
 /// A change to one version of a table, whose files are all written.
 #[derive(Clone, Default)]
-pub(super) struct Swap {
+pub(super) struct PreparedCommit {
     pub(super) requirements: Vec<TableRequirement>,
     pub(super) updates: Vec<TableUpdate>,
     pub(super) committed: Committed,
@@ -38,7 +38,7 @@ pub(super) struct Swap {
     written: Vec<String>,
 }
 
-impl Swap {
+impl PreparedCommit {
     /// Adds the batches, which are for one branch, in order.
     pub(super) fn prepare(
         table: &Table,
@@ -48,7 +48,7 @@ impl Swap {
         let mut builder = Builder {
             table,
             branch: batches.first().map_or("", |batch| &batch.branch),
-            tuning: &committer.tuning,
+            commit_options: &committer.commit_options,
             summary: &committer.summary,
             budget: committer.budget,
             spill_directory: &committer.spill_directory,
@@ -101,9 +101,9 @@ struct Builder<'a> {
     properties: &'a Properties,
     overwrite: Option<&'a Overwrite>,
     load: Option<&'a (String, Arc<dyn Progress>)>,
-    tuning: &'a Tuning,
+    commit_options: &'a CommitOptions,
     summary: &'a BTreeMap<String, String>,
-    swap: Swap,
+    swap: PreparedCommit,
     /// The newest snapshot so far, and its manifests.
     parent: Option<Snapshot>,
     manifests: Vec<Manifest>,
@@ -125,15 +125,15 @@ impl Builder<'_> {
             self.parent = Some(head.as_ref().clone());
         }
         let mut completed = Vec::new();
-        for layer in layers(batches) {
-            if !self.add_snapshot(&layer)? {
+        for planned in plan_snapshots(batches) {
+            if !self.add_snapshot(&planned)? {
                 return Ok(());
             }
-            completed.extend(layer.completes.map(|identity| (identity, self.sequence)));
+            completed.extend(planned.completes.map(|identity| (identity, self.sequence)));
         }
         let head = self.parent.as_ref().map(Snapshot::snapshot_id);
         self.swap.updates.extend(head.map(|head| branch::move_to(table, branch, head)));
-        let mut records = proof::record(table, &completed)?;
+        let mut records = marker::record(table, &completed)?;
         records.extend(
             self.load
                 .map(|(_, progress)| progress.record(table, branch, self.sequence))
@@ -147,8 +147,8 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Returns false for an overwrite that changes nothing, which is the only layer of its swap.
-    fn add_snapshot(&mut self, layer: &Layer) -> Result<bool> {
+    /// Returns false for an overwrite that changes nothing, which is the only snapshot of its swap.
+    fn add_snapshot(&mut self, planned: &PlannedSnapshot) -> Result<bool> {
         let table = self.table;
         self.sequence += 1;
         let header = ListHeader {
@@ -157,13 +157,13 @@ impl Builder<'_> {
             ..branch::header(table, self.parent.as_ref())
         };
         let mut collector = Collector::default();
-        let mut entries = self.entries(layer);
-        if let Some((entry, _)) = self.load.filter(|_| layer.completes.is_some()) {
+        let mut entries = self.entries(planned);
+        if let Some((entry, _)) = self.load.filter(|_| planned.completes.is_some()) {
             entries.insert(LOAD_KEY.into(), entry.clone());
         }
         let mut operation = None;
         let (mut manifests, older) = match self.overwrite {
-            Some(overwrite) => match self.replace(overwrite, header, layer, &mut collector)? {
+            Some(overwrite) => match self.replace(overwrite, header, planned, &mut collector)? {
                 None => return Ok(false),
                 Some((manifests, label)) => {
                     entries.extend(overwrite.summary());
@@ -171,11 +171,11 @@ impl Builder<'_> {
                     manifests.into_iter().partition(|m| m.snapshot_id == header.snapshot_id)
                 }
             },
-            None if layer.is_indexed() => {
-                self.resolve(header, layer, &mut collector, &mut entries)?
+            None if planned.is_indexed() => {
+                self.resolve(header, planned, &mut collector, &mut entries)?
             }
             None => {
-                (self.append(header, layer, &mut collector)?, std::mem::take(&mut self.manifests))
+                (self.append(header, planned, &mut collector)?, std::mem::take(&mut self.manifests))
             }
         };
         manifests.extend(match self.swap.committed.snapshots {
@@ -183,7 +183,7 @@ impl Builder<'_> {
                 &mut Attempt {
                     table,
                     header,
-                    tuning: self.tuning,
+                    commit_options: self.commit_options,
                     written: &mut self.swap.written,
                 },
                 older,
@@ -200,7 +200,7 @@ impl Builder<'_> {
         let mut summary = collector.finish(
             entries,
             self.parent.as_ref().map(Snapshot::summary),
-            self.tuning.partition_summaries,
+            self.commit_options.partition_summaries,
         );
         summary.operation = operation.unwrap_or(summary.operation);
         let snapshot = branch::snapshot(table, header, list, assigned, summary);
@@ -209,17 +209,17 @@ impl Builder<'_> {
         Ok(true)
     }
 
-    /// All the manifests of a layer that takes rows away, and its label. None if it changes nothing.
+    /// All the manifests of a snapshot that takes rows away, and its label. None if it changes nothing.
     fn replace(
         &mut self,
         overwrite: &Overwrite,
         header: ListHeader,
-        layer: &Layer,
+        planned: &PlannedSnapshot,
         collector: &mut Collector,
     ) -> Result<Option<(Vec<Manifest>, Option<Operation>)>> {
         // Restored files may be of a run that appended.
         if !self.swap.updates.is_empty()
-            || layer.stages.iter().any(|(_, s)| s.files().count() > s.data.len())
+            || planned.stages.iter().any(|(_, s)| s.files().count() > s.data.len())
         {
             frazil_base::error::bail!(
                 CommitFailed,
@@ -227,17 +227,21 @@ impl Builder<'_> {
             );
         }
         let (table, head) = (self.table, self.table.head(self.branch));
-        let inventory = Inventory::of(table, head.map(AsRef::as_ref))?;
-        let mut attempt =
-            Attempt { table, header, tuning: self.tuning, written: &mut self.swap.written };
+        let live_files = LiveFiles::of(table, head.map(AsRef::as_ref))?;
+        let mut attempt = Attempt {
+            table,
+            header,
+            commit_options: self.commit_options,
+            written: &mut self.swap.written,
+        };
         let settings = (self.budget, self.spill_directory, self.properties);
-        let edit = overwrite.edit(&mut attempt, head, &inventory, &layer.stages, settings)?;
+        let edit = overwrite.edit(&mut attempt, head, &live_files, &planned.stages, settings)?;
         if edit.added.is_empty() && edit.removed.is_empty() {
             return Ok(None);
         }
         let manifests = Editor::default().apply(
             &mut attempt,
-            &inventory,
+            &live_files,
             &edit.added,
             &edit.removed,
             collector,
@@ -245,16 +249,16 @@ impl Builder<'_> {
         Ok(Some((manifests, overwrite.operation(&edit))))
     }
 
-    /// The manifests of a layer that only adds files.
+    /// The manifests of a snapshot that only adds files.
     fn append(
         &mut self,
         header: ListHeader,
-        layer: &Layer,
+        planned: &PlannedSnapshot,
         collector: &mut Collector,
     ) -> Result<Vec<Manifest>> {
         let table = self.table;
         let mut manifests = Vec::new();
-        for ((has_deletes, spec_id), files) in self.group(layer)? {
+        for ((has_deletes, spec_id), files) in self.group(planned)? {
             let partitioning = match self.unpartitioned {
                 Some(id) if id == spec_id => Partitioning::none(id),
                 _ => table.partitioning(spec_id)?,
@@ -264,7 +268,7 @@ impl Builder<'_> {
                 header,
                 &partitioning,
                 has_deletes,
-                self.tuning.manifest_bytes,
+                self.commit_options.manifest_bytes,
             );
             for file in &files {
                 writer.add(file)?;
@@ -276,11 +280,11 @@ impl Builder<'_> {
         Ok(manifests)
     }
 
-    /// The new manifests of a layer in `index` mode, and the older ones that stay.
+    /// The new manifests of a snapshot in `index` mode, and the older ones that stay.
     fn resolve(
         &mut self,
         header: ListHeader,
-        layer: &Layer,
+        planned: &PlannedSnapshot,
         collector: &mut Collector,
         entries: &mut HashMap<String, String>,
     ) -> Result<(Vec<Manifest>, Vec<Manifest>)> {
@@ -289,16 +293,20 @@ impl Builder<'_> {
             TableUpdate::AddSnapshot { snapshot } => Some(snapshot.snapshot_id()),
             _ => None,
         });
-        let mut attempt =
-            Attempt { table, header, tuning: self.tuning, written: &mut self.swap.written };
-        let stages = positions::load(&attempt, &layer.stages)?;
+        let mut attempt = Attempt {
+            table,
+            header,
+            commit_options: self.commit_options,
+            written: &mut self.swap.written,
+        };
+        let stages = positions::load(&attempt, &planned.stages)?;
         let keys = stages.first().map_or(&[][..], |stage| &stage.resolution.keys);
-        let inventory = SharedInventory::of(table.metadata.uuid(), self.branch, keys)
+        let live_files = SharedLiveFiles::of(table.metadata.uuid(), self.branch, keys)
             .at(table, std::mem::take(&mut self.manifests))?;
         let resolver = Resolver {
             head: table.head(self.branch),
             unsent: unsent.collect(),
-            inventory: &inventory,
+            live_files: &live_files,
             stages: &stages,
             budget: self.budget,
             spill_directory: self.spill_directory,
@@ -309,7 +317,7 @@ impl Builder<'_> {
         entries.insert("frazil.re-resolved-keys".into(), edit.re_resolved_keys.to_string());
         let manifests = Editor::default().apply(
             &mut attempt,
-            &inventory,
+            &live_files,
             &edit.added,
             &edit.removed,
             collector,
@@ -318,20 +326,20 @@ impl Builder<'_> {
     }
 
     /// The user's summary entries, which cannot forge a marker, and the markers.
-    fn entries(&self, layer: &Layer) -> HashMap<String, String> {
+    fn entries(&self, planned: &PlannedSnapshot) -> HashMap<String, String> {
         let mut entries =
             HashMap::from([("frazil-version".to_owned(), frazil_base::VERSION.to_owned())]);
         entries.extend(self.summary.clone());
         entries.retain(|key, _| {
             !["operation", KEEPS_ROWS].contains(&key.as_str())
-                && !proof::MARKER_KEYS.contains(&key.as_str())
+                && !marker::MARKER_KEYS.contains(&key.as_str())
         });
-        let markers = layer.completes.iter().flat_map(|identity| identity.markers());
+        let markers = planned.completes.iter().flat_map(|identity| identity.markers());
         entries.extend(markers.map(|(key, value)| (key.to_owned(), value)));
         entries
     }
 
-    fn group(&mut self, layer: &Layer) -> Result<Groups> {
+    fn group(&mut self, planned: &PlannedSnapshot) -> Result<Groups> {
         let mut groups = Groups::new();
         let mut add = |key, files: Vec<ContentFile>| {
             if !files.is_empty() {
@@ -339,7 +347,7 @@ impl Builder<'_> {
             }
         };
         let v3 = self.table.metadata.format_version() >= FormatVersion::V3;
-        for (pending, stage) in &layer.stages {
+        for (pending, stage) in &planned.stages {
             let spec_id = pending.spec_id;
             add((false, spec_id), stage.data.clone());
             let mut positions = stage.position_deletes.clone();

@@ -13,14 +13,16 @@ use uuid::Uuid;
 
 use super::batch::{Batch, Identity};
 use super::overwrite::{Overwrite, Removal};
-use super::snapshot::Swap;
-use super::{Committed, Progress, proof};
-use crate::live_files::SharedInventory;
+use super::snapshot::PreparedCommit;
+use super::{Committed, Progress, marker};
+use crate::live_files::SharedLiveFiles;
 use crate::write::{LOAD_KEY, Pending, Purpose, Tally, WritePlan};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::fail::{self, Point};
 use frazil_base::properties::Properties;
-use frazil_catalog::{Outcome, Prepared, Retries, TableCommit, TableRef, Transaction, Tuning};
+use frazil_catalog::{
+    CommitOptions, Outcome, Prepared, Retries, TableCommit, TableRef, Transaction,
+};
 use frazil_format::filter::Expression;
 use frazil_format::metadata::Table;
 
@@ -31,7 +33,7 @@ const DIRTY_KEY: &str = "frazil.dirty-records";
 pub(super) struct TableCommitter {
     pub(super) table: TableRef,
     pub(super) branch: String,
-    pub(super) tuning: Tuning,
+    pub(super) commit_options: CommitOptions,
     pub(super) summary: BTreeMap<String, String>,
     /// The files of this run's batches need no checking.
     run: Uuid,
@@ -41,7 +43,7 @@ pub(super) struct TableCommitter {
     /// The job's, for the delete files of `index` mode.
     pub(super) properties: Properties,
     /// Keeps the manifests that `index` mode reads from one commit to the next.
-    _inventory: Option<Arc<SharedInventory>>,
+    _live_files: Option<Arc<SharedLiveFiles>>,
     pub(super) overwrite: Option<Overwrite>,
     /// The summary entry of a write that records its progress, and what records it.
     pub(super) load: Option<(String, Arc<dyn Progress>)>,
@@ -73,16 +75,16 @@ impl TableCommitter {
         Ok(Self {
             table,
             branch: plan.branch.clone(),
-            tuning: Tuning::new(&plan.properties)?,
+            commit_options: CommitOptions::new(&plan.properties)?,
             summary,
             run,
             storage_from_server: plan.storage_from_server,
             budget: plan.budget()?,
             spill_directory,
             properties: plan.properties.clone(),
-            _inventory: plan
+            _live_files: plan
                 .is_indexed()?
-                .then(|| SharedInventory::of(plan.table_uuid, &plan.branch, &plan.keys)),
+                .then(|| SharedLiveFiles::of(plan.table_uuid, &plan.branch, &plan.keys)),
             overwrite: (plan.purpose == Purpose::Overwrite)
                 .then(|| Overwrite::new(plan, removal))
                 .transpose()?,
@@ -131,7 +133,7 @@ impl TableCommitter {
         let earlier = table.ancestry(table.head(&self.branch)).find_map(|snapshot| {
             let summary = &snapshot.summary().additional_properties;
             let number = |key: &str| summary.get(key)?.parse::<u64>().ok();
-            (summary.get(proof::QUERY_KEY)? == query && number(proof::EPOCH_KEY)? < epoch)
+            (summary.get(marker::QUERY_KEY)? == query && number(marker::EPOCH_KEY)? < epoch)
                 .then_some(Tally { rows: number(SEEN_KEY)?, dirty: number(DIRTY_KEY)? })
         });
         tally += earlier.unwrap_or_default();
@@ -158,7 +160,8 @@ impl TableCommitter {
     fn commit(&self, batches: &[Batch]) -> Result<Committed> {
         let mut adding =
             AddBatches { committer: self, batches, owed: Vec::new(), last: None, landed: None };
-        let committed = self.table.transact(None, Retries::Counted(&self.tuning), &mut adding);
+        let committed =
+            self.table.transact(None, Retries::Counted(&self.commit_options), &mut adding);
         committed.map_err(|error| error.context(format_args!("cannot commit to {}", self.table)))
     }
 
@@ -177,7 +180,7 @@ impl TableCommitter {
                     table.metadata.uuid()
                 );
             }
-            if proof::is_committed(table, batch)?
+            if marker::is_committed(table, batch)?
                 && !fail::fires(Point::ForgetCommits, table.metadata.location())
             {
                 continue;
@@ -198,7 +201,7 @@ struct AddBatches<'a> {
     /// Those that the last loaded version lacks.
     owed: Vec<&'a Batch>,
     /// The swap that is being sent, and after that only if it was refused.
-    last: Option<Swap>,
+    last: Option<PreparedCommit>,
     /// What an earlier swap added, if it is in the table or may be.
     landed: Option<Committed>,
 }
@@ -222,7 +225,7 @@ impl Transaction for AddBatches<'_> {
 
     fn prepare(&mut self, table: &Table) -> Result<Prepared<Committed>> {
         let head = table.head(&self.owed[0].branch);
-        let swap = match Swap::prepare(table, &self.owed, self.committer) {
+        let swap = match PreparedCommit::prepare(table, &self.owed, self.committer) {
             Err(error) if self.committer.table.lost_to_expiry(head, &error) => {
                 return Ok(Prepared::Stale);
             }

@@ -9,7 +9,7 @@ use super::batch::{self, Batch};
 use super::{Checkpoint, Sorted};
 use crate::write::Destination;
 use frazil_base::error::{Result, err};
-use frazil_base::stored::Format;
+use frazil_base::state_format::Format;
 
 const TICKET: Format = Format { name: "ticket", magic: *b"FZTK", version: 1 };
 /// A list of destinations, each with a sealed batch. One for the plan's table stands for itself.
@@ -87,7 +87,7 @@ pub(super) fn unseal(sealed: &[&[u8]]) -> Result<BTreeMap<Destination, Vec<Batch
 mod tests {
     use super::*;
 
-    /// The parcel of the same folder, sealed for checkpoint 7.
+    /// The flush result of the same folder, sealed for checkpoint 7.
     #[test]
     fn a_set_of_version_1_is_read() {
         let tables =

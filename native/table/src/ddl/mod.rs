@@ -18,7 +18,7 @@ use columns::Columns;
 use frazil_base::definition::PartitionField;
 use frazil_base::error::{ErrorKind, Result, bail};
 use frazil_base::properties::Properties;
-use frazil_base::table_properties::{self, PROOF_PREFIX, stored_name};
+use frazil_base::table_properties::{self, COMMIT_MARKER_PREFIX, stored_name};
 use frazil_catalog::layout::{Spec, same_layout, set_order};
 use frazil_catalog::{TableCommit, TableRef};
 use frazil_format::filter::sql::sort_order;
@@ -147,7 +147,7 @@ impl<'a> Draft<'a> {
                 bail!(InvalidArgument, "set `{key}` with SET IDENTIFIER FIELDS")
             }
             ("cherry-pick-snapshot-id", _) => bail!(Unsupported, "`{key}` is not supported"),
-            _ if key.starts_with(PROOF_PREFIX) => {
+            _ if key.starts_with(COMMIT_MARKER_PREFIX) => {
                 bail!(InvalidArgument, "`{key}` proves which rows are committed, and must stay")
             }
             _ => {

@@ -11,12 +11,12 @@ use super::Index;
 use super::buckets::Place;
 use super::sources::{File, State};
 use super::superseded::Superseded;
-use crate::live_files::{FileTask, Listed, Stepped, attach};
-use crate::read::Survivors;
+use crate::live_files::{FileTask, LiveEntry, Stepped, attach};
+use crate::read::LiveRows;
 use crate::scan::ScanPlan;
 use frazil_base::columns::descend_all;
 use frazil_base::error::{Result, bail};
-use frazil_base::packed::Packed;
+use frazil_base::row_key::Packed;
 use frazil_base::schema::{positions, project};
 use frazil_format::manifest::{Content, read_list};
 use frazil_format::metadata::Table;
@@ -30,7 +30,7 @@ const PICKED: &str = "source-snapshot-id";
 pub(super) struct View<'a> {
     table: &'a Table,
     plan: ScanPlan,
-    data: Vec<Arc<Listed>>,
+    data: Vec<Arc<LiveEntry>>,
     /// A row that an equality delete has removed is indexed all the same, which does no harm.
     position_deletes: Vec<Stepped>,
 }
@@ -70,16 +70,16 @@ impl Index {
             (self.base, self.useless, self.superseded) = (None, 0, Superseded::default());
         }
         self.read_at = Some(head.snapshot_id());
-        let inventory = self.inventory.at(table, read_list(&table.storage, head)?)?;
-        let mut position_deletes = inventory.deletes();
+        let live_files = self.live_files.at(table, read_list(&table.storage, head)?)?;
+        let mut position_deletes = live_files.deletes();
         position_deletes
             .retain(|(_, delete)| delete.entry.file.content == Content::PositionDeletes);
         let plan = ScanPlan::of_fields(table, &fields, self.budget)?;
-        let view = View { table, plan, data: inventory.data(), position_deletes };
+        let view = View { table, plan, data: live_files.data(), position_deletes };
 
         let mut known: HashSet<_> = self.sources.files().map(|file| file.path.as_str()).collect();
         let is_ours =
-            |file: &&Arc<Listed>| !self.route.as_ref().is_some_and(|route| route.excludes(file));
+            |file: &&Arc<LiveEntry>| !self.route.as_ref().is_some_and(|route| route.excludes(file));
         let new =
             view.data.iter().filter(is_ours).filter(|file| known.insert(&file.entry.file.path));
         let (tasks, _) = attach(table, &Vec::from_iter(new.cloned()), &view.position_deletes)?;
@@ -123,7 +123,7 @@ impl Index {
             bail!(Unsupported, "{} has more rows than the key index can number", task.path);
         }
         let survivors =
-            Survivors::find(&view.table.storage, &view.plan, tasks, &[], &self.spill_directory)?;
+            LiveRows::find(&view.table.storage, &view.plan, tasks, &[], &self.spill_directory)?;
         // Until it is all read, a file counts as gone.
         let mut numbers = Vec::new();
         for task in tasks {
@@ -158,7 +158,7 @@ impl Index {
             self.sources.all[source as usize].places += own.len();
             unread -= rows.positions.len() as u64;
             advance(self, rows.positions.len() as u64);
-            self.keys.relieve()
+            self.keys.free_memory()
         })?;
         advance(self, unread);
         numbers
@@ -179,7 +179,7 @@ impl Index {
             let files = view.data.iter().filter(|file| known.contains(&*file.entry.file.path));
             let (tasks, _) =
                 attach(view.table, &Vec::from_iter(files.cloned()), &view.position_deletes)?;
-            let live = Survivors::find(
+            let live = LiveRows::find(
                 &view.table.storage,
                 &view.plan,
                 &tasks,

@@ -68,7 +68,7 @@ impl Keys {
         self.changes.push(self.hasher.hash_one(key), key, place);
     }
 
-    pub(super) fn relieve(&mut self) -> Result<()> {
+    pub(super) fn free_memory(&mut self) -> Result<()> {
         self.changes.keep_within(self.limit / 4)?;
         self.known.keep_within(self.limit / 4 * 3)
     }
@@ -123,7 +123,7 @@ impl Keys {
                 self.known.push(*hash, &bytes[key.clone()], place);
             }
             changes.release(part);
-            self.relieve()?;
+            self.free_memory()?;
         }
         Ok(())
     }

@@ -10,8 +10,8 @@
 
 mod buckets;
 mod follow;
+mod index_cache;
 mod keys;
-mod parking;
 mod resolution;
 mod route;
 mod sources;
@@ -27,16 +27,16 @@ use arrow_array::ArrayRef;
 use iceberg::spec::Type;
 use serde::Serialize;
 
-pub(crate) use parking::Parking;
-pub(crate) use resolution::Resolution;
+pub(crate) use index_cache::IndexCache;
+pub(crate) use resolution::ResolvedDeletes;
 pub use route::Owners;
 pub(crate) use route::{Route, Slots, Tag};
 
-use crate::live_files::SharedInventory;
+use crate::live_files::SharedLiveFiles;
 use buckets::Place;
 use frazil_base::error::{ErrorKind, Result, bail};
 use frazil_base::key_rows::RowPlace;
-use frazil_base::packed::Packed;
+use frazil_base::row_key::Packed;
 use frazil_catalog::TableRef;
 use frazil_format::manifest::ContentFile;
 use keys::Keys;
@@ -91,7 +91,7 @@ pub(crate) struct Index {
     spill_directory: PathBuf,
     /// Without one, every key may be this writer's.
     route: Option<Route>,
-    inventory: Arc<SharedInventory>,
+    live_files: Arc<SharedLiveFiles>,
     pub(crate) metrics: Arc<IndexMetrics>,
     keys: Keys,
     sources: Sources,
@@ -118,7 +118,7 @@ impl Index {
     ) -> Result<Self> {
         let IndexSpec { table_uuid, branch, key_ids, key_types, upsert, budget, .. } = spec;
         Ok(Self {
-            inventory: SharedInventory::of(table_uuid, &branch, &key_ids),
+            live_files: SharedLiveFiles::of(table_uuid, &branch, &key_ids),
             table_uuid,
             branch,
             key_ids,
@@ -194,7 +194,7 @@ impl Index {
             }
             self.keys.change(key, place);
         }
-        self.keys.relieve()?;
+        self.keys.free_memory()?;
         self.measure();
         Ok(())
     }
@@ -204,7 +204,7 @@ impl Index {
         &mut self,
         table: &TableRef,
         data: &[Vec<ContentFile>],
-    ) -> Result<Option<Resolution>> {
+    ) -> Result<Option<ResolvedDeletes>> {
         if self.is_settled {
             return Ok(None);
         }
@@ -230,7 +230,7 @@ impl Index {
         let pending =
             sources.files().filter(|file| file.state != State::Live).map(|file| file.path.clone());
         let tag = self.route.as_ref().map(|route| route.tag.clone());
-        let resolution = Resolution::new(
+        let resolution = ResolvedDeletes::new(
             self.key_ids.clone(),
             self.base,
             pending.collect(),
@@ -238,11 +238,11 @@ impl Index {
             &dead,
             self.upsert,
         )?;
-        let claim = data.iter().flatten().next().filter(|_| is_current).map(|witness| {
+        let claim = data.iter().flatten().next().filter(|_| is_current).map(|marker_file| {
             let live = sources.files().filter(|file| file.state == State::Live);
             let live: HashSet<_> = live.map(|file| &file.path).collect();
             let rows = dead.into_iter().filter(|(path, _)| live.contains(path)).collect();
-            Claim { stage: self.stage, witness: witness.path.clone(), rows }
+            Claim { stage: self.stage, marker_file: marker_file.path.clone(), rows }
         });
         self.superseded.add(known, claim);
         self.useless += known;

@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Tag;
 use frazil_base::error::{Result, err};
-use frazil_base::stored::Format;
+use frazil_base::state_format::Format;
 
 const FORMAT: Format = Format { name: "resolved keys", magic: *b"FZRK", version: 2 };
 
 /// The fields keep their order.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Resolution {
+pub(crate) struct ResolvedDeletes {
     /// The key's field ids.
     pub(crate) keys: Vec<i32>,
     /// The keys were looked for in the files of this snapshot, and in these others.
@@ -25,7 +25,7 @@ pub(crate) struct Resolution {
     pub(crate) upsert: bool,
 }
 
-impl Resolution {
+impl ResolvedDeletes {
     /// Its file format, in a stage's `key_files`.
     pub(crate) const FORMAT: &str = "FRAZIL";
 
@@ -84,7 +84,7 @@ mod tests {
     #[test]
     fn version_1_is_read() {
         let bytes = include_bytes!("../../../../tests/fixtures/v1/resolved-keys.bin");
-        let resolution = Resolution::from_bytes(bytes).unwrap();
+        let resolution = ResolvedDeletes::from_bytes(bytes).unwrap();
         let (path, positions) = resolution.dead().next().unwrap().unwrap();
         assert!(path.starts_with("/no/where/db/t/data/"), "{path}");
         assert_eq!((&resolution.keys[..], Vec::from_iter(positions)), (&[1][..], vec![0]));

@@ -5,7 +5,7 @@ use arrow_array::ArrayRef;
 use iceberg::spec::{PartitionField, PrimitiveType, Schema, Transform};
 use serde::{Deserialize, Serialize};
 
-use crate::live_files::Listed;
+use crate::live_files::LiveEntry;
 use frazil_base::columns::{Values, row_count};
 use frazil_base::error::{Result, bail};
 use frazil_base::partition::Field;
@@ -134,7 +134,7 @@ impl Route {
     }
 
     /// Whether a data file's name or partition shows that it has no key of this writer's.
-    pub(crate) fn excludes(&self, listed: &Listed) -> bool {
+    pub(crate) fn excludes(&self, listed: &LiveEntry) -> bool {
         let in_other_bucket = |(field, value): (&Field, &Option<Value>)| match (
             &self.owners,
             &self.fields[..],

@@ -15,7 +15,7 @@ use super::sources::PATIENCE;
 pub(super) struct Claim {
     pub(super) stage: u64,
     /// One of the stage's data files.
-    pub(super) witness: String,
+    pub(super) marker_file: String,
     /// By file. The table had each of these before the stage ended.
     pub(super) rows: Vec<(String, RoaringTreemap)>,
 }
@@ -50,7 +50,7 @@ impl Superseded {
         self.deleted.retain(|path, _| live.contains(&**path));
         for mut claim in std::mem::take(&mut self.awaited) {
             claim.rows.retain(|(path, _)| live.contains(&**path));
-            if live.contains(&*claim.witness) {
+            if live.contains(&*claim.marker_file) {
                 for (path, positions) in claim.rows {
                     *self.deleted.entry(path).or_default() |= positions;
                 }

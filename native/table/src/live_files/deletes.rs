@@ -7,7 +7,7 @@ use iceberg::spec::{PrimitiveType, Schema, SchemaRef};
 
 use super::files::require_readable;
 use super::index_size::IndexSize;
-use super::{KeyFile, KeyGroup, Listed, PositionDelete};
+use super::{EqualityDeleteFile, EqualityDeleteGroup, LiveEntry, PositionDelete};
 use frazil_base::error::{Result, err};
 use frazil_base::schema::project;
 use frazil_format::filter::Range;
@@ -17,7 +17,7 @@ use frazil_format::metadata::Table;
 const FILE_PATH_ID: i32 = i32::MAX - 101;
 
 /// A delete file, and the step of a changelog that added it.
-pub(crate) type Stepped = (usize, Arc<Listed>);
+pub(crate) type Stepped = (usize, Arc<LiveEntry>);
 
 fn path_bounds(file: &ContentFile) -> [Option<&[u8]>; 2] {
     [&file.metrics.lower_bounds, &file.metrics.upper_bounds]
@@ -53,7 +53,7 @@ impl Positions {
     }
 
     /// Those that apply to a data file.
-    pub(crate) fn of(&self, data: &Listed) -> Result<Vec<(usize, PositionDelete)>> {
+    pub(crate) fn of(&self, data: &LiveEntry) -> Result<Vec<(usize, PositionDelete)>> {
         let path = data.entry.file.path.as_bytes();
         let own = self.by_path.get(path).into_iter().flatten().map(|delete| (delete, false));
         let shared =
@@ -111,9 +111,9 @@ impl Family<'_> {
 pub(crate) fn group_keys(
     table: &Table,
     deletes: &[Stepped],
-    data: &[Arc<Listed>],
+    data: &[Arc<LiveEntry>],
     budget: usize,
-    groups: &mut Vec<KeyGroup>,
+    groups: &mut Vec<EqualityDeleteGroup>,
 ) -> Result<Vec<Vec<usize>>> {
     let mut families: BTreeMap<_, Vec<&Stepped>> = BTreeMap::new();
     for stepped @ (_, delete) in
@@ -202,11 +202,11 @@ fn group<'a>(
     family: &Family,
     files: impl Iterator<Item = &'a Stepped>,
     size: IndexSize,
-) -> Result<KeyGroup> {
+) -> Result<EqualityDeleteGroup> {
     let files = files.map(|(step, listed)| {
         let file = &listed.entry.file;
         require_readable(file)?;
-        Ok(KeyFile {
+        Ok(EqualityDeleteFile {
             path: file.path.clone(),
             size: file.size as u64,
             records: file.records as u64,
@@ -215,7 +215,7 @@ fn group<'a>(
         })
     });
     let fields = project(family.schema.as_struct().fields(), family.ids);
-    Ok(KeyGroup {
+    Ok(EqualityDeleteGroup {
         ids: family.ids.into(),
         schema: serde_json::to_string(&fields)
             .map_err(|e| err!(Internal, "cannot print a key: {e}"))?,

@@ -15,7 +15,7 @@ use frazil_format::manifest::{
 use frazil_format::metadata::Table;
 
 /// A data or delete file that a snapshot has.
-pub(crate) struct Listed {
+pub(crate) struct LiveEntry {
     pub(crate) entry: Entry,
     pub(crate) partitioning: Arc<Partitioning>,
 }
@@ -29,7 +29,7 @@ pub(crate) struct Manifests<'a> {
     pub(crate) only: Option<HashSet<Vec<u8>>>,
     /// Each spec, and the filter on its partition values.
     specs: HashMap<i32, (Arc<Partitioning>, Filter)>,
-    read: HashMap<String, Arc<[Arc<Listed>]>>,
+    read: HashMap<String, Arc<[Arc<LiveEntry>]>>,
 }
 
 impl<'a> Manifests<'a> {
@@ -49,7 +49,7 @@ impl<'a> Manifests<'a> {
     }
 
     /// The live files of a manifest, in order, whether they match or not.
-    pub(crate) fn entries(&mut self, manifest: &Manifest) -> Result<Arc<[Arc<Listed>]>> {
+    pub(crate) fn entries(&mut self, manifest: &Manifest) -> Result<Arc<[Arc<LiveEntry>]>> {
         self.load(&[manifest])?;
         Ok(self.read[&manifest.path].clone())
     }
@@ -63,7 +63,7 @@ impl<'a> Manifests<'a> {
             let entries = read_entries(&content?, manifest, &partitioning)?.into_iter();
             let live = entries.filter(|entry| entry.status != Status::Deleted);
             let listed =
-                live.map(|entry| Arc::new(Listed { entry, partitioning: partitioning.clone() }));
+                live.map(|entry| Arc::new(LiveEntry { entry, partitioning: partitioning.clone() }));
             self.read.insert(manifest.path.clone(), listed.collect());
         }
         Ok(())
@@ -71,7 +71,7 @@ impl<'a> Manifests<'a> {
 
     /// The data files of a snapshot that may have matching rows, and its delete files that may
     /// apply to those.
-    pub(crate) fn live(&mut self, snapshot: &Snapshot) -> Result<[Vec<Arc<Listed>>; 2]> {
+    pub(crate) fn live(&mut self, snapshot: &Snapshot) -> Result<[Vec<Arc<LiveEntry>>; 2]> {
         let (all, mut matching) = (read_list(&self.table.storage, snapshot)?, Vec::new());
         for manifest in all.iter().filter(|m| m.has_live_files()) {
             let (partitioning, filter) = self.spec(manifest.spec_id)?;
@@ -94,12 +94,12 @@ impl<'a> Manifests<'a> {
     }
 
     /// Whether a data file that was listed elsewhere may have matching rows.
-    pub(crate) fn admits(&mut self, listed: &Listed) -> Result<bool> {
+    pub(crate) fn admits(&mut self, listed: &LiveEntry) -> Result<bool> {
         self.spec(listed.partitioning.spec.spec_id())?;
         Ok(self.filter.is_true() || self.may_match(listed))
     }
 
-    pub(crate) fn may_match(&self, listed: &Listed) -> bool {
+    pub(crate) fn may_match(&self, listed: &LiveEntry) -> bool {
         let file = &listed.entry.file;
         let in_partition = |(_, filter): &(_, Filter)| {
             filter.may_match(|at| Range::constant(file.partition[at as usize].as_ref()))
@@ -135,7 +135,7 @@ pub(super) fn require_readable(file: &ContentFile) -> Result<()> {
     Ok(())
 }
 
-impl Listed {
+impl LiveEntry {
     /// Whether it may have, or delete, a row that passes.
     pub(crate) fn may_hold(&self, filter: &Filter, schema: &Schema) -> bool {
         let file = &self.entry.file;

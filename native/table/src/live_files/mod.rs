@@ -3,14 +3,14 @@
 mod deletes;
 mod files;
 mod index_size;
-mod inventory;
+mod snapshot_files;
 mod task;
 
 pub(crate) use deletes::{Positions, Stepped, group_keys};
-pub(crate) use files::{Listed, Manifests};
-pub(crate) use inventory::{
-    FileId, Inventory, ManifestId, SharedInventory, attach, id_of, id_of_delete, id_of_manifest,
+pub(crate) use files::{LiveEntry, Manifests};
+pub(crate) use snapshot_files::{
+    FileId, LiveFiles, ManifestId, SharedLiveFiles, attach, id_of, id_of_delete, id_of_manifest,
     listed, unused,
 };
 pub use task::FileTask;
-pub(crate) use task::{KeyFile, KeyGroup, PositionDelete, own_groups};
+pub(crate) use task::{EqualityDeleteFile, EqualityDeleteGroup, PositionDelete, own_groups};

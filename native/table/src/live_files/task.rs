@@ -44,12 +44,12 @@ pub(crate) struct PositionDelete {
 /// Equality delete files with one key and one scope, which are loaded into one index. Every split
 /// of a scan that needs any of them names the same group, so that a process loads it once.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct KeyGroup {
+pub(crate) struct EqualityDeleteGroup {
     /// The key's field ids, and a schema of those fields in JSON.
     pub(crate) ids: Vec<i32>,
     pub(crate) schema: String,
     /// In the order of their sequence numbers.
-    pub(crate) files: Vec<KeyFile>,
+    pub(crate) files: Vec<EqualityDeleteFile>,
     /// The bounds of a key that is one integer, if an array over them is smaller than a hash table.
     pub(crate) span: Option<RangeInclusive<i64>>,
     /// About how much memory its index takes.
@@ -57,7 +57,7 @@ pub(crate) struct KeyGroup {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct KeyFile {
+pub(crate) struct EqualityDeleteFile {
     pub(crate) path: String,
     pub(crate) size: u64,
     pub(crate) records: u64,
@@ -80,7 +80,7 @@ impl PositionDelete {
     }
 }
 
-impl KeyGroup {
+impl EqualityDeleteGroup {
     pub(crate) fn fields(&self) -> Result<Vec<NestedFieldRef>> {
         serde_json::from_str(&self.schema)
             .map_err(|e| err!(Corrupt, "cannot read a split's key: {e}"))
@@ -88,7 +88,10 @@ impl KeyGroup {
 }
 
 /// Copies the groups that the tasks need, and has the tasks refer to the copies.
-pub(crate) fn own_groups(tasks: &mut [FileTask], groups: &[KeyGroup]) -> Vec<KeyGroup> {
+pub(crate) fn own_groups(
+    tasks: &mut [FileTask],
+    groups: &[EqualityDeleteGroup],
+) -> Vec<EqualityDeleteGroup> {
     let mut needed: Vec<_> = tasks.iter().flat_map(|task| task.groups.clone()).collect();
     needed.sort_unstable();
     needed.dedup();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 
 use super::{Maintenance, Policy, consistently};
-use crate::live_files::Inventory;
+use crate::live_files::LiveFiles;
 use frazil_base::definition::Field;
 use frazil_base::error::{ErrorKind, Result};
 use frazil_catalog::TableRef;
@@ -79,11 +79,11 @@ impl Health {
 
     fn measure(table: &Table) -> Result<Self> {
         let (metadata, definition) = (&table.metadata, table.definition()?);
-        let inventory = Inventory::of(table, metadata.current_snapshot().map(AsRef::as_ref))?;
+        let live_files = LiveFiles::of(table, metadata.current_snapshot().map(AsRef::as_ref))?;
         let mut files: [Files; 3] = Default::default();
         let mut file_sizes: Vec<_> =
             BINS.into_iter().map(Some).chain([None]).map(|below| (below, 0)).collect();
-        for listed in inventory.manifests.iter().flat_map(|(_, files)| files.iter()) {
+        for listed in live_files.manifests.iter().flat_map(|(_, files)| files.iter()) {
             let file = &listed.entry.file;
             let sums = &mut files[file.content as usize];
             *sums = Files {
@@ -136,8 +136,8 @@ impl Health {
                 .map(|f| format!("{} {}", term(f.source_id, f.transform), f.direction))
                 .collect(),
             snapshots: snapshots.collect(),
-            manifests: inventory.manifests.len(),
-            partitions: inventory
+            manifests: live_files.manifests.len(),
+            partitions: live_files
                 .data()
                 .iter()
                 .map(|file| file.scope())

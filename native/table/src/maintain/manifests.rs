@@ -11,7 +11,7 @@ use crate::commit::{Attempt, Collector, Draft, replace};
 use crate::live_files::{ManifestId, id_of_manifest};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::suggestion;
-use frazil_catalog::{TableRef, Tuning};
+use frazil_catalog::{CommitOptions, TableRef};
 use frazil_format::manifest::{Entry, Manifest, Status, read_list, read_manifests};
 use frazil_format::metadata::Table;
 
@@ -70,7 +70,7 @@ impl ManifestRewrite {
 
     /// Those of a snapshot's manifests that are to be replaced.
     fn chosen<'a>(&self, table: &Table, list: &'a [Manifest]) -> Result<Vec<&'a Manifest>> {
-        let target = Tuning::new(&table.properties())?.manifest_bytes as i64;
+        let target = CommitOptions::new(&table.properties())?.manifest_bytes as i64;
         let mut chosen = Vec::new();
         for has_deletes in [false, true] {
             let own = list

@@ -17,10 +17,10 @@ use super::{Context, Rows};
 use crate::scan::{ChangeSplit, Source};
 use frazil_base::columns::{row_count, take};
 use frazil_base::error::{Result, bail};
-use frazil_base::packed::Packed;
+use frazil_base::row_key::Packed;
 use frazil_base::row_kind::RowKind;
 use frazil_base::schema::positions;
-use frazil_format::decode::{Batch, Batches};
+use frazil_format::parquet::read::{Batch, Batches};
 
 /// About how much larger a waiting row is than in its file, with its copies and its key.
 const EXPANSION: u64 = 16;

@@ -12,8 +12,8 @@ use super::key_index::KeyIndex;
 use super::{Context, cache};
 use crate::live_files::{FileTask, PositionDelete};
 use frazil_base::error::{Result, bail};
-use frazil_base::packed::Packed;
-use frazil_format::decode::ParquetFile;
+use frazil_base::row_key::Packed;
+use frazil_format::parquet::read::ParquetFile;
 use frazil_format::puffin;
 
 fn without(
@@ -64,7 +64,9 @@ impl Context {
         wanted: BooleanBuffer,
     ) -> Result<BooleanBuffer> {
         let wanted = self.less_positions(task, wanted)?;
-        task.groups.iter().try_fold(wanted, |live, group| self.less_keys(file, task, *group, live))
+        task.groups
+            .iter()
+            .try_fold(wanted, |live, group| self.apply_equality_deletes(file, task, *group, live))
     }
 
     /// `wanted` less the rows that position deletes and deletion vectors remove.
@@ -92,7 +94,7 @@ impl Context {
     }
 
     /// `wanted` less the rows that one group of equality deletes removes, if the task has it.
-    pub(super) fn less_keys(
+    pub(super) fn apply_equality_deletes(
         &self,
         file: &ParquetFile,
         task: &FileTask,

@@ -11,15 +11,15 @@ use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use foldhash::fast::RandomState;
 
 use super::{Context, looking_ahead};
-use crate::live_files::{FileTask, KeyFile};
+use crate::live_files::{EqualityDeleteFile, FileTask};
 use frazil_base::columns::descend_all;
 use frazil_base::error::{Result, bail};
 use frazil_base::intern::Interner;
 use frazil_base::interrupt::check_interrupt;
-use frazil_base::packed::Packed;
+use frazil_base::row_key::Packed;
 use frazil_base::schema::positions;
 use frazil_base::spill::{Segment, Spill};
-use frazil_format::decode::{Batches, ParquetFile};
+use frazil_format::parquet::read::{Batches, ParquetFile};
 
 /// The hash table of this many keys stays in a processor's cache.
 const KEYS_PER_PART: u64 = 50_000;
@@ -132,7 +132,8 @@ pub(super) fn apply(
         buffer_bytes: (1 << (share / count).ilog2()).min(MOST_BUFFER),
         spill: Spill::new(spill_directory.into()),
     });
-    let expect = |file: &KeyFile| ParquetFile::expect(&context.io, &file.path, file.size);
+    let expect =
+        |file: &EqualityDeleteFile| ParquetFile::expect(&context.io, &file.path, file.size);
     for file in looking_ahead(files, expect) {
         let open = ParquetFile::open(&context.io, &file.path, file.size, file.records, false)?;
         deletes.add(file.records, open.read_all(&fields)?, &paths)?;

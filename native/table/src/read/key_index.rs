@@ -9,13 +9,13 @@ use arrow_buffer::BooleanBuffer;
 use iceberg::spec::NestedFieldRef;
 
 use super::{Context, cache, looking_ahead};
-use crate::live_files::{KeyFile, KeyGroup};
+use crate::live_files::{EqualityDeleteFile, EqualityDeleteGroup};
 use frazil_base::columns::{Values, descend_all};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::intern::Interner;
-use frazil_base::packed::Packed;
+use frazil_base::row_key::Packed;
 use frazil_base::schema::positions;
-use frazil_format::decode::ParquetFile;
+use frazil_format::parquet::read::ParquetFile;
 
 const NONE: u32 = u32::MAX;
 
@@ -64,7 +64,7 @@ impl Dense {
 }
 
 impl KeyIndex {
-    pub(super) fn of(context: &Context, group: &KeyGroup) -> Result<Arc<Self>> {
+    pub(super) fn of(context: &Context, group: &EqualityDeleteGroup) -> Result<Arc<Self>> {
         let name = postcard::to_stdvec(group).map_err(|e| err!(Internal, "{e}"))?;
         cache::get(&name, group.memory, context.plan.budget, || {
             let index = Self::load(context, group)?;
@@ -76,7 +76,7 @@ impl KeyIndex {
         })
     }
 
-    fn load(context: &Context, group: &KeyGroup) -> Result<Self> {
+    fn load(context: &Context, group: &EqualityDeleteGroup) -> Result<Self> {
         let fields = group.fields()?;
         let hashed = group.files.iter().filter(|_| group.span.is_none()).map(|file| file.records);
         let mut index = Self {
@@ -93,7 +93,8 @@ impl KeyIndex {
             }),
         };
         let mut packed = Packed::default();
-        let expect = |file: &KeyFile| ParquetFile::expect(&context.io, &file.path, file.size);
+        let expect =
+            |file: &EqualityDeleteFile| ParquetFile::expect(&context.io, &file.path, file.size);
         for (number, file) in (0..).zip(looking_ahead(&group.files, expect)) {
             let mut batches =
                 ParquetFile::open(&context.io, &file.path, file.size, file.records, false)?

@@ -6,24 +6,24 @@ mod deletes;
 mod events;
 mod join;
 mod key_index;
-mod listing;
+mod live_rows;
+mod metadata_table;
 mod pairing;
 mod rows;
-mod survivors;
 
 use arrow_array::ArrayRef;
 use serde::Deserialize;
 
 pub use cache::release_caches;
+pub(crate) use live_rows::{LiveRows, each_deleted, positions_of};
 pub(crate) use rows::lineage_fields;
-pub(crate) use survivors::{Survivors, each_deleted, positions_of};
 
-use crate::live_files::KeyGroup;
+use crate::live_files::EqualityDeleteGroup;
 use crate::scan::{ScanPlan, Split, Work};
 use frazil_base::error::Result;
 use frazil_catalog::TableRef;
-use frazil_format::decode::Io;
-use listing::ListingRows;
+use frazil_format::parquet::read::Io;
+use metadata_table::ListingRows;
 
 /// A place in a split, from which a reader can resume.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
@@ -63,7 +63,7 @@ fn looking_ahead<T>(items: &[T], expect: impl Fn(&T)) -> impl Iterator<Item = &T
 struct Context {
     plan: ScanPlan,
     io: Io,
-    groups: Vec<KeyGroup>,
+    groups: Vec<EqualityDeleteGroup>,
 }
 
 enum Progress {

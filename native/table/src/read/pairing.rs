@@ -10,7 +10,7 @@ use arrow_select::interleave::interleave;
 use frazil_base::columns::{descend_all, row_count, take};
 use frazil_base::error::Result;
 use frazil_base::intern::Interner;
-use frazil_base::packed::Packed;
+use frazil_base::row_key::Packed;
 use frazil_base::row_kind::RowKind;
 
 const NONE: u32 = u32::MAX;

@@ -15,7 +15,7 @@ use crate::scan::{ScanPlan, Source};
 use frazil_base::columns::{new_struct, repeat, single, storage_type};
 use frazil_base::error::{Result, bail};
 use frazil_base::value::Value;
-use frazil_format::decode::{Batch, Batches, ParquetFile};
+use frazil_format::parquet::read::{Batch, Batches, ParquetFile};
 
 /// A rewritten file stores its rows' lineage under these ids.
 pub(crate) fn lineage_fields() -> [NestedFieldRef; 2] {
@@ -79,7 +79,7 @@ fn prepare(
     let mut files = files.collect::<Result<VecDeque<_>>>()?;
     for group in 0..context.groups.len() {
         for (task, (file, live)) in tasks.iter().zip(&mut files) {
-            *live = context.less_keys(file, task, group, live.clone())?;
+            *live = context.apply_equality_deletes(file, task, group, live.clone())?;
         }
     }
     Ok(files)

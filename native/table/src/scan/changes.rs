@@ -8,13 +8,15 @@ use iceberg::spec::{Operation, SnapshotRef};
 use super::pack::target_size;
 use super::split::{ChangeSplit, FileHistory, Split, Work};
 use super::{Planned, PlannedSplit, ScanPlan, Sizing};
-use crate::live_files::{KeyGroup, Listed, Manifests, Positions, Stepped, group_keys};
+use crate::live_files::{
+    EqualityDeleteGroup, LiveEntry, Manifests, Positions, Stepped, group_keys,
+};
 use frazil_base::error::Result;
 use frazil_base::options::Engine;
 
 /// A data file, and the steps that add and remove it.
 struct Life {
-    file: Arc<Listed>,
+    file: Arc<LiveEntry>,
     added: usize,
     removed: Option<usize>,
 }
@@ -45,7 +47,7 @@ pub(super) fn plan(
         std::mem::replace(&mut live, still)
             .into_values()
             .for_each(|at| lives[at].removed = Some(step));
-        let is_new = |file: &Arc<Listed>| {
+        let is_new = |file: &Arc<LiveEntry>| {
             seen_deletes.insert((file.entry.file.path.clone(), file.entry.file.content_offset))
         };
         deletes.extend(delete_files.into_iter().filter(is_new).map(|file| (step, file)));
@@ -75,7 +77,7 @@ fn histories(
     deletes: Vec<Stepped>,
     steps: &[Option<i64>],
     from_empty: bool,
-) -> Result<(Vec<KeyGroup>, Vec<FileHistory>)> {
+) -> Result<(Vec<EqualityDeleteGroup>, Vec<FileHistory>)> {
     let is_reported = |step: usize| step > 0 && steps[step - 1].is_some();
     // What the first step of an empty table has needs no history, however much it is.
     let (before, later): (Vec<_>, Vec<_>) =

@@ -2,7 +2,7 @@
 
 mod changes;
 mod history;
-mod listing;
+mod metadata_table;
 mod options;
 mod output;
 mod pack;

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::split::{Split, Work};
-use crate::live_files::{FileTask, KeyGroup, own_groups};
+use crate::live_files::{EqualityDeleteGroup, FileTask, own_groups};
 use frazil_base::error::Result;
 use frazil_base::properties::Properties;
 
@@ -61,7 +61,7 @@ pub(super) fn target_size(options: &Properties) -> Result<u64> {
 
 pub(super) fn pack(
     mut files: Vec<Packable>,
-    groups: &[KeyGroup],
+    groups: &[EqualityDeleteGroup],
     options: &Properties,
     sizing: Sizing,
 ) -> Result<Planned> {
@@ -136,7 +136,7 @@ fn cut(file: &Packable, target: u64) -> Vec<FileTask> {
 
 fn split(
     mut tasks: Vec<FileTask>,
-    groups: &[KeyGroup],
+    groups: &[EqualityDeleteGroup],
     watermark: Option<i64>,
 ) -> Result<PlannedSplit> {
     let groups = own_groups(&mut tasks, groups);

@@ -8,14 +8,14 @@ use uuid::Uuid;
 
 use super::output::{Output, Source, find, prune};
 use super::{history, options};
-use crate::listing::{Listing, partition_type};
+use crate::metadata_tables::{Listing, partition_type};
 use frazil_base::definition::{Field, Kind, Type};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::options::Engine;
 use frazil_base::properties::Properties;
 use frazil_base::rate::RateLimit;
 use frazil_base::schema::{key_ids, project};
-use frazil_base::stored::Format;
+use frazil_base::state_format::Format;
 use frazil_base::table_properties::NAME_MAPPING;
 use frazil_catalog::TableRef;
 use frazil_format::filter::{Expression, Filter};

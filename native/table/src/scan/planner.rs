@@ -7,7 +7,7 @@ use iceberg::spec::{Operation, PrimitiveType, SnapshotRef};
 
 use super::pack::{Packable, pack};
 use super::{Planned, ScanPlan, Sizing, changes, history};
-use crate::live_files::{Listed, Manifests, Positions, group_keys};
+use crate::live_files::{LiveEntry, Manifests, Positions, group_keys};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::value::Value;
 use frazil_catalog::TableRef;
@@ -25,7 +25,7 @@ const RANGE_OPTIONS: [&str; 6] = [
 ];
 
 /// A file, and its number among those that its snapshot added.
-type Numbered = (i64, Arc<Listed>);
+type Numbered = (i64, Arc<LiveEntry>);
 
 /// Plans one read of one version of a table.
 pub struct Planner {
@@ -86,7 +86,7 @@ impl Planner {
                     "a metadata table shows one snapshot, so it takes no `{key}`"
                 );
             }
-            return super::listing::plan(listing, &self.table, head);
+            return super::metadata_table::plan(listing, &self.table, head);
         }
         if !self.plan.changelog && range.is_none() {
             return self.snapshot(manifests, head, Vec::new(), sizing);
@@ -193,7 +193,7 @@ impl Planner {
         manifests: &mut Manifests,
         snapshot: &SnapshotRef,
         numbers: Span<i64>,
-    ) -> Result<Vec<Arc<Listed>>> {
+    ) -> Result<Vec<Arc<LiveEntry>>> {
         let files = self.numbered(manifests, snapshot)?.0.into_iter();
         Ok(files
             .filter(|(number, file)| numbers.contains(number) && manifests.may_match(file))
@@ -206,7 +206,7 @@ impl Planner {
         &self,
         manifests: &mut Manifests,
         snapshot: Option<&SnapshotRef>,
-        appended: Vec<Arc<Listed>>,
+        appended: Vec<Arc<LiveEntry>>,
         sizing: Sizing,
     ) -> Result<Planned> {
         let [data, deletes] =
@@ -236,7 +236,7 @@ impl Planner {
         pack(files, &groups, &self.plan.options, sizing)
     }
 
-    fn watermark(&self, listed: &Listed) -> Result<Option<i64>> {
+    fn watermark(&self, listed: &LiveEntry) -> Result<Option<i64>> {
         let (options, schema) = (&self.plan.options, &self.plan.schema);
         let Some(name) = options.get("watermark-column") else {
             return Ok(None);

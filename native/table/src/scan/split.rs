@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::live_files::{FileTask, KeyGroup, PositionDelete};
+use crate::live_files::{EqualityDeleteGroup, FileTask, PositionDelete};
 use frazil_base::error::{Result, bail};
-use frazil_base::stored::Format;
+use frazil_base::state_format::Format;
 
 const FORMAT: Format = Format { name: "split", magic: *b"FZSP", version: 1 };
 
@@ -14,7 +14,7 @@ const FORMAT: Format = Format { name: "split", magic: *b"FZSP", version: 1 };
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Split {
     /// The equality deletes that its files refer to by number.
-    pub(crate) groups: Vec<KeyGroup>,
+    pub(crate) groups: Vec<EqualityDeleteGroup>,
     /// What to read.
     pub work: Work,
 }
@@ -71,7 +71,7 @@ impl Split {
                 .collect(),
             Work::Listing(_) => Vec::new(),
         };
-        let is_sized = |group: &KeyGroup| {
+        let is_sized = |group: &EqualityDeleteGroup| {
             let slots = group.span.as_ref().map(|span| span.end().abs_diff(*span.start()));
             slots.is_none_or(|slots| slots < group.memory as u64)
         };

@@ -106,7 +106,7 @@ impl Changes {
 }
 
 /// How the input of one plan becomes [`Changes`].
-pub(super) struct Intake {
+pub(super) struct InputMapping {
     columns: usize,
     data: Vec<Mapping>,
     keys: Vec<Mapping>,
@@ -116,7 +116,7 @@ pub(super) struct Intake {
     upsert: bool,
 }
 
-impl Intake {
+impl InputMapping {
     pub(super) fn new(plan: &WritePlan) -> Result<Self> {
         Self::of(plan, &plan.input)
     }
@@ -204,7 +204,7 @@ impl Intake {
     pub(super) fn reads(&self, input: &[ArrayRef], row: usize, column: &str) -> bool {
         let column = format!("{}.", column.to_lowercase());
         let holds = |top: &Mapping| column.starts_with(&format!("{}.", top.name.to_lowercase()));
-        match self.kinds(&super::screen::slice(input, row..row + 1)).as_deref() {
+        match self.kinds(&super::bad_rows::slice(input, row..row + 1)).as_deref() {
             Ok([kind]) if !self.action(*kind).writes() => {
                 self.keys.iter().chain(&self.order).any(holds)
             }

@@ -12,9 +12,9 @@ use uuid::Uuid;
 
 use frazil_base::columns::{self, span};
 use frazil_base::error::{Result, bail};
-use frazil_base::text::is_continuation;
+use frazil_base::truncate::is_continuation;
 use frazil_base::value::decimal_max;
-use frazil_format::encode::vectorized;
+use frazil_format::parquet::write::vectorized;
 
 const MICROS_PER_DAY: i64 = 86_400_000_000;
 

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use roaring::RoaringTreemap;
 
 use frazil_base::error::{Result, err};
-use frazil_base::stored::Format;
+use frazil_base::state_format::Format;
 
 const FORMAT: Format = Format { name: "deleted rows", magic: *b"FZDR", version: 1 };
 

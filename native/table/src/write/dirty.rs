@@ -7,7 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, StringArray, TimestampMicrosecondArray};
 use serde::{Deserialize, Serialize};
 
-use super::parcel::{Destination, Parcel, Tally};
+use super::flush_result::{Destination, FlushResult, Tally};
 use super::table::TableWriter;
 use super::{WritePlan, WriteRequest, WriterSettings};
 use frazil_base::definition::{Field, Kind, TableDefinition};
@@ -229,16 +229,16 @@ impl Dirty {
         ];
         let changes = writer.read(0, &columns)?;
         writer.write(changes)?;
-        writer.relieve()
+        writer.free_memory()
     }
 
-    pub(super) fn flush(&mut self, parcel: &mut Parcel) -> Result<()> {
+    pub(super) fn flush(&mut self, flush_result: &mut FlushResult) -> Result<()> {
         self.drain()?;
-        parcel.tally = std::mem::take(&mut self.tally);
-        self.table.iter_mut().try_for_each(|(to, writer)| writer.flush(to, parcel))
+        flush_result.tally = std::mem::take(&mut self.tally);
+        self.table.iter_mut().try_for_each(|(to, writer)| writer.flush(to, flush_result))
     }
 
-    pub(super) fn hand_over(&mut self) {
-        self.table.iter_mut().for_each(|(_, writer)| writer.hand_over());
+    pub(super) fn release_files(&mut self) {
+        self.table.iter_mut().for_each(|(_, writer)| writer.release_files());
     }
 }

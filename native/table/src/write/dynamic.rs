@@ -8,13 +8,13 @@ use uuid::Uuid;
 
 use super::dirty::DirtyPlan;
 use super::options::Options;
-use super::{Distribution, Routing, WritePlan, WriteRequest, sync};
+use super::{Distribution, Routing, WritePlan, WriteRequest, schema_sync};
 use frazil_base::definition::Field;
 use frazil_base::error::{Result, bail};
 use frazil_base::options::Engine;
 use frazil_base::properties::Properties;
 use frazil_base::rate::RateLimit;
-use frazil_base::stored::Format;
+use frazil_base::state_format::Format;
 use frazil_catalog::Catalog;
 
 const FORMAT: Format = Format { name: "dynamic write plan", magic: *b"FZDP", version: 1 };
@@ -69,7 +69,7 @@ impl DynamicPlan {
         if read.flag("overwrite-enabled", false)? {
             bail!(Unsupported, "`overwrite-enabled` is for one table");
         }
-        sync::evolves(&properties)?;
+        schema_sync::evolves(&properties)?;
         let mut plan =
             Self { id: Uuid::new_v4(), options, properties, read, dirty: None, decoding };
         plan.budget()?;

@@ -92,13 +92,13 @@ impl Fanout {
         self.open_files().map(|(lane, file)| (file.writer.row_group_memory(), lane)).max()
     }
 
-    /// The memory that [`relieve`](Self::relieve) would free.
+    /// The memory that [`free_memory`](Self::free_memory) would free.
     pub(super) fn relief(&self) -> usize {
         self.backlog.held().max(self.largest_row_group().map_or(0, |(memory, _)| memory))
     }
 
     /// Spills the backlog or ends the largest row group, whichever frees more.
-    pub(super) fn relieve(&mut self, files: &mut Files) -> Result<()> {
+    pub(super) fn free_memory(&mut self, files: &mut Files) -> Result<()> {
         let largest = self.largest_row_group().filter(|(memory, _)| *memory > self.backlog.held());
         match largest.and_then(|(_, lane)| self.lanes[lane].open.as_mut()) {
             Some(file) => file.writer.end_row_group(&mut files.scratch),

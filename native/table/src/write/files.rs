@@ -13,8 +13,8 @@ use super::locations::Locations;
 use frazil_base::error::{Result, err};
 use frazil_base::partition::{Partitioning, Tuple};
 use frazil_base::schema::project;
-use frazil_format::encode::{FileWriter, Layout, Modes, Scratch, Settings};
 use frazil_format::manifest::{Content, ContentFile};
+use frazil_format::parquet::write::{FileWriter, Layout, Modes, Scratch, Settings};
 use frazil_format::puffin::VectorWriter;
 use frazil_io::storage::{Storage, Storing, Upload};
 
@@ -135,7 +135,7 @@ impl OpenFile {
     }
 }
 
-/// The files of one writer. Dropping it deletes all that [`Files::hand_over`] has not covered.
+/// The files of one writer. Dropping it deletes all that [`Files::release_files`] has not covered.
 pub(super) struct Files {
     storage: Storage,
     locations: Locations,
@@ -298,7 +298,7 @@ impl Files {
     }
 
     /// Leaves the finished files to the committer.
-    pub(super) fn hand_over(&mut self) {
+    pub(super) fn release_files(&mut self) {
         self.finished.clear();
         self.entry_memory = 0;
     }

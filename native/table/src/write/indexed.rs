@@ -7,7 +7,7 @@ use super::WritePlan;
 use super::changes::{Action, Changes};
 use super::fanout::{Context, Fanout};
 use super::files::{FileKind, Files};
-use crate::index::{Index, KeyChange, Parking, Resolution};
+use crate::index::{Index, IndexCache, KeyChange, ResolvedDeletes};
 use frazil_base::columns::descend_all;
 use frazil_base::error::Result;
 use frazil_base::options::Engine;
@@ -21,7 +21,7 @@ pub(super) struct Indexed {
     paths: Vec<Vec<usize>>,
     /// It is there until the writer is dropped.
     pub(super) index: Option<Index>,
-    parking: Option<Arc<Parking>>,
+    index_cache: Option<Arc<IndexCache>>,
     /// The deleted keys, should the committer have to look for them. With upsert on it takes the
     /// replaced ones from the data, and otherwise they are here too.
     pub(super) deleted: Fanout,
@@ -37,16 +37,17 @@ impl Indexed {
         files: &Files,
         spill_directory: &Path,
     ) -> Result<Self> {
-        let parking =
-            (plan.engine == Engine::Spark).then(|| Parking::of(&plan.index_spec()?)).transpose()?;
-        if let Some(parking) = &parking {
-            index = parking.take(index);
+        let index_cache = (plan.engine == Engine::Spark)
+            .then(|| IndexCache::of(&plan.index_spec()?))
+            .transpose()?;
+        if let Some(index_cache) = &index_cache {
+            index = index_cache.take(index);
         }
         Ok(Self {
             table: table.clone(),
             paths: positions(&project(plan.schema.as_struct().fields(), &plan.keys), &plan.keys),
             index: Some(index),
-            parking,
+            index_cache,
             upsert: plan.upsert,
             deleted: Fanout::new(key_files, plan.budget()? / 32, files, spill_directory.into()),
         })
@@ -84,7 +85,7 @@ impl Indexed {
         let resolution = self.index.as_mut().map(|index| index.resolve(&self.table, data));
         if let Some(resolution) = resolution.transpose()?.flatten() {
             let path = context.files.write_aside("-resolved.tmp", &resolution.to_bytes()?)?;
-            let format = Resolution::FORMAT.into();
+            let format = ResolvedDeletes::FORMAT.into();
             files.push(ContentFile {
                 content: Content::PositionDeletes,
                 path,
@@ -98,8 +99,8 @@ impl Indexed {
 
 impl Drop for Indexed {
     fn drop(&mut self) {
-        if let (Some(parking), Some(index)) = (&self.parking, self.index.take()) {
-            parking.leave(index);
+        if let (Some(index_cache), Some(index)) = (&self.index_cache, self.index.take()) {
+            index_cache.leave(index);
         }
     }
 }

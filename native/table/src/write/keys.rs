@@ -5,7 +5,7 @@ use roaring::RoaringTreemap;
 use super::changes::Action;
 use frazil_base::intern::Interner;
 use frazil_base::key_rows::{KeyRows, RowPlace};
-use frazil_base::packed::Packed;
+use frazil_base::row_key::Packed;
 use frazil_format::manifest::ContentFile;
 
 /// A row, by its partition and its number among that partition's rows.

@@ -4,7 +4,9 @@
 //! input ─ conform ─ (latest change per key) ─ route ─ key map ─ fan-out ─ Parquet ─ pending files
 //! ```
 
+mod arrow_convert;
 mod backlog;
+mod bad_rows;
 mod changes;
 mod command;
 mod conform;
@@ -14,7 +16,7 @@ mod dirty;
 mod dynamic;
 mod fanout;
 mod files;
-mod forms;
+mod flush_result;
 mod indexed;
 mod keys;
 mod latest;
@@ -22,31 +24,29 @@ mod locations;
 mod mapping;
 mod messages;
 mod options;
-mod parcel;
 mod pending;
 mod plan;
 mod rewrite;
 mod routing;
-mod screen;
+mod schema_sync;
 mod slots;
 mod stage;
-mod sync;
 mod table;
 mod writer;
 
+pub use arrow_convert::{from_storage, to_storage};
+pub use bad_rows::RejectedValue;
 pub use command::RowMode;
 pub use deletions::Deletions;
 pub use dirty::{DirtyPlan, REJECTED, Record, Rejection};
 pub use dynamic::{DynamicPlan, SinkPlan, Target};
-pub use forms::{from_storage, to_storage};
+pub(crate) use flush_result::{Destination, FlushResult};
+pub use flush_result::{Flushed, Tally};
 pub use messages::{Decoded, MessageDecoder};
 pub use options::{Purpose, merged_properties};
-pub(crate) use parcel::{Destination, Parcel};
-pub use parcel::{Flushed, Tally};
 pub(crate) use pending::{Pending, Stage};
 pub use plan::{LOAD_KEY, WritePlan, WriteRequest};
 pub(crate) use rewrite::{Rewriter, write_deletes};
 pub use routing::{Distribution, Routing, SortTerm};
-pub use screen::Fault;
-pub use sync::{evolves, require, stored};
+pub use schema_sync::{evolves, require, stored};
 pub use writer::{Writer, WriterSettings};

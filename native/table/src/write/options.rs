@@ -61,9 +61,9 @@ impl Options {
         let known = || write::of(engine);
         let is_property =
             |key: &str| PROPERTY_PREFIXES.iter().any(|prefix| key.starts_with(prefix));
-        let stored = table
-            .iter()
-            .filter(|(key, _)| !key.starts_with(frazil_base::table_properties::PROOF_PREFIX));
+        let stored = table.iter().filter(|(key, _)| {
+            !key.starts_with(frazil_base::table_properties::COMMIT_MARKER_PREFIX)
+        });
         let given = options.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         let mut parsed = Self {
             properties: stored.chain(given).filter(|(key, _)| is_property(key)).collect(),

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::index::Resolution;
+use crate::index::ResolvedDeletes;
 use frazil_base::error::Result;
-use frazil_base::stored::Format;
+use frazil_base::state_format::Format;
 use frazil_format::manifest::ContentFile;
 
 const FORMAT: Format = Format { name: "pending files", magic: *b"FZPF", version: 2 };
@@ -47,7 +47,7 @@ impl Stage {
 
     /// In `index` mode, the file with the positions that the writer found.
     pub(crate) fn resolution(&self) -> Option<&ContentFile> {
-        self.key_files.iter().find(|file| file.format == Resolution::FORMAT)
+        self.key_files.iter().find(|file| file.format == ResolvedDeletes::FORMAT)
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = &ContentFile> {

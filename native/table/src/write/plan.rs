@@ -11,7 +11,7 @@ use super::dirty::DirtyPlan;
 use super::files::FileKinds;
 use super::locations::Locations;
 use super::options::{Options, Purpose};
-use super::sync;
+use super::schema_sync;
 use crate::index::IndexSpec;
 use frazil_base::definition::{Field, PartitionField};
 use frazil_base::error::{Error, ErrorKind, Result, bail, err};
@@ -19,7 +19,7 @@ use frazil_base::options::Engine;
 use frazil_base::partition::Partitioning;
 use frazil_base::properties::Properties;
 use frazil_base::schema::{key_ids, path_to, with_successors};
-use frazil_base::stored::Format;
+use frazil_base::state_format::Format;
 use frazil_catalog::TableRef;
 use frazil_format::metadata::Table;
 
@@ -128,14 +128,14 @@ impl WritePlan {
 
     /// A plan that leaves bad records to its caller.
     pub(super) fn alone(target: &TableRef, request: WriteRequest) -> Result<Self> {
-        let table = sync::load(target, &request)?;
+        let table = schema_sync::load(target, &request)?;
         let before = Self::unkeyed(&table, &table.properties(), &request)?;
-        if !sync::evolves(&before.properties)? {
+        if !schema_sync::evolves(&before.properties)? {
             return Self::check(&table, &request);
         }
-        let input = sync::stored(&request.input, &before.properties);
+        let input = schema_sync::stored(&request.input, &before.properties);
         let keys = before.find_keys(request.keys.clone()).unwrap_or_default();
-        sync::sync(target, table, &input, &keys, |table| Self::check(table, &request))
+        schema_sync::sync(target, table, &input, &keys, |table| Self::check(table, &request))
     }
 
     /// The same write, with the schema and the default spec of a later version of the table.
@@ -274,7 +274,7 @@ impl WritePlan {
         plan.refresh_interval()?;
         FileKinds::new(&plan)?;
         table.storage.probe(Locations::new(&plan, 0, 0)?.root())?;
-        frazil_catalog::Tuning::new(&plan.properties)?;
+        frazil_catalog::CommitOptions::new(&plan.properties)?;
         plan.maintenance()?;
         if plan.keys.is_empty() && request.has_option("upsert-mode") && plan.wants_index()? {
             bail!(InvalidArgument, "`upsert-mode` needs a key, and in Spark `upsert-enabled`");

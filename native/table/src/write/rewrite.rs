@@ -96,7 +96,7 @@ impl Rewriter {
         };
         self.fanout.write(columns, &rows, &partitions, &mut context)?;
         while self.fanout.memory() > self.limit && self.fanout.relief() >= self.limit / 64 {
-            self.fanout.relieve(&mut self.files)?;
+            self.fanout.free_memory(&mut self.files)?;
         }
         Ok(partitions)
     }
@@ -115,7 +115,7 @@ impl Rewriter {
         };
         let files = self.fanout.finish(&mut context)?;
         self.files.sync()?;
-        self.files.hand_over();
+        self.files.release_files();
         Ok(files)
     }
 }
@@ -129,6 +129,6 @@ pub(crate) fn write_deletes(
     let mut files = Files::new(storage.clone(), Locations::new(plan, 0, 0)?, 8 << 20)?;
     let written = files.write_deletes(FileKind::positions(plan)?.as_ref(), deletes)?;
     files.sync()?;
-    files.hand_over();
+    files.release_files();
     Ok(written)
 }

@@ -3,7 +3,7 @@
 use iceberg::spec::{NullOrder, SortDirection};
 use serde::{Deserialize, Serialize};
 
-use super::changes::Intake;
+use super::changes::InputMapping;
 use super::{Purpose, WritePlan};
 use crate::index::Slots;
 use frazil_base::definition::{PartitionField, Transform};
@@ -78,32 +78,32 @@ pub struct SortTerm {
 impl WritePlan {
     /// How the engine must route and sort rows.
     pub fn routing(&self) -> Result<Routing> {
-        let intake = Intake::new(self)?;
+        let input_mapping = InputMapping::new(self)?;
         let partitioning = self.partitioning()?;
         let partitioning = partitioning.active().filter_map(|field| {
-            Some(PartitionField::of(intake.input_path(field.source_id)?, field.transform))
+            Some(PartitionField::of(input_mapping.input_path(field.source_id)?, field.transform))
         });
         let partitioning = partitioning.collect::<Result<Vec<_>>>()?;
         let keys = self.keys.iter().map(|id| {
-            (intake.input_path(*id)).ok_or_else(|| {
+            (input_mapping.input_path(*id)).ok_or_else(|| {
                 err!(InvalidArgument, "the input lacks the key column `{}`", self.name_of(*id))
             })
         });
-        let Slots { ids, count } = self.slots(&intake)?;
+        let Slots { ids, count } = self.slots(&input_mapping)?;
         let slots = ids.iter().filter_map(|id| {
             Some(PartitionField::of(
-                intake.input_path(*id)?,
+                input_mapping.input_path(*id)?,
                 iceberg::spec::Transform::Bucket(count),
             ))
         });
-        let own = self.table_order(&intake)?;
+        let own = self.table_order(&input_mapping)?;
         Ok(Routing {
             distribution: self.distribution(&partitioning, !own.is_empty())?,
             sorted: self.engine == Engine::Spark && !own.is_empty(),
             order: self.order(&partitioning, own),
             overwrites: self.purpose != Purpose::Append,
             keys: keys.collect::<Result<_>>()?,
-            order_by: intake.order_by(),
+            order_by: input_mapping.order_by(),
             partitioning,
             upsert: self.upsert,
             indexed: self.is_indexed()?,
@@ -126,11 +126,11 @@ impl WritePlan {
     }
 
     /// The table's sort order, if the engine can follow it. Keys need an order of their own.
-    fn table_order(&self, intake: &Intake) -> Result<Vec<SortTerm>> {
+    fn table_order(&self, input_mapping: &InputMapping) -> Result<Vec<SortTerm>> {
         let mut terms = Vec::new();
         for sort in &self.order.fields {
             // A column that the input lacks is the same in every row.
-            if let Some(path) = intake.input_path(sort.source_id) {
+            if let Some(path) = input_mapping.input_path(sort.source_id) {
                 terms.push(SortTerm {
                     field: PartitionField::of(path, sort.transform)?,
                     descending: sort.direction == SortDirection::Descending,
@@ -149,8 +149,8 @@ impl WritePlan {
 
     /// The id of the order that each data file's rows are in.
     pub(super) fn order_of_files(&self) -> Result<i32> {
-        let is_sorted =
-            self.engine == Engine::Spark && !self.table_order(&Intake::new(self)?)?.is_empty();
+        let is_sorted = self.engine == Engine::Spark
+            && !self.table_order(&InputMapping::new(self)?)?.is_empty();
         Ok(if is_sorted { self.order.order_id as i32 } else { 0 })
     }
 

@@ -3,7 +3,7 @@
 use iceberg::spec::Transform;
 
 use super::WritePlan;
-use super::changes::Intake;
+use super::changes::InputMapping;
 use crate::index::{Owners, Route, Slots};
 use frazil_base::definition::{Kind, Type};
 use frazil_base::error::Result;
@@ -15,9 +15,9 @@ const SLOTS: u32 = 1 << 15;
 
 impl WritePlan {
     /// A key column's type in the input, and in the table.
-    fn types_of(&self, intake: &Intake, id: i32) -> Option<(&Type, Type)> {
+    fn types_of(&self, input_mapping: &InputMapping, id: i32) -> Option<(&Type, Type)> {
         let (mut fields, mut input) = (&self.input[..], None);
-        for name in intake.input_path(id)? {
+        for name in input_mapping.input_path(id)? {
             let ty =
                 &fields[position_of(&name, fields.iter().map(|field| field.name.as_str()))?].ty;
             (fields, input) = (&ty.children, Some(ty));
@@ -26,21 +26,23 @@ impl WritePlan {
     }
 
     /// Whether the engine, which sees the input's values, finds the buckets of the stored ones.
-    fn has_buckets(&self, intake: &Intake, id: i32) -> bool {
-        self.types_of(intake, id).is_some_and(|(input, stored)| match (input.kind, stored.kind) {
-            (Kind::Boolean, _) | (Kind::String, Kind::Uuid) => false,
-            (Kind::Time, _) => self.engine == Engine::Flink,
-            _ => input.scale == stored.scale,
+    fn has_buckets(&self, input_mapping: &InputMapping, id: i32) -> bool {
+        self.types_of(input_mapping, id).is_some_and(|(input, stored)| {
+            match (input.kind, stored.kind) {
+                (Kind::Boolean, _) | (Kind::String, Kind::Uuid) => false,
+                (Kind::Time, _) => self.engine == Engine::Flink,
+                _ => input.scale == stored.scale,
+            }
         })
     }
 
     /// The table's own buckets if it has some by the key. Else Flink gets others, and Spark none.
-    pub(super) fn slots(&self, intake: &Intake) -> Result<Slots> {
+    pub(super) fn slots(&self, input_mapping: &InputMapping) -> Result<Slots> {
         if !self.is_indexed()? {
             return Ok(Slots::default());
         }
         let ids: Vec<_> =
-            self.keys.iter().copied().filter(|id| self.has_buckets(intake, *id)).collect();
+            self.keys.iter().copied().filter(|id| self.has_buckets(input_mapping, *id)).collect();
         // The engines do not agree on the bucket of a null.
         let is_required = |id| {
             path_to(self.schema.as_struct().fields(), id)
@@ -67,12 +69,12 @@ impl WritePlan {
     /// indexes all keys.
     pub(super) fn route(
         &self,
-        intake: &Intake,
+        input_mapping: &InputMapping,
         owners: Option<Owners>,
         task: u32,
     ) -> Result<Option<Route>> {
         let is_stored_as_given = |id: &i32| {
-            self.types_of(intake, *id).is_some_and(|(input, stored)| {
+            self.types_of(input_mapping, *id).is_some_and(|(input, stored)| {
                 match (input.kind, stored.kind) {
                     (Kind::Time, _) => false,
                     (Kind::Binary, Kind::Fixed) => true,
@@ -84,7 +86,9 @@ impl WritePlan {
             !matches!(owners, Owners::Spark(_)) || self.keys.iter().all(is_stored_as_given)
         });
         owners
-            .map(|owners| Route::new(&self.schema, &self.keys, &self.slots(intake)?, owners, task))
+            .map(|owners| {
+                Route::new(&self.schema, &self.keys, &self.slots(input_mapping)?, owners, task)
+            })
             .transpose()
     }
 }

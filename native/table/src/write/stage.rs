@@ -12,8 +12,8 @@ use crate::index::Index;
 use frazil_base::columns::descend_all;
 use frazil_base::error::{Result, bail};
 use frazil_base::options::Engine;
-use frazil_base::packed::Packed;
 use frazil_base::partition::{Router, Tuple};
+use frazil_base::row_key::Packed;
 use frazil_base::schema::{positions, project};
 use frazil_catalog::TableRef;
 
@@ -172,7 +172,7 @@ impl Stages {
     }
 
     /// Frees memory until it is within the limit.
-    pub(super) fn relieve(&mut self) -> Result<()> {
+    pub(super) fn free_memory(&mut self) -> Result<()> {
         // Entries of finished files go only at a flush, so they must not force ever smaller files.
         let limit = self.limit.max(self.files.memory() + self.limit / 2);
         while self.memory() > limit {
@@ -193,7 +193,7 @@ impl Stages {
         ];
         match fanouts.into_iter().flatten().max_by_key(|fanout| fanout.relief()) {
             Some(fanout) if fanout.relief() >= self.limit / 256 => {
-                fanout.relieve(&mut self.files).map(|()| true)
+                fanout.free_memory(&mut self.files).map(|()| true)
             }
             _ => Ok(false),
         }

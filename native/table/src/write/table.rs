@@ -9,13 +9,13 @@ use arrow_array::ArrayRef;
 use iceberg::spec::{PrimitiveType, Transform};
 use uuid::Uuid;
 
-use super::changes::{Action, Changes, Intake};
+use super::changes::{Action, Changes, InputMapping};
 use super::files::{FileKinds, Files};
+use super::flush_result::{Destination, FlushResult};
 use super::latest::Latest;
 use super::locations::Locations;
-use super::parcel::{Destination, Parcel};
 use super::stage::Stages;
-use super::{Pending, WritePlan, WriterSettings, sync};
+use super::{Pending, WritePlan, WriterSettings, schema_sync};
 use crate::index::{Index, Route};
 use crate::schema_evolution::evolve;
 use frazil_base::definition::Field;
@@ -31,7 +31,7 @@ const LOOK: Duration = Duration::from_millis(100);
 struct Input {
     fields: Vec<Field>,
     /// For the plan in force.
-    intake: Option<Intake>,
+    input_mapping: Option<InputMapping>,
 }
 
 pub(super) struct TableWriter {
@@ -46,8 +46,9 @@ pub(super) struct TableWriter {
     /// None while the writer rests. Its index then waits in `index`.
     stages: Option<Stages>,
     index: Option<Index>,
-    /// It goes to the first index, and `tag` into every file's name.
+    /// Which keys this writer owns. It is moved into the key index when that is created.
     route: Option<Route>,
+    /// It goes into the name of every file.
     tag: String,
     /// Where a partition value can overflow, it finds those rows before any is written.
     trial: Option<Router>,
@@ -68,15 +69,15 @@ impl TableWriter {
         settings: &WriterSettings,
         budget: usize,
     ) -> Result<Self> {
-        let intake = Intake::new(&plan)?;
-        let route = plan.route(&intake, settings.owners.clone(), settings.task)?;
+        let input_mapping = InputMapping::new(&plan)?;
+        let route = plan.route(&input_mapping, settings.owners.clone(), settings.task)?;
         let mut writer = Self {
             table,
             settings: settings.clone(),
             budget,
             id: Uuid::new_v4(),
             flushes: 0,
-            inputs: vec![Input { fields: plan.input.clone(), intake: Some(intake) }],
+            inputs: vec![Input { fields: plan.input.clone(), input_mapping: Some(input_mapping) }],
             latest: (plan.engine == Engine::Spark && plan.upsert).then(Latest::default),
             stages: None,
             index: None,
@@ -134,7 +135,7 @@ impl TableWriter {
     /// The number of an input.
     pub(super) fn input(&mut self, fields: &[Field]) -> usize {
         self.inputs.iter().position(|input| input.fields == fields).unwrap_or_else(|| {
-            self.inputs.push(Input { fields: fields.into(), intake: None });
+            self.inputs.push(Input { fields: fields.into(), input_mapping: None });
             self.inputs.len() - 1
         })
     }
@@ -143,20 +144,20 @@ impl TableWriter {
         &self.inputs[input].fields
     }
 
-    pub(super) fn intake(&mut self, input: usize) -> Result<&Intake> {
+    pub(super) fn input_mapping(&mut self, input: usize) -> Result<&InputMapping> {
         if std::mem::take(&mut self.is_fresh) {
             self.follow()?;
         }
-        let intake = match self.inputs[input].intake.take() {
-            Some(intake) => intake,
+        let input_mapping = match self.inputs[input].input_mapping.take() {
+            Some(input_mapping) => input_mapping,
             None => self.fit(input)?,
         };
-        Ok(self.inputs[input].intake.insert(intake))
+        Ok(self.inputs[input].input_mapping.insert(input_mapping))
     }
 
     /// Checks rows of an input, and puts them into storage form.
     pub(super) fn read(&mut self, input: usize, columns: &[ArrayRef]) -> Result<Changes> {
-        let changes = self.intake(input)?.read(columns)?;
+        let changes = self.input_mapping(input)?.read(columns)?;
         if let Some(router) = &mut self.trial {
             router.clear();
             router.route(&changes.data, &changes.rows(Action::writes))?;
@@ -174,8 +175,8 @@ impl TableWriter {
     }
 
     /// Frees memory until it is within its own budget.
-    pub(super) fn relieve(&mut self) -> Result<()> {
-        self.stages.as_mut().map_or(Ok(()), Stages::relieve)
+    pub(super) fn free_memory(&mut self) -> Result<()> {
+        self.stages.as_mut().map_or(Ok(()), Stages::free_memory)
     }
 
     /// Frees some memory for other tables, at the least cost. Returns whether there was any to free.
@@ -195,26 +196,26 @@ impl TableWriter {
     }
 
     /// Maps an input to the table, which it changes or loads again where the plan does not fit.
-    fn fit(&mut self, input: usize) -> Result<Intake> {
+    fn fit(&mut self, input: usize) -> Result<InputMapping> {
         let (plan, fields) = (&self.plan, &self.inputs[input].fields);
-        let evolves = sync::evolves(&plan.properties)?;
+        let evolves = schema_sync::evolves(&plan.properties)?;
         let last_id = plan.schema.highest_field_id();
         if (!evolves || matches!(evolve(&plan.schema, last_id, fields, &plan.keys), Ok(None)))
-            && let Ok(intake) = Intake::of(plan, fields)
+            && let Ok(input_mapping) = InputMapping::of(plan, fields)
         {
-            return Ok(intake);
+            return Ok(input_mapping);
         }
         let (table, fields) = (self.table.load()?, fields.clone());
         let replan = |table: &Table| {
             let plan = plan.at(table)?;
-            Intake::of(&plan, &fields).and(FileKinds::new(&plan)).map(|_| plan)
+            InputMapping::of(&plan, &fields).and(FileKinds::new(&plan)).map(|_| plan)
         };
         let plan = match evolves {
-            true => sync::sync(&self.table, table, &fields, &plan.keys, replan)?,
+            true => schema_sync::sync(&self.table, table, &fields, &plan.keys, replan)?,
             false => replan(&table)?,
         };
         self.adopt(plan)?;
-        Intake::of(&self.plan, &fields)
+        InputMapping::of(&self.plan, &fields)
     }
 
     /// Takes up the table's newest schema and spec, if every value still goes to the column that it
@@ -257,8 +258,9 @@ impl TableWriter {
         if plan.key_types() != self.plan.key_types() && !self.tag.is_empty() {
             bail!(Unsupported, "a key column has changed");
         }
-        for Input { fields, .. } in self.inputs.iter().filter(|input| input.intake.is_some()) {
-            let (old, new) = (Intake::of(old_plan, fields)?, Intake::of(plan, fields)?);
+        for Input { fields, .. } in self.inputs.iter().filter(|input| input.input_mapping.is_some())
+        {
+            let (old, new) = (InputMapping::of(old_plan, fields)?, InputMapping::of(plan, fields)?);
             let mut ids = old_plan.schema.field_id_to_name_map().iter();
             if let Some((_, name)) =
                 ids.find(|(id, _)| old.input_path(**id) != new.input_path(**id))
@@ -275,7 +277,7 @@ impl TableWriter {
         }
         self.close()?;
         self.index.take_if(|_| plan.key_types() != self.plan.key_types());
-        self.inputs.iter_mut().for_each(|input| input.intake = None);
+        self.inputs.iter_mut().for_each(|input| input.input_mapping = None);
         (self.trial, self.plan) = (trial(&plan)?, plan);
         Ok(())
     }
@@ -307,15 +309,15 @@ impl TableWriter {
     /// Frees all but the index. Should no flush follow, the finished files stay as orphans.
     pub(super) fn close(&mut self) -> Result<()> {
         self.finish()?;
-        self.hand_over();
+        self.release_files();
         if let Some(mut stages) = self.stages.take() {
             self.index = stages.take_index();
         }
         Ok(())
     }
 
-    /// Adds all pending files to a parcel. Dropping the writer deletes them until they are handed over.
-    pub(super) fn flush(&mut self, to: &Destination, parcel: &mut Parcel) -> Result<()> {
+    /// Adds all pending files to a flush result. Dropping the writer deletes them until they are handed over.
+    pub(super) fn flush(&mut self, to: &Destination, flush_result: &mut FlushResult) -> Result<()> {
         if let Some(last) = self.latest.as_mut().map(Latest::finish).transpose()?.flatten() {
             self.stages()?.write(&last)?;
         }
@@ -323,12 +325,12 @@ impl TableWriter {
             self.close()?;
         }
         self.is_fresh = true;
-        parcel.parts.extend(self.held.drain(..).map(|pending| (to.clone(), pending)));
+        flush_result.parts.extend(self.held.drain(..).map(|pending| (to.clone(), pending)));
         Ok(())
     }
 
-    pub(super) fn hand_over(&mut self) {
-        self.stages.iter_mut().for_each(|stages| stages.files.hand_over());
+    pub(super) fn release_files(&mut self) {
+        self.stages.iter_mut().for_each(|stages| stages.files.release_files());
     }
 }
 

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef};
 use serde::Deserialize;
 
+use super::bad_rows::{RejectedValue, RowJsonFormatter, bisect, slice};
 use super::dirty::{Dirty, Record, Rejection};
-use super::parcel::{Destination, Parcel};
-use super::screen::{Fault, Speller, bisect, slice};
+use super::flush_result::{Destination, FlushResult};
 use super::table::TableWriter;
 use super::{Decoded, DynamicPlan, MessageDecoder, SinkPlan, Target, WritePlan, WriteRequest};
 use crate::index::{IndexMetrics, Owners};
@@ -185,7 +185,7 @@ impl Writer {
         &mut self,
         input: usize,
         columns: &[ArrayRef],
-        faults: Vec<Fault>,
+        faults: Vec<RejectedValue>,
     ) -> Result<()> {
         self.guarded(|writer| {
             let input = writer.inputs.get(input);
@@ -193,8 +193,11 @@ impl Writer {
             // The first fault of a row stays.
             let mut bad = BTreeMap::new();
             for fault in faults {
-                if writer.tables[input.0].intake(input.1)?.reads(columns, fault.row, &fault.column)
-                {
+                if writer.tables[input.0].input_mapping(input.1)?.reads(
+                    columns,
+                    fault.row,
+                    &fault.column,
+                ) {
                     bad.entry(fault.row).or_insert_with(|| fault.into_error());
                 }
             }
@@ -265,12 +268,13 @@ impl Writer {
                     let mut check = |rows| writer.read(input, &slice(columns, rows)).map(drop);
                     bisect(range.clone(), &mut check, &mut bad)?;
                     let good = range.filter(|row| !bad.contains_key(row)).map(|row| row as u32);
-                    let (good, speller) = (good.collect(), Speller::new(writer.fields(input))?);
+                    let (good, formatter) =
+                        (good.collect(), RowJsonFormatter::new(writer.fields(input))?);
                     for (row, error) in bad {
                         let (kind, content) = match contents.remove(&row) {
                             Some(content) => (None, content),
                             None => {
-                                let (kind, content) = speller.row(columns, row);
+                                let (kind, content) = formatter.row(columns, row);
                                 (Some(kind), content)
                             }
                         };
@@ -284,7 +288,7 @@ impl Writer {
             };
             writer.write(changes)?;
             self.peak = self.peak.max(self.memory());
-            self.tables[table].relieve()?;
+            self.tables[table].free_memory()?;
             self.share()?;
         }
         Ok(())
@@ -311,19 +315,19 @@ impl Writer {
     /// needs, as versioned bytes, or none if nothing was written. The writer stays usable.
     pub fn flush(&mut self) -> Result<Option<Vec<u8>>> {
         self.guarded(|writer| {
-            let mut parcel = Parcel::default();
+            let mut flush_result = FlushResult::default();
             for (destination, number) in &writer.numbers {
                 let table = &mut writer.tables[*number];
                 writer.name.clone_from(&table.plan.table);
-                table.flush(destination, &mut parcel)?;
+                table.flush(destination, &mut flush_result)?;
             }
-            writer.dirty.iter_mut().try_for_each(|dirty| dirty.flush(&mut parcel))?;
+            writer.dirty.iter_mut().try_for_each(|dirty| dirty.flush(&mut flush_result))?;
             writer.peak = writer.peak.max(writer.memory());
             // A load commits even without rows.
             let bytes =
-                parcel.into_bytes(writer.tables.iter().any(|table| table.plan.is_load()))?;
-            writer.tables.iter_mut().for_each(TableWriter::hand_over);
-            writer.dirty.iter_mut().for_each(Dirty::hand_over);
+                flush_result.into_bytes(writer.tables.iter().any(|table| table.plan.is_load()))?;
+            writer.tables.iter_mut().for_each(TableWriter::release_files);
+            writer.dirty.iter_mut().for_each(Dirty::release_files);
             Ok(bytes)
         })
     }

@@ -14,7 +14,7 @@ use reqsign_core::{
 use ring::{digest, hmac};
 use serde_json::json;
 
-use crate::host;
+use crate::jvm_callback;
 use crate::secrets::describe;
 use frazil_base::error::{Result, err};
 
@@ -41,7 +41,7 @@ const SYSTEM_PROPERTIES: [(&str, &str); 16] = [
 pub(super) fn new(options: &ClientOptions) -> Result<Context> {
     let names = SYSTEM_PROPERTIES.map(|(name, _)| name);
     let mut system: HashMap<String, String> =
-        host::ask(&json!({"op": "system-properties", "names": names}))?.unwrap_or_default();
+        jvm_callback::ask(&json!({"op": "system-properties", "names": names}))?.unwrap_or_default();
     let variables = std::env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let overrides = SYSTEM_PROPERTIES

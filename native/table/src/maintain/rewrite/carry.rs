@@ -8,8 +8,8 @@ use arrow_buffer::BooleanBufferBuilder;
 use super::Start;
 use super::task::{Done, Piece};
 use crate::commit::Attempt;
-use crate::live_files::{FileTask, KeyGroup, PositionDelete};
-use crate::read::{Survivors, positions_of};
+use crate::live_files::{EqualityDeleteGroup, FileTask, PositionDelete};
+use crate::read::{LiveRows, positions_of};
 use crate::write::write_deletes;
 use frazil_base::error::{Result, err};
 use frazil_format::manifest::ContentFile;
@@ -29,7 +29,7 @@ impl<'a> Carried<'a> {
     fn once(
         &mut self,
         attempt: &mut Attempt,
-        late: (&[FileTask], &[KeyGroup]),
+        late: (&[FileTask], &[EqualityDeleteGroup]),
         write: impl FnOnce(&Attempt) -> Result<Vec<ContentFile>>,
     ) -> Result<Vec<ContentFile>> {
         let key = postcard::to_stdvec(&late).map_err(|e| err!(Internal, "{e}"))?;
@@ -60,7 +60,7 @@ impl<'a> Carried<'a> {
             let storage = &attempt.table.storage;
             let mut live = BooleanBufferBuilder::new(0);
             let survivors =
-                Survivors::find(storage, &start.scan, &late.files, &late.groups, spill_directory)?;
+                LiveRows::find(storage, &start.scan, &late.files, &late.groups, spill_directory)?;
             survivors.live.iter().for_each(|rows| live.append_buffer(rows));
             let deletes = done.origins.follow(storage, &live.finish(), &done.data)?;
             write_deletes(storage, &start.writes[&late.spec_id], deletes)
@@ -85,7 +85,7 @@ impl<'a> Carried<'a> {
         let spill_directory = self.spill_directory;
         self.once(attempt, (&files, &[]), |attempt| {
             let storage = &attempt.table.storage;
-            let survivors = Survivors::find(storage, &start.scan, &files, &[], spill_directory)?;
+            let survivors = LiveRows::find(storage, &start.scan, &files, &[], spill_directory)?;
             let deletes = data.iter().zip(survivors.live.iter().map(|live| positions_of(&!live)));
             write_deletes(storage, &start.writes[&spec_id], deletes.collect())
         })

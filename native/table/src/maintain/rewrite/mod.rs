@@ -19,7 +19,7 @@ pub use options::Rewriting;
 pub use task::{Task, run_task};
 
 use super::{Report, counted};
-use crate::live_files::{Inventory, Manifests, attach, unused};
+use crate::live_files::{LiveFiles, Manifests, attach, unused};
 use crate::scan::ScanPlan;
 use crate::write::WritePlan;
 use frazil_base::error::{Error, ErrorKind, Result, bail, err};
@@ -91,10 +91,10 @@ impl Rewrite {
             BTreeMap::from([(options.spec_id, task::write_plan(table, goal, options.spec_id)?)]);
 
         let head = table.metadata.snapshot_for_ref(&branch);
-        let inventory = Inventory::of(table, head.map(AsRef::as_ref))?;
-        let (all, deletes) = (inventory.data(), inventory.deletes());
+        let live_files = LiveFiles::of(table, head.map(AsRef::as_ref))?;
+        let (all, deletes) = (live_files.data(), live_files.deletes());
         let (mut matcher, mut data) = (Manifests::new(table, schema, filter), Vec::new());
-        for file in &inventory.data_once().0 {
+        for file in &live_files.data_once().0 {
             data.extend(matcher.admits(file)?.then(|| file.clone()));
         }
         if goal == Goal::Compact {

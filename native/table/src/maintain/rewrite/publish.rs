@@ -16,7 +16,7 @@ use super::task::{Done, Piece};
 use super::{Goal, Start};
 use crate::commit::{Added, Attempt, Collector, Draft, Editor, replace};
 use crate::live_files::{
-    FileId, FileTask, Inventory, Listed, PositionDelete, Positions, Stepped, group_keys,
+    FileId, FileTask, LiveEntry, LiveFiles, PositionDelete, Positions, Stepped, group_keys,
     id_of_delete, listed, unused,
 };
 use crate::scan::KEEPS_ROWS;
@@ -64,8 +64,8 @@ pub(super) fn publish(
     finished: &[(&Piece, Done)],
 ) -> Result<Tally> {
     let written: HashSet<_> = finished.iter().flat_map(|(_, done)| done.paths()).collect();
-    let (mut inventory, mut carried, mut editor) =
-        (Inventory::default(), Carried::new(&start.spill_directory), Editor::default());
+    let (mut live_files, mut carried, mut editor) =
+        (LiveFiles::default(), Carried::new(&start.spill_directory), Editor::default());
     let tally = replace(
         table,
         &start.branch,
@@ -73,15 +73,15 @@ pub(super) fn publish(
         |attempt, head| {
             require_unbroken(attempt, head, start)?;
             require_free_to_move(attempt, head, finished)?;
-            inventory.update(attempt.table, head)?;
-            let mut change = Change::new(start, &inventory);
+            live_files.update(attempt.table, head)?;
+            let mut change = Change::new(start, &live_files);
             for (piece, done) in finished {
                 match start.goal {
                     Goal::Compact => change.replace_rows(attempt, &mut carried, piece, done)?,
                     _ => change.replace_deletes(attempt, &mut carried, piece, done)?,
                 }
             }
-            change.draft(attempt, head, &inventory, &mut editor)
+            change.draft(attempt, head, &live_files, &mut editor)
         },
     )?;
     Ok(tally.unwrap_or_default())
@@ -121,10 +121,10 @@ fn require_free_to_move(
 struct Change<'a> {
     start: &'a Start,
     /// The data files that stay, by path.
-    data: HashMap<String, Arc<Listed>>,
+    data: HashMap<String, Arc<LiveEntry>>,
     /// Those that are listed more than once, and the new ones.
-    repeated: Vec<Arc<Listed>>,
-    new: Vec<Arc<Listed>>,
+    repeated: Vec<Arc<LiveEntry>>,
+    new: Vec<Arc<LiveEntry>>,
     deletes: Vec<Stepped>,
     positions: Positions,
     late_keys: Vec<Stepped>,
@@ -133,13 +133,13 @@ struct Change<'a> {
     /// The data files whose equality deletes from before the start have become positions.
     converted: HashSet<String>,
     added: Vec<Added>,
-    removed: Vec<Arc<Listed>>,
+    removed: Vec<Arc<LiveEntry>>,
 }
 
 impl<'a> Change<'a> {
-    fn new(start: &'a Start, inventory: &Inventory) -> Self {
-        let deletes = inventory.deletes();
-        let (data, repeated) = inventory.data_once();
+    fn new(start: &'a Start, live_files: &LiveFiles) -> Self {
+        let deletes = live_files.deletes();
+        let (data, repeated) = live_files.data_once();
         let is_late_key = |(_, delete): &&Stepped| {
             delete.entry.file.content == Content::EqualityDeletes
                 && delete.entry.sequence > start.sequence
@@ -160,7 +160,7 @@ impl<'a> Change<'a> {
     }
 
     /// A task's file with only the position deletes that the task did not see.
-    fn late(&self, planned: &FileTask, now: &Listed) -> Result<FileTask> {
+    fn late(&self, planned: &FileTask, now: &LiveEntry) -> Result<FileTask> {
         let current = self.positions.of(now)?.into_iter().map(|(_, delete)| delete);
         let positions = current.filter(|delete| !planned.positions.contains(delete)).collect();
         Ok(FileTask { positions, groups: Vec::new(), ..planned.clone() })
@@ -186,7 +186,7 @@ impl<'a> Change<'a> {
             (Vec::new(), Piece { spec_id: piece.spec_id, files: Vec::new(), groups: Vec::new() });
         for file in &piece.files {
             // The first commit after an upgrade to version 3 gives the rows their ids.
-            let is_same = |now: &Arc<Listed>| {
+            let is_same = |now: &Arc<LiveEntry>| {
                 (now.entry.sequence, now.entry.file.first_row_id)
                     == (file.sequence, file.first_row_id)
             };
@@ -271,7 +271,7 @@ impl<'a> Change<'a> {
         Ok(())
     }
 
-    fn unused_deletes(&self, attempt: &Attempt) -> Result<Vec<Arc<Listed>>> {
+    fn unused_deletes(&self, attempt: &Attempt) -> Result<Vec<Arc<LiveEntry>>> {
         let (keys, positions): (Vec<_>, Vec<_>) = (self.deletes.iter().cloned())
             .partition(|(_, delete)| delete.entry.file.content == Content::EqualityDeletes);
         let is_superseded = |path: &str, delete: &PositionDelete| {
@@ -283,7 +283,7 @@ impl<'a> Change<'a> {
         // To equality deletes, a converted file is as new as the last that was converted.
         for file in data.iter_mut().filter(|file| self.converted.contains(&file.entry.file.path)) {
             let entry = Entry { sequence: self.start.sequence, ..file.entry.clone() };
-            *file = Arc::new(Listed { entry, partitioning: file.partitioning.clone() });
+            *file = Arc::new(LiveEntry { entry, partitioning: file.partitioning.clone() });
         }
         data.extend_from_slice(&self.new);
         deletes.extend(unused(attempt.table, &data, &keys, is_superseded)?);
@@ -294,7 +294,7 @@ impl<'a> Change<'a> {
         mut self,
         attempt: &mut Attempt,
         head: &SnapshotRef,
-        inventory: &Inventory,
+        live_files: &LiveFiles,
         editor: &mut Editor,
     ) -> Result<Option<Draft<Tally>>> {
         let unused = self.unused_deletes(attempt)?;
@@ -304,11 +304,11 @@ impl<'a> Change<'a> {
             return Ok(None);
         }
         let mut collector = Collector::default();
-        let manifests = editor.apply(attempt, inventory, added, removed, &mut collector)?;
+        let manifests = editor.apply(attempt, live_files, added, removed, &mut collector)?;
         let mut summary = collector.finish(
             HashMap::new(),
             Some(head.summary()),
-            attempt.tuning.partition_summaries,
+            attempt.commit_options.partition_summaries,
         );
         let [added_data, added_deletes] = measure(added.iter().map(|added| &added.file));
         let [removed_data, removed_deletes] =

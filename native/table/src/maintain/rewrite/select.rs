@@ -7,7 +7,7 @@ use iceberg::spec::FormatVersion;
 use super::Goal;
 use super::options::Options;
 use super::task::Piece;
-use crate::live_files::{FileTask, KeyGroup, own_groups};
+use crate::live_files::{EqualityDeleteGroup, FileTask, own_groups};
 
 /// A routine compaction takes a file only with others that add up to this share of it. So a row is
 /// rewritten a few times on its way into a full file, and not once in every run.
@@ -30,7 +30,7 @@ pub(super) fn pieces(
     options: &Options,
     version: FormatVersion,
     mut files: Vec<(Vec<u8>, FileTask)>,
-    keys: &[KeyGroup],
+    keys: &[EqualityDeleteGroup],
     parallelism: usize,
 ) -> Vec<Piece> {
     let selector = Selector { goal, options, version, keys };
@@ -72,7 +72,7 @@ struct Selector<'a> {
     goal: Goal,
     options: &'a Options,
     version: FormatVersion,
-    keys: &'a [KeyGroup],
+    keys: &'a [EqualityDeleteGroup],
 }
 
 impl Selector<'_> {

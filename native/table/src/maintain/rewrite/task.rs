@@ -11,13 +11,13 @@ use serde::{Deserialize, Serialize};
 
 use super::origins::{Origins, Recorder};
 use super::{Goal, Start};
-use crate::live_files::{FileId, FileTask, KeyGroup, id_of_delete};
-use crate::read::{Survivors, lineage_fields, positions_of};
+use crate::live_files::{EqualityDeleteGroup, FileId, FileTask, id_of_delete};
+use crate::read::{LiveRows, lineage_fields, positions_of};
 use crate::scan::ScanPlan;
 use crate::sort::Sorter;
 use crate::write::{Rewriter, WritePlan, write_deletes};
 use frazil_base::error::{Result, bail};
-use frazil_base::stored::Format;
+use frazil_base::state_format::Format;
 use frazil_catalog::TableRef;
 use frazil_format::manifest::ContentFile;
 use frazil_format::metadata::Table;
@@ -34,7 +34,7 @@ pub struct Task(pub Vec<u8>);
 pub(super) struct Piece {
     pub(super) spec_id: i32,
     pub(super) files: Vec<FileTask>,
-    pub(super) groups: Vec<KeyGroup>,
+    pub(super) groups: Vec<EqualityDeleteGroup>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -164,7 +164,7 @@ fn run(table: &TableRef, order: &Order, spill: &Path, progress: &dyn Fn(u64)) ->
         (ScanPlan::from_bytes(&order.scan)?, WritePlan::from_bytes(&order.write)?);
     let storage = table.storage(scan.storage_from_server)?;
     let Piece { files, groups, .. } = &order.piece;
-    let survivors = Survivors::find(&storage, &scan, files, groups, spill)?;
+    let survivors = LiveRows::find(&storage, &scan, files, groups, spill)?;
     progress(survivors.live.iter().map(|live| (live.len() - live.count_set_bits()) as u64).sum());
     match &order.job {
         Job::Deletes { always } => {
@@ -190,7 +190,7 @@ fn run(table: &TableRef, order: &Order, spill: &Path, progress: &dyn Fn(u64)) ->
 fn rewrite_rows(
     scan: &ScanPlan,
     files: &[FileTask],
-    survivors: &Survivors,
+    survivors: &LiveRows,
     mut sorter: Option<Sorter>,
     mut writer: Rewriter,
     progress: &dyn Fn(u64),
@@ -236,7 +236,7 @@ fn rewrite_deletes(
     storage: &Storage,
     plan: &WritePlan,
     files: &[FileTask],
-    survivors: &Survivors,
+    survivors: &LiveRows,
     always: bool,
 ) -> Result<Done> {
     let (mut data, mut dead, mut supersedes) = (Vec::new(), Vec::new(), Vec::new());

@@ -8,9 +8,9 @@ import java.util.regex.Pattern;
 enum Stage {
   COMPILER_AND_COLLECTOR("CompileBroker::|GangWorker::|VMThread::|ConcurrentGCThread::"),
   COMMIT("frazil_catalog::|frazil_table::(commit|scan|live_files)::"),
-  COMPRESSION("frazil_format::encode::compress::|parquet::compression::|ZSTD_|HUF_"),
+  COMPRESSION("frazil_format::parquet::write::compress::|parquet::compression::|ZSTD_|HUF_"),
   STORAGE("frazil_io::storage::|object_store::|tokio::"),
-  ENCODING("frazil_format::(encode|decode)::"),
+  ENCODING("frazil_format::parquet::"),
   DELETES("frazil_table::read::deletes::"),
   PARTITIONING_AND_KEYS(
       "frazil_base::partition::|frazil_table::write::stage::|dev/frazil/[a-z/]+/(Row|Partition)Hash"),

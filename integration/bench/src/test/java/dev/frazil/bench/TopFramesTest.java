@@ -9,7 +9,7 @@ class TopFramesTest {
   void theInnerStageOfAStackCounts() {
     String row = "Task.run;dev/frazil/flink/row/RowWriter.write";
     String encoding =
-        row + ";frazil_table::write::stage::Stages::write;frazil_format::encode::rle::pack";
+        row + ";frazil_table::write::stage::Stages::write;frazil_format::parquet::write::rle::pack";
     assertThat(Stage.of(row)).isEqualTo(Stage.ROW_CONVERSION);
     assertThat(Stage.of(encoding)).isEqualTo(Stage.ENCODING);
     assertThat(Stage.of(encoding + ";ZSTD_compress2")).isEqualTo(Stage.COMPRESSION);

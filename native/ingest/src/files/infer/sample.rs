@@ -7,10 +7,10 @@ use crate::files::cells::is_header;
 use crate::files::chunks::{Chunk, Cursor, Text};
 use crate::files::collector::check_text;
 use crate::files::columns::unite;
+use crate::files::csv_value_format::Named;
 use crate::files::header::Header;
 use crate::files::lines::{each_line, halves};
 use crate::files::plan::{Content, Part};
-use crate::files::spelling::Named;
 use crate::files::syntax::Records;
 use crate::records::{Column, Members};
 use frazil_base::error::{ErrorKind, Result};
@@ -76,7 +76,7 @@ impl Surveyor<'_> {
         let (nulls, format) =
             (self.settings.nulls.as_deref(), self.settings.rules.format.as_deref());
         let is_multiline = std::cell::Cell::new(header.is_multiline || self.settings.is_multiline);
-        let see = |survey: &mut Self, chunk: &Chunk| {
+        let see = |inference: &mut Self, chunk: &Chunk| {
             let bytes = text.syntax.unpadded(&chunk.bytes);
             let (mut records, mut line, mut counted) =
                 (Records::new(&bytes, text.syntax), chunk.start.lines + 1, 0);
@@ -96,7 +96,7 @@ impl Surveyor<'_> {
                 if records.cells().next().is_some_and(is_total)
                     && bytes[records.span.end..].trim_ascii().is_empty()
                 {
-                    survey.notes.push(format!(
+                    inference.notes.push(format!(
                         "{name}, line {line} looks like a total, and is loaded as a row"
                     ));
                 }
@@ -105,9 +105,9 @@ impl Surveyor<'_> {
                 if records.len() + 1 >= places.len() && fits && !is_header(&records, &header.cells)
                 {
                     for (cell, place) in records.cells().zip(&places) {
-                        let evidence = place.map(|at| &mut survey.named[at].evidence);
-                        evidence.into_iter().for_each(|evidence| {
-                            evidence
+                        let type_stats = place.map(|at| &mut inference.named[at].type_stats);
+                        type_stats.into_iter().for_each(|type_stats| {
+                            type_stats
                                 .see_cell(cell, nulls, format, &|| format!("{name}, line {line}"))
                         });
                     }
@@ -140,18 +140,19 @@ impl Surveyor<'_> {
             part.from = start;
         }
         let name = &part.input.name;
-        let see = |survey: &mut Self, chunk: &Chunk| {
+        let see = |inference: &mut Self, chunk: &Chunk| {
             each_line(&chunk.bytes, text.syntax, |number, line| {
                 let number = chunk.start.lines + number;
                 let place = || format!("{name}, line {number}");
                 let seen = check_text(line).and_then(|()| match has_events {
-                    true => survey.see_event(line, &place),
-                    false => Members::parse(line)
-                        .and_then(|row| survey.members.see_object(&row, survey.settings, &place)),
+                    true => inference.see_event(line, &place),
+                    false => Members::parse(line).and_then(|row| {
+                        inference.members.see_object(&row, inference.settings, &place)
+                    }),
                 });
                 match seen {
                     Err(error)
-                        if error.kind() == ErrorKind::InvalidData && survey.sink.sets_aside =>
+                        if error.kind() == ErrorKind::InvalidData && inference.sink.sets_aside =>
                     {
                         Ok(())
                     }

@@ -6,15 +6,15 @@ use std::collections::BTreeSet;
 
 use super::chunks::Cursor;
 use super::columns::{Typing, unite};
+use super::csv_value_format::Named;
 use super::input::Input;
 use super::members::Member;
 use super::plan::{Content, Events, FilePlan, Part};
 use super::settings::{Format, Settings};
-use super::spelling::Named;
 use super::start::Start;
 use frazil_base::definition::{Field, Kind, Type};
 use frazil_base::error::{Result, bail};
-use frazil_format::decode::{Io, ParquetFile, Plain};
+use frazil_format::parquet::read::{Io, ParquetFile, Plain};
 use frazil_io::storage::Storage;
 
 /// A file, and the part of it that is new.
@@ -38,7 +38,7 @@ pub(crate) struct Sink<'a> {
     pub(crate) follows: bool,
 }
 
-pub(crate) struct Survey {
+pub(crate) struct Inference {
     pub(crate) plan: FilePlan,
     /// The sink's key, or else that of the change events.
     pub(crate) keys: Vec<String>,
@@ -69,7 +69,7 @@ struct Surveyor<'a> {
     notes: Vec<String>,
 }
 
-impl Survey {
+impl Inference {
     /// Under [`Sink::follows`] the plan ends where the sample of JSON does.
     pub(crate) fn of(
         storage: &Storage,
@@ -85,7 +85,7 @@ impl Survey {
         };
         let (format, sampled, named, members, stated, last_schema, delimiters, is_padded, notes) =
             Default::default();
-        let mut survey = Surveyor {
+        let mut inference = Surveyor {
             storage,
             settings,
             sink,
@@ -106,24 +106,24 @@ impl Survey {
         let stored =
             sink.columns.unwrap_or_default().iter().map(|column| (&column.name, &column.ty));
         let typed = settings.types.iter().map(|(name, ty)| (name, ty)).chain(stored);
-        survey.members.opaque =
+        inference.members.opaque =
             typed.filter(|(_, ty)| is_opaque(ty)).map(|(name, _)| name.clone()).collect();
         let mut parts = Vec::new();
         for Wanted { input, from, until } in files {
             let mut part = Part { input, from, until, content: Content::Empty };
-            survey.look_at(&mut part).map_err(|error| part.input.naming(error))?;
+            inference.look_at(&mut part).map_err(|error| part.input.naming(error))?;
             let is_cut = part.until != until;
             parts.push(part);
             if is_cut {
                 break;
             }
         }
-        survey.finish(parts)
+        inference.finish(parts)
     }
 }
 
 impl Surveyor<'_> {
-    fn finish(self, parts: Vec<Part>) -> Result<Survey> {
+    fn finish(self, parts: Vec<Part>) -> Result<Inference> {
         let Self { settings, sink, mut events, mut notes, .. } = self;
         if let (Some(Some(other)), Some(picked), false) =
             (&self.other_table, &events.picked, sink.follows)
@@ -166,7 +166,7 @@ impl Surveyor<'_> {
             sets_aside: sink.sets_aside,
             is_serial: false,
         };
-        Ok(Survey {
+        Ok(Inference {
             plan,
             keys: events.keys,
             notes,

@@ -7,7 +7,7 @@ use parquet::file::metadata::ColumnIndexBuilder;
 use parquet::file::statistics::{Statistics as Footer, ValueStatistics};
 
 use super::layout::Leaf;
-use frazil_base::text;
+use frazil_base::truncate;
 use frazil_base::value::{Bounds, Value};
 
 /// The footer leaves out longer bounds, as parquet-java does: some readers take them as exact.
@@ -89,8 +89,8 @@ impl Statistics {
         match self.parquet_bounds(leaf) {
             Some([min, max]) if leaf.descriptor.physical_type() == Physical::BYTE_ARRAY => {
                 let is_text = leaf.ty == PrimitiveType::String;
-                let min = text::prefix(&min, PAGE_INDEX_LENGTH, is_text).into();
-                let max = text::upper_bound(&max, PAGE_INDEX_LENGTH, is_text).unwrap_or(max);
+                let min = truncate::prefix(&min, PAGE_INDEX_LENGTH, is_text).into();
+                let max = truncate::upper_bound(&max, PAGE_INDEX_LENGTH, is_text).unwrap_or(max);
                 index.append(false, min, max, nulls);
             }
             Some([min, max]) => index.append(false, min, max, nulls),

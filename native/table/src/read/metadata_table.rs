@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use arrow_array::ArrayRef;
 
 use super::Rows;
-use crate::listing::{Row, cell_array};
+use crate::metadata_tables::{Row, cell_array};
 use crate::scan::{ScanPlan, Source, by_id};
 use frazil_base::error::{Result, err};
 use frazil_format::metadata::Table;

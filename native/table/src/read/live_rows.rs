@@ -6,15 +6,15 @@ use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use roaring::RoaringTreemap;
 
 use super::{Context, Rows, join, looking_ahead, rows};
-use crate::live_files::{FileTask, KeyGroup};
+use crate::live_files::{EqualityDeleteGroup, FileTask};
 use crate::scan::ScanPlan;
 use frazil_base::error::Result;
 use frazil_base::interrupt::check_interrupt;
-use frazil_format::decode::{Io, ParquetFile};
+use frazil_format::parquet::read::{Io, ParquetFile};
 use frazil_io::storage::Storage;
 
 /// The rows of some files that their deletes leave.
-pub(crate) struct Survivors<'a> {
+pub(crate) struct LiveRows<'a> {
     context: Context,
     tasks: &'a [FileTask],
     /// A bit for each row of each file.
@@ -23,13 +23,13 @@ pub(crate) struct Survivors<'a> {
     pub(crate) left_by_positions: Vec<usize>,
 }
 
-impl<'a> Survivors<'a> {
+impl<'a> LiveRows<'a> {
     /// Reads the deletes, and the keys of the files that have equality deletes.
     pub(crate) fn find(
         storage: &Storage,
         plan: &ScanPlan,
         tasks: &'a [FileTask],
-        groups: &[KeyGroup],
+        groups: &[EqualityDeleteGroup],
         spill_directory: &Path,
     ) -> Result<Self> {
         let context = context(storage, plan, groups);
@@ -79,7 +79,7 @@ impl<'a> Survivors<'a> {
     }
 }
 
-fn context(storage: &Storage, plan: &ScanPlan, groups: &[KeyGroup]) -> Context {
+fn context(storage: &Storage, plan: &ScanPlan, groups: &[EqualityDeleteGroup]) -> Context {
     let io = Io::new(storage.clone(), plan.name_mapping.clone(), plan.budget / 8);
     Context { plan: plan.clone(), io, groups: groups.into() }
 }

@@ -1,6 +1,6 @@
 //! What the values of a column show of its type and its spelling.
 
-use crate::records::moment::{Moment, Order};
+use crate::records::date_time::{Order, ParsedDateTime};
 use crate::records::number::{Digits, Style, is_identifier};
 use crate::records::{Json, quote};
 use frazil_base::definition::{Kind, Type};
@@ -33,7 +33,7 @@ pub(super) struct Numbers {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Evidence {
+pub(super) struct TypeStats {
     /// How many values are not null.
     pub(super) count: u64,
     /// The first sighting of each of [`NULL_WORDS`].
@@ -91,14 +91,14 @@ impl Numbers {
 }
 
 fn is_plainly_date(text: &[u8]) -> bool {
-    Moment::parse(text, None).is_some_and(|moment| moment.has_date() && !moment.is_short)
+    ParsedDateTime::parse(text, None).is_some_and(|moment| moment.has_date() && !moment.is_short)
 }
 
 fn note(slot: &mut Option<Sighting>, text: &[u8], place: &dyn Fn() -> String) {
     slot.get_or_insert_with(|| Sighting { place: place(), value: quote(text) });
 }
 
-impl Evidence {
+impl TypeStats {
     /// `nulls` are the user's words for null, which replace ours.
     pub(super) fn see_cell(
         &mut self,
@@ -197,7 +197,7 @@ impl Evidence {
     ) -> bool {
         let is_iso = || text.get(4) == Some(&b'-') && text[0].is_ascii_digit();
         let may_be = is_lenient || format.is_some() || is_iso();
-        let Some(moment) = may_be.then(|| Moment::parse(text, format)).flatten() else {
+        let Some(moment) = may_be.then(|| ParsedDateTime::parse(text, format)).flatten() else {
             return false;
         };
         if !moment.has_date() {

@@ -11,19 +11,19 @@ use serde::Deserialize;
 use super::conform::conform;
 use super::mapping::Mapping;
 use frazil_base::definition::{Field, Kind, Type};
+use frazil_base::display;
 use frazil_base::error::{Error, ErrorKind, Result};
-use frazil_base::spell;
 
 /// A value that the engine could not even put into the batch. It is null there.
 #[derive(Clone, Debug, Deserialize)]
 #[expect(missing_docs, reason = "the names say it")]
-pub struct Fault {
+pub struct RejectedValue {
     pub row: usize,
     pub column: String,
     pub reason: String,
 }
 
-impl Fault {
+impl RejectedValue {
     pub(super) fn into_error(self) -> Error {
         Error::new(ErrorKind::InvalidData, self.reason).in_column(&self.column)
     }
@@ -66,12 +66,12 @@ fn lenient(field: &Field, as_bytes: bool) -> Field {
 }
 
 /// Spells rows of an input as JSON.
-pub(super) struct Speller {
+pub(super) struct RowJsonFormatter {
     fields: Vec<Field>,
     mappings: Vec<Mapping>,
 }
 
-impl Speller {
+impl RowJsonFormatter {
     pub(super) fn new(input: &[Field]) -> Result<Self> {
         let map = |(at, field): (usize, &Field)| {
             let field = lenient(field, true);
@@ -92,7 +92,7 @@ impl Speller {
         };
         let mut content = String::new();
         let values: Vec<_> = self.mappings.iter().map(value).collect();
-        spell::object(&mut content, &self.fields, &values, 0);
+        display::object(&mut content, &self.fields, &values, 0);
         let kind =
             one.get(self.fields.len()).and_then(|kinds| kinds.as_primitive_opt::<Int8Type>());
         let kind = match kind.map_or(0, |kinds| kinds.value(0)) {

@@ -6,7 +6,7 @@ use frazil_base::error::Result;
 use frazil_base::properties::Properties;
 
 /// The properties that tune a commit, parsed.
-pub struct Tuning {
+pub struct CommitOptions {
     /// The waits between attempts: `commit.retry.*`.
     pub(crate) retry: Backoff,
     /// The waits between looks for a commit whose outcome is unknown: `commit.status-check.*`.
@@ -19,7 +19,7 @@ pub struct Tuning {
     pub partition_summaries: usize,
 }
 
-impl Tuning {
+impl CommitOptions {
     /// Reads and checks the properties.
     pub fn new(properties: &Properties) -> Result<Self> {
         let merge_count = properties.number("commit.manifest.min-count-to-merge")?.unwrap_or(100);

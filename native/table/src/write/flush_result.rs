@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::{Pending, Stage};
 use frazil_base::error::Result;
-use frazil_base::stored::Format;
+use frazil_base::state_format::Format;
 use frazil_catalog::Address;
 use frazil_format::manifest::ContentFile;
 
@@ -26,7 +26,7 @@ pub(crate) enum Destination {
 
 impl Destination {
     /// A committer's identity for this destination. Two of them may share a history, as a new branch
-    /// does with main, and one's proof must not pass for the other's.
+    /// does with main, and one's commit marker must not pass for the other's.
     pub(crate) fn stream(&self, run: Uuid) -> Uuid {
         let Self::Named(Address { namespace, name }, branch) = self else {
             return run;
@@ -55,13 +55,13 @@ impl AddAssign for Tally {
 
 /// Pending files stay the bytes that they came as, with their own version.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Parcel {
+pub(crate) struct FlushResult {
     pub(crate) tally: Tally,
     pub(crate) parts: Vec<(Destination, Vec<u8>)>,
 }
 
-impl Parcel {
-    /// None if it holds nothing, unless it `is_awaited`. One set of pending files for the plan's table stands for itself.
+impl FlushResult {
+    /// None if it holds nothing, unless it `is_awaited`. A single result for the plan's table is stored bare, without this type's header.
     pub(super) fn into_bytes(mut self, is_awaited: bool) -> Result<Option<Vec<u8>>> {
         match (self.tally.rows, &self.parts[..]) {
             (0, []) if !is_awaited => Ok(None),
@@ -99,7 +99,7 @@ pub struct Flushed {
 impl Flushed {
     /// Describes the bytes that [`Writer::flush`](super::Writer::flush) gave.
     pub fn of(pending: &[u8]) -> Result<Self> {
-        let Parcel { tally, parts } = Parcel::from_bytes(pending)?;
+        let FlushResult { tally, parts } = FlushResult::from_bytes(pending)?;
         let mut stages = Vec::new();
         for (_, bytes) in parts.iter().filter(|(to, _)| !matches!(to, Destination::Dirty(_))) {
             stages.extend(Pending::from_bytes(bytes)?.stages);

@@ -1,6 +1,6 @@
 //! What loads and copies have put into a branch: how far each file was read, or which snapshot.
 //!
-//! A load's snapshot has its [`Delta`] in the summary. The same swap folds that into a table
+//! A load's snapshot has its [`ProgressUpdate`] in the summary. The same swap folds that into a table
 //! property, which outlives the snapshot. After a rollback the summaries that are left decide.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -17,7 +17,7 @@ use uuid::Uuid;
 
 use crate::files::Cursor;
 use frazil_base::error::{Result, bail, err};
-use frazil_base::stored::Format;
+use frazil_base::state_format::Format;
 use frazil_catalog::TableRef;
 use frazil_format::metadata::Table;
 use frazil_table::commit::expired::{self, Ancestors, Fate};
@@ -30,7 +30,7 @@ pub(crate) const OVERTAKEN: &str = "another load has taken the same input meanwh
 
 /// One version of a file, as it was last seen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Seen {
+pub(crate) struct FileFingerprint {
     pub(crate) inode: u64,
     pub(crate) size: u64,
     pub(crate) modified: i64,
@@ -46,8 +46,8 @@ pub(crate) struct Seen {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Reached {
-    File(Seen),
+pub(crate) enum SourcePosition {
+    File(FileFingerprint),
     /// A snapshot of a table, or none of an empty one, and the schema that it was read with.
     Snapshot(Option<i64>, i32),
     /// Only expired snapshots knew: it was rolled back, or another branch may have brought it.
@@ -59,14 +59,14 @@ pub(crate) struct Entry {
     pub(crate) id: u64,
     /// A hash of the file's location, or of the table's UUID.
     pub(crate) name: u64,
-    pub(crate) reached: Reached,
+    pub(crate) reached: SourcePosition,
     /// The sequence numbers of its first commit and its last. Zero until they are made.
     pub(crate) first: i64,
     pub(crate) last: i64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Ledger {
+pub(crate) struct LoadProgress {
     table_uuid: Uuid,
     /// The sequence number of the last load.
     pub(crate) version: i64,
@@ -80,7 +80,7 @@ pub(crate) struct Ledger {
 
 /// What one commit changes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Delta {
+pub(crate) struct ProgressUpdate {
     /// The version that the load was planned on.
     pub(crate) base: i64,
     /// A hash of how its files were read, which decides which records are bad.
@@ -101,14 +101,14 @@ fn decode<T: DeserializeOwned>(format: &Format, text: &str) -> Result<T> {
 
 impl Entry {
     pub(crate) fn new(name: u64) -> Self {
-        Self { id: rand::random(), name, reached: Reached::Unknown, first: 0, last: 0 }
+        Self { id: rand::random(), name, reached: SourcePosition::Unknown, first: 0, last: 0 }
     }
 
     /// What two entries share if they are of one input. Any number of pipes have one name.
     fn identities(&self) -> impl Iterator<Item = u64> {
         let identities = match self.reached {
-            Reached::File(Seen { head: Some(_), mark, .. }) => [mark, 0],
-            Reached::File(Seen { inode, .. }) => [self.name, inode],
+            SourcePosition::File(FileFingerprint { head: Some(_), mark, .. }) => [mark, 0],
+            SourcePosition::File(FileFingerprint { inode, .. }) => [self.name, inode],
             _ => [self.name, 0],
         };
         identities.into_iter().filter(|identity| *identity != 0)
@@ -116,13 +116,13 @@ impl Entry {
 
     pub(crate) fn cursor(&self) -> Cursor {
         match self.reached {
-            Reached::File(seen) => seen.cursor,
+            SourcePosition::File(seen) => seen.cursor,
             _ => Cursor::default(),
         }
     }
 }
 
-impl Delta {
+impl ProgressUpdate {
     pub(crate) fn to_text(&self) -> Result<String> {
         Ok(STANDARD_NO_PAD.encode(DELTA.encode(self)?))
     }
@@ -132,14 +132,14 @@ impl Delta {
     }
 }
 
-impl Progress for Delta {
+impl Progress for ProgressUpdate {
     fn replaces_rows(&self) -> bool {
         self.resets
     }
 
     /// Fails if another load got there first.
     fn record(&self, table: &Table, branch: &str, sequence: i64) -> Result<TableUpdate> {
-        let mut ledger = Ledger::of(table, branch)?;
+        let mut load_progress = LoadProgress::of(table, branch)?;
         let identities: HashSet<_> = self.entries.iter().flat_map(Entry::identities).collect();
         let known: HashSet<_> =
             self.entries.iter().filter(|own| own.first > 0).map(|own| (own.id, own.last)).collect();
@@ -149,13 +149,13 @@ impl Progress for Delta {
                 && !is_known(&entry)
                 && entry.identities().any(|identity| identities.contains(&identity))
         };
-        let is_intact = ledger.version >= self.base
-            && ledger.entries.iter().filter(is_known).count() == known.len();
-        if !self.resets && (!is_intact || ledger.entries.iter().any(is_rival)) {
+        let is_intact = load_progress.version >= self.base
+            && load_progress.entries.iter().filter(is_known).count() == known.len();
+        if !self.resets && (!is_intact || load_progress.entries.iter().any(is_rival)) {
             bail!(CommitFailed, "{OVERTAKEN}");
         }
-        ledger.apply(self, sequence);
-        let text = STANDARD_NO_PAD.encode(PROGRESS_FORMAT.encode(&ledger)?);
+        load_progress.apply(self, sequence);
+        let text = STANDARD_NO_PAD.encode(PROGRESS_FORMAT.encode(&load_progress)?);
         Ok(TableUpdate::SetProperties {
             updates: HashMap::from([(format!("{PROGRESS_PREFIX}{branch}"), text)]),
         })
@@ -169,7 +169,7 @@ pub fn open_committer(
     summary: BTreeMap<String, String>,
     spill_directory: PathBuf,
 ) -> Result<Committer> {
-    let delta = plan.progress().map(Delta::parse).transpose()?;
+    let delta = plan.progress().map(ProgressUpdate::parse).transpose()?;
     let mut committer = Committer::new(table, plan, summary, spill_directory)?;
     if let Some(delta) = delta {
         committer.record_progress(Arc::new(delta));
@@ -177,7 +177,7 @@ pub fn open_committer(
     Ok(committer)
 }
 
-impl Ledger {
+impl LoadProgress {
     /// What the properties hold, by branch.
     fn stored(table: &Table) -> Result<BTreeMap<&str, Self>> {
         let mut all = BTreeMap::new();
@@ -202,7 +202,8 @@ impl Ledger {
         let mut all = Self::stored(table)?;
         // A new branch starts from main.
         let stored = all.remove(branch).or_else(|| all.remove(MAIN_BRANCH)).unwrap_or(empty);
-        // Nothing tells what became of the commits up to this one.
+        // Snapshots up to this sequence number have expired, so the history does not show whether
+        // they were rolled back.
         let unseen = oldest.sequence_number() - 1;
         let deltas = history.iter().filter_map(|snapshot| {
             Some((
@@ -211,39 +212,42 @@ impl Ledger {
             ))
         });
         let newest = deltas.clone().next().map(|(sequence, _)| sequence);
-        let mut ledger = stored;
-        if newest.map_or(ledger.version > unseen, |sequence| sequence != ledger.version) {
-            ledger.rewind(unseen, oldest.timestamp_ms());
-            for (sequence, text) in deltas.rev() {
-                ledger.apply(&Delta::parse(text)?, sequence);
-            }
-        } else if (1..=unseen).contains(&ledger.version)
-            && expired::fate(table, branch, ledger.version)? == Fate::Undone
+        let mut load_progress = stored;
+        if newest
+            .map_or(load_progress.version > unseen, |sequence| sequence != load_progress.version)
         {
-            let floor = ledger.entries.iter().map(|entry| entry.last).min().unwrap_or(unseen);
+            load_progress.rewind(unseen, oldest.timestamp_ms());
+            for (sequence, text) in deltas.rev() {
+                load_progress.apply(&ProgressUpdate::parse(text)?, sequence);
+            }
+        } else if (1..=unseen).contains(&load_progress.version)
+            && expired::fate(table, branch, load_progress.version)? == Fate::Undone
+        {
+            let floor =
+                load_progress.entries.iter().map(|entry| entry.last).min().unwrap_or(unseen);
             let ancestors = Ancestors::trace(table, branch, floor)?;
             let is_doubtful = |entry: &&mut Entry| ancestors.fate(entry.last) != Fate::Kept;
-            for entry in ledger.entries.iter_mut().filter(is_doubtful) {
-                entry.reached = Reached::Unknown;
+            for entry in load_progress.entries.iter_mut().filter(is_doubtful) {
+                entry.reached = SourcePosition::Unknown;
             }
         }
         // Main may have been moved to a branch's loads, whose snapshots have expired since.
         if branch == MAIN_BRANCH {
             let others = all.into_values().flat_map(|other| other.entries);
-            ledger.doubt(
+            load_progress.doubt(
                 others
                     .filter(|entry| entry.first <= unseen)
                     .map(|entry| Entry { last: entry.last.min(unseen), ..entry }),
             );
         }
-        Ok(ledger)
+        Ok(load_progress)
     }
 
     /// Goes back to what it was after a sequence number, which was given out by `millis`.
     fn rewind(&mut self, sequence: i64, millis: i64) {
         self.entries.retain(|entry| entry.first <= sequence);
         for entry in self.entries.iter_mut().filter(|entry| entry.last > sequence) {
-            (entry.reached, entry.last) = (Reached::Unknown, entry.first);
+            (entry.reached, entry.last) = (SourcePosition::Unknown, entry.first);
         }
         self.version = self.entries.iter().map(|entry| entry.last).max().unwrap_or(0);
         if self.reset > sequence {
@@ -258,16 +262,16 @@ impl Ledger {
         let is_news = |entry: &Entry| entry.last > *own.get(&entry.id).unwrap_or(&self.reset);
         let mut news: HashMap<_, _> = others
             .filter(is_news)
-            .map(|entry| (entry.id, Entry { reached: Reached::Unknown, ..entry }))
+            .map(|entry| (entry.id, Entry { reached: SourcePosition::Unknown, ..entry }))
             .collect();
         self.entries.iter_mut().for_each(|entry| *entry = news.remove(&entry.id).unwrap_or(*entry));
         self.entries.splice(..0, news.into_values());
     }
 
-    fn apply(&mut self, delta: &Delta, sequence: i64) {
+    fn apply(&mut self, delta: &ProgressUpdate, sequence: i64) {
         let forgotten: HashSet<_> = delta.forgotten.iter().collect();
         let times = self.entries.iter().filter_map(|entry| match entry.reached {
-            Reached::File(seen) if seen.head.is_none() && forgotten.contains(&entry.id) => {
+            SourcePosition::File(seen) if seen.head.is_none() && forgotten.contains(&entry.id) => {
                 Some(seen.modified)
             }
             _ => None,
@@ -291,22 +295,24 @@ impl Ledger {
 mod tests {
     use super::*;
 
-    /// The ledger and the delta of a load of three lines, and then those of a copy.
+    /// The record and the update of a load of three lines, and then those of a copy.
     #[test]
     fn version_1_is_read() {
         let texts: Vec<_> = include_str!("../../../tests/fixtures/v1/loads.txt").lines().collect();
         let reached = [0, 2].map(|at| {
             let (stored, delta) = (
-                decode::<Ledger>(&PROGRESS_FORMAT, texts[at]).unwrap(),
-                Delta::parse(texts[at + 1]).unwrap(),
+                decode::<LoadProgress>(&PROGRESS_FORMAT, texts[at]).unwrap(),
+                ProgressUpdate::parse(texts[at + 1]).unwrap(),
             );
-            let mut replayed = Ledger::default();
+            let mut replayed = LoadProgress::default();
             replayed.apply(&delta, 1);
             assert_eq!((stored.version, &stored.entries), (1, &replayed.entries));
             stored.entries[0].reached
         });
         let end = Cursor { offset: 7, lines: 3 };
-        assert!(matches!(reached[0], Reached::File(seen) if seen.cursor == end && seen.is_done));
-        assert!(matches!(reached[1], Reached::Snapshot(Some(_), 0)));
+        assert!(
+            matches!(reached[0], SourcePosition::File(seen) if seen.cursor == end && seen.is_done)
+        );
+        assert!(matches!(reached[1], SourcePosition::Snapshot(Some(_), 0)));
     }
 }

@@ -10,7 +10,7 @@ use crate::manifest::Metrics;
 use frazil_base::error::Result;
 use frazil_base::metrics_mode::MetricsMode;
 use frazil_base::properties::Properties;
-use frazil_base::text;
+use frazil_base::truncate;
 
 const DEFAULT: MetricsMode = MetricsMode::Bounds(16);
 
@@ -109,8 +109,8 @@ pub(super) fn record(metrics: &mut Metrics, leaf: &Leaf, size: usize, statistics
         PrimitiveType::Binary => (length, false),
         _ => (usize::MAX, false),
     };
-    metrics.lower_bounds.push((id, text::prefix(&lower, length, is_text).into()));
+    metrics.lower_bounds.push((id, truncate::prefix(&lower, length, is_text).into()));
     metrics
         .upper_bounds
-        .extend(text::upper_bound(&upper, length, is_text).map(|upper| (id, upper)));
+        .extend(truncate::upper_bound(&upper, length, is_text).map(|upper| (id, upper)));
 }

@@ -31,7 +31,7 @@ pub(super) fn is_needed(metadata: &TableMetadata, updates: &[TableUpdate]) -> bo
         })
 }
 
-/// Puts the disguise on metadata or an update, or takes it off.
+/// Exchanges time transforms and their stand-ins, in metadata or in an update.
 pub(super) fn swap<T: Serialize + DeserializeOwned>(value: &T) -> Result<T> {
     let swap_in = |spec: &mut Value| {
         for field in spec["fields"].as_array_mut().into_iter().flatten() {

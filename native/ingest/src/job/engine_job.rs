@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::novelty::SOMEWHERE;
+use super::file_change_detector::SOMEWHERE;
 use super::sink::is_order;
 use super::{Mode, Observer, Origin, Rows, Run, Source, Work};
 use crate::files::FileScan;
-use crate::ledger::Reached;
+use crate::load_progress::SourcePosition;
 use crate::source::PINNED;
 use frazil_base::definition::{Field, Kind};
 use frazil_base::error::{Result, bail, err};
@@ -83,7 +83,7 @@ impl Run {
                 // Flink keeps the order of one reader's rows. Spark sorts by their positions.
                 plan.is_serial = is_keyed && engine == Engine::Flink;
                 for (entry, part) in entries.iter_mut().zip(&plan.parts) {
-                    if let Reached::File(seen) = &mut entry.reached {
+                    if let SourcePosition::File(seen) = &mut entry.reached {
                         seen.cursor.offset = part.until.unwrap_or(if part.is_seekable() {
                             seen.size
                         } else {

@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use iceberg::spec::Snapshot;
 use uuid::Uuid;
 
-use super::{FileTask, KeyGroup, Listed, PositionDelete, Positions, Stepped, group_keys};
+use super::{
+    EqualityDeleteGroup, FileTask, LiveEntry, PositionDelete, Positions, Stepped, group_keys,
+};
 use frazil_base::error::Result;
 use frazil_format::manifest::{ContentFile, Entry, Manifest, read_list, read_manifests};
 use frazil_format::metadata::Table;
@@ -32,19 +34,19 @@ pub(crate) fn id_of_manifest(manifest: &Manifest) -> ManifestId {
 
 /// Looks at one snapshot after another, and reads only the manifests that the last did not have.
 #[derive(Clone, Default)]
-pub(crate) struct Inventory {
+pub(crate) struct LiveFiles {
     /// The columns whose statistics data files keep, if not all. Such entries cannot be written.
     only: Option<Vec<i32>>,
     /// The schema that gave the partition values their types.
     schema_id: i32,
-    pub(crate) manifests: Vec<(Manifest, Arc<[Arc<Listed>]>)>,
+    pub(crate) manifests: Vec<(Manifest, Arc<[Arc<LiveEntry>]>)>,
 }
 
-impl Inventory {
+impl LiveFiles {
     pub(crate) fn of(table: &Table, snapshot: Option<&Snapshot>) -> Result<Self> {
-        let mut inventory = Self::default();
-        snapshot.map_or(Ok(()), |snapshot| inventory.update(table, snapshot))?;
-        Ok(inventory)
+        let mut live_files = Self::default();
+        snapshot.map_or(Ok(()), |snapshot| live_files.update(table, snapshot))?;
+        Ok(live_files)
     }
 
     pub(crate) fn update(&mut self, table: &Table, snapshot: &Snapshot) -> Result<()> {
@@ -69,7 +71,7 @@ impl Inventory {
                 entry
             });
             let listed =
-                live.map(|entry| Arc::new(Listed { entry, partitioning: partitioning.clone() }));
+                live.map(|entry| Arc::new(LiveEntry { entry, partitioning: partitioning.clone() }));
             known.insert(id_of_manifest(manifest), listed.collect());
         }
         self.schema_id = schema_id;
@@ -78,17 +80,17 @@ impl Inventory {
         Ok(())
     }
 
-    pub(crate) fn files(&self, has_deletes: bool) -> impl Iterator<Item = &Arc<Listed>> {
+    pub(crate) fn files(&self, has_deletes: bool) -> impl Iterator<Item = &Arc<LiveEntry>> {
         let manifests = self.manifests.iter().filter(move |(m, _)| m.has_deletes == has_deletes);
         manifests.flat_map(|(_, files)| files.iter())
     }
 
-    pub(crate) fn data(&self) -> Vec<Arc<Listed>> {
+    pub(crate) fn data(&self) -> Vec<Arc<LiveEntry>> {
         self.files(false).cloned().collect()
     }
 
     /// The data files that are listed once, and the others, which no rewrite touches.
-    pub(crate) fn data_once(&self) -> (Vec<Arc<Listed>>, Vec<Arc<Listed>>) {
+    pub(crate) fn data_once(&self) -> (Vec<Arc<LiveEntry>>, Vec<Arc<LiveEntry>>) {
         let mut counts = HashMap::<_, usize>::new();
         self.files(false).for_each(|file| *counts.entry(&file.entry.file.path).or_default() += 1);
         self.files(false).cloned().partition(|file| counts[&file.entry.file.path] == 1)
@@ -99,23 +101,23 @@ impl Inventory {
     }
 }
 
-/// The inventory that a process's indexes and committers of one branch share, while any is open.
-pub(crate) struct SharedInventory(Mutex<Inventory>);
+/// The live files that a process's indexes and committers of one branch share, while any is open.
+pub(crate) struct SharedLiveFiles(Mutex<LiveFiles>);
 
 type SharedName = (Uuid, String, Vec<i32>);
 
-static SHARED: Mutex<BTreeMap<SharedName, Weak<SharedInventory>>> = Mutex::new(BTreeMap::new());
+static SHARED: Mutex<BTreeMap<SharedName, Weak<SharedLiveFiles>>> = Mutex::new(BTreeMap::new());
 
-impl SharedInventory {
+impl SharedLiveFiles {
     /// Its data files keep only the statistics of the `keys`.
     pub(crate) fn of(table: Uuid, branch: &str, keys: &[i32]) -> Arc<Self> {
         let mut all = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
         all.retain(|_, shared| shared.strong_count() > 0);
         let known = all.entry((table, branch.into(), keys.into())).or_default();
         known.upgrade().unwrap_or_else(|| {
-            let shared = Arc::new(Self(Mutex::new(Inventory {
+            let shared = Arc::new(Self(Mutex::new(LiveFiles {
                 only: Some(keys.into()),
-                ..Inventory::default()
+                ..LiveFiles::default()
             })));
             *known = Arc::downgrade(&shared);
             shared
@@ -123,18 +125,18 @@ impl SharedInventory {
     }
 
     /// The files of a manifest list.
-    pub(crate) fn at(&self, table: &Table, list: Vec<Manifest>) -> Result<Inventory> {
-        let mut inventory = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        inventory.list(table, list).map(|()| inventory.clone())
+    pub(crate) fn at(&self, table: &Table, list: Vec<Manifest>) -> Result<LiveFiles> {
+        let mut live_files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        live_files.list(table, list).map(|()| live_files.clone())
     }
 }
 
 /// A task for each data file, with its deletes. Each key and scope has one group.
 pub(crate) fn attach(
     table: &Table,
-    data: &[Arc<Listed>],
+    data: &[Arc<LiveEntry>],
     deletes: &[Stepped],
-) -> Result<(Vec<FileTask>, Vec<KeyGroup>)> {
+) -> Result<(Vec<FileTask>, Vec<EqualityDeleteGroup>)> {
     if data.is_empty() {
         return Ok(Default::default());
     }
@@ -151,10 +153,10 @@ pub(crate) fn attach(
 /// count.
 pub(crate) fn unused(
     table: &Table,
-    data: &[Arc<Listed>],
+    data: &[Arc<LiveEntry>],
     deletes: &[Stepped],
     superseded: impl Fn(&str, &PositionDelete) -> bool,
-) -> Result<Vec<Arc<Listed>>> {
+) -> Result<Vec<Arc<LiveEntry>>> {
     let (positions, mut groups) = (Positions::new(deletes), Vec::new());
     group_keys(table, deletes, data, usize::MAX, &mut groups)?;
     let keys = groups.into_iter().flat_map(|group| group.files);
@@ -174,11 +176,11 @@ pub(crate) fn listed(
     spec_id: i32,
     sequence: i64,
     file: &ContentFile,
-) -> Result<Arc<Listed>> {
+) -> Result<Arc<LiveEntry>> {
     let (partitioning, mut file) = (table.partitioning(spec_id)?, file.clone());
     for (value, field) in file.partition.iter_mut().zip(&partitioning.fields) {
         *value = value.take().map(|value| value.typed(&field.result));
     }
     let entry = Entry::added(file, sequence);
-    Ok(Arc::new(Listed { entry, partitioning: Arc::new(partitioning) }))
+    Ok(Arc::new(LiveEntry { entry, partitioning: Arc::new(partitioning) }))
 }

@@ -12,13 +12,13 @@ use frazil_io::clients;
 /// and go when the table has not been written to for some minutes. Writers with no tag index all
 /// keys, so any of theirs serves any of them.
 #[derive(Default)]
-pub(crate) struct Parking(Mutex<HashMap<String, Vec<Index>>>);
+pub(crate) struct IndexCache(Mutex<HashMap<String, Vec<Index>>>);
 
 fn name(index: &Index) -> String {
     index.route.as_ref().map(|route| route.tag.text()).unwrap_or_default()
 }
 
-impl Parking {
+impl IndexCache {
     pub(crate) fn of(spec: &IndexSpec) -> Result<Arc<Self>> {
         let types: Vec<_> = spec.key_types.iter().map(ToString::to_string).collect();
         clients::shared(

@@ -24,7 +24,7 @@ pub(crate) enum Cell {
 
 /// Makes a row of anything that converts to cells.
 macro_rules! row {
-    ($($value:expr),* $(,)?) => { vec![$($crate::listing::cell::Cell::from($value)),*] };
+    ($($value:expr),* $(,)?) => { vec![$($crate::metadata_tables::cell::Cell::from($value)),*] };
 }
 pub(super) use row;
 

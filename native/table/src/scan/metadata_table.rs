@@ -3,7 +3,7 @@
 use iceberg::spec::SnapshotRef;
 
 use super::{Planned, PlannedSplit, Split, Work};
-use crate::listing::Listing;
+use crate::metadata_tables::Listing;
 use frazil_base::error::Result;
 use frazil_format::metadata::Table;
 

@@ -13,7 +13,7 @@ pub(crate) enum Order {
 
 /// A date, a time of day, or both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Moment {
+pub(crate) struct ParsedDateTime {
     /// The days since 1970 under each [`Order`]. Most spellings give the same under both.
     pub(crate) days: [Option<i32>; 2],
     /// Whether the date is three numbers with the year last, and what stands between them.
@@ -61,7 +61,7 @@ impl<'a> Text<'a> {
         self.take(|byte| b"-/., ".contains(byte))
     }
 
-    fn date(&mut self) -> Option<Moment> {
+    fn date(&mut self) -> Option<ParsedDateTime> {
         let mut first = self.part();
         if str::from_utf8(first).is_ok_and(|word| word.parse::<chrono::Weekday>().is_ok()) {
             self.gap();
@@ -95,7 +95,12 @@ impl<'a> Text<'a> {
                 [days(year()?, second, first), days(year()?, first, second)]
             }
         };
-        (days != [None; 2]).then_some(Moment { days, separator, is_short, ..Moment::default() })
+        (days != [None; 2]).then_some(ParsedDateTime {
+            days,
+            separator,
+            is_short,
+            ..ParsedDateTime::default()
+        })
     }
 
     fn time(&mut self) -> Option<i64> {
@@ -172,7 +177,7 @@ pub(crate) fn offset(text: &str) -> Option<i32> {
     Text(text.as_bytes()).offset()?
 }
 
-impl Moment {
+impl ParsedDateTime {
     /// `format` is a pattern of `strftime`, which is tried first.
     pub(crate) fn parse(text: &[u8], format: Option<&str>) -> Option<Self> {
         if let Some(moment) = format.and_then(|format| Self::formatted(text, format)) {
@@ -241,7 +246,7 @@ mod tests {
                     (" %T-0130", Some(-5400)), (" %T+02", Some(7200)),
                 ] {
                     let text = time.format(&format!("{date}{clock}")).to_string();
-                    let found = Moment::parse(text.as_bytes(), None);
+                    let found = ParsedDateTime::parse(text.as_bytes(), None);
                     let found = found.map(|found| (found.days[order], found.nanos, found.offset));
                     prop_assert_eq!(found, Some((Some(days), Some(nanos), offset)), "{}", text);
                 }
@@ -275,7 +280,7 @@ mod tests {
             "1-2-3",
             "3:04:05.",
         ] {
-            assert_eq!(Moment::parse(text.as_bytes(), None), None, "{text}");
+            assert_eq!(ParsedDateTime::parse(text.as_bytes(), None), None, "{text}");
         }
     }
 }

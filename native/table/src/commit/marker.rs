@@ -19,9 +19,9 @@ use frazil_format::metadata::Table;
 
 const FLINK_PREFIX: &str = "frazil.commit.flink.";
 const SPARK_PREFIX: &str = "frazil.commit.spark.";
-/// The greatest sequence number in any Flink proof that was dropped.
+/// The greatest sequence number in any Flink commit marker that was dropped.
 const HORIZON: &str = "frazil.commit.flink-horizon";
-/// A Bloom filter of the Spark queries whose proofs were dropped. An epoch has no lower bound on
+/// A Bloom filter of the Spark queries whose commit markers were dropped. An epoch has no lower bound on
 /// when it may have been committed, so a horizon would not tell a replay from a new query.
 const FORGOTTEN: &str = "frazil.commit.spark-forgotten";
 

@@ -11,7 +11,7 @@ use twox_hash::XxHash3_64;
 
 use super::Observer;
 use crate::files::{Cursor, Input};
-use crate::ledger::{Entry, Ledger, Reached, Seen};
+use crate::load_progress::{Entry, FileFingerprint, LoadProgress, SourcePosition};
 use frazil_base::error::{Result, bail};
 use frazil_io::storage::Storage;
 
@@ -71,9 +71,9 @@ impl Candidate {
     }
 }
 
-pub(super) struct Novelty<'a> {
+pub(super) struct FileChangeDetector<'a> {
     storage: &'a Storage,
-    ledger: &'a Ledger,
+    load_progress: &'a LoadProgress,
     observer: &'a dyn Observer,
     follows: bool,
     /// Whether rows replace others, so that an earlier pipe's may have to come again.
@@ -93,18 +93,18 @@ pub(super) struct Novelty<'a> {
     pub(super) unended: Vec<String>,
 }
 
-fn seen_of(entry: &Entry) -> Option<&Seen> {
+fn seen_of(entry: &Entry) -> Option<&FileFingerprint> {
     match &entry.reached {
-        Reached::File(seen) => Some(seen),
+        SourcePosition::File(seen) => Some(seen),
         _ => None,
     }
 }
 
-impl<'a> Novelty<'a> {
+impl<'a> FileChangeDetector<'a> {
     /// The entries up to the version `ignored` do not count.
     pub(super) fn new(
         storage: &'a Storage,
-        ledger: &'a Ledger,
+        load_progress: &'a LoadProgress,
         files: &[Candidate],
         ignored: Option<i64>,
         follows: bool,
@@ -113,9 +113,9 @@ impl<'a> Novelty<'a> {
         let (by_name, by_inode, marks, claimed, unended) = Default::default();
         let inodes =
             files.iter().map(|file| file.input.found.inode).filter(|inode| *inode != 0).collect();
-        let mut novelty = Self {
+        let mut detector = Self {
             storage,
-            ledger,
+            load_progress,
             observer,
             follows,
             is_keyed: false,
@@ -128,22 +128,22 @@ impl<'a> Novelty<'a> {
             claimed,
             unended,
         };
-        for entry in ledger.entries.iter().rev().filter(|entry| Some(entry.last) > ignored) {
-            novelty.by_name.entry(entry.name).or_default().push(entry);
+        for entry in load_progress.entries.iter().rev().filter(|entry| Some(entry.last) > ignored) {
+            detector.by_name.entry(entry.name).or_default().push(entry);
             if let Some(seen) = seen_of(entry) {
-                novelty.marks.insert((seen.size, seen.mark));
-                novelty
+                detector.marks.insert((seen.size, seen.mark));
+                detector
                     .by_inode
                     .entry(seen.inode)
                     .or_default()
                     .extend((seen.inode != 0).then_some(entry));
             }
         }
-        novelty
+        detector
     }
 
     /// The entry of the same file, if there is one.
-    fn earlier(&self, file: &Candidate) -> Result<Option<(&'a Entry, &'a Seen)>> {
+    fn earlier(&self, file: &Candidate) -> Result<Option<(&'a Entry, &'a FileFingerprint)>> {
         let found = &file.input.found;
         // Content that comes back after other content is new again.
         let newest = [self.by_inode.get(&found.inode), self.by_name.get(&file.name())];
@@ -202,7 +202,7 @@ impl<'a> Novelty<'a> {
     }
 
     /// The file's entry as it is now, with the cursor to read from. None if it has nothing new.
-    pub(super) fn judge(&mut self, file: &Candidate) -> Result<Option<Entry>> {
+    pub(super) fn unread_range(&mut self, file: &Candidate) -> Result<Option<Entry>> {
         let (Input { found, name, is_growing }, mut entry) = (&file.input, Entry::new(file.name()));
         let mut cursor = Cursor::default();
         if let Some((earlier, seen)) = self.earlier(file)? {
@@ -238,7 +238,7 @@ impl<'a> Novelty<'a> {
             self.waiting = Some(name.clone());
             return Ok(None);
         } else if !self.is_forced
-            && self.ledger.horizon.is_some_and(|horizon| found.modified <= horizon)
+            && self.load_progress.horizon.is_some_and(|horizon| found.modified <= horizon)
         {
             bail!(
                 InvalidArgument,
@@ -247,7 +247,7 @@ impl<'a> Novelty<'a> {
         }
         let head =
             if file.is_stream { Some(file.head(self.storage)?.unwrap_or_default()) } else { None };
-        let seen = Seen {
+        let seen = FileFingerprint {
             inode: found.inode,
             size: found.size,
             modified: found.modified,
@@ -266,13 +266,13 @@ impl<'a> Novelty<'a> {
                 ));
             }
         }
-        Ok(Some(Entry { reached: Reached::File(seen), ..entry }))
+        Ok(Some(Entry { reached: SourcePosition::File(seen), ..entry }))
     }
 
     /// The entries that make room, once all files have been judged.
     pub(super) fn forgotten(&self) -> Vec<u64> {
         let others = self
-            .ledger
+            .load_progress
             .entries
             .iter()
             .rev()

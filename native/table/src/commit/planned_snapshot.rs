@@ -11,21 +11,21 @@ use crate::write::{Pending, Stage};
 
 /// What one snapshot adds.
 #[derive(Default)]
-pub(super) struct Layer<'a> {
+pub(super) struct PlannedSnapshot<'a> {
     pub(super) stages: Vec<(&'a Pending, &'a Stage)>,
     /// The last batch that the table has whole with this snapshot.
     pub(super) completes: Option<&'a Identity>,
 }
 
-impl Layer<'_> {
-    /// Whether its stages were written in `index` mode. No layer has those of both modes.
+impl PlannedSnapshot<'_> {
+    /// Whether its stages were written in `index` mode. No snapshot has those of both modes.
     pub(super) fn is_indexed(&self) -> bool {
         self.stages.iter().any(|(_, stage)| stage.resolution().is_some())
     }
 }
 
-pub(super) fn layers<'a>(batches: &[&'a Batch]) -> Vec<Layer<'a>> {
-    let mut layers: Vec<Layer> = Vec::new();
+pub(super) fn plan_snapshots<'a>(batches: &[&'a Batch]) -> Vec<PlannedSnapshot<'a>> {
+    let mut plan_snapshots: Vec<PlannedSnapshot> = Vec::new();
     for batch in batches {
         let stream = batch.identity.stream();
         let mut flushes: Vec<_> = batch.flushes.iter().collect();
@@ -34,22 +34,23 @@ pub(super) fn layers<'a>(batches: &[&'a Batch]) -> Vec<Layer<'a>> {
             for stages in by_depth(checkpoint.iter().map(|(_, pending)| pending)) {
                 let appends = stages.iter().all(|(_, stage)| stage.equality_deletes.is_empty());
                 let is_indexed = stages.iter().any(|(_, stage)| stage.resolution().is_some());
-                let same_stream =
-                    |last: &&mut Layer| last.completes.is_none_or(|done| done.stream() == stream);
-                match layers.last_mut().filter(same_stream) {
+                let same_stream = |last: &&mut PlannedSnapshot| {
+                    last.completes.is_none_or(|done| done.stream() == stream)
+                };
+                match plan_snapshots.last_mut().filter(same_stream) {
                     Some(last) if appends && last.is_indexed() == is_indexed => {
                         last.stages.extend(stages)
                     }
-                    _ => layers.push(Layer { stages, completes: None }),
+                    _ => plan_snapshots.push(PlannedSnapshot { stages, completes: None }),
                 }
             }
         }
-        layers.extend(flushes.is_empty().then(Layer::default));
-        if let Some(last) = layers.last_mut() {
+        plan_snapshots.extend(flushes.is_empty().then(PlannedSnapshot::default));
+        if let Some(last) = plan_snapshots.last_mut() {
             last.completes = Some(&batch.identity);
         }
     }
-    layers
+    plan_snapshots
 }
 
 /// Every writer's first stage, then every writer's second, and so on.

@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::columns::{Typing, find_column};
-use super::evidence::{Evidence, NULL_WORDS, Sighting};
 use super::header::Header;
+use super::infer::Sink;
 use super::settings::Settings;
-use super::survey::Sink;
+use super::type_stats::{NULL_WORDS, Sighting, TypeStats};
 use crate::records::Rules;
 use crate::records::number::Style;
 use frazil_base::definition::{Field, Kind, Type};
@@ -17,7 +17,7 @@ pub(super) struct Named {
     name: String,
     /// Whether its header is empty.
     is_nameless: bool,
-    pub(super) evidence: Evidence,
+    pub(super) type_stats: TypeStats,
 }
 
 impl Named {
@@ -68,7 +68,7 @@ impl Named {
             all.extend((at == all.len()).then(|| Self {
                 name,
                 is_nameless,
-                evidence: Evidence::default(),
+                type_stats: TypeStats::default(),
             }));
             places.push(Some(at));
         }
@@ -78,7 +78,7 @@ impl Named {
     /// A spreadsheet saves the empty columns beside a table too. Only one file's can be without
     /// values, and they come after those of the earlier files.
     pub(super) fn drop_unused(all: &mut Vec<Self>, places: &mut [Option<usize>]) {
-        let is_used = |column: &Self| !column.is_nameless || column.evidence.count > 0;
+        let is_used = |column: &Self| !column.is_nameless || column.type_stats.count > 0;
         let mut numbers = 0..;
         let kept: Vec<_> =
             all.iter().map(|column| is_used(column).then(|| numbers.next()).flatten()).collect();
@@ -104,19 +104,21 @@ impl Typing<'_> {
         delimiters: &BTreeSet<u8>,
         trims: bool,
     ) -> Result<Vec<(Field, Rules)>> {
-        let (settings, all) = (self.settings, || named.iter().map(|column| &column.evidence));
+        let (settings, all) = (self.settings, || named.iter().map(|column| &column.type_stats));
         let has_semicolons = delimiters.contains(&b';');
         let is_numeric =
-            |evidence: &&Evidence| evidence.is_numeric(false) || evidence.is_numeric(true);
-        let file_comma = shared(all().filter(is_numeric).filter_map(Evidence::comma));
-        let file_order =
-            shared(all().filter(|evidence| evidence.text.is_none()).filter_map(Evidence::order));
-        let is_typed = |evidence: &&Evidence| evidence.ty(false).or(evidence.ty(true)).is_some();
+            |type_stats: &&TypeStats| type_stats.is_numeric(false) || type_stats.is_numeric(true);
+        let file_comma = shared(all().filter(is_numeric).filter_map(TypeStats::comma));
+        let file_order = shared(
+            all().filter(|type_stats| type_stats.text.is_none()).filter_map(TypeStats::order),
+        );
+        let is_typed =
+            |type_stats: &&TypeStats| type_stats.ty(false).or(type_stats.ty(true)).is_some();
         let means_null = |word: usize| {
-            all().filter(is_typed).any(|evidence| evidence.null_words[word].is_some())
+            all().filter(is_typed).any(|type_stats| type_stats.null_words[word].is_some())
         };
         let mut columns = Vec::new();
-        for (Named { name, evidence, .. }, given) in
+        for (Named { name, type_stats, .. }, given) in
             named.iter().zip(self.given(named.iter().map(|column| &column.name))?)
         {
             let stop = |seen: &Sighting, question: &str| {
@@ -124,25 +126,25 @@ impl Typing<'_> {
             };
             // Among numbers with a point, 1,2 is more likely a list.
             let own =
-                evidence.comma().filter(|comma| !comma || file_comma.is_some() || has_semicolons);
+                type_stats.comma().filter(|comma| !comma || file_comma.is_some() || has_semicolons);
             // Where commas part the cells, 1.234 has a decimal point whatever other columns have.
             let has_point =
-                evidence.ambiguous_number.as_ref().is_some_and(|seen| seen.value.contains('.'));
+                type_stats.ambiguous_number.as_ref().is_some_and(|seen| seen.value.contains('.'));
             let borrowed =
                 file_comma.filter(|comma| !(*comma && has_point && delimiters.contains(&b',')));
             let comma = settings.decimal_comma.or(own).or(borrowed);
             let is_unshown = comma.is_none();
-            let comma = comma.or(evidence
+            let comma = comma.or(type_stats
                 .ambiguous_number
                 .is_none()
-                .then_some(has_semicolons && !evidence.is_numeric(false)));
+                .then_some(has_semicolons && !type_stats.is_numeric(false)));
             let is_kept = given.as_ref().is_some_and(|ty| ty.kind == Kind::String);
-            let guess = evidence.ty(comma.unwrap_or(false)).unwrap_or(Kind::String.into());
-            let Some((field, mut rules)) = self.column(name, given, Some(guess), Some(evidence))
+            let guess = type_stats.ty(comma.unwrap_or(false)).unwrap_or(Kind::String.into());
+            let Some((field, mut rules)) = self.column(name, given, Some(guess), Some(type_stats))
             else {
                 continue;
             };
-            if let Some(seen) = evidence
+            if let Some(seen) = type_stats
                 .ambiguous_number
                 .as_ref()
                 .filter(|_| comma.is_none() && is_number(&field.ty))
@@ -154,12 +156,12 @@ impl Typing<'_> {
                 ));
             }
             let comma = comma.unwrap_or(false);
-            let number = evidence
+            let number = type_stats
                 .ambiguous_number
                 .as_ref()
                 .filter(|_| settings.decimal_comma.is_none() && is_number(&field.ty));
-            let date = evidence.ambiguous_date.as_ref().filter(|_| {
-                rules.order.is_none() && field.ty.kind != Kind::String && !evidence.is_dotted()
+            let date = type_stats.ambiguous_date.as_ref().filter(|_| {
+                rules.order.is_none() && field.ty.kind != Kind::String && !type_stats.is_dotted()
             });
             if let Some(seen) = number.or(date).filter(|_| delimiters.len() > 1) {
                 return Err(stop(
@@ -174,11 +176,13 @@ impl Typing<'_> {
             rules.style = Style {
                 comma,
                 groups: settings.decimal_comma.is_some()
-                    || evidence.numbers[usize::from(comma)].is_grouped
+                    || type_stats.numbers[usize::from(comma)].is_grouped
                     || (comma && own.is_some()),
             };
-            rules.order =
-                rules.order.or(evidence.order()).or(file_order.filter(|_| !evidence.is_dotted()));
+            rules.order = rules
+                .order
+                .or(type_stats.order())
+                .or(file_order.filter(|_| !type_stats.is_dotted()));
             rules.trims = trims;
             let is_text = field.ty.kind == Kind::String;
             let words = (0..NULL_WORDS.len())
@@ -188,24 +192,24 @@ impl Typing<'_> {
                 .clone()
                 .unwrap_or_else(|| words.map(|word| NULL_WORDS[word].into()).collect());
             if is_text && settings.nulls.is_none() && !is_kept {
-                if evidence.is_codes() {
+                if type_stats.is_codes() {
                     rules.nulls.retain(|word| word != "NA");
                     rules.doubts_na = means_null(0);
                 }
-                rules.doubts_na |= evidence.count == 0 && evidence.null_words[0].is_none();
-                self.tell_of_words(name, evidence, &rules);
+                rules.doubts_na |= type_stats.count == 0 && type_stats.null_words[0].is_none();
+                self.tell_of_words(name, type_stats, &rules);
             }
-            if let Some(seen) = evidence
+            if let Some(seen) = type_stats
                 .text
                 .as_ref()
-                .filter(|_| is_text && rules.guessed.is_some() && evidence.is_nearly_typed())
+                .filter(|_| is_text && rules.guessed.is_some() && type_stats.is_nearly_typed())
             {
                 self.notes.push(format!(
                     "the column `{name}` is text, because of {} in {}; see --type and --null",
                     seen.value, seen.place
                 ));
             }
-            if let Some(seen) = evidence.short_year.as_ref().filter(|_| !is_text) {
+            if let Some(seen) = type_stats.short_year.as_ref().filter(|_| !is_text) {
                 self.notes.push(format!(
                     "column `{name}`: years of two digits, as in {}, are taken for 1970 to 2069",
                     seen.value
@@ -216,9 +220,9 @@ impl Typing<'_> {
         Ok(columns)
     }
 
-    fn tell_of_words(&mut self, name: &str, evidence: &Evidence, rules: &Rules) {
+    fn tell_of_words(&mut self, name: &str, type_stats: &TypeStats, rules: &Rules) {
         for (word, _) in
-            NULL_WORDS.iter().zip(&evidence.null_words).filter(|(_, seen)| seen.is_some())
+            NULL_WORDS.iter().zip(&type_stats.null_words).filter(|(_, seen)| seen.is_some())
         {
             if rules.nulls.iter().any(|null| null == word) {
                 self.notes.push(format!(

@@ -1,0 +1,4 @@
+//! Parquet data and delete files.
+
+pub mod read;
+pub mod write;
