@@ -23,7 +23,15 @@ jobs:
         with:
           python-version: '3.11'
       - uses: mamba-org/setup-micromamba@v2
-      - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
+      - run: rustup toolchain install
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ~/.cache/frazil/target
+            ~/.cargo/registry
+            ~/.gradle/caches
+          key: build-${{ runner.os }}-${{ hashFiles('Cargo.lock', 'gradle/libs.versions.toml') }}
+          restore-keys: build-${{ runner.os }}-
       - if: github.ref_type != 'tag'
         run: make test
       - if: github.ref_type == 'tag'
