@@ -9,6 +9,7 @@ use iceberg::spec::{
 };
 use serde::Deserialize;
 
+use crate::backend::Outcome;
 use crate::creation::Creation;
 use crate::layout::{Spec, same_layout, set_order};
 use crate::reference::TableRef;
@@ -44,12 +45,15 @@ impl TableRef {
 
     /// Creates or replaces a staged table, with no rows.
     pub fn publish(&self) -> Result<()> {
-        self.transact(None, Retries::UntilTimeout, &mut Publication)
+        self.transact(None, Retries::UntilTimeout, &mut Publication { doubt: None })
     }
 }
 
 /// A staged table adds its own updates to any commit, so this one needs none.
-struct Publication;
+struct Publication {
+    /// Why the outcome of a swap is unknown. A second one could replace rows that were added since.
+    doubt: Option<String>,
+}
 
 impl Transaction for Publication {
     type Output = ();
@@ -60,7 +64,16 @@ impl Transaction for Publication {
     }
 
     fn prepare(&mut self, _: &Table) -> Result<Prepared<()>> {
-        Ok(Prepared::Commit(TableCommit::default()))
+        match &self.doubt {
+            Some(why) => bail!(CommitStateUnknown, "{why}"),
+            None => Ok(Prepared::Commit(TableCommit::default())),
+        }
+    }
+
+    fn sent(&mut self, outcome: &Result<Outcome>) {
+        if let Ok(Outcome::Unknown(why)) = outcome {
+            self.doubt = Some(why.clone());
+        }
     }
 
     fn committed(&mut self) -> Result<()> {

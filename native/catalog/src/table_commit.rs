@@ -1,8 +1,8 @@
 //! What a catalog is asked to do to a table, and how to tell from the table that it was done.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use iceberg::spec::{Schema, TableMetadata};
+use iceberg::spec::{Schema, SnapshotReference, TableMetadata};
 use iceberg::{TableRequirement, TableUpdate};
 use uuid::Uuid;
 
@@ -21,22 +21,52 @@ pub struct TableCommit {
 /// so its effect is all that shows it. If another writer has had the same effect, that serves as well.
 pub(crate) struct Effect {
     table: Uuid,
-    updates: Vec<TableUpdate>,
-    /// The ids of the schemas that the table had before.
+    commit: TableCommit,
+    /// What the table had before: its schemas' ids, its references and its last sequence number.
     schemas: Vec<i32>,
+    refs: HashMap<String, SnapshotReference>,
+    sequence: i64,
     pub(crate) was_refused: bool,
 }
 
 impl Effect {
     pub(crate) fn of(base: &Table, commit: &TableCommit) -> Self {
-        let schemas = base.metadata.schemas_iter().map(|schema| schema.schema_id()).collect();
-        let (table, updates) = (base.metadata.uuid(), commit.updates.clone());
-        Self { table, updates, schemas, was_refused: false }
+        Self {
+            table: base.metadata.uuid(),
+            commit: commit.clone(),
+            schemas: base.metadata.schemas_iter().map(|schema| schema.schema_id()).collect(),
+            refs: base.refs.clone(),
+            sequence: base.metadata.last_sequence_number(),
+            was_refused: false,
+        }
     }
 
     pub(crate) fn shows_in(&self, table: &Table) -> bool {
         table.metadata.uuid() == self.table
-            && self.updates.iter().all(|update| self.has(table, update))
+            && self.commit.updates.iter().all(|update| self.has(table, update))
+    }
+
+    /// Whether the commit may have been applied, and then covered by another. If what it required
+    /// still holds, sending it again does no more than it would have done.
+    pub(crate) fn may_be_hidden(&self, table: &Table) -> bool {
+        let is_broken =
+            |required: &TableRequirement| required.check(Some(&table.metadata)).is_err();
+        !self.was_refused && self.commit.requirements.iter().any(is_broken)
+    }
+
+    /// A writer may have committed to the branch since, right on top of the snapshot.
+    fn has_reference(&self, table: &Table, name: &str, wanted: &SnapshotReference) -> bool {
+        let moves = self.refs.get(name).is_none_or(|old| old.snapshot_id != wanted.snapshot_id);
+        let is_built_on = || {
+            table.ancestry(table.metadata.snapshot_for_ref(name)).any(|snapshot| {
+                snapshot.sequence_number() > self.sequence
+                    && snapshot.parent_snapshot_id() == Some(wanted.snapshot_id)
+            })
+        };
+        table.refs.get(name).is_some_and(|now| {
+            now.retention == wanted.retention
+                && (now.snapshot_id == wanted.snapshot_id || (moves && is_built_on()))
+        })
     }
 
     /// A later change may have replaced the schema, which then is still in the table's list.
@@ -84,7 +114,7 @@ impl Effect {
                 metadata.snapshot_by_id(snapshot.snapshot_id()).is_some()
             }
             TableUpdate::SetSnapshotRef { ref_name, reference } => {
-                table.refs.get(ref_name) == Some(reference)
+                self.has_reference(table, ref_name, reference)
             }
             TableUpdate::RemoveSnapshotRef { ref_name } => !table.refs.contains_key(ref_name),
             _ => false,

@@ -49,7 +49,7 @@ pub trait Transaction {
 impl TableRef {
     /// Makes a change. `loaded` saves the first load, if the caller has just made one.
     ///
-    /// If the change may have been made although this fails, the error's kind is
+    /// If this fails while the outcome of a swap is unknown, the error's kind is
     /// [`CommitStateUnknown`](ErrorKind::CommitStateUnknown) or [`Interrupted`](ErrorKind::Interrupted).
     pub fn transact<T: Transaction>(
         &self,
@@ -151,6 +151,12 @@ impl<T, F: FnMut(&Table) -> Result<(TableCommit, T)>> Transaction for MetadataCh
         let (commit, output) = (self.prepare)(table)?;
         if commit.updates.is_empty() {
             return Ok(Prepared::Done(output));
+        }
+        if self.sent.iter().any(|(effect, _)| effect.may_be_hidden(table)) {
+            bail!(
+                CommitStateUnknown,
+                "the catalog's reply was lost, and the table has changed since"
+            );
         }
         // Of the attempts that were refused, only the last is yet to be looked for.
         self.sent.retain(|(effect, _)| !effect.was_refused);

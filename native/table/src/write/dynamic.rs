@@ -17,7 +17,7 @@ use frazil_base::rate::RateLimit;
 use frazil_base::state_format::Format;
 use frazil_catalog::Catalog;
 
-const FORMAT: Format = Format { name: "dynamic write plan", magic: *b"FZDP", version: 1 };
+const FORMAT: Format = Format { name: "dynamic write plan", magic: *b"FZDP", version: 2 };
 
 /// What records say of their table.
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -120,9 +120,19 @@ impl Transaction for Forgetting<'_> {
 
     fn find(&mut self, table: &Table) -> Result<Option<Self::Output>> {
         let is_gone = |id: &i64| table.metadata.snapshot_by_id(*id).is_none();
-        Ok(self.tried.take_if(|(_, expired)| {
-            !expired.snapshots.is_empty() && expired.snapshots.iter().all(is_gone)
-        }))
+        let has_landed = |(base, expired): &mut (Table, Expired)| {
+            if !expired.snapshots.is_empty() {
+                return expired.snapshots.iter().all(is_gone);
+            }
+            // It removed only references, schemas or specs.
+            base.metadata_file != table.metadata_file
+                && self.expiry.updates(table, expired).is_ok_and(|updates| {
+                    updates.iter().all(|update| {
+                        matches!(update, TableUpdate::RemoveSnapshotRef { ref_name } if !table.refs.contains_key(ref_name))
+                    })
+                })
+        };
+        Ok(self.tried.take_if(has_landed))
     }
 
     fn prepare(&mut self, table: &Table) -> Result<Prepared<Self::Output>> {
