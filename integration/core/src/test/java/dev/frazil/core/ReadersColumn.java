@@ -105,7 +105,8 @@ final class ReadersColumn {
       Literal<?> literal =
           switch (type.typeId()) {
             case BOOLEAN -> Literal.of((boolean) constant);
-            case FLOAT, DOUBLE -> Literal.of(real(constant));
+            case FLOAT -> Literal.of((float) constant);
+            case DOUBLE -> Literal.of((double) constant);
             case DECIMAL -> Literal.of((BigDecimal) constant);
             case STRING -> Literal.of((String) constant);
             case UUID -> Literal.of((UUID) constant);

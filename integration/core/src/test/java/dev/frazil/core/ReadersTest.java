@@ -169,7 +169,10 @@ class ReadersTest {
         PythonReader.DUCKDB, tables.stream().filter(ReadersTest::duckDbReads).toList(), conditions);
     // PyIceberg reads no equality deletes.
     if (!byEquality) {
-      checkPython(PythonReader.PYICEBERG, tables, conditions);
+      checkPython(
+          PythonReader.PYICEBERG,
+          tables.stream().filter(ReadersTest::pyIcebergReads).toList(),
+          conditions);
     }
     assertAll(checks);
   }
@@ -232,6 +235,12 @@ class ReadersTest {
   private static boolean duckDbReads(ReadersTable table) {
     // It does not know this type.
     return !table.column.type.equals(Types.TimestampNanoType.withZone());
+  }
+
+  private static boolean pyIcebergReads(ReadersTable table) {
+    // Its Avro reader does not know nanoseconds, so it cannot open a manifest that has such values.
+    return table.column.type.typeId() != TypeID.TIMESTAMP_NANO
+        || !Set.of("identity", "void").contains(table.transform);
   }
 
   private static boolean duckDbMisreads(ReadersTable table, Condition condition) {
