@@ -95,6 +95,11 @@ impl Packed {
         self.ends.len()
     }
 
+    /// Whether it has no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// The bytes of all rows, one after another.
     #[inline]
     pub fn data(&self) -> &[u8] {

@@ -1,6 +1,6 @@
 //! What loads and copies have put into a branch: how far each file was read, or which snapshot.
 //!
-//! A load's snapshot has its [`ProgressUpdate`] in the summary. The same swap folds that into a table
+//! A load's snapshot has its `ProgressUpdate` in the summary. The same swap folds that into a table
 //! property, which outlives the snapshot. After a rollback the summaries that are left decide.
 
 use std::collections::{BTreeMap, HashMap, HashSet};

@@ -131,7 +131,7 @@ pub(crate) struct Groups {
 impl Groups {
     /// The next batch, as [`FilePlan::decode`] gives one.
     pub(crate) fn next(&mut self) -> Result<Option<Vec<ArrayRef>>> {
-        Ok(self.batches.next()?.map(|mut batch| {
+        Ok(self.batches.next_batch()?.map(|mut batch| {
             batch.columns.extend(
                 self.sets_aside.then(|| new_null_array(&DataType::Binary, batch.positions.len())),
             );

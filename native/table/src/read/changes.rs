@@ -154,7 +154,9 @@ impl ChangeRows {
 
     fn read_step(&self, context: &Context, current: &mut Current) -> Result<Option<Changed>> {
         loop {
-            if let Some(batch) = current.open.as_mut().map(Batches::next).transpose()?.flatten() {
+            if let Some(batch) =
+                current.open.as_mut().map(Batches::next_batch).transpose()?.flatten()
+            {
                 return current.pairing.insert(self.own_rows(context, batch)?.columns).map(Some);
             }
             current.open = current
@@ -195,7 +197,7 @@ impl ChangeRows {
                 &steps.iter().fold(RoaringTreemap::new(), |all, (_, rows)| all | *rows),
             )?;
             let mut step_of = step_of.into_iter();
-            while let Some(batch) = batches.next()? {
+            while let Some(batch) = batches.next_batch()? {
                 let batch = self.own_rows(context, batch)?;
                 let mut rows: BTreeMap<usize, Vec<u32>> = BTreeMap::new();
                 for (row, position) in (0..).zip(&batch.positions) {

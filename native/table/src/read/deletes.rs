@@ -122,7 +122,7 @@ impl Context {
             group.files.partition_point(|delete| delete.sequence <= task.sequence) as u32;
         let (mut batches, mut packed) =
             (file.read(&index.fields, &task.constants, wanted)?, Packed::default());
-        while let Some(batch) = batches.next()? {
+        while let Some(batch) = batches.next_batch()? {
             let hit = |row: usize, file: u32| {
                 hit(batch.positions[row] as usize, group.files[file as usize].step)
             };
@@ -187,7 +187,7 @@ impl Context {
         let mut batches =
             ParquetFile::open(&self.io, &delete.path, delete.size, delete.records, false)?
                 .read_all(&fields)?;
-        while let Some(batch) = batches.next()? {
+        while let Some(batch) = batches.next_batch()? {
             if batch.columns.iter().any(|column| column.null_count() > 0) {
                 bail!(Corrupt, "the position delete file {} has a null", delete.path);
             }

@@ -48,7 +48,7 @@ impl Parts {
         let start = self.starts.last().copied().unwrap_or_default();
         self.starts.push(start + rows);
         let mut packed = Packed::default();
-        while let Some(batch) = batches.next()? {
+        while let Some(batch) = batches.next_batch()? {
             check_interrupt()?;
             packed.fill_all(&descend_all(&batch.columns, paths)?)?;
             for (range, position) in packed.ranges().zip(batch.positions) {

@@ -99,7 +99,7 @@ impl KeyIndex {
             let mut batches =
                 ParquetFile::open(&context.io, &file.path, file.size, file.records, false)?
                     .read_all(&index.fields)?;
-            while let Some(batch) = batches.next()? {
+            while let Some(batch) = batches.next_batch()? {
                 let columns = descend_all(&batch.columns, &index.paths)?;
                 if let Some(dense) = &mut index.dense {
                     let mut others = Vec::new();

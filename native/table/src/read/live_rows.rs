@@ -65,7 +65,7 @@ impl<'a> LiveRows<'a> {
         for &(file, (task, live)) in files {
             let mut batches =
                 self.context.open(task)?.read(&fields, &task.constants, live.clone())?;
-            while let Some(batch) = batches.next()? {
+            while let Some(batch) = batches.next_batch()? {
                 check_interrupt()?;
                 let columns = plan.sources.iter().map(|source| rows::column(source, task, &batch));
                 visit(Rows {

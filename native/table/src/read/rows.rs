@@ -48,7 +48,8 @@ impl FileRows {
                 };
                 self.open = next.map(open).transpose()?;
             }
-            if let Some(batch) = self.open.as_mut().map(Batches::next).transpose()?.flatten() {
+            if let Some(batch) = self.open.as_mut().map(Batches::next_batch).transpose()?.flatten()
+            {
                 let columns =
                     context.plan.sources.iter().map(|source| column(source, task, &batch));
                 return Ok(Some(Rows {

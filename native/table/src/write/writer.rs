@@ -175,7 +175,7 @@ impl Writer {
     }
 
     /// Writes the columns of the plan's input. A last, extra `Int8` column may hold each row's
-    /// [`RowKind`](super::RowKind).
+    /// [`RowKind`](frazil_base::row_kind::RowKind).
     pub fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
         self.write_input(0, columns, Vec::new())
     }

@@ -141,7 +141,7 @@ fn spans(wanted: &BooleanBuffer) -> VecDeque<Range<usize>> {
 
 impl Batches {
     /// The next batch. It is never empty.
-    pub fn next(&mut self) -> Result<Option<Batch>> {
+    pub fn next_batch(&mut self) -> Result<Option<Batch>> {
         // A few large rows make the decoder take small steps through all of their row group.
         let (mut parts, mut rows, mut bytes) = (Vec::<Batch>::new(), 0, 0);
         while let Some(part) = self.next_part()? {

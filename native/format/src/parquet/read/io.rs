@@ -68,7 +68,7 @@ impl Io {
         self.ahead.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Starts to read ranges, for one later [`read`](Self::read) that lies within them. To make
+    /// Starts to read ranges, for one later `read` that lies within them. To make
     /// room it gives up the oldest that nothing has read.
     pub fn expect(&self, location: &str, ranges: &[Range<u64>]) {
         let Some(room) = self.limit.checked_sub(length(ranges)) else {

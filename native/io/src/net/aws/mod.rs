@@ -50,7 +50,7 @@ pub(crate) fn keys(properties: &Properties, prefix: &str) -> Result<Option<AwsCr
 }
 
 impl Credentials {
-    /// Takes the [`keys`] under `prefix` or else the default chain, and with those assumes the role
+    /// Takes the `keys` under `prefix` or else the default chain, and with those assumes the role
     /// `client.assume-role.arn`, if it is set.
     pub fn new(properties: &Properties, prefix: &str, options: &ClientOptions) -> Result<Self> {
         let context = context::new(options)?;
