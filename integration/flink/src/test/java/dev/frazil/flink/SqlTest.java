@@ -222,6 +222,7 @@ class SqlTest {
 
   private StreamGraph graph(String catalog, String query) throws Exception {
     open(RuntimeExecutionMode.STREAMING);
+    sql.getConfig().set("table.exec.sink.require-on-conflict", "false");
     run("CREATE TABLE source (id INT, n INT) WITH ('connector'='datagen')");
     sql.createStatementSet()
         .addInsertSql("INSERT INTO " + catalog + ".`default`.t " + query)
