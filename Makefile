@@ -1,6 +1,8 @@
 # Build output and downloaded tools live in CACHE, outside the checkout.
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/frazil
 export CARGO_TARGET_DIR ?= $(CACHE)/target
+# Gradle remembers files by their absolute paths, so two checkouts cannot share its output.
+GRADLE_OUTPUT := $(CACHE)/build/$(firstword $(shell pwd -P | cksum))
 
 GRADLE_VERSION := 9.3.1
 LIBRARY := libfrazil.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
@@ -30,8 +32,8 @@ TEST :=
 CARGO_ALL := --workspace --all-features --locked
 
 GRADLE := $(or $(shell command -v gradle),$(CACHE)/gradle/bin/gradle)
-gradle = $(GRADLE) --console=plain --no-daemon --project-cache-dir $(CACHE)/gradle-project \
-	-PbuildRoot=$(CACHE)/build -Ppython=$(VENV)/bin/python -Pservers=$(SERVERS) -PnativeLibrary=$(1) $(GRADLE_FLAGS)
+gradle = $(GRADLE) --console=plain --no-daemon --project-cache-dir $(GRADLE_OUTPUT)/state \
+	-PbuildRoot=$(GRADLE_OUTPUT) -Ppython=$(VENV)/bin/python -Pservers=$(SERVERS) -PnativeLibrary=$(1) $(GRADLE_FLAGS)
 
 .PHONY: demo test test-all bench chart bench-s3 soak chaos endurance dist publish-local example-kafka example-postgres lint format
 .PHONY: test-rust test-one test-java test-leaks test-servers test-lines test-stock release-library release-libraries
