@@ -184,6 +184,12 @@ impl InputMapping {
         self.order.iter().map(|column| vec![column.name.clone()]).collect()
     }
 
+    /// Whether the table stores every `upsert-order-by` column.
+    pub(super) fn orders_by_row(&self) -> bool {
+        let stored = || self.data.iter().map(Mapping::position);
+        self.order.iter().all(|column| stored().any(|position| position == column.position()))
+    }
+
     /// Reads the plan's input columns, which a column of [`RowKind`]s may follow.
     pub(super) fn read(&self, input: &[ArrayRef]) -> Result<Changes> {
         let rows = row_count(input);

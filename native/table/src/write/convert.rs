@@ -203,12 +203,11 @@ fn bytes(
 /// Turns strings into UUIDs.
 pub(super) fn parse_uuids(array: &ArrayRef, present: Option<&NullBuffer>) -> Result<ArrayRef> {
     let values = as_binary(array, &PrimitiveType::Uuid)?;
-    let parse =
-        |row| match is_present(present, row).then(|| Uuid::try_parse_ascii(values.value(row))) {
-            None => Ok(None),
-            Some(Ok(uuid)) => Ok(Some(uuid.into_bytes())),
-            Some(Err(_)) => bail!(InvalidData, "a value is not a UUID"),
-        };
+    let parse = |row| match Uuid::try_parse_ascii(values.value(row)) {
+        Ok(uuid) if values.is_valid(row) => Ok(Some(uuid.into_bytes())),
+        _ if is_present(present, row) => bail!(InvalidData, "a value is not a UUID"),
+        _ => Ok(None),
+    };
     Ok(Arc::new((0..values.len()).map(parse).collect::<Result<BinaryArray>>()?))
 }
 

@@ -3,6 +3,9 @@
 //! Rows arrive sorted by key and then by the `upsert-order-by` columns, so the last of a key wins.
 //! An `UPDATE_BEFORE` that ties with an `UPDATE_AFTER` is the first half of that update. In any other
 //! tie between differing changes a shuffle would pick the winner, so the batch fails.
+//!
+//! An order by stored columns cannot tell an update that changes nothing from a row that enters a
+//! filter and leaves it again: both are one row, once as each kind. That fails the batch too.
 
 use arrow_array::ArrayRef;
 
@@ -11,8 +14,9 @@ use frazil_base::columns::same;
 use frazil_base::error::{Result, bail};
 use frazil_base::row_kind::RowKind;
 
-#[derive(Default)]
 pub(super) struct Latest {
+    /// Whether the table stores every column of the order, so that equal rows always tie.
+    orders_by_row: bool,
     /// The winner so far, which the next batch may supersede.
     held: Option<Changes>,
     tie: Tie,
@@ -26,8 +30,12 @@ struct Tie {
     has_insert: bool,
     /// Whether two of them differ, neither of which is an `UPDATE_BEFORE`.
     differs: bool,
+    /// Whether an `UPDATE_BEFORE` among them is known to have other values than the winner.
+    has_old_values: bool,
     /// Whether the key's earlier changes ended in an `UPDATE_BEFORE` that nothing replaced.
     follows_retraction: bool,
+    /// Whether the key's earlier changes left it a row.
+    follows_row: bool,
 }
 
 impl Tie {
@@ -43,11 +51,24 @@ impl Tie {
         self.befores > self.afters.saturating_sub(usize::from(self.follows_retraction))
     }
 
-    fn check(&self) -> Result<()> {
+    /// Whether they may as well add a row and retract it as retract it and add it again.
+    fn may_be_reversed(&self) -> bool {
+        self.befores > 0
+            && self.befores == self.afters
+            && !(self.has_insert || self.has_old_values || self.follows_row)
+    }
+
+    fn check(&self, orders_by_row: bool) -> Result<()> {
         if self.differs || (self.retracts() && (self.has_insert || self.afters > 0)) {
             bail!(
                 InvalidData,
                 "one batch has differing changes to the same key, and nothing says which is the last; set `upsert-order-by` to columns that order a key's changes without ties"
+            );
+        }
+        if orders_by_row && self.may_be_reversed() {
+            bail!(
+                InvalidData,
+                "one batch has an UPDATE_BEFORE and an UPDATE_AFTER with the same values, and nothing says which is the last; add the changes' position in their log to `upsert-order-by`, as a column that the table does not store"
             );
         }
         Ok(())
@@ -55,6 +76,10 @@ impl Tie {
 }
 
 impl Latest {
+    pub(super) fn new(orders_by_row: bool) -> Self {
+        Self { orders_by_row, held: None, tie: Tie::default() }
+    }
+
     /// Returns changes in which only the winners of finished keys are not ignored.
     pub(super) fn pick(&mut self, changes: Changes) -> Result<Changes> {
         let mut changes = match (self.held.take(), changes.kinds.first()) {
@@ -70,13 +95,18 @@ impl Latest {
             let equal = |columns: &[ArrayRef]| columns.iter().all(|it| same(it, winner, row));
             let mut loser = Some(winner);
             if !equal(&changes.keys) {
-                std::mem::take(&mut self.tie).check()?;
+                std::mem::take(&mut self.tie).check(self.orders_by_row)?;
                 loser = None;
             } else if !equal(&changes.order) {
-                self.tie = Tie { follows_retraction: self.tie.retracts(), ..Tie::default() };
-            } else if changes.kinds[row] == RowKind::UpdateBefore {
-                loser = Some(row);
-            } else if changes.kinds[winner] != RowKind::UpdateBefore {
+                let follows_retraction = self.tie.retracts();
+                let follows_row = !follows_retraction && changes.actions[winner].writes();
+                self.tie = Tie { follows_retraction, follows_row, ..Tie::default() };
+            } else if [winner, row].iter().any(|at| changes.kinds[*at] == RowKind::UpdateBefore) {
+                self.tie.has_old_values |= self.orders_by_row && !equal(&changes.data);
+                if changes.kinds[row] == RowKind::UpdateBefore {
+                    loser = Some(row);
+                }
+            } else {
                 let action = changes.actions[row];
                 self.tie.differs |=
                     action != changes.actions[winner] || (action.writes() && !equal(&changes.data));
@@ -96,7 +126,7 @@ impl Latest {
 
     /// Returns the winner of the last key.
     pub(super) fn finish(&mut self) -> Result<Option<Changes>> {
-        std::mem::take(&mut self.tie).check()?;
+        std::mem::take(&mut self.tie).check(self.orders_by_row)?;
         Ok(self.held.take())
     }
 }

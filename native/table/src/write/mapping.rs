@@ -147,4 +147,12 @@ impl Mapping {
             Some([vec![name.clone()], inner].concat())
         })
     }
+
+    /// Its place among its siblings in the input, if the input has it.
+    pub(super) fn position(&self) -> Option<usize> {
+        match self.source {
+            Source::Input { position, .. } => Some(position),
+            Source::Default(_) => None,
+        }
+    }
 }

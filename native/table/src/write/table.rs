@@ -71,6 +71,8 @@ impl TableWriter {
     ) -> Result<Self> {
         let input_mapping = InputMapping::new(&plan)?;
         let route = plan.route(&input_mapping, settings.owners.clone(), settings.task)?;
+        let latest = (plan.engine == Engine::Spark && plan.upsert)
+            .then(|| Latest::new(input_mapping.orders_by_row()));
         let mut writer = Self {
             table,
             settings: settings.clone(),
@@ -78,7 +80,7 @@ impl TableWriter {
             id: Uuid::new_v4(),
             flushes: 0,
             inputs: vec![Input { fields: plan.input.clone(), input_mapping: Some(input_mapping) }],
-            latest: (plan.engine == Engine::Spark && plan.upsert).then(Latest::default),
+            latest,
             stages: None,
             index: None,
             tag: route.as_ref().map(|route| route.tag.text()).unwrap_or_default(),
@@ -167,6 +169,11 @@ impl TableWriter {
 
     /// Takes what the last call of [`read`](Self::read) gave.
     pub(super) fn write(&mut self, mut changes: Changes) -> Result<()> {
+        if let Some(reason) = &self.settings.out_of_order
+            && changes.actions.iter().any(|it| matches!(it, Action::Replace | Action::Delete))
+        {
+            bail!(InvalidArgument, "{reason}");
+        }
         match &mut self.latest {
             Some(latest) => changes = latest.pick(changes)?,
             None => changes.skip_replaced_retractions(),

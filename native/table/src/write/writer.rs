@@ -41,6 +41,9 @@ pub struct WriterSettings {
     /// How many writers the job has. Only with it do they follow changes of their tables.
     #[serde(default)]
     pub writers: Option<u32>,
+    /// Why one key's changes may come in any order, if they may. Only additions are then taken.
+    #[serde(default)]
+    pub out_of_order: Option<String>,
 }
 
 /// Turns rows into durable files. It never commits any, and keeps no batch that it is given.

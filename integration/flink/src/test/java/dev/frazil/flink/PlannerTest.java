@@ -158,7 +158,11 @@ class PlannerTest {
           .hasStackTraceContaining("before its query reads them");
     }
     assertThat(run("SELECT a FROM planned")).containsExactly("+I[1]");
-    run("REPLACE TABLE t AS SELECT 2 AS a");
+    assertThatThrownBy(() -> run("REPLACE TABLE t AS SELECT * FROM planned"))
+        .hasStackTraceContaining("before its query reads them");
+    assertThat(run("SELECT a FROM t")).containsExactly("+I[1]");
+    run("DROP TABLE t");
+    run("CREATE TABLE t AS SELECT 2 AS a");
     assertThat(run("SELECT * FROM t")).containsExactly("+I[2]");
   }
 

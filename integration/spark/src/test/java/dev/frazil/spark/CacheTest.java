@@ -89,6 +89,25 @@ class CacheTest {
     frames.forEach(frame -> assertThat(ids(frame)).containsExactly(1));
   }
 
+  /** Spark 4.1 computes such a frame's entry again without its options. */
+  @Test
+  void aCachedFrameKeepsTheRowsOfItsOptionsAfterAWrite() {
+    Dataset<Row> range = t.format().option("start-snapshot-id", t.id(1)).load(t.qualified).cache();
+    Dataset<Row> tag = t.spark.read().option("tag", "first").table(t.qualified).cache();
+    Dataset<Row> branch = t.format().option("branch", "b").load(t.qualified).cache();
+    Dataset<Row> later =
+        t.spark.read().option("start-snapshot-id", t.id(2)).table(t.qualified).cache();
+    List.of(range, tag, branch, later).forEach(Dataset::count);
+    t.sql("INSERT INTO $t VALUES (4)");
+    t.sql("INSERT INTO $t.branch_b VALUES (5)");
+    t.sql("REFRESH TABLE $t");
+    assertThat(ids(t.spark.table(t.qualified))).containsExactly(1, 2, 3, 4);
+    assertThat(ids(range)).containsExactly(2, 3, 4);
+    assertThat(ids(tag)).containsExactly(1);
+    assertThat(ids(branch)).containsExactly(1, 2, 5);
+    assertThat(ids(later)).containsExactly(3, 4);
+  }
+
   @Test
   void aTableThatWasMadeAgainElsewhereIsNotTheCachedOne(@TempDir Path bin) throws IOException {
     t.sql("CACHE TABLE $t");

@@ -109,6 +109,28 @@ class UpsertTest {
     assertThatThrownBy(() -> write.save(qualified)).hasStackTraceContaining("which is the last");
   }
 
+  /** The row enters a filter and leaves it, or an update changes nothing. */
+  @Test
+  void aRowThatComesOnceAsEachHalfOfAnUpdateNeedsItsPositionInTheLog() {
+    SPARK.sql("CREATE TABLE " + qualified + " AS VALUES (2, 50, 1) t(id, v, at)");
+    var write =
+        upsert(
+                SPARK.sql(
+                    "VALUES (1, 40, 2, 'UPDATE_AFTER', 7), (1, 40, 2, 'UPDATE_BEFORE', 8), (2, 50, 1, 'UPDATE_BEFORE', 9), (2, 50, 1, 'UPDATE_AFTER', 9) t(id, v, at, op, lsn)"))
+            .option("upsert-keys", "id")
+            .option("change-type-column", "op");
+    write.option("upsert-order-by", "at,lsn").save(qualified);
+    Rows.assertSame(Rows.read(Tables.load(location)), List.of(Rows.row(2, 50, 1)));
+    var byRow =
+        upsert(
+                SPARK.sql(
+                    "VALUES (1, 40, 2, 'UPDATE_AFTER'), (1, 40, 2, 'UPDATE_BEFORE') t(id, v, at, op)"))
+            .option("upsert-keys", "id")
+            .option("upsert-order-by", "at")
+            .option("change-type-column", "op");
+    assertThatThrownBy(() -> byRow.save(qualified)).hasStackTraceContaining("the same values");
+  }
+
   /** Flink stores such names through the official connector too. */
   @ParameterizedTest
   @ValueSource(booleans = {false, true})

@@ -63,8 +63,10 @@ public final class WritePlan implements Serializable {
   private final TableRef table;
   private final byte[] bytes;
   private final Facts facts;
+  private final String outOfOrder;
 
-  private WritePlan(TableRef table, byte[] bytes, Facts facts) {
+  private WritePlan(TableRef table, byte[] bytes, Facts facts, String outOfOrder) {
+    this.outOfOrder = outOfOrder;
     this.table = table;
     this.bytes = bytes;
     this.facts = facts;
@@ -151,7 +153,20 @@ public final class WritePlan implements Serializable {
             json.get("target").string(),
             json.get("on-coordinator").bool(),
             json.get("sets-aside").bool(),
-            RateLimit.fromJson(json.get("rate-limit"))));
+            RateLimit.fromJson(json.get("rate-limit"))),
+        null);
+  }
+
+  /**
+   * The same plan for an input in which one key's changes may come in any order. Its writers fail
+   * with this reason at the first row that would replace or delete another.
+   */
+  public WritePlan outOfOrder(String reason) {
+    return new WritePlan(table, bytes, facts, reason);
+  }
+
+  String outOfOrder() {
+    return outOfOrder;
   }
 
   /** Whether Spark's writes take an option. */
@@ -204,7 +219,7 @@ public final class WritePlan implements Serializable {
     return facts.overwrites();
   }
 
-  /** Whether {@code upsert-enabled} is on, so that update-before rows are ignored. */
+  /** Whether {@code upsert-enabled} is on, so that an insert replaces its key's row. */
   public boolean upsert() {
     return facts.upsert();
   }
@@ -252,7 +267,8 @@ public final class WritePlan implements Serializable {
     return facts.rateLimit();
   }
 
-  boolean isDynamic() {
+  /** Whether its records name their tables. */
+  public boolean isDynamic() {
     return input().isEmpty();
   }
 

@@ -113,6 +113,8 @@ public final class Writer implements RowSink, AutoCloseable {
                 owners.toJson(),
                 "writers",
                 writers == 0 ? null : writers,
+                "out-of-order",
+                plan.outOfOrder(),
                 "spill-directory",
                 spill));
     handle = Native.call(() -> Native.writerOpen(plan.bytes(), settings));

@@ -10,7 +10,6 @@ import dev.frazil.flink.table.HadoopSettings;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.function.Function;
 import org.apache.flink.api.common.functions.FlatMapFunction;
 import org.apache.flink.api.common.functions.MapFunction;
@@ -115,7 +114,7 @@ public final class FrazilDynamicSink {
       return sink.apply(
               WritePlan.dynamic(
                   Catalog.of(properties), TableSink.withSettings(options, configuration)))
-          .addTo(input, Optional.empty());
+          .addTo(input);
     }
   }
 }

@@ -9,7 +9,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
 import org.apache.flink.table.catalog.ResolvedSchema;
@@ -148,7 +147,7 @@ public final class FrazilSink {
               type,
               TableSink.withSettings(options, input.getExecutionEnvironment().getConfiguration()),
               keys)
-          .addTo(input, Optional.empty());
+          .addTo(input);
     }
 
     private boolean evolves(TableRef target) {

@@ -2,6 +2,7 @@ package dev.frazil.flink.sink;
 
 import static org.apache.flink.api.common.ExecutionConfig.PARALLELISM_DEFAULT;
 
+import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.WritePlan;
 import java.util.Optional;
 import org.apache.flink.api.common.RuntimeExecutionMode;
@@ -16,6 +17,7 @@ import org.apache.flink.streaming.api.datastream.DataStreamSink;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.transformations.WithBoundedness;
+import org.apache.flink.table.api.config.ExecutionConfigOptions;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -34,15 +36,41 @@ import org.slf4j.LoggerFactory;
 abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTopology<T> {
   private static final long serialVersionUID = 1L;
   private static final Logger LOG = LoggerFactory.getLogger(OperatorSink.class);
+  private static final String OUT_OF_ORDER =
+      "the job deals its records out to the subtasks of the operator `%s`, so the changes of one"
+          + " key may overtake each other. Give that operator the parallelism of its input and no"
+          + " rebalance, or call keyBy before it. Set `%s` to NONE if the order cannot matter";
 
   final WritePlan plan;
   private final String name;
   private transient DataStreamSink<T> added;
 
+  /** Why one key's changes may reach the sink in any order, or null. */
+  private transient String outOfOrder;
+
   /** {@code name} is what metrics and operator names call the table. */
   OperatorSink(WritePlan plan, String name) {
     this.plan = plan;
     this.name = name;
+  }
+
+  /**
+   * Adds the sink to a DataStream job. If that job may reorder one key's changes, the sink takes
+   * only rows that replace none.
+   */
+  public DataStreamSink<T> addTo(DataStream<T> input) {
+    var materialize = ExecutionConfigOptions.TABLE_EXEC_SINK_UPSERT_MATERIALIZE;
+    if (input.getExecutionEnvironment().getConfiguration().get(materialize)
+        != ExecutionConfigOptions.UpsertMaterialize.NONE) {
+      outOfOrder =
+          RoundRobin.before(input.getTransformation(), plan.isDynamic() || plan.rateLimit().isSet())
+              .map(operator -> OUT_OF_ORDER.formatted(operator, materialize.key()))
+              .orElse(null);
+    }
+    if (outOfOrder != null && plan.upsert() && !plan.keys().isEmpty()) {
+      throw new FrazilException.InvalidArgument(name + ": " + outOfOrder);
+    }
+    return addTo(input, Optional.empty());
   }
 
   /**
@@ -96,7 +124,10 @@ abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTo
     int parallelism = writers(input);
     var writers =
         unkeyed(routed)
-            .transform("Write", WriteOperator.OUTPUT, new WriteOperator<>(plan, intake, name))
+            .transform(
+                "Write",
+                WriteOperator.OUTPUT,
+                new WriteOperator<>(plan.outOfOrder(outOfOrder), intake, name))
             .setParallelism(parallelism);
     identified(writers, "write");
     boolean onCoordinator = isOnCoordinator(env);

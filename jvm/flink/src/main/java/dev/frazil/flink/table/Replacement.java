@@ -21,9 +21,8 @@ final class Replacement {
   private static final ThreadLocal<Set<String>> READ = ThreadLocal.withInitial(HashSet::new);
 
   /**
-   * The tables that {@code Table} objects are yet to read. Flink plans those at once, so a
-   * statement that reads them through a view tells us nothing. An entry goes when its object's
-   * source does.
+   * The tables that {@code Table} objects read. Flink plans those at once, so a statement that
+   * reads them through a view tells us nothing. An entry goes when Flink lets go of its source.
    */
   private static final Map<Object, TableRef> PLANNED =
       Collections.synchronizedMap(new WeakHashMap<>());
@@ -41,17 +40,23 @@ final class Replacement {
   static void refuseIfRead(TableRef table) {
     Set<String> read = READ.get();
     READ.remove();
-    if (isUnderWay() && (read.contains(table.load().location()) || PLANNED.containsValue(table))) {
+    if (!isUnderWay()) {
+      return;
+    }
+    if (read.contains(table.load().location())) {
       throw new FrazilException.Unsupported(
           "REPLACE TABLE would delete the files of %s before its query reads them. Use INSERT OVERWRITE, or create another table"
+              .formatted(table));
+    } else if (PLANNED.containsValue(table)) {
+      throw new FrazilException.Unsupported(
+          "A Table from sqlQuery reads %s, so REPLACE TABLE may delete its files before its query reads them. Use INSERT OVERWRITE, or DROP TABLE and CREATE TABLE if the query does not read it"
               .formatted(table));
     }
   }
 
-  /** Ends a statement that reads the table. */
-  static void forget(TableRef table) {
+  /** Ends a statement that reads a table. */
+  static void forget() {
     READ.remove();
-    PLANNED.values().removeIf(table::equals);
   }
 
   /**

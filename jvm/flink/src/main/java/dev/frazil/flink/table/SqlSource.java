@@ -78,7 +78,7 @@ final class SqlSource
       @Override
       public DataStream<RowData> produceDataStream(
           ProviderContext provider, StreamExecutionEnvironment env) {
-        Replacement.forget(table);
+        Replacement.forget();
         DataStreamSource<RowData> stream = source.addTo(env, configuration);
         provider.generateUid("frazil-source").ifPresent(stream::uid);
         return stream;
