@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 
-use iceberg::spec::{
-    FormatVersion, Schema, SortOrder, TableMetadata, TableMetadataBuilder, UnboundPartitionSpec,
-};
+use iceberg::spec::{FormatVersion, Schema, SortOrder, TableMetadataBuilder, UnboundPartitionSpec};
 
 use frazil_base::definition::TableDefinition;
 use frazil_base::error::{Error, Result, bail, err};
 use frazil_base::properties::Properties;
 use frazil_base::table_properties::{self, COMMIT_MARKER_PREFIX, stored_name, with_stored_names};
+use frazil_format::metadata::TableMetadata;
 
 /// A table that is about to be created.
 pub(super) struct Creation {
@@ -77,9 +76,10 @@ impl Creation {
         Ok(request)
     }
 
+    /// The crate's builder numbers the columns and partition fields as Iceberg Java does.
     pub(super) fn into_metadata(self, location: String) -> Result<TableMetadata> {
         let order = SortOrder::unsorted_order();
-        TableMetadataBuilder::new(
+        let built = TableMetadataBuilder::new(
             self.schema,
             self.spec,
             order,
@@ -88,8 +88,9 @@ impl Creation {
             self.properties,
         )
         .and_then(TableMetadataBuilder::build)
-        .map(|built| built.metadata)
-        .map_err(invalid)
+        .map_err(invalid)?;
+        let json = serde_json::to_vec(&built.metadata);
+        TableMetadata::from_json(&json.map_err(|e| err!(Internal, "cannot write metadata: {e}"))?)
     }
 }
 

@@ -1,9 +1,8 @@
 //! Iceberg Java refuses "the one just added" where the table had that schema, spec or order before.
 
-use std::collections::BTreeSet;
-
 use iceberg::TableUpdate;
-use iceberg::spec::{Schema, TableMetadata};
+
+use frazil_format::metadata::{TableMetadata, is_same_schema};
 
 /// The same updates, with a known id in place of each addition that adds nothing.
 pub(super) fn reusing(metadata: &TableMetadata, updates: Vec<TableUpdate>) -> Vec<TableUpdate> {
@@ -23,10 +22,7 @@ fn known(metadata: &TableMetadata, add: &TableUpdate, set: &TableUpdate) -> Opti
     };
     match (add, set) {
         (AddSchema { schema }, SetCurrentSchema { schema_id: -1 }) => {
-            let keys = |schema: &Schema| BTreeSet::from_iter(schema.identifier_field_ids());
-            let old = metadata
-                .schemas_iter()
-                .find(|old| old.as_struct() == schema.as_struct() && keys(old) == keys(schema))?;
+            let old = metadata.schemas_iter().find(|old| is_same_schema(old, schema))?;
             Some(SetCurrentSchema { schema_id: old.schema_id() })
         }
         (AddSpec { spec }, SetDefaultSpec { spec_id: -1 }) => {

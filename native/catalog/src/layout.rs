@@ -1,13 +1,13 @@
 //! Updates of a table's layout: its schema, partition spec and sort order.
 
-use iceberg::spec::{self, Schema, SortOrder, TableMetadata};
+use iceberg::spec::{self, Schema, SortOrder};
 use iceberg::{TableRequirement, TableUpdate};
 use serde_json::json;
 
 use frazil_base::definition::{PartitionField, Transform};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::schema::find;
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{Table, TableMetadata};
 
 /// A default partition spec that is being changed. A field that the table once had gets its old id
 /// back.

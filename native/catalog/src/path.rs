@@ -6,7 +6,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use iceberg::spec::TableMetadata;
 use iceberg::{TableRequirement, TableUpdate};
 
 use crate::backend::{Backend, Changes, Outcome};
@@ -14,7 +13,7 @@ use crate::creation::Creation;
 use crate::path_race::wait_for_drafts;
 use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::Properties;
-use frazil_format::metadata::{Name, Table, metadata_file};
+use frazil_format::metadata::{Name, Table, TableMetadata, metadata_file};
 use frazil_io::storage::{self, Storage, join};
 
 const ENDINGS: [&str; 3] = [".metadata.json", ".gz.metadata.json", ".metadata.json.gz"];
@@ -256,7 +255,7 @@ impl Backend for PathCatalog {
     }
 
     fn stage_table(&self, name: &Name, creation: Creation) -> Result<String> {
-        metadata_file::text(&self.first_version(name, creation)?)
+        self.first_version(name, creation)?.to_json()
     }
 
     fn publish_table(&self, staged: &Table, updates: Vec<TableUpdate>) -> Result<Outcome> {
@@ -294,8 +293,10 @@ impl Backend for PathCatalog {
             .ok_or_else(|| err!(Internal, "{} has no version", base.metadata_file))?;
         let folder = join(&self.table_folder(name)?, "metadata");
         wait_for_drafts(&self.storage, &folder, &base.metadata_file)?;
-        let head = self.load_table(name)?;
-        if head.metadata_file != base.metadata_file || head.metadata != base.metadata {
+        let is_newest = self.head(&self.table_folder(name)?)?.as_ref() == Some(&base.metadata_file);
+        // Iceberg Java may have put its own file of that version in place of the one that we read.
+        let content = self.storage.read_if_present(&base.metadata_file)?;
+        if !is_newest || content.map(|it| metadata_file::checksum(&it)) != Some(base.checksum) {
             return Ok(Outcome::Conflicted(format!("version {version} is no longer the newest")));
         }
         let outcome = self.publish(name, version + 1, &metadata)?;

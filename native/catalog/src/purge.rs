@@ -15,7 +15,7 @@ pub(super) fn files(table: &Table) -> Result<BTreeSet<String>> {
     files.extend(metadata.partition_statistics_iter().map(|file| file.statistics_path.clone()));
     let mut manifests = BTreeMap::new();
     for snapshot in metadata.snapshots() {
-        files.insert(snapshot.manifest_list().to_owned());
+        files.extend(snapshot.manifest_list().map(str::to_owned));
         manifests
             .extend(read_list(&table.storage, snapshot)?.into_iter().map(|m| (m.path.clone(), m)));
     }

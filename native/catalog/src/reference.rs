@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use iceberg::spec::SnapshotRef;
 use iceberg::{TableRequirement, TableUpdate};
 use serde::Deserialize;
 
@@ -16,7 +15,7 @@ use crate::staged::Staged;
 use crate::{name_mapping, purge};
 use frazil_base::definition::TableDefinition;
 use frazil_base::error::{Error, ErrorKind, Result, bail};
-use frazil_format::metadata::{Name, Table};
+use frazil_format::metadata::{Name, SnapshotRef, Table};
 use frazil_io::storage::Storage;
 
 /// Where to find a table.
@@ -131,7 +130,7 @@ impl TableRef {
 
     /// Whether the table has a branch or tag of that name.
     pub fn has_reference(&self, name: &str) -> Result<bool> {
-        Ok(self.load()?.refs.contains_key(name))
+        Ok(self.load()?.metadata.reference(name).is_some())
     }
 
     /// The table's current definition.

@@ -53,12 +53,10 @@ impl Staged {
             }
             (_, Err(error)) => Err(error),
             (Plan::Replace(requirements, updates), Ok(table)) => {
-                if requirements.iter().any(|r| r.check(Some(&table.metadata)).is_err()) {
+                if !requirements.iter().all(|required| table.metadata.satisfies(required)) {
                     bail!(CommitFailed, "table {name} was altered while it was being replaced");
                 }
-                let mut preview = table.preview(updates)?;
-                preview.refs.remove(MAIN_BRANCH);
-                Ok(preview)
+                table.preview(updates)
             }
         }
     }

@@ -1,12 +1,12 @@
 //! What a catalog is asked to do to a table, and how to tell from the table that it was done.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
-use iceberg::spec::{Schema, SnapshotReference, TableMetadata};
+use iceberg::spec::{Schema, SnapshotReference};
 use iceberg::{TableRequirement, TableUpdate};
 use uuid::Uuid;
 
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{Table, TableMetadata, is_same_schema};
 
 /// Updates that a catalog applies all at once, and only if the requirements hold.
 #[derive(Clone, Debug, Default)]
@@ -35,7 +35,7 @@ impl Effect {
             table: base.metadata.uuid(),
             commit: commit.clone(),
             schemas: base.metadata.schemas_iter().map(|schema| schema.schema_id()).collect(),
-            refs: base.refs.clone(),
+            refs: base.metadata.refs().map(|(name, to)| (name.clone(), to.clone())).collect(),
             sequence: base.metadata.last_sequence_number(),
             was_refused: false,
         }
@@ -49,8 +49,7 @@ impl Effect {
     /// Whether the commit may have been applied, and then covered by another. If what it required
     /// still holds, sending it again does no more than it would have done.
     pub(crate) fn may_be_hidden(&self, table: &Table) -> bool {
-        let is_broken =
-            |required: &TableRequirement| required.check(Some(&table.metadata)).is_err();
+        let is_broken = |required| !table.metadata.satisfies(required);
         !self.was_refused && self.commit.requirements.iter().any(is_broken)
     }
 
@@ -63,7 +62,7 @@ impl Effect {
                     && snapshot.parent_snapshot_id() == Some(wanted.snapshot_id)
             })
         };
-        table.refs.get(name).is_some_and(|now| {
+        table.metadata.reference(name).is_some_and(|now| {
             now.retention == wanted.retention
                 && (now.snapshot_id == wanted.snapshot_id || (moves && is_built_on()))
         })
@@ -71,12 +70,10 @@ impl Effect {
 
     /// A later change may have replaced the schema, which then is still in the table's list.
     fn has_schema(&self, metadata: &TableMetadata, wanted: &Schema) -> bool {
-        let keys = |schema: &Schema| BTreeSet::from_iter(schema.identifier_field_ids());
         metadata.schemas_iter().any(|schema| {
             let id = schema.schema_id();
             (id == metadata.current_schema_id() || !self.schemas.contains(&id))
-                && schema.as_struct() == wanted.as_struct()
-                && keys(schema) == keys(wanted)
+                && is_same_schema(schema, wanted)
         })
     }
 
@@ -116,7 +113,9 @@ impl Effect {
             TableUpdate::SetSnapshotRef { ref_name, reference } => {
                 self.has_reference(table, ref_name, reference)
             }
-            TableUpdate::RemoveSnapshotRef { ref_name } => !table.refs.contains_key(ref_name),
+            TableUpdate::RemoveSnapshotRef { ref_name } => {
+                table.metadata.reference(ref_name).is_none()
+            }
             _ => false,
         }
     }

@@ -8,7 +8,6 @@ mod uri;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use iceberg::spec::TableMetadata;
 use iceberg::{TableRequirement, TableUpdate};
 use once_cell::sync::OnceCell;
 use serde_json::json;
@@ -20,7 +19,7 @@ use crate::purge;
 use database::{Database, Failure};
 use frazil_base::error::{Error, Result, bail, err};
 use frazil_base::properties::Properties;
-use frazil_format::metadata::{Name, Table, metadata_file};
+use frazil_format::metadata::{Name, Table, TableMetadata, metadata_file};
 use frazil_io::jvm_callback;
 use frazil_io::storage::{Storage, absolute, join};
 use uri::Uri;
@@ -305,7 +304,7 @@ impl Backend for JdbcCatalog {
     }
 
     fn stage_table(&self, name: &Name, creation: Creation) -> Result<String> {
-        metadata_file::text(&self.first_version(name, creation)?)
+        self.first_version(name, creation)?.to_json()
     }
 
     fn publish_table(&self, staged: &Table, updates: Vec<TableUpdate>) -> Result<Outcome> {

@@ -19,6 +19,7 @@ const BLOCK_BYTES: usize = 256 << 10;
 /// A file whose header has been read.
 pub(crate) struct Container<'a> {
     schema: Node,
+    metadata: HashMap<&'a [u8], &'a [u8]>,
     codec: &'a [u8],
     sync: &'a [u8],
     blocks: &'a [u8],
@@ -41,7 +42,13 @@ impl<'a> Container<'a> {
             codec: entry("avro.codec").unwrap_or(b"null"),
             sync: header.take(SYNC_LENGTH)?,
             blocks: header.0,
+            metadata,
         })
+    }
+
+    /// An entry of the file's metadata.
+    pub(crate) fn entry(&self, key: &str) -> Option<&'a str> {
+        str::from_utf8(self.metadata.get(key.as_bytes())?).ok()
     }
 
     /// Decodes every record.
@@ -90,8 +97,11 @@ impl<'a> Container<'a> {
             b"deflate" => DeflateDecoder::new(block).read_to_end(&mut plain).map(drop),
             b"zstandard" => zstd::stream::copy_decode(block, &mut plain),
             b"snappy" => {
-                let without_checksum = &block[..block.len().saturating_sub(4)];
-                let decoded = snap::raw::Decoder::new().decompress_vec(without_checksum);
+                let (packed, checksum) = block.split_last_chunk().unwrap_or((block, &[0; 4]));
+                let decoded = snap::raw::Decoder::new().decompress_vec(packed);
+                if decoded.as_ref().is_ok_and(|it| crc32fast::hash(it).to_be_bytes() != *checksum) {
+                    bail!(Corrupt, "a block does not match its checksum");
+                }
                 decoded.map(|bytes| plain = bytes).map_err(Into::into)
             }
             other => bail!(Unsupported, "the Avro codec {} is not supported", other.escape_ascii()),

@@ -1,9 +1,10 @@
 //! The manifest list of a snapshot.
 
-use iceberg::spec::{FormatVersion, Snapshot};
+use iceberg::spec::FormatVersion;
 
 use super::schema;
 use crate::avro::{Container, ContainerWriter, Decoder, Encoder, Node};
+use crate::metadata::Snapshot;
 use frazil_base::error::{Result, bail};
 use frazil_io::storage::Storage;
 
@@ -71,12 +72,30 @@ pub fn summary_count(snapshot: &Snapshot, key: &str) -> i64 {
 
 /// Reads a snapshot's manifest list.
 pub fn read_list(storage: &Storage, snapshot: &Snapshot) -> Result<Vec<Manifest>> {
-    parse_list(&storage.read(snapshot.manifest_list())?, snapshot)
+    match snapshot.manifest_list() {
+        Some(location) => parse_list(&storage.read(location)?, snapshot),
+        None => snapshot.manifests().iter().map(|path| unlisted(storage, snapshot, path)).collect(),
+    }
+}
+
+/// What a manifest list would say of a manifest that a snapshot names itself.
+fn unlisted(storage: &Storage, snapshot: &Snapshot, path: &str) -> Result<Manifest> {
+    let file = storage.read(path)?;
+    let container =
+        Container::open(&file).map_err(|e| e.context(format_args!("cannot read {path}")))?;
+    let spec_id = container.entry("partition-spec-id").and_then(|text| text.parse().ok());
+    Ok(Manifest {
+        path: path.into(),
+        length: file.len() as i64,
+        spec_id: spec_id.unwrap_or_default(),
+        snapshot_id: snapshot.snapshot_id(),
+        ..Manifest::default()
+    })
 }
 
 /// Parses a snapshot's manifest list, and checks that it is whole.
 pub fn parse_list(file: &[u8], snapshot: &Snapshot) -> Result<Vec<Manifest>> {
-    let location = snapshot.manifest_list();
+    let location = snapshot.manifest_list().unwrap_or_default();
     let manifests = (Container::open(file).and_then(|container| container.records(decode)))
         .map_err(|e| e.context(format_args!("cannot read {location}")))?;
     // Avro has no trailer, so a file cut at the end of a block reads as a shorter one. Totals are

@@ -4,14 +4,14 @@
 //! commits kept to the wrong time, their snapshots would never be old enough to expire. So the next
 //! version's logs date the wrong entries to when their file was really written.
 
-use iceberg::spec::TableMetadata;
+use std::borrow::Cow;
 
-use super::Table;
-use frazil_base::error::{Result, err};
+use super::update::CLOCK_TOLERANCE_MS;
+use super::{Table, TableMetadata};
 use frazil_io::runtime;
 
 /// A little less than the minute by which a log may go back.
-const TOLERANCE_MS: i64 = 59_000;
+const TOLERANCE_MS: i64 = CLOCK_TOLERANCE_MS - 1000;
 
 impl Table {
     fn newest_time(&self) -> i64 {
@@ -41,21 +41,17 @@ impl Table {
     }
 
     /// The metadata to build the next version on.
-    pub(super) fn rightly_dated(&self) -> Result<TableMetadata> {
+    pub(super) fn rightly_dated(&self) -> Cow<'_, TableMetadata> {
         let Some(time) = self.true_time() else {
-            return Ok(self.metadata.clone());
+            return Cow::Borrowed(&self.metadata);
         };
-        let failed = |e| err!(Internal, "cannot correct the times of table {}: {e}", self.name);
-        let mut json = serde_json::to_value(&self.metadata).map_err(failed)?;
-        json["last-updated-ms"] = time.into();
-        for log in ["snapshot-log", "metadata-log"] {
-            for entry in json.get_mut(log).and_then(|log| log.as_array_mut()).into_iter().flatten()
-            {
-                if entry["timestamp-ms"].as_i64() > Some(time + TOLERANCE_MS) {
-                    entry["timestamp-ms"] = time.into();
-                }
-            }
+        let mut metadata = self.metadata.clone();
+        metadata.last_updated_ms = time;
+        let snapshots = metadata.snapshot_log.iter_mut().map(|entry| &mut entry.timestamp_ms);
+        let files = metadata.metadata_log.iter_mut().map(|entry| &mut entry.timestamp_ms);
+        for logged in snapshots.chain(files).filter(|logged| **logged > time + TOLERANCE_MS) {
+            *logged = time;
         }
-        serde_json::from_value(json).map_err(failed)
+        Cow::Owned(metadata)
     }
 }

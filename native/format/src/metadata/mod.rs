@@ -1,16 +1,24 @@
 //! A table's metadata: one version of it, and the file that holds it.
 
 mod clock;
+mod document;
+mod json;
 pub mod metadata_file;
+mod snapshot;
 mod table;
-mod time_transform_workaround;
+#[cfg(test)]
+mod tests;
+mod update;
 
 use std::fmt;
 
 use iceberg::spec::{SnapshotReference, SnapshotRetention};
 use serde::Deserialize;
 
+pub use document::{StatisticsFile, TableMetadata};
+pub use snapshot::{Snapshot, SnapshotRef};
 pub use table::Table;
+pub use update::is_same_schema;
 
 /// A table's name in a catalog.
 #[derive(Clone, Debug)]

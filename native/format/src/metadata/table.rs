@@ -1,16 +1,15 @@
 //! One version of a table.
 
-use std::collections::HashMap;
-
 use iceberg::TableUpdate;
-use iceberg::spec::{PartitionSpec, SchemaRef, SnapshotRef, SnapshotReference, TableMetadata};
+use iceberg::spec::{PartitionSpec, SchemaRef};
 
-use super::{Name, metadata_file, time_transform_workaround};
+use super::{Name, SnapshotRef, TableMetadata, metadata_file};
 use frazil_base::definition::{Field, PartitionField, TableDefinition};
 use frazil_base::error::{Result, err};
 use frazil_base::partition::Partitioning;
 use frazil_base::properties::Properties;
 use frazil_base::schema::path_to;
+use frazil_io::runtime;
 use frazil_io::storage::Storage;
 
 /// A table as it was when it was loaded.
@@ -20,10 +19,10 @@ pub struct Table {
     pub name: Name,
     /// What its metadata file holds.
     pub metadata: TableMetadata,
-    /// Branches and tags, which `metadata` holds but does not show.
-    pub refs: HashMap<String, SnapshotReference>,
     /// The location of that file. It is empty for a table that is not yet created.
     pub metadata_file: String,
+    /// The [`checksum`](metadata_file::checksum) of that file.
+    pub checksum: u64,
     /// The storage that holds its files.
     pub storage: Storage,
     /// Whether Frazil writes the next metadata file itself, and not the catalog.
@@ -53,30 +52,17 @@ impl Table {
 
     /// The next version's metadata, and the old metadata files to delete once that is committed.
     pub fn apply(&self, updates: Vec<TableUpdate>) -> Result<(TableMetadata, Vec<String>)> {
-        if time_transform_workaround::is_needed(&self.metadata, &updates) {
-            let updates =
-                updates.iter().map(time_transform_workaround::swap).collect::<Result<_>>()?;
-            let exchanged =
-                Self { metadata: time_transform_workaround::swap(&self.metadata)?, ..self.clone() };
-            let (metadata, old) = exchanged.apply(updates)?;
-            return Ok((time_transform_workaround::swap(&metadata)?, old));
-        }
         // A staged table has no file yet.
-        let file = Some(self.metadata_file.clone()).filter(|file| !file.is_empty());
-        let builder = self.rightly_dated()?.into_builder(file);
-        let built = (updates.into_iter())
-            .try_fold(builder, |builder, update| update.apply(builder))
-            .and_then(|builder| builder.build())
-            .map_err(|e| {
-                err!(CommitFailed, "cannot update table {}: {}", self.name, e.message())
-            })?;
-        let properties: Properties = built.metadata.properties().iter().collect();
+        let file = Some(self.metadata_file.as_str()).filter(|file| !file.is_empty());
+        let (metadata, dropped) = (self.rightly_dated().updated(file, runtime::now(), updates))
+            .map_err(|e| err!(CommitFailed, "cannot update table {}: {e}", self.name))?;
+        let properties: Properties = metadata.properties().iter().collect();
         let deletes = properties.flag("write.metadata.delete-after-commit.enabled", false)?;
-        let old = built.expired_metadata_logs.into_iter().filter(|_| deletes);
-        Ok((built.metadata, old.map(|entry| entry.metadata_file).collect()))
+        let old = dropped.into_iter().filter(|_| deletes);
+        Ok((metadata, old.map(|entry| entry.metadata_file).collect()))
     }
 
-    /// The table as updates that a user asked for would leave it, but for its `refs`.
+    /// The table as updates that a user asked for would leave it.
     pub fn preview(&self, updates: &[TableUpdate]) -> Result<Self> {
         let applied = self.apply(updates.to_vec());
         let (metadata, _) =

@@ -6,11 +6,11 @@ use uuid::Uuid;
 
 use frazil_base::error::{Result, bail};
 use frazil_format::manifest::ListHeader;
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{self, Table};
 
 /// What must still hold for a snapshot that was made for this version of the table.
 pub(super) fn requirements(table: &Table, branch: &str) -> Result<Vec<TableRequirement>> {
-    if table.refs.get(branch).is_some_and(|reference| !reference.is_branch()) {
+    if table.metadata.reference(branch).is_some_and(|reference| !reference.is_branch()) {
         bail!(CommitFailed, "'{branch}' is a tag, not a branch");
     }
     Ok(vec![
@@ -52,11 +52,11 @@ pub(super) fn snapshot(
 }
 
 /// That of the table's next snapshot, with a new id.
-pub(super) fn header(table: &Table, parent: Option<&Snapshot>) -> ListHeader {
+pub(super) fn header(table: &Table, parent: Option<&metadata::Snapshot>) -> ListHeader {
     ListHeader {
         version: table.metadata.format_version(),
         snapshot_id: rand::random_range(1..i64::MAX),
-        parent_id: parent.map(Snapshot::snapshot_id),
+        parent_id: parent.map(metadata::Snapshot::snapshot_id),
         sequence: table.metadata.last_sequence_number() + 1,
         first_row_id: table.metadata.next_row_id(),
     }
@@ -72,7 +72,7 @@ pub(crate) fn empty_snapshot(table: &Table) -> Result<Snapshot> {
 }
 
 pub(super) fn move_to(table: &Table, branch: &str, snapshot_id: i64) -> TableUpdate {
-    let retention = (table.refs.get(branch))
+    let retention = (table.metadata.reference(branch))
         .map_or(SnapshotRetention::branch(None, None, None), |r| r.retention.clone());
     TableUpdate::SetSnapshotRef {
         ref_name: branch.into(),

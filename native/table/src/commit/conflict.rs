@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use iceberg::spec::{Operation, Schema, SnapshotRef};
+use iceberg::spec::{Operation, Schema};
 
 use crate::live_files::{LiveEntry, Stepped, attach};
 use crate::scan::effect;
 use frazil_base::error::{Result, bail};
 use frazil_format::filter::Filter;
 use frazil_format::manifest::{Content, Status, read_list, read_manifests};
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{SnapshotRef, Table};
 
 /// The rows that matter to a commit.
 pub(super) enum Scope<'a> {

@@ -9,11 +9,10 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use iceberg::TableUpdate;
-use iceberg::spec::SnapshotRef;
 
 use super::property;
 use frazil_base::error::{ErrorKind, Result};
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{SnapshotRef, Table};
 
 /// A branch's name follows.
 const PREFIX: &str = "frazil.commit.settled.";

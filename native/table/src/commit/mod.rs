@@ -63,7 +63,7 @@ fn recorded(table: &Table) -> Result<BTreeSet<i64>> {
 pub(crate) fn before_expiry(table: &Table, expiring: &BTreeSet<i64>) -> Result<Vec<TableUpdate>> {
     let (recorded, mut updates) = (recorded(table)?, Vec::new());
     for (branch, key) in expired::settled_branches(table) {
-        updates.extend(match branch == MAIN_BRANCH || table.refs.contains_key(branch) {
+        updates.extend(match branch == MAIN_BRANCH || table.metadata.reference(branch).is_some() {
             true => expired::settle(table, branch, &recorded, expiring)?,
             false => Some(TableUpdate::RemoveProperties { removals: vec![key.clone()] }),
         });

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use iceberg::spec::{MAIN_BRANCH, Operation, Schema, SnapshotRef};
+use iceberg::spec::{MAIN_BRANCH, Operation, Schema};
 use roaring::RoaringTreemap;
 
 use super::conflict::{Checks, Scope};
@@ -16,6 +16,7 @@ use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::Properties;
 use frazil_catalog::TableRef;
 use frazil_format::filter::{Expression, Filter};
+use frazil_format::metadata::SnapshotRef;
 
 /// What a commit takes away.
 pub enum Removal {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use iceberg::spec::{FormatVersion, SnapshotRef};
+use iceberg::spec::FormatVersion;
 use roaring::RoaringTreemap;
 
 use super::{Added, Attempt};
@@ -20,6 +20,7 @@ use frazil_base::error::{Result, bail};
 use frazil_base::partition::Partitioning;
 use frazil_base::properties::Properties;
 use frazil_format::manifest::{Content, ContentFile, Entry};
+use frazil_format::metadata::SnapshotRef;
 
 /// A stage, in the order of the changes.
 pub(super) struct Resolved<'a> {

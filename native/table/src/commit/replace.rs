@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 
 use iceberg::TableUpdate;
-use iceberg::spec::{SnapshotRef, Summary};
+use iceberg::spec::Summary;
 
 use super::{Attempt, branch};
 use frazil_base::error::{ErrorKind, Result, err};
@@ -15,7 +15,7 @@ use frazil_catalog::{
     CommitOptions, Outcome, Prepared, Retries, TableCommit, TableRef, Transaction,
 };
 use frazil_format::manifest::{ListHeader, Manifest, write_list};
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{SnapshotRef, Table};
 use frazil_io::storage::Storage;
 
 /// A snapshot that lacks only its manifest list.
@@ -87,7 +87,7 @@ where
         self.storage = Some(table.storage.clone());
         self.forget_lost(table);
         Ok(table.metadata.snapshot_by_id(self.snapshot_id).map(|ours| {
-            let winner = self.sent.iter_mut().find(|swap| swap.list == ours.manifest_list());
+            let winner = self.sent.iter_mut().find(|swap| ours.manifest_list() == Some(&swap.list));
             winner.and_then(|swap| swap.result.take())
         }))
     }
@@ -131,7 +131,7 @@ where
                 || table.metadata.snapshots().filter(|s| s.sequence_number() == swap.sequence);
             let is_lost = rivals().any(|rival| rival.parent_snapshot_id().is_some())
                 || (swap.refused && table.metadata.last_sequence_number() < swap.sequence);
-            !is_lost || rivals().any(|snapshot| snapshot.manifest_list() == swap.list)
+            !is_lost || rivals().any(|snapshot| snapshot.manifest_list() == Some(&swap.list))
         });
     }
 

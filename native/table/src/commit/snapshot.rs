@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use iceberg::spec::{FormatVersion, Operation, Snapshot, UnboundPartitionSpec};
+use iceberg::spec::{FormatVersion, Operation, UnboundPartitionSpec};
 use iceberg::{TableRequirement, TableUpdate};
 
 use super::batch::Batch;
@@ -24,7 +24,7 @@ use frazil_catalog::CommitOptions;
 use frazil_format::manifest::{
     ContentFile, ListHeader, Manifest, ManifestWriter, read_list, write_list,
 };
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{Snapshot, SnapshotRef, Table};
 
 /// A change to one version of a table, whose files are all written.
 #[derive(Clone, Default)]
@@ -105,7 +105,7 @@ struct Builder<'a> {
     summary: &'a BTreeMap<String, String>,
     swap: PreparedCommit,
     /// The newest snapshot so far, and its manifests.
-    parent: Option<Snapshot>,
+    parent: Option<SnapshotRef>,
     manifests: Vec<Manifest>,
     sequence: i64,
     next_row_id: u64,
@@ -122,7 +122,7 @@ impl Builder<'_> {
         self.swap.requirements = branch::requirements(table, branch)?;
         if let Some(head) = table.head(branch) {
             self.manifests = read_list(&table.storage, head)?;
-            self.parent = Some(head.as_ref().clone());
+            self.parent = Some(head.clone());
         }
         let mut completed = Vec::new();
         for planned in plan_snapshots(batches) {
@@ -131,7 +131,7 @@ impl Builder<'_> {
             }
             completed.extend(planned.completes.map(|identity| (identity, self.sequence)));
         }
-        let head = self.parent.as_ref().map(Snapshot::snapshot_id);
+        let head = self.parent.as_deref().map(Snapshot::snapshot_id);
         self.swap.updates.extend(head.map(|head| branch::move_to(table, branch, head)));
         let mut records = marker::record(table, &completed)?;
         records.extend(
@@ -154,7 +154,7 @@ impl Builder<'_> {
         let header = ListHeader {
             sequence: self.sequence,
             first_row_id: self.next_row_id,
-            ..branch::header(table, self.parent.as_ref())
+            ..branch::header(table, self.parent.as_deref())
         };
         let mut collector = Collector::default();
         let mut entries = self.entries(planned);
@@ -199,12 +199,12 @@ impl Builder<'_> {
 
         let mut summary = collector.finish(
             entries,
-            self.parent.as_ref().map(Snapshot::summary),
+            self.parent.as_deref().map(Snapshot::summary),
             self.commit_options.partition_summaries,
         );
         summary.operation = operation.unwrap_or(summary.operation);
         let snapshot = branch::snapshot(table, header, list, assigned, summary);
-        self.parent = Some(snapshot.clone());
+        self.parent = Some(Snapshot::added(&snapshot)?.into());
         self.swap.updates.push(TableUpdate::AddSnapshot { snapshot });
         Ok(true)
     }

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use iceberg::spec::{
-    ListType, MapType, NestedField, NestedFieldRef, Schema, StructType, TableMetadata,
-    Type as TableType,
+    ListType, MapType, NestedField, NestedFieldRef, Schema, StructType, Type as TableType,
 };
 use serde::Deserialize;
 
@@ -14,6 +13,7 @@ use frazil_base::definition::{Field, Kind, Type};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::suggestion;
 use frazil_base::schema::{find, position_of};
+use frazil_format::metadata::TableMetadata;
 
 /// The properties that end in a column's name.
 const BY_COLUMN: [&str; 6] = [

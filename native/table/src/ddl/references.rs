@@ -49,7 +49,7 @@ pub enum ReferenceChange {
 impl Draft<'_> {
     pub(super) fn reference(&mut self, name: &str, change: &ReferenceChange) -> Result<()> {
         let table = self.table;
-        let old = table.refs.get(name);
+        let old = table.metadata.reference(name);
         let before = old.map(|old| old.snapshot_id);
         self.requirements
             .push(TableRequirement::RefSnapshotIdMatch { r#ref: name.into(), snapshot_id: before });

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
-use iceberg::spec::SnapshotRef;
 
 use super::Index;
 use super::buckets::Place;
@@ -19,7 +18,7 @@ use frazil_base::error::{Result, bail};
 use frazil_base::row_key::Packed;
 use frazil_base::schema::{positions, project};
 use frazil_format::manifest::{Content, read_list};
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{SnapshotRef, Table};
 
 /// The deletes of this many files are loaded at a time.
 const FILES_AT_ONCE: usize = 64;

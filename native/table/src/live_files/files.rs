@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use iceberg::spec::{Schema, Snapshot, Transform};
+use iceberg::spec::{Schema, Transform};
 
 use super::FileTask;
 use frazil_base::error::{Result, bail};
@@ -12,7 +12,7 @@ use frazil_format::filter::{Filter, Range};
 use frazil_format::manifest::{
     Content, ContentFile, Entry, Manifest, Status, read_entries, read_list,
 };
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{Snapshot, Table};
 
 /// A data or delete file that a snapshot has.
 pub(crate) struct LiveEntry {

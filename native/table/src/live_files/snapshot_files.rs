@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use iceberg::spec::Snapshot;
 use uuid::Uuid;
 
 use super::{
@@ -11,7 +10,7 @@ use super::{
 };
 use frazil_base::error::Result;
 use frazil_format::manifest::{ContentFile, Entry, Manifest, read_list, read_manifests};
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{Snapshot, Table};
 
 /// Tells files apart. Deletion vectors share a path, so it has their offset too.
 pub(crate) type FileId = (String, Option<u64>);

@@ -106,11 +106,8 @@ impl Health {
         let mut snapshots: Vec<_> = metadata.snapshots().collect();
         snapshots.sort_by_key(|snapshot| (snapshot.sequence_number(), snapshot.timestamp_ms()));
         let snapshots = snapshots.into_iter().map(|snapshot| {
-            let refs: BTreeMap<_, _> = table
-                .refs
-                .iter()
-                .filter(|(_, r)| r.snapshot_id == snapshot.snapshot_id())
-                .collect();
+            let refs: BTreeMap<_, _> =
+                metadata.refs().filter(|(_, r)| r.snapshot_id == snapshot.snapshot_id()).collect();
             SnapshotFacts {
                 id: snapshot.snapshot_id(),
                 timestamp_ms: snapshot.timestamp_ms(),

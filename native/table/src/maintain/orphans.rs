@@ -262,7 +262,7 @@ fn each_location(table: &Table, mut visit: impl FnMut(&str)) -> Result<()> {
     visit(&table.metadata_path("version-hint.text"));
     metadata.metadata_log().iter().for_each(|entry| visit(&entry.metadata_file));
     reachable::statistics(table).for_each(|(_, path)| visit(path));
-    metadata.snapshots().for_each(|snapshot| visit(snapshot.manifest_list()));
+    metadata.snapshots().filter_map(|snapshot| snapshot.manifest_list()).for_each(&mut visit);
     let manifests = reachable::manifests(table, metadata.snapshots().collect(), Missing::Fails)?;
     manifests.iter().for_each(|manifest| visit(&manifest.path));
     reachable::files(table, &manifests, Missing::Fails, |files| {

@@ -2,12 +2,10 @@
 
 use std::collections::HashSet;
 
-use iceberg::spec::SnapshotRef;
-
 use frazil_base::error::{Result, bail};
 use frazil_base::interrupt::check_interrupt;
-use frazil_format::manifest::{ContentFile, Manifest, Status, parse_list, read_entries};
-use frazil_format::metadata::Table;
+use frazil_format::manifest::{ContentFile, Manifest, Status, parse_list, read_entries, read_list};
+use frazil_format::metadata::{SnapshotRef, Table};
 
 /// Whether a file must be there. To take a missing manifest of a live snapshot for an empty one
 /// would make its files look unused.
@@ -57,10 +55,12 @@ pub(super) fn manifests(
 ) -> Result<Vec<Manifest>> {
     snapshots.sort_by_key(|snapshot| std::cmp::Reverse(snapshot.sequence_number()));
     let (mut seen, mut manifests) = (HashSet::new(), Vec::new());
+    let (snapshots, unlisted): (Vec<_>, Vec<_>) =
+        snapshots.into_iter().partition(|snapshot| snapshot.manifest_list().is_some());
     each(
         table,
         &snapshots,
-        |snapshot| snapshot.manifest_list(),
+        |snapshot| snapshot.manifest_list().unwrap_or_default(),
         missing,
         |snapshot, list| {
             let list = parse_list(list, snapshot)?.into_iter();
@@ -68,6 +68,10 @@ pub(super) fn manifests(
             Ok(true)
         },
     )?;
+    for snapshot in unlisted {
+        let list = read_list(&table.storage, snapshot)?.into_iter();
+        manifests.extend(list.filter(|manifest| seen.insert(manifest.path.clone())));
+    }
     Ok(manifests)
 }
 

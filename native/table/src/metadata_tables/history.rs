@@ -68,7 +68,7 @@ pub(super) fn reference_columns() -> Vec<Field> {
 }
 
 pub(super) fn references(table: &Table) -> Vec<Row> {
-    let rows = BTreeMap::from_iter(&table.refs).into_iter().map(|(name, reference)| {
+    let rows = table.metadata.refs().map(|(name, reference)| {
         let retention = Retention::of(reference);
         row![
             name.as_str(),

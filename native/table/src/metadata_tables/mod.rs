@@ -4,7 +4,7 @@ mod cell;
 mod files;
 mod history;
 
-use iceberg::spec::{Schema, SnapshotRef};
+use iceberg::spec::Schema;
 use serde::{Deserialize, Serialize};
 
 use cell::Cell;
@@ -13,7 +13,7 @@ pub(crate) use files::partition_type;
 use frazil_base::definition::Field;
 use frazil_base::error::{Result, err};
 use frazil_format::manifest::{Manifest, read_list};
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{SnapshotRef, Table};
 
 /// A metadata table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

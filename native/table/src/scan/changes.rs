@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use iceberg::spec::{Operation, SnapshotRef};
+use iceberg::spec::Operation;
 
 use super::pack::target_size;
 use super::split::{ChangeSplit, FileHistory, Split, Work};
@@ -13,6 +13,7 @@ use crate::live_files::{
 };
 use frazil_base::error::Result;
 use frazil_base::options::Engine;
+use frazil_format::metadata::SnapshotRef;
 
 /// A data file, and the steps that add and remove it.
 struct Life {

@@ -1,10 +1,10 @@
 //! Finds snapshots by id, name and time, and the snapshots between two.
 
-use iceberg::spec::{Operation, SnapshotRef};
+use iceberg::spec::Operation;
 
 use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::Properties;
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{SnapshotRef, Table};
 
 /// Marks an `overwrite` that only changes how deletes are stored.
 pub(crate) const KEEPS_ROWS: &str = "frazil.keeps-rows";
@@ -75,14 +75,15 @@ pub(super) fn chosen<'a>(
                 || (key == "versionAsOf"
                     && text.parse().is_ok_and(|id| {
                         table.metadata.snapshot_by_id(id).is_some()
-                            || !table.refs.contains_key(text)
+                            || table.metadata.reference(text).is_none()
                     })) =>
         {
             Ok((named(table, options, key, "")?, true))
         }
-        [(key, name)] => {
-            Ok((by_ref(table, name, key)?, table.refs.get(name).is_some_and(|r| !r.is_branch())))
-        }
+        [(key, name)] => Ok((
+            by_ref(table, name, key)?,
+            table.metadata.reference(name).is_some_and(|r| !r.is_branch()),
+        )),
     }
 }
 

@@ -1,11 +1,9 @@
 //! Plans the read of a metadata table.
 
-use iceberg::spec::SnapshotRef;
-
 use super::{Planned, PlannedSplit, Split, Work};
 use crate::metadata_tables::Listing;
 use frazil_base::error::Result;
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{SnapshotRef, Table};
 
 /// A split has manifests of about this size.
 const SPLIT_BYTES: i64 = 2 << 20;

@@ -148,9 +148,10 @@ impl ScanPlan {
             Some(id) => Some(history::by_id(table, id, "this statement")?),
             None => snapshot,
         };
-        let old = snapshot
-            .filter(|_| own_schema)
-            .and_then(|s| table.metadata.schema_by_id(s.schema_id()?));
+        let old = match snapshot.filter(|_| own_schema).and_then(|snapshot| snapshot.schema_id()) {
+            Some(id) => table.metadata.schema_by_id(id)?,
+            None => None,
+        };
         let (listing, schema) = match request.reading {
             Reading::Listing(_) if options.flag("streaming", false)? => {
                 bail!(Unsupported, "a metadata table cannot be read as a stream")

@@ -3,7 +3,7 @@
 use std::ops::Range as Span;
 use std::sync::Arc;
 
-use iceberg::spec::{Operation, PrimitiveType, SnapshotRef};
+use iceberg::spec::{Operation, PrimitiveType};
 
 use super::pack::{Packable, pack};
 use super::{Planned, ScanPlan, Sizing, changes, history};
@@ -13,7 +13,7 @@ use frazil_base::value::Value;
 use frazil_catalog::TableRef;
 use frazil_format::filter::{Expression, Filter, Range};
 use frazil_format::manifest::{Status, read_list};
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{SnapshotRef, Table};
 
 const RANGE_OPTIONS: [&str; 6] = [
     "start-snapshot-id",

@@ -1,6 +1,6 @@
 //! Streaming reads: where one starts, how far it may go next, and the splits in between.
 
-use iceberg::spec::{Operation, SnapshotRef};
+use iceberg::spec::Operation;
 use serde::{Deserialize, Serialize};
 
 use super::{Planned, Planner, Sizing, changes, history};
@@ -9,6 +9,7 @@ use frazil_base::options::Engine;
 use frazil_base::schema::with_successors;
 use frazil_format::filter::Filter;
 use frazil_format::manifest::summary_count;
+use frazil_format::metadata::SnapshotRef;
 
 /// The position after all of a snapshot, where a stream never stops inside one.
 const WHOLE: i64 = i64::MAX;
@@ -277,11 +278,10 @@ impl Planner {
     /// A column that was dropped and added again would read as null under the id that the plan has.
     fn check_columns(&self, snapshot: &SnapshotRef) -> Result<()> {
         let is_newer = |id: &i32| *id > self.plan.schema.schema_id();
-        let Some(schema) = snapshot
-            .schema_id()
-            .filter(is_newer)
-            .and_then(|id| self.table.metadata.schema_by_id(id))
-        else {
+        let Some(id) = snapshot.schema_id().filter(is_newer) else {
+            return Ok(());
+        };
+        let Some(schema) = self.table.metadata.schema_by_id(id)? else {
             return Ok(());
         };
         let mut replaced = Vec::new();

@@ -213,7 +213,7 @@ impl WritePlan {
         }
         let branch = options.get("branch").unwrap_or(MAIN_BRANCH).to_owned();
         if branch.is_empty()
-            || table.refs.get(&branch).is_some_and(|reference| !reference.is_branch())
+            || table.metadata.reference(&branch).is_some_and(|reference| !reference.is_branch())
         {
             bail!(
                 InvalidArgument,

@@ -36,7 +36,7 @@ impl Garbage {
         };
         let statistics = reachable::statistics(after).filter(|(id, _)| !expired.contains(id));
         let used: HashSet<_> = (kept.iter().map(|manifest| key(&manifest.path)))
-            .chain(live.iter().map(|snapshot| key(snapshot.manifest_list())))
+            .chain(live.iter().filter_map(|snapshot| snapshot.manifest_list()).map(key))
             .chain(statistics.map(|(_, path)| key(path)))
             .collect();
         let is_unused = |path: &String| !used.contains(&key(path));
@@ -77,7 +77,10 @@ impl Garbage {
             ),
             (
                 "deleted_manifest_lists_count",
-                old.iter().map(|s| s.manifest_list().to_owned()).filter(is_unused).collect(),
+                old.iter()
+                    .filter_map(|s| s.manifest_list().map(str::to_owned))
+                    .filter(is_unused)
+                    .collect(),
             ),
             ("deleted_metadata_files_count", old_versions(after, cutoff)),
         ]))

@@ -84,17 +84,12 @@ impl Expiry {
             .iter()
             .map(|name| TableUpdate::RemoveSnapshotRef { ref_name: name.clone() })
             .collect();
-        for &snapshot_id in &expired.snapshots {
-            updates.extend(
-                metadata
-                    .statistics_for_snapshot(snapshot_id)
-                    .map(|_| TableUpdate::RemoveStatistics { snapshot_id }),
-            );
-            let of_partitions = metadata.partition_statistics_for_snapshot(snapshot_id);
-            updates.extend(
-                of_partitions.map(|_| TableUpdate::RemovePartitionStatistics { snapshot_id }),
-            );
-        }
+        let goes = |snapshot_id: &i64| expired.snapshots.contains(snapshot_id);
+        let ids = metadata.statistics_iter().map(|file| file.snapshot_id).filter(goes);
+        updates.extend(ids.map(|snapshot_id| TableUpdate::RemoveStatistics { snapshot_id }));
+        let ids = metadata.partition_statistics_iter().map(|file| file.snapshot_id).filter(goes);
+        updates
+            .extend(ids.map(|snapshot_id| TableUpdate::RemovePartitionStatistics { snapshot_id }));
         if !expired.snapshots.is_empty() {
             updates.extend(before_expiry(table, &expired.snapshots)?);
             updates.push(TableUpdate::RemoveSnapshots {
@@ -128,7 +123,7 @@ impl Transaction for Forgetting<'_> {
             base.metadata_file != table.metadata_file
                 && self.expiry.updates(table, expired).is_ok_and(|updates| {
                     updates.iter().all(|update| {
-                        matches!(update, TableUpdate::RemoveSnapshotRef { ref_name } if !table.refs.contains_key(ref_name))
+                        matches!(update, TableUpdate::RemoveSnapshotRef { ref_name } if table.metadata.reference(ref_name).is_none())
                     })
                 })
         };
@@ -153,10 +148,11 @@ impl Transaction for Forgetting<'_> {
 
 /// No reference may have moved, or a rollback could lose the very snapshot that it went to.
 fn requirements(table: &Table) -> Vec<TableRequirement> {
-    let refs = table.refs.iter().map(|(name, reference)| TableRequirement::RefSnapshotIdMatch {
-        r#ref: name.clone(),
-        snapshot_id: Some(reference.snapshot_id),
-    });
+    let refs =
+        table.metadata.refs().map(|(name, reference)| TableRequirement::RefSnapshotIdMatch {
+            r#ref: name.clone(),
+            snapshot_id: Some(reference.snapshot_id),
+        });
     let metadata = &table.metadata;
     refs.chain([
         TableRequirement::UuidMatch { uuid: metadata.uuid() },

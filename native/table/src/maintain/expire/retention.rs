@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use iceberg::spec::{FormatVersion, MAIN_BRANCH, Operation, SnapshotRef, SnapshotRetention};
+use iceberg::spec::{FormatVersion, MAIN_BRANCH, Operation, SnapshotReference, SnapshotRetention};
 
 use super::Expiry;
 use frazil_base::error::{Result, bail};
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{SnapshotRef, Table};
 use frazil_io::runtime;
 
 const FIVE_DAYS: i64 = 5 * 24 * 3_600_000;
@@ -34,11 +34,8 @@ pub(super) fn expired(table: &Table, expiry: &Expiry) -> Result<Expired> {
 
     let (mut refs, mut kept, mut referenced) = (Vec::new(), HashSet::new(), HashSet::new());
     kept.extend(metadata.current_snapshot_id());
-    // An old table has a current snapshot and lists no reference to it.
-    let implied = metadata.current_snapshot_id().filter(|_| !table.refs.contains_key(MAIN_BRANCH));
-    let default = SnapshotRetention::branch(None, None, None);
-    let listed = table.refs.iter().map(|(name, r)| (name.as_str(), r.snapshot_id, &r.retention));
-    for (name, id, retention) in listed.chain(implied.map(|id| (MAIN_BRANCH, id, &default))) {
+    for (name, SnapshotReference { snapshot_id, retention }) in metadata.refs() {
+        let id = *snapshot_id;
         let (SnapshotRetention::Branch { max_ref_age_ms, .. }
         | SnapshotRetention::Tag { max_ref_age_ms }) = retention;
         let head = metadata.snapshot_by_id(id);

@@ -6,11 +6,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use iceberg::spec::SnapshotRef;
-
 use frazil_base::error::{Error, Result, err};
 use frazil_format::manifest::{Status, read_list, summary_count};
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{SnapshotRef, Table};
 
 const EQUALITY: &str = "added-equality-deletes";
 

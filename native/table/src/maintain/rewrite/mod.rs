@@ -77,7 +77,10 @@ impl Rewrite {
     ) -> Result<Self> {
         let mut options = Options::parse(table, goal, arguments)?;
         let branch = arguments.branch.clone().unwrap_or(MAIN_BRANCH.into());
-        if !table.refs.get(&branch).map_or(branch == MAIN_BRANCH, |reference| reference.is_branch())
+        if !table
+            .metadata
+            .reference(&branch)
+            .map_or(branch == MAIN_BRANCH, |reference| reference.is_branch())
         {
             bail!(InvalidArgument, "it has no branch '{branch}'");
         }

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::AddAssign;
 use std::sync::Arc;
 
-use iceberg::spec::{FormatVersion, Operation, SnapshotRef};
+use iceberg::spec::{FormatVersion, Operation};
 
 use super::carry::Carried;
 use super::held_specs::{held_specs, refusal};
@@ -23,6 +23,7 @@ use crate::scan::KEEPS_ROWS;
 use frazil_base::error::{Result, bail};
 use frazil_catalog::TableRef;
 use frazil_format::manifest::{Content, ContentFile, Entry};
+use frazil_format::metadata::SnapshotRef;
 
 /// What commits changed. Each pair is a number of files and their bytes.
 #[derive(Clone, Copy, Default)]
