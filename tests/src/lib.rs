@@ -8,6 +8,7 @@ mod files;
 mod formats;
 mod fuzz;
 mod histories;
+mod jni_signatures;
 mod lake;
 mod layers;
 mod pages;

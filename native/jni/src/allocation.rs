@@ -2,16 +2,13 @@
 
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
-use std::sync::Arc;
-
-use arrow_buffer::Buffer;
 
 use crate::guard::{Failure, Result};
 
 const ALIGNMENT: usize = 64;
 
 /// Zeroed bytes at a fixed address. Rust never holds a reference to them while Java writes:
-/// `ArrowBatch` writes only between hand-overs, and drops its views if a [`Buffer`] outlives one.
+/// `ArrowBatch` writes only between exports, and drops its views if a consumer keeps an array.
 pub(crate) struct Allocation {
     start: NonNull<u8>,
     layout: Layout,
@@ -43,15 +40,6 @@ impl Allocation {
 
     pub(crate) fn size(&self) -> usize {
         self.layout.size()
-    }
-
-    /// The first `size` bytes, which keep the allocation alive.
-    pub(crate) fn share(self: &Arc<Self>, size: usize) -> Result<Buffer> {
-        if size > self.size() {
-            return Err(Failure::internal("a column has more values than its buffer"));
-        }
-        // SAFETY: the range is initialised and inside the allocation, which the buffer co-owns.
-        Ok(unsafe { Buffer::from_custom_allocation(self.start, size, self.clone()) })
     }
 }
 

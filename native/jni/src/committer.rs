@@ -7,14 +7,12 @@ use frazil_format::filter::Expression;
 use frazil_table::commit::{Checkpoint, Committer, Removal, seal_part};
 use frazil_table::scan::ScanPlan;
 use frazil_table::write::{SinkPlan, Tally};
-use jni::objects::{JByteArray, JObjectArray};
+use jni::objects::JByteArray;
 use serde::Deserialize;
 
 use crate::handles;
-use crate::message::{byte_arrays, bytes, reply, request};
+use crate::message::{Parts, byte_arrays, bytes, reply, request};
 use frazil_ingest::load_progress::open_committer;
-
-type Parts<'a> = JObjectArray<'a, JByteArray<'a>>;
 
 fn slices(parts: &[Vec<u8>]) -> Vec<&[u8]> {
     parts.iter().map(Vec::as_slice).collect()
@@ -37,7 +35,6 @@ entry_point!("committerOpen", |env, plan: JByteArray<'a>, settings: JByteArray<'
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
 struct Seal {
-    #[serde(flatten)]
     checkpoint: Checkpoint,
     flushed_at: Vec<i64>,
     last: bool,
@@ -81,7 +78,12 @@ entry_point!("committerAdmit", |_env, committer: i64, rows: i64, dirty: i64| -> 
 });
 
 #[derive(Deserialize)]
-#[serde(tag = "op", rename_all = "kebab-case", rename_all_fields = "kebab-case")]
+#[serde(
+    tag = "op",
+    deny_unknown_fields,
+    rename_all = "kebab-case",
+    rename_all_fields = "kebab-case"
+)]
 enum Commit {
     Sealed,
     Epoch { query_id: String, epoch_id: u64 },

@@ -1,18 +1,27 @@
 //! Entry points for the rows that a task deletes.
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
 use frazil_table::write::Deletions;
-use jni::objects::{JByteArray, JLongArray};
+use jni::objects::JByteArray;
 
-use crate::handles;
+use crate::guard::Failure;
 use crate::message::{bytes, request};
+use crate::{handles, import};
 
 entry_point!("deletionsOpen", |_env| -> i64 { Ok(handles::open(Deletions::default())) });
 
-// Takes each row's file number and then its position.
-entry_point!("deletionsAdd", |env, deletions: i64, rows: JLongArray<'a>, length: i32| -> () {
-    let mut numbers = vec![0; length.max(0) as usize];
-    rows.get_region(env, 0, &mut numbers)?;
-    let rows = numbers.as_chunks().0.iter().map(|[file, at]| (*file as usize, *at as u64));
+// Takes a column of file numbers and one of positions.
+entry_point!("deletionsAdd", |_env, deletions: i64, array: i64, schema: i64| -> () {
+    // SAFETY: `Deletions` passes the addresses of a producer's two structs.
+    let columns = unsafe { import::import(array, schema) }?;
+    let [Some(files), Some(positions)] =
+        [0, 1].map(|at| columns.get(at)?.as_primitive_opt::<Int64Type>())
+    else {
+        return Err(Failure::internal("deleted rows are not numbers"));
+    };
+    let rows = files.values().iter().zip(positions.values());
+    let rows = rows.map(|(file, position)| (*file as usize, *position as u64));
     handles::with(deletions, |deletions: &mut Deletions| {
         deletions.add(rows);
         Ok(())

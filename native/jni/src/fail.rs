@@ -8,7 +8,7 @@ use crate::handles;
 use crate::message::{reply, request};
 
 #[derive(Deserialize)]
-#[serde(tag = "op", rename_all = "kebab-case")]
+#[serde(tag = "op", deny_unknown_fields, rename_all = "kebab-case")]
 enum Request {
     Arm { point: Point, table: String, skip: u64, times: u64 },
     Fired { point: Point, table: String },

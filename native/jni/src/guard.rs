@@ -45,7 +45,12 @@ pub(crate) fn guard<'a, T: Default + 'a>(
     env: &mut EnvUnowned<'a>,
     body: impl FnOnce(&mut Env<'a>) -> Result<T>,
 ) -> T {
-    env.with_env(body).resolve::<Throw>()
+    let logged = |env: &mut Env<'a>| {
+        let result = body(env);
+        crate::logs::forward();
+        result
+    };
+    env.with_env(logged).resolve::<Throw>()
 }
 
 struct Throw;

@@ -1,4 +1,4 @@
-//! Batches from other producers of the Arrow C data interface.
+//! Takes batches from a producer of the Arrow C data interface: our Java, or any other.
 
 use std::sync::Arc;
 

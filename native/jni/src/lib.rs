@@ -1,8 +1,8 @@
 //! The entry points of `dev.frazil.bridge.Native`, and all of Frazil's unsafe code.
 //!
-//! Requests and replies are JSON. Every entry point runs inside `guard::guard`, so no panic
-//! reaches the JVM, and names objects by `handles`, so no stale one reaches freed memory. No
-//! thread of ours ever attaches to the JVM.
+//! Batches cross as the structs of the Arrow C data interface, and requests and replies as JSON.
+//! Every entry point runs inside `guard::guard`, so no panic reaches the JVM, and names objects by
+//! `handles`, so no stale one reaches freed memory. No thread of ours ever attaches to the JVM.
 
 /// Defines a static native method of `dev.frazil.bridge.Native`, or of the class given after `in`.
 macro_rules! entry_point {
@@ -23,11 +23,9 @@ macro_rules! entry_point {
 }
 
 mod allocation;
-mod batch;
 mod catalog;
 mod committer;
 mod deletions;
-mod export;
 #[cfg(feature = "fail-points")]
 mod fail;
 #[cfg(test)]
@@ -38,6 +36,7 @@ mod host;
 mod import;
 mod logs;
 mod maintenance;
+mod memory;
 mod message;
 mod planner;
 mod reader;
@@ -47,7 +46,11 @@ use jni::objects::JByteArray;
 
 entry_point!("start", |env| -> JByteArray<'a> {
     logs::start();
-    frazil_base::interrupt::set_interrupt_check(guard::is_interrupted);
+    frazil_base::interrupt::set_interrupt_check(|| {
+        // A waiting thread asks this often, so the records of the I/O threads leave with it.
+        logs::forward();
+        guard::is_interrupted()
+    });
     frazil_io::jvm_callback::set_host(host::ask);
     message::bytes(env, frazil_base::VERSION.as_bytes())
 });

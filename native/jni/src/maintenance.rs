@@ -6,11 +6,11 @@ use frazil_catalog::{TableAddress, TableRef};
 use frazil_table::maintain::{Maintenance, Schedule, Task, run_task};
 use frazil_table::procedure::Call;
 use frazil_table::write::WritePlan;
-use jni::objects::{JByteArray, JObjectArray};
+use jni::objects::JByteArray;
 use serde::Deserialize;
 
 use crate::handles;
-use crate::message::{byte_arrays, bytes, reply, reply_with_parts, request};
+use crate::message::{Parts, byte_arrays, bytes, reply, reply_with_parts, request};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -32,17 +32,14 @@ entry_point!("maintenanceOpen", |env, json: JByteArray<'a>| -> i64 {
     )?))
 });
 
-entry_point!("maintenanceNext", |env, maintenance: i64| -> JObjectArray<'a, JByteArray<'a>> {
+entry_point!("maintenanceNext", |env, maintenance: i64| -> Parts<'a> {
     let (parallelism, tasks) = handles::with(maintenance, |maintenance: &mut Maintenance| {
         Ok((maintenance.extent().0, maintenance.next_tasks()?))
     })?;
     reply_with_parts(env, parallelism, tasks.into_iter().map(|task| task.0).collect())
 });
 
-entry_point!("maintenanceCommit", |env,
-                                   maintenance: i64,
-                                   results: JObjectArray<'a, JByteArray<'a>>|
- -> () {
+entry_point!("maintenanceCommit", |env, maintenance: i64, results: Parts<'a>| -> () {
     let results = byte_arrays(env, &results)?;
     handles::with(maintenance, |maintenance: &mut Maintenance| Ok(maintenance.commit(&results)?))
 });

@@ -7,9 +7,22 @@ use serde::de::DeserializeOwned;
 
 use crate::guard::{Failure, Result};
 
+/// Java's `byte[][]`.
+pub(crate) type Parts<'a> = JObjectArray<'a, JByteArray<'a>>;
+
+/// A key that `T` lacks is an error, so that one which Java misspells is not taken for absent.
 pub(crate) fn request<T: DeserializeOwned>(env: &Env, json: &JByteArray) -> Result<T> {
-    serde_json::from_slice(&env.convert_byte_array(json)?)
+    parse(&env.convert_byte_array(json)?)
         .map_err(|e| Failure::invalid(format!("a bad request: {e}")))
+}
+
+fn parse<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
+    let (mut json, mut unknown) = (serde_json::Deserializer::from_slice(json), None);
+    let request = serde_ignored::deserialize(&mut json, |key| unknown = Some(key.to_string()))?;
+    match unknown {
+        Some(key) => Err(serde::de::Error::custom(format_args!("`{key}` is unknown"))),
+        None => Ok(request),
+    }
 }
 
 pub(crate) fn reply<'a>(env: &mut Env<'a>, value: impl Serialize) -> Result<JByteArray<'a>> {
@@ -21,7 +34,7 @@ pub(crate) fn reply_with_parts<'a>(
     env: &mut Env<'a>,
     value: impl Serialize,
     parts: Vec<Vec<u8>>,
-) -> Result<JObjectArray<'a, JByteArray<'a>>> {
+) -> Result<Parts<'a>> {
     let first = reply(env, value)?;
     let arrays = JObjectArray::<JByteArray>::new(env, parts.len() + 1, &first)?;
     for (at, part) in (1..).zip(parts) {
@@ -36,10 +49,7 @@ pub(crate) fn bytes<'a>(env: &mut Env<'a>, bytes: &[u8]) -> Result<JByteArray<'a
     Ok(env.byte_array_from_slice(bytes)?)
 }
 
-pub(crate) fn byte_arrays<'a>(
-    env: &mut Env<'a>,
-    arrays: &JObjectArray<'a, JByteArray<'a>>,
-) -> Result<Vec<Vec<u8>>> {
+pub(crate) fn byte_arrays<'a>(env: &mut Env<'a>, arrays: &Parts<'a>) -> Result<Vec<Vec<u8>>> {
     let count = arrays.len(env)?;
     let copy = |at| {
         let array = arrays.get_element(env, at)?;
@@ -48,4 +58,16 @@ pub(crate) fn byte_arrays<'a>(
         Ok(bytes)
     };
     (0..count).map(copy).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use frazil_table::write::WriterSettings;
+
+    #[test]
+    fn a_misspelt_optional_key_is_an_error() {
+        let json = br#"{"task":0,"attempt":0,"spill-directory":"","writer":2}"#;
+        let error = super::parse::<WriterSettings>(json).unwrap_err();
+        assert_eq!(error.to_string(), "`writer` is unknown");
+    }
 }

@@ -4,12 +4,12 @@ use frazil_catalog::{TableAddress, TableRef};
 use frazil_format::filter::Expression;
 use frazil_ingest::source::SourcePlan;
 use frazil_table::scan::{Limits, Offset, Planned, ScanRequest, Sizing};
-use jni::objects::{JByteArray, JObjectArray};
+use jni::objects::JByteArray;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::guard::{Failure, Result};
-use crate::message::{bytes, reply, reply_with_parts, request};
+use crate::message::{Parts, bytes, reply, reply_with_parts, request};
 
 #[derive(Deserialize)]
 struct Create {
@@ -77,10 +77,7 @@ fn answer(
     }
 }
 
-entry_point!("scanPlan", |env,
-                          plan: JByteArray<'a>,
-                          json: JByteArray<'a>|
- -> JObjectArray<'a, JByteArray<'a>> {
+entry_point!("scanPlan", |env, plan: JByteArray<'a>, json: JByteArray<'a>| -> Parts<'a> {
     let Ask { table, question } = request(env, &json)?;
     let plan = SourcePlan::from_bytes(&env.convert_byte_array(&plan)?)?;
     let (answer, splits) = answer(&TableRef::open(&table)?, plan, question)?;

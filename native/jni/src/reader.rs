@@ -1,50 +1,31 @@
 //! Entry points for readers.
-//!
-//! A batch is copied into Java's own arrays. Both engines need strings on the heap anyway, and a row
-//! that an operator keeps can then never point at freed memory. Arrays are numbered depth first.
 
-use std::ops::Range;
+use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef};
+use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
+use arrow_array::{ArrayRef, Int64Array};
 use arrow_schema::DataType;
+use frazil_base::columns::new_struct;
 use frazil_catalog::TableRef;
 use frazil_ingest::source::{SourcePlan, SourceReader};
 use frazil_table::read::Position;
-use jni::Env;
-use jni::objects::{JByteArray, JIntArray, JLongArray, JObjectArray};
+use jni::objects::{JByteArray, JLongArray};
 
-use crate::guard::{Failure, Result};
 use crate::handles;
 use crate::message::request;
 
-struct Cursor {
+struct SplitReader {
     reader: SourceReader,
-    arrays: Vec<ArrayRef>,
-    positions: Vec<i64>,
+    /// The type of the last batch.
+    sent: Option<DataType>,
 }
 
-fn offsets(array: &dyn Array) -> &[i32] {
-    match array.data_type() {
-        DataType::Binary => array.as_binary::<i32>().value_offsets(),
-        DataType::List(_) => array.as_list::<i32>().value_offsets(),
-        _ => &[0],
-    }
-}
+/// A batch that Java is reading. It lasts until its own handle is closed, whatever becomes of its reader.
+struct ExportedBatch(#[expect(dead_code, reason = "Java has its address")] Box<Structs>);
 
-/// The bytes or elements that an array's rows have.
-fn used(array: &dyn Array) -> Range<usize> {
-    let offsets = offsets(array);
-    offsets[0] as usize..offsets[offsets.len() - 1] as usize
-}
-
-fn flatten(array: ArrayRef, arrays: &mut Vec<ArrayRef>) {
-    arrays.push(array.clone());
-    if let Some(list) = array.as_list_opt::<i32>() {
-        flatten(list.values().slice(used(list).start, used(list).len()), arrays);
-    } else if let Some(fields) = array.as_struct_opt() {
-        fields.columns().iter().for_each(|field| flatten(field.clone(), arrays));
-    }
+struct Structs {
+    array: FFI_ArrowArray,
+    schema: Option<FFI_ArrowSchema>,
 }
 
 entry_point!("readerOpen", |env,
@@ -58,104 +39,30 @@ entry_point!("readerOpen", |env,
     let table = TableRef::open(&request(env, &table)?)?;
     let from = Position { file: file as usize, row };
     let reader = plan.read(&table, &env.convert_byte_array(&split)?, from)?;
-    Ok(handles::open(Cursor { reader, arrays: Vec::new(), positions: Vec::new() }))
+    Ok(handles::open(SplitReader { reader, sent: None }))
 });
 
-// Returns the bytes read, the rows (none at the end), the file's number, and then for each array
-// its length, nulls and bytes.
+// Returns the bytes read so far. Unless the split is at its end, there follow the number of the
+// batch's file, its handle, and the addresses of its array and of its schema. The last is 0 if the
+// type is that of the batch before. The batch's last column has the rows' positions.
 entry_point!("readerNext", |env, reader: i64| -> JLongArray<'a> {
-    let sizes = handles::with(reader, |cursor: &mut Cursor| {
-        cursor.arrays.clear();
-        let rows = cursor.reader.next_rows()?;
-        let (columns, file, positions) =
-            rows.map(|rows| (rows.columns, rows.file, rows.positions)).unwrap_or_default();
-        columns.into_iter().for_each(|column| flatten(column, &mut cursor.arrays));
-        let head = [cursor.reader.bytes_read() as usize, positions.len(), file];
-        cursor.positions = positions;
-        let arrays = cursor
-            .arrays
-            .iter()
-            .flat_map(|array| [array.len(), array.null_count(), used(array).len()]);
-        Ok(head.into_iter().chain(arrays).map(|size| size as i64).collect::<Vec<_>>())
+    let numbers = handles::with(reader, |SplitReader { reader, sent }: &mut SplitReader| {
+        let Some(mut rows) = reader.next_rows()? else {
+            return Ok(vec![reader.bytes_read() as i64]);
+        };
+        rows.columns.push(Arc::new(Int64Array::from(rows.positions)) as ArrayRef);
+        let data = new_struct(rows.columns, None)?.to_data();
+        let is_new = sent.replace(data.data_type().clone()).as_ref() != Some(data.data_type());
+        let schema = is_new.then(|| FFI_ArrowSchema::try_from(data.data_type())).transpose()?;
+        let structs = Box::new(Structs { array: FFI_ArrowArray::new(&data), schema });
+        let array = &raw const structs.array as i64;
+        let schema = structs.schema.as_ref().map_or(0, |schema| &raw const *schema as i64);
+        let handle = handles::open(ExportedBatch(structs));
+        Ok(vec![reader.bytes_read() as i64, rows.file as i64, handle, array, schema])
     })?;
-    let array = JLongArray::new(env, sizes.len())?;
-    array.set_region(env, 0, &sizes)?;
+    let array = JLongArray::new(env, numbers.len())?;
+    array.set_region(env, 0, &numbers)?;
     Ok(array)
-});
-
-/// Java's arrays. Each Arrow array has two of bytes, for validity and values, and one of the others.
-struct Targets<'a> {
-    bytes: JObjectArray<'a, JByteArray<'a>>,
-    ints: JObjectArray<'a, JIntArray<'a>>,
-    longs: JObjectArray<'a, JLongArray<'a>>,
-}
-
-/// Fills an element of one of the arrays of [`Targets`].
-macro_rules! fill {
-    ($env:ident, $arrays:expr, $at:expr, $values:expr) => {{
-        let target = $arrays.get_element($env, $at)?;
-        target.set_region($env, 0, $values)?;
-        $env.delete_local_ref(target);
-    }};
-}
-
-fn copy<'a>(env: &mut Env<'a>, to: &Targets<'a>, at: usize, array: &dyn Array) -> Result<()> {
-    if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
-        fill!(
-            env,
-            to.bytes,
-            2 * at,
-            &nulls.inner().sliced().typed_data()[..array.len().div_ceil(8)]
-        );
-    }
-    let data = array.to_data();
-    match array.data_type() {
-        DataType::Struct(_) => {}
-        DataType::Boolean => fill!(
-            env,
-            to.bytes,
-            2 * at + 1,
-            &array.as_boolean().values().sliced().typed_data()[..array.len().div_ceil(8)]
-        ),
-        DataType::Int32 | DataType::Float32 => {
-            fill!(env, to.ints, at, &data.buffer::<i32>(0)[..array.len()])
-        }
-        DataType::Int64 | DataType::Float64 => {
-            fill!(env, to.longs, at, &data.buffer::<i64>(0)[..array.len()])
-        }
-        DataType::Binary | DataType::List(_) => {
-            match offsets(array) {
-                offsets @ [0, ..] => fill!(env, to.ints, at, offsets),
-                offsets => fill!(
-                    env,
-                    to.ints,
-                    at,
-                    &offsets.iter().map(|offset| offset - offsets[0]).collect::<Vec<_>>()
-                ),
-            }
-            if let Some(binary) = array.as_binary_opt::<i32>() {
-                fill!(env, to.bytes, 2 * at + 1, &binary.values().typed_data()[used(array)]);
-            }
-        }
-        other => return Err(Failure::internal(format_args!("a reader returned {other}"))),
-    }
-    Ok(())
-}
-
-entry_point!("readerCopy", |env,
-                            reader: i64,
-                            bytes: JObjectArray<'a, JByteArray<'a>>,
-                            ints: JObjectArray<'a, JIntArray<'a>>,
-                            longs: JObjectArray<'a, JLongArray<'a>>|
- -> () {
-    let targets = Targets { bytes, ints, longs };
-    handles::with(reader, |cursor: &mut Cursor| {
-        for (at, array) in cursor.arrays.iter().enumerate() {
-            copy(env, &targets, at, array)?;
-        }
-        fill!(env, targets.longs, cursor.arrays.len(), &cursor.positions);
-        Ok(())
-    })
 });
 
 entry_point!("releaseCaches", |_env| -> () {

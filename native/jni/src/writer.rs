@@ -3,22 +3,22 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use frazil_catalog::{Catalog, TableAddress, TableRef};
 use frazil_ingest::debezium::route_event;
 use frazil_table::index::IndexMetrics;
 use frazil_table::write::{Flushed, SinkPlan, WritePlan, WriteRequest, Writer, WriterSettings};
-use jni::objects::{JByteArray, JIntArray, JObjectArray};
+use jni::objects::{JByteArray, JIntArray};
 use serde::Deserialize;
 
-use crate::batch::Batch;
-use crate::message::{byte_arrays, bytes, reply, request};
+use crate::guard::Failure;
+use crate::message::{bytes, reply, request};
 use crate::{handles, import};
 use frazil_ingest::sink::{SinkWriter, plan_dynamic};
 
 #[derive(Deserialize)]
 struct PlanRequest {
     table: TableAddress,
-    #[serde(flatten)]
     write: WriteRequest,
 }
 
@@ -49,7 +49,6 @@ entry_point!("pendingDescribe", |env, pending: JByteArray<'a>| -> JByteArray<'a>
 #[derive(Deserialize)]
 struct Settings {
     table: TableAddress,
-    #[serde(flatten)]
     task: WriterSettings,
 }
 
@@ -68,40 +67,38 @@ entry_point!("writerAddInput", |env, writer: i64, target: JByteArray<'a>| -> i32
     handles::with(writer, |sink: &mut SinkWriter| Ok(sink.writer.add_input(&target)? as i32))
 });
 
-// A negative `input` means change events, and `faults` may be null.
-entry_point!("writerWriteBatch", |env,
-                                  writer: i64,
-                                  input: i32,
-                                  batch: i64,
-                                  counts: JIntArray<'a>,
-                                  faults: JByteArray<'a>|
- -> bool {
-    let faults = if faults.is_null() { Vec::new() } else { request(env, &faults)? };
-    let columns = handles::with(batch, |batch: &mut Batch| batch.columns(env, &counts))?;
+// A negative `input` means change events, and `rejected` may be null.
+entry_point!("writerWrite", |env,
+                             writer: i64,
+                             input: i32,
+                             array: i64,
+                             schema: i64,
+                             rejected: JByteArray<'a>|
+ -> () {
+    // SAFETY: `Writer` passes the addresses of a producer's two structs.
+    let columns = unsafe { import::import(array, schema) }?;
+    let rejected = if rejected.is_null() { Vec::new() } else { request(env, &rejected)? };
     handles::with(writer, |sink: &mut SinkWriter| {
         Ok(match usize::try_from(input) {
-            Ok(input) => sink.writer.write_input(input, &columns, faults),
+            Ok(input) => sink.writer.write_input(input, &columns, rejected),
             Err(_) => sink.write_events(&columns),
         }?)
-    })?;
-    drop(columns);
-    handles::with(batch, |batch: &mut Batch| Ok(batch.is_shared()))
+    })
 });
 
-// Takes each event's key and then its value.
-entry_point!("routeEvents", |env, parts: JObjectArray<'a, JByteArray<'a>>| -> JIntArray<'a> {
-    let parts = byte_arrays(env, &parts)?;
-    let events = parts.as_chunks().0.iter();
-    let routes: Vec<_> = events.map(|[key, value]| route_event(key, value)).collect();
+// Takes a column of keys and one of values.
+entry_point!("routeEvents", |env, array: i64, schema: i64| -> JIntArray<'a> {
+    // SAFETY: `Writer` passes the addresses of a producer's two structs.
+    let columns = unsafe { import::import(array, schema) }?;
+    let [Some(keys), Some(values)] = [0, 1].map(|at| columns.get(at)?.as_binary_opt::<i32>())
+    else {
+        return Err(Failure::internal("events are not binary"));
+    };
+    let route = |row| route_event(keys.value(row), values.value(row));
+    let routes: Vec<_> = (0..columns[0].len()).map(route).collect();
     let array = JIntArray::new(env, routes.len())?;
     array.set_region(env, 0, &routes)?;
     Ok(array)
-});
-
-entry_point!("writerWrite", |_env, writer: i64, array: i64, schema: i64| -> () {
-    // SAFETY: the caller of `Writer.write` passes the addresses of a producer's two structs.
-    let columns = unsafe { import::import(array, schema) }?;
-    handles::with(writer, |sink: &mut SinkWriter| Ok(sink.writer.write(&columns)?))
 });
 
 entry_point!("writerFlush", |env, writer: i64| -> JByteArray<'a> {

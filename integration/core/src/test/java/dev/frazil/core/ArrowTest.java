@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.frazil.bridge.ArrowBatch;
 import dev.frazil.bridge.Field;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.Type;
 import dev.frazil.bridge.Writer;
 import dev.frazil.oracle.AllTypes;
 import dev.frazil.oracle.RandomRecords;
@@ -58,28 +59,41 @@ class ArrowTest {
    * Fills the bridge's batch and moves it to Arrow Java, which then copies it to its own memory.
    */
   private VectorSchemaRoot exported() {
-    List<Field> fields = Job.ref(table).load().columns();
-    try (ArrowArray array = ArrowArray.allocateNew(allocator);
-        ArrowSchema schema = ArrowSchema.allocateNew(allocator)) {
-      try (ArrowBatch batch = new ArrowBatch(fields)) {
-        for (Record record : records) {
-          for (int i = 0; i < fields.size(); i++) {
-            Values.append(batch.column(i), fields.get(i).type(), record.get(i));
-          }
-          batch.endRow(Writer.INSERT);
+    List<Field> fields = withWideDecimals(Job.ref(table).load().columns());
+    List<VectorSchemaRoot> taken = new ArrayList<>();
+    try (ArrowBatch batch = new ArrowBatch(fields)) {
+      for (Record record : records) {
+        for (int i = 0; i < fields.size(); i++) {
+          Values.append(batch.column(i), fields.get(i).type(), record.get(i));
         }
-        batch.export(array.memoryAddress(), schema.memoryAddress());
-        // The consumer's rows must outlive both the batch's next use and its end.
-        Values.append(batch.column(0), fields.get(0).type(), -1L);
+        batch.endRow(Writer.INSERT);
       }
-      try (VectorSchemaRoot imported =
-          Data.importVectorSchemaRoot(allocator, array, schema, null)) {
-        VectorSchemaRoot copy = VectorSchemaRoot.create(imported.getSchema(), allocator);
-        copy.allocateNew();
-        VectorSchemaRootAppender.append(copy, imported);
-        return copy;
-      }
+      batch.export(
+          (array, schema) ->
+              taken.add(
+                  Data.importVectorSchemaRoot(
+                      allocator, ArrowArray.wrap(array), ArrowSchema.wrap(schema), null)));
+      // The consumer's rows must outlive both the batch's next use and its end.
+      Values.append(batch.column(0), fields.get(0).type(), -1L);
     }
+    try (VectorSchemaRoot imported = taken.get(0)) {
+      VectorSchemaRoot copy = VectorSchemaRoot.create(imported.getSchema(), allocator);
+      copy.allocateNew();
+      VectorSchemaRootAppender.append(copy, imported);
+      return copy;
+    }
+  }
+
+  /** Arrow Java has no decimals of 64 bits. */
+  private static List<Field> withWideDecimals(List<Field> fields) {
+    List<Field> wide = new ArrayList<>();
+    for (Field field : fields) {
+      Type type = field.type();
+      int size = type.kind() == Type.Kind.DECIMAL ? 38 : type.size();
+      Type widened = new Type(type.kind(), size, type.scale(), withWideDecimals(type.children()));
+      wide.add(new Field(field.name(), widened, field.nullable()));
+    }
+    return wide;
   }
 
   /** Writes rows of a batch as a slice: the struct keeps its children, and gets an offset. */

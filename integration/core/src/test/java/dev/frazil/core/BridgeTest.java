@@ -20,6 +20,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.logging.Handler;
 import java.util.logging.LogRecord;
 import java.util.logging.Logger;
@@ -53,6 +54,40 @@ class BridgeTest {
     assertThatThrownBy(() -> job.insert(2L)).hasMessageContaining("closed");
     assertThatThrownBy(job.writer::flush).hasMessageContaining("closed");
     assertThatThrownBy(() -> job.committer.commitOnce(List.of())).hasMessageContaining("closed");
+  }
+
+  @Test
+  void anotherThreadMayCloseAWriterThatIsBeingFilled() {
+    long before = FailPoints.openHandles();
+    for (int round = 0; round < 20; round++) {
+      closeWhileFilling(1 + 400 * round);
+    }
+    await()
+        .untilAsserted(
+            () -> {
+              System.gc();
+              assertThat(FailPoints.openHandles()).isLessThanOrEqualTo(before);
+            });
+  }
+
+  private void closeWhileFilling(long rows) {
+    AtomicLong written = new AtomicLong();
+    CompletableFuture<Void> filling;
+    try (Job job = new Job(table)) {
+      Runnable fill =
+          () -> {
+            while (true) {
+              job.insert(written.incrementAndGet());
+            }
+          };
+      filling = CompletableFuture.runAsync(fill, task -> new Thread(task).start());
+      while (written.get() < rows) {
+        Thread.onSpinWait();
+      }
+    }
+    assertThatThrownBy(filling::join)
+        .hasCauseInstanceOf(FrazilException.class)
+        .hasMessageContaining("closed");
   }
 
   private static long nativeThreads() throws IOException {
@@ -110,8 +145,12 @@ class BridgeTest {
       CompletableFuture<Void> interrupter =
           CompletableFuture.runAsync(
               () -> {
-                await().until(() -> FailPoints.fired(Point.LOSE_REPLY, table.location()) == 1);
-                committing.interrupt();
+                try {
+                  // The record must arrive while the call still runs.
+                  await().until(() -> logged.toString().contains("the reply was lost"));
+                } finally {
+                  committing.interrupt();
+                }
               });
       assertThatThrownBy(() -> job.committer.commitSealed(sealed))
           .isInstanceOf(FrazilException.Interrupted.class);

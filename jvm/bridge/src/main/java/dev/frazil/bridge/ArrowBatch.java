@@ -1,28 +1,31 @@
 package dev.frazil.bridge;
 
 import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 
 /**
- * Rows being collected in Arrow's layout, in buffers that Rust owns. For one thread at a time.
+ * Rows being collected in Arrow's layout, and a producer of the Arrow C data interface. One thread
+ * at a time may fill it, and any may close it.
  *
- * <p>The batch's last column holds each row's kind. Arrays are numbered depth first on both sides.
+ * <p>The batch's last column holds each row's kind.
  */
 public final class ArrowBatch implements AutoCloseable {
   static final int MAX_ROWS = 4096;
   private static final long DEFAULT_BYTES = 4 << 20;
 
-  /** Takes the batch; returns whether it keeps the buffers after returning. */
-  interface Consumer {
-    boolean accept(long handle, int[] counts);
+  /** Takes a batch as the structs of the Arrow C data interface. */
+  public interface Consumer {
+    /** It may move the array, and release it at any time. The schema is valid until it returns. */
+    void accept(long arrayAddress, long schemaAddress);
   }
 
+  private final BatchMemory memory = new BatchMemory();
   private final List<Column> arrays = new ArrayList<>();
   private final Column[] columns;
   private final Column.Kinds kinds;
-  private final long handle;
+  private final BatchExport export;
   private final long byteLimit;
 
   /** Null where a bad value is an error. */
@@ -42,10 +45,11 @@ public final class ArrowBatch implements AutoCloseable {
   ArrowBatch(List<Field> fields, long byteLimit, boolean keepsFaults) {
     faults = keepsFaults ? new ArrayList<>() : null;
     this.byteLimit = byteLimit;
-    byte[] schema = Json.encode(Field.toJson(fields));
     columns = fields.stream().map(field -> Column.of(this, field.type())).toArray(Column[]::new);
     kinds = new Column.Kinds(this);
-    handle = Native.call(() -> Native.batchOpen(schema));
+    Column[] all = Arrays.copyOf(columns, columns.length + 1);
+    all[columns.length] = kinds;
+    export = new BatchExport(memory, new Column.Structs(this, all), fields);
   }
 
   public Column column(int index) {
@@ -58,20 +62,17 @@ public final class ArrowBatch implements AutoCloseable {
 
   /** Ends a row, and returns whether the batch should now be handed over. */
   public boolean endRow(byte kind) {
+    memory.noteFiller();
     kinds.append(kind);
     return kinds.length >= rowLimit || full;
   }
 
   /** Moves the rows into another consumer's Arrow C data structs, and starts an empty batch. */
-  public void export(long arrayAddress, long schemaAddress) {
-    handOver((batch, counts) -> Native.batchExport(batch, counts, arrayAddress, schemaAddress));
-  }
 
-  /** Frees the buffers. Later appends fail. Idempotent. */
+  /** Frees the buffers. Later rows fail. Idempotent. */
   @Override
   public void close() {
-    forget();
-    Native.close(handle);
+    memory.close(this::forget);
   }
 
   void fillFrom(SlotRows<?> rows) {
@@ -83,19 +84,17 @@ public final class ArrowBatch implements AutoCloseable {
 
   private void forget() {
     arrays.forEach(Column::forget);
+    export.forget();
     if (slotRows != null) {
       slotRows.forget();
     }
   }
 
-  void handOver(Consumer consumer) {
+  /** Hands the rows to a consumer, and starts an empty batch. */
+  public void export(Consumer consumer) {
+    memory.noteFiller();
     if (slotRows != null) {
       slotRows.settle();
-    }
-    int[] counts = new int[2 * arrays.size()];
-    for (int i = 0; i < arrays.size(); i++) {
-      counts[2 * i] = arrays.get(i).length;
-      counts[2 * i + 1] = arrays.get(i).nulls;
     }
     // Wide rows get shorter batches, so that buffers stop growing near the limit.
     if (full) {
@@ -105,7 +104,8 @@ public final class ArrowBatch implements AutoCloseable {
     }
     boolean reusable = false;
     try {
-      reusable = !Native.call(() -> consumer.accept(handle, counts)) && !full;
+      export.export(rows(), consumer);
+      reusable = !full && !memory.isLent();
     } finally {
       full = false;
       if (reusable) {
@@ -121,7 +121,7 @@ public final class ArrowBatch implements AutoCloseable {
     // The views go first: one that outlived its buffer would write to freed memory.
     forget();
     allocated = 0;
-    Native.batchReset(handle);
+    memory.reset();
   }
 
   /** The bytes of its buffers. */
@@ -151,19 +151,24 @@ public final class ArrowBatch implements AutoCloseable {
     return json;
   }
 
+  /** Returns the number of the column's first buffer. */
   int register(Column column) {
     arrays.add(column);
-    return arrays.size() - 1;
+    int first = memory.add();
+    for (int i = 1; i < Column.BUFFERS; i++) {
+      memory.add();
+    }
+    return first;
   }
 
   /** Grows a buffer, keeping its content. If this returns, {@code old} must not be used again. */
-  ByteBuffer grow(int array, int slot, ByteBuffer old, long bytes) {
+  ByteBuffer grow(int buffer, ByteBuffer old, long bytes) {
     if (bytes > Integer.MAX_VALUE) {
       throw new FrazilException.InvalidData("a row holds more than 2 GB in one column");
     }
-    ByteBuffer grown = Native.batchGrow(handle, array, slot, (int) bytes);
+    ByteBuffer grown = memory.grow(buffer, (int) bytes);
     allocated += bytes - old.capacity();
     full |= allocated > byteLimit;
-    return grown.order(ByteOrder.LITTLE_ENDIAN);
+    return grown;
   }
 }

@@ -26,12 +26,18 @@ import java.util.List;
 public abstract class Column {
   private static final ByteBuffer NONE = ByteBuffer.allocateDirect(0);
   private static final int FIRST_CAPACITY = 64;
-  private static final int VALIDITY = 0;
+
+  // An array's buffers, in Arrow's order.
+  static final int VALIDITY = 0;
   private static final int VALUES = 1;
   private static final int DATA = 2;
+  static final int BUFFERS = 3;
 
   final ArrowBatch batch;
-  final int index;
+
+  /** The number of its validity among the batch's buffers. Its others follow. */
+  final int firstBuffer;
+
   private final int bitsPerValue;
   private ByteBuffer validity = NONE;
   ByteBuffer values = NONE;
@@ -42,7 +48,7 @@ public abstract class Column {
   private Column(ArrowBatch batch, int bitsPerValue) {
     this.batch = batch;
     this.bitsPerValue = bitsPerValue;
-    this.index = batch.register(this);
+    this.firstBuffer = batch.register(this);
   }
 
   static Column of(ArrowBatch batch, Type type) {
@@ -55,8 +61,16 @@ public abstract class Column {
       case DECIMAL -> type.size() <= 18 ? new Longs(batch) : new WideDecimals(batch);
       case STRING, UUID, FIXED, BINARY -> new Binaries(batch);
       case STRUCT, VARIANT -> new Structs(batch, type.parts());
-      case LIST, MAP -> new Lists(batch, type.parts().get(0));
+      case LIST, MAP -> new Lists(batch, type.parts().get(0).type());
     };
+  }
+
+  int bufferCount() {
+    return bitsPerValue == 0 ? 1 : this instanceof Binaries ? 3 : 2;
+  }
+
+  List<Column> children() {
+    return List.of();
   }
 
   public final void appendNull() {
@@ -122,9 +136,9 @@ public abstract class Column {
     long grown = Math.max(FIRST_CAPACITY, 2L * capacity);
     if (bitsPerValue > 0) {
       // One value more, for the last offset of a list or a binary.
-      values = batch.grow(index, VALUES, values, (grown + 1) * bitsPerValue / 8);
+      values = batch.grow(firstBuffer + VALUES, values, (grown + 1) * bitsPerValue / 8);
     }
-    validity = batch.grow(index, VALIDITY, validity, grown / 8);
+    validity = batch.grow(firstBuffer + VALIDITY, validity, grown / 8);
     markValid(capacity, (int) grown);
     capacity = (int) grown;
   }
@@ -313,7 +327,9 @@ public abstract class Column {
     private void reserve(long size) {
       if (size > data.capacity() - end - Long.BYTES) {
         long needed = end + size + Long.BYTES;
-        data = batch.grow(index, DATA, data, Math.max(needed, Math.min(2L * end + 256, 1 << 30)));
+        data =
+            batch.grow(
+                firstBuffer + DATA, data, Math.max(needed, Math.min(2L * end + 256, 1 << 30)));
       }
     }
 
@@ -350,6 +366,11 @@ public abstract class Column {
       elements = of(batch, element);
     }
 
+    @Override
+    List<Column> children() {
+      return List.of(elements);
+    }
+
     public Column elements() {
       return elements;
     }
@@ -371,9 +392,18 @@ public abstract class Column {
   public static final class Structs extends Column {
     private final Column[] fields;
 
-    private Structs(ArrowBatch batch, List<Type> types) {
+    private Structs(ArrowBatch batch, List<Field> parts) {
+      this(batch, parts.stream().map(part -> of(batch, part.type())).toArray(Column[]::new));
+    }
+
+    Structs(ArrowBatch batch, Column[] fields) {
       super(batch, 0);
-      fields = types.stream().map(type -> of(batch, type)).toArray(Column[]::new);
+      this.fields = fields;
+    }
+
+    @Override
+    List<Column> children() {
+      return List.of(fields);
     }
 
     public Column field(int position) {

@@ -119,9 +119,9 @@ public final class Committer implements AutoCloseable {
     byte[] request =
         Json.encode(
             Json.object(
-                "job-id", jobId,
-                "operator-id", operatorId,
-                "checkpoint-id", checkpointId,
+                "checkpoint",
+                    Json.object(
+                        "job-id", jobId, "operator-id", operatorId, "checkpoint-id", checkpointId),
                 "last", last,
                 "flushed-at", flushed.stream().map(Flushed::checkpointId).toList()));
     byte[][] pending = Bytes.arrays(flushed.stream().map(Flushed::pending).toList());

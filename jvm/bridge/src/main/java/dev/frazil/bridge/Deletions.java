@@ -5,10 +5,13 @@ import java.util.List;
 
 /** The rows that one task deletes, kept as native bitmaps. For one thread at a time. */
 public final class Deletions implements AutoCloseable {
+  private static final Field NUMBER = new Field("", Type.of(Type.Kind.LONG), false);
+
   private final long handle = Native.call(Native::deletionsOpen);
   private final List<String> files = new ArrayList<>();
-  private final long[] rows = new long[2 * ArrowBatch.MAX_ROWS];
-  private int length;
+  private final ArrowBatch rows = new ArrowBatch(List.of(NUMBER, NUMBER));
+  private final Column.Longs fileNumbers = (Column.Longs) rows.column(0);
+  private final Column.Longs positions = (Column.Longs) rows.column(1);
 
   /** Returns the number of a data file that has none yet. */
   public int addFile(String path) {
@@ -17,16 +20,15 @@ public final class Deletions implements AutoCloseable {
   }
 
   public void add(int file, long position) {
-    rows[length++] = file;
-    rows[length++] = position;
-    if (length == rows.length) {
+    fileNumbers.append(file);
+    positions.append(position);
+    if (rows.endRow(Writer.DELETE)) {
       drain();
     }
   }
 
   private void drain() {
-    Native.run(() -> Native.deletionsAdd(handle, rows, length));
-    length = 0;
+    rows.export((array, schema) -> Native.deletionsAdd(handle, array, schema));
   }
 
   /** What {@link Committer#removeRows} takes. */
@@ -38,6 +40,7 @@ public final class Deletions implements AutoCloseable {
   /** Idempotent. */
   @Override
   public void close() {
-    Native.run(() -> Native.close(handle));
+    rows.close();
+    Native.close(handle);
   }
 }

@@ -41,8 +41,13 @@ final class Json {
     return new Json(new Parser(new String(bytes, UTF_8)).value());
   }
 
+  /** The native side writes every key, so one that is missing is misspelt. */
   Json get(String key) {
-    return new Json(((Map<?, ?>) value).get(key));
+    Map<?, ?> object = (Map<?, ?>) value;
+    if (!object.containsKey(key)) {
+      throw new FrazilException("a defect in Frazil: a reply lacks the key " + key);
+    }
+    return new Json(object.get(key));
   }
 
   boolean isNull() {

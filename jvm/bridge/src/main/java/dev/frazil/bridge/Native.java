@@ -1,5 +1,7 @@
 package dev.frazil.bridge;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.nio.ByteBuffer;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
@@ -7,7 +9,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The native library's entry points. Requests and replies are JSON in UTF-8.
+ * The native library's entry points. Batches are the structs of the Arrow C data interface, and
+ * requests and replies are JSON in UTF-8. Either side refuses a key that the other misspells.
  *
  * <p>A handle is a number that is never reused, so a stale one gets an exception.
  */
@@ -16,49 +19,34 @@ final class Native {
 
   private Native() {}
 
-  /** Runs an entry point with the library loaded, then passes on what the core logged. */
+  /** Runs an entry point with the library loaded. */
   static <T> T call(Supplier<T> entryPoint) {
     NativeLibrary.load();
-    try {
-      return entryPoint.get();
-    } finally {
-      forwardLogs();
-    }
+    return entryPoint.get();
   }
 
   static void run(Runnable entryPoint) {
-    call(
-        () -> {
-          entryPoint.run();
-          return null;
-        });
+    NativeLibrary.load();
+    entryPoint.run();
   }
 
   static Json request(UnaryOperator<byte[]> entryPoint, Object request) {
     return Json.decode(call(() -> entryPoint.apply(Json.encode(request))));
   }
 
-  private static void forwardLogs() {
-    byte[] records = drainLogs();
-    if (records == null) {
-      return;
-    }
-    for (Json record : Json.decode(records).list(json -> json)) {
-      String message = record.get("message").string();
-      switch (record.get("level").string()) {
-        case "ERROR" -> LOG.error("{}", message);
-        case "WARN" -> LOG.warn("{}", message);
-        case "INFO" -> LOG.info("{}", message);
-        default -> LOG.debug("{}", message);
-      }
+  /** The library calls this with a level, a space and a message. */
+  static void log(byte[] line) {
+    String[] parts = new String(line, UTF_8).split(" ", 2);
+    switch (parts[0]) {
+      case "ERROR" -> LOG.error("{}", parts[1]);
+      case "WARN" -> LOG.warn("{}", parts[1]);
+      case "INFO" -> LOG.info("{}", parts[1]);
+      default -> LOG.debug("{}", parts[1]);
     }
   }
 
   /** Starts the library, and returns its version. */
   static native byte[] start();
-
-  /** Returns null when nothing was logged. */
-  private static native byte[] drainLogs();
 
   /** Frees what a handle of any kind names. Idempotent. */
   static native void close(long handle);
@@ -90,17 +78,26 @@ final class Native {
 
   static native long[] readerNext(long reader);
 
-  static native void readerCopy(long reader, byte[][] bytes, int[][] ints, long[][] longs);
-
   static native void releaseCaches();
 
-  static native long batchOpen(byte[] fields);
+  static native long memoryOpen();
 
-  static native ByteBuffer batchGrow(long batch, int array, int slot, int bytes);
+  static native ByteBuffer memoryGrow(long memory, int buffer, int bytes);
 
-  static native void batchReset(long batch);
+  static native void memoryReset(long memory);
 
-  static native boolean batchExport(long batch, int[] counts, long array, long schema);
+  static native long memoryLend(long memory, int arrays);
+
+  static native boolean memoryIsLent(long memory);
+
+  /** The address of the function that releases a batch's schema, or one of its arrays. */
+  static native long releaseCallback(boolean ofSchema);
+
+  static native void releaseArray(long array);
+
+  static native long address(ByteBuffer buffer);
+
+  static native ByteBuffer view(long address, int bytes);
 
   static native long writerOpen(byte[] plan, byte[] settings);
 
@@ -108,12 +105,9 @@ final class Native {
 
   static native int writerAddInput(long writer, byte[] target);
 
-  static native boolean writerWriteBatch(
-      long writer, int input, long batch, int[] counts, byte[] faults);
+  static native void writerWrite(long writer, int input, long array, long schema, byte[] rejected);
 
-  static native int[] routeEvents(byte[][] keysAndValues);
-
-  static native void writerWrite(long writer, long array, long schema);
+  static native int[] routeEvents(long array, long schema);
 
   static native byte[] writerFlush(long writer);
 
@@ -154,7 +148,7 @@ final class Native {
 
   static native long deletionsOpen();
 
-  static native void deletionsAdd(long deletions, long[] rows, int length);
+  static native void deletionsAdd(long deletions, long array, long schema);
 
   static native byte[] deletionsFinish(long deletions, byte[] paths);
 

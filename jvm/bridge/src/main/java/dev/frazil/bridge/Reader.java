@@ -3,20 +3,20 @@ package dev.frazil.bridge;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Reads one split, a batch at a time. For one thread at a time. */
+/** Reads one split, a batch at a time. One thread at a time may read, and any may close it. */
 public final class Reader implements AutoCloseable {
-  private static final int HEADER = 3;
-
   /** The bytes that a split reads of one data file. */
   public record FileRange(String path, long start, long length) {}
 
   private final ScanPlan plan;
   private final Bytes split;
-  private final List<Vector> arrays = new ArrayList<>();
-  private final Vector[] columns;
+
+  /** A struct of the columns, and last of the rows' positions. */
+  private final Vector batch;
+
   private final boolean keepBytes;
   private final long handle;
-  private long[] positions = new long[0];
+  private final Vector positions;
   private int file;
   private long bytesRead;
   private long batchBytes;
@@ -31,10 +31,10 @@ public final class Reader implements AutoCloseable {
     this.plan = plan;
     this.split = split;
     this.keepBytes = keepBytes;
-    columns =
-        plan.facts().columns().stream()
-            .map(field -> new Vector(field.type(), arrays))
-            .toArray(Vector[]::new);
+    List<Field> columns = new ArrayList<>(plan.facts().columns());
+    columns.add(new Field("_pos", Type.of(Type.Kind.LONG), false));
+    batch = new Vector(Type.struct(columns));
+    positions = batch.child(columns.size() - 1);
     byte[] table = Json.encode(plan.table().toJson());
     handle =
         Native.call(() -> Native.readerOpen(table, plan.bytes().array(), split.array(), file, row));
@@ -47,37 +47,29 @@ public final class Reader implements AutoCloseable {
 
   /** A column. It stays the same object for the reader's life. */
   public Vector column(int index) {
-    return columns[index];
+    return batch.child(index);
   }
 
   /** Reads the next batch, and returns its number of rows: 0 at the end. */
   public int next() {
-    long[] sizes = Native.call(() -> Native.readerNext(handle));
-    int rows = (int) sizes[1];
-    bytesRead = sizes[0];
-    if (rows == 0) {
+    long[] next = Native.readerNext(handle);
+    bytesRead = next[0];
+    if (next.length == 1) {
       return 0;
     }
-    file = (int) sizes[2];
-    int count = arrays.size();
-    batchBytes = 0;
-    byte[][] bytes = new byte[2 * count][];
-    int[][] ints = new int[count][];
-    long[][] longs = new long[count + 1][];
-    for (int i = 0; i < count; i++) {
-      Vector vector = arrays.get(i);
-      int at = HEADER + 3 * i;
-      vector.prepare((int) sizes[at], (int) sizes[at + 1], (int) sizes[at + 2], keepBytes);
-      batchBytes += sizes[at] * vector.width() + sizes[at + 2];
-      bytes[2 * i] = vector.validity;
-      bytes[2 * i + 1] = vector.bytes;
-      ints[i] = vector.ints;
-      longs[i] = vector.longs;
+    file = (int) next[1];
+    long exported = next[2];
+    try {
+      if (next[4] != 0) {
+        batch.check(ArrowStruct.schema(next[4]));
+      }
+      ArrowStruct array = ArrowStruct.array(next[3]);
+      int rows = array.get(ArrowStruct.LENGTH);
+      batchBytes = batch.load(array, 0, rows, keepBytes) - (long) Long.BYTES * rows;
+      return rows;
+    } finally {
+      Native.close(exported);
     }
-    positions = positions.length < rows ? new long[rows] : positions;
-    longs[count] = positions;
-    Native.readerCopy(handle, bytes, ints, longs);
-    return rows;
   }
 
   /** The number, within the split, of the batch's file. */
@@ -96,7 +88,7 @@ public final class Reader implements AutoCloseable {
 
   /** The position of one of the batch's rows. Resuming at the next one skips it and all before. */
   public long position(int row) {
-    return positions[row];
+    return positions.getLong(row);
   }
 
   /** About how large the batch's values are in memory. */

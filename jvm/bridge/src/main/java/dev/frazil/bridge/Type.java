@@ -68,12 +68,15 @@ public record Type(Kind kind, int size, int scale, List<Field> children) impleme
         List.of(new Field("key", key, false), new Field("value", value, valueNullable)));
   }
 
-  /** The types of its child arrays in Arrow's layout. */
-  List<Type> parts() {
+  /** Its child arrays in Arrow's layout. */
+  List<Field> parts() {
     return switch (kind) {
-      case MAP -> List.of(struct(children));
-      case VARIANT -> List.of(of(Kind.BINARY), of(Kind.BINARY));
-      default -> children.stream().map(Field::type).toList();
+      case MAP -> List.of(new Field("entries", struct(children), false));
+      case VARIANT ->
+          List.of(
+              new Field("metadata", of(Kind.BINARY), true),
+              new Field("value", of(Kind.BINARY), true));
+      default -> children;
     };
   }
 

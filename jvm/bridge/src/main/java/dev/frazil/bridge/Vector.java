@@ -2,54 +2,131 @@ package dev.frazil.bridge;
 
 import java.math.BigDecimal;
 import java.math.BigInteger;
+import java.nio.ByteBuffer;
 import java.util.Arrays;
-import java.util.List;
 
-/** One column of a {@link Reader}'s current batch, in Arrow's layout on the heap. */
+/**
+ * One column of a {@link Reader}'s current batch, in Arrow's layout on the heap. Both engines need
+ * strings there anyway, and a row that an operator keeps can then never point at freed memory.
+ */
 public final class Vector {
   private final Type type;
   private final Vector[] children;
   private int nulls;
-  byte[] validity = new byte[0];
-  byte[] bytes = new byte[0];
-  int[] ints = new int[0];
-  long[] longs = new long[0];
+  private byte[] validity = new byte[0];
+  private byte[] bytes = new byte[0];
+  private int[] ints = new int[0];
+  private long[] longs = new long[0];
 
-  /** Adds itself and then its descendants to {@code all}. */
-  Vector(Type type, List<Vector> all) {
+  Vector(Type type) {
     this.type = type;
-    all.add(this);
-    children = type.parts().stream().map(child -> new Vector(child, all)).toArray(Vector[]::new);
+    children = type.parts().stream().map(part -> new Vector(part.type())).toArray(Vector[]::new);
   }
 
-  /** Makes room for a batch. With {@code keepBytes}, the last batch's strings stay intact. */
-  void prepare(int length, int nullCount, int byteCount, boolean keepBytes) {
-    nulls = nullCount;
-    if (nulls > 0 && validity.length <= length / 8) {
-      validity = new byte[length / 8 + 1];
-    }
-    if (isLong()) {
-      longs = longs.length < length ? new long[length] : longs;
-      return;
-    }
-    ints = ints.length <= length ? new int[length + 1] : ints;
-    int needed = type.kind() == Type.Kind.BOOLEAN ? length / 8 + 1 : byteCount;
-    if (children.length == 0 && (bytes.length < needed || (keepBytes && needed > 0))) {
-      bytes = new byte[keepBytes ? needed : Math.max(needed, needed + needed / 4)];
-    }
-  }
-
-  /** The bytes of a value, or of its offset. */
-  int width() {
-    return isLong() ? Long.BYTES : Integer.BYTES;
-  }
-
-  private boolean isLong() {
+  /** Arrow's name for the layout in which the core's readers give the type. */
+  private String format() {
     return switch (type.kind()) {
-      case LONG, DOUBLE, TIME, TIMESTAMP, TIMESTAMPTZ, TIMESTAMP_NS, TIMESTAMPTZ_NS -> true;
-      case DECIMAL -> type.size() > 9 && type.size() <= 18;
-      default -> false;
+      case BOOLEAN -> "b";
+      case INT, DATE -> "i";
+      case FLOAT -> "f";
+      case DOUBLE -> "g";
+      case LONG, TIME, TIMESTAMP, TIMESTAMPTZ, TIMESTAMP_NS, TIMESTAMPTZ_NS -> "l";
+      case DECIMAL -> type.size() <= 9 ? "i" : type.size() <= 18 ? "l" : "z";
+      case STRING, UUID, FIXED, BINARY -> "z";
+      case STRUCT, VARIANT -> "+s";
+      case LIST, MAP -> "+l";
     };
+  }
+
+  /** An array of any other layout would make {@link #load} read past its buffers. */
+  void check(ArrowStruct schema) {
+    ArrowStruct[] parts = schema.children();
+    if (!schema.format().equals(format()) || parts.length != children.length) {
+      throw new FrazilException(
+          "a defect in Frazil: a reader gave Arrow's " + schema.format() + " for " + type);
+    }
+    for (int i = 0; i < parts.length; i++) {
+      children[i].check(parts[i]);
+    }
+  }
+
+  /**
+   * Copies a range of an array's rows, and returns about how many bytes that took.
+   *
+   * @param keepBytes whether the last batch's strings must stay intact
+   */
+  long load(ArrowStruct array, int from, int length, boolean keepBytes) {
+    int start = array.get(ArrowStruct.OFFSET) + from;
+    nulls = 0;
+    if (array.get(ArrowStruct.NULL_COUNT) != 0) {
+      validity = bits(array, 0, start, length, validity);
+      nulls = length - countBits(validity, length);
+    }
+    long size = 0;
+    switch (format()) {
+      case "b" -> bytes = bits(array, 1, start, length, bytes);
+      case "i", "f" -> size = loadInts(array, start, length);
+      case "l", "g" -> {
+        longs = longs.length < length ? new long[length] : longs;
+        size = (long) Long.BYTES * length;
+        array.buffer(1, (long) Long.BYTES * start, size).asLongBuffer().get(longs, 0, length);
+      }
+      case "+s" -> {
+        ArrowStruct[] fields = array.children();
+        for (int i = 0; i < fields.length; i++) {
+          size += children[i].load(fields[i], start, length, keepBytes);
+        }
+      }
+      default -> size = loadRanges(array, start, length, keepBytes);
+    }
+    return size;
+  }
+
+  private long loadInts(ArrowStruct array, int start, int count) {
+    ints = ints.length < count ? new int[count + 1] : ints;
+    long size = (long) Integer.BYTES * count;
+    array.buffer(1, (long) Integer.BYTES * start, size).asIntBuffer().get(ints, 0, count);
+    return size;
+  }
+
+  /** Copies offsets, which then start at 0, and the bytes or elements between them. */
+  private long loadRanges(ArrowStruct array, int start, int length, boolean keepBytes) {
+    long size = loadInts(array, start, length + 1);
+    int first = ints[0];
+    for (int i = 0; first != 0 && i <= length; i++) {
+      ints[i] -= first;
+    }
+    int count = ints[length];
+    if (children.length > 0) {
+      return size + children[0].load(array.children()[0], first, count, keepBytes);
+    }
+    if (bytes.length < count || (keepBytes && count > 0)) {
+      bytes = new byte[keepBytes ? count : Math.max(count, count + count / 4)];
+    }
+    array.buffer(2, first, count).get(bytes, 0, count);
+    return size + count;
+  }
+
+  /** Copies bits so that the first is the lowest of a byte. It reuses {@code old} if they fit. */
+  private static byte[] bits(ArrowStruct array, int buffer, int start, int length, byte[] old) {
+    int shift = start % Byte.SIZE;
+    int count = length == 0 ? 0 : (shift + length + Byte.SIZE - 1) / Byte.SIZE;
+    byte[] bits = old.length <= count ? new byte[count + 1] : old;
+    ByteBuffer source = array.buffer(buffer, start / Byte.SIZE, count);
+    source.get(bits, 0, count);
+    for (int i = 0; shift != 0 && i < count; i++) {
+      bits[i] = (byte) (((bits[i] & 0xff) >>> shift) | (bits[i + 1] << (Byte.SIZE - shift)));
+    }
+    return bits;
+  }
+
+  private static int countBits(byte[] bits, int length) {
+    int whole = length / Byte.SIZE;
+    int count = Integer.bitCount(bits[whole] & ((1 << (length % Byte.SIZE)) - 1));
+    for (int i = 0; i < whole; i++) {
+      count += Integer.bitCount(bits[i] & 0xff);
+    }
+    return count;
   }
 
   public Type type() {

@@ -109,18 +109,20 @@ public final class WritePlan implements Serializable {
             Json.object(
                 "table",
                 table.toJson(),
-                "engine",
-                engine,
-                "input",
-                Field.toJson(input),
-                "options",
-                options,
-                "keys",
-                keys,
-                "purpose",
-                purpose,
-                "columns_only",
-                columnsOnly));
+                "write",
+                Json.object(
+                    "engine",
+                    engine,
+                    "input",
+                    Field.toJson(input),
+                    "options",
+                    options,
+                    "keys",
+                    keys,
+                    "purpose",
+                    purpose,
+                    "columns_only",
+                    columnsOnly)));
     return of(table, Native.call(() -> Native.planCreate(request)), input);
   }
 

@@ -1,12 +1,13 @@
 package dev.frazil.bridge;
 
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
 
 /**
- * Turns one task's rows into durable files. It never commits any. For one thread at a time.
+ * Turns one task's rows into durable files. It never commits any. One thread at a time may write,
+ * and any may close it.
  *
  * <p>It takes the rows of a plan for one table itself. Under a dynamic plan they come through
  * {@link #addInput} or {@link #writeEvent}. After any exception the writer can only be closed.
@@ -58,6 +59,9 @@ public final class Writer implements RowSink, AutoCloseable {
   }
 
   private static final int EVENTS = -1;
+  private static final Type BINARY = Type.of(Type.Kind.BINARY);
+  private static final List<Field> EVENT =
+      List.of(new Field("key", BINARY, true), new Field("value", BINARY, true));
   private static final byte[] NONE = new byte[0];
 
   /** The batches of all inputs together may be as large as this many. */
@@ -65,7 +69,7 @@ public final class Writer implements RowSink, AutoCloseable {
 
   private final boolean setsAside;
   private final long batchBytes;
-  private final List<Input> inputs = new ArrayList<>();
+  private final List<Input> inputs = new CopyOnWriteArrayList<>();
   private final Map<String, Lane> lanes = new HashMap<>();
 
   /** The plan's own input, or under a dynamic plan that of change events. */
@@ -106,24 +110,25 @@ public final class Writer implements RowSink, AutoCloseable {
                 "table",
                 plan.table().toJson(),
                 "task",
-                task,
-                "attempt",
-                attempt,
-                "owners",
-                owners.toJson(),
-                "writers",
-                writers == 0 ? null : writers,
-                "out-of-order",
-                plan.outOfOrder(),
-                "spill-directory",
-                spill));
+                Json.object(
+                    "task",
+                    task,
+                    "attempt",
+                    attempt,
+                    "owners",
+                    owners.toJson(),
+                    "writers",
+                    writers == 0 ? null : writers,
+                    "out-of-order",
+                    plan.outOfOrder(),
+                    "spill-directory",
+                    spill)));
     handle = Native.call(() -> Native.writerOpen(plan.bytes(), settings));
     try {
       batchBytes = Native.writerBatchBytes(handle);
-      Field bytes = new Field("", Type.of(Type.Kind.BINARY), true);
       first =
           plan.isDynamic()
-              ? new Input(EVENTS, List.of(bytes, bytes), new Lane())
+              ? new Input(EVENTS, EVENT, new Lane())
               : new Input(0, plan.input(), new Lane());
     } catch (RuntimeException e) {
       Native.close(handle);
@@ -188,8 +193,7 @@ public final class Writer implements RowSink, AutoCloseable {
     private void drain() {
       if (batch.rows() > 0) {
         byte[] faults = batch.takeFaults();
-        batch.handOver(
-            (filled, counts) -> Native.writerWriteBatch(handle, number, filled, counts, faults));
+        batch.export((array, schema) -> Native.writerWrite(handle, number, array, schema, faults));
         measure();
       }
     }
@@ -236,12 +240,16 @@ public final class Writer implements RowSink, AutoCloseable {
 
   /** A number for each change event, equal for those that one writer must get. */
   public static int[] routeEvents(List<byte[]> keys, List<byte[]> values) {
-    byte[][] parts = new byte[2 * keys.size()][];
-    for (int i = 0; i < keys.size(); i++) {
-      parts[2 * i] = keys.get(i);
-      parts[2 * i + 1] = keys.get(i).length == 0 ? values.get(i) : NONE;
+    int[][] routes = new int[1][];
+    try (ArrowBatch events = new ArrowBatch(EVENT)) {
+      for (int i = 0; i < keys.size(); i++) {
+        ((Column.Binaries) events.column(0)).append(keys.get(i));
+        ((Column.Binaries) events.column(1)).append(keys.get(i).length == 0 ? values.get(i) : NONE);
+        events.endRow(INSERT);
+      }
+      events.export((array, schema) -> routes[0] = Native.routeEvents(array, schema));
     }
-    return Native.call(() -> Native.routeEvents(parts));
+    return routes[0];
   }
 
   @Override
@@ -262,14 +270,10 @@ public final class Writer implements RowSink, AutoCloseable {
     try {
       first.drain();
     } catch (RuntimeException e) {
-      // A call that must fail, and that releases the array as it does.
-      try {
-        Native.writerWrite(0, arrayAddress, schemaAddress);
-      } catch (FrazilException expected) {
-        throw e;
-      }
+      Native.releaseArray(arrayAddress);
+      throw e;
     }
-    Native.run(() -> Native.writerWrite(handle, arrayAddress, schemaAddress));
+    Native.writerWrite(handle, 0, arrayAddress, schemaAddress, null);
     measure();
   }
 
