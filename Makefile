@@ -35,7 +35,7 @@ GRADLE := $(or $(shell command -v gradle),$(CACHE)/gradle/bin/gradle)
 gradle = $(GRADLE) --console=plain --no-daemon --project-cache-dir $(GRADLE_OUTPUT)/state \
 	-PbuildRoot=$(GRADLE_OUTPUT) -Ppython=$(VENV)/bin/python -Pservers=$(SERVERS) -PnativeLibrary=$(1) $(GRADLE_FLAGS)
 
-.PHONY: demo test test-all bench chart bench-s3 soak chaos endurance dist publish-local example-kafka example-postgres lint format
+.PHONY: demo test test-all bench chart bench-s3 soak chaos endurance dist publish-local example-kafka example-postgres lint format docs
 .PHONY: test-rust test-one test-java test-leaks test-servers test-lines test-stock release-library release-libraries
 .NOTPARALLEL:
 
@@ -118,6 +118,9 @@ test-lines: $(GRADLE) $(VENV)/installed $(call installed,seaweedfs)
 test-stock: dist $(call installed,flink spark aarch64 actionlint)
 	$(SERVERS)/actionlint/bin/actionlint .github/workflows/*.yml
 	$(call gradle,$(RELEASE_LIBRARY)) :integration-stock:stockTest
+
+docs:
+	FRAZIL_UPDATE_DOCS=1 cargo test $(CARGO_ALL) documented
 
 format: $(GRADLE) $(VENV)/installed
 	cargo fmt --all

@@ -58,7 +58,7 @@ fn a_split_resumes_at_any_row() {
     let handover: serde_json::Value =
         serde_json::from_str(&run.hand_over(work, Engine::Flink).unwrap().description).unwrap();
     let request = ScanRequest {
-        engine: Engine::Flink,
+        capabilities: Engine::Flink.into(),
         options: serde_json::from_value(handover["source-options"].clone()).unwrap(),
         columns: None,
         filter: Expression::Unknown,

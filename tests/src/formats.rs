@@ -64,7 +64,7 @@ fn splits_of_version_1_are_read() {
         let request = ScanRequest {
             reading: frazil_table::scan::Reading::Rows,
             pinned: None,
-            engine: Engine::Flink,
+            capabilities: Engine::Flink.into(),
             options: [("changelog".into(), changelog.into())].into(),
             columns: None,
             filter: Expression::Unknown,

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use arrow_array::{ArrayRef, RecordBatch};
 use frazil_base::definition::{Field, TableDefinition};
-use frazil_base::options::Engine;
+use frazil_base::options::Capabilities;
 use frazil_catalog::{TableAddress, TableRef};
 use frazil_table::commit::Committer;
 use frazil_table::write::{WritePlan, WriteRequest, Writer, WriterSettings};
@@ -41,7 +41,8 @@ impl Lake {
 
     pub(crate) fn open(&self) -> (Writer, Committer) {
         let input = self.table.describe().unwrap().columns;
-        let request = WriteRequest { input, ..WriteRequest::of(Engine::Flink, BTreeMap::new()) };
+        let request =
+            WriteRequest { input, ..WriteRequest::of(Capabilities::STREAMING, BTreeMap::new()) };
         let plan = WritePlan::new(&self.table, request).unwrap();
         let settings =
             WriterSettings { spill_directory: self.folder.path().into(), ..Default::default() };

@@ -253,32 +253,6 @@ impl Field {
     }
 }
 
-/// A column, or a transform of one: `day(at)`, `bucket(16, id)`, `truncate(name, 2)`.
-impl std::str::FromStr for PartitionField {
-    type Err = crate::error::Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let call = text.trim().strip_suffix(')').and_then(|call| call.split_once('('));
-        let (name, arguments) = call.unwrap_or(("identity", text));
-        let transform = Transform::named(name.trim());
-        let arguments: Vec<_> = arguments.split(',').map(str::trim).collect();
-        let (transform, source, width) = match (transform, &arguments[..]) {
-            (Some(sized @ (Transform::Bucket | Transform::Truncate)), [first, second]) => {
-                match first.parse() {
-                    Ok(width) => (sized, second, width),
-                    Err(_) => (sized, first, second.parse().unwrap_or(0)),
-                }
-            }
-            (Some(transform), [source]) => (transform, source, 0),
-            _ => bail!(
-                InvalidArgument,
-                "'{text}' is no partition field, such as region, day(at) or bucket(16, id)"
-            ),
-        };
-        Ok(Self { source: source.split('.').map(Into::into).collect(), transform, width })
-    }
-}
-
 impl PartitionField {
     /// Describes a transform of the column at the path `source`.
     pub fn of(source: Vec<String>, transform: spec::Transform) -> Result<Self> {

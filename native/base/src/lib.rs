@@ -3,6 +3,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod budget;
 pub mod columns;
 pub mod defaults;
 pub mod definition;
@@ -22,7 +23,6 @@ pub mod row_kind;
 pub mod schema;
 pub mod spill;
 pub mod state_format;
-pub mod table_properties;
 pub mod truncate;
 pub mod value;
 

@@ -84,20 +84,6 @@ impl Properties {
         names.filter(|name| !name.is_empty()).map(Into::into).collect()
     }
 
-    /// A property that is a memory budget, in bytes. It is 256 MiB by default and at least 16 MiB.
-    pub fn memory_budget(&self, key: &str) -> Result<usize> {
-        const LEAST: usize = 16 << 20;
-        match self.size(key)?.unwrap_or(256 << 20) {
-            ..LEAST => bail!(
-                InvalidArgument,
-                "`{}` must be at least {}mb",
-                key.trim_start_matches("frazil."),
-                LEAST >> 20
-            ),
-            budget => Ok(budget),
-        }
-    }
-
     /// A size such as `256mb`, in units of 1024. A bare number counts bytes.
     pub fn size(&self, key: &str) -> Result<Option<usize>> {
         let parse = |text: &str| {

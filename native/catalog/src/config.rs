@@ -9,8 +9,7 @@ use crate::jdbc::JdbcCatalog;
 use crate::path::PathCatalog;
 use crate::rest::RestCatalog;
 use frazil_base::error::{Result, bail};
-use frazil_base::options::read::flink_read_options;
-use frazil_base::options::write::flink_write_options;
+use frazil_base::options::{Engine, read, write};
 use frazil_base::properties::{Properties, closest, suggestion};
 use frazil_io::clients;
 use frazil_io::secrets::keep_secrets;
@@ -132,7 +131,7 @@ pub fn own_properties(mut options: BTreeMap<String, String>) -> Result<BTreeMap<
     let is_the_tables = |key: &str| {
         TABLE_KEYS.contains(&key)
             || TABLE_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
-            || closest(key, flink_write_options().chain(flink_read_options())).is_some()
+            || closest(key, write::names(Engine::Flink).chain(read::names(Engine::Flink))).is_some()
     };
     options.retain(|key, _| {
         KEYS.contains(&key.as_str())

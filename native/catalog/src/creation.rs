@@ -6,8 +6,10 @@ use iceberg::spec::{FormatVersion, Schema, SortOrder, TableMetadataBuilder, Unbo
 
 use frazil_base::definition::TableDefinition;
 use frazil_base::error::{Error, Result, bail, err};
+use frazil_base::options::table_properties::{
+    self, COMMIT_MARKER_PREFIX, stored_name, with_stored_names,
+};
 use frazil_base::properties::Properties;
-use frazil_base::table_properties::{self, COMMIT_MARKER_PREFIX, stored_name, with_stored_names};
 use frazil_format::metadata::TableMetadata;
 
 /// A table that is about to be created.

@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use iceberg::TableUpdate;
 use iceberg::spec::{MappedField, NameMapping, NestedFieldRef, Schema};
 
+use frazil_base::options::table_properties::NAME_MAPPING;
 use frazil_base::schema::children;
-use frazil_base::table_properties::NAME_MAPPING;
 use frazil_format::metadata::TableMetadata;
 
 /// The update that must go with `updates`, if they change the schema and leave the mapping alone.

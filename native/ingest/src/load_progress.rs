@@ -22,7 +22,7 @@ use frazil_catalog::TableRef;
 use frazil_format::metadata::Table;
 use frazil_table::commit::expired::{self, Ancestors, Fate};
 use frazil_table::commit::{Committer, PROGRESS_FORMAT, PROGRESS_PREFIX, Progress};
-use frazil_table::write::{LOAD_KEY, SinkPlan};
+use frazil_table::write::{PROGRESS_KEY, SinkPlan};
 
 const DELTA: Format = Format { name: "record of a load", magic: *b"FZLD", version: 1 };
 
@@ -208,7 +208,7 @@ impl LoadProgress {
         let deltas = history.iter().filter_map(|snapshot| {
             Some((
                 snapshot.sequence_number(),
-                snapshot.summary().additional_properties.get(LOAD_KEY)?,
+                snapshot.summary().additional_properties.get(PROGRESS_KEY)?,
             ))
         });
         let newest = deltas.clone().next().map(|(sequence, _)| sequence);

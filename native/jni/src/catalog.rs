@@ -7,7 +7,7 @@ use frazil_base::options::read::is_spark_read_option;
 use frazil_base::options::write::is_spark_write_option;
 use frazil_catalog::{Catalog, DroppedFiles, Staging, TableAddress, TableRef, own_properties};
 use frazil_format::filter::Expression;
-use frazil_table::ddl::{Change, alter, parse_partitioning, table_of_statement};
+use frazil_table::ddl::{Change, alter, table_of_statement};
 use frazil_table::metadata_tables::Listing;
 use frazil_table::procedure::Call;
 use frazil_table::write::{Purpose, RowMode};
@@ -15,6 +15,7 @@ use jni::objects::JByteArray;
 use serde::Deserialize;
 
 use crate::message::{reply, request};
+use frazil_base::partition::parse_partitioning;
 use frazil_table::commit::selects_files;
 
 #[derive(Deserialize)]

@@ -11,7 +11,7 @@ use arrow_data::{ArrayData, ArrayDataBuilder};
 use arrow_schema::{DataType, Field as ArrowField};
 use frazil_base::definition::{Field, Kind, TableDefinition, Type};
 use frazil_base::display;
-use frazil_base::options::Engine;
+use frazil_base::options::Capabilities;
 use frazil_catalog::{TableAddress, TableRef};
 use frazil_table::commit::Committer;
 use frazil_table::query::Query;
@@ -175,7 +175,7 @@ fn stored(columns: Vec<Field>, batch: &ArrayData) -> Option<Vec<Value>> {
     let table = TableRef::open(&TableAddress { name, ..TableAddress::default() }).unwrap();
     table.create(&TableDefinition { columns: columns.clone(), ..Default::default() }).unwrap();
     let request =
-        WriteRequest { input: columns, ..WriteRequest::of(Engine::Spark, BTreeMap::new()) };
+        WriteRequest { input: columns, ..WriteRequest::of(Capabilities::BATCH, BTreeMap::new()) };
     let plan = WritePlan::new(&table, request).unwrap();
     let mut writer = Writer::new(&table, plan.clone(), &WriterSettings::default()).unwrap();
     writer.write(&imported).ok()?;

@@ -10,7 +10,7 @@ use crate::scan::{PlannedSplit, Planner, ScanPlan, ScanRequest, Sizing};
 use frazil_base::definition::{Field, Kind};
 use frazil_base::error::Result;
 use frazil_base::interrupt::check_interrupt;
-use frazil_base::options::Engine;
+use frazil_base::options::Capabilities;
 use frazil_base::schema::position_of;
 use frazil_catalog::TableRef;
 use frazil_format::filter::{Expression, sql};
@@ -40,7 +40,7 @@ impl Query {
             let request = ScanRequest {
                 reading: crate::scan::Reading::Rows,
                 pinned: None,
-                engine: Engine::Spark,
+                capabilities: Capabilities::BATCH,
                 options,
                 columns,
                 filter,

@@ -9,10 +9,10 @@ use arrow_array::{ArrayRef, Int8Array, Int64Array, StringArray};
 use frazil_base::definition::{Field, Kind, TableDefinition};
 use frazil_base::error::Result;
 use frazil_base::options::Engine;
+use frazil_base::partition::parse_partitioning;
 use frazil_format::filter::Expression;
 use frazil_ingest::source::SourcePlan;
 use frazil_table::commit::Committer;
-use frazil_table::ddl::parse_partitioning;
 use frazil_table::read::{Position, release_caches};
 use frazil_table::scan::{Reading, ScanPlan, ScanRequest, Sizing};
 use rand::Rng;
@@ -87,7 +87,7 @@ impl Sample {
         let request = ScanRequest {
             reading: Reading::Rows,
             pinned: None,
-            engine: Engine::Flink,
+            capabilities: Engine::Flink.into(),
             options: map([("changelog", &is_changelog.to_string())]),
             columns: None,
             filter: Expression::Unknown,

@@ -10,8 +10,8 @@ use frazil_base::definition::{Field, Kind, TableDefinition};
 use frazil_base::error::Result;
 use frazil_base::fail::{self, Point};
 use frazil_base::options::Engine;
+use frazil_base::partition::parse_partitioning;
 use frazil_base::row_kind::RowKind;
-use frazil_table::ddl::parse_partitioning;
 use frazil_table::index::Owners;
 use frazil_table::query::Query;
 use frazil_table::write::{WritePlan, WriteRequest, Writer, WriterSettings};
@@ -132,7 +132,7 @@ impl World {
     /// The plan of a job that starts now, in either upsert mode.
     pub(super) fn plan(&mut self) -> WritePlan {
         let engine = if self.is_flink { Engine::Flink } else { Engine::Spark };
-        let mut request = WriteRequest::of(engine, BTreeMap::new());
+        let mut request = WriteRequest::of(engine.into(), BTreeMap::new());
         request.input = self.lake.table.describe().unwrap().columns;
         if self.is_keyed {
             let mode = *["equality", "index"].choose(&mut self.random).unwrap();

@@ -1,16 +1,15 @@
-//! The names of the options that reads and writes take, by engine.
+//! The registry of options. Each is declared once, with its type, its default and its description.
+//!
+//! That declaration gives the field of a typed struct, the check of names and values, the tables of
+//! the manual and the command's help. Past the parsing, no code looks an option up by its name.
 
+mod capabilities;
+mod definition;
 pub mod read;
+pub mod table_properties;
+mod value;
 pub mod write;
 
-use serde::{Deserialize, Serialize};
-
-/// Whose option names and defaults apply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Engine {
-    /// Rows carry their kind, and one key's changes arrive in order.
-    Flink,
-    /// A column may carry the kind, and rows arrive sorted by key.
-    Spark,
-}
+pub use capabilities::{Capabilities, Engine};
+pub use definition::{Definition, Effect, Storage, check_names, option, options};
+pub use value::{OptionValue, Positive, Ratio, Size, words};

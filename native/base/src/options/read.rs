@@ -1,78 +1,283 @@
 //! The options of a read.
 
-use super::Engine;
+use std::collections::BTreeMap;
 
-const SHARED: &[&str] = &[
-    "as-of-timestamp",
-    "branch",
-    "changelog",
-    "end-snapshot-id",
-    "end-tag",
-    "end-timestamp",
-    "memory-budget",
-    "rate-limit.bytes-per-second",
-    "rate-limit.rows-per-second",
-    "snapshot-id",
-    "split-size",
-    "start-snapshot-id",
-    "start-tag",
-    "start-timestamp",
-    "streaming-skip-delete-snapshots",
-    "streaming-skip-overwrite-snapshots",
-    "tag",
-    "upsert-keys",
-];
+use serde::{Deserialize, Serialize};
 
-const FLINK: &[&str] = &[
-    "case-sensitive",
-    "include-column-stats",
-    "limit",
-    "lookup.full-cache.periodic-reload.interval",
-    "max-allowed-planning-failures",
-    "max-planning-snapshot-count",
-    "monitor-interval",
-    "split-file-open-cost",
-    "split-lookback",
-    "start-snapshot-timestamp",
-    "starting-strategy",
-    "streaming",
-    "watermark-column",
-    "watermark-column-time-unit",
-];
+use super::{Capabilities, Definition, Effect, Engine, Positive, Size, option, options, words};
+use crate::budget::MemoryBudget;
+use crate::error::{Result, bail};
+use crate::options::table_properties::{self, NAME_MAPPING};
+use crate::properties::{Properties, closest, suggestion};
+use crate::rate::RateLimit;
 
-const SPARK: &[&str] = &[
-    "aggregate-push-down-enabled",
-    "async-micro-batch-planning-enabled",
-    "async-queue-preload-file-limit",
-    "async-queue-preload-row-limit",
-    "batch-size",
-    "file-open-cost",
-    "locality",
-    "lookback",
-    "stream-from-timestamp",
-    "streaming-max-files-per-micro-batch",
-    "streaming-max-rows-per-micro-batch",
-    "streaming-snapshot-polling-interval-ms",
-    "vectorization-enabled",
-    "versionAsOf",
-];
-
-/// The names of the read options of an engine.
-pub fn of(engine: Engine) -> impl Iterator<Item = &'static str> {
-    SHARED.iter().chain(if engine == Engine::Flink { FLINK } else { SPARK }).copied()
+words! {
+    /// Where a new stream starts.
+    pub enum StartingStrategy {
+        ScanThenIncremental = "TABLE_SCAN_THEN_INCREMENTAL",
+        Latest = "INCREMENTAL_FROM_LATEST_SNAPSHOT",
+        LatestExclusive = "INCREMENTAL_FROM_LATEST_SNAPSHOT_EXCLUSIVE",
+        Earliest = "INCREMENTAL_FROM_EARLIEST_SNAPSHOT",
+        SnapshotId = "INCREMENTAL_FROM_SNAPSHOT_ID",
+        Timestamp = "INCREMENTAL_FROM_SNAPSHOT_TIMESTAMP",
+    }
 }
 
-/// Flink gives a table's options to its source and its sink alike.
-pub fn flink_read_options() -> impl Iterator<Item = &'static str> {
-    SHARED.iter().chain(FLINK).copied()
+words! {
+    /// What a number in a column of times counts.
+    pub enum TimeUnit {
+        Microseconds = "microseconds",
+        Nanoseconds = "nanoseconds",
+        Milliseconds = "milliseconds",
+        Seconds = "seconds",
+    }
+}
+
+impl TimeUnit {
+    /// Its length.
+    pub fn nanos(self) -> i128 {
+        match self {
+            Self::Nanoseconds => 1,
+            Self::Microseconds => 1000,
+            Self::Milliseconds => 1_000_000,
+            Self::Seconds => 1_000_000_000,
+        }
+    }
+}
+
+const fn inert(name: &'static str) -> Definition {
+    option(name).effect(Effect::None).help("It tunes the official reader, and changes no row")
+}
+
+/// Spark's names for two of Flink's options.
+const SPARK_NAMES: [(&str, &str); 2] =
+    [("lookback", "split-lookback"), ("file-open-cost", "split-file-open-cost")];
+
+options! {
+    /// A read's options, with what its table stores and the defaults filled in.
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    pub struct ReadOptions {
+        /// Reads this [snapshot](reading.md#snapshots)
+        snapshot_id: Option<i64> = option("snapshot-id"),
+        /// Reads the snapshot that was current at this time, in milliseconds
+        as_of_timestamp: Option<i64> = option("as-of-timestamp"),
+        /// Reads this tag
+        tag: Option<String> = option("tag"),
+        /// Reads this branch
+        branch: Option<String> = option("branch").usually("`main`"),
+        /// Reads what was added after this snapshot
+        start_snapshot_id: Option<i64> = option("start-snapshot-id"),
+        /// The same for a tag
+        start_tag: Option<String> = option("start-tag"),
+        /// The same for a time, in a batch read
+        start_timestamp: Option<i64> = option("start-timestamp"),
+        /// Ends such a range with this snapshot
+        end_snapshot_id: Option<i64> = option("end-snapshot-id"),
+        /// The same for a tag
+        end_tag: Option<String> = option("end-tag"),
+        /// The same for a time
+        end_timestamp: Option<i64> = option("end-timestamp"),
+        /// Reads [changes](reading.md#changelog) in place of rows
+        changelog: bool = option("changelog").own().default("false"),
+        /// The key by which a changelog pairs old and new rows
+        keys: Vec<String> = option("upsert-keys").own().usually("the identifier fields"),
+        /// Has a [stream](reading.md#streams) of appends pass over overwrites
+        skips_overwrites: bool = option("streaming-skip-overwrite-snapshots").default("false"),
+        /// The same for deletes
+        skips_deletes: bool = option("streaming-skip-delete-snapshots").default("false"),
+        /// The bytes of a [split](reading.md#splits-and-memory)
+        split_size: Option<Positive> = option("split-size")
+            .overrides(&["read.split.target-size"])
+            .usually("128 MiB, or less to occupy all tasks"),
+        /// The [memory](reading.md#splits-and-memory) that the readers of a process share
+        budget: MemoryBudget = option("memory-budget").own().default("256mb"),
+        /// The most rows that the whole job reads in a second
+        rows_per_second: Positive = option("rate-limit.rows-per-second").own().usually("no limit"),
+        /// The same in bytes, such as `10mb`
+        bytes_per_second: Size = option("rate-limit.bytes-per-second").own().usually("no limit"),
+
+        /// Reads the table as a [stream](reading.md#streams)
+        streaming: bool = option("streaming").flink().default("false"),
+        /// Where a new [stream](reading.md#streams) starts
+        starting_strategy: Option<StartingStrategy> = option("starting-strategy").flink(),
+        /// Starts a stream at this time, in milliseconds
+        start_snapshot_timestamp: Option<i64> = option("start-snapshot-timestamp").flink(),
+        /// The most snapshots that a stream plans at once
+        most_snapshots: Option<Positive> =
+            option("max-planning-snapshot-count").flink().usually("no limit"),
+        /// Orders the splits by this column's lower bounds, and gives watermarks from it
+        watermark_column: Option<String> = option("watermark-column").flink(),
+        /// What that column counts, if it is a `long`
+        watermark_unit: TimeUnit = option("watermark-column-time-unit").flink().default("microseconds"),
+        /// How many splits are kept open for further files
+        lookback: Positive = option("split-lookback")
+            .flink()
+            .overrides(&["read.split.planning-lookback"])
+            .default("10"),
+        /// The least that a file counts for in a split, in bytes
+        open_cost: u64 = option("split-file-open-cost")
+            .flink()
+            .overrides(&["read.split.open-file-cost"])
+            .default("4194304"),
+
+        /// Reads a snapshot, a branch or a tag
+        version: Option<String> = option("versionAsOf").spark(),
+        /// Starts a [stream](reading.md#streams) at this time, in milliseconds
+        stream_from_timestamp: Option<i64> = option("stream-from-timestamp").spark(),
+    }
+    also [
+        option("monitor-interval").flink().default("60s").help("How often a stream looks for new snapshots"),
+        option("max-allowed-planning-failures")
+            .flink()
+            .checked_as::<i64>()
+            .default("3")
+            .help("How often in a row that may fail"),
+        option("limit").flink().checked_as::<i64>().usually("no limit").help("The most rows to read"),
+        option("lookup.full-cache.periodic-reload.interval")
+            .flink()
+            .default("60s")
+            .help("How often a [lookup join](flink.md#lookup-joins) looks for a new snapshot"),
+        option("streaming-max-files-per-micro-batch")
+            .spark()
+            .checked_as::<i64>()
+            .usually("no limit")
+            .help("The most files in a batch of a stream"),
+        option("streaming-max-rows-per-micro-batch")
+            .spark()
+            .checked_as::<i64>()
+            .usually("no limit")
+            .help("A batch ends with the file that reaches this many rows"),
+        option(SPARK_NAMES[0].0).spark().checked_as::<Positive>().help("As Flink's `split-lookback`"),
+        option(SPARK_NAMES[1].0).spark().checked_as::<u64>().help("As Flink's `split-file-open-cost`"),
+        option("aggregate-push-down-enabled")
+            .spark()
+            .checked_as::<bool>()
+            .default("true")
+            .help("`false` has Spark count rows by reading them"),
+        inert("async-micro-batch-planning-enabled").spark(),
+        inert("async-queue-preload-file-limit").spark(),
+        inert("async-queue-preload-row-limit").spark(),
+        inert("batch-size").spark(),
+        inert("case-sensitive").flink(),
+        inert("include-column-stats").flink(),
+        inert("locality").spark(),
+        inert("streaming-snapshot-polling-interval-ms").spark(),
+        inert("vectorization-enabled").spark(),
+    ]
+}
+
+impl ReadOptions {
+    /// The `rate-limit.*` options.
+    pub fn rate_limit(&self) -> RateLimit {
+        RateLimit { rows: self.rows_per_second.0, bytes: self.bytes_per_second.0 }
+    }
+
+    /// The time that a stream starts from, under either engine's name for it.
+    pub fn stream_start_time(&self) -> Option<i64> {
+        self.start_snapshot_timestamp.or(self.stream_from_timestamp)
+    }
+}
+
+/// The names of an engine's read options.
+pub fn names(engine: Engine) -> impl Iterator<Item = &'static str> + Clone {
+    ReadOptions::ALL.iter().filter(move |option| option.is_for(engine)).map(|option| option.name)
 }
 
 /// Whether Spark's reads take an option.
 pub fn is_spark_read_option(key: &str) -> bool {
-    SHARED.iter().chain(SPARK).any(|name| name.eq_ignore_ascii_case(key))
+    names(Engine::Spark).any(|name| name.eq_ignore_ascii_case(key))
 }
 
-/// The names of the read options of every engine.
-pub fn all_options() -> impl Iterator<Item = &'static str> {
-    flink_read_options().chain(SPARK.iter().copied())
+/// What a user has set for a read, under the options' own names, with the table's properties.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReadSettings {
+    engine: Engine,
+    values: Properties,
+}
+
+impl ReadSettings {
+    /// Checks the options, and lays them over a table's properties.
+    pub fn new(
+        Capabilities { engine, .. }: Capabilities,
+        options: &BTreeMap<String, String>,
+        table: &Properties,
+    ) -> Result<Self> {
+        let mut values = Properties::default();
+        for option in ReadOptions::ALL {
+            for key in option.properties() {
+                if let Some(value) = options.get(&key).map(String::as_str).or(table.get(&key)) {
+                    values.set(option.name, value);
+                }
+            }
+        }
+        for (key, value) in options {
+            let is_meant =
+                |it: &&Definition| it.is_for(engine) && it.name.eq_ignore_ascii_case(key);
+            let is_stored = || table.get(key).is_some() && closest(key, names(engine)).is_none();
+            match ReadOptions::ALL.iter().find(is_meant) {
+                Some(option) => {
+                    option.accept(value)?;
+                    let other = SPARK_NAMES.iter().find(|(name, _)| *name == option.name);
+                    values.set(other.map_or(option.name, |(_, own)| own), value);
+                }
+                None if engine == Engine::Flink && (is_stored() || key == NAME_MAPPING) => {}
+                None if engine == Engine::Flink && is_for_the_sink(key) => {
+                    table_properties::check(key, value)?;
+                }
+                None => {
+                    let suggestion = suggestion(key, names(engine));
+                    bail!(InvalidArgument, "unknown option `{key}`{suggestion}")
+                }
+            }
+        }
+        Ok(Self { engine, values })
+    }
+
+    /// Parses every value.
+    pub fn options(&self) -> Result<ReadOptions> {
+        ReadOptions::read(|option| Some((option.name.into(), self.values.get(option.name)?)))
+    }
+
+    /// The names and values.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.values.iter()
+    }
+
+    /// Those of the options that are set, for a message about a clash.
+    pub fn set_among<'a>(&self, names: &[&'a str]) -> Vec<&'a str> {
+        names.iter().copied().filter(|name| self.values.get(name).is_some()).collect()
+    }
+
+    /// The option from whose time a stream starts.
+    pub fn start_time_option(&self) -> &'static str {
+        match self.engine {
+            Engine::Flink => "start-snapshot-timestamp",
+            Engine::Spark => "stream-from-timestamp",
+        }
+    }
+
+    /// Where a stream starts if no option says so.
+    pub fn usual_start(&self, is_changelog: bool) -> StartingStrategy {
+        match self.engine {
+            // Changes mean nothing without the rows that they change.
+            Engine::Flink if is_changelog => StartingStrategy::ScanThenIncremental,
+            Engine::Flink => StartingStrategy::Latest,
+            Engine::Spark => StartingStrategy::Earliest,
+        }
+    }
+
+    /// Whether a stream leaves out the snapshot that it is told to start from, as a range does.
+    pub fn starts_after_snapshot(&self) -> bool {
+        self.engine == Engine::Spark
+    }
+}
+
+/// Flink gives a table's options to its source and its sink alike.
+fn is_for_the_sink(key: &str) -> bool {
+    ["write.", "commit.", "frazil.", "read.", "snapshot-property.", "flink-maintenance."]
+        .iter()
+        .chain(&["gc.", "history.", "engine."])
+        .any(|prefix| key.starts_with(prefix))
+        || key == "format-version"
+        || super::write::names(Engine::Flink).any(|name| name == key)
 }

@@ -2,6 +2,7 @@
 
 mod calendar;
 mod folder;
+mod parse;
 mod router;
 mod transform;
 
@@ -9,6 +10,7 @@ use arrow_array::ArrayRef;
 use iceberg::spec::{PartitionField, PartitionSpec, PrimitiveType, Schema, Transform};
 
 pub use folder::readable;
+pub use parse::parse_partitioning;
 pub use router::Router;
 
 use crate::columns::{Values, single};

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, ValueEnum};
+use frazil_base::options::Definition;
+use frazil_ingest::files;
 use frazil_ingest::job::Mode;
 use serde::Deserialize;
 
@@ -34,6 +36,7 @@ pub(crate) struct Writing {
     pub(crate) properties: Vec<(String, String)>,
     /// A write option, such as upsert-mode=index, dirty.policy=table or schema-sync=evolve
     #[arg(short, long = "option", value_name = "KEY=VALUE", value_parser = Pair)]
+    #[arg(long_help = super::listed("A write option, which is one of:", frazil_ingest::job::write_options()))]
     pub(crate) options: Vec<(String, String)>,
     /// Keep running, and take what is added to the source
     #[arg(long)]
@@ -75,66 +78,50 @@ pub(crate) struct Load {
     reading: Reading,
 }
 
-/// Whatever is not given is told from the files.
-#[derive(Args)]
-struct Reading {
-    /// parquet, csv, json or debezium
-    #[arg(long)]
-    format: Option<String>,
-    /// A column's type, such as zip=string or 'price=decimal(9,2)'
-    #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = Pair)]
-    types: Vec<(String, String)>,
-    /// Such as utf-8, utf-16le or windows-1252
-    #[arg(long)]
-    encoding: Option<String>,
-    /// One character, or tab
-    #[arg(long, value_name = "CHARACTER")]
-    delimiter: Option<String>,
-    /// none, if quotes are characters like any other [default: double]
-    #[arg(long)]
-    quote: Option<String>,
-    /// The number of the header's line, or 0 if there is none
-    #[arg(long, value_name = "N")]
-    header_line: Option<String>,
-    /// The columns' names, in place of the header's
-    #[arg(long, value_name = "NAMES")]
-    columns: Option<String>,
-    /// Keep the header's case and spaces
-    #[arg(long)]
-    keep_names: bool,
-    /// The words for null, in place of the usual ones. An empty cell always is null
-    #[arg(long, value_name = "WORDS", allow_hyphen_values = true)]
-    null: Vec<String>,
-    /// The decimal mark: point or comma
-    #[arg(long, value_name = "MARK")]
-    decimal: Option<String>,
-    /// What comes first in 01/02/2026: day or month
-    #[arg(long, value_name = "FIRST")]
-    date_order: Option<String>,
-    /// A further spelling of dates or timestamps, such as %Y%m%d
-    #[arg(long, value_name = "PATTERN")]
-    date_format: Option<String>,
-    /// The zone of the times that name none, in a column of instants: UTC, or such as +01:00
-    #[arg(long, value_name = "OFFSET", allow_hyphen_values = true)]
-    time_zone: Option<String>,
-    /// What a number counts in a column of times: s, ms, us or ns
-    #[arg(long, value_name = "UNIT")]
-    time_unit: Option<String>,
-    /// Drop what is finer than a microsecond
-    #[arg(long)]
-    truncate_nanos: bool,
-    /// Take only the change events of this table, or with '*' those of all
-    #[arg(long, value_name = "NAME")]
-    source_table: Option<String>,
-    /// Debezium's `unavailable.value.placeholder`, if it is not the default one
-    #[arg(long, value_name = "TEXT")]
-    unavailable_value_placeholder: Option<String>,
-    /// How much text the types are told from, or all [default: 2mb of CSV, 64mb of JSON]
-    #[arg(long, value_name = "SIZE")]
-    sample_size: Option<String>,
-    /// The longest record [default: 16mb]
-    #[arg(long, value_name = "SIZE")]
-    max_record_size: Option<String>,
+/// The options of files, which the registry declares. Whatever is not given is told from the files.
+struct Reading(BTreeMap<String, String>);
+
+impl Args for Reading {
+    fn augment_args(command: Command) -> Command {
+        let types = Arg::new("type")
+            .long("type")
+            .value_name("COLUMN=TYPE")
+            .value_parser(Pair)
+            .action(ArgAction::Append)
+            .help("A column's type, such as zip=string or 'price=decimal(9,2)'");
+        let flag = |option: &Definition| {
+            let flag = Arg::new(option.name).long(option.name).help(option.plain_help());
+            match option.name {
+                _ if option.value_name.is_empty() => flag.num_args(0).default_missing_value("true"),
+                "null" => flag
+                    .value_name(option.value_name)
+                    .action(ArgAction::Append)
+                    .allow_hyphen_values(true),
+                name => flag.value_name(option.value_name).allow_hyphen_values(name == "time-zone"),
+            }
+        };
+        command.arg(types).args(files::OPTIONS.iter().map(flag))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Reading {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = files::OPTIONS.iter().filter_map(|option| {
+            let values = Vec::from_iter(matches.get_many::<String>(option.name)?.cloned());
+            Some((option.name.to_owned(), values.join(",")))
+        });
+        let types = matches.get_many::<(String, String)>("type").into_iter().flatten();
+        let types = types.map(|(name, ty)| (format!("type.{name}"), ty.clone()));
+        Ok(Self(given.chain(types).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|given| self.0.extend(given.0))
+    }
 }
 
 impl Load {
@@ -148,32 +135,7 @@ impl Load {
 
     /// The flags as the options of a job's source, which have their names.
     pub(crate) fn source_options(&self) -> BTreeMap<String, String> {
-        let (flags, set) = (&self.reading, |is_set: bool| is_set.then(|| "true".to_owned()));
-        let options = [
-            ("format", &flags.format),
-            ("encoding", &flags.encoding),
-            ("delimiter", &flags.delimiter),
-            ("quote", &flags.quote),
-            ("header-line", &flags.header_line),
-            ("columns", &flags.columns),
-            ("keep-names", &set(flags.keep_names)),
-            ("null", &(!flags.null.is_empty()).then(|| flags.null.join(","))),
-            ("decimal", &flags.decimal),
-            ("date-order", &flags.date_order),
-            ("date-format", &flags.date_format),
-            ("time-zone", &flags.time_zone),
-            ("time-unit", &flags.time_unit),
-            ("truncate-nanos", &set(flags.truncate_nanos)),
-            ("source-table", &flags.source_table),
-            ("unavailable-value-placeholder", &flags.unavailable_value_placeholder),
-            ("sample-size", &flags.sample_size),
-            ("max-record-size", &flags.max_record_size),
-        ];
-        let given =
-            options.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value.clone()?)));
-        given
-            .chain(flags.types.iter().map(|(name, ty)| (format!("type.{name}"), ty.clone())))
-            .collect()
+        self.reading.0.clone()
     }
 }
 

@@ -9,6 +9,9 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use job::{Copy, Load, RunJob};
 
+use frazil_base::options::{Definition, Effect};
+use frazil_table::maintain::RewriteOptions;
+
 const EXIT_CODES: &str = "\
 Exit codes: 0 done, 1 failed, 2 wrong or unsupported argument, 3 no such table,
 4 lost to another commit, 5 commit outcome unknown, 6 partly done, 128+n stopped by signal n";
@@ -152,6 +155,7 @@ pub(crate) struct Rewrite {
     pub(crate) r#where: Option<String>,
     /// An option of the procedure, such as min-input-files=2
     #[arg(short, long = "option", value_name = "KEY=VALUE", value_parser = Pair)]
+    #[arg(long_help = listed("An option of the procedure, which is one of:", RewriteOptions::ALL.iter()))]
     pub(crate) options: Vec<(String, String)>,
     /// The branch, if not main
     #[arg(long)]
@@ -274,4 +278,11 @@ impl clap::builder::TypedValueParser for Pair {
                 .error(clap::error::ErrorKind::ValueValidation, format!("--{name} takes KEY=VALUE"))
         })
     }
+}
+
+/// The long help of a flag that takes any of these options.
+pub(crate) fn listed(title: &str, options: impl Iterator<Item = &'static Definition>) -> String {
+    let honoured = options.filter(|option| option.effect == Effect::Honoured);
+    let lines = honoured.map(|option| format!("\n- {}: {}", option.name, option.plain_help()));
+    lines.fold(title.to_owned(), |text, line| text + &line)
 }

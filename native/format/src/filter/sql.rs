@@ -2,18 +2,17 @@
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 use iceberg::spec::{
-    NullOrder, PrimitiveType, Schema, SortDirection, SortField, Transform, Type as TableType,
+    NullOrder, PrimitiveType, Schema, SortDirection, SortField, Type as TableType,
 };
 use sqlparser::ast::{
-    BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, InTarget, OrderByExpr,
-    OrderBySort, UnaryOperator, Value as Constant,
+    BinaryOperator, Expr, InTarget, OrderByExpr, OrderBySort, UnaryOperator, Value as Constant,
 };
 use sqlparser::dialect::DatabricksDialect;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
 use super::{Filter, Literal, Op, Predicate, bind};
-use frazil_base::definition::{Transform as Named, Type};
+use frazil_base::definition::{PartitionField, Type};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::suggestion;
 use frazil_base::schema::named;
@@ -123,8 +122,12 @@ fn column<'a>(expr: &Expr, schema: &'a Schema) -> Result<(i32, &'a PrimitiveType
         Expr::CompoundIdentifier(names) => names.iter().map(|name| name.value.clone()).collect(),
         _ => bail!(Unsupported, "something else stands where a column's name must"),
     };
+    column_at(&path, schema)
+}
+
+fn column_at<'a>(path: &[String], schema: &'a Schema) -> Result<(i32, &'a PrimitiveType)> {
     let name = path.join(".");
-    let Some(field) = named(schema, &path) else {
+    let Some(field) = named(schema, path) else {
         let columns = schema.field_id_to_name_map().values().map(String::as_str);
         bail!(InvalidArgument, "the table has no column `{name}`{}", suggestion(&name, columns));
     };
@@ -203,8 +206,15 @@ pub fn sort_order(text: &str, schema: &Schema) -> Result<Vec<SortField>> {
 }
 
 fn sort_field(term: &OrderByExpr, schema: &Schema) -> Result<SortField> {
-    let (source, transform) = transformed(&term.expr)?;
-    let (source_id, ty) = column(source, schema)?;
+    let field: PartitionField = term.expr.to_string().parse().map_err(|error| {
+        err!(
+            Unsupported,
+            "`{}` is not supported; sort by columns or their partition transforms: {error}",
+            term.expr
+        )
+    })?;
+    let (source, (transform, _)) = (field.source.join("."), field.to_iceberg()?);
+    let (source_id, ty) = column_at(&field.source, schema)?;
     if transform.result_type(&TableType::Primitive(ty.clone())).is_err() {
         bail!(InvalidArgument, "{transform} does not apply to `{source}`, which is {ty}");
     }
@@ -218,36 +228,4 @@ fn sort_field(term: &OrderByExpr, schema: &Schema) -> Result<SortField> {
             false => NullOrder::Last,
         },
     })
-}
-
-fn transformed(expr: &Expr) -> Result<(&Expr, Transform)> {
-    let Expr::Function(function) = expr else {
-        return Ok((expr, Transform::Identity));
-    };
-    let mut arguments = Vec::new();
-    if let FunctionArguments::List(list) = &function.args {
-        arguments.extend(list.args.iter().filter_map(|argument| match argument {
-            FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
-            _ => None,
-        }));
-    }
-    let width =
-        |expr| constant(expr).ok()?.parse::<i32>().ok().filter(|n| *n > 0).map(|n| n as u32);
-    let (widths, sources): (Vec<_>, Vec<_>) =
-        arguments.into_iter().partition(|expr| width(expr).is_some());
-    let name = function.name.to_string().to_lowercase();
-    let width = widths.first().and_then(|expr| width(expr));
-    let transform = match (Named::named(&name), width, &sources[..]) {
-        (Some(Named::Year), None, [_]) => Transform::Year,
-        (Some(Named::Month), None, [_]) => Transform::Month,
-        (Some(Named::Day), None, [_]) => Transform::Day,
-        (Some(Named::Hour), None, [_]) => Transform::Hour,
-        (Some(Named::Bucket), Some(count), [_]) => Transform::Bucket(count),
-        (Some(Named::Truncate), Some(width), [_]) => Transform::Truncate(width),
-        _ => bail!(
-            Unsupported,
-            "`{name}` is not supported; sort by columns or their partition transforms"
-        ),
-    };
-    Ok((sources[0], transform))
 }

@@ -32,7 +32,7 @@ pub struct Table {
 impl Table {
     /// Frazil's options are among them as `frazil.<option>`, however they were stored.
     pub fn properties(&self) -> Properties {
-        frazil_base::table_properties::with_stored_names(
+        frazil_base::options::table_properties::with_stored_names(
             self.metadata.properties().iter().collect(),
         )
     }
@@ -129,7 +129,7 @@ impl Table {
         // A table that is made from this definition has had none of these commits.
         let properties = self.metadata.properties().clone().into_iter();
         let properties = properties.filter(|(key, _)| {
-            !key.starts_with(frazil_base::table_properties::COMMIT_MARKER_PREFIX)
+            !key.starts_with(frazil_base::options::table_properties::COMMIT_MARKER_PREFIX)
         });
         Ok(TableDefinition {
             columns: fields.iter().map(|field| Field::of(field)).collect(),

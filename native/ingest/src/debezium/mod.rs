@@ -15,6 +15,7 @@ use arrow_array::cast::AsArray;
 
 pub use envelope::route_event;
 pub(crate) use placeholder::Placeholder;
+pub use settings::OPTIONS;
 pub(crate) use settings::Settings;
 
 use crate::records::{Column, Json};

@@ -5,7 +5,7 @@
 //! restart, so the table itself remembers whose it is.
 
 use frazil_base::error::{Result, bail};
-use frazil_base::table_properties::SOURCE_DATABASE;
+use frazil_base::options::table_properties::SOURCE_DATABASE;
 use frazil_catalog::TableRef;
 use frazil_table::ddl::{Change, alter};
 

@@ -3,10 +3,27 @@
 use super::Placeholder;
 use super::envelope::Source;
 use frazil_base::error::{Result, bail};
-use frazil_base::properties::{Properties, suggestion};
+use frazil_base::options::{Definition, check_names, option};
+use frazil_base::properties::Properties;
 use frazil_catalog::Address;
 
-const NAMES: [&str; 4] = [TABLE, "debezium.keys", "debezium.time-unit", PLACEHOLDER];
+/// The options of a sink of change events.
+pub const OPTIONS: [Definition; 4] = [
+    option(TABLE).default(USUAL_TABLE).help(
+        "The table of an event, from its `source`. `{db}` works too, and is the schema where the database has none",
+    ),
+    option("debezium.keys").usually("the table's identifier fields").help(
+        "The key columns of events that come with no key. `debezium.keys.<table>` gives those of one table",
+    ),
+    option(PLACEHOLDER)
+        .usually("Debezium's")
+        .help("The connector's `unavailable.value.placeholder`, as text or with `hex:`"),
+    option("debezium.time-unit").help(
+        "`ms`, `us` or `ns`: what a number counts in every column of times, for events with no schema part. Debezium's default mixes units: set its `time.precision.mode` to one with a single unit, or to `isostring`",
+    ),
+];
+
+const USUAL_TABLE: &str = "{schema}.{table}";
 const TABLE: &str = "debezium.table";
 const PLACEHOLDER: &str = "debezium.unavailable-value-placeholder";
 
@@ -21,11 +38,9 @@ pub(crate) struct Settings {
 impl Settings {
     /// Checks the options, all of which start with `debezium.`.
     pub(crate) fn new(options: Properties) -> Result<Self> {
-        let is_known = |key: &str| NAMES.contains(&key) || key.starts_with("debezium.keys.");
-        if let Some((key, _)) = options.iter().find(|(key, _)| !is_known(key)) {
-            bail!(InvalidArgument, "unknown option `{key}`{}", suggestion(key, NAMES));
-        }
-        let text = options.get(TABLE).unwrap_or("{schema}.{table}");
+        let keys = options.iter().map(|(key, _)| key);
+        check_names(keys.filter(|key| !key.starts_with("debezium.keys.")), OPTIONS.iter())?;
+        let text = options.get(TABLE).unwrap_or(USUAL_TABLE);
         let fixed = ["{db}", "{schema}", "{table}"]
             .iter()
             .fold(text.to_owned(), |text, name| text.replace(name, ""));

@@ -14,7 +14,9 @@ use frazil_base::row_kind::ROW_KIND;
 use frazil_base::schema::position_of;
 use frazil_base::state_format::Format;
 use frazil_table::scan::{Output, Planned, PlannedSplit, ScanFacts, ScanRequest, Sizing};
-use frazil_table::write::REJECTED;
+
+/// The input column in which a reader says why it could not read a record. It is not stored.
+pub(crate) const REJECTED: &str = "_frazil_rejected";
 
 const PLAN: Format = Format { name: "plan of files", magic: *b"FZFP", version: 1 };
 const SPLIT: Format = Format { name: "split of files", magic: *b"FZFS", version: 1 };

@@ -8,30 +8,67 @@ use crate::records::Rules;
 use crate::records::date_time::{Order, offset};
 use frazil_base::definition::{Kind, Type};
 use frazil_base::error::{Result, bail, err};
+use frazil_base::options::{Definition, option};
 use frazil_base::properties::{Properties, suggestion};
 
+const fn flag(name: &'static str, value_name: &'static str, help: &'static str) -> Definition {
+    option(name).value_name(value_name).help(help)
+}
+
 /// Each is a flag of the command, and a key of a job's source. Types are under `type.`.
-pub const NAMES: [&str; 19] = [
-    "columns",
-    "date-format",
-    "date-order",
-    "decimal",
-    "delimiter",
-    "encoding",
-    "format",
-    "header-line",
-    "keep-names",
-    "max-record-size",
-    "multiline",
-    "null",
-    "quote",
-    "sample-size",
-    "source-table",
-    "time-unit",
-    "time-zone",
-    "truncate-nanos",
-    "unavailable-value-placeholder",
+pub const OPTIONS: [Definition; 18] = [
+    flag("format", "FORMAT", "`parquet`, `csv`, `json` or `debezium`"),
+    flag("encoding", "ENCODING", "Such as `windows-1252`, `utf-16le` or `shift_jis`")
+        .usually("UTF-8"),
+    flag("delimiter", "CHARACTER", "One character, or `tab`"),
+    flag("quote", "QUOTE", "`none`, if quotes are characters like any other").usually("`double`"),
+    flag("header-line", "N", "The number of the header's line, or 0 if there is none"),
+    flag(
+        "columns",
+        "NAMES",
+        "The columns' names, in place of the header's. Without either, they are the table's or `column_1` and so on",
+    ),
+    flag("keep-names", "", "Keeps the header's case and spaces"),
+    flag(
+        "null",
+        "WORDS",
+        "The words for null, separated by commas, in place of the usual ones. `''` leaves only the empty cell",
+    ),
+    flag("decimal", "MARK", "The decimal mark: `point` or `comma`"),
+    flag("date-order", "FIRST", "What comes first in 01/02/2026: `day` or `month`"),
+    flag(
+        "date-format",
+        "PATTERN",
+        "A further spelling of dates or timestamps, such as `%Y%m%d`, in the patterns of `strftime`",
+    ),
+    flag(
+        "time-zone",
+        "OFFSET",
+        "The zone of the times that name none, in a column of instants: `UTC`, or such as `+01:00`",
+    ),
+    flag("time-unit", "UNIT", "What a number counts in a column of times: `s`, `ms`, `us` or `ns`"),
+    flag("truncate-nanos", "", "Drops what is finer than a microsecond"),
+    flag(
+        "source-table",
+        "NAME",
+        "Takes only the change events of this table, such as `shop.orders`, or with `*` those of all the shards of one",
+    ),
+    flag(
+        "unavailable-value-placeholder",
+        "TEXT",
+        "Debezium's `unavailable.value.placeholder`, if it is not the default one",
+    ),
+    flag(
+        "sample-size",
+        "SIZE",
+        "How much text the types are told from, or `all`. It is at least 32 KiB of each file",
+    )
+    .usually("2 MiB of CSV, 64 MiB of JSON"),
+    flag("max-record-size", "SIZE", "The longest record").usually("16 MiB"),
 ];
+
+/// Only a job has it, since it is for Flink and Spark.
+const MULTILINE: Definition = option("multiline");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Format {
@@ -67,7 +104,7 @@ pub(crate) struct Settings {
 impl Settings {
     pub(crate) fn parse(given: &BTreeMap<String, String>) -> Result<Self> {
         let options: Properties = given.iter().collect();
-        let known = || NAMES.into_iter();
+        let known = || OPTIONS.iter().chain([&MULTILINE]).map(|option| option.name);
         let is_known = |key: &str| known().any(|name| name == key) || key.starts_with("type.");
         if let Some(key) = given.keys().find(|key| !is_known(key)) {
             bail!(InvalidArgument, "files have no option `{key}`{}", suggestion(key, known()));

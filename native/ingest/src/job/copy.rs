@@ -8,7 +8,7 @@ use super::{Mode, Observer, Rows, Run, Work};
 use crate::load_progress::{Entry, ProgressUpdate, SourcePosition};
 use frazil_base::definition::{Field, Kind, PartitionField, TableDefinition, Transform};
 use frazil_base::error::{Result, bail};
-use frazil_base::options::Engine;
+use frazil_base::options::Capabilities;
 use frazil_base::properties::suggestion;
 use frazil_base::row_kind::ROW_KIND;
 use frazil_catalog::{TableAddress, TableRef};
@@ -95,7 +95,7 @@ impl Run {
         let source = table.load()?;
         let check = |options, columns| {
             let request = ScanRequest {
-                engine: Engine::Flink,
+                capabilities: Capabilities::STREAMING,
                 options,
                 columns,
                 filter: Expression::Unknown,
@@ -183,7 +183,7 @@ impl Run {
         // Nothing makes identifier fields unique, so rows that were only added are added here too.
         let is_key_chosen = !self.job.keys.is_empty()
             || sink.options.keys().any(|key| key.contains("upsert"))
-            || sink.properties.get("frazil.upsert-keys").is_some();
+            || !sink.parsed.upsert_keys.is_empty();
         let applies_changes = start.is_some()
             && !keys.is_empty()
             && (is_key_chosen || !is_only_appended(&source, &whole, start));

@@ -16,7 +16,7 @@ use frazil_base::options::Engine;
 use frazil_base::row_kind::ROW_KIND;
 use frazil_catalog::TableAddress;
 use frazil_table::commit::Committed;
-use frazil_table::write::LOAD_KEY;
+use frazil_table::write::PROGRESS_KEY;
 
 /// Work that an engine is to do.
 pub struct Handover {
@@ -64,8 +64,7 @@ impl Run {
                 column.ty, column.name
             ))
         } else {
-            let is_ordered = !work.keys.is_empty()
-                && !work.sink.properties.list("frazil.upsert-order-by").is_empty();
+            let is_ordered = !work.keys.is_empty() && !work.sink.parsed.order_by.is_empty();
             (is_ordered && engine == Engine::Flink).then(|| "Flink has no `upsert-order-by`".into())
         }
     }
@@ -119,7 +118,7 @@ impl Run {
                 extras.retain(|extra| extra.name != ROW_KIND && !is_order(extra));
             }
             Engine::Spark if is_keyed => {
-                let mut order = plan.properties.list("frazil.upsert-order-by");
+                let mut order = plan.options.order_by.clone();
                 order.extend(
                     extras.iter().filter(|extra| is_order(extra)).map(|extra| extra.name.clone()),
                 );
@@ -169,7 +168,7 @@ impl Run {
             .take_while(|snapshot| snapshot.sequence_number() > handover.after);
         let summaries = new.map(|snapshot| &snapshot.summary().additional_properties);
         let mut own = summaries
-            .skip_while(|summary| summary.get(LOAD_KEY) != Some(&handover.delta))
+            .skip_while(|summary| summary.get(PROGRESS_KEY) != Some(&handover.delta))
             .peekable();
         let Some(last) = own.peek().copied() else {
             if handover.is_new && !succeeded {
@@ -187,7 +186,7 @@ impl Run {
         let earlier = own.skip(1).take_while(|summary| {
             summary.contains_key("frazil-version")
                 && !summary.contains_key("frazil.stream")
-                && !summary.contains_key(LOAD_KEY)
+                && !summary.contains_key(PROGRESS_KEY)
         });
         let mut committed = Committed::default();
         let count = |summary: &std::collections::HashMap<String, String>, key| {

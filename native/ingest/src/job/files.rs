@@ -138,11 +138,11 @@ impl Run {
         // A log that was rotated holds earlier rows than the one that took its name.
         new.sort_by_key(|(_, entry, _)| entry.first == 0);
 
-        let dirty = DirtyPlan::new(self.table.catalog(), Some(&self.table), &sink.properties)?;
+        let dirty = DirtyPlan::new(self.table.catalog(), Some(&self.table), &sink.parsed)?;
         let facts = files::Sink {
             columns: sink.definition.as_ref().map(|definition| &*definition.columns),
             keys: &keys,
-            evolves: sink.evolves()?,
+            evolves: sink.parsed.evolves(),
             sets_aside: dirty.is_some(),
             has_change_types: sink.has_change_types(),
             follows,

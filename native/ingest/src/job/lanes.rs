@@ -12,6 +12,7 @@ use iceberg::spec::{NullOrder, Schema, SortDirection, SortField, Transform};
 
 use super::Work;
 use super::sink::is_order;
+use frazil_base::budget::Share;
 use frazil_base::columns::{descend_all, row_count, take};
 use frazil_base::definition::{Field, Kind};
 use frazil_base::error::{Result, bail, err};
@@ -74,7 +75,7 @@ impl Lanes {
         {
             count = 1;
         }
-        let mut names = plan.properties.list("frazil.upsert-order-by");
+        let mut names = plan.options.order_by.clone();
         names.extend(
             work.extras
                 .iter()
@@ -158,7 +159,7 @@ impl Lanes {
                     .insert(Sorter::new(
                         &self.order,
                         &self.schema,
-                        self.plan.budget()? / 4,
+                        self.plan.options.budget.of(Share::Sort),
                         &self.spill_directory,
                     )?)
                     .add(share)?,

@@ -20,7 +20,6 @@ use frazil_base::error::{Error, ErrorKind, Result, bail, err};
 use frazil_base::interrupt::check_interrupt;
 use frazil_base::rate::RateLimit;
 use frazil_catalog::TableRef;
-use frazil_table::write::LOAD_KEY;
 
 /// Keeps all threads together to a rate.
 struct Pace {
@@ -241,7 +240,7 @@ impl Run {
         }
         let (pending, mut plan) =
             (Vec::from_iter(pending.iter().map(Vec::as_slice)), lanes.plan.clone());
-        plan.summary.insert(LOAD_KEY.into(), delta.to_text()?);
+        plan.options.progress = Some(delta.to_text()?);
         let summary = BTreeMap::from([
             ("engine-name".into(), "frazil".into()),
             ("engine-version".into(), frazil_base::VERSION.into()),

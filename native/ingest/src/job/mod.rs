@@ -34,6 +34,7 @@ use frazil_table::scan::{PlannedSplit, ScanPlan};
 use frazil_table::write::Tally;
 use lanes::Lanes;
 use sink::Sink;
+pub use sink::write_options;
 
 /// Where some of a job's bytes are.
 #[derive(Clone)]

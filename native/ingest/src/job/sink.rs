@@ -9,35 +9,42 @@ use crate::files::find_column;
 use crate::load_progress::{LoadProgress, ProgressUpdate};
 use frazil_base::definition::{Field, PartitionField, TableDefinition};
 use frazil_base::error::{ErrorKind, Result, bail, err};
-use frazil_base::options::Engine;
-use frazil_base::options::write::shared_write_options;
+use frazil_base::options::Capabilities;
+use frazil_base::options::table_properties::with_stored_names;
+use frazil_base::options::write::{self, WriteOptions, WriteSettings};
+use frazil_base::options::{Definition, Effect, check_names};
+use frazil_base::partition::parse_partitioning;
 use frazil_base::properties::{Properties, suggestion};
 use frazil_base::row_kind::ROW_KIND;
 use frazil_base::schema::position_of;
-use frazil_base::table_properties::with_stored_names;
 use frazil_catalog::{Staging, TableRef};
 use frazil_format::metadata::Table;
-use frazil_table::ddl::parse_partitioning;
-use frazil_table::write::{
-    LOAD_KEY, WritePlan, WriteRequest, evolves, merged_properties, require, stored,
-};
+use frazil_table::write::{WritePlan, WriteRequest, require, stored};
 
 /// The options that a job has besides those of both engines.
 const OWN: [&str; 4] = ["change-type-column", "format-version", "upsert-keys", "upsert-order-by"];
 const PREFIXES: [&str; 4] = ["write.", "commit.", "frazil.", "snapshot-property."];
 
+/// A load holds an open row group for every core, so by default its row groups are smaller.
+const ROW_GROUP_SIZE: (&str, usize) = ("write.parquet.row-group-size-bytes", 32 << 20);
+
+fn known() -> impl Iterator<Item = &'static Definition> + Clone {
+    WriteOptions::ALL.iter().filter(|it| it.engine.is_none() || OWN.contains(&it.name))
+}
+
+/// The write options that have an effect in a job.
+pub fn write_options() -> impl Iterator<Item = &'static Definition> {
+    known().filter(|it| it.effect == Effect::Honoured && !it.name.starts_with("maintenance."))
+}
+
 pub(super) fn check(options: &BTreeMap<String, String>) -> Result<()> {
-    let known = || shared_write_options().chain(OWN);
-    for key in options.keys() {
-        if key.trim_start_matches("frazil.").starts_with("maintenance.") {
-            bail!(Unsupported, "a job has no `{key}`; run `frazil maintain` beside it");
-        } else if PREFIXES.iter().all(|prefix| !key.starts_with(prefix))
-            && known().all(|name| name != key)
-        {
-            bail!(InvalidArgument, "unknown option `{key}`{}", suggestion(key, known()));
-        }
+    let keys = || options.keys().map(String::as_str);
+    if let Some(key) =
+        keys().find(|key| key.trim_start_matches("frazil.").starts_with("maintenance."))
+    {
+        bail!(Unsupported, "a job has no `{key}`; run `frazil maintain` beside it");
     }
-    Ok(())
+    check_names(keys().filter(|key| PREFIXES.iter().all(|it| !key.starts_with(it))), known())
 }
 
 pub(super) struct Sink {
@@ -50,6 +57,7 @@ pub(super) struct Sink {
     pub(super) options: BTreeMap<String, String>,
     /// The table's, with the options laid over them.
     pub(super) properties: Properties,
+    pub(super) parsed: WriteOptions,
 }
 
 impl Sink {
@@ -73,7 +81,9 @@ impl Sink {
         }
         let of_new_table = || with_stored_names(job.properties.iter().collect());
         let own = table.as_ref().map_or_else(of_new_table, Table::properties);
-        let branch = options.get("branch").map_or(MAIN_BRANCH, String::as_str).to_owned();
+        let settings = WriteSettings::new(Capabilities::STREAMING, &options, &own)?;
+        let parsed = settings.options()?;
+        let branch = parsed.branch.clone();
         Ok(Self {
             definition: table.as_ref().map(Table::definition).transpose()?,
             load_progress: table
@@ -81,26 +91,22 @@ impl Sink {
                 .map(|table| LoadProgress::of(table, &branch))
                 .transpose()?
                 .unwrap_or_default(),
-            properties: merged_properties(&options, &own)?,
+            properties: settings.properties,
+            parsed,
             table,
             branch,
             options,
         })
     }
 
-    pub(super) fn evolves(&self) -> Result<bool> {
-        evolves(&self.properties)
-    }
-
     pub(super) fn has_change_types(&self) -> bool {
-        !self.properties.list("frazil.change-type-column").is_empty()
+        !self.parsed.change_type_column.is_empty()
     }
 
     /// The user's key, else the table's.
     pub(super) fn keys(&self, job: &Job) -> Vec<String> {
         let own = self.definition.as_ref().map(|definition| definition.keys.clone());
-        let choices =
-            [job.keys.clone(), self.properties.list("frazil.upsert-keys"), own.unwrap_or_default()];
+        let choices = [job.keys.clone(), self.parsed.upsert_keys.clone(), own.unwrap_or_default()];
         choices.into_iter().find(|keys| !keys.is_empty()).unwrap_or_default()
     }
 
@@ -114,10 +120,7 @@ impl Sink {
     ) -> Result<Option<TableDefinition>> {
         let mut partitioning: Vec<PartitionField> = Vec::new();
         for text in &job.partitioning {
-            partitioning.extend(
-                parse_partitioning(text)
-                    .or_else(|error| text.parse().map(|field| vec![field]).or(Err(error)))?,
-            );
+            partitioning.extend(parse_partitioning(text)?);
         }
         let columns =
             self.definition.as_ref().map_or(&base.columns, |definition| &definition.columns);
@@ -141,7 +144,7 @@ impl Sink {
             }
             return Ok(None);
         }
-        base.columns = stored(&base.columns, &self.properties);
+        base.columns = stored(&base.columns, &self.parsed);
         let names = Vec::from_iter(base.columns.iter().map(|column| column.name.clone()));
         let missing = |key: &String| {
             err!(
@@ -228,7 +231,15 @@ impl Work {
         }
         options.remove("frazil.upsert-keys");
         options.insert("frazil.maintenance.enabled".into(), "false".into());
-        options.insert(format!("snapshot-property.{LOAD_KEY}"), delta.to_text()?);
+        if self.sink.properties.get(ROW_GROUP_SIZE.0).is_none() {
+            options.insert(ROW_GROUP_SIZE.0.into(), ROW_GROUP_SIZE.1.to_string());
+        }
+        options.extend([
+            (write::PROGRESS.into(), delta.to_text()?),
+            (write::REJECTED_COLUMN.into(), crate::files::REJECTED.into()),
+            (write::CHANGE_COLUMNS.into(), "true".into()),
+            (write::MOVING_KEYS.into(), "true".into()),
+        ]);
         Ok(options)
     }
 
@@ -252,7 +263,7 @@ impl Work {
             WriteRequest {
                 input,
                 keys: self.keys.clone(),
-                ..WriteRequest::of(Engine::Flink, options)
+                ..WriteRequest::of(Capabilities::STREAMING, options)
             },
         )
     }

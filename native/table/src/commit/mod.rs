@@ -42,12 +42,10 @@ pub(crate) use summary::Collector;
 pub use summary::Committed;
 pub use ticket::seal_part;
 
-use crate::write::{
-    Destination, DirtyPlan, FlushResult, LOAD_KEY, SinkPlan, Tally, WritePlan, WriteRequest,
-};
+use crate::write::{Destination, DirtyPlan, FlushResult, SinkPlan, Tally, WritePlan, WriteRequest};
 use batch::Identity;
 use frazil_base::error::{Result, bail};
-use frazil_base::options::Engine;
+use frazil_base::options::Capabilities;
 use frazil_catalog::TableRef;
 use frazil_format::metadata::Table;
 use table::TableCommitter;
@@ -136,15 +134,14 @@ impl Committer {
                 other(address, plan.request(branch))?
             }
             (Destination::Dirty(address), _) => {
-                other(address, WriteRequest::of(Engine::Flink, BTreeMap::new()))?
+                other(address, WriteRequest::of(Capabilities::STREAMING, BTreeMap::new()))?
             }
             _ => bail!(CommitFailed, "the job's state belongs to another kind of sink"),
         };
         let mut summary = self.summary.clone();
         if let (Destination::Dirty(_), SinkPlan::Table(main)) = (destination, &self.plan) {
-            summary.extend(
-                main.summary.get(LOAD_KEY).map(|delta| (dirty_key(&main.table), delta.clone())),
-            );
+            summary
+                .extend(main.options.progress.clone().map(|entry| (dirty_key(&main.table), entry)));
         }
         let (run, spill_directory) = (destination.stream(self.run), self.spill_directory.clone());
         let progress = self.progress.clone();
@@ -190,7 +187,7 @@ impl Committer {
         flushed: &[(i64, &[u8])],
     ) -> Result<Vec<u8>> {
         let (mut sorted, tally) = sort(flushed.iter().copied())?;
-        if self.include_load(&mut sorted) && tally.rows > 0 {
+        if self.include_progress(&mut sorted) && tally.rows > 0 {
             self.table(&Destination::Planned)?.note(tally);
         }
         let mut ticket =
@@ -207,13 +204,13 @@ impl Committer {
         Ticket { run: Uuid::from_u128(run), ..ticket }.seal(1, &checkpoint, sorted)
     }
 
-    /// A load records how far it has read, even if that gave no rows. Returns whether this is one.
-    fn include_load(&self, sorted: &mut Sorted) -> bool {
-        let is_load = matches!(&self.plan, SinkPlan::Table(plan) if plan.is_load());
-        if is_load {
+    /// Progress is recorded even if it gave no rows. Returns whether the plan has any.
+    fn include_progress(&self, sorted: &mut Sorted) -> bool {
+        let has_progress = self.plan.progress().is_some();
+        if has_progress {
             sorted.entry(Destination::Planned).or_default();
         }
-        is_load
+        has_progress
     }
 
     /// Makes later commits overwrites: each also deletes the data that `removal` selects.
@@ -268,7 +265,7 @@ impl Committer {
     /// The same for a job that has committed before. Its count of records goes on from `tally`.
     pub fn commit_after(&mut self, pending: &[&[u8]], tally: &mut Tally) -> Result<Committed> {
         let (mut sorted, own) = sort(pending.iter().map(|bytes| (0, *bytes)))?;
-        self.include_load(&mut sorted);
+        self.include_progress(&mut sorted);
         *tally += own;
         if tally.rows > 0 {
             self.table(&Destination::Planned)?.note(*tally);

@@ -12,7 +12,9 @@ use super::{Added, Attempt};
 use crate::live_files::{LiveEntry, LiveFiles, id_of, listed, unused};
 use crate::scan::{ScanPlan, Split, Work};
 use crate::write::{Deletions, Pending, Purpose, Stage, WritePlan};
+use frazil_base::budget::MemoryBudget;
 use frazil_base::error::{Result, bail, err};
+use frazil_base::options::write::{IsolationLevel, OverwriteMode};
 use frazil_base::properties::Properties;
 use frazil_catalog::TableRef;
 use frazil_format::filter::{Expression, Filter};
@@ -62,8 +64,7 @@ impl Overwrite {
             }
             Removal::Rows(scan, parts) => (scan, Target::Rows(Deletions::union(&parts)?)),
             blind => {
-                let modes = [("static", false), ("dynamic", true)];
-                let is_dynamic = options.choice("overwrite-mode", &modes)? == Some(true)
+                let is_dynamic = options.overwrite_mode == OverwriteMode::Dynamic
                     && plan.purpose != Purpose::Delete;
                 let target = match blind {
                     Removal::Matching(expression) => match exactly(&expression, &schema)? {
@@ -72,8 +73,8 @@ impl Overwrite {
                     },
                     _ => Target::Partitions,
                 };
-                let since = options.number("validate-from-snapshot-id")?;
-                let checks = options.choice("isolation-level", &levels)?;
+                let since = options.validate_from;
+                let checks = options.isolation_level.map(|it| it == IsolationLevel::Serializable);
                 let checks =
                     checks.map(|data| Checks { since, data, deletes: true, removals: true });
                 return Ok(Self { target, schema, read: None, checks });
@@ -97,7 +98,7 @@ impl Overwrite {
         head: Option<&SnapshotRef>,
         live_files: &LiveFiles,
         stages: &[(&Pending, &Stage)],
-        (budget, spill_directory, properties): (usize, &std::path::Path, &Properties),
+        (budget, spill_directory, properties): (MemoryBudget, &std::path::Path, &Properties),
     ) -> Result<Edit> {
         let (table, mut edit, mut partitions) = (attempt.table, Edit::default(), HashSet::new());
         let mut is_whole = false;

@@ -16,6 +16,7 @@ use crate::live_files::{FileTask, LiveEntry, LiveFiles, attach, id_of, id_of_del
 use crate::read::{LiveRows, each_deleted, positions_of};
 use crate::scan::ScanPlan;
 use crate::write::{Pending, Stage, WritePlan, write_deletes};
+use frazil_base::budget::MemoryBudget;
 use frazil_base::error::{Result, bail};
 use frazil_base::partition::Partitioning;
 use frazil_base::properties::Properties;
@@ -55,7 +56,7 @@ pub(super) struct Resolver<'a> {
     pub(super) unsent: Vec<i64>,
     pub(super) live_files: &'a LiveFiles,
     pub(super) stages: &'a [Resolved<'a>],
-    pub(super) budget: usize,
+    pub(super) budget: MemoryBudget,
     pub(super) spill_directory: &'a Path,
     pub(super) properties: &'a Properties,
 }

@@ -1,6 +1,6 @@
 //! The hook through which a writer records, in each commit, how far it has read its input.
 //!
-//! A plan asks for it with the summary entry [`LOAD_KEY`](crate::write::LOAD_KEY). The record's
+//! A plan asks for it with its option `progress`, whose value goes into each summary. The record's
 //! content is the writer's own. Only its start is known here, since expiry must keep track of the
 //! commit that wrote it.
 
@@ -32,7 +32,7 @@ pub trait Progress: Send + Sync {
 
 /// The summary key under which a `dirty.table`, which is committed to first, has the same entry.
 pub fn dirty_key(table: &str) -> String {
-    format!("{}.for.{table}", crate::write::LOAD_KEY)
+    format!("{}.for.{table}", crate::write::PROGRESS_KEY)
 }
 
 /// The sequence number of the commit that wrote each branch's record.

@@ -16,7 +16,8 @@ use super::table::TableCommitter;
 use super::{Attempt, Committed, Editor, Progress, branch, expired, marker, merge, upgrade};
 use crate::live_files::{LiveFiles, SharedLiveFiles};
 use crate::scan::KEEPS_ROWS;
-use crate::write::LOAD_KEY;
+use crate::write::PROGRESS_KEY;
+use frazil_base::budget::MemoryBudget;
 use frazil_base::error::Result;
 use frazil_base::partition::Partitioning;
 use frazil_base::properties::Properties;
@@ -96,7 +97,7 @@ impl PreparedCommit {
 struct Builder<'a> {
     table: &'a Table,
     branch: &'a str,
-    budget: usize,
+    budget: MemoryBudget,
     spill_directory: &'a Path,
     properties: &'a Properties,
     overwrite: Option<&'a Overwrite>,
@@ -159,7 +160,7 @@ impl Builder<'_> {
         let mut collector = Collector::default();
         let mut entries = self.entries(planned);
         if let Some((entry, _)) = self.load.filter(|_| planned.completes.is_some()) {
-            entries.insert(LOAD_KEY.into(), entry.clone());
+            entries.insert(PROGRESS_KEY.into(), entry.clone());
         }
         let mut operation = None;
         let (mut manifests, older) = match self.overwrite {

@@ -16,7 +16,8 @@ use super::overwrite::{Overwrite, Removal};
 use super::snapshot::PreparedCommit;
 use super::{Committed, Progress, marker};
 use crate::live_files::SharedLiveFiles;
-use crate::write::{LOAD_KEY, Pending, Purpose, Tally, WritePlan};
+use crate::write::{Pending, Purpose, Tally, WritePlan};
+use frazil_base::budget::MemoryBudget;
 use frazil_base::error::{Result, bail, err};
 use frazil_base::fail::{self, Point};
 use frazil_base::properties::Properties;
@@ -38,7 +39,7 @@ pub(super) struct TableCommitter {
     /// The files of this run's batches need no checking.
     run: Uuid,
     storage_from_server: bool,
-    pub(super) budget: usize,
+    pub(super) budget: MemoryBudget,
     pub(super) spill_directory: PathBuf,
     /// The job's, for the delete files of `index` mode.
     pub(super) properties: Properties,
@@ -62,12 +63,10 @@ impl TableCommitter {
         spill_directory: PathBuf,
     ) -> Result<Self> {
         summary.extend(plan.summary.clone());
-        let load = match (summary.remove(LOAD_KEY), progress) {
-            (Some(_), None) => {
-                bail!(InvalidArgument, "only a load can set the summary key `{LOAD_KEY}`")
-            }
-            (entry, progress) => entry.zip(progress),
-        };
+        if plan.options.progress.is_some() && progress.is_none() {
+            bail!(Internal, "a plan has progress, and nothing records it");
+        }
+        let load = plan.options.progress.clone().zip(progress);
         let removal = match load.as_ref().is_some_and(|(_, progress)| progress.replaces_rows()) {
             true => Removal::Matching(Expression::And(Vec::new())),
             false => Removal::Partitions,
@@ -79,11 +78,11 @@ impl TableCommitter {
             summary,
             run,
             storage_from_server: plan.storage_from_server,
-            budget: plan.budget()?,
+            budget: plan.options.budget,
             spill_directory,
             properties: plan.properties.clone(),
             _live_files: plan
-                .is_indexed()?
+                .is_indexed()
                 .then(|| SharedLiveFiles::of(plan.table_uuid, &plan.branch, &plan.keys)),
             overwrite: (plan.purpose == Purpose::Overwrite)
                 .then(|| Overwrite::new(plan, removal))

@@ -12,13 +12,13 @@ use serde::{Deserialize, Serialize};
 
 pub use columns::{ColumnChange, Place};
 pub use references::{ReferenceChange, ReferenceKind};
-pub use statement::{parse_partitioning, table_of_statement};
+pub use statement::table_of_statement;
 
 use columns::Columns;
 use frazil_base::definition::PartitionField;
 use frazil_base::error::{ErrorKind, Result, bail};
+use frazil_base::options::table_properties::{self, COMMIT_MARKER_PREFIX, stored_name};
 use frazil_base::properties::Properties;
-use frazil_base::table_properties::{self, COMMIT_MARKER_PREFIX, stored_name};
 use frazil_catalog::layout::{Spec, same_layout, set_order};
 use frazil_catalog::{TableCommit, TableRef};
 use frazil_format::filter::sql::sort_order;

@@ -4,8 +4,8 @@ use sqlparser::dialect::DatabricksDialect;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::{Change, ReferenceChange, ReferenceKind};
-use frazil_base::definition::{PartitionField, Transform};
-use frazil_base::error::{Error, Result, bail, err};
+use frazil_base::definition::PartitionField;
+use frazil_base::error::{Error, Result, err};
 use frazil_format::metadata::Retention;
 
 /// How the statements go on after the table's name. None of Spark's own does so.
@@ -30,17 +30,6 @@ pub fn table_of_statement(text: &str) -> Option<Vec<String>> {
     let mut tokens = Tokens::of(text).ok()?;
     let table = tokens.table().ok()?;
     OPENINGS.iter().any(|opening| tokens.takes(opening)).then_some(table)
-}
-
-/// Reads a list such as `region, day(at), bucket(16, id)`, which may be empty.
-pub fn parse_partitioning(text: &str) -> Result<Vec<PartitionField>> {
-    let parse = || {
-        let mut tokens = Tokens::of(text)?;
-        let fields =
-            if tokens.0.is_empty() { Vec::new() } else { tokens.list(Tokens::transform)? };
-        tokens.end().map(|()| fields)
-    };
-    parse().map_err(|error: Error| error.context(format_args!("cannot partition by '{text}'")))
 }
 
 pub(super) fn changes(text: &str) -> Result<Vec<Change>> {
@@ -130,33 +119,15 @@ impl Tokens {
     }
 
     fn transform(&mut self) -> Result<PartitionField> {
-        let source = self.path()?;
-        if !self.sign(&Token::LParen) {
-            return Ok(PartitionField { source, transform: Transform::Identity, width: 0 });
-        }
-        let name = source.join(".");
-        let transform = Transform::named(&name)
-            .ok_or_else(|| err!(InvalidArgument, "Iceberg has no partition transform `{name}`"))?;
-        let (mut source, mut width) = (None, None);
-        loop {
-            match self.0.last() {
-                Some(Token::Number(..)) if width.is_none() => width = Some(self.positive()?),
-                _ if source.is_none() => source = Some(self.path()?),
-                _ => return Err(self.expected("a width")),
-            }
-            if !self.sign(&Token::Comma) {
-                break;
+        let before = self.0.clone();
+        self.path()?;
+        if self.sign(&Token::LParen) {
+            while !self.sign(&Token::RParen) {
+                self.0.pop().ok_or_else(|| self.expected("`)`"))?;
             }
         }
-        let is_sized = matches!(transform, Transform::Bucket | Transform::Truncate);
-        match (source, i32::try_from(width.unwrap_or(0)), self.sign(&Token::RParen)) {
-            (_, _, false) => Err(self.expected("`)`")),
-            (Some(source), Ok(number), _) if is_sized == width.is_some() => {
-                Ok(PartitionField { source, transform, width: number as u32 })
-            }
-            _ if is_sized => bail!(InvalidArgument, "`{name}` takes a width and a column"),
-            _ => bail!(InvalidArgument, "`{name}` takes one column"),
-        }
+        let taken = before[self.0.len()..].iter().rev().map(Token::to_string);
+        Vec::from_iter(taken).join(" ").parse()
     }
 
     fn added_field(&mut self) -> Result<Change> {

@@ -49,7 +49,9 @@ impl IndexCache {
     /// Keeps an index, unless its task ended in the middle of a stage.
     pub(crate) fn leave(&self, mut index: Index) {
         let held: usize = self.indexes().values().flatten().map(Index::memory).sum();
-        if index.is_settled && (held + index.memory() <= index.budget || index.spill().is_ok()) {
+        if index.is_settled
+            && (held + index.memory() <= index.budget.bytes() || index.spill().is_ok())
+        {
             self.indexes().entry(name(&index)).or_default().push(index);
         }
     }

@@ -34,6 +34,7 @@ pub(crate) use route::{Route, Slots, Tag};
 
 use crate::live_files::SharedLiveFiles;
 use buckets::Place;
+use frazil_base::budget::{MemoryBudget, Share};
 use frazil_base::error::{ErrorKind, Result, bail};
 use frazil_base::key_rows::RowPlace;
 use frazil_base::row_key::Packed;
@@ -67,6 +68,9 @@ pub(crate) enum KeyChange {
     Delete,
 }
 
+/// A flush ends early once it has a change for each this many bytes of the budget.
+const BYTES_PER_CHANGE: usize = 8;
+
 /// The write that an index serves.
 pub(crate) struct IndexSpec {
     pub(crate) table_uuid: uuid::Uuid,
@@ -77,7 +81,7 @@ pub(crate) struct IndexSpec {
     /// Whether every row that is written replaces those of its key.
     pub(crate) upsert: bool,
     /// The writer's whole memory budget.
-    pub(crate) budget: usize,
+    pub(crate) budget: MemoryBudget,
 }
 
 pub(crate) struct Index {
@@ -87,7 +91,7 @@ pub(crate) struct Index {
     key_types: Vec<Type>,
     /// Whether every row that is written replaces those of its key.
     upsert: bool,
-    budget: usize,
+    budget: MemoryBudget,
     spill_directory: PathBuf,
     /// Without one, every key may be this writer's.
     route: Option<Route>,
@@ -128,7 +132,7 @@ impl Index {
             spill_directory: spill_directory.into(),
             route,
             metrics: Arc::default(),
-            keys: Keys::new(budget / 2, spill_directory),
+            keys: Keys::new(budget.of(Share::IndexKeys), spill_directory),
             sources: Sources::default(),
             base: None,
             read_at: None,
@@ -152,7 +156,8 @@ impl Index {
 
     /// Whether the stage should end: a part of its changes must fit a hash table.
     pub(crate) fn is_full(&self) -> bool {
-        self.keys.changes() >= (self.budget / 8).min(1 << 31) || self.keys.has_full_part()
+        self.keys.changes() >= (self.budget.bytes() / BYTES_PER_CHANGE).min(1 << 31)
+            || self.keys.has_full_part()
     }
 
     fn measure(&self) {

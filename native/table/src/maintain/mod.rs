@@ -25,6 +25,7 @@ pub use health::Health;
 pub use manifests::ManifestRewrite;
 pub use orphans::OrphanRemoval;
 pub use policy::{Policy, Schedule};
+pub use rewrite::RewriteOptions;
 pub use rewrite::{Rewriting, Task, run_task};
 
 use frazil_base::error::Result;

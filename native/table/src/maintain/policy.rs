@@ -89,10 +89,13 @@ pub struct Schedule {
 impl Schedule {
     /// None unless `maintenance.enabled` is true.
     pub fn of(plan: &WritePlan) -> Result<Option<Self>> {
-        Ok(plan.maintenance()?.map(|(interval, budget)| {
+        let options = &plan.options;
+        let (interval, budget) =
+            (options.maintenance_interval, options.maintenance_budget.unwrap_or(options.budget));
+        Ok(options.maintains.then(|| {
             let policy = Policy {
                 branch: Some(plan.branch.clone()),
-                memory_budget: Some(budget.to_string()),
+                memory_budget: Some(budget.bytes().to_string()),
                 ..Policy::default()
             };
             Self { interval, policy }

@@ -153,7 +153,7 @@ impl Context {
         let by_file = cache::get(
             delete.path.as_bytes(),
             2 * delete.records as usize,
-            self.plan.budget,
+            self.plan.budget.bytes(),
             || {
                 let mut by_file: HashMap<Vec<u8>, RoaringTreemap> = HashMap::new();
                 self.each_position(delete, |path, run| {

@@ -12,6 +12,7 @@ use foldhash::fast::RandomState;
 
 use super::{Context, looking_ahead};
 use crate::live_files::{EqualityDeleteFile, FileTask};
+use frazil_base::budget::Share;
 use frazil_base::columns::descend_all;
 use frazil_base::error::{Result, bail};
 use frazil_base::intern::Interner;
@@ -121,8 +122,10 @@ pub(super) fn apply(
     let fields = group.fields()?;
     let paths = positions(&fields, &group.ids);
 
-    let (keys, share) =
-        (files.iter().map(|file| file.records).sum::<u64>(), context.plan.budget / 16);
+    let (keys, share) = (
+        files.iter().map(|file| file.records).sum::<u64>(),
+        context.plan.budget.of(Share::JoinPart),
+    );
     let count = (keys.div_ceil(KEYS_PER_PART) as usize).clamp(1, share / LEAST_BUFFER);
     let hasher = RandomState::default();
     let [mut deletes, mut rows] = [(); 2].map(|()| Parts {

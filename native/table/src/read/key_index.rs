@@ -10,6 +10,7 @@ use iceberg::spec::NestedFieldRef;
 
 use super::{Context, cache, looking_ahead};
 use crate::live_files::{EqualityDeleteFile, EqualityDeleteGroup};
+use frazil_base::budget::Share;
 use frazil_base::columns::{Values, descend_all};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::intern::Interner;
@@ -66,7 +67,7 @@ impl Dense {
 impl KeyIndex {
     pub(super) fn of(context: &Context, group: &EqualityDeleteGroup) -> Result<Arc<Self>> {
         let name = postcard::to_stdvec(group).map_err(|e| err!(Internal, "{e}"))?;
-        cache::get(&name, group.memory, context.plan.budget, || {
+        cache::get(&name, group.memory, context.plan.budget.bytes(), || {
             let index = Self::load(context, group)?;
             let size = index.keys.memory()
                 + 4 * index.last.capacity()
@@ -83,7 +84,8 @@ impl KeyIndex {
             paths: positions(&fields, &group.ids),
             fields,
             keys: Interner::with_capacity(
-                (hashed.max().unwrap_or(0) as usize).min(context.plan.budget / 64),
+                (hashed.max().unwrap_or(0) as usize)
+                    .min(context.plan.budget.of(Share::FirstKeyTable)),
             ),
             last: Vec::new(),
             history: group.files.iter().any(|file| file.step > 0).then(Vec::new),

@@ -8,6 +8,7 @@ use roaring::RoaringTreemap;
 use super::{Context, Rows, join, looking_ahead, rows};
 use crate::live_files::{EqualityDeleteGroup, FileTask};
 use crate::scan::ScanPlan;
+use frazil_base::budget::Share;
 use frazil_base::error::Result;
 use frazil_base::interrupt::check_interrupt;
 use frazil_format::parquet::read::{Io, ParquetFile};
@@ -80,7 +81,8 @@ impl<'a> LiveRows<'a> {
 }
 
 fn context(storage: &Storage, plan: &ScanPlan, groups: &[EqualityDeleteGroup]) -> Context {
-    let io = Io::new(storage.clone(), plan.name_mapping.clone(), plan.budget / 8);
+    let io =
+        Io::new(storage.clone(), plan.name_mapping.clone(), plan.budget.of(Share::KeyReadAhead));
     Context { plan: plan.clone(), io, groups: groups.into() }
 }
 

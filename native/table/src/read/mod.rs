@@ -20,6 +20,7 @@ pub(crate) use rows::lineage_fields;
 
 use crate::live_files::EqualityDeleteGroup;
 use crate::scan::{ScanPlan, Split, Work};
+use frazil_base::budget::Share;
 use frazil_base::error::Result;
 use frazil_catalog::TableRef;
 use frazil_format::parquet::read::Io;
@@ -84,7 +85,7 @@ impl Reader {
     pub fn new(table: &TableRef, plan: ScanPlan, split: &[u8], from: Position) -> Result<Self> {
         let Split { groups, work } = Split::from_bytes(split)?;
         let storage = table.storage(plan.storage_from_server)?;
-        let io = Io::new(storage, plan.name_mapping.clone(), plan.budget / 4);
+        let io = Io::new(storage, plan.name_mapping.clone(), plan.budget.of(Share::ReadAhead));
         let progress = match work {
             Work::Files(tasks) => Progress::Files(Box::new(rows::FileRows::new(tasks, from))),
             Work::Listing(manifests) => {

@@ -73,7 +73,7 @@ fn prepare(
     from: i64,
 ) -> Result<VecDeque<(ParquetFile, BooleanBuffer)>> {
     let memory = context.groups.iter().fold(0, |sum: usize, g| sum.saturating_add(g.memory));
-    let count = if memory > context.plan.budget { tasks.len() } else { 1 };
+    let count = if memory > context.plan.budget.bytes() { tasks.len() } else { 1 };
     let next = looking_ahead(tasks, |task| context.expect(task)).take(count);
     let starts = std::iter::once(from).chain(std::iter::repeat(0));
     let files = next.zip(starts).map(|(task, from)| open(context, task, from));

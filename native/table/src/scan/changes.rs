@@ -11,8 +11,8 @@ use super::{Planned, PlannedSplit, ScanPlan, Sizing};
 use crate::live_files::{
     EqualityDeleteGroup, LiveEntry, Manifests, Positions, Stepped, group_keys,
 };
+use frazil_base::budget::Share;
 use frazil_base::error::Result;
-use frazil_base::options::Engine;
 use frazil_format::metadata::SnapshotRef;
 
 /// A data file, and the steps that add and remove it.
@@ -64,7 +64,7 @@ pub(super) fn plan(
         bucket: 0,
         buckets: 1,
         keys: plan.keys.clone(),
-        budget: plan.budget,
+        budget: plan.budget.bytes(),
         steps,
         files,
     };
@@ -85,9 +85,14 @@ fn histories(
         deletes.iter().cloned().partition(|(step, _)| *step <= usize::from(from_empty));
     let (positions, mut groups) = (Positions::new(&deletes), Vec::new());
     let files = |lives: &[Life]| lives.iter().map(|life| life.file.clone()).collect::<Vec<_>>();
-    let mut later_groups =
-        group_keys(manifests.table, &later, &files(&lives), plan.budget / 2, &mut groups)?
-            .into_iter();
+    let mut later_groups = group_keys(
+        manifests.table,
+        &later,
+        &files(&lives),
+        plan.budget.of(Share::ChangelogDeletes),
+        &mut groups,
+    )?
+    .into_iter();
     let mut histories = Vec::new();
     for life in std::mem::take(&mut lives) {
         let (own, later_positions): (Vec<_>, Vec<_>) =
@@ -112,7 +117,7 @@ fn histories(
     }
     let before: Vec<_> = before.into_iter().map(|(_, file)| (0, file)).collect();
     let own_groups =
-        group_keys(manifests.table, &before, &files(&lives), plan.budget, &mut groups)?;
+        group_keys(manifests.table, &before, &files(&lives), plan.budget.bytes(), &mut groups)?;
     histories.iter_mut().zip(own_groups).for_each(|(history, own)| history.task.groups = own);
     Ok((groups, histories))
 }
@@ -132,12 +137,12 @@ fn divide(plan: &ScanPlan, mut split: Split, sizing: Sizing) -> Result<Planned> 
     };
     let (rows, bytes): (u64, u64) =
         (whole().map(|task| task.records).sum(), whole().map(|task| task.size).sum());
-    let buckets = match plan.engine {
-        _ if work.files.is_empty() => 0,
-        Engine::Flink => sizing.parallelism.max(1),
-        Engine::Spark => {
-            sizing.parallelism.min((bytes / target_size(&plan.options)?) as u32 + 1).max(1)
-        }
+    let buckets = if work.files.is_empty() {
+        0
+    } else if plan.capabilities.short_tasks {
+        sizing.parallelism.min((bytes / target_size(&plan.options)) as u32 + 1).max(1)
+    } else {
+        sizing.parallelism.max(1)
     };
     planned.files = work.files.len();
     for bucket in 0..buckets {

@@ -3,7 +3,7 @@
 use iceberg::spec::Operation;
 
 use frazil_base::error::{Result, bail, err};
-use frazil_base::properties::Properties;
+use frazil_base::options::read::{ReadOptions, ReadSettings};
 use frazil_format::metadata::{SnapshotRef, Table};
 
 /// Marks an `overwrite` that only changes how deletes are stored.
@@ -24,13 +24,12 @@ pub(crate) fn by_id<'a>(table: &'a Table, id: i64, role: &str) -> Result<&'a Sna
 }
 
 /// The snapshot that one of two options names, by id or by a branch or tag.
-pub(super) fn named<'a>(
+fn named<'a>(
     table: &'a Table,
-    options: &Properties,
-    id_key: &str,
-    ref_key: &str,
+    (id_key, id): (&str, Option<i64>),
+    (ref_key, name): (&str, &Option<String>),
 ) -> Result<Option<&'a SnapshotRef>> {
-    match (options.number(id_key)?, options.get(ref_key)) {
+    match (id, name) {
         (Some(_), Some(_)) => bail!(InvalidArgument, "set only one of `{id_key}` and `{ref_key}`"),
         (Some(id), _) => by_id(table, id, &format!("`{id_key}`")).map(Some),
         (_, Some(name)) => by_ref(table, name, ref_key),
@@ -53,38 +52,50 @@ fn by_ref<'a>(table: &'a Table, name: &str, key: &str) -> Result<Option<&'a Snap
 /// the head of a branch are.
 pub(super) fn chosen<'a>(
     table: &'a Table,
-    options: &Properties,
+    settings: &ReadSettings,
+    options: &ReadOptions,
 ) -> Result<(Option<&'a SnapshotRef>, bool)> {
     let keys = ["snapshot-id", "as-of-timestamp", "tag", "branch", "versionAsOf"];
-    let given: Vec<_> = keys.into_iter().filter_map(|key| Some((key, options.get(key)?))).collect();
-    match given[..] {
-        [] => Ok((table.metadata.current_snapshot(), false)),
-        [(first, _), (second, _), ..] => {
-            bail!(InvalidArgument, "set only one of `{first}` and `{second}`")
-        }
-        [(key @ "as-of-timestamp", _)] => {
-            let millis: i64 = options.number(key)?.unwrap_or_default();
-            let entry = table.metadata.history().iter().rfind(|entry| entry.timestamp_ms <= millis);
-            let entry = entry.ok_or_else(|| {
-                err!(InvalidArgument, "the table has no snapshot as old as {millis} ms")
-            })?;
-            Ok((Some(by_id(table, entry.snapshot_id, "that time")?), true))
-        }
-        [(key, text)]
-            if key == "snapshot-id"
-                || (key == "versionAsOf"
-                    && text.parse().is_ok_and(|id| {
-                        table.metadata.snapshot_by_id(id).is_some()
-                            || table.metadata.reference(text).is_none()
-                    })) =>
-        {
-            Ok((named(table, options, key, "")?, true))
-        }
-        [(key, name)] => Ok((
-            by_ref(table, name, key)?,
-            table.metadata.reference(name).is_some_and(|r| !r.is_branch()),
-        )),
+    let key = match settings.set_among(&keys)[..] {
+        [] => return Ok((table.metadata.current_snapshot(), false)),
+        [first, second, ..] => bail!(InvalidArgument, "set only one of `{first}` and `{second}`"),
+        [key] => key,
+    };
+    if let Some(millis) = options.as_of_timestamp {
+        let entry = table.metadata.history().iter().rfind(|entry| entry.timestamp_ms <= millis);
+        let entry = entry.ok_or_else(|| {
+            err!(InvalidArgument, "the table has no snapshot as old as {millis} ms")
+        })?;
+        return Ok((Some(by_id(table, entry.snapshot_id, "that time")?), true));
     }
+    let names = [&options.tag, &options.branch, &options.version];
+    let name = names.into_iter().flatten().next().map_or("", String::as_str);
+    let reference = table.metadata.reference(name);
+    // A version that is a number is a snapshot before it is a tag.
+    let version = options.version.as_ref().and_then(|text| text.parse().ok());
+    let version =
+        version.filter(|id| table.metadata.snapshot_by_id(*id).is_some() || reference.is_none());
+    Ok(match options.snapshot_id.or(version) {
+        Some(id) => (Some(by_id(table, id, &format!("`{key}`"))?), true),
+        None => (by_ref(table, name, key)?, reference.is_some_and(|it| !it.is_branch())),
+    })
+}
+
+/// The snapshot that a range or a stream is told to start from.
+pub(super) fn start<'a>(
+    table: &'a Table,
+    options: &ReadOptions,
+) -> Result<Option<&'a SnapshotRef>> {
+    named(
+        table,
+        ("start-snapshot-id", options.start_snapshot_id),
+        ("start-tag", &options.start_tag),
+    )
+}
+
+/// The snapshot that a range is told to end with.
+pub(super) fn end<'a>(table: &'a Table, options: &ReadOptions) -> Result<Option<&'a SnapshotRef>> {
+    named(table, ("end-snapshot-id", options.end_snapshot_id), ("end-tag", &options.end_tag))
 }
 
 /// The snapshots that follow `start` up to `end`, oldest first. Without a start, all that are left.

@@ -3,7 +3,6 @@
 mod changes;
 mod history;
 mod metadata_table;
-mod options;
 mod output;
 mod pack;
 mod plan;

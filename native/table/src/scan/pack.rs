@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::split::{Split, Work};
 use crate::live_files::{EqualityDeleteGroup, FileTask, own_groups};
 use frazil_base::error::Result;
-use frazil_base::properties::Properties;
+use frazil_base::options::read::ReadOptions;
 
 /// A scan is not spread over more tasks by making splits smaller than this.
 const MIN_SPLIT_BYTES: u64 = 16 << 20;
@@ -55,21 +55,20 @@ pub(super) struct Packable {
     pub(super) watermark: Option<i64>,
 }
 
-pub(super) fn target_size(options: &Properties) -> Result<u64> {
-    Ok(options.positive("split-size", 128 << 20)? as u64)
+pub(super) fn target_size(options: &ReadOptions) -> u64 {
+    options.split_size.map_or(128 << 20, |size| size.0 as u64)
 }
 
 pub(super) fn pack(
     mut files: Vec<Packable>,
     groups: &[EqualityDeleteGroup],
-    options: &Properties,
+    options: &ReadOptions,
     sizing: Sizing,
 ) -> Result<Planned> {
-    let open_cost: u64 = options.number("split-file-open-cost")?.unwrap_or(4 << 20);
-    let lookback = options.positive("split-lookback", 10)?;
+    let (open_cost, lookback) = (options.open_cost, options.lookback.0);
     let total: u64 = files.iter().map(|file| file.task.size.max(open_cost)).sum();
-    let mut target = target_size(options)?;
-    if options.get("split-size").is_none() {
+    let mut target = target_size(options);
+    if options.split_size.is_none() {
         target = target.min(total.div_ceil(sizing.parallelism.max(1).into()).max(MIN_SPLIT_BYTES));
     }
     files.sort_by_key(|file| file.watermark);

@@ -6,22 +6,23 @@ use iceberg::spec::{FormatVersion, NameMapping, NestedFieldRef, Schema};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::history;
 use super::output::{Output, Source, find, prune};
-use super::{history, options};
 use crate::metadata_tables::{Listing, partition_type};
+use frazil_base::budget::MemoryBudget;
 use frazil_base::definition::{Field, Kind, Type};
 use frazil_base::error::{Result, bail, err};
-use frazil_base::options::Engine;
-use frazil_base::properties::Properties;
+use frazil_base::options::Capabilities;
+use frazil_base::options::read::{ReadOptions, ReadSettings};
+use frazil_base::options::table_properties::NAME_MAPPING;
 use frazil_base::rate::RateLimit;
 use frazil_base::schema::{key_ids, project};
 use frazil_base::state_format::Format;
-use frazil_base::table_properties::NAME_MAPPING;
 use frazil_catalog::TableRef;
 use frazil_format::filter::{Expression, Filter};
 use frazil_format::metadata::Table;
 
-const FORMAT: Format = Format { name: "scan plan", magic: *b"FZRP", version: 1 };
+const FORMAT: Format = Format { name: "scan plan", magic: *b"FZRP", version: 2 };
 
 /// What a read returns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -39,8 +40,9 @@ pub enum Reading {
 /// What an engine wants to read.
 #[derive(Clone, Debug, Deserialize)]
 pub struct ScanRequest {
-    /// The engine.
-    pub engine: Engine,
+    /// What the driver can do. Java names its engine in their place.
+    #[serde(rename = "engine")]
+    pub capabilities: Capabilities,
     /// The user's options.
     pub options: BTreeMap<String, String>,
     /// The columns, matched by name. A struct may have only some of its fields. None reads all.
@@ -84,8 +86,9 @@ pub struct ScanFacts {
 pub struct ScanPlan {
     pub(crate) table: String,
     pub(super) table_uuid: Uuid,
-    pub(super) engine: Engine,
-    pub(super) options: Properties,
+    pub(super) capabilities: Capabilities,
+    pub(super) settings: ReadSettings,
+    pub(super) options: ReadOptions,
     /// The snapshot to read, or none if the table has none.
     pub snapshot_id: Option<i64>,
     pub(crate) listing: Option<Listing>,
@@ -100,7 +103,7 @@ pub struct ScanPlan {
     pub(super) keys: Vec<i32>,
     pub(super) limit: Option<u64>,
     pub(super) changelog: bool,
-    pub(crate) budget: usize,
+    pub(crate) budget: MemoryBudget,
     /// Whether readers must ask the catalog how to reach the files.
     pub(crate) storage_from_server: bool,
     columns: Vec<Field>,
@@ -119,12 +122,11 @@ impl ScanPlan {
     pub(crate) fn of_fields(
         table: &Table,
         fields: &[NestedFieldRef],
-        budget: usize,
+        budget: MemoryBudget,
     ) -> Result<Self> {
-        let options = [("changelog", "false".into()), ("memory-budget", budget.to_string())];
         let request = ScanRequest {
-            engine: Engine::Spark,
-            options: BTreeMap::from(options.map(|(key, value)| (key.into(), value))),
+            capabilities: Capabilities::BATCH,
+            options: BTreeMap::from([("changelog".into(), "false".into())]),
             columns: Some(fields.iter().map(|field| Field::of(field)).collect()),
             filter: Expression::Unknown,
             keys: Vec::new(),
@@ -132,7 +134,7 @@ impl ScanPlan {
             reading: Reading::Rows,
             pinned: None,
         };
-        Self::check(table, request)
+        Ok(Self { budget, ..Self::check(table, request)? })
     }
 
     /// Checks a read against a version of its table.
@@ -141,8 +143,9 @@ impl ScanPlan {
         if properties.get("encryption.key-id").is_some() {
             bail!(Unsupported, "encryption (`encryption.key-id`) is not supported");
         }
-        let options = options::parse(request.engine, &request.options, &properties)?;
-        let (snapshot, own_schema) = history::chosen(table, &options)?;
+        let settings = ReadSettings::new(request.capabilities, &request.options, &properties)?;
+        let options = settings.options()?;
+        let (snapshot, own_schema) = history::chosen(table, &settings, &options)?;
         let snapshot = match request.pinned {
             Some(-1) => None,
             Some(id) => Some(history::by_id(table, id, "this statement")?),
@@ -153,16 +156,15 @@ impl ScanPlan {
             None => None,
         };
         let (listing, schema) = match request.reading {
-            Reading::Listing(_) if options.flag("streaming", false)? => {
+            Reading::Listing(_) if options.streaming => {
                 bail!(Unsupported, "a metadata table cannot be read as a stream")
             }
             Reading::Listing(listing) => (Some(listing), listing.schema(table)?),
             _ => (None, old.unwrap_or(table.metadata.current_schema()).as_ref().clone()),
         };
-        let changelog = options.flag("changelog", false)? && listing.is_none();
+        let changelog = options.changelog && listing.is_none();
         let takes_all = changelog || listing.is_some();
-        let key_names =
-            if request.keys.is_empty() { options.list("upsert-keys") } else { request.keys };
+        let key_names = if request.keys.is_empty() { options.keys.clone() } else { request.keys };
         let mapping = request.options.get(NAME_MAPPING).map(String::as_str);
         let mapping =
             mapping.or(properties.get(NAME_MAPPING)).map(serde_json::from_str).transpose();
@@ -176,7 +178,7 @@ impl ScanPlan {
         let mut plan = Self {
             table: table.name.to_string(),
             table_uuid: table.metadata.uuid(),
-            engine: request.engine,
+            capabilities: request.capabilities,
             snapshot_id: snapshot.map(|s| s.snapshot_id()),
             name_mapping: mapping
                 .map_err(|e| err!(Corrupt, "cannot read `{NAME_MAPPING}`: {e}"))?,
@@ -189,7 +191,7 @@ impl ScanPlan {
             listing,
             whole_files: request.reading == Reading::WholeFiles,
             changelog,
-            budget: options.memory_budget("memory-budget")?,
+            budget: options.budget,
             storage_from_server: table.storage.from_server,
             columns: request
                 .columns
@@ -200,6 +202,7 @@ impl ScanPlan {
                 .filter(|f| sources.contains(&f.id) && listing.is_none())
                 .map(|f| f.name.clone())
                 .collect(),
+            settings,
             options,
             schema,
         };
@@ -250,12 +253,12 @@ impl ScanPlan {
             columns: self.columns.clone(),
             metadata_columns: self.metadata_columns.clone(),
             partition_columns: self.partition_columns.clone(),
-            options: (self.options.iter().map(|(key, value)| (key.into(), value.into())))
-                .chain([("memory-budget".into(), self.budget.to_string())])
+            options: (self.settings.iter().map(|(key, value)| (key.into(), value.into())))
+                .chain([("memory-budget".into(), self.budget.bytes().to_string())])
                 .collect(),
             changelog: self.changelog,
             snapshot_id: self.snapshot_id,
-            rate_limit: RateLimit::of(&self.options, "").unwrap_or_default(),
+            rate_limit: self.options.rate_limit(),
         }
     }
 

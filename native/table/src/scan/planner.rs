@@ -78,7 +78,7 @@ impl Planner {
             .snapshot_id
             .map(|id| history::by_id(&self.table, id, "this read"))
             .transpose()?;
-        let range = RANGE_OPTIONS.iter().find(|key| self.plan.options.get(key).is_some());
+        let range = self.plan.settings.set_among(&RANGE_OPTIONS).first().copied();
         if let Some(listing) = self.plan.listing {
             if let Some(key) = range {
                 bail!(
@@ -119,16 +119,15 @@ impl Planner {
         head: Option<&'a SnapshotRef>,
     ) -> Result<(Option<&'a SnapshotRef>, Vec<&'a SnapshotRef>)> {
         let (table, options) = (&self.table, &self.plan.options);
-        let start = history::named(table, options, "start-snapshot-id", "start-tag")?;
-        let end = history::named(table, options, "end-snapshot-id", "end-tag")?.or(head);
-        let from: Option<i64> = options.number("start-timestamp")?;
-        let to: Option<i64> = options.number("end-timestamp")?;
+        let (start, end) =
+            (history::start(table, options)?, history::end(table, options)?.or(head));
+        let (from, to) = (options.start_timestamp, options.end_timestamp);
         // A range with no end of its own ends at the chosen snapshot.
         let chosen = ["snapshot-id", "tag", "as-of-timestamp"].into_iter();
         let given = |side: &str| {
             let keys = RANGE_OPTIONS.into_iter().filter(|key| key.starts_with(side));
             let keys = keys.chain(chosen.clone().filter(|_| side == "end"));
-            match Vec::from_iter(keys.filter(|key| options.get(key).is_some()))[..] {
+            match self.plan.settings.set_among(&Vec::from_iter(keys))[..] {
                 [first, second, ..] => {
                     bail!(InvalidArgument, "set only one of `{first}` and `{second}`")
                 }
@@ -214,7 +213,8 @@ impl Planner {
         let deletes: Vec<_> = deletes.into_iter().map(|file| (0, file)).collect();
         let (positions, mut groups) = (Positions::new(&deletes), Vec::new());
         let mut numbers =
-            group_keys(&self.table, &deletes, &data, self.plan.budget, &mut groups)?.into_iter();
+            group_keys(&self.table, &deletes, &data, self.plan.budget.bytes(), &mut groups)?
+                .into_iter();
         let mut wanted = self.plan.limit.filter(|_| self.plan.filter.is_true()).unwrap_or(u64::MAX);
         let mut files = Vec::new();
         for listed in data.iter().chain(&appended) {
@@ -238,18 +238,12 @@ impl Planner {
 
     fn watermark(&self, listed: &LiveEntry) -> Result<Option<i64>> {
         let (options, schema) = (&self.plan.options, &self.plan.schema);
-        let Some(name) = options.get("watermark-column") else {
+        let Some(name) = &options.watermark_column else {
             return Ok(None);
         };
         let field = schema
             .field_by_name(name)
             .and_then(|field| Some((field.id, field.field_type.as_primitive_type()?)));
-        let units = [
-            ("nanoseconds", 1),
-            ("microseconds", 1000),
-            ("milliseconds", 1_000_000),
-            ("seconds", 1_000_000_000_i128),
-        ];
         let (id, ty, nanos) = match field {
             Some((id, ty @ (PrimitiveType::Timestamp | PrimitiveType::Timestamptz))) => {
                 (id, ty, 1000)
@@ -257,9 +251,7 @@ impl Planner {
             Some((id, ty @ (PrimitiveType::TimestampNs | PrimitiveType::TimestamptzNs))) => {
                 (id, ty, 1)
             }
-            Some((id, ty @ PrimitiveType::Long)) => {
-                (id, ty, options.choice("watermark-column-time-unit", &units)?.unwrap_or(1000))
-            }
+            Some((id, ty @ PrimitiveType::Long)) => (id, ty, options.watermark_unit.nanos()),
             _ => bail!(
                 InvalidArgument,
                 "`watermark-column` must name a timestamp or long column, and `{name}` is none"

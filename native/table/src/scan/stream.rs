@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Planned, Planner, Sizing, changes, history};
 use frazil_base::error::{Result, bail, err};
-use frazil_base::options::Engine;
+use frazil_base::options::read::StartingStrategy as Strategy;
 use frazil_base::schema::with_successors;
 use frazil_format::filter::Filter;
 use frazil_format::manifest::summary_count;
@@ -47,16 +47,6 @@ const STARTS: [&str; 5] = [
     "stream-from-timestamp",
 ];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Strategy {
-    ScanThenIncremental,
-    Latest,
-    LatestExclusive,
-    Earliest,
-    SnapshotId,
-    Timestamp,
-}
-
 impl Offset {
     const EMPTY: Self = Self::at(-1, -1);
 
@@ -67,22 +57,19 @@ impl Offset {
 
 impl Planner {
     fn head(&self) -> Result<Option<&SnapshotRef>> {
-        let is_set = |key: &&str| self.plan.options.get(key).is_some();
-        if let Some(key) = ["end-snapshot-id", "end-tag", "end-timestamp"].into_iter().find(is_set)
+        let (settings, options) = (&self.plan.settings, &self.plan.options);
+        if let [key, ..] = settings.set_among(&["end-snapshot-id", "end-tag", "end-timestamp"])[..]
         {
             bail!(InvalidArgument, "a stream has no end, so it cannot have `{key}`");
         }
-        if is_set(&"start-timestamp") {
-            let instead = match self.plan.engine {
-                Engine::Flink => "start-snapshot-timestamp",
-                Engine::Spark => "stream-from-timestamp",
-            };
+        if options.start_timestamp.is_some() {
+            let instead = settings.start_time_option();
             bail!(
                 InvalidArgument,
                 "`start-timestamp` is for batch reads; a stream has `{instead}`"
             );
         }
-        match history::chosen(&self.table, &self.plan.options)? {
+        match history::chosen(&self.table, settings, options)? {
             (_, true) => bail!(
                 InvalidArgument,
                 "a stream follows a branch; it cannot read as of a snapshot, a tag or a time"
@@ -104,32 +91,17 @@ impl Planner {
     fn start(&self) -> Result<Offset> {
         let (table, options) = (&self.table, &self.plan.options);
         let head = self.head()?;
-        let strategies = [
-            ("TABLE_SCAN_THEN_INCREMENTAL", Strategy::ScanThenIncremental),
-            ("INCREMENTAL_FROM_LATEST_SNAPSHOT", Strategy::Latest),
-            ("INCREMENTAL_FROM_LATEST_SNAPSHOT_EXCLUSIVE", Strategy::LatestExclusive),
-            ("INCREMENTAL_FROM_EARLIEST_SNAPSHOT", Strategy::Earliest),
-            ("INCREMENTAL_FROM_SNAPSHOT_ID", Strategy::SnapshotId),
-            ("INCREMENTAL_FROM_SNAPSHOT_TIMESTAMP", Strategy::Timestamp),
-        ];
-        let named = history::named(table, options, "start-snapshot-id", "start-tag")?;
-        let time = options
-            .number::<i64>("start-snapshot-timestamp")?
-            .or(options.number("stream-from-timestamp")?);
-        let implied = match self.plan.engine {
-            _ if named.is_some() => Strategy::SnapshotId,
-            _ if time.is_some() => Strategy::Timestamp,
-            // Changes mean nothing without the rows that they change.
-            Engine::Flink if self.plan.changelog => Strategy::ScanThenIncremental,
-            Engine::Flink => Strategy::Latest,
-            Engine::Spark => Strategy::Earliest,
+        let (named, time) = (history::start(table, options)?, options.stream_start_time());
+        let implied = match (named, time) {
+            (Some(_), _) => Strategy::SnapshotId,
+            (None, Some(_)) => Strategy::Timestamp,
+            (None, None) => self.plan.settings.usual_start(self.plan.changelog),
         };
-        let strategy = options.choice("starting-strategy", &strategies)?.unwrap_or(implied);
+        let strategy = options.starting_strategy.unwrap_or(implied);
         if (named.is_some() && strategy != Strategy::SnapshotId)
             || (time.is_some() && strategy != Strategy::Timestamp)
         {
-            let given = STARTS.into_iter().filter(|key| options.get(key).is_some());
-            let given = Vec::from_iter(given).join("` and `");
+            let given = self.plan.settings.set_among(&STARTS).join("` and `");
             bail!(InvalidArgument, "`{given}` name different starts; set only one");
         }
         let needs = |option| err!(InvalidArgument, "this `starting-strategy` needs `{option}`");
@@ -150,9 +122,8 @@ impl Planner {
             .parent_snapshot_id()
             .is_some_and(|parent| table.metadata.snapshot_by_id(parent).is_none());
         let is_earliest = matches!(strategy, Strategy::Earliest);
-        // In Spark a start is always exclusive, so that a stream can go on where a range ended.
         let is_exclusive = strategy == Strategy::LatestExclusive
-            || (strategy == Strategy::SnapshotId && self.plan.engine == Engine::Spark);
+            || (strategy == Strategy::SnapshotId && self.plan.settings.starts_after_snapshot());
         Ok(Offset {
             scan_all_files: matches!(strategy, Strategy::ScanThenIncremental)
                 || (self.plan.changelog && orphaned && is_earliest),
@@ -171,11 +142,7 @@ impl Planner {
             bail!(Unsupported, "cannot read an offset of version {}", start.version);
         }
         if start.snapshot_id == -1 {
-            let options = &self.plan.options;
-            let by_time = options
-                .get("stream-from-timestamp")
-                .or(options.get("start-snapshot-timestamp"))
-                .is_some();
+            let by_time = self.plan.options.stream_start_time().is_some();
             start = match table.ancestry(end).last() {
                 _ if by_time => self.start()?,
                 Some(oldest)
@@ -203,9 +170,9 @@ impl Planner {
             .collect())
     }
 
-    /// Only Spark's append stream stops inside a snapshot.
+    /// Only an append stream of short tasks stops inside a snapshot.
     fn is_whole(&self) -> bool {
-        self.plan.changelog || self.plan.engine == Engine::Flink
+        self.plan.changelog || !self.plan.capabilities.short_tasks
     }
 
     /// Whether an append stream reads a snapshot's files, or passes over it.
@@ -215,7 +182,8 @@ impl Planner {
         match operation {
             Operation::Append => Ok(true),
             Operation::Replace => Ok(false),
-            _ if self.plan.options.flag(&option, false)? => Ok(false),
+            Operation::Overwrite if self.plan.options.skips_overwrites => Ok(false),
+            Operation::Delete if self.plan.options.skips_deletes => Ok(false),
             _ => bail!(
                 InvalidArgument,
                 "the snapshot {} is of the kind {}, which a stream of appends cannot show; set `changelog` to read its changes, or `{option}` to leave it out",
@@ -238,7 +206,7 @@ impl Planner {
         };
         let (mut files, mut rows) =
             (limits.files.unwrap_or(i64::MAX), limits.rows.unwrap_or(i64::MAX));
-        let most = self.plan.options.positive("max-planning-snapshot-count", usize::MAX)?;
+        let most = self.plan.options.most_snapshots.map_or(usize::MAX, |most| most.0);
         let (mut reached, mut manifests) = (start, self.manifests(Filter::TRUE));
         for (snapshot, from) in self.remaining(start, end)?.into_iter().take(most) {
             if files <= 0 || rows <= 0 {

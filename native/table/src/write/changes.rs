@@ -12,7 +12,6 @@ use super::mapping::Mapping;
 use frazil_base::columns::{row_count, same, take};
 use frazil_base::definition::{Field, Kind};
 use frazil_base::error::{Result, bail, err};
-use frazil_base::options::Engine;
 use frazil_base::properties::suggestion;
 use frazil_base::row_kind::RowKind;
 use frazil_base::schema::position_of;
@@ -125,28 +124,28 @@ impl InputMapping {
         if input.is_empty() {
             bail!(InvalidArgument, "the input has no columns");
         }
-        let named_by = |option: &str| {
-            let names = plan
-                .properties
-                .list(&format!("frazil.{option}"))
-                .into_iter()
-                .filter(|_| plan.engine == Engine::Spark || plan.is_load());
+        let options = &plan.options;
+        let has_columns = !plan.capabilities.ordered_changes || options.has_change_columns;
+        let named_by = |option: &str, names: &[String]| {
+            let names = names.iter().filter(|_| has_columns);
             let columns = input.iter().map(|column| column.name.as_str());
-            let find = |name: String| {
-                position_of(&name, columns.clone()).ok_or_else(|| {
+            let find = |name: &String| {
+                position_of(name, columns.clone()).ok_or_else(|| {
                     err!(
                         InvalidArgument,
                         "`{option}` names `{name}`, which is not a column of the input{}",
-                        suggestion(&name, columns.clone())
+                        suggestion(name, columns.clone())
                     )
                 })
             };
             names.map(find).collect::<Result<Vec<_>>>()
         };
-        let (order, change_type) = (named_by("upsert-order-by")?, named_by("change-type-column")?);
+        let order = named_by("upsert-order-by", &options.order_by)?;
+        let change_type = named_by("change-type-column", &options.change_type_column)?;
         let is_typed = |at: &usize| {
             input[*at].ty.kind == Kind::String
-                || (plan.is_load() && input[*at].name == frazil_base::row_kind::ROW_KIND)
+                || (options.has_change_columns
+                    && input[*at].name == frazil_base::row_kind::ROW_KIND)
         };
         if change_type.len() > 1 || !change_type.iter().all(is_typed) {
             bail!(InvalidArgument, "`change-type-column` must name one string column");
@@ -159,7 +158,7 @@ impl InputMapping {
             positions.iter().map(map).collect::<Result<Vec<_>>>()
         };
         let rejected =
-            input.iter().position(|column| plan.is_load() && column.name == super::REJECTED);
+            input.iter().position(|column| Some(&column.name) == options.rejected_column.as_ref());
         let data = Mapping::all(
             input,
             plan.schema.as_struct().fields(),

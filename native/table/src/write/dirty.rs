@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::flush_result::{Destination, FlushResult, Tally};
 use super::table::TableWriter;
 use super::{WritePlan, WriteRequest, WriterSettings};
+use frazil_base::budget::MemoryBudget;
 use frazil_base::definition::{Field, Kind, TableDefinition};
 use frazil_base::error::{Error, Result, bail, err};
-use frazil_base::options::Engine;
-use frazil_base::properties::Properties;
+use frazil_base::options::Capabilities;
+use frazil_base::options::write::{DirtyPolicy, WriteOptions};
 use frazil_catalog::{Address, Catalog, TableRef};
 use frazil_io::runtime;
 
@@ -67,20 +68,17 @@ impl DirtyPlan {
     pub fn new(
         catalog: &Catalog,
         main: Option<&TableRef>,
-        properties: &Properties,
+        options: &WriteOptions,
     ) -> Result<Option<Box<Self>>> {
-        let own: Properties = properties.under("frazil.").collect();
-        let limits =
-            Limits { count: own.number("dirty.max-count")?, ratio: own.number("dirty.max-ratio")? };
-        if limits.ratio.is_some_and(|ratio| !(0.0..=1.0).contains(&ratio)) {
-            bail!(InvalidArgument, "`dirty.max-ratio` must be between 0 and 1");
-        }
-        let policies = [("fail", None), ("skip", Some(false)), ("table", Some(true))];
-        let (name, beside) = (own.get("dirty.table"), main.map(TableRef::address));
-        let address = match (own.choice("dirty.policy", &policies)?, name, &beside) {
+        let ratio = options.dirty_max_ratio.map(|ratio| ratio.0);
+        let limits = Limits { count: options.dirty_max_count, ratio };
+        let beside = main.map(TableRef::address);
+        let address = match (options.dirty_policy, &options.dirty_table, &beside) {
             (None, Some(_), _) => bail!(InvalidArgument, "`dirty.table` needs a `dirty.policy`"),
-            (None | Some(None), ..) => return Ok(None),
-            (Some(Some(false)), ..) => return Ok(Some(Box::new(Self { limits, table: None }))),
+            (None | Some(DirtyPolicy::Fail), ..) => return Ok(None),
+            (Some(DirtyPolicy::Skip), ..) => {
+                return Ok(Some(Box::new(Self { limits, table: None })));
+            }
             (_, Some(name), _) => Address::parse(name, beside.as_ref())?,
             (_, None, Some(main)) => Address {
                 name: format!("{}_dirty", main.name.trim_end_matches('/')),
@@ -92,8 +90,10 @@ impl DirtyPlan {
             bail!(InvalidArgument, "`dirty.table` must be another table");
         }
         let table = catalog.table(&address)?;
-        let request =
-            WriteRequest { input: columns(), ..WriteRequest::of(Engine::Flink, BTreeMap::new()) };
+        let request = WriteRequest {
+            input: columns(),
+            ..WriteRequest::of(Capabilities::STREAMING, BTreeMap::new())
+        };
         let plan = || {
             table.ensure(&TableDefinition { columns: columns(), ..Default::default() })?;
             WritePlan::alone(&table, request)
@@ -124,11 +124,7 @@ pub struct Record {
     pub error: Error,
 }
 
-/// A load's input column that is not stored. Where it is not null, the source could not read a
-/// record, and says why in a [`Rejection`].
-pub const REJECTED: &str = "_frazil_rejected";
-
-/// Why a source could not read a record.
+/// Why a source could not read a record. It stands, as JSON, in the option `rejected_column`'s column.
 #[derive(Serialize, Deserialize)]
 pub struct Rejection {
     /// The column with the bad value, if it is one column's fault.
@@ -142,16 +138,17 @@ pub struct Rejection {
 impl Rejection {
     /// The error and the content of each such row of a batch.
     pub(super) fn all(
+        name: &str,
         fields: &[Field],
         columns: &[ArrayRef],
     ) -> Result<Vec<(usize, Error, String)>> {
         let column =
-            fields.iter().rposition(|field| field.name == REJECTED).and_then(|at| columns.get(at));
+            fields.iter().rposition(|field| field.name == name).and_then(|at| columns.get(at));
         let Some(stories) = column.filter(|column| column.null_count() < column.len()) else {
             return Ok(Vec::new());
         };
         let stories = super::to_storage(
-            &[Field::new(REJECTED, Kind::String, true)],
+            &[Field::new(name, Kind::String, true)],
             std::slice::from_ref(stories),
         )?;
         let present = stories[0]
@@ -161,7 +158,7 @@ impl Rejection {
             .filter_map(|(row, story)| Some((row, story?)));
         let parse = |(row, story)| {
             let Self { column, reason, content } = serde_json::from_slice(story)
-                .map_err(|e| err!(InvalidArgument, "the column `{REJECTED}` is reserved: {e}"))?;
+                .map_err(|e| err!(InvalidArgument, "the column `{name}` is reserved: {e}"))?;
             let error = err!(InvalidData, "{reason}");
             Ok((row, column.map_or(error.clone(), |column| error.of_column(&column)), content))
         };
@@ -182,7 +179,7 @@ impl Dirty {
         catalog: &Catalog,
         plan: &DirtyPlan,
         settings: &WriterSettings,
-        budget: usize,
+        budget: MemoryBudget,
     ) -> Result<Self> {
         let settings = WriterSettings { owners: None, writers: None, ..settings.clone() };
         let open = |(address, plan): &(Address, WritePlan)| {

@@ -2,22 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use iceberg::spec::MAIN_BRANCH;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::dirty::DirtyPlan;
-use super::options::Options;
-use super::{Distribution, Routing, WritePlan, WriteRequest, schema_sync};
+use super::{Distribution, Routing, WritePlan, WriteRequest};
 use frazil_base::definition::Field;
 use frazil_base::error::{Result, bail};
-use frazil_base::options::Engine;
+use frazil_base::options::Capabilities;
+use frazil_base::options::write::{CommitOn, WriteOptions, WriteSettings};
 use frazil_base::properties::Properties;
-use frazil_base::rate::RateLimit;
 use frazil_base::state_format::Format;
 use frazil_catalog::Catalog;
 
-const FORMAT: Format = Format { name: "dynamic write plan", magic: *b"FZDP", version: 2 };
+const FORMAT: Format = Format { name: "dynamic write plan", magic: *b"FZDP", version: 3 };
 
 /// What records say of their table.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -43,52 +41,43 @@ pub struct DynamicPlan {
     pub(crate) id: Uuid,
     /// Those that each table's plan gets.
     options: BTreeMap<String, String>,
-    properties: Properties,
-    read: Properties,
+    pub(super) parsed: WriteOptions,
     pub(crate) dirty: Option<Box<DirtyPlan>>,
     /// The options of the [`MessageDecoder`](super::MessageDecoder), which only it understands.
     pub decoding: Properties,
 }
 
 impl DynamicPlan {
-    /// Checks the options, which are those of Flink. `decoding` is only carried along.
+    /// Checks the options. `decoding` is only carried along.
     pub fn new(
         catalog: &Catalog,
         mut options: BTreeMap<String, String>,
         decoding: Properties,
     ) -> Result<Self> {
         options.entry("schema-sync".into()).or_insert_with(|| "evolve".into());
-        let Options { properties, read, .. } =
-            Options::parse(Engine::Flink, &options, &Properties::default())?;
-        if properties.flag("frazil.maintenance.enabled", false)? {
+        let settings =
+            WriteSettings::new(Capabilities::STREAMING, &options, &Properties::default())?;
+        let parsed = settings.options()?;
+        if parsed.maintains {
             bail!(
                 Unsupported,
                 "`maintenance.enabled` is for one table; run `frazil maintain` on the namespace"
             );
         }
-        if read.flag("overwrite-enabled", false)? {
+        if parsed.overwrites {
             bail!(Unsupported, "`overwrite-enabled` is for one table");
         }
-        schema_sync::evolves(&properties)?;
-        let mut plan =
-            Self { id: Uuid::new_v4(), options, properties, read, dirty: None, decoding };
-        plan.budget()?;
-        plan.routing()?;
-        plan.dirty = DirtyPlan::new(catalog, None, &plan.properties)?;
-        Ok(plan)
-    }
-
-    pub(super) fn budget(&self) -> Result<usize> {
-        self.properties.memory_budget("frazil.memory-budget")
+        let dirty = DirtyPlan::new(catalog, None, &parsed)?;
+        Ok(Self { id: Uuid::new_v4(), options, parsed, dirty, decoding })
     }
 
     pub(super) fn branch(&self) -> &str {
-        self.read.get("branch").unwrap_or(MAIN_BRANCH)
+        &self.parsed.branch
     }
 
     /// A request with no columns yet.
     pub(crate) fn request(&self, branch: &str) -> WriteRequest {
-        let mut request = WriteRequest::of(Engine::Flink, self.options.clone());
+        let mut request = WriteRequest::of(Capabilities::STREAMING, self.options.clone());
         request.options.insert("branch".into(), branch.into());
         request
     }
@@ -105,12 +94,12 @@ impl DynamicPlan {
             upsert: false,
             indexed: false,
             slots: Vec::new(),
-            parallelism: super::routing::parallelism(&self.read)?,
-            uid_suffix: self.read.get("uid-suffix").unwrap_or_default().into(),
+            parallelism: self.parsed.parallelism.map(|count| count.0 as u32),
+            uid_suffix: self.parsed.uid_suffix.clone(),
             target: self.id.to_string(),
-            on_coordinator: super::routing::on_coordinator(&self.properties)?,
+            on_coordinator: self.parsed.commit_on == CommitOn::Coordinator,
             sets_aside: self.dirty.is_some(),
-            rate_limit: RateLimit::of(&self.properties, "frazil.")?,
+            rate_limit: self.parsed.rate_limit(),
         })
     }
 
@@ -154,7 +143,7 @@ impl SinkPlan {
     /// What its snapshots will say of how far the input has been read, if they say it.
     pub fn progress(&self) -> Option<&str> {
         match self {
-            Self::Table(plan) => plan.summary.get(super::LOAD_KEY).map(String::as_str),
+            Self::Table(plan) => plan.options.progress.as_deref(),
             Self::Dynamic(_) => None,
         }
     }

@@ -69,7 +69,7 @@ impl FileKinds {
                 &modes,
                 &metadata,
             )?,
-            partitioning: match plan.is_indexed()? || plan.partition_column_outside_key()?.is_some()
+            partitioning: match plan.is_indexed() || plan.partition_column_outside_key()?.is_some()
             {
                 true => Partitioning::none(0),
                 false => plan.partitioning()?,

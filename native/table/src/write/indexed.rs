@@ -8,9 +8,9 @@ use super::changes::{Action, Changes};
 use super::fanout::{Context, Fanout};
 use super::files::{FileKind, Files};
 use crate::index::{Index, IndexCache, KeyChange, ResolvedDeletes};
+use frazil_base::budget::Share;
 use frazil_base::columns::descend_all;
 use frazil_base::error::Result;
-use frazil_base::options::Engine;
 use frazil_base::schema::{positions, project};
 use frazil_catalog::TableRef;
 use frazil_format::manifest::{Content, ContentFile};
@@ -37,8 +37,10 @@ impl Indexed {
         files: &Files,
         spill_directory: &Path,
     ) -> Result<Self> {
-        let index_cache = (plan.engine == Engine::Spark)
-            .then(|| IndexCache::of(&plan.index_spec()?))
+        let index_cache = plan
+            .capabilities
+            .short_tasks
+            .then(|| IndexCache::of(&plan.index_spec()))
             .transpose()?;
         if let Some(index_cache) = &index_cache {
             index = index_cache.take(index);
@@ -49,7 +51,12 @@ impl Indexed {
             index: Some(index),
             index_cache,
             upsert: plan.upsert,
-            deleted: Fanout::new(key_files, plan.budget()? / 32, files, spill_directory.into()),
+            deleted: Fanout::new(
+                key_files,
+                plan.options.budget.of(Share::DeletedKeys),
+                files,
+                spill_directory.into(),
+            ),
         })
     }
 

@@ -1,21 +1,21 @@
 //! A write, checked against its table once and then shipped to the writers and the committer.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-use iceberg::spec::{FormatVersion, MAIN_BRANCH, PartitionSpec, PrimitiveType, Schema, SortOrder};
+use iceberg::spec::{FormatVersion, PartitionSpec, PrimitiveType, Schema, SortOrder};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::dirty::DirtyPlan;
 use super::files::FileKinds;
 use super::locations::Locations;
-use super::options::{Options, Purpose};
+use super::options::{Purpose, fit};
 use super::schema_sync;
 use crate::index::IndexSpec;
 use frazil_base::definition::{Field, PartitionField};
 use frazil_base::error::{Error, ErrorKind, Result, bail, err};
-use frazil_base::options::Engine;
+use frazil_base::options::Capabilities;
+use frazil_base::options::write::{UpsertMode, WriteOptions, WriteSettings};
 use frazil_base::partition::Partitioning;
 use frazil_base::properties::Properties;
 use frazil_base::schema::{key_ids, path_to, with_successors};
@@ -23,21 +23,17 @@ use frazil_base::state_format::Format;
 use frazil_catalog::TableRef;
 use frazil_format::metadata::Table;
 
-const FORMAT: Format = Format { name: "write plan", magic: *b"FZWP", version: 1 };
+const FORMAT: Format = Format { name: "write plan", magic: *b"FZWP", version: 2 };
 
 /// The summary key under which a write's snapshots say how far its input has been read.
-pub const LOAD_KEY: &str = "frazil.load";
-
-const ROW_GROUP_SIZE: &str = "write.parquet.row-group-size-bytes";
-
-/// A load holds an open row group for every core, so by default its row groups are smaller.
-const LOAD_ROW_GROUP_BYTES: usize = 32 << 20;
+pub const PROGRESS_KEY: &str = "frazil.load";
 
 /// What an engine wants to write.
 #[derive(Clone, Debug, Deserialize)]
 pub struct WriteRequest {
-    /// The engine.
-    pub engine: Engine,
+    /// What the driver can do. Java names its engine in their place.
+    #[serde(rename = "engine")]
+    pub capabilities: Capabilities,
     /// The columns that rows will have. They are matched to the table's by name.
     pub input: Vec<Field>,
     /// The user's options.
@@ -57,9 +53,9 @@ pub struct WriteRequest {
 
 impl WriteRequest {
     /// A request with no columns yet.
-    pub fn of(engine: Engine, options: BTreeMap<String, String>) -> Self {
+    pub fn of(capabilities: Capabilities, options: BTreeMap<String, String>) -> Self {
         Self {
-            engine,
+            capabilities,
             input: Vec::new(),
             options,
             keys: Vec::new(),
@@ -100,13 +96,14 @@ pub struct WritePlan {
     pub properties: Properties,
     /// The entries that go into the summary of each snapshot.
     pub summary: BTreeMap<String, String>,
-    pub(super) engine: Engine,
+    pub(super) capabilities: Capabilities,
     pub(super) input: Vec<Field>,
     /// The key's field ids. Without any, the write takes inserts only.
     pub(crate) keys: Vec<i32>,
     /// Whether an insert replaces the rows of its key.
     pub(crate) upsert: bool,
-    pub(crate) options: Properties,
+    /// The options, with the table's own and the defaults.
+    pub options: WriteOptions,
     #[serde(default)]
     pub(crate) dirty: Option<Box<DirtyPlan>>,
 }
@@ -117,7 +114,7 @@ impl WritePlan {
     pub fn new(table: &TableRef, request: WriteRequest) -> Result<Self> {
         let plan = || {
             let mut plan = Self::alone(table, request)?;
-            plan.dirty = DirtyPlan::new(table.catalog(), Some(table), &plan.properties)?;
+            plan.dirty = DirtyPlan::new(table.catalog(), Some(table), &plan.options)?;
             Ok(plan)
         };
         plan().map_err(|e: Error| match e.kind() {
@@ -130,17 +127,17 @@ impl WritePlan {
     pub(super) fn alone(target: &TableRef, request: WriteRequest) -> Result<Self> {
         let table = schema_sync::load(target, &request)?;
         let before = Self::unkeyed(&table, &table.properties(), &request)?;
-        if !schema_sync::evolves(&before.properties)? {
+        if !before.options.evolves() {
             return Self::check(&table, &request);
         }
-        let input = schema_sync::stored(&request.input, &before.properties);
+        let input = schema_sync::stored(&request.input, &before.options);
         let keys = before.find_keys(request.keys.clone()).unwrap_or_default();
         schema_sync::sync(target, table, &input, &keys, |table| Self::check(table, &request))
     }
 
     /// The same write, with the schema and the default spec of a later version of the table.
     pub(super) fn at(&self, table: &Table) -> Result<Self> {
-        let request = WriteRequest::of(self.engine, BTreeMap::new());
+        let request = WriteRequest::of(self.capabilities, BTreeMap::new());
         let Self { table_uuid, version, schema, spec, sorted, .. } =
             Self::unkeyed(table, &self.properties, &request)?;
         if table_uuid != self.table_uuid {
@@ -173,28 +170,9 @@ impl WritePlan {
         Ok(Some(Self { schema, ..self.clone() }))
     }
 
-    /// Whether it is a write whose commits record how far its input has been read.
-    pub(crate) fn is_load(&self) -> bool {
-        self.summary.contains_key(LOAD_KEY)
-    }
-
     /// The ids of its schema and its spec.
     pub(super) fn layout(&self) -> (i32, i32) {
         (self.schema.schema_id(), self.spec.spec_id())
-    }
-
-    /// The `table-refresh-interval` option. As in Flink, a bare number counts milliseconds.
-    pub(super) fn refresh_interval(&self) -> Result<Option<Duration>> {
-        let parse = |text: &str| {
-            let millis = text.trim().parse().map(Duration::from_millis);
-            millis.or_else(|_| humantime::parse_duration(text)).map_err(|_| {
-                err!(
-                    InvalidArgument,
-                    "`table-refresh-interval` must be a time such as 1m, not '{text}'"
-                )
-            })
-        };
-        self.options.get("table-refresh-interval").map(parse).transpose()
     }
 
     /// A plan with no key yet, whose input is not checked. Its options are laid over `stored`.
@@ -204,14 +182,14 @@ impl WritePlan {
         request: &WriteRequest,
     ) -> Result<Self> {
         let metadata = &table.metadata;
-        let mut parsed = Options::parse(request.engine, &request.options, stored)?;
-        let purpose = parsed.fit(request)?;
-        let Options { mut properties, read: options, summary } = parsed;
+        let mut settings = WriteSettings::new(request.capabilities, &request.options, stored)?;
+        let purpose = fit(&mut settings, request)?;
+        let (options, WriteSettings { properties, summary, .. }) = (settings.options()?, settings);
         refuse_unsupported(table, &properties)?;
-        if summary.contains_key(LOAD_KEY) && properties.get(ROW_GROUP_SIZE).is_none() {
-            properties.set(ROW_GROUP_SIZE, LOAD_ROW_GROUP_BYTES.to_string());
+        if summary.contains_key(PROGRESS_KEY) {
+            bail!(InvalidArgument, "only a load can set the summary key `{PROGRESS_KEY}`");
         }
-        let branch = options.get("branch").unwrap_or(MAIN_BRANCH).to_owned();
+        let branch = options.branch.clone();
         if branch.is_empty()
             || table.metadata.reference(&branch).is_some_and(|reference| !reference.is_branch())
         {
@@ -220,8 +198,7 @@ impl WritePlan {
                 "the option `branch` must name a branch, and '{branch}' is a tag or empty"
             );
         }
-        let spec_id =
-            options.number("output-spec-id")?.unwrap_or(metadata.default_partition_spec_id());
+        let spec_id = options.spec_id.unwrap_or(metadata.default_partition_spec_id());
         let spec = (metadata.partition_spec_by_id(spec_id)).ok_or_else(|| {
             err!(InvalidArgument, "`output-spec-id` names no partition spec: {spec_id}")
         })?;
@@ -249,10 +226,10 @@ impl WritePlan {
             order: metadata.default_sort_order().as_ref().clone(),
             transforms: !request.columns_only,
             purpose,
-            upsert: properties.flag("write.upsert.enabled", false)?,
+            upsert: options.upsert,
             properties,
             summary,
-            engine: request.engine,
+            capabilities: request.capabilities,
             input: request.input.clone(),
             keys: Vec::new(),
             options,
@@ -263,24 +240,21 @@ impl WritePlan {
     fn check(table: &Table, request: &WriteRequest) -> Result<Self> {
         let mut plan = Self::unkeyed(table, &table.properties(), request)?;
         if plan.purpose == Purpose::Append {
-            plan.upsert &= !plan.upserts_only_in_flink(request);
+            plan.upsert &= !plan.leaves_upserts_to_others(request);
             plan.keys = plan.find_keys(request.keys.clone())?;
         } else if plan.purpose != Purpose::Overwrite {
             plan.add_lineage()?;
         }
         // What a writer would refuse is refused here, before the job starts.
         plan.routing()?;
-        plan.budget()?;
-        plan.refresh_interval()?;
         FileKinds::new(&plan)?;
         table.storage.probe(Locations::new(&plan, 0, 0)?.root())?;
         frazil_catalog::CommitOptions::new(&plan.properties)?;
-        plan.maintenance()?;
-        if plan.keys.is_empty() && request.has_option("upsert-mode") && plan.wants_index()? {
+        if plan.keys.is_empty() && request.has_option("upsert-mode") && plan.wants_index() {
             bail!(InvalidArgument, "`upsert-mode` needs a key, and in Spark `upsert-enabled`");
         }
         if let (true, Some(name)) = (
-            plan.upsert && !plan.is_indexed()? && !plan.is_load(),
+            plan.upsert && !plan.is_indexed() && !plan.options.has_moving_keys,
             plan.partition_column_outside_key()?,
         ) {
             bail!(
@@ -291,31 +265,35 @@ impl WritePlan {
         Ok(plan)
     }
 
-    /// A Flink job may name the key of a table with `write.upsert.enabled` itself. To a Spark write
-    /// that knows no key and does not ask for upserts, that table is one like any other.
-    fn upserts_only_in_flink(&self, request: &WriteRequest) -> bool {
-        self.engine == Engine::Spark
+    /// A job with ordered changes may name the key of a table with `write.upsert.enabled` itself. To a
+    /// batch that knows no key and does not ask for upserts, that table is one like any other.
+    fn leaves_upserts_to_others(&self, request: &WriteRequest) -> bool {
+        !self.capabilities.ordered_changes
             && !request.has_option("upsert-enabled")
             && !request.has_option("write.upsert.enabled")
             && request.keys.is_empty()
-            && self.properties.list("frazil.upsert-keys").is_empty()
+            && self.options.upsert_keys.is_empty()
             && self.schema.identifier_field_ids().len() == 0
     }
 
     fn find_keys(&self, mut names: Vec<String>) -> Result<Vec<i32>> {
-        if self.engine == Engine::Spark {
-            let upsert_only = ["upsert-keys", "upsert-order-by", "change-type-column"];
-            match upsert_only
-                .iter()
-                .find(|name| self.properties.get(&format!("frazil.{name}")).is_some())
-            {
-                _ if self.upsert => names.extend(self.properties.list("frazil.upsert-keys")),
-                Some(name) => bail!(InvalidArgument, "`{name}` needs `upsert-enabled` to be true"),
+        if !self.capabilities.ordered_changes {
+            let WriteOptions { upsert_keys, order_by, change_type_column, .. } = &self.options;
+            let upsert_only = [
+                ("upsert-keys", upsert_keys),
+                ("upsert-order-by", order_by),
+                ("change-type-column", change_type_column),
+            ];
+            match upsert_only.iter().find(|(_, columns)| !columns.is_empty()) {
+                _ if self.upsert => names.extend_from_slice(upsert_keys),
+                Some((name, _)) => {
+                    bail!(InvalidArgument, "`{name}` needs `upsert-enabled` to be true")
+                }
                 None => return Ok(Vec::new()),
             }
         }
         if self.upsert && names.is_empty() {
-            names = self.properties.list("frazil.upsert-keys");
+            names.clone_from(&self.options.upsert_keys);
         }
         let schema = &self.schema;
         let ids = key_ids(schema, &names)?;
@@ -354,14 +332,13 @@ impl WritePlan {
         Ok(outside.map(|field| self.name_of(field.source_id)))
     }
 
-    fn wants_index(&self) -> Result<bool> {
-        Ok(self.properties.choice("frazil.upsert-mode", &[("equality", false), ("index", true)])?
-            == Some(true))
+    fn wants_index(&self) -> bool {
+        self.options.upsert_mode == UpsertMode::Index
     }
 
     /// Whether keys are resolved to positions.
-    pub(crate) fn is_indexed(&self) -> Result<bool> {
-        Ok(self.wants_index()? && !self.keys.is_empty())
+    pub(crate) fn is_indexed(&self) -> bool {
+        self.wants_index() && !self.keys.is_empty()
     }
 
     /// The types of the key's columns.
@@ -370,38 +347,16 @@ impl WritePlan {
         fields.map(|field| field.field_type.as_ref().clone()).collect()
     }
 
-    pub(super) fn index_spec(&self) -> Result<IndexSpec> {
-        Ok(IndexSpec {
+    pub(super) fn index_spec(&self) -> IndexSpec {
+        IndexSpec {
             table_uuid: self.table_uuid,
             location: self.location.clone(),
             branch: self.branch.clone(),
             key_ids: self.keys.clone(),
             key_types: self.key_types(),
             upsert: self.upsert,
-            budget: self.budget()?,
-        })
-    }
-
-    /// The time between passes of routine maintenance and their memory budget, if that is on.
-    pub(crate) fn maintenance(&self) -> Result<Option<(Duration, usize)>> {
-        let properties = &self.properties;
-        let interval = properties.get("frazil.maintenance.interval").unwrap_or("10m");
-        let interval = humantime::parse_duration(interval).map_err(|_| {
-            err!(
-                InvalidArgument,
-                "`maintenance.interval` must be a time such as 10m, not '{interval}'"
-            )
-        })?;
-        let budget = match properties.get("frazil.maintenance.memory-budget") {
-            Some(_) => properties.memory_budget("frazil.maintenance.memory-budget")?,
-            None => self.budget()?,
-        };
-        Ok(properties.flag("frazil.maintenance.enabled", false)?.then_some((interval, budget)))
-    }
-
-    /// The memory budget of one writer, in bytes.
-    pub fn budget(&self) -> Result<usize> {
-        self.properties.memory_budget("frazil.memory-budget")
+            budget: self.options.budget,
+        }
     }
 
     /// The plan as versioned bytes.

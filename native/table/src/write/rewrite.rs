@@ -14,7 +14,7 @@ use super::{WritePlan, WriteRequest};
 use crate::read::lineage_fields;
 use frazil_base::columns::row_count;
 use frazil_base::error::{Result, err};
-use frazil_base::options::Engine;
+use frazil_base::options::Capabilities;
 use frazil_base::partition::Router;
 use frazil_base::properties::Properties;
 use frazil_format::manifest::ContentFile;
@@ -53,7 +53,7 @@ impl WritePlan {
 
     fn for_spec(table: &Table, properties: &Properties, spec_id: i32) -> Result<Self> {
         let options = BTreeMap::from([("output-spec-id".into(), spec_id.to_string())]);
-        let request = WriteRequest::of(Engine::Spark, options);
+        let request = WriteRequest::of(Capabilities::BATCH, options);
         let plan = Self::unkeyed(table, properties, &request)?;
         Locations::new(&plan, 0, 0)?;
         Ok(plan)

@@ -8,8 +8,7 @@ use super::{Purpose, WritePlan};
 use crate::index::Slots;
 use frazil_base::definition::{PartitionField, Transform};
 use frazil_base::error::{Result, err};
-use frazil_base::options::Engine;
-use frazil_base::properties::Properties;
+use frazil_base::options::write::CommitOn;
 use frazil_base::rate::RateLimit;
 
 /// How the engine must route rows to the writers.
@@ -34,7 +33,7 @@ pub struct Routing {
     pub distribution: Distribution,
     /// The key columns. Without any, the write takes inserts only.
     pub keys: Vec<Vec<String>>,
-    /// Spark sorts each task's rows by the keys, and then by these.
+    /// A driver without ordered changes sorts each task's rows by the keys, and then by these.
     pub order_by: Vec<Vec<String>>,
     /// The partition fields that depend on the input.
     pub partitioning: Vec<PartitionField>,
@@ -99,30 +98,26 @@ impl WritePlan {
         let own = self.table_order(&input_mapping)?;
         Ok(Routing {
             distribution: self.distribution(&partitioning, !own.is_empty())?,
-            sorted: self.engine == Engine::Spark && !own.is_empty(),
+            sorted: self.capabilities.sorts_rows && !own.is_empty(),
             order: self.order(&partitioning, own),
             overwrites: self.purpose != Purpose::Append,
             keys: keys.collect::<Result<_>>()?,
             order_by: input_mapping.order_by(),
             partitioning,
             upsert: self.upsert,
-            indexed: self.is_indexed()?,
+            indexed: self.is_indexed(),
             slots: slots.collect::<Result<_>>()?,
-            parallelism: parallelism(&self.options)?,
-            on_coordinator: on_coordinator(&self.properties)?,
+            parallelism: self.options.parallelism.map(|count| count.0 as u32),
+            on_coordinator: self.options.commit_on == CommitOn::Coordinator,
             sets_aside: self.dirty.is_some(),
-            rate_limit: RateLimit::of(&self.properties, "frazil.")?,
+            rate_limit: self.options.rate_limit(),
             target: format!("{}/{}", self.table_uuid, self.branch),
-            uid_suffix: self.options.get("uid-suffix").unwrap_or_default().to_owned(),
+            uid_suffix: self.options.uid_suffix.clone(),
         })
     }
 
     fn can_compute(&self, field: &PartitionField) -> bool {
         self.transforms || field.transform == Transform::Identity
-    }
-
-    fn heeds_layout(&self) -> Result<bool> {
-        self.options.flag("use-table-distribution-and-ordering", true)
     }
 
     /// The table's sort order, if the engine can follow it. Keys need an order of their own.
@@ -140,7 +135,7 @@ impl WritePlan {
         }
         terms.retain(|term| term.field.transform != Transform::Void);
         let is_followed = terms.iter().all(|term| self.can_compute(&term.field));
-        Ok(if is_followed && self.keys.is_empty() && self.heeds_layout()? {
+        Ok(if is_followed && self.keys.is_empty() && self.options.follows_layout {
             terms
         } else {
             Vec::new()
@@ -149,7 +144,7 @@ impl WritePlan {
 
     /// The id of the order that each data file's rows are in.
     pub(super) fn order_of_files(&self) -> Result<i32> {
-        let is_sorted = self.engine == Engine::Spark
+        let is_sorted = self.capabilities.sorts_rows
             && !self.table_order(&InputMapping::new(self)?)?.is_empty();
         Ok(if is_sorted { self.order.order_id as i32 } else { 0 })
     }
@@ -180,7 +175,7 @@ impl WritePlan {
     ) -> Result<Distribution> {
         use Distribution::{Keys, Partition, Range};
         let modes = [("none", Distribution::None), ("hash", Partition), ("range", Range)];
-        let spark = self.engine == Engine::Spark;
+        let sorts = self.capabilities.sorts_rows;
         let own = self
             .properties
             .choice(&format!("write.{}.distribution-mode", self.purpose.name()), &modes)?;
@@ -189,22 +184,22 @@ impl WritePlan {
             (_, Some(mode), _) => mode,
             (Purpose::Delete | Purpose::Update, ..) => Partition,
             (_, _, Some(mode)) => mode,
-            _ if !spark => Distribution::None,
+            _ if !sorts => Distribution::None,
             _ if is_sorted => Range,
             _ => Partition,
         };
         // Clustering by only some of the fields could put all rows into one task.
         let can_cluster =
             !partitioning.is_empty() && partitioning.iter().all(|f| self.can_compute(f));
-        let clusters = mode != Distribution::None && can_cluster && self.heeds_layout()?;
+        let clusters = mode != Distribution::None && can_cluster && self.options.follows_layout;
         Ok(match self.keys.is_empty() {
             true if mode == Range && (is_sorted || clusters) => Range,
             true if clusters => Partition,
             true => Distribution::None,
             false
                 if clusters
-                    && !spark
-                    && !self.is_indexed()?
+                    && !sorts
+                    && !self.is_indexed()
                     && self.partition_column_outside_key()?.is_none() =>
             {
                 Partition
@@ -212,13 +207,4 @@ impl WritePlan {
             false => Keys,
         })
     }
-}
-
-pub(super) fn parallelism(options: &Properties) -> Result<Option<u32>> {
-    Ok(Some(options.positive("write-parallelism", 0)? as u32).filter(|count| *count > 0))
-}
-
-pub(super) fn on_coordinator(properties: &Properties) -> Result<bool> {
-    let places = [("operator", false), ("coordinator", true)];
-    Ok(properties.choice("frazil.commit-on", &places)?.unwrap_or(false))
 }

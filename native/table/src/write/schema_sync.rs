@@ -5,30 +5,23 @@
 
 use iceberg::{TableRequirement, TableUpdate};
 
-use super::options::Options;
 use super::{WritePlan, WriteRequest};
 use crate::schema_evolution::evolve;
 use frazil_base::definition::{Field, TableDefinition};
 use frazil_base::error::{ErrorKind, Result, err};
+use frazil_base::options::write::{WriteOptions, WriteSettings};
 use frazil_base::properties::Properties;
 use frazil_base::schema::position_of;
 use frazil_catalog::{TableCommit, TableRef};
 use frazil_format::metadata::Table;
 
-/// Whether `schema-sync` is `evolve`.
-pub fn evolves(properties: &Properties) -> Result<bool> {
-    let chosen = properties.choice("frazil.schema-sync", &[("none", false), ("evolve", true)])?;
-    Ok(chosen.unwrap_or(false))
-}
-
 /// The input's columns that belong into the table.
-pub fn stored(input: &[Field], properties: &Properties) -> Vec<Field> {
-    let kind = properties.get("frazil.change-type-column");
-    let kind = kind.and_then(|name| position_of(name.trim(), input.iter().map(|c| &*c.name)));
-    let others = input
-        .iter()
-        .enumerate()
-        .filter(|(at, column)| Some(*at) != kind && column.name != super::REJECTED);
+pub fn stored(input: &[Field], options: &WriteOptions) -> Vec<Field> {
+    let kind = options.change_type_column.first();
+    let kind = kind.and_then(|name| position_of(name, input.iter().map(|c| &*c.name)));
+    let others = input.iter().enumerate().filter(|(at, column)| {
+        Some(*at) != kind && Some(&column.name) != options.rejected_column.as_ref()
+    });
     others.map(|(_, column)| column.clone()).collect()
 }
 
@@ -42,13 +35,14 @@ pub(super) fn load(table: &TableRef, request: &WriteRequest) -> Result<Table> {
         }
         loaded => return loaded,
     };
-    let Options { properties, .. } =
-        Options::parse(request.engine, &request.options, &Properties::default())?;
-    if !evolves(&properties)? {
+    let settings =
+        WriteSettings::new(request.capabilities, &request.options, &Properties::default());
+    let options = settings?.options()?;
+    if !options.evolves() {
         return Err(missing);
     }
-    let (mut columns, mut keys) = (stored(&request.input, &properties), request.keys.clone());
-    keys.extend(properties.list("frazil.upsert-keys"));
+    let (mut columns, mut keys) = (stored(&request.input, &options), request.keys.clone());
+    keys.extend(options.upsert_keys);
     keys.iter_mut().for_each(|key| *key = require(&mut columns, key).unwrap_or(key.clone()));
     let version = request.options.get_key_value("format-version");
     table.ensure(&TableDefinition {

@@ -7,7 +7,6 @@ use super::changes::InputMapping;
 use crate::index::{Owners, Route, Slots};
 use frazil_base::definition::{Kind, Type};
 use frazil_base::error::Result;
-use frazil_base::options::Engine;
 use frazil_base::schema::{path_to, position_of};
 
 /// Enough for the shares of many writers to be even.
@@ -30,15 +29,15 @@ impl WritePlan {
         self.types_of(input_mapping, id).is_some_and(|(input, stored)| {
             match (input.kind, stored.kind) {
                 (Kind::Boolean, _) | (Kind::String, Kind::Uuid) => false,
-                (Kind::Time, _) => self.engine == Engine::Flink,
+                (Kind::Time, _) => self.capabilities.routes_by_slot,
                 _ => input.scale == stored.scale,
             }
         })
     }
 
-    /// The table's own buckets if it has some by the key. Else Flink gets others, and Spark none.
+    /// The table's own buckets if it has some by the key. Else others, if the driver can route by them.
     pub(super) fn slots(&self, input_mapping: &InputMapping) -> Result<Slots> {
-        if !self.is_indexed()? {
+        if !self.is_indexed() {
             return Ok(Slots::default());
         }
         let ids: Vec<_> =
@@ -60,7 +59,7 @@ impl WritePlan {
         });
         Ok(match buckets.max() {
             Some((count, id)) => Slots { ids: vec![id], count },
-            None if self.engine == Engine::Flink => Slots { ids, count: SLOTS },
+            None if self.capabilities.routes_by_slot => Slots { ids, count: SLOTS },
             None => Slots::default(),
         })
     }

@@ -11,7 +11,6 @@ use super::{Stage, WritePlan};
 use crate::index::Index;
 use frazil_base::columns::descend_all;
 use frazil_base::error::{Result, bail};
-use frazil_base::options::Engine;
 use frazil_base::partition::{Router, Tuple};
 use frazil_base::row_key::Packed;
 use frazil_base::schema::{positions, project};
@@ -70,7 +69,7 @@ impl Stages {
                 deletes: Fanout::new(kind, limit / 8, &files, spill_directory.into()),
                 global: plan.partition_column_outside_key()?.is_some(),
                 position_deletes: kinds.position_deletes,
-                unique: plan.engine == Engine::Spark,
+                unique: !plan.capabilities.ordered_changes,
             }),
         };
         Ok(Self {

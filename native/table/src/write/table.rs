@@ -18,9 +18,9 @@ use super::stage::Stages;
 use super::{Pending, WritePlan, WriterSettings, schema_sync};
 use crate::index::{Index, Route};
 use crate::schema_evolution::evolve;
+use frazil_base::budget::{MemoryBudget, Share};
 use frazil_base::definition::Field;
 use frazil_base::error::{ErrorKind, Result, bail};
-use frazil_base::options::Engine;
 use frazil_base::partition::Router;
 use frazil_catalog::TableRef;
 use frazil_format::metadata::Table;
@@ -38,7 +38,7 @@ pub(super) struct TableWriter {
     pub(super) table: TableRef,
     pub(super) plan: WritePlan,
     settings: WriterSettings,
-    budget: usize,
+    budget: MemoryBudget,
     id: Uuid,
     flushes: u64,
     inputs: Vec<Input>,
@@ -67,11 +67,11 @@ impl TableWriter {
         table: TableRef,
         plan: WritePlan,
         settings: &WriterSettings,
-        budget: usize,
+        budget: MemoryBudget,
     ) -> Result<Self> {
         let input_mapping = InputMapping::new(&plan)?;
         let route = plan.route(&input_mapping, settings.owners.clone(), settings.task)?;
-        let latest = (plan.engine == Engine::Spark && plan.upsert)
+        let latest = (!plan.capabilities.ordered_changes && plan.upsert)
             .then(|| Latest::new(input_mapping.orders_by_row()));
         let mut writer = Self {
             table,
@@ -104,15 +104,17 @@ impl TableWriter {
                     (&self.plan, &self.settings);
                 let locations = Locations::new(plan, *task, *attempt)?.tagged(&self.tag);
                 let storage = self.table.storage(plan.storage_from_server)?;
-                let files = Files::new(storage, locations, self.budget / 16)?;
+                let files = Files::new(storage, locations, self.budget.of(Share::Uploads))?;
                 let mut index = self.index.take();
-                if index.is_none() && plan.is_indexed()? {
+                if index.is_none() && plan.is_indexed() {
                     index =
-                        Some(Index::new(plan.index_spec()?, self.route.take(), spill_directory)?);
+                        Some(Index::new(plan.index_spec(), self.route.take(), spill_directory)?);
                 }
                 // The rest is for an index, the caller's batch, its copies, compression and the
                 // allocator's slack.
-                let limit = self.budget / 8 * if index.is_some() { 2 } else { 5 };
+                let share =
+                    if index.is_some() { Share::OpenFilesBesideIndex } else { Share::OpenFiles };
+                let limit = self.budget.of(share);
                 Stages::new(&self.table, plan, index, files, limit, spill_directory)?
             }
         };
@@ -205,7 +207,7 @@ impl TableWriter {
     /// Maps an input to the table, which it changes or loads again where the plan does not fit.
     fn fit(&mut self, input: usize) -> Result<InputMapping> {
         let (plan, fields) = (&self.plan, &self.inputs[input].fields);
-        let evolves = schema_sync::evolves(&plan.properties)?;
+        let evolves = self.plan.options.evolves();
         let last_id = plan.schema.highest_field_id();
         if (!evolves || matches!(evolve(&plan.schema, last_id, fields, &plan.keys), Ok(None)))
             && let Ok(input_mapping) = InputMapping::of(plan, fields)
@@ -232,8 +234,10 @@ impl TableWriter {
         else {
             return Ok(());
         };
-        self.look_at =
-            Some(Instant::now() + self.plan.refresh_interval()?.unwrap_or(LOOK * writers));
+        self.look_at = Some(
+            Instant::now()
+                + self.plan.options.refresh_interval.map_or(LOOK * writers, |every| every.0),
+        );
         let table = match self.table.load() {
             Err(error) if error.kind() != ErrorKind::Interrupted => {
                 tracing::warn!("cannot look for changes of {}: {error}", self.table);

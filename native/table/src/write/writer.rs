@@ -13,6 +13,7 @@ use super::flush_result::{Destination, FlushResult};
 use super::table::TableWriter;
 use super::{Decoded, DynamicPlan, MessageDecoder, SinkPlan, Target, WritePlan, WriteRequest};
 use crate::index::{IndexMetrics, Owners};
+use frazil_base::budget::{MemoryBudget, Share};
 use frazil_base::columns::{row_count, take};
 use frazil_base::error::{Error, ErrorKind, Result, bail, err};
 use frazil_base::fail::{self, Point};
@@ -59,7 +60,7 @@ pub struct Writer {
     /// For each input, the number of its table and its number there.
     inputs: Vec<(usize, usize)>,
     dirty: Option<Dirty>,
-    budget: usize,
+    budget: MemoryBudget,
     peak: usize,
     failed: bool,
 }
@@ -74,10 +75,12 @@ impl Writer {
     ) -> Result<Self> {
         let (plan, catalog) = (plan.into(), table.catalog().clone());
         let budget = match &plan {
-            SinkPlan::Table(plan) => plan.budget()?,
-            SinkPlan::Dynamic(plan) => plan.budget()?,
+            SinkPlan::Table(plan) => plan.options.budget,
+            SinkPlan::Dynamic(plan) => plan.parsed.budget,
         };
-        let dirty = plan.dirty().map(|dirty| Dirty::new(&catalog, dirty, settings, budget / 16));
+        let dirty = plan
+            .dirty()
+            .map(|dirty| Dirty::new(&catalog, dirty, settings, budget.part(Share::DirtyRecords)));
         let mut writer = Self {
             catalog,
             name: "a table".into(),
@@ -105,7 +108,7 @@ impl Writer {
 
     /// How large a batch may be for the budget to hold.
     pub fn batch_bytes(&self) -> usize {
-        (self.budget / 32).min(4 << 20)
+        self.budget.of(Share::InputBatch).min(4 << 20)
     }
 
     fn memory_of(&self, table: &TableWriter) -> usize {
@@ -251,8 +254,9 @@ impl Writer {
         }
         self.dirty.iter_mut().for_each(|dirty| dirty.tally.rows += rows as u64);
         let mut contents = BTreeMap::new();
-        if plan.is_load() {
-            for (row, error, content) in Rejection::all(self.tables[table].fields(input), columns)?
+        if let Some(name) = &plan.options.rejected_column {
+            for (row, error, content) in
+                Rejection::all(name, self.tables[table].fields(input), columns)?
             {
                 bad.insert(row, error);
                 contents.insert(row, content);
@@ -300,7 +304,7 @@ impl Writer {
     /// Has the tables with the most memory give some up, until together they are within the budget.
     fn share(&mut self) -> Result<()> {
         let mut spent = Vec::new();
-        while self.tables.len() > 1 && self.memory() > self.budget / 8 * 5 {
+        while self.tables.len() > 1 && self.memory() > self.budget.of(Share::OpenFiles) {
             let others = (0..self.tables.len()).filter(|table| !spent.contains(table));
             let Some(largest) = others.max_by_key(|table| self.memory_of(&self.tables[*table]))
             else {
@@ -326,9 +330,10 @@ impl Writer {
             }
             writer.dirty.iter_mut().try_for_each(|dirty| dirty.flush(&mut flush_result))?;
             writer.peak = writer.peak.max(writer.memory());
-            // A load commits even without rows.
-            let bytes =
-                flush_result.into_bytes(writer.tables.iter().any(|table| table.plan.is_load()))?;
+            // Progress is recorded even without rows.
+            let bytes = flush_result.into_bytes(
+                writer.tables.iter().any(|table| table.plan.options.progress.is_some()),
+            )?;
             writer.tables.iter_mut().for_each(TableWriter::release_files);
             writer.dirty.iter_mut().for_each(Dirty::release_files);
             Ok(bytes)

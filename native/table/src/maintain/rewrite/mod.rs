@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 
 use iceberg::spec::{FormatVersion, MAIN_BRANCH};
 
-pub use options::Rewriting;
+pub use options::{RewriteOptions, Rewriting};
 pub use task::{Task, run_task};
 
 use super::{Report, counted};

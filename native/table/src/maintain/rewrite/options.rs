@@ -6,9 +6,13 @@ use iceberg::spec::{SortField, Transform};
 use serde::Deserialize;
 
 use super::{Goal, held_specs};
+use frazil_base::budget::MemoryBudget;
 use frazil_base::error::{Result, bail};
+use frazil_base::options::{
+    Definition, Effect, Positive, Ratio, check_names, option, options, words,
+};
 use frazil_base::partition::Partitioning;
-use frazil_base::properties::{Properties, suggestion};
+use frazil_base::properties::Properties;
 use frazil_format::filter::sql;
 use frazil_format::metadata::Table;
 
@@ -31,23 +35,70 @@ pub struct Rewriting {
     pub routine: bool,
 }
 
-const SHARED: [&str; 13] = [
-    "max-concurrent-file-group-rewrites",
-    "max-file-group-input-files",
-    "max-file-group-size-bytes",
-    "max-file-size-bytes",
-    "memory-budget",
-    "min-file-size-bytes",
-    "min-input-files",
-    "partial-progress.enabled",
-    "partial-progress.max-commits",
-    "partial-progress.max-failed-commits",
-    "rewrite-all",
-    "rewrite-job-order",
-    "target-file-size-bytes",
-];
+words! {
+    /// Which file groups go first.
+    pub enum GroupOrder {
+        None = "none",
+        BytesAscending = "bytes-asc",
+        BytesDescending = "bytes-desc",
+        FilesAscending = "files-asc",
+        FilesDescending = "files-desc",
+    }
+}
 
-/// The first two tune Spark's shuffle, which is not used.
+const NO_SHUFFLE: &str = "It tunes Spark's shuffle, which is not used";
+
+options! {
+    /// The options of a rewrite, as they were given.
+    pub struct RewriteOptions {
+        /// The size of the new files
+        target_size: Option<Positive> = option("target-file-size-bytes").usually("the table's"),
+        /// A smaller data file is a candidate
+        least_size: Option<u64> = option("min-file-size-bytes").usually("75% of the target"),
+        /// So is a larger one
+        most_size: Option<u64> = option("max-file-size-bytes").usually("180% of the target"),
+        /// So is one with this share of its rows deleted by position
+        delete_ratio: Ratio = option("delete-ratio-threshold").default("0.3"),
+        /// So is one with this many delete files
+        delete_files: Option<usize> = option("delete-file-threshold").usually("no limit"),
+        /// A partition with fewer candidates is left alone, unless they fill a file or have many deletes
+        least_files: Option<Positive> = option("min-input-files").usually("5, or 1 for a conversion"),
+        /// Ignores the thresholds
+        all: bool = option("rewrite-all").default("false"),
+        /// The most bytes that are rewritten together
+        group_bytes: Option<Positive> = option("max-file-group-size-bytes").usually("100 GiB"),
+        /// The most files that are rewritten together
+        group_files: Option<Positive> = option("max-file-group-input-files").usually("no limit"),
+        /// The most files that one run rewrites
+        most_files: Option<Positive> = option("max-files-to-rewrite").usually("no limit"),
+        /// What goes first: `bytes-asc`, `bytes-desc`, `files-asc` or `files-desc`
+        group_order: GroupOrder = option("rewrite-job-order").default("none"),
+        /// The most tasks at a time. Each reads all the equality deletes of its partitions
+        most_concurrent: Option<Positive> =
+            option("max-concurrent-file-group-rewrites").usually("all workers"),
+        /// Commits in several parts. Files that fail are counted and left
+        partial: bool = option("partial-progress.enabled").default("false"),
+        /// The most such parts
+        most_commits: Positive = option("partial-progress.max-commits").default("10"),
+        /// The most of them that may fail
+        most_failed_commits: Option<usize> =
+            option("partial-progress.max-failed-commits").usually("all"),
+        /// The partition spec of the new files
+        spec_id: Option<i32> = option("output-spec-id").usually("the default spec"),
+        /// Gives the new files the sequence number of the snapshot that was read
+        keep_sequence: bool = option("use-starting-sequence-number").default("true"),
+        /// Drops unused delete files even if nothing is rewritten. Every commit of a rewrite drops them anyway
+        drop_dangling: Option<bool> = option("remove-dangling-deletes").usually("`false`"),
+        /// For each task. Keys and sorted rows spill to disk. Reading takes one row group of the input besides
+        budget: MemoryBudget = option("memory-budget").own().default("256mb"),
+    }
+    also [
+        option("compression-factor").effect(Effect::None).help(NO_SHUFFLE),
+        option("shuffle-partitions-per-file").effect(Effect::None).help(NO_SHUFFLE),
+    ]
+}
+
+/// The options that only a rewrite of data files has.
 const FOR_DATA: [&str; 8] = [
     "compression-factor",
     "shuffle-partitions-per-file",
@@ -91,48 +142,48 @@ pub(super) struct Options {
     pub(super) most_commits: usize,
     pub(super) most_failed_commits: usize,
     pub(super) most_concurrent: usize,
-    pub(super) budget: usize,
+    pub(super) budget: MemoryBudget,
 }
 
 impl Options {
     pub(super) fn parse(table: &Table, goal: Goal, arguments: &Rewriting) -> Result<Self> {
-        let known =
-            || SHARED.iter().chain(FOR_DATA.iter().filter(|_| goal == Goal::Compact)).copied();
-        if let Some(key) = arguments.options.keys().find(|key| known().all(|name| name != *key)) {
-            bail!(InvalidArgument, "unknown option `{key}`{}", suggestion(key, known()));
-        }
-        let (given, stored): (Properties, _) =
-            (arguments.options.iter().collect(), table.properties());
+        let applies = |it: &&Definition| goal == Goal::Compact || !FOR_DATA.contains(&it.name);
+        let keys = arguments.options.keys().map(String::as_str);
+        check_names(keys, RewriteOptions::ALL.iter().filter(applies))?;
+        let stored = table.properties();
+        let given = RewriteOptions::read(|option| match arguments.options.get(option.name) {
+            Some(value) => Some((option.name.into(), value.as_str())),
+            None => {
+                option.properties().pop().and_then(|key| Some((key.clone(), stored.get(&key)?)))
+            }
+        })?;
+        let or = |given: Option<Positive>, default| given.map_or(default, |number| number.0);
         let target = match goal {
             Goal::Compact => stored.positive("write.target-file-size-bytes", 512 << 20)?,
             _ => stored.positive("write.delete.target-file-size-bytes", 64 << 20)?,
         };
-        let target_size = given.positive("target-file-size-bytes", target)? as u64;
-        let least_size =
-            given.number("min-file-size-bytes")?.unwrap_or((target_size as f64 * 0.75) as u64);
-        let most_size = given
-            .number("max-file-size-bytes")?
-            .unwrap_or((target_size as f64 * 1.8).ceil() as u64);
+        let target_size = or(given.target_size, target) as u64;
+        let least_size = given.least_size.unwrap_or((target_size as f64 * 0.75) as u64);
+        let most_size = given.most_size.unwrap_or((target_size as f64 * 1.8).ceil() as u64);
         if least_size >= target_size || most_size <= target_size {
             bail!(
                 InvalidArgument,
                 "`target-file-size-bytes` ({target_size}) must lie between `min-file-size-bytes` ({least_size}) and `max-file-size-bytes` ({most_size})"
             );
         }
-        let delete_ratio = given.number("delete-ratio-threshold")?.unwrap_or(0.3);
-        if !(delete_ratio > 0.0 && delete_ratio <= 1.0) {
+        let delete_ratio = given.delete_ratio.0;
+        if delete_ratio == 0.0 {
             bail!(InvalidArgument, "`delete-ratio-threshold` must be above 0 and at most 1");
         }
         let first = |by_bytes, descending| Some(JobOrder { by_bytes, descending });
-        let job_orders = [
-            ("none", None),
-            ("bytes-asc", first(true, false)),
-            ("bytes-desc", first(true, true)),
-            ("files-asc", first(false, false)),
-            ("files-desc", first(false, true)),
-        ];
-        let partial = given.flag("partial-progress.enabled", false)?;
-        let most_commits = given.positive("partial-progress.max-commits", 10)?;
+        let job_order = match given.group_order {
+            GroupOrder::None => None,
+            GroupOrder::BytesAscending => first(true, false),
+            GroupOrder::BytesDescending => first(true, true),
+            GroupOrder::FilesAscending => first(false, false),
+            GroupOrder::FilesDescending => first(false, true),
+        };
+        let (partial, most_commits) = (given.partial, given.most_commits.0);
         let order = order(table, arguments)?;
         let same_order = table.metadata.sort_orders_iter().find(|known| known.fields == order);
         Ok(Self {
@@ -140,18 +191,15 @@ impl Options {
             target_size,
             least_size,
             most_size,
-            least_files: given
-                .positive("min-input-files", if goal == Goal::Convert { 1 } else { 5 })?,
-            all: given.flag("rewrite-all", false)?,
-            delete_files: given.number("delete-file-threshold")?.unwrap_or(usize::MAX),
+            least_files: or(given.least_files, if goal == Goal::Convert { 1 } else { 5 }),
+            all: given.all,
+            delete_files: given.delete_files.unwrap_or(usize::MAX),
             delete_ratio,
-            group_bytes: given.positive("max-file-group-size-bytes", 100 << 30)? as u64,
-            group_files: given.positive("max-file-group-input-files", usize::MAX)?,
-            most_files: given.positive("max-files-to-rewrite", usize::MAX)?,
-            job_order: given.choice("rewrite-job-order", &job_orders)?.flatten(),
-            spec_id: given
-                .number("output-spec-id")?
-                .unwrap_or(table.metadata.default_partition_spec_id()),
+            group_bytes: or(given.group_bytes, 100 << 30) as u64,
+            group_files: or(given.group_files, usize::MAX),
+            most_files: or(given.most_files, usize::MAX),
+            job_order,
+            spec_id: given.spec_id.unwrap_or(table.metadata.default_partition_spec_id()),
             kept_specs: (table.metadata.partition_specs_iter())
                 .filter(|spec| {
                     arguments.routine
@@ -161,19 +209,15 @@ impl Options {
                 .collect(),
             order_id: same_order.map_or(0, |known| known.order_id as i32),
             order,
-            keep_sequence: given.flag("use-starting-sequence-number", true)?,
+            keep_sequence: given.keep_sequence,
             drop_dangling: given
-                .flag("remove-dangling-deletes", goal != Goal::Compact || arguments.routine)?,
+                .drop_dangling
+                .unwrap_or(goal != Goal::Compact || arguments.routine),
             partial,
             most_commits: if partial { most_commits } else { 1 },
-            most_failed_commits: given
-                .number("partial-progress.max-failed-commits")?
-                .unwrap_or(most_commits),
-            most_concurrent: given.positive("max-concurrent-file-group-rewrites", usize::MAX)?,
-            budget: match given.get("memory-budget") {
-                Some(_) => given.memory_budget("memory-budget")?,
-                None => stored.memory_budget("frazil.memory-budget")?,
-            },
+            most_failed_commits: given.most_failed_commits.unwrap_or(most_commits),
+            most_concurrent: or(given.most_concurrent, usize::MAX),
+            budget: given.budget,
         })
     }
 

@@ -87,7 +87,7 @@ impl Selector<'_> {
 
     /// A task holds a bit for each row, in an eighth of its budget.
     fn most_rows(&self) -> u64 {
-        self.options.budget as u64
+        self.options.budget.bytes() as u64
     }
 
     fn has_many_deletes(&self, file: &FileTask) -> bool {

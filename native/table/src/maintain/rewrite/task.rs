@@ -16,6 +16,7 @@ use crate::read::{LiveRows, lineage_fields, positions_of};
 use crate::scan::ScanPlan;
 use crate::sort::Sorter;
 use crate::write::{Rewriter, WritePlan, write_deletes};
+use frazil_base::budget::{MemoryBudget, Share};
 use frazil_base::error::{Result, bail};
 use frazil_base::state_format::Format;
 use frazil_catalog::TableRef;
@@ -106,7 +107,7 @@ impl Piece {
 }
 
 /// A read of every column, and on version 3 of the rows' lineage.
-pub(super) fn scan_plan(table: &Table, budget: usize) -> Result<ScanPlan> {
+pub(super) fn scan_plan(table: &Table, budget: MemoryBudget) -> Result<ScanPlan> {
     let mut fields = table.metadata.current_schema().as_struct().fields().to_vec();
     if table.metadata.format_version() >= FormatVersion::V3 {
         fields.extend(lineage_fields());
@@ -174,11 +175,12 @@ fn run(table: &TableRef, order: &Order, spill: &Path, progress: &dyn Fn(u64)) ->
         }
         Job::Rows { order, order_id, file_size } => {
             write.properties.set("write.target-file-size-bytes", file_size.to_string());
-            let writer = Rewriter::new(&storage, &write, scan.budget / 4, spill)?;
+            let writer =
+                Rewriter::new(&storage, &write, scan.budget.of(Share::RewrittenFiles), spill)?;
             let order: Vec<SortField> = serde_json::from_str(order)
                 .map_err(|e| frazil_base::error::err!(Corrupt, "{e}"))?;
             let sorter = (!order.is_empty())
-                .then(|| Sorter::new(&order, &scan.schema, scan.budget / 4, spill));
+                .then(|| Sorter::new(&order, &scan.schema, scan.budget.of(Share::Sort), spill));
             let mut done =
                 rewrite_rows(&scan, files, &survivors, sorter.transpose()?, writer, progress)?;
             done.data.iter_mut().flatten().for_each(|file| file.sort_order_id = Some(*order_id));

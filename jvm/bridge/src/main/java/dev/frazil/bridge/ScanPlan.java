@@ -150,22 +150,15 @@ public final class ScanPlan implements Serializable {
     return facts;
   }
 
-  /** A whole-number option that the engine acts on. */
+  /** A whole-number option that the engine acts on. The core has checked it. */
   public long number(String option, long fallback) {
-    try {
-      return Long.parseLong(facts.options().getOrDefault(option, Long.toString(fallback)).strip());
-    } catch (NumberFormatException e) {
-      throw new FrazilException.InvalidArgument("`" + option + "` must be a whole number");
-    }
+    return Long.parseLong(facts.options().getOrDefault(option, Long.toString(fallback)).strip());
   }
 
-  /** A boolean option that the engine acts on. */
+  /** The same for a boolean option. */
   public boolean flag(String option, boolean fallback) {
-    String value = facts.options().getOrDefault(option, Boolean.toString(fallback)).strip();
-    if (!value.equalsIgnoreCase("true") && !value.equalsIgnoreCase("false")) {
-      throw new FrazilException.InvalidArgument("`" + option + "` must be true or false");
-    }
-    return Boolean.parseBoolean(value);
+    return Boolean.parseBoolean(
+        facts.options().getOrDefault(option, Boolean.toString(fallback)).strip());
   }
 
   /** The splits of a batch read. {@code also} is a filter that the engine has learnt since. */

@@ -4,6 +4,8 @@
 //! choose, unless it is one of Iceberg's with a bad value, or nearly the name of one.
 
 use crate::error::{Result, bail, err};
+use crate::options::write::WriteOptions;
+use crate::options::{Definition, Storage};
 use crate::properties::{Properties, suggestion};
 
 /// The start of every table property that holds commit markers.
@@ -24,33 +26,16 @@ enum Value {
     Long,
     /// A number from 0 to 1.
     Ratio,
-    Size,
-    Duration,
     MetricsMode,
     OneOf(&'static [&'static str]),
 }
 
-use Value::{Duration, Flag, Int, Long, MetricsMode, OneOf, Ratio, Size, Text};
+use Value::{Flag, Int, Long, MetricsMode, OneOf, Ratio, Text};
 
 /// Frazil's options that a table may store.
-const OWN: [(&str, Value); 16] = [
-    ("change-type-column", Text),
-    ("commit-on", OneOf(&["operator", "coordinator"])),
-    ("dirty.max-count", Long),
-    ("dirty.max-ratio", Ratio),
-    ("dirty.policy", OneOf(&["fail", "skip", "table"])),
-    ("dirty.table", Text),
-    ("maintenance.enabled", Flag),
-    ("maintenance.interval", Duration),
-    ("maintenance.memory-budget", Size),
-    ("memory-budget", Size),
-    ("rate-limit.bytes-per-second", Size),
-    ("rate-limit.rows-per-second", Long),
-    ("schema-sync", OneOf(&["none", "evolve"])),
-    ("upsert-keys", Text),
-    ("upsert-mode", OneOf(&["equality", "index"])),
-    ("upsert-order-by", Text),
-];
+fn own_options() -> impl Iterator<Item = &'static Definition> + Clone {
+    WriteOptions::ALL.iter().filter(|option| option.storage == Storage::Own)
+}
 
 /// Under its bare name it stays an option of Flink's queries, as `streaming` does. If it held for
 /// every engine, their batch reads would return changes in place of rows.
@@ -158,8 +143,8 @@ const OFFICIAL: &[(&[&str], Names)] = &[
 
 /// The name under which a table stores a property: one of Frazil's options gets its prefix.
 pub fn stored_name(key: &str) -> String {
-    match OWN.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)) {
-        Some((name, _)) => format!("{OWN_PREFIX}{name}"),
+    match own_options().find(|option| option.name.eq_ignore_ascii_case(key)) {
+        Some(option) => format!("{OWN_PREFIX}{}", option.name),
         None => key.to_owned(),
     }
 }
@@ -186,13 +171,13 @@ pub fn check_own_name(key: &str) -> Result<()> {
     {
         return Ok(());
     }
-    let names = OWN.map(|(name, _)| format!("{OWN_PREFIX}{name}"));
+    let names = Vec::from_iter(own_options().flat_map(Definition::properties));
     let suggestion = suggestion(key, names.iter().map(String::as_str));
     bail!(InvalidArgument, "unknown table property `{key}`{suggestion}")
 }
 
-fn own(option: &str) -> Option<Value> {
-    OWN.iter().find(|(name, _)| *name == option).map(|(_, value)| *value)
+fn own(name: &str) -> Option<&'static Definition> {
+    own_options().find(|option| option.name == name)
 }
 
 /// Checks a property that a user sets, under its stored name.
@@ -206,15 +191,17 @@ pub fn check(key: &str, text: &str) -> Result<()> {
         })
     };
     let is_named = |name: &str| key == name || (name.ends_with('.') && key.starts_with(name));
-    let value = match key.strip_prefix(OWN_PREFIX) {
-        Some(option) => own(option).or((key == CHANGELOG).then_some(Flag)),
-        None => official().find(|(name, _)| is_named(name)).map(|(_, value)| value),
-    };
+    if let Some(option) = key.strip_prefix(OWN_PREFIX).and_then(own) {
+        return (option.check)(key, text);
+    }
+    let value = official().find(|(name, _)| is_named(name)).map(|(_, value)| value);
+    let value = value.or((key == CHANGELOG).then_some(Flag));
     if let Some(value) = value {
         return value.check(key, text);
     }
     // Iceberg has more properties than are listed here, so only a very near miss is refused.
-    let names = official().map(|(name, _)| name).chain(OWN.map(|(name, _)| name.to_owned()));
+    let names =
+        official().map(|(name, _)| name).chain(own_options().map(|option| option.name.into()));
     let distances =
         names.map(|name| (strsim::damerau_levenshtein(&key.to_lowercase(), &name), name));
     match distances.min() {
@@ -231,7 +218,6 @@ impl Value {
         let (is_valid, expected) = match self {
             Text => return Ok(()),
             Flag => return alone.flag(key, false).map(drop),
-            Size => return alone.size(key).map(drop),
             OneOf(words) => {
                 let choices = Vec::from_iter(words.iter().map(|word| (*word, ())));
                 return alone.choice(key, &choices).map(drop);
@@ -241,7 +227,6 @@ impl Value {
             Ratio => {
                 (text.parse().is_ok_and(|n: f64| (0.0..=1.0).contains(&n)), "a number from 0 to 1")
             }
-            Duration => (humantime::parse_duration(text).is_ok(), "a time such as 10m"),
             MetricsMode => (
                 crate::metrics_mode::MetricsMode::parse(text).is_some(),
                 "none, counts, truncate(<length>) or full",
@@ -294,10 +279,5 @@ mod tests {
         ] {
             assert!(check(key, "x").is_ok(), "{key}");
         }
-    }
-
-    #[test]
-    fn every_own_write_option_can_be_stored() {
-        assert!(crate::options::write::own_options().all(|name| own(name).is_some()));
     }
 }

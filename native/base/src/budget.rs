@@ -1,0 +1,104 @@
+//! The `memory-budget` option, and how it is divided.
+
+use serde::{Deserialize, Serialize};
+
+/// The native memory that one task may hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MemoryBudget(usize);
+
+/// What a part of a budget is for. The tests say which are held at once.
+#[derive(Clone, Copy, Debug)]
+pub enum Share {
+    /// One batch that an engine fills. It may hold four.
+    InputBatch,
+    /// A writer's open files, its waiting rows and the keys that it has written.
+    OpenFiles,
+    /// The same beside a key index.
+    OpenFilesBesideIndex,
+    /// Within those: the parts of files that are being uploaded.
+    Uploads,
+    /// Within those: the open files of the keys that index mode deletes.
+    DeletedKeys,
+    /// The writer of the `dirty.table`.
+    DirtyRecords,
+    /// The keys of an index.
+    IndexKeys,
+    /// What a reader fetches ahead.
+    ReadAhead,
+    /// The same where only keys are read, to find the rows that have them.
+    KeyReadAhead,
+    /// One part of the keys that are joined on disk.
+    JoinPart,
+    /// The first size of a table of deleted keys. It grows from there.
+    FirstKeyTable,
+    /// The deletes that a changelog holds of one snapshot, beside those of the one before.
+    ChangelogDeletes,
+    /// The rows that a sort holds before it spills.
+    Sort,
+    /// The files that a rewrite has open.
+    RewrittenFiles,
+}
+
+impl Share {
+    const fn in_64ths(self) -> usize {
+        match self {
+            Self::FirstKeyTable => 1,
+            Self::InputBatch | Self::DeletedKeys => 2,
+            Self::Uploads | Self::DirtyRecords | Self::JoinPart => 4,
+            Self::KeyReadAhead => 8,
+            Self::OpenFilesBesideIndex | Self::ReadAhead | Self::Sort | Self::RewrittenFiles => 16,
+            Self::IndexKeys | Self::ChangelogDeletes => 32,
+            Self::OpenFiles => 40,
+        }
+    }
+}
+
+impl MemoryBudget {
+    /// The smallest that a user may set.
+    pub const LEAST: usize = 16 << 20;
+
+    /// None if it is too small.
+    pub fn new(bytes: usize) -> Option<Self> {
+        (bytes >= Self::LEAST).then_some(Self(bytes))
+    }
+
+    /// All of it.
+    pub fn bytes(self) -> usize {
+        self.0
+    }
+
+    /// The bytes of a share.
+    pub fn of(self, share: Share) -> usize {
+        self.0 / 64 * share.in_64ths()
+    }
+
+    /// A share as the budget of something that divides it again.
+    pub fn part(self, share: Share) -> Self {
+        Self(self.of(share))
+    }
+}
+
+impl Default for MemoryBudget {
+    fn default() -> Self {
+        Self(256 << 20)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Share::{self, *};
+
+    #[test]
+    fn the_shares_that_a_task_holds_at_once_fit_its_budget() {
+        let input = [InputBatch; 4];
+        for shares in [
+            [&input[..], &[OpenFiles, DirtyRecords]].concat(),
+            vec![Sort, OpenFiles, DirtyRecords],
+            [&input[..], &[OpenFilesBesideIndex, IndexKeys, DirtyRecords]].concat(),
+            vec![ReadAhead, Sort, RewrittenFiles, JoinPart],
+        ] {
+            assert!(shares.iter().copied().map(Share::in_64ths).sum::<usize>() <= 64, "{shares:?}");
+        }
+        assert!(Uploads.in_64ths() + DeletedKeys.in_64ths() < OpenFilesBesideIndex.in_64ths());
+    }
+}
