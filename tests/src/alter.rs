@@ -7,7 +7,7 @@ use arrow_array::{Int32Array, Int64Array};
 use frazil_base::definition::{Field, Kind, TableDefinition};
 use frazil_base::error::{ErrorKind, Result};
 use frazil_base::fail::{self, Point};
-use frazil_catalog::{Staging, TableAddress, TableRef};
+use frazil_catalog::{Staging, TableAddress, TableHandle};
 use frazil_table::ddl::{Change, ColumnChange, ReferenceChange, alter};
 use tempfile::TempDir;
 
@@ -144,7 +144,7 @@ fn a_replacement_whose_reply_is_lost_keeps_the_commit_after_it() {
     let definition = TableDefinition { location: None, ..lake.table.describe().unwrap() };
     let staged = Some(lake.table.stage(&definition, Staging::Replace).unwrap());
     let address = TableAddress { name: lake.location(), staged, ..TableAddress::default() };
-    let publish = || TableRef::open(&address).unwrap().publish();
+    let publish = || TableHandle::open(&address).unwrap().publish();
     let error = losing_the_reply(&lake, publish, |lake| assert!(append(lake) > 0)).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::CommitStateUnknown);
     let table = lake.table.load().unwrap();

@@ -14,8 +14,8 @@ use crate::lake::Lake;
 
 /// An upsert of two rows with one key, into a table partitioned by a bucket of that key.
 const PENDING: &[u8] = include_bytes!("../fixtures/v1/pending.bin");
-/// The same flush, sealed for checkpoint 7.
-const SEALED: &[u8] = include_bytes!("../fixtures/v1/sealed.bin");
+/// The same flush, prepared for checkpoint 7.
+const COMMITTABLE: &[u8] = include_bytes!("../fixtures/v1/sealed.bin");
 /// The table before that batch was committed, and after that with its snapshot expired.
 const BEFORE: &str = include_str!("../fixtures/v1/before.metadata.json");
 const AFTER: &str = include_str!("../fixtures/v1/after.metadata.json");
@@ -44,17 +44,17 @@ fn pending_files_of_version_1_are_read() {
 
 #[test]
 fn a_parcel_of_version_1_is_read() {
-    let Flushed { records, tally, .. } = Flushed::of(PARCEL).unwrap();
-    assert_eq!((records, tally.rows, tally.dirty), (3, 4, 1));
+    let Flushed { records, record_counts, .. } = Flushed::of(PARCEL).unwrap();
+    assert_eq!((records, record_counts.rows, record_counts.dirty), (3, 4, 1));
 }
 
 #[test]
-fn a_sealed_batch_of_version_1_is_owed_until_its_proof_is_there() {
+fn a_committable_of_version_1_is_owed_until_its_marker_is_there() {
     // The fixture has no data files, so a batch that is owed fails by naming them.
-    let error = lake_with(BEFORE).open().1.commit_sealed(&[SEALED]).unwrap_err();
+    let error = lake_with(BEFORE).open().1.commit_prepared(&[COMMITTABLE]).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::CommitFailed);
     assert!(error.to_string().contains("3 files of a restored checkpoint"), "{error}");
-    assert_eq!(lake_with(AFTER).open().1.commit_sealed(&[SEALED]).unwrap().snapshots, 0);
+    assert_eq!(lake_with(AFTER).open().1.commit_prepared(&[COMMITTABLE]).unwrap().snapshots, 0);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::path::Path;
 use arrow_array::{ArrayRef, RecordBatch};
 use frazil_base::definition::{Field, TableDefinition};
 use frazil_base::options::Capabilities;
-use frazil_catalog::{TableAddress, TableRef};
+use frazil_catalog::{TableAddress, TableHandle};
 use frazil_table::commit::Committer;
 use frazil_table::write::{WritePlan, WriteRequest, Writer, WriterSettings};
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 pub(crate) struct Lake {
     pub(crate) folder: TempDir,
-    pub(crate) table: TableRef,
+    pub(crate) table: TableHandle,
 }
 
 impl Lake {
@@ -26,7 +26,7 @@ impl Lake {
         let folder = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
         let name = folder.path().to_str().unwrap().to_owned();
         let address = TableAddress { name, ..TableAddress::default() };
-        Self { folder, table: TableRef::open(&address).unwrap() }
+        Self { folder, table: TableHandle::open(&address).unwrap() }
     }
 
     pub(crate) fn new(columns: Vec<Field>, properties: BTreeMap<String, String>) -> Self {

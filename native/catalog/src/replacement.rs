@@ -12,18 +12,18 @@ use serde::Deserialize;
 use crate::backend::Outcome;
 use crate::creation::Creation;
 use crate::layout::{Spec, same_layout, set_order};
-use crate::reference::TableRef;
 use crate::retry::Retries;
 use crate::staged::Plan;
 use crate::table_commit::TableCommit;
+use crate::table_handle::TableHandle;
 use crate::transaction::{Prepared, Transaction};
 use frazil_base::definition::{TableDefinition, Type};
 use frazil_base::error::{ErrorKind, Result, bail, err};
 use frazil_format::metadata::Table;
 
-impl TableRef {
+impl TableHandle {
     /// Prepares to create the table, or to replace it where that is allowed. The result goes into
-    /// [`TableAddress::staged`](crate::reference::TableAddress::staged). Nothing changes yet.
+    /// [`TableAddress::staged`](crate::table_handle::TableAddress::staged). Nothing changes yet.
     pub fn stage(&self, definition: &TableDefinition, may: Staging) -> Result<String> {
         let creation = Creation::new(definition, &self.catalog.properties)
             .map_err(|e| e.context(format_args!("cannot create table {}", self.name)))?;

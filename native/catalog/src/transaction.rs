@@ -5,9 +5,9 @@
 //! the loop loads the table and asks whether the change is there, before it tries again or gives up.
 
 use crate::backend::Outcome;
-use crate::reference::TableRef;
 use crate::retry::{Retries, Schedule};
 use crate::table_commit::{Effect, TableCommit};
+use crate::table_handle::TableHandle;
 use frazil_base::error::{Error, ErrorKind, Result, bail, err};
 use frazil_base::fail::{self, Point};
 use frazil_format::metadata::Table;
@@ -46,7 +46,7 @@ pub trait Transaction {
     }
 }
 
-impl TableRef {
+impl TableHandle {
     /// Makes a change. `loaded` saves the first load, if the caller has just made one.
     ///
     /// If this fails while the outcome of a swap is unknown, the error's kind is
@@ -179,7 +179,7 @@ impl<T, F: FnMut(&Table) -> Result<(TableCommit, T)>> Transaction for MetadataCh
 }
 
 /// Sends a swap. After an error that is an interruption or says so, it may have been applied.
-fn send(target: &TableRef, base: &Table, commit: &TableCommit) -> Result<Outcome> {
+fn send(target: &TableHandle, base: &Table, commit: &TableCommit) -> Result<Outcome> {
     let location = base.metadata.location();
     let TableCommit { requirements, updates } = commit.clone();
     if fail::fires(Point::BeforeSwap, location) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use frazil_base::error::{Error, ErrorKind, Result};
-use frazil_catalog::{Catalog, TableAddress, TableRef};
+use frazil_catalog::{Catalog, TableAddress, TableHandle};
 
 /// The catalog's properties.
 pub(crate) struct Connection(BTreeMap<String, String>);
@@ -53,8 +53,8 @@ impl Connection {
         Ok(TableAddress { properties: self.0.clone(), namespace, name, staged: None })
     }
 
-    pub(crate) fn table(&self, name: &str) -> Result<TableRef> {
-        TableRef::open(&self.address(name)?)
+    pub(crate) fn table(&self, name: &str) -> Result<TableHandle> {
+        TableHandle::open(&self.address(name)?)
     }
 
     pub(crate) fn address(&self, name: &str) -> Result<TableAddress> {
@@ -67,7 +67,7 @@ impl Connection {
     }
 
     /// The tables in and under a namespace, or else the table of that name.
-    pub(crate) fn tables(&self, name: &str) -> Result<Vec<TableRef>> {
+    pub(crate) fn tables(&self, name: &str) -> Result<Vec<TableHandle>> {
         let (table, namespace) = (self.table(name)?, levels(name));
         if name.contains('/') || (namespace.len() > 1 && table.exists()?) {
             return Ok(vec![table]);
@@ -85,7 +85,7 @@ impl Connection {
         let (mut tables, mut namespaces) = (Vec::new(), vec![namespace]);
         while let Some(namespace) = namespaces.pop() {
             for table in catalog.list_tables(&namespace)? {
-                tables.push(TableRef::open(&self.at(Some(namespace.clone()), table)?)?);
+                tables.push(TableHandle::open(&self.at(Some(namespace.clone()), table)?)?);
             }
             let inner = catalog.list_namespaces(&namespace)?.into_iter();
             namespaces.extend(inner.map(|level| [&namespace[..], &[level]].concat()));

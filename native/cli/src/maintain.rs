@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 use frazil_base::error::ErrorKind;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_table::maintain::Policy;
 
 use crate::arguments::Maintain;
@@ -79,7 +79,7 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     /// A step that fails keeps no other from running.
-    fn run(&mut self, tables: &[TableRef], out: &mut impl Write) -> Result<()> {
+    fn run(&mut self, tables: &[TableHandle], out: &mut impl Write) -> Result<()> {
         tables.iter().try_for_each(|table| self.table(table, out))?;
         // One table that cannot be maintained is no reason to give a namespace up.
         let last = self.failures.pop_if(|failure| {
@@ -95,7 +95,7 @@ impl Pass<'_> {
         last.or((!self.failures.is_empty()).then_some(Failure::Partial)).map_or(Ok(()), Err)
     }
 
-    fn table(&mut self, table: &TableRef, out: &mut impl Write) -> Result<()> {
+    fn table(&mut self, table: &TableHandle, out: &mut impl Write) -> Result<()> {
         let mut is_idle = true;
         for operation in self.policy.steps() {
             signals::check()?;

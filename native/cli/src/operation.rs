@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};
 
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_table::maintain::{
     Expiry, Maintenance, ManifestRewrite, Operation, OrphanRemoval, Report, Rewriting, Task,
     run_task,
@@ -11,7 +11,7 @@ use frazil_table::maintain::{
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
-use crate::arguments::{Moment, OperationCommand, Resources, Retention, Rewrite, Target};
+use crate::arguments::{OperationCommand, Resources, Retention, Rewrite, Target, TimeArgument};
 use crate::connection::Connection;
 use crate::exit::{Failure, Result};
 use crate::signals;
@@ -27,7 +27,7 @@ pub(crate) struct Runner<'a> {
 impl Runner<'_> {
     pub(crate) fn plan(
         &self,
-        table: &TableRef,
+        table: &TableHandle,
         operation: Operation,
     ) -> frazil_base::error::Result<Maintenance> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -38,7 +38,7 @@ impl Runner<'_> {
     pub(crate) fn run(
         &self,
         command: &str,
-        table: &TableRef,
+        table: &TableHandle,
         mut maintenance: Maintenance,
         out: &mut impl Write,
     ) -> Result<Report> {
@@ -70,7 +70,7 @@ impl Runner<'_> {
 
     fn execute(
         &self,
-        table: &TableRef,
+        table: &TableHandle,
         maintenance: &mut Maintenance,
     ) -> frazil_base::error::Result<Report> {
         let (threads, rows) = maintenance.extent();
@@ -102,7 +102,7 @@ impl Runner<'_> {
 
     fn run_tasks(
         &self,
-        table: &TableRef,
+        table: &TableHandle,
         tasks: &[Task],
         threads: usize,
         bar: &ProgressBar,
@@ -153,7 +153,7 @@ fn describe(report: &Report, need: Option<String>) -> String {
 impl Retention {
     pub(crate) fn expiry(&self) -> Expiry {
         Expiry {
-            older_than: self.older_than.map(Moment::millis),
+            older_than: self.older_than.map(TimeArgument::millis),
             retain_last: self.retain_last,
             ..Expiry::default()
         }
@@ -213,7 +213,7 @@ pub(crate) fn command(
             prefix_mismatch_mode,
         } => {
             let removal = OrphanRemoval {
-                older_than: older_than.map(Moment::millis),
+                older_than: older_than.map(TimeArgument::millis),
                 dry_run: target.dry_run,
                 equal_schemes: equal_schemes.into_iter().collect(),
                 equal_authorities: equal_authorities.into_iter().collect(),

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use arrow_array::ArrayRef;
 use frazil_base::definition::{Field, Kind};
 use frazil_base::display;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_table::query::Query;
 
 use crate::arguments::{Format, Scan};
@@ -15,7 +15,7 @@ use crate::text;
 const TABLE_ROWS: usize = 50;
 
 pub(crate) fn scan(
-    table: &TableRef,
+    table: &TableHandle,
     arguments: Scan,
     json: bool,
     out: &mut impl Write,

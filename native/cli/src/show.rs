@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use chrono::DateTime;
 use frazil_base::definition::{Kind, Type};
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_table::maintain::Health;
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::json;
@@ -15,7 +15,7 @@ use crate::text::{columns, escape};
 const SNAPSHOTS_SHOWN: usize = 10;
 const BAR_WIDTH: usize = 30;
 
-pub(crate) fn show(table: &TableRef, json: bool, out: &mut impl Write) -> Result<()> {
+pub(crate) fn show(table: &TableHandle, json: bool, out: &mut impl Write) -> Result<()> {
     let health = Health::of(table)?;
     if json {
         let mut line = json!(health);
@@ -63,8 +63,8 @@ fn spelt(ty: &Type) -> String {
     }
 }
 
-fn schema(table: &TableRef, health: &Health, out: &mut impl Write) -> io::Result<()> {
-    let mut facts = vec![
+fn schema(table: &TableHandle, health: &Health, out: &mut impl Write) -> io::Result<()> {
+    let mut plan_info = vec![
         ("Table", table.to_string()),
         ("Location", health.location.clone()),
         ("Format version", health.format_version.to_string()),
@@ -72,11 +72,11 @@ fn schema(table: &TableRef, health: &Health, out: &mut impl Write) -> io::Result
         ("Partitioned by", health.partitioning.join(", ")),
         ("Sorted by", health.sort_order.join(", ")),
     ];
-    facts.retain(|(_, value)| !value.is_empty());
+    plan_info.retain(|(_, value)| !value.is_empty());
     columns(
         out,
         "",
-        &Vec::from_iter(facts.into_iter().map(|(name, value)| vec![name.into(), value])),
+        &Vec::from_iter(plan_info.into_iter().map(|(name, value)| vec![name.into(), value])),
         |_| false,
     )?;
     writeln!(out, "\nColumns")?;

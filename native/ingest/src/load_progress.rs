@@ -18,7 +18,7 @@ use uuid::Uuid;
 use crate::files::Cursor;
 use frazil_base::error::{Result, bail, err};
 use frazil_base::state_format::Format;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::metadata::Table;
 use frazil_table::commit::expired::{self, Ancestors, Fate};
 use frazil_table::commit::{Committer, PROGRESS_FORMAT, PROGRESS_PREFIX, Progress};
@@ -164,7 +164,7 @@ impl Progress for ProgressUpdate {
 
 /// Opens a committer for any sink. If the sink is that of a load, its commits record the progress.
 pub fn open_committer(
-    table: TableRef,
+    table: TableHandle,
     plan: SinkPlan,
     summary: BTreeMap<String, String>,
     spill_directory: PathBuf,

@@ -2,11 +2,11 @@
 
 use crate::files::{FileRows, FileScan};
 use frazil_base::error::{Result, bail};
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::filter::Expression;
 use frazil_table::live_files::FileTask;
 use frazil_table::read::{Position, Reader, Rows};
-use frazil_table::scan::{Planned, Planner, ScanFacts, ScanPlan, ScanRequest, Sizing, Split, Work};
+use frazil_table::scan::{Planned, Planner, ScanInfo, ScanPlan, ScanRequest, Sizing, Split, Work};
 
 /// The option that has a job's source read the snapshot that the job was planned on.
 pub(crate) const PINNED: &str = "frazil.pinned";
@@ -29,7 +29,7 @@ pub struct FileRange {
 
 impl SourcePlan {
     /// Checks a request.
-    pub fn new(table: &TableRef, mut request: ScanRequest) -> Result<Self> {
+    pub fn new(table: &TableHandle, mut request: ScanRequest) -> Result<Self> {
         request.pinned =
             request.options.remove(PINNED).and_then(|id| id.parse().ok()).or(request.pinned);
         Ok(match FileScan::new(&request)? {
@@ -39,15 +39,15 @@ impl SourcePlan {
     }
 
     /// What the engine needs to know.
-    pub fn facts(&self) -> ScanFacts {
+    pub fn plan_info(&self) -> ScanInfo {
         match self {
-            Self::Table(plan) => plan.facts(),
-            Self::Files(files) => files.facts(),
+            Self::Table(plan) => plan.plan_info(),
+            Self::Files(files) => files.plan_info(),
         }
     }
 
     /// The splits of a batch read. `also` is a filter that the engine has learnt since.
-    pub fn batch(self, table: &TableRef, also: &Expression, sizing: Sizing) -> Result<Planned> {
+    pub fn batch(self, table: &TableHandle, also: &Expression, sizing: Sizing) -> Result<Planned> {
         match self {
             Self::Table(plan) => Planner::new(table, *plan)?.batch(also, sizing),
             Self::Files(files) => files.splits(sizing),
@@ -55,7 +55,7 @@ impl SourcePlan {
     }
 
     /// The planner of a stream.
-    pub fn stream(self, table: &TableRef) -> Result<Planner> {
+    pub fn stream(self, table: &TableHandle) -> Result<Planner> {
         match self {
             Self::Table(plan) => Planner::new(table, *plan),
             Self::Files(_) => bail!(Unsupported, "only the local engine follows files"),
@@ -78,7 +78,7 @@ impl SourcePlan {
     }
 
     /// Opens a split at a position.
-    pub fn read(self, table: &TableRef, split: &[u8], from: Position) -> Result<SourceReader> {
+    pub fn read(self, table: &TableHandle, split: &[u8], from: Position) -> Result<SourceReader> {
         Ok(SourceReader(match self {
             Self::Table(plan) => Open::Table(Box::new(Reader::new(table, *plan, split, from)?)),
             Self::Files(files) => {

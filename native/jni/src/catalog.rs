@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use frazil_base::definition::{TableDefinition, Transform};
 use frazil_base::options::read::is_spark_read_option;
 use frazil_base::options::write::is_spark_write_option;
-use frazil_catalog::{Catalog, DroppedFiles, Staging, TableAddress, TableRef, own_properties};
+use frazil_catalog::{Catalog, DroppedFiles, Staging, TableAddress, TableHandle, own_properties};
 use frazil_format::filter::Expression;
 use frazil_table::ddl::{Change, alter, table_of_statement};
-use frazil_table::metadata_tables::Listing;
+use frazil_table::metadata_tables::MetadataTable;
 use frazil_table::procedure::Call;
 use frazil_table::write::{Purpose, RowMode};
 use jni::objects::JByteArray;
@@ -86,7 +86,7 @@ enum TableOp {
 
 entry_point!("table", |env, json: JByteArray<'a>| -> JByteArray<'a> {
     let TableRequest { op, table } = request(env, &json)?;
-    let table = TableRef::open(&table)?;
+    let table = TableHandle::open(&table)?;
     match op {
         TableOp::Exists => reply(env, table.exists()?),
         TableOp::Load => reply(env, table.describe()?),
@@ -112,7 +112,7 @@ entry_point!("table", |env, json: JByteArray<'a>| -> JByteArray<'a> {
 enum Parsed {
     Statement(String),
     Partitioning(String),
-    Listing(String),
+    MetadataTable(String),
     Transform(String),
     SparkReadOption(String),
     SparkWriteOption(String),
@@ -129,6 +129,8 @@ entry_point!("parse", |env, json: JByteArray<'a>| -> JByteArray<'a> {
         Parsed::RowMode(table, command, copies_lineage) => {
             reply(env, RowMode::of(&table, command, copies_lineage)?)
         }
-        Parsed::Listing(name) => reply(env, serde_json::from_value::<Listing>(name.into()).is_ok()),
+        Parsed::MetadataTable(name) => {
+            reply(env, serde_json::from_value::<MetadataTable>(name.into()).is_ok())
+        }
     }
 });

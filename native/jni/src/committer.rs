@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use frazil_catalog::{TableAddress, TableRef};
+use frazil_catalog::{TableAddress, TableHandle};
 use frazil_format::filter::Expression;
-use frazil_table::commit::{Checkpoint, Committer, Removal, seal_part};
+use frazil_table::commit::{Checkpoint, Committer, Removal, prepare_part};
 use frazil_table::scan::ScanPlan;
-use frazil_table::write::{SinkPlan, Tally};
+use frazil_table::write::{RecordCounts, SinkPlan};
 use jni::objects::JByteArray;
 use serde::Deserialize;
 
@@ -29,52 +29,57 @@ struct Settings {
 entry_point!("committerOpen", |env, plan: JByteArray<'a>, settings: JByteArray<'a>| -> i64 {
     let plan = SinkPlan::from_bytes(&env.convert_byte_array(&plan)?)?;
     let Settings { table, summary, spill_directory } = request(env, &settings)?;
-    Ok(handles::open(open_committer(TableRef::open(&table)?, plan, summary, spill_directory)?))
+    Ok(handles::open(open_committer(TableHandle::open(&table)?, plan, summary, spill_directory)?))
 });
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
-struct Seal {
+struct Preparation {
     checkpoint: Checkpoint,
     flushed_at: Vec<i64>,
     last: bool,
 }
 
-entry_point!("committerSeal", |env,
-                               committer: i64,
-                               json: JByteArray<'a>,
-                               pending: Parts<'a>|
+entry_point!("committerPrepare", |env,
+                                  committer: i64,
+                                  json: JByteArray<'a>,
+                                  pending: Parts<'a>|
  -> JByteArray<'a> {
-    let Seal { checkpoint, flushed_at, last } = request(env, &json)?;
+    let Preparation { checkpoint, flushed_at, last } = request(env, &json)?;
     let pending = byte_arrays(env, &pending)?;
     let flushed: Vec<_> = flushed_at.into_iter().zip(slices(&pending)).collect();
-    let sealed = handles::with(committer, |committer: &mut Committer| {
+    let prepared = handles::with(committer, |committer: &mut Committer| {
         Ok(match last {
-            true => committer.seal_last(checkpoint, &flushed),
-            false => committer.seal(checkpoint, &flushed),
+            true => committer.prepare_last(checkpoint, &flushed),
+            false => committer.prepare(checkpoint, &flushed),
         }?)
     })?;
-    bytes(env, &sealed)
+    bytes(env, &prepared)
 });
 
-entry_point!("committerTicket", |env, committer: i64| -> JByteArray<'a> {
-    bytes(env, &handles::with(committer, |committer: &mut Committer| Ok(committer.ticket()?))?)
+entry_point!("committerIdentity", |env, committer: i64| -> JByteArray<'a> {
+    bytes(
+        env,
+        &handles::with(committer, |committer: &mut Committer| Ok(committer.committer_identity()?))?,
+    )
 });
 
-entry_point!("sealPart", |env,
-                          ticket: JByteArray<'a>,
-                          json: JByteArray<'a>,
-                          pending: Parts<'a>|
+entry_point!("preparePart", |env,
+                             committer_identity: JByteArray<'a>,
+                             json: JByteArray<'a>,
+                             pending: Parts<'a>|
  -> JByteArray<'a> {
-    let Seal { checkpoint, flushed_at, .. } = request(env, &json)?;
+    let Preparation { checkpoint, flushed_at, .. } = request(env, &json)?;
     let pending = byte_arrays(env, &pending)?;
     let flushed: Vec<_> = flushed_at.into_iter().zip(slices(&pending)).collect();
-    bytes(env, &seal_part(&env.convert_byte_array(&ticket)?, &checkpoint, &flushed)?)
+    bytes(env, &prepare_part(&env.convert_byte_array(&committer_identity)?, &checkpoint, &flushed)?)
 });
 
-entry_point!("committerAdmit", |_env, committer: i64, rows: i64, dirty: i64| -> () {
-    let tally = Tally { rows: rows as u64, dirty: dirty as u64 };
-    handles::with(committer, |committer: &mut Committer| Ok(committer.admit(tally)?))
+entry_point!("committerCheckErrorLimits", |_env, committer: i64, rows: i64, dirty: i64| -> () {
+    let record_counts = RecordCounts { rows: rows as u64, dirty: dirty as u64 };
+    handles::with(committer, |committer: &mut Committer| {
+        Ok(committer.check_error_limits(record_counts)?)
+    })
 });
 
 #[derive(Deserialize)]
@@ -85,7 +90,7 @@ entry_point!("committerAdmit", |_env, committer: i64, rows: i64, dirty: i64| -> 
     rename_all_fields = "kebab-case"
 )]
 enum Commit {
-    Sealed,
+    Committable,
     Epoch { query_id: String, epoch_id: u64 },
     Once,
 }
@@ -100,7 +105,7 @@ entry_point!("committerCommit", |env,
     let parts = slices(&parts);
     let committed = handles::with(committer, |committer: &mut Committer| {
         Ok(match commit {
-            Commit::Sealed => committer.commit_sealed(&parts),
+            Commit::Committable => committer.commit_prepared(&parts),
             Commit::Epoch { query_id, epoch_id } => {
                 committer.commit_epoch(&query_id, epoch_id, &parts)
             }

@@ -12,7 +12,7 @@ use arrow_schema::{DataType, Field as ArrowField};
 use frazil_base::definition::{Field, Kind, TableDefinition, Type};
 use frazil_base::display;
 use frazil_base::options::Capabilities;
-use frazil_catalog::{TableAddress, TableRef};
+use frazil_catalog::{TableAddress, TableHandle};
 use frazil_table::commit::Committer;
 use frazil_table::query::Query;
 use frazil_table::write::{WritePlan, WriteRequest, Writer, WriterSettings};
@@ -172,7 +172,7 @@ fn stored(columns: Vec<Field>, batch: &ArrayData) -> Option<Vec<Value>> {
 
     let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
     let name = folder.path().to_str().unwrap().to_owned();
-    let table = TableRef::open(&TableAddress { name, ..TableAddress::default() }).unwrap();
+    let table = TableHandle::open(&TableAddress { name, ..TableAddress::default() }).unwrap();
     table.create(&TableDefinition { columns: columns.clone(), ..Default::default() }).unwrap();
     let request =
         WriteRequest { input: columns, ..WriteRequest::of(Capabilities::BATCH, BTreeMap::new()) };

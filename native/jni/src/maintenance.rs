@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use frazil_catalog::{TableAddress, TableRef};
+use frazil_catalog::{TableAddress, TableHandle};
 use frazil_table::maintain::{Maintenance, Schedule, Task, run_task};
 use frazil_table::procedure::Call;
 use frazil_table::write::WritePlan;
@@ -25,7 +25,7 @@ entry_point!("maintenanceOpen", |env, json: JByteArray<'a>| -> i64 {
     let Opening { table, call, parallelism, spill_directory } = request(env, &json)?;
     let operation = call.into_operation()?;
     Ok(handles::open(Maintenance::plan(
-        &TableRef::open(&table)?,
+        &TableHandle::open(&table)?,
         operation,
         parallelism,
         &spill_directory,
@@ -63,7 +63,7 @@ entry_point!("maintenanceTask", |env,
  -> JByteArray<'a> {
     let Worker { table, spill_directory } = request(env, &json)?;
     let task = Task(env.convert_byte_array(&task)?);
-    bytes(env, &run_task(&TableRef::open(&table)?, &task, &spill_directory, &|_| {})?)
+    bytes(env, &run_task(&TableHandle::open(&table)?, &task, &spill_directory, &|_| {})?)
 });
 
 entry_point!("maintenanceInterval", |env, plan: JByteArray<'a>| -> i64 {
@@ -75,7 +75,7 @@ entry_point!("maintenancePass", |env, plan: JByteArray<'a>, json: JByteArray<'a>
     let Worker { table, spill_directory } = request(env, &json)?;
     if let Some(schedule) = Schedule::of(&WritePlan::from_bytes(&env.convert_byte_array(&plan)?)?)?
     {
-        schedule.policy.run(&TableRef::open(&table)?, &spill_directory)?;
+        schedule.policy.run(&TableHandle::open(&table)?, &spill_directory)?;
     }
     Ok(())
 });

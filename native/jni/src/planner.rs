@@ -1,6 +1,6 @@
 //! Entry points for planning reads.
 
-use frazil_catalog::{TableAddress, TableRef};
+use frazil_catalog::{TableAddress, TableHandle};
 use frazil_format::filter::Expression;
 use frazil_ingest::source::SourcePlan;
 use frazil_table::scan::{Limits, Offset, Planned, ScanRequest, Sizing};
@@ -19,11 +19,11 @@ struct Create {
 
 entry_point!("scanCreate", |env, json: JByteArray<'a>| -> JByteArray<'a> {
     let Create { table, scan } = request(env, &json)?;
-    bytes(env, &SourcePlan::new(&TableRef::open(&table)?, scan)?.to_bytes()?)
+    bytes(env, &SourcePlan::new(&TableHandle::open(&table)?, scan)?.to_bytes()?)
 });
 
 entry_point!("scanDescribe", |env, plan: JByteArray<'a>| -> JByteArray<'a> {
-    reply(env, SourcePlan::from_bytes(&env.convert_byte_array(&plan)?)?.facts())
+    reply(env, SourcePlan::from_bytes(&env.convert_byte_array(&plan)?)?.plan_info())
 });
 
 entry_point!("splitFiles", |env, plan: JByteArray<'a>, split: JByteArray<'a>| -> JByteArray<'a> {
@@ -32,15 +32,15 @@ entry_point!("splitFiles", |env, plan: JByteArray<'a>, split: JByteArray<'a>| ->
 });
 
 #[derive(Deserialize)]
-struct Ask {
+struct Planning {
     table: TableAddress,
-    question: Question,
+    wanted: Request,
 }
 
 /// Offsets travel as the JSON text that engines store.
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Question {
+enum Request {
     Batch(Expression, Sizing),
     Newest,
     InitialOffset,
@@ -54,9 +54,9 @@ fn offset(text: &str) -> Result<Offset> {
 }
 
 fn answer(
-    table: &TableRef,
+    table: &TableHandle,
     plan: SourcePlan,
-    question: Question,
+    wanted: Request,
 ) -> Result<(serde_json::Value, Vec<Vec<u8>>)> {
     let text = |offset: Offset| {
         Ok((serde_json::to_string(&offset).map_err(Failure::internal)?.into(), Vec::new()))
@@ -64,22 +64,22 @@ fn answer(
     let splits = |planned: Planned| {
         Ok((json!(planned), planned.splits.into_iter().map(|split| split.split).collect()))
     };
-    match question {
-        Question::Batch(also, sizing) => splits(plan.batch(table, &also, sizing)?),
-        Question::Newest => Ok((plan.stream(table)?.newest()?.into(), Vec::new())),
-        Question::InitialOffset => text(plan.stream(table)?.initial_offset()?),
-        Question::NextOffset(start, limits) => {
+    match wanted {
+        Request::Batch(also, sizing) => splits(plan.batch(table, &also, sizing)?),
+        Request::Newest => Ok((plan.stream(table)?.newest()?.into(), Vec::new())),
+        Request::InitialOffset => text(plan.stream(table)?.initial_offset()?),
+        Request::NextOffset(start, limits) => {
             text(plan.stream(table)?.next_offset(offset(&start)?, limits)?)
         }
-        Question::Between(start, end, sizing) => {
+        Request::Between(start, end, sizing) => {
             splits(plan.stream(table)?.between(offset(&start)?, offset(&end)?, sizing)?)
         }
     }
 }
 
 entry_point!("scanPlan", |env, plan: JByteArray<'a>, json: JByteArray<'a>| -> Parts<'a> {
-    let Ask { table, question } = request(env, &json)?;
+    let Planning { table, wanted } = request(env, &json)?;
     let plan = SourcePlan::from_bytes(&env.convert_byte_array(&plan)?)?;
-    let (answer, splits) = answer(&TableRef::open(&table)?, plan, question)?;
+    let (answer, splits) = answer(&TableHandle::open(&table)?, plan, wanted)?;
     reply_with_parts(env, answer, splits)
 });

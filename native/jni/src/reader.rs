@@ -6,7 +6,7 @@ use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrow_array::{ArrayRef, Int64Array};
 use arrow_schema::DataType;
 use frazil_base::columns::new_struct;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_ingest::source::{SourcePlan, SourceReader};
 use frazil_table::read::Position;
 use jni::objects::{JByteArray, JLongArray};
@@ -36,7 +36,7 @@ entry_point!("readerOpen", |env,
                             row: i64|
  -> i64 {
     let plan = SourcePlan::from_bytes(&env.convert_byte_array(&plan)?)?;
-    let table = TableRef::open(&request(env, &table)?)?;
+    let table = TableHandle::open(&request(env, &table)?)?;
     let from = Position { file: file as usize, row };
     let reader = plan.read(&table, &env.convert_byte_array(&split)?, from)?;
     Ok(handles::open(SplitReader { reader, sent: None }))

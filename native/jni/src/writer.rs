@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use frazil_catalog::{Catalog, TableAddress, TableRef};
+use frazil_catalog::{Catalog, TableAddress, TableHandle};
 use frazil_ingest::debezium::route_event;
 use frazil_table::index::IndexMetrics;
 use frazil_table::write::{Flushed, SinkPlan, WritePlan, WriteRequest, Writer, WriterSettings};
@@ -24,7 +24,7 @@ struct PlanRequest {
 
 entry_point!("planCreate", |env, json: JByteArray<'a>| -> JByteArray<'a> {
     let PlanRequest { table, write } = request(env, &json)?;
-    bytes(env, &WritePlan::new(&TableRef::open(&table)?, write)?.to_bytes()?)
+    bytes(env, &WritePlan::new(&TableHandle::open(&table)?, write)?.to_bytes()?)
 });
 
 #[derive(Deserialize)]
@@ -55,7 +55,7 @@ struct Settings {
 entry_point!("writerOpen", |env, plan: JByteArray<'a>, settings: JByteArray<'a>| -> i64 {
     let plan = SinkPlan::from_bytes(&env.convert_byte_array(&plan)?)?;
     let Settings { table, task } = request(env, &settings)?;
-    Ok(handles::open(SinkWriter::new(Writer::new(&TableRef::open(&table)?, plan, &task)?)))
+    Ok(handles::open(SinkWriter::new(Writer::new(&TableHandle::open(&table)?, plan, &task)?)))
 });
 
 entry_point!("writerBatchBytes", |_env, writer: i64| -> i64 {

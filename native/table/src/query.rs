@@ -12,12 +12,12 @@ use frazil_base::error::Result;
 use frazil_base::interrupt::check_interrupt;
 use frazil_base::options::Capabilities;
 use frazil_base::schema::position_of;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::filter::{Expression, sql};
 
 /// The rows of a snapshot that meet a condition.
 pub struct Query {
-    table: TableRef,
+    table: TableHandle,
     /// It reads the columns that the condition tests, and then those that were asked for.
     plan: ScanPlan,
     columns: Vec<Field>,
@@ -28,7 +28,7 @@ pub struct Query {
 impl Query {
     /// Plans a read of the columns with these `names`, or of all. `options` are read options.
     pub fn new(
-        table: &TableRef,
+        table: &TableHandle,
         names: &[String],
         condition: Option<&str>,
         mut options: BTreeMap<String, String>,
@@ -52,18 +52,21 @@ impl Query {
         };
         let mut all = plan(None)?;
         all.filter = condition.map_or(Ok(all.filter), |text| sql::condition(text, &all.schema))?;
-        let facts = all.facts();
-        let known = [&facts.columns[..], &facts.metadata_columns].concat();
+        let plan_info = all.plan_info();
+        let known = [&plan_info.columns[..], &plan_info.metadata_columns].concat();
         // The plan refuses a name that is not known.
         let find = |name: &String| match position_of(name, known.iter().map(|f| f.name.as_str())) {
             Some(at) => known[at].clone(),
             None => Field::new(name, Kind::String, true),
         };
-        let columns =
-            if names.is_empty() { facts.columns.clone() } else { names.iter().map(find).collect() };
+        let columns = if names.is_empty() {
+            plan_info.columns.clone()
+        } else {
+            names.iter().map(find).collect()
+        };
         let tested = all.filtered_fields();
         let tested =
-            facts.columns.iter().filter(|column| tested.iter().any(|f| f.name == column.name));
+            plan_info.columns.iter().filter(|column| tested.iter().any(|f| f.name == column.name));
         let mut plan = plan(Some(tested.chain(&columns).cloned().collect()))?;
         plan.filter = all.filter;
         let planner = Planner { table: loaded, plan };

@@ -1,7 +1,7 @@
-//! The formats that engines carry and store: pending files, sealed batches, plans and splits.
+//! The formats that engines carry and store: pending files, prepared batches, plans and splits.
 
 use frazil_base::error::Result;
-use frazil_table::commit::{Checkpoint, seal_part};
+use frazil_table::commit::{Checkpoint, prepare_part};
 use frazil_table::write::Flushed;
 use rand::Rng;
 use rand::rngs::StdRng;
@@ -40,15 +40,19 @@ fn pending_files() {
 }
 
 #[test]
-fn tickets_and_sealed_batches() {
+fn identities_and_committables() {
     for_seeds(8, |mut random| {
         let sample = Sample::new(&mut random);
-        let ticket = sample.committer().ticket().unwrap();
-        let seal = |ticket: &[u8]| seal_part(ticket, &checkpoint(), &[(1, &sample.pending)]);
-        let commit = |sealed: &[u8]| sample.committer().commit_sealed(&[sealed]);
+        let committer_identity = sample.committer().committer_identity().unwrap();
+        let prepare = |committer_identity: &[u8]| {
+            prepare_part(committer_identity, &checkpoint(), &[(1, &sample.pending)])
+        };
+        let commit = |prepared: &[u8]| sample.committer().commit_prepared(&[prepared]);
         match random.random() {
-            true => fuzz(&sample, &ticket, random, |ticket| commit(&seal(ticket)?)),
-            false => fuzz(&sample, &seal(&ticket).unwrap(), random, commit),
+            true => fuzz(&sample, &committer_identity, random, |committer_identity| {
+                commit(&prepare(committer_identity)?)
+            }),
+            false => fuzz(&sample, &prepare(&committer_identity).unwrap(), random, commit),
         }
     });
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use frazil_base::error::Result;
-use frazil_table::commit::{Checkpoint, Committer, seal_part};
+use frazil_table::commit::{Checkpoint, Committer, prepare_part};
 use frazil_table::write::Writer;
 use rand::Rng;
 
@@ -16,14 +16,14 @@ struct State {
     checkpoint: i64,
     offset: usize,
     /// Batches that may be uncommitted, each with its checkpoint.
-    sealed: Vec<(i64, Vec<u8>)>,
+    prepared: Vec<(i64, Vec<u8>)>,
 }
 
 pub(super) struct Flink {
     writers: Vec<Writer>,
     committer: Committer,
-    /// With `commit-on` coordinator, each writer seals its own part.
-    ticket: Option<Vec<u8>>,
+    /// With `commit-on` coordinator, each writer prepares its own part.
+    committer_identity: Option<Vec<u8>>,
     now: State,
     unfinished: Vec<State>,
     completed: State,
@@ -41,11 +41,11 @@ impl Flink {
         let mut committer =
             Committer::new(world.lake.table.clone(), plan, BTreeMap::new(), std::env::temp_dir())
                 .unwrap();
-        let ticket =
-            (!world.is_keyed && world.random.random()).then(|| committer.ticket().unwrap());
+        let committer_identity = (!world.is_keyed && world.random.random())
+            .then(|| committer.committer_identity().unwrap());
         world.tell(format!("restore {} into {parallelism} writers", state.checkpoint));
         let (now, completed) = (state.clone(), state);
-        Self { writers, committer, ticket, now, unfinished: Vec::new(), completed }
+        Self { writers, committer, committer_identity, now, unfinished: Vec::new(), completed }
     }
 
     fn barrier(&mut self, world: &mut World) -> Result<()> {
@@ -58,14 +58,16 @@ impl Flink {
         let flushed: Vec<_> = flushed.iter().map(|bytes| (id, &bytes[..])).collect();
         let checkpoint =
             Checkpoint { job_id: "job".into(), operator_id: "sink".into(), checkpoint_id: id };
-        match &self.ticket {
-            Some(ticket) => {
+        match &self.committer_identity {
+            Some(committer_identity) => {
                 for part in flushed {
-                    self.now.sealed.push((id, seal_part(ticket, &checkpoint, &[part])?));
+                    self.now
+                        .prepared
+                        .push((id, prepare_part(committer_identity, &checkpoint, &[part])?));
                 }
             }
             None if flushed.is_empty() => {}
-            None => self.now.sealed.push((id, self.committer.seal(checkpoint, &flushed)?)),
+            None => self.now.prepared.push((id, self.committer.prepare(checkpoint, &flushed)?)),
         }
         self.unfinished.push(self.now.clone());
         Ok(())
@@ -81,10 +83,10 @@ impl Flink {
 
     fn commit(&mut self, world: &mut World) -> Result<()> {
         world.tell("commit");
-        let count = self.now.sealed.partition_point(|(id, _)| *id <= self.completed.checkpoint);
-        let owed: Vec<_> = self.now.sealed[..count].iter().map(|(_, bytes)| &bytes[..]).collect();
-        self.committer.commit_sealed(&owed)?;
-        self.now.sealed.drain(..count);
+        let count = self.now.prepared.partition_point(|(id, _)| *id <= self.completed.checkpoint);
+        let owed: Vec<_> = self.now.prepared[..count].iter().map(|(_, bytes)| &bytes[..]).collect();
+        self.committer.commit_prepared(&owed)?;
+        self.now.prepared.drain(..count);
         world.expect(self.completed.offset);
         Ok(())
     }

@@ -106,7 +106,7 @@ pub(crate) enum OperationCommand {
         target: Target,
         /// An age such as 7d, or a time such as '2026-01-31 12:00' in UTC [default: 3d]
         #[arg(long, value_name = "WHEN", value_parser = moment)]
-        older_than: Option<Moment>,
+        older_than: Option<TimeArgument>,
         /// Allow an age under 24 hours. That is safe only while no job is writing or may resume
         #[arg(long)]
         allow_recent: bool,
@@ -168,7 +168,7 @@ pub(crate) struct Rewrite {
 pub(crate) struct Retention {
     /// An age such as 12h, or a time such as '2026-01-31 12:00' in UTC [default: the table's, or 5d]
     #[arg(long, value_name = "WHEN", value_parser = moment)]
-    pub(crate) older_than: Option<Moment>,
+    pub(crate) older_than: Option<TimeArgument>,
     /// How many snapshots each branch keeps, however old [default: the table's, or 1]
     #[arg(long, value_name = "N")]
     pub(crate) retain_last: Option<i64>,
@@ -223,7 +223,7 @@ pub(crate) struct Scan {
     pub(crate) snapshot_id: Option<i64>,
     /// Read the table as it was this long ago, such as 1h, or at this time in UTC
     #[arg(long, value_name = "WHEN", value_parser = moment, group = "version")]
-    pub(crate) as_of: Option<Moment>,
+    pub(crate) as_of: Option<TimeArgument>,
     /// Read this branch
     #[arg(long, group = "version")]
     pub(crate) branch: Option<String>,
@@ -234,12 +234,12 @@ pub(crate) struct Scan {
 
 /// A time. An age is measured anew whenever it is used.
 #[derive(Clone, Copy)]
-pub(crate) enum Moment {
+pub(crate) enum TimeArgument {
     At(i64),
     Ago(Duration),
 }
 
-impl Moment {
+impl TimeArgument {
     /// Milliseconds since 1970.
     pub(crate) fn millis(self) -> i64 {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
@@ -250,9 +250,9 @@ impl Moment {
     }
 }
 
-fn moment(text: &str) -> Result<Moment, &'static str> {
-    (humantime::parse_duration(text).ok().map(Moment::Ago))
-        .or_else(|| frazil_format::filter::parse_time(text).map(Moment::At))
+fn moment(text: &str) -> Result<TimeArgument, &'static str> {
+    (humantime::parse_duration(text).ok().map(TimeArgument::Ago))
+        .or_else(|| frazil_format::filter::parse_time(text).map(TimeArgument::At))
         .ok_or("it is neither an age such as 3d nor a time such as '2026-01-31 12:00'")
 }
 

@@ -35,7 +35,8 @@ impl Pipes {
     /// Starts to copy what `argument` names, if that is a pipe.
     pub(super) fn origin(&mut self, argument: &str, directory: &Path) -> Result<Origin> {
         let is_input = ["-", "/dev/stdin"].contains(&argument);
-        if !is_input && !std::fs::metadata(argument).is_ok_and(|facts| facts.file_type().is_fifo())
+        if !is_input
+            && !std::fs::metadata(argument).is_ok_and(|plan_info| plan_info.file_type().is_fifo())
         {
             return Ok(Origin::Pattern(argument.into()));
         }

@@ -9,7 +9,7 @@ use crate::records::{Builder, Column, Members, append_row, shape};
 use frazil_base::definition::TableDefinition;
 use frazil_base::error::{ErrorKind, Result, bail};
 use frazil_base::row_kind::RowKind;
-use frazil_catalog::{Address, TableRef};
+use frazil_catalog::{Address, TableHandle};
 use frazil_table::write::{Decoded, Target};
 
 /// Rows of one shape.
@@ -21,7 +21,7 @@ struct Run {
 
 pub(super) struct Mirror {
     pub(super) address: Address,
-    pub(super) table: TableRef,
+    pub(super) table: TableHandle,
     /// That of its events, unless the user lets several share the table.
     pub(super) database: Option<String>,
     /// None until an event has changed a row.
@@ -35,7 +35,7 @@ pub(super) struct Mirror {
 }
 
 impl Mirror {
-    pub(super) fn new(address: Address, table: TableRef, time_unit: Option<i64>) -> Self {
+    pub(super) fn new(address: Address, table: TableHandle, time_unit: Option<i64>) -> Self {
         let (database, keys, inferred, has_looked, run) = Default::default();
         Self { address, table, database, keys, inferred, time_unit, has_looked, run }
     }

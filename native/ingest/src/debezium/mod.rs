@@ -22,7 +22,7 @@ use crate::records::{Column, Json};
 use envelope::{Envelope, Source};
 use frazil_base::display;
 use frazil_base::error::{ErrorKind, Result, bail};
-use frazil_catalog::{Catalog, TableRef};
+use frazil_catalog::{Catalog, TableHandle};
 use frazil_table::write::{Decoded, MessageDecoder, Record};
 use mirror::Mirror;
 
@@ -62,7 +62,7 @@ impl MessageDecoder for Decoder {
         Ok(std::mem::take(&mut self.decoded))
     }
 
-    fn accept_table(&self, table: &TableRef) -> Result<()> {
+    fn accept_table(&self, table: &TableHandle) -> Result<()> {
         let address = table.address();
         let mirror = self.mirrors.iter().find(|mirror| mirror.address == address);
         let is_in_name = |name: &&String| address.namespace.iter().flatten().eq([*name]);

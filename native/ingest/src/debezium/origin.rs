@@ -6,10 +6,10 @@
 
 use frazil_base::error::{Result, bail};
 use frazil_base::options::table_properties::SOURCE_DATABASE;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_table::ddl::{Change, alter};
 
-pub(super) fn require_same(table: &TableRef, first: &str, second: &str) -> Result<()> {
+pub(super) fn require_same(table: &TableHandle, first: &str, second: &str) -> Result<()> {
     if first != second {
         bail!(
             InvalidArgument,
@@ -20,7 +20,7 @@ pub(super) fn require_same(table: &TableRef, first: &str, second: &str) -> Resul
 }
 
 /// Notes that a table mirrors one of `database`, or fails if it mirrors another's.
-pub(crate) fn claim(table: &TableRef, database: &str) -> Result<()> {
+pub(crate) fn claim(table: &TableHandle, database: &str) -> Result<()> {
     match table.load()?.properties().get(SOURCE_DATABASE) {
         Some(owner) => require_same(table, owner, database),
         None => alter(table, &[Change::Property(SOURCE_DATABASE.into(), Some(database.into()))])

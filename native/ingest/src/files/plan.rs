@@ -13,7 +13,7 @@ use frazil_base::rate::RateLimit;
 use frazil_base::row_kind::ROW_KIND;
 use frazil_base::schema::position_of;
 use frazil_base::state_format::Format;
-use frazil_table::scan::{Output, Planned, PlannedSplit, ScanFacts, ScanRequest, Sizing};
+use frazil_table::scan::{Output, Planned, PlannedSplit, ScanInfo, ScanRequest, Sizing};
 
 /// The input column in which a reader says why it could not read a record. It is not stored.
 pub(crate) const REJECTED: &str = "_frazil_rejected";
@@ -185,8 +185,8 @@ impl FileScan {
         }))
     }
 
-    pub(crate) fn facts(&self) -> ScanFacts {
-        ScanFacts {
+    pub(crate) fn plan_info(&self) -> ScanInfo {
+        ScanInfo {
             columns: self.columns.clone(),
             metadata_columns: self.plan.extras(),
             partition_columns: Vec::new(),

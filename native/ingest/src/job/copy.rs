@@ -11,7 +11,7 @@ use frazil_base::error::{Result, bail};
 use frazil_base::options::Capabilities;
 use frazil_base::properties::suggestion;
 use frazil_base::row_kind::ROW_KIND;
-use frazil_catalog::{TableAddress, TableRef};
+use frazil_catalog::{TableAddress, TableHandle};
 use frazil_format::filter::Expression;
 use frazil_format::metadata::Table;
 use frazil_table::scan::{Planner, Reading, ScanPlan, ScanRequest, Sizing, effect};
@@ -83,7 +83,7 @@ impl Run {
         address: &TableAddress,
         observer: &dyn Observer,
     ) -> Result<Option<Work>> {
-        let (table, mut options) = (TableRef::open(address)?, self.job.source_options.clone());
+        let (table, mut options) = (TableHandle::open(address)?, self.job.source_options.clone());
         if let Some(key) = options.keys().find(|key| !OPTIONS.contains(&key.as_str())) {
             bail!(
                 InvalidArgument,
@@ -108,7 +108,7 @@ impl Run {
                 .map_err(|error| error.context(format_args!("cannot read {table}")))
         };
         let (whole, definition) = (check(options.clone(), None)?, source.definition()?);
-        let (uuid, columns) = (source.metadata.uuid(), whole.facts().columns);
+        let (uuid, columns) = (source.metadata.uuid(), whole.plan_info().columns);
         let own = sink.table.as_ref();
         if own.is_some_and(|own| own.metadata.uuid() == uuid)
             && options.get("branch").map_or(MAIN_BRANCH, |branch| branch) == sink.branch

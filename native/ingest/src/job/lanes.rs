@@ -18,7 +18,7 @@ use frazil_base::definition::{Field, Kind};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::row_key::Packed;
 use frazil_base::schema::{key_ids, positions};
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_table::sort::Sorter;
 use frazil_table::write::{WritePlan, Writer, WriterSettings, from_storage};
 
@@ -51,7 +51,7 @@ fn lock(lane: &Mutex<Lane>) -> MutexGuard<'_, Lane> {
 impl Lanes {
     pub(super) fn new(
         work: &Work,
-        table: &TableRef,
+        table: &TableHandle,
         plan: WritePlan,
         mut count: usize,
         follows: bool,

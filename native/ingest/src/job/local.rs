@@ -19,7 +19,7 @@ use frazil_base::columns::{row_count, row_size};
 use frazil_base::error::{Error, ErrorKind, Result, bail, err};
 use frazil_base::interrupt::check_interrupt;
 use frazil_base::rate::RateLimit;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 
 /// Keeps all threads together to a rate.
 struct Pace {
@@ -229,7 +229,7 @@ impl Run {
 
     fn commit(
         &mut self,
-        table: &TableRef,
+        table: &TableHandle,
         lanes: &Lanes,
         delta: &ProgressUpdate,
         observer: &dyn Observer,
@@ -247,15 +247,16 @@ impl Run {
         ]);
         let (mut committer, before) = (
             open_committer(table.clone(), plan.into(), summary, self.job.spill_directory.clone())?,
-            self.tally.dirty,
+            self.record_counts.dirty,
         );
         let was_sent = failure.is_none();
-        match failure.map_or_else(|| committer.commit_after(&pending, &mut self.tally), Err) {
+        match failure.map_or_else(|| committer.commit_after(&pending, &mut self.record_counts), Err)
+        {
             Ok(committed) => {
                 if committed.snapshots == 0 && table.is_staged() {
                     table.publish()?;
                 }
-                observer.committed(committed, self.tally.dirty - before);
+                observer.committed(committed, self.record_counts.dirty - before);
                 Ok(())
             }
             Err(error) => {

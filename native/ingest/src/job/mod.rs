@@ -27,11 +27,11 @@ use crate::load_progress::{Entry, ProgressUpdate};
 pub use engine_job::Handover;
 use frazil_base::definition::{Field, TableDefinition};
 use frazil_base::error::{Error, ErrorKind, Result, bail};
-use frazil_catalog::{TableAddress, TableRef};
+use frazil_catalog::{TableAddress, TableHandle};
 use frazil_io::storage::Storage;
 use frazil_table::commit::Committed;
 use frazil_table::scan::{PlannedSplit, ScanPlan};
-use frazil_table::write::Tally;
+use frazil_table::write::RecordCounts;
 use lanes::Lanes;
 use sink::Sink;
 pub use sink::write_options;
@@ -116,7 +116,7 @@ enum Rows {
     /// With the load progress's entry for each part, as it was before.
     Files { plan: FilePlan, storage: Storage, entries: Vec<Entry> },
     Table {
-        table: TableRef,
+        table: TableHandle,
         plan: Box<ScanPlan>,
         options: BTreeMap<String, String>,
         splits: Vec<PlannedSplit>,
@@ -170,14 +170,14 @@ impl Work {
 /// One run of a job.
 pub struct Run {
     job: Job,
-    table: TableRef,
+    table: TableHandle,
     /// The load progress's version at the first plan.
     started_at: Option<i64>,
     /// The names and locations of the last plan's files that have changed lately.
     recent: Vec<String>,
     /// They stay for the next work of the same shape, and with them a key index.
     lanes: Option<Lanes>,
-    tally: Tally,
+    record_counts: RecordCounts,
     /// Why the last plan or work has to be tried again.
     postponed: Option<Error>,
     /// The files whose last line is waiting for its end.
@@ -204,21 +204,21 @@ impl Run {
             }
             _ => {}
         }
-        let table = TableRef::open(&job.table)?;
+        let table = TableHandle::open(&job.table)?;
         Ok(Self {
             job,
             table,
             started_at: None,
             recent: Vec::new(),
             lanes: None,
-            tally: Tally::default(),
+            record_counts: RecordCounts::default(),
             postponed: None,
             unended: BTreeSet::new(),
         })
     }
 
     /// The table that it writes to.
-    pub fn table(&self) -> &TableRef {
+    pub fn table(&self) -> &TableHandle {
         &self.table
     }
 

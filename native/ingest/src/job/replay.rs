@@ -8,7 +8,7 @@ use super::file_change_detector::{Candidate, SOMEWHERE, name_of};
 use crate::load_progress::{Entry, ProgressUpdate, SourcePosition};
 use frazil_base::definition::Field;
 use frazil_base::error::Result;
-use frazil_catalog::{Address, TableRef};
+use frazil_catalog::{Address, TableHandle};
 use frazil_io::storage::Storage;
 use frazil_table::commit::dirty_key;
 
@@ -31,7 +31,7 @@ pub(super) struct Recorded(Vec<ProgressUpdate>);
 
 impl Recorded {
     /// Those planned before the version `ignored` do not count.
-    pub(super) fn load(main: &TableRef, dirty: &Address, ignored: Option<i64>) -> Result<Self> {
+    pub(super) fn load(main: &TableHandle, dirty: &Address, ignored: Option<i64>) -> Result<Self> {
         let (table, key) = (main.catalog().table(dirty)?.load()?, dirty_key(&main.to_string()));
         let history = table.ancestry(table.metadata.current_snapshot());
         let texts =

@@ -17,7 +17,7 @@ use frazil_base::partition::parse_partitioning;
 use frazil_base::properties::{Properties, suggestion};
 use frazil_base::row_kind::ROW_KIND;
 use frazil_base::schema::position_of;
-use frazil_catalog::{Staging, TableRef};
+use frazil_catalog::{Staging, TableHandle};
 use frazil_format::metadata::Table;
 use frazil_table::write::{WritePlan, WriteRequest, require, stored};
 
@@ -61,7 +61,7 @@ pub(super) struct Sink {
 }
 
 impl Sink {
-    pub(super) fn load(target: &TableRef, job: &Job) -> Result<Self> {
+    pub(super) fn load(target: &TableHandle, job: &Job) -> Result<Self> {
         let table = match target.load() {
             Err(error)
                 if matches!(error.kind(), ErrorKind::NoSuchTable | ErrorKind::NoSuchNamespace) =>
@@ -245,7 +245,7 @@ impl Work {
 
     /// Checks the write for the local engine, and changes the table as `schema-sync` says. Its input
     /// is the columns and the extras, less the position.
-    pub(super) fn write_plan(&self, table: &TableRef) -> Result<WritePlan> {
+    pub(super) fn write_plan(&self, table: &TableHandle) -> Result<WritePlan> {
         let (mut input, mut options) = (self.columns.clone(), self.options(&self.delta)?);
         let stored = self.creation.as_ref().or(self.sink.definition.as_ref());
         if let (super::Rows::Files { .. }, Some(stored)) = (&self.rows, stored) {
@@ -276,7 +276,7 @@ pub(super) fn is_order(extra: &Field) -> bool {
 
 impl Run {
     /// The table to write to. A missing one comes into being with its first commit, if `staged`.
-    pub(super) fn target(&self, work: &Work, staged: bool) -> Result<TableRef> {
+    pub(super) fn target(&self, work: &Work, staged: bool) -> Result<TableHandle> {
         let Some(definition) = &work.creation else {
             return Ok(self.table.clone());
         };
@@ -288,7 +288,7 @@ impl Run {
             )?),
             ..self.job.table.clone()
         };
-        let unborn = TableRef::open(&address)?;
+        let unborn = TableHandle::open(&address)?;
         if staged && work.sink.branch == MAIN_BRANCH {
             return Ok(unborn);
         }

@@ -35,13 +35,15 @@ pub struct Found {
 
 impl Found {
     /// Describes a file on this machine.
-    pub fn local(path: &str, facts: &Metadata) -> Self {
+    pub fn local(path: &str, plan_info: &Metadata) -> Self {
         let modified =
-            facts.mtime().saturating_mul(1_000_000_000).saturating_add(facts.mtime_nsec());
-        let born =
-            facts.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
-        let inode = facts.ino() ^ (born.unwrap_or_default().as_nanos() as u64).rotate_left(32);
-        Self { location: path.into(), size: facts.len(), modified, inode }
+            plan_info.mtime().saturating_mul(1_000_000_000).saturating_add(plan_info.mtime_nsec());
+        let born = plan_info
+            .created()
+            .ok()
+            .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+        let inode = plan_info.ino() ^ (born.unwrap_or_default().as_nanos() as u64).rotate_left(32);
+        Self { location: path.into(), size: plan_info.len(), modified, inode }
     }
 
     fn remote(location: String, object: &ObjectMeta) -> Self {
@@ -102,7 +104,9 @@ impl Storage {
     pub fn look_at(&self, location: &str) -> Result<Option<Found>> {
         if location.starts_with('/') {
             return match fs::metadata(location) {
-                Ok(facts) => Ok(facts.is_file().then(|| Found::local(location, &facts))),
+                Ok(plan_info) => {
+                    Ok(plan_info.is_file().then(|| Found::local(location, &plan_info)))
+                }
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
                 Err(error) => {
                     Err(err!(Storage, "cannot read {location}: {error}").of_file(location))
@@ -154,10 +158,10 @@ fn walk(folder: &str, prefix: &str, depth: usize, files: &mut Vec<(String, Found
         match fs::metadata(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => return Err(failed(error)),
-            Ok(facts) if facts.is_file() => {
-                files.push((format!("{prefix}{name}"), Found::local(&path, &facts)))
+            Ok(plan_info) if plan_info.is_file() => {
+                files.push((format!("{prefix}{name}"), Found::local(&path, &plan_info)))
             }
-            Ok(facts) if facts.is_dir() && depth > 0 => {
+            Ok(plan_info) if plan_info.is_dir() && depth > 0 => {
                 walk(&path, &format!("{prefix}{name}/"), depth - 1, files)?
             }
             Ok(_) => {}

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::write::Pending;
+use crate::write::WriteResult;
 use frazil_base::error::Result;
 use frazil_base::state_format::Format;
 
-const FORMAT: Format = Format { name: "sealed batch", magic: *b"FZSB", version: 1 };
+const FORMAT: Format = Format { name: "committable", magic: *b"FZSB", version: 1 };
 
 /// A Flink checkpoint, as the official summary keys name it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,11 +22,11 @@ pub struct Checkpoint {
 }
 
 /// What names a batch across attempts and restarts. `after` is the table's last sequence number when
-/// the batch was sealed, so only newer snapshots can hold it.
+/// the batch was prepared, so only newer snapshots can hold it.
 #[derive(Debug)]
 pub(super) enum Identity {
     /// The `number`th batch of one committer. No restart, rewind or reused job id repeats a run.
-    Sealed { run: Uuid, number: u64, after: i64, checkpoint: Checkpoint },
+    Committable { run: Uuid, number: u64, after: i64, checkpoint: Checkpoint },
     /// A Spark epoch, which a replay repeats.
     Epoch { query: String, epoch: u64 },
     /// A commit that only its own retries repeat.
@@ -37,7 +37,7 @@ pub(super) struct Batch {
     pub(super) identity: Identity,
     pub(super) branch: String,
     /// Each with the checkpoint at which it was flushed.
-    pub(super) flushes: Vec<(i64, Pending)>,
+    pub(super) flushes: Vec<(i64, WriteResult)>,
 }
 
 impl Batch {
@@ -47,13 +47,13 @@ impl Batch {
         flushed: impl Iterator<Item = (i64, &'a [u8])>,
     ) -> Result<Self> {
         let flushes =
-            flushed.map(|(checkpoint, bytes)| Ok((checkpoint, Pending::from_bytes(bytes)?)));
+            flushed.map(|(checkpoint, bytes)| Ok((checkpoint, WriteResult::from_bytes(bytes)?)));
         Ok(Self { identity, branch: branch.to_owned(), flushes: flushes.collect::<Result<_>>()? })
     }
 
     /// Takes in another part of the same batch.
     pub(super) fn join(&mut self, part: Self) {
-        if let (Identity::Sealed { after, .. }, Identity::Sealed { after: other, .. }) =
+        if let (Identity::Committable { after, .. }, Identity::Committable { after: other, .. }) =
             (&mut self.identity, &part.identity)
         {
             *after = (*after).max(*other);
@@ -62,18 +62,21 @@ impl Batch {
     }
 
     pub(super) fn key_files(&self) -> Vec<String> {
-        let stages = self.pending().flat_map(|pending| &pending.stages);
-        stages.flat_map(|stage| &stage.key_files).map(|file| file.path.clone()).collect()
+        let file_groups = self.pending().flat_map(|pending| &pending.file_groups);
+        file_groups
+            .flat_map(|file_group| &file_group.key_files)
+            .map(|file| file.path.clone())
+            .collect()
     }
 
-    pub(super) fn pending(&self) -> impl Iterator<Item = &Pending> {
+    pub(super) fn pending(&self) -> impl Iterator<Item = &WriteResult> {
         self.flushes.iter().map(|(_, pending)| pending)
     }
 }
 
 /// The stored form. Pending files stay the bytes that they came as, with their own version.
 #[derive(Serialize, Deserialize)]
-struct Sealed<'a> {
+struct Committable<'a> {
     run: Uuid,
     number: u64,
     after: i64,
@@ -82,7 +85,7 @@ struct Sealed<'a> {
     flushed: Vec<(i64, &'a [u8])>,
 }
 
-pub(super) fn seal(
+pub(super) fn prepare(
     run: Uuid,
     number: u64,
     after: i64,
@@ -90,10 +93,14 @@ pub(super) fn seal(
     branch: &str,
     flushed: &[(i64, &[u8])],
 ) -> Result<Vec<u8>> {
-    FORMAT.encode(&Sealed { run, number, after, checkpoint, branch, flushed: flushed.into() })
+    FORMAT.encode(&Committable { run, number, after, checkpoint, branch, flushed: flushed.into() })
 }
 
-pub(super) fn unseal(bytes: &[u8]) -> Result<Batch> {
-    let Sealed { run, number, after, checkpoint, branch, flushed } = FORMAT.decode(bytes)?;
-    Batch::new(Identity::Sealed { run, number, after, checkpoint }, branch, flushed.into_iter())
+pub(super) fn read_committables(bytes: &[u8]) -> Result<Batch> {
+    let Committable { run, number, after, checkpoint, branch, flushed } = FORMAT.decode(bytes)?;
+    Batch::new(
+        Identity::Committable { run, number, after, checkpoint },
+        branch,
+        flushed.into_iter(),
+    )
 }

@@ -48,21 +48,21 @@ pub(super) const MARKER_KEYS: [&str; 7] = [
 impl Identity {
     pub(super) fn stream(&self) -> String {
         match self {
-            Self::Sealed { run: id, .. } | Self::Once { id, .. } => id.to_string(),
+            Self::Committable { run: id, .. } | Self::Once { id, .. } => id.to_string(),
             Self::Epoch { query, .. } => query.clone(),
         }
     }
 
     pub(super) fn number(&self) -> u64 {
         match self {
-            Self::Sealed { number, .. } | Self::Epoch { epoch: number, .. } => *number,
+            Self::Committable { number, .. } | Self::Epoch { epoch: number, .. } => *number,
             Self::Once { .. } => 1,
         }
     }
 
     fn after(&self) -> i64 {
         match self {
-            Self::Sealed { after, .. } | Self::Once { after, .. } => *after,
+            Self::Committable { after, .. } | Self::Once { after, .. } => *after,
             Self::Epoch { .. } => 0,
         }
     }
@@ -76,7 +76,7 @@ impl Identity {
 
     fn property(&self) -> Option<String> {
         match self {
-            Self::Sealed { run, .. } => Some(format!("{FLINK_PREFIX}{run}")),
+            Self::Committable { run, .. } => Some(format!("{FLINK_PREFIX}{run}")),
             Self::Epoch { query, .. } => Some(format!("{SPARK_PREFIX}{query}")),
             Self::Once { .. } => None,
         }
@@ -87,7 +87,7 @@ impl Identity {
         let mut markers = Vec::from_iter(
             self.summary_keys().into_iter().zip([self.stream(), self.number().to_string()]),
         );
-        if let Self::Sealed { checkpoint: c, .. } = self {
+        if let Self::Committable { checkpoint: c, .. } = self {
             let values = [c.job_id.clone(), c.operator_id.clone(), c.checkpoint_id.to_string()];
             markers.extend(MARKER_KEYS[4..].iter().copied().zip(values));
         }
@@ -170,7 +170,7 @@ pub(super) fn is_committed(table: &Table, batch: &Batch) -> Result<bool> {
         }
         // Its snapshot would have been seen, so the branch was rolled back past it.
         (Some(proof), _) => proof.number == number,
-        (None, Identity::Sealed { after, .. }) => horizon(table)? <= *after,
+        (None, Identity::Committable { after, .. }) => horizon(table)? <= *after,
         (None, Identity::Epoch { query, .. }) => {
             let filter = forgotten(table)?;
             bits(query).any(|(byte, mask)| filter[byte] & mask == 0)

@@ -6,6 +6,7 @@
 mod attempt;
 mod batch;
 mod branch;
+mod committer_identity;
 mod conflict;
 mod edit;
 pub mod expired;
@@ -20,7 +21,6 @@ mod replace;
 mod snapshot;
 mod summary;
 mod table;
-mod ticket;
 mod upgrade;
 
 use std::collections::{BTreeMap, BTreeSet, btree_map};
@@ -34,22 +34,24 @@ use uuid::Uuid;
 pub(crate) use attempt::Attempt;
 pub use batch::Checkpoint;
 pub(crate) use branch::empty_snapshot;
+pub use committer_identity::prepare_part;
 pub(crate) use edit::{Added, Editor};
 pub use overwrite::{Removal, selects_files};
 pub use progress::{PROGRESS_FORMAT, PROGRESS_PREFIX, Progress, dirty_key};
 pub(crate) use replace::{Draft, replace};
 pub(crate) use summary::Collector;
 pub use summary::Committed;
-pub use ticket::seal_part;
 
-use crate::write::{Destination, DirtyPlan, FlushResult, SinkPlan, Tally, WritePlan, WriteRequest};
+use crate::write::{
+    Destination, DirtyPlan, FlushResult, RecordCounts, SinkPlan, WritePlan, WriteRequest,
+};
 use batch::Identity;
+use committer_identity::CommitterIdentity;
 use frazil_base::error::{Result, bail};
 use frazil_base::options::Capabilities;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::metadata::Table;
 use table::TableCommitter;
-use ticket::Ticket;
 
 /// The sequence numbers of the commits that the table's properties record.
 fn recorded(table: &Table) -> Result<BTreeSet<i64>> {
@@ -72,25 +74,25 @@ pub(crate) fn before_expiry(table: &Table, expiring: &BTreeSet<i64>) -> Result<V
 /// Commits a sink's files. Only [`ErrorKind::CommitFailed`](frazil_base::error::ErrorKind::CommitFailed) and
 /// `InvalidData` prove that the plan's table is unchanged.
 pub struct Committer {
-    table: TableRef,
+    table: TableHandle,
     plan: SinkPlan,
     summary: BTreeMap<String, String>,
     spill_directory: PathBuf,
     progress: Option<Arc<dyn Progress>>,
     tables: BTreeMap<Destination, TableCommitter>,
-    /// Names the batches that this committer seals, together with their count.
+    /// Names the batches that this committer prepares, together with their count.
     run: Uuid,
-    sealed: u64,
+    prepared: u64,
 }
 
 /// Flushes by the table that they are for, each with its checkpoint.
 type Sorted = BTreeMap<Destination, Vec<(i64, Vec<u8>)>>;
 
-fn sort<'a>(flushed: impl IntoIterator<Item = (i64, &'a [u8])>) -> Result<(Sorted, Tally)> {
-    let (mut sorted, mut total) = (Sorted::new(), Tally::default());
+fn sort<'a>(flushed: impl IntoIterator<Item = (i64, &'a [u8])>) -> Result<(Sorted, RecordCounts)> {
+    let (mut sorted, mut total) = (Sorted::new(), RecordCounts::default());
     for (checkpoint, bytes) in flushed {
-        let FlushResult { tally, parts } = FlushResult::from_bytes(bytes)?;
-        total += tally;
+        let FlushResult { record_counts, parts } = FlushResult::from_bytes(bytes)?;
+        total += record_counts;
         parts
             .into_iter()
             .for_each(|(to, bytes)| sorted.entry(to).or_default().push((checkpoint, bytes)));
@@ -102,14 +104,14 @@ impl Committer {
     /// Opens a committer with a new identity. `summary` goes into each snapshot's. Of `table`, a
     /// dynamic plan uses only the catalog.
     pub fn new(
-        table: TableRef,
+        table: TableHandle,
         plan: impl Into<SinkPlan>,
         summary: BTreeMap<String, String>,
         spill_directory: PathBuf,
     ) -> Result<Self> {
         let (plan, tables) = (plan.into(), BTreeMap::new());
         let run = Uuid::new_v4();
-        Ok(Self { table, plan, summary, spill_directory, progress: None, tables, run, sealed: 0 })
+        Ok(Self { table, plan, summary, spill_directory, progress: None, tables, run, prepared: 0 })
     }
 
     /// Has every commit to the plan's table record this too. A plan that has a
@@ -155,53 +157,62 @@ impl Committer {
         )?))
     }
 
-    fn ticket_for<'a>(&mut self, tables: impl Iterator<Item = &'a Destination>) -> Result<Ticket> {
-        let mut ticket = Ticket { run: self.run, tables: BTreeMap::new() };
+    fn identity_for<'a>(
+        &mut self,
+        tables: impl Iterator<Item = &'a Destination>,
+    ) -> Result<CommitterIdentity> {
+        let mut committer_identity = CommitterIdentity { run: self.run, tables: BTreeMap::new() };
         for destination in tables {
             let table = self.table(destination)?;
             let after = table.table.load()?.metadata.last_sequence_number();
-            ticket.tables.insert(destination.clone(), (table.branch.clone(), after));
+            committer_identity.tables.insert(destination.clone(), (table.branch.clone(), after));
         }
-        Ok(ticket)
+        Ok(committer_identity)
     }
 
-    /// What other tasks need to [seal](seal_part) batches under this committer's identity.
-    pub fn ticket(&mut self) -> Result<Vec<u8>> {
+    /// What other tasks need to [prepare](prepare_part) batches under this committer's identity.
+    pub fn committer_identity(&mut self) -> Result<Vec<u8>> {
         let dirty = self.plan.dirty().and_then(DirtyPlan::destination);
-        self.ticket_for(dirty.iter().chain([&Destination::Planned]))?.to_bytes()
+        self.identity_for(dirty.iter().chain([&Destination::Planned]))?.to_bytes()
     }
 
     /// Gives the pending files that reached a Flink barrier an identity that nothing can repeat.
     /// Each comes with the checkpoint at which it was flushed. The result is versioned bytes.
-    pub fn seal(&mut self, checkpoint: Checkpoint, flushed: &[(i64, &[u8])]) -> Result<Vec<u8>> {
+    pub fn prepare(&mut self, checkpoint: Checkpoint, flushed: &[(i64, &[u8])]) -> Result<Vec<u8>> {
         let (sorted, _) = sort(flushed.iter().copied())?;
-        self.sealed += 1;
-        self.ticket_for(sorted.keys())?.seal(self.sealed, &checkpoint, sorted)
+        self.prepared += 1;
+        self.identity_for(sorted.keys())?.prepare(self.prepared, &checkpoint, sorted)
     }
 
-    /// Seals the last files of a Flink job that takes no checkpoints. No state will hold the
+    /// Prepares the last files of a Flink job that takes no checkpoints. No state will hold the
     /// batch, so its identity comes from the plan and the job: a task that runs again repeats it.
-    pub fn seal_last(
+    pub fn prepare_last(
         &mut self,
         checkpoint: Checkpoint,
         flushed: &[(i64, &[u8])],
     ) -> Result<Vec<u8>> {
-        let (mut sorted, tally) = sort(flushed.iter().copied())?;
-        if self.include_progress(&mut sorted) && tally.rows > 0 {
-            self.table(&Destination::Planned)?.note(tally);
+        let (mut sorted, record_counts) = sort(flushed.iter().copied())?;
+        if self.include_progress(&mut sorted) && record_counts.rows > 0 {
+            self.table(&Destination::Planned)?.note(record_counts);
         }
-        let mut ticket =
-            self.ticket_for(sorted.keys().filter(|to| **to != Destination::Planned))?;
+        let mut committer_identity =
+            self.identity_for(sorted.keys().filter(|to| **to != Destination::Planned))?;
         let id = match &self.plan {
             SinkPlan::Table(plan) => {
-                ticket.tables.insert(Destination::Planned, (plan.branch.clone(), plan.sequence));
+                committer_identity
+                    .tables
+                    .insert(Destination::Planned, (plan.branch.clone(), plan.sequence));
                 plan.id
             }
             SinkPlan::Dynamic(plan) => plan.id,
         };
         let name = format!("{id}/{}/{}", checkpoint.job_id, checkpoint.operator_id);
         let run = murmur3::murmur3_x64_128(&mut name.as_bytes(), 0).unwrap_or_default();
-        Ticket { run: Uuid::from_u128(run), ..ticket }.seal(1, &checkpoint, sorted)
+        CommitterIdentity { run: Uuid::from_u128(run), ..committer_identity }.prepare(
+            1,
+            &checkpoint,
+            sorted,
+        )
     }
 
     /// Progress is recorded even if it gave no rows. Returns whether the plan has any.
@@ -223,17 +234,17 @@ impl Committer {
     }
 
     /// Fails if a job with so many dirty records may commit nothing more.
-    pub fn admit(&self, tally: Tally) -> Result<()> {
-        self.plan.dirty().map_or(Ok(()), |dirty| dirty.limits.admit(tally))
+    pub fn check_error_limits(&self, record_counts: RecordCounts) -> Result<()> {
+        self.plan.dirty().map_or(Ok(()), |dirty| dirty.limits.check_error_limits(record_counts))
     }
 
-    /// Commits those of the sealed batches that their tables lack. They must include every earlier
-    /// batch that may be uncommitted, and every part of each. Any committer may have sealed them.
+    /// Commits those of the prepared batches that their tables lack. They must include every earlier
+    /// batch that may be uncommitted, and every part of each. Any committer may have prepared them.
     /// Those of different committers come oldest first.
-    pub fn commit_sealed(&mut self, sealed: &[&[u8]]) -> Result<Committed> {
+    pub fn commit_prepared(&mut self, prepared: &[&[u8]]) -> Result<Committed> {
         let mut committed = Committed::default();
-        for (destination, batches) in ticket::unseal(sealed)? {
-            let added = self.table(&destination)?.commit_sealed(&batches)?;
+        for (destination, batches) in committer_identity::read_committables(prepared)? {
+            let added = self.table(&destination)?.commit_prepared(&batches)?;
             if !matches!(destination, Destination::Dirty(_)) {
                 committed += added;
             }
@@ -248,48 +259,55 @@ impl Committer {
         epoch: u64,
         pending: &[&[u8]],
     ) -> Result<Committed> {
-        let (mut sorted, mut tally) = sort(pending.iter().map(|bytes| (0, *bytes)))?;
-        if tally.rows > 0 {
+        let (mut sorted, mut record_counts) = sort(pending.iter().map(|bytes| (0, *bytes)))?;
+        if record_counts.rows > 0 {
             // Spark keeps no state of ours, so each snapshot carries the count on, even an empty one.
             sorted.entry(Destination::Planned).or_default();
-            tally = self.table(&Destination::Planned)?.carry_on(query, epoch, tally)?;
+            record_counts =
+                self.table(&Destination::Planned)?.carry_on(query, epoch, record_counts)?;
         }
-        self.commit_unsealed(sorted, tally, |_| Ok(Identity::Epoch { query: query.into(), epoch }))
+        self.commit_unprepared(sorted, record_counts, |_| {
+            Ok(Identity::Epoch { query: query.into(), epoch })
+        })
     }
 
     /// Commits the pending files of a job that is never replayed.
     pub fn commit_once(&mut self, pending: &[&[u8]]) -> Result<Committed> {
-        self.commit_after(pending, &mut Tally::default())
+        self.commit_after(pending, &mut RecordCounts::default())
     }
 
-    /// The same for a job that has committed before. Its count of records goes on from `tally`.
-    pub fn commit_after(&mut self, pending: &[&[u8]], tally: &mut Tally) -> Result<Committed> {
+    /// The same for a job that has committed before. Its count of records goes on from `record_counts`.
+    pub fn commit_after(
+        &mut self,
+        pending: &[&[u8]],
+        record_counts: &mut RecordCounts,
+    ) -> Result<Committed> {
         let (mut sorted, own) = sort(pending.iter().map(|bytes| (0, *bytes)))?;
         self.include_progress(&mut sorted);
-        *tally += own;
-        if tally.rows > 0 {
-            self.table(&Destination::Planned)?.note(*tally);
+        *record_counts += own;
+        if record_counts.rows > 0 {
+            self.table(&Destination::Planned)?.note(*record_counts);
         }
-        self.commit_unsealed(sorted, *tally, |table| {
+        self.commit_unprepared(sorted, *record_counts, |table| {
             let after = table.load()?.metadata.last_sequence_number();
             Ok(Identity::Once { id: Uuid::new_v4(), after })
         })
     }
 
-    fn commit_unsealed(
+    fn commit_unprepared(
         &mut self,
         mut sorted: Sorted,
-        tally: Tally,
-        identity: impl Fn(&TableRef) -> Result<Identity>,
+        record_counts: RecordCounts,
+        identity: impl Fn(&TableHandle) -> Result<Identity>,
     ) -> Result<Committed> {
-        self.admit(tally)?;
+        self.check_error_limits(record_counts)?;
         if self.tables.get(&Destination::Planned).is_some_and(|table| table.overwrite.is_some()) {
             sorted.entry(Destination::Planned).or_default();
         }
         let mut committed = Committed::default();
         for (destination, flushed) in sorted {
             let table = self.table(&destination)?;
-            let added = table.commit_unsealed(identity(&table.table)?, &flushed)?;
+            let added = table.commit_unprepared(identity(&table.table)?, &flushed)?;
             if !matches!(destination, Destination::Dirty(_)) {
                 committed += added;
             }

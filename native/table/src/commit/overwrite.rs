@@ -11,12 +11,12 @@ use super::positions::{Edit, Resolver};
 use super::{Added, Attempt};
 use crate::live_files::{LiveEntry, LiveFiles, id_of, listed, unused};
 use crate::scan::{ScanPlan, Split, Work};
-use crate::write::{Deletions, Pending, Purpose, Stage, WritePlan};
+use crate::write::{Deletions, FileGroup, Purpose, WritePlan, WriteResult};
 use frazil_base::budget::MemoryBudget;
 use frazil_base::error::{Result, bail, err};
 use frazil_base::options::write::{IsolationLevel, OverwriteMode};
 use frazil_base::properties::Properties;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::filter::{Expression, Filter};
 use frazil_format::metadata::SnapshotRef;
 
@@ -97,13 +97,13 @@ impl Overwrite {
         attempt: &mut Attempt,
         head: Option<&SnapshotRef>,
         live_files: &LiveFiles,
-        stages: &[(&Pending, &Stage)],
+        file_groups: &[(&WriteResult, &FileGroup)],
         (budget, spill_directory, properties): (MemoryBudget, &std::path::Path, &Properties),
     ) -> Result<Edit> {
         let (table, mut edit, mut partitions) = (attempt.table, Edit::default(), HashSet::new());
         let mut is_whole = false;
-        for (Pending { spec_id, .. }, stage) in stages {
-            for file in &stage.data {
+        for (WriteResult { spec_id, .. }, file_group) in file_groups {
+            for file in &file_group.data {
                 let own = listed(table, *spec_id, 0, file)?;
                 is_whole |= own.partitioning.active().next().is_none();
                 partitions.insert(own.scope());
@@ -151,7 +151,7 @@ impl Overwrite {
                     head,
                     unsent: Vec::new(),
                     live_files,
-                    stages: &[],
+                    file_groups: &[],
                     budget,
                     spill_directory,
                     properties,
@@ -212,7 +212,7 @@ fn divide(
 
 /// Whether [`Removal::Matching`] can delete the rows of a branch for which a condition holds.
 pub fn selects_files(
-    target: &TableRef,
+    target: &TableHandle,
     branch: Option<&str>,
     condition: &Expression,
 ) -> Result<bool> {

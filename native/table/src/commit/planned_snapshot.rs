@@ -1,26 +1,26 @@
 //! Divides batches into snapshots.
 //!
-//! An equality delete reaches only rows with a lower sequence number. So a stage that has any
-//! needs a later snapshot than all that may hold its keys: its writer's earlier stages, and
+//! An equality delete reaches only rows with a lower sequence number. So a file group that has any
+//! needs a later snapshot than all that may hold its keys: its writer's earlier file groups, and
 //! everything flushed at earlier checkpoints. The writers of one checkpoint share no key.
 
 use std::collections::HashMap;
 
 use super::batch::{Batch, Identity};
-use crate::write::{Pending, Stage};
+use crate::write::{FileGroup, WriteResult};
 
 /// What one snapshot adds.
 #[derive(Default)]
 pub(super) struct PlannedSnapshot<'a> {
-    pub(super) stages: Vec<(&'a Pending, &'a Stage)>,
+    pub(super) file_groups: Vec<(&'a WriteResult, &'a FileGroup)>,
     /// The last batch that the table has whole with this snapshot.
     pub(super) completes: Option<&'a Identity>,
 }
 
 impl PlannedSnapshot<'_> {
-    /// Whether its stages were written in `index` mode. No snapshot has those of both modes.
+    /// Whether its file groups were written in `index` mode. No snapshot has those of both modes.
     pub(super) fn is_indexed(&self) -> bool {
-        self.stages.iter().any(|(_, stage)| stage.resolution().is_some())
+        self.file_groups.iter().any(|(_, file_group)| file_group.resolution().is_some())
     }
 }
 
@@ -31,17 +31,20 @@ pub(super) fn plan_snapshots<'a>(batches: &[&'a Batch]) -> Vec<PlannedSnapshot<'
         let mut flushes: Vec<_> = batch.flushes.iter().collect();
         flushes.sort_by_key(|(checkpoint, pending)| (*checkpoint, pending.flush));
         for checkpoint in flushes.chunk_by(|a, b| a.0 == b.0) {
-            for stages in by_depth(checkpoint.iter().map(|(_, pending)| pending)) {
-                let appends = stages.iter().all(|(_, stage)| stage.equality_deletes.is_empty());
-                let is_indexed = stages.iter().any(|(_, stage)| stage.resolution().is_some());
+            for file_groups in by_depth(checkpoint.iter().map(|(_, pending)| pending)) {
+                let appends = file_groups
+                    .iter()
+                    .all(|(_, file_group)| file_group.equality_deletes.is_empty());
+                let is_indexed =
+                    file_groups.iter().any(|(_, file_group)| file_group.resolution().is_some());
                 let same_stream = |last: &&mut PlannedSnapshot| {
                     last.completes.is_none_or(|done| done.stream() == stream)
                 };
                 match plan_snapshots.last_mut().filter(same_stream) {
                     Some(last) if appends && last.is_indexed() == is_indexed => {
-                        last.stages.extend(stages)
+                        last.file_groups.extend(file_groups)
                     }
-                    _ => plan_snapshots.push(PlannedSnapshot { stages, completes: None }),
+                    _ => plan_snapshots.push(PlannedSnapshot { file_groups, completes: None }),
                 }
             }
         }
@@ -53,15 +56,17 @@ pub(super) fn plan_snapshots<'a>(batches: &[&'a Batch]) -> Vec<PlannedSnapshot<'
     plan_snapshots
 }
 
-/// Every writer's first stage, then every writer's second, and so on.
-fn by_depth<'a>(flushes: impl Iterator<Item = &'a Pending>) -> Vec<Vec<(&'a Pending, &'a Stage)>> {
+/// Every writer's first file group, then every writer's second, and so on.
+fn by_depth<'a>(
+    flushes: impl Iterator<Item = &'a WriteResult>,
+) -> Vec<Vec<(&'a WriteResult, &'a FileGroup)>> {
     let mut depths: Vec<Vec<_>> = Vec::new();
     let mut next = HashMap::new();
     for pending in flushes {
         let depth: &mut usize = next.entry(pending.writer).or_default();
-        for stage in &pending.stages {
+        for file_group in &pending.file_groups {
             depths.resize_with(depths.len().max(*depth + 1), Vec::new);
-            depths[*depth].push((pending, stage));
+            depths[*depth].push((pending, file_group));
             *depth += 1;
         }
     }

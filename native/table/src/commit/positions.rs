@@ -15,7 +15,7 @@ use crate::index::ResolvedDeletes;
 use crate::live_files::{FileTask, LiveEntry, LiveFiles, attach, id_of, id_of_delete, listed};
 use crate::read::{LiveRows, each_deleted, positions_of};
 use crate::scan::ScanPlan;
-use crate::write::{Pending, Stage, WritePlan, write_deletes};
+use crate::write::{FileGroup, WritePlan, WriteResult, write_deletes};
 use frazil_base::budget::MemoryBudget;
 use frazil_base::error::{Result, bail};
 use frazil_base::partition::Partitioning;
@@ -23,23 +23,25 @@ use frazil_base::properties::Properties;
 use frazil_format::manifest::{Content, ContentFile, Entry};
 use frazil_format::metadata::SnapshotRef;
 
-/// A stage, in the order of the changes.
+/// A file group, in the order of the changes.
 pub(super) struct Resolved<'a> {
-    pending: &'a Pending,
-    stage: &'a Stage,
+    pending: &'a WriteResult,
+    file_group: &'a FileGroup,
     pub(super) resolution: ResolvedDeletes,
 }
 
-/// Reads what each stage's writer found.
+/// Reads what each file group's writer found.
 pub(super) fn load<'a>(
     attempt: &Attempt,
-    stages: &[(&'a Pending, &'a Stage)],
+    file_groups: &[(&'a WriteResult, &'a FileGroup)],
 ) -> Result<Vec<Resolved<'a>>> {
-    let paths = stages.iter().map(|(_, stage)| stage.resolution().map_or("", |file| &file.path));
-    let read = |(&(pending, stage), content): (_, Result<bytes::Bytes>)| {
-        Ok(Resolved { pending, stage, resolution: ResolvedDeletes::from_bytes(&content?)? })
+    let paths = file_groups
+        .iter()
+        .map(|(_, file_group)| file_group.resolution().map_or("", |file| &file.path));
+    let read = |(&(pending, file_group), content): (_, Result<bytes::Bytes>)| {
+        Ok(Resolved { pending, file_group, resolution: ResolvedDeletes::from_bytes(&content?)? })
     };
-    stages.iter().zip(attempt.table.storage.read_each(paths)).map(read).collect()
+    file_groups.iter().zip(attempt.table.storage.read_each(paths)).map(read).collect()
 }
 
 /// The files that one snapshot adds and removes.
@@ -55,7 +57,7 @@ pub(super) struct Resolver<'a> {
     pub(super) head: Option<&'a SnapshotRef>,
     pub(super) unsent: Vec<i64>,
     pub(super) live_files: &'a LiveFiles,
-    pub(super) stages: &'a [Resolved<'a>],
+    pub(super) file_groups: &'a [Resolved<'a>],
     pub(super) budget: MemoryBudget,
     pub(super) spill_directory: &'a Path,
     pub(super) properties: &'a Properties,
@@ -64,10 +66,10 @@ pub(super) struct Resolver<'a> {
 impl Resolver<'_> {
     pub(super) fn edit(&self, attempt: &mut Attempt) -> Result<Edit> {
         let (table, mut edit) = (attempt.table, Edit::default());
-        // Each file goes with its turn: 0 for the table's, and then one for each stage.
+        // Each file goes with its turn: 0 for the table's, and then one for each file group.
         let mut files: Vec<_> = self.live_files.data().into_iter().map(|file| (0, file)).collect();
-        for (turn, Resolved { pending, stage, .. }) in (1..).zip(self.stages) {
-            for file in &stage.data {
+        for (turn, Resolved { pending, file_group, .. }) in (1..).zip(self.file_groups) {
+            for file in &file_group.data {
                 files.push((turn, listed(table, pending.spec_id, attempt.header.sequence, file)?));
                 edit.added.push(Added {
                     spec_id: pending.spec_id,
@@ -78,7 +80,7 @@ impl Resolver<'_> {
         }
         let plan = ScanPlan::of_fields(table, &[], self.budget)?;
         let mut dead: HashMap<String, RoaringTreemap> = HashMap::new();
-        for found in self.stages.iter().flat_map(|stage| stage.resolution.dead()) {
+        for found in self.file_groups.iter().flat_map(|file_group| file_group.resolution.dead()) {
             let (path, positions) = found?;
             *dead.entry(path.into()).or_default() |= positions;
         }
@@ -99,7 +101,7 @@ impl Resolver<'_> {
         dead: &mut HashMap<String, RoaringTreemap>,
     ) -> Result<i64> {
         let (mut unknown, mut keys, mut after_base) = (BTreeMap::new(), Vec::new(), HashMap::new());
-        for (turn, Resolved { stage, resolution, .. }) in (1..).zip(self.stages) {
+        for (turn, Resolved { file_group, resolution, .. }) in (1..).zip(self.file_groups) {
             let newer = after_base
                 .entry(resolution.base)
                 .or_insert_with(|| self.newer_than(attempt, resolution.base, files));
@@ -112,8 +114,11 @@ impl Resolver<'_> {
             };
             let own: Vec<_> = newer.iter().filter(is_unknown).collect();
             if !own.is_empty() {
-                let sources = stage.data.iter().filter(|_| resolution.upsert).chain(
-                    stage.key_files.iter().filter(|file| file.content == Content::EqualityDeletes),
+                let sources = file_group.data.iter().filter(|_| resolution.upsert).chain(
+                    file_group
+                        .key_files
+                        .iter()
+                        .filter(|file| file.content == Content::EqualityDeletes),
                 );
                 keys.extend(sources.map(|file| (0, as_deletes(file, &resolution.keys, turn))));
                 unknown

@@ -12,7 +12,7 @@ use iceberg::spec::Summary;
 use super::{Attempt, branch};
 use frazil_base::error::{ErrorKind, Result, err};
 use frazil_catalog::{
-    CommitOptions, Outcome, Prepared, Retries, TableCommit, TableRef, Transaction,
+    CommitOptions, Outcome, Prepared, Retries, TableCommit, TableHandle, Transaction,
 };
 use frazil_format::manifest::{ListHeader, Manifest, write_list};
 use frazil_format::metadata::{SnapshotRef, Table};
@@ -39,7 +39,7 @@ struct Sent<T> {
 
 struct Replacing<'a, T, F> {
     draft: F,
-    target: &'a TableRef,
+    target: &'a TableHandle,
     branch: &'a str,
     snapshot_id: i64,
     storage: Option<Storage>,
@@ -52,7 +52,7 @@ struct Replacing<'a, T, F> {
 /// Commits what `draft` gives, unless it gives nothing. It deletes those of the `written` files
 /// that the table does not get, also when it fails.
 pub(crate) fn replace<T>(
-    target: &TableRef,
+    target: &TableHandle,
     branch: &str,
     written: Vec<String>,
     draft: impl FnMut(&mut Attempt, &SnapshotRef) -> Result<Option<Draft<T>>>,

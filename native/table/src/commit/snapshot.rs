@@ -220,7 +220,7 @@ impl Builder<'_> {
     ) -> Result<Option<(Vec<Manifest>, Option<Operation>)>> {
         // Restored files may be of a run that appended.
         if !self.swap.updates.is_empty()
-            || planned.stages.iter().any(|(_, s)| s.files().count() > s.data.len())
+            || planned.file_groups.iter().any(|(_, s)| s.files().count() > s.data.len())
         {
             frazil_base::error::bail!(
                 CommitFailed,
@@ -236,7 +236,8 @@ impl Builder<'_> {
             written: &mut self.swap.written,
         };
         let settings = (self.budget, self.spill_directory, self.properties);
-        let edit = overwrite.edit(&mut attempt, head, &live_files, &planned.stages, settings)?;
+        let edit =
+            overwrite.edit(&mut attempt, head, &live_files, &planned.file_groups, settings)?;
         if edit.added.is_empty() && edit.removed.is_empty() {
             return Ok(None);
         }
@@ -300,15 +301,15 @@ impl Builder<'_> {
             commit_options: self.commit_options,
             written: &mut self.swap.written,
         };
-        let stages = positions::load(&attempt, &planned.stages)?;
-        let keys = stages.first().map_or(&[][..], |stage| &stage.resolution.keys);
+        let file_groups = positions::load(&attempt, &planned.file_groups)?;
+        let keys = file_groups.first().map_or(&[][..], |file_group| &file_group.resolution.keys);
         let live_files = SharedLiveFiles::of(table.metadata.uuid(), self.branch, keys)
             .at(table, std::mem::take(&mut self.manifests))?;
         let resolver = Resolver {
             head: table.head(self.branch),
             unsent: unsent.collect(),
             live_files: &live_files,
-            stages: &stages,
+            file_groups: &file_groups,
             budget: self.budget,
             spill_directory: self.spill_directory,
             properties: self.properties,
@@ -348,21 +349,21 @@ impl Builder<'_> {
             }
         };
         let v3 = self.table.metadata.format_version() >= FormatVersion::V3;
-        for (pending, stage) in &planned.stages {
+        for (pending, file_group) in &planned.file_groups {
             let spec_id = pending.spec_id;
-            add((false, spec_id), stage.data.clone());
-            let mut positions = stage.position_deletes.clone();
+            add((false, spec_id), file_group.data.clone());
+            let mut positions = file_group.position_deletes.clone();
             if v3 && !positions.iter().all(ContentFile::is_deletion_vector) {
-                positions = upgrade::to_vectors(&self.table.storage, stage)?;
+                positions = upgrade::to_vectors(&self.table.storage, file_group)?;
                 self.swap.written.extend(positions.first().map(|file| file.path.clone()));
             }
             add((true, spec_id), positions);
-            let mut deletes = stage.equality_deletes.clone();
+            let mut deletes = file_group.equality_deletes.clone();
             if self.load.is_some() && self.manifests.is_empty() {
                 // There is no row for them to delete, and some readers refuse a table that has any.
                 self.swap.unneeded.extend(deletes.into_iter().map(|file| file.path));
             } else if !deletes.is_empty()
-                && (stage.global_deletes || self.keys_may_lie_outside(spec_id))
+                && (file_group.global_deletes || self.keys_may_lie_outside(spec_id))
             {
                 deletes.iter_mut().for_each(|file| file.partition.clear());
                 add((true, self.unpartitioned_spec()), deletes);

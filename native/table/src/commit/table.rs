@@ -16,13 +16,13 @@ use super::overwrite::{Overwrite, Removal};
 use super::snapshot::PreparedCommit;
 use super::{Committed, Progress, marker};
 use crate::live_files::SharedLiveFiles;
-use crate::write::{Pending, Purpose, Tally, WritePlan};
+use crate::write::{Purpose, RecordCounts, WritePlan, WriteResult};
 use frazil_base::budget::MemoryBudget;
 use frazil_base::error::{Result, bail, err};
 use frazil_base::fail::{self, Point};
 use frazil_base::properties::Properties;
 use frazil_catalog::{
-    CommitOptions, Outcome, Prepared, Retries, TableCommit, TableRef, Transaction,
+    CommitOptions, Outcome, Prepared, Retries, TableCommit, TableHandle, Transaction,
 };
 use frazil_format::filter::Expression;
 use frazil_format::metadata::Table;
@@ -32,7 +32,7 @@ const SEEN_KEY: &str = "frazil.seen-records";
 const DIRTY_KEY: &str = "frazil.dirty-records";
 
 pub(super) struct TableCommitter {
-    pub(super) table: TableRef,
+    pub(super) table: TableHandle,
     pub(super) branch: String,
     pub(super) commit_options: CommitOptions,
     pub(super) summary: BTreeMap<String, String>,
@@ -48,14 +48,14 @@ pub(super) struct TableCommitter {
     pub(super) overwrite: Option<Overwrite>,
     /// The summary entry of a write that records its progress, and what records it.
     pub(super) load: Option<(String, Arc<dyn Progress>)>,
-    /// The key files of the last sealed batches. Their checkpoint is the one that a restart
+    /// The key files of the last prepared batches. Their checkpoint is the one that a restart
     /// restores, and after a rollback it needs them again.
     spent: Vec<String>,
 }
 
 impl TableCommitter {
     pub(super) fn new(
-        table: TableRef,
+        table: TableHandle,
         plan: &WritePlan,
         mut summary: BTreeMap<String, String>,
         progress: Option<Arc<dyn Progress>>,
@@ -92,12 +92,12 @@ impl TableCommitter {
         })
     }
 
-    pub(super) fn commit_sealed(&mut self, batches: &[Batch]) -> Result<Committed> {
+    pub(super) fn commit_prepared(&mut self, batches: &[Batch]) -> Result<Committed> {
         let mut committed = Committed::default();
         for batches in batches.chunk_by(|a, b| a.branch == b.branch) {
             committed += self.commit(batches)?;
         }
-        let is_last = |batch: &Batch| matches!(&batch.identity, Identity::Sealed { checkpoint, .. } if checkpoint.checkpoint_id == i64::MAX);
+        let is_last = |batch: &Batch| matches!(&batch.identity, Identity::Committable { checkpoint, .. } if checkpoint.checkpoint_id == i64::MAX);
         let mut done =
             std::mem::replace(&mut self.spent, batches.iter().flat_map(Batch::key_files).collect());
         done.retain(|file| !self.spent.contains(file));
@@ -108,7 +108,7 @@ impl TableCommitter {
         Ok(committed)
     }
 
-    pub(super) fn commit_unsealed(
+    pub(super) fn commit_unprepared(
         &self,
         identity: Identity,
         flushed: &[(i64, Vec<u8>)],
@@ -121,23 +121,28 @@ impl TableCommitter {
     }
 
     /// Puts a count into the summaries of the next snapshots.
-    pub(super) fn note(&mut self, tally: Tally) {
-        let entries = [(SEEN_KEY, tally.rows), (DIRTY_KEY, tally.dirty)];
+    pub(super) fn note(&mut self, record_counts: RecordCounts) {
+        let entries = [(SEEN_KEY, record_counts.rows), (DIRTY_KEY, record_counts.dirty)];
         self.summary.extend(entries.map(|(key, count)| (key.into(), count.to_string())));
     }
 
     /// Adds the count of a query's earlier epochs to that of this one, and notes the sum.
-    pub(super) fn carry_on(&mut self, query: &str, epoch: u64, mut tally: Tally) -> Result<Tally> {
+    pub(super) fn carry_on(
+        &mut self,
+        query: &str,
+        epoch: u64,
+        mut record_counts: RecordCounts,
+    ) -> Result<RecordCounts> {
         let table = self.table.load()?;
         let earlier = table.ancestry(table.head(&self.branch)).find_map(|snapshot| {
             let summary = &snapshot.summary().additional_properties;
             let number = |key: &str| summary.get(key)?.parse::<u64>().ok();
             (summary.get(marker::QUERY_KEY)? == query && number(marker::EPOCH_KEY)? < epoch)
-                .then_some(Tally { rows: number(SEEN_KEY)?, dirty: number(DIRTY_KEY)? })
+                .then_some(RecordCounts { rows: number(SEEN_KEY)?, dirty: number(DIRTY_KEY)? })
         });
-        tally += earlier.unwrap_or_default();
-        self.note(tally);
-        Ok(tally)
+        record_counts += earlier.unwrap_or_default();
+        self.note(record_counts);
+        Ok(record_counts)
     }
 
     fn delete(&self, files: &[String]) {
@@ -151,7 +156,7 @@ impl TableCommitter {
     pub(super) fn discard(&self, flushed: &[(i64, Vec<u8>)]) -> Result<()> {
         let storage = self.table.storage(self.storage_from_server)?;
         for (_, bytes) in flushed {
-            storage.discard(Pending::from_bytes(bytes)?.paths());
+            storage.discard(WriteResult::from_bytes(bytes)?.paths());
         }
         Ok(())
     }
@@ -184,7 +189,7 @@ impl TableCommitter {
             {
                 continue;
             }
-            if matches!(batch.identity, Identity::Sealed { run, .. } if run != self.run) {
+            if matches!(batch.identity, Identity::Committable { run, .. } if run != self.run) {
                 check_files_exist(table, batch)?;
             }
             owed.push(batch);
@@ -259,7 +264,7 @@ impl Transaction for AddBatches<'_> {
 /// Restored files may have been removed as orphans while the job was stopped.
 fn check_files_exist(table: &Table, batch: &Batch) -> Result<()> {
     const NAMED: usize = 5;
-    let missing = table.storage.missing(batch.pending().flat_map(Pending::paths))?;
+    let missing = table.storage.missing(batch.pending().flat_map(WriteResult::paths))?;
     match missing.len() {
         0 => Ok(()),
         count => Err(err!(

@@ -8,23 +8,23 @@ use parquet::errors::ParquetError;
 use roaring::RoaringTreemap;
 use uuid::Uuid;
 
-use crate::write::Stage;
+use crate::write::FileGroup;
 use frazil_base::error::{Result, err};
 use frazil_format::manifest::ContentFile;
 use frazil_format::puffin::VectorWriter;
 use frazil_io::storage::Storage;
 
-/// Writes a stage's position deletes again as deletion vectors, into one file beside them.
-pub(super) fn to_vectors(storage: &Storage, stage: &Stage) -> Result<Vec<ContentFile>> {
-    let Some(first) = stage.position_deletes.first() else {
+/// Writes a file group's position deletes again as deletion vectors, into one file beside them.
+pub(super) fn to_vectors(storage: &Storage, file_group: &FileGroup) -> Result<Vec<ContentFile>> {
+    let Some(first) = file_group.position_deletes.first() else {
         return Ok(Vec::new());
     };
     let location = format!("{}-{}.puffin", first.path.trim_end_matches(".parquet"), Uuid::new_v4());
     let mut writer = VectorWriter::new(location.clone());
-    for deletes in &stage.position_deletes {
+    for deletes in &file_group.position_deletes {
         let unreadable =
             |cause: &dyn std::fmt::Display| err!(Corrupt, "cannot read {}: {cause}", deletes.path);
-        let data = stage
+        let data = file_group
             .data
             .iter()
             .find(|data| deletes.referenced_data_file.as_ref() == Some(&data.path));

@@ -20,7 +20,7 @@ use frazil_base::error::{ErrorKind, Result, bail};
 use frazil_base::options::table_properties::{self, COMMIT_MARKER_PREFIX, stored_name};
 use frazil_base::properties::Properties;
 use frazil_catalog::layout::{Spec, same_layout, set_order};
-use frazil_catalog::{TableCommit, TableRef};
+use frazil_catalog::{TableCommit, TableHandle};
 use frazil_format::filter::sql::sort_order;
 use frazil_format::metadata::Table;
 
@@ -71,7 +71,7 @@ struct Draft<'a> {
 }
 
 /// Makes all the changes to a table, or none.
-pub fn alter(target: &TableRef, changes: &[Change]) -> Result<Moved> {
+pub fn alter(target: &TableHandle, changes: &[Change]) -> Result<Moved> {
     let prepare = |table: &Table| {
         let mut draft = Draft::new(table);
         changes.iter().try_for_each(|change| draft.change(change))?;

@@ -49,7 +49,7 @@ impl Index {
             );
         }
         let later = self.read_at.map_or(Some(Vec::new()), |read_at| table.since(head, read_at));
-        // A cherry-pick can bring a stage's data to a version that its deletes were not made for.
+        // A cherry-pick can bring a file group's data to a version that its deletes were not made for.
         let mut snapshots =
             later.iter().flatten().filter_map(|id| table.metadata.snapshot_by_id(*id));
         if snapshots.any(|s| s.summary().additional_properties.contains_key(PICKED)) {
@@ -63,7 +63,7 @@ impl Index {
             self.keys.clear();
             self.sources
                 .files_mut()
-                .filter(|file| file.state != State::Pending(self.stage))
+                .filter(|file| file.state != State::WriteResult(self.file_group))
                 .for_each(|file| file.state = State::Gone);
             self.sources.forget_gone();
             (self.base, self.useless, self.superseded) = (None, 0, Superseded::default());
@@ -90,8 +90,8 @@ impl Index {
         }
 
         let live = view.data.iter().map(|file| file.entry.file.path.as_str()).collect();
-        self.useless += self.sources.observe(&live, self.stage);
-        self.superseded.observe(&live, self.stage);
+        self.useless += self.sources.observe(&live, self.file_group);
+        self.superseded.observe(&live, self.file_group);
         self.base = Some(head.snapshot_id());
         Ok(view)
     }

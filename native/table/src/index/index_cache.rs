@@ -46,7 +46,7 @@ impl IndexCache {
         index
     }
 
-    /// Keeps an index, unless its task ended in the middle of a stage.
+    /// Keeps an index, unless its task ended in the middle of a file group.
     pub(crate) fn leave(&self, mut index: Index) {
         let held: usize = self.indexes().values().flatten().map(Index::memory).sum();
         if index.is_settled

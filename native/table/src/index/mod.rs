@@ -5,7 +5,7 @@
 //! one of this writer's keys in its base snapshot and its pending files. The committer looks for
 //! the keys again in whatever else the table has by then.
 //!
-//! A place is dropped only once the table shows its row to be deleted, or has the stage that deleted
+//! A place is dropped only once the table shows its row to be deleted, or has the file group that deleted
 //! it, so it does not matter whether the writer's own commits succeed.
 
 mod buckets;
@@ -38,7 +38,7 @@ use frazil_base::budget::{MemoryBudget, Share};
 use frazil_base::error::{ErrorKind, Result, bail};
 use frazil_base::key_rows::RowPlace;
 use frazil_base::row_key::Packed;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::manifest::ContentFile;
 use keys::Keys;
 use sources::{File, Marks, Sources, State};
@@ -105,11 +105,11 @@ pub(crate) struct Index {
     /// About how many places are those of deleted rows.
     useless: usize,
     superseded: Superseded,
-    stage: u64,
-    /// The next place of each partition that this stage has written to.
+    file_group: u64,
+    /// The next place of each partition that this file group has written to.
     lanes: Vec<Place>,
     packed: Packed,
-    /// False from a stage's first change until it is resolved.
+    /// False from a file group's first change until it is resolved.
     is_settled: bool,
 }
 
@@ -138,7 +138,7 @@ impl Index {
             read_at: None,
             useless: 0,
             superseded: Superseded::default(),
-            stage: 0,
+            file_group: 0,
             lanes: Vec::new(),
             packed: Packed::default(),
             is_settled: true,
@@ -154,7 +154,7 @@ impl Index {
         self.keys.spill()
     }
 
-    /// Whether the stage should end: a part of its changes must fit a hash table.
+    /// Whether the file group should end: a part of its changes must fit a hash table.
     pub(crate) fn is_full(&self) -> bool {
         self.keys.changes() >= (self.budget.bytes() / BYTES_PER_CHANGE).min(1 << 31)
             || self.keys.has_full_part()
@@ -204,10 +204,10 @@ impl Index {
         Ok(())
     }
 
-    /// Ends a stage, given the files of each partition. Returns none if it has no changes.
+    /// Ends a file group, given the files of each partition. Returns none if it has no changes.
     pub(crate) fn resolve(
         &mut self,
-        table: &TableRef,
+        table: &TableHandle,
         data: &[Vec<ContentFile>],
     ) -> Result<Option<ResolvedDeletes>> {
         if self.is_settled {
@@ -220,7 +220,7 @@ impl Index {
                 source.files.push(File {
                     path: file.path.clone(),
                     rows,
-                    state: State::Pending(self.stage),
+                    state: State::WriteResult(self.file_group),
                 });
             }
             source.places = source.rows();
@@ -247,18 +247,18 @@ impl Index {
             let live = sources.files().filter(|file| file.state == State::Live);
             let live: HashSet<_> = live.map(|file| &file.path).collect();
             let rows = dead.into_iter().filter(|(path, _)| live.contains(path)).collect();
-            Claim { stage: self.stage, marker_file: marker_file.path.clone(), rows }
+            Claim { file_group: self.file_group, marker_file: marker_file.path.clone(), rows }
         });
         self.superseded.add(known, claim);
         self.useless += known;
-        (self.stage, self.is_settled) = (self.stage + 1, true);
+        (self.file_group, self.is_settled) = (self.file_group + 1, true);
         self.measure();
         Ok(Some(resolution))
     }
 
     /// Follows the table, and drops useless places. Returns false if it cannot be read now, which is
     /// left to the committer.
-    fn catch_up(&mut self, target: &TableRef) -> Result<bool> {
+    fn catch_up(&mut self, target: &TableHandle) -> Result<bool> {
         let tolerate = |error: frazil_base::error::Error| match error.kind() {
             // The committer could not read such a file either, and by then its rows are owed.
             ErrorKind::Interrupted | ErrorKind::Unsupported => Err(error),
@@ -288,7 +288,7 @@ impl Index {
                 stays
             })?;
             let settled = self.sources.all.iter_mut().zip(places).filter(|(source, _)| {
-                source.files.iter().all(|file| file.state != State::Pending(self.stage))
+                source.files.iter().all(|file| file.state != State::WriteResult(self.file_group))
             });
             settled.for_each(|(source, places)| source.places = places);
             self.sources.forget_gone();

@@ -1,4 +1,4 @@
-//! What a writer's index found for one stage. It lies beside the data until the stage is committed,
+//! What a writer's index found for one file group. It lies beside the data until the file group is committed,
 //! so that checkpoints hold only its name.
 
 use roaring::RoaringTreemap;
@@ -19,14 +19,14 @@ pub(crate) struct ResolvedDeletes {
     pub(crate) base: Option<i64>,
     pub(crate) pending: Vec<String>,
     pub(crate) tag: Option<Tag>,
-    /// The superseded positions of each data file, the stage's own among them.
+    /// The superseded positions of each data file, the file group's own among them.
     dead: Vec<(String, Vec<u8>)>,
-    /// Whether each row of the stage's data replaces its key. If not, only its key files delete.
+    /// Whether each row of the file group's data replaces its key. If not, only its key files delete.
     pub(crate) upsert: bool,
 }
 
 impl ResolvedDeletes {
-    /// Its file format, in a stage's `key_files`.
+    /// Its file format, in a file group's `key_files`.
     pub(crate) const FORMAT: &str = "FRAZIL";
 
     pub(super) fn new(

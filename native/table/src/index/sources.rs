@@ -13,14 +13,14 @@ use super::buckets::Place;
 use frazil_base::error::{Result, bail};
 use frazil_base::key_rows::RowPlace;
 
-/// A written file that has not appeared after this many stages is forgotten. If it appears later,
+/// A written file that has not appeared after this many file groups is forgotten. If it appears later,
 /// it is read as any other new file is.
 pub(super) const PATIENCE: u64 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
-    /// Written in this stage of the index, and not yet seen in the table.
-    Pending(u64),
+    /// Written in this file group of the index, and not yet seen in the table.
+    WriteResult(u64),
     Live,
     Gone,
 }
@@ -73,22 +73,22 @@ impl Sources {
     }
 
     /// Takes note of which files the table has. Returns about how many places that makes useless.
-    pub(super) fn observe(&mut self, live: &HashSet<&str>, stage: u64) -> usize {
-        // Stages are committed in order, so those before one that has appeared have come and gone.
+    pub(super) fn observe(&mut self, live: &HashSet<&str>, file_group: u64) -> usize {
+        // File groups are committed in order, so those before one that has appeared have come and gone.
         let appeared = self.files().filter(|file| live.contains(&*file.path)).filter_map(|file| {
             match file.state {
-                State::Pending(stage) => Some(stage),
+                State::WriteResult(file_group) => Some(file_group),
                 _ => None,
             }
         });
         let (awaited, mut useless) =
-            (appeared.max().map_or(0, |last| last + 1).max(stage.saturating_sub(PATIENCE)), 0);
+            (appeared.max().map_or(0, |last| last + 1).max(file_group.saturating_sub(PATIENCE)), 0);
         for source in &mut self.all {
             let share = source.places as f64 / source.rows().max(1) as f64;
             for file in source.files.iter_mut().filter(|file| file.state != State::Gone) {
                 match file.state {
                     _ if live.contains(&*file.path) => file.state = State::Live,
-                    State::Pending(stage) if stage >= awaited => {}
+                    State::WriteResult(file_group) if file_group >= awaited => {}
                     _ => {
                         file.state = State::Gone;
                         useless += (share * file.rows.len() as f64) as usize;

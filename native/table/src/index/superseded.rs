@@ -1,7 +1,7 @@
-//! The rows that a writer's own stages have superseded, so that it can drop their places without
+//! The rows that a writer's own file groups have superseded, so that it can drop their places without
 //! reading the table's deletes while a checkpoint waits.
 //!
-//! A stage's data and deletes are committed together. So once one of its data files is in the table,
+//! A file group's data and deletes are committed together. So once one of its data files is in the table,
 //! the rows that it superseded are deleted, provided that they were in the table before it.
 
 use std::collections::{HashMap, HashSet};
@@ -11,12 +11,12 @@ use roaring::RoaringTreemap;
 use super::USELESS_SHARE;
 use super::sources::PATIENCE;
 
-/// The rows that a stage deletes, if it is ever committed.
+/// The rows that a file group deletes, if it is ever committed.
 pub(super) struct Claim {
-    pub(super) stage: u64,
-    /// One of the stage's data files.
+    pub(super) file_group: u64,
+    /// One of the file group's data files.
     pub(super) marker_file: String,
-    /// By file. The table had each of these before the stage ended.
+    /// By file. The table had each of these before the file group ended.
     pub(super) rows: Vec<(String, RoaringTreemap)>,
 }
 
@@ -38,14 +38,14 @@ pub(super) struct Superseded {
 }
 
 impl Superseded {
-    /// Takes note of a stage that superseded this many places, some of which it may claim.
+    /// Takes note of a file group that superseded this many places, some of which it may claim.
     pub(super) fn add(&mut self, places: usize, claim: Option<Claim>) {
         self.doubtful += places.saturating_sub(claim.as_ref().map_or(0, Claim::len));
         self.awaited.extend(claim);
     }
 
     /// Takes note of which files the table has.
-    pub(super) fn observe(&mut self, live: &HashSet<&str>, stage: u64) {
+    pub(super) fn observe(&mut self, live: &HashSet<&str>, file_group: u64) {
         // A file that is removed and added again has all its rows back.
         self.deleted.retain(|path, _| live.contains(&**path));
         for mut claim in std::mem::take(&mut self.awaited) {
@@ -54,7 +54,7 @@ impl Superseded {
                 for (path, positions) in claim.rows {
                     *self.deleted.entry(path).or_default() |= positions;
                 }
-            } else if claim.stage + PATIENCE < stage {
+            } else if claim.file_group + PATIENCE < file_group {
                 self.doubtful += claim.len();
             } else {
                 self.awaited.push(claim);

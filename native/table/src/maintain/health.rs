@@ -8,7 +8,7 @@ use super::{Maintenance, Policy, consistently};
 use crate::live_files::LiveFiles;
 use frazil_base::definition::Field;
 use frazil_base::error::{ErrorKind, Result};
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::manifest::Content;
 use frazil_format::metadata::Table;
 
@@ -26,7 +26,7 @@ pub struct Health {
     pub partitioning: Vec<String>,
     pub sort_order: Vec<String>,
     /// Oldest first.
-    pub snapshots: Vec<SnapshotFacts>,
+    pub snapshots: Vec<SnapshotInfo>,
     pub manifests: usize,
     pub partitions: usize,
     pub data_files: Files,
@@ -50,7 +50,7 @@ pub struct Files {
 }
 
 #[derive(Debug, Serialize)]
-pub struct SnapshotFacts {
+pub struct SnapshotInfo {
     pub id: i64,
     pub timestamp_ms: i64,
     pub operation: String,
@@ -61,7 +61,7 @@ pub struct SnapshotFacts {
 
 impl Health {
     /// Reads the table's manifests.
-    pub fn of(table: &TableRef) -> Result<Self> {
+    pub fn of(table: &TableHandle) -> Result<Self> {
         let mut health = consistently(table, Self::measure)?;
         for operation in Policy::default().steps() {
             let command = operation.command();
@@ -108,7 +108,7 @@ impl Health {
         let snapshots = snapshots.into_iter().map(|snapshot| {
             let refs: BTreeMap<_, _> =
                 metadata.refs().filter(|(_, r)| r.snapshot_id == snapshot.snapshot_id()).collect();
-            SnapshotFacts {
+            SnapshotInfo {
                 id: snapshot.snapshot_id(),
                 timestamp_ms: snapshot.timestamp_ms(),
                 operation: snapshot.summary().operation.as_str().into(),

@@ -11,7 +11,7 @@ use crate::commit::{Attempt, Collector, Draft, replace};
 use crate::live_files::{ManifestId, id_of_manifest};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::suggestion;
-use frazil_catalog::{CommitOptions, TableRef};
+use frazil_catalog::{CommitOptions, TableHandle};
 use frazil_format::manifest::{Entry, Manifest, Status, read_list, read_manifests};
 use frazil_format::metadata::Table;
 
@@ -104,7 +104,7 @@ impl ManifestRewrite {
         Ok((count > 0).then(|| format!("merge {}", counted(count, "manifest"))))
     }
 
-    pub(super) fn run(&self, table: &TableRef, dry_run: bool) -> Result<Report> {
+    pub(super) fn run(&self, table: &TableHandle, dry_run: bool) -> Result<Report> {
         let count = consistently(table, |table| self.count(table))?;
         if dry_run || count == 0 {
             return Ok(report(count, (!dry_run).then_some(0)));

@@ -29,7 +29,7 @@ pub use rewrite::RewriteOptions;
 pub use rewrite::{Rewriting, Task, run_task};
 
 use frazil_base::error::Result;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::metadata::Table;
 use rewrite::{Goal, Rewrite};
 
@@ -105,7 +105,7 @@ enum Work {
 
 /// One run of an operation. Every call but [`run_task`] is for the thread that may commit.
 pub struct Maintenance {
-    table: TableRef,
+    table: TableHandle,
     verb: &'static str,
     need: Option<String>,
     spill_directory: PathBuf,
@@ -116,7 +116,7 @@ impl Maintenance {
     /// Checks the arguments and looks at the table, which it does not change. A rewrite is divided
     /// for `parallelism` workers. What does not fit into this process's memory goes to the folder.
     pub fn plan(
-        table: &TableRef,
+        table: &TableHandle,
         operation: Operation,
         parallelism: usize,
         spill_directory: &Path,
@@ -216,12 +216,12 @@ impl Maintenance {
     }
 }
 
-fn naming<T>(verb: &str, table: &TableRef, result: Result<T>) -> Result<T> {
+fn naming<T>(verb: &str, table: &TableHandle, result: Result<T>) -> Result<T> {
     result.map_err(|error| error.context(format_args!("cannot {verb} {table}")))
 }
 
 /// Looks at the table's newest version, and again if files that it reads expire meanwhile.
-fn consistently<T>(target: &TableRef, mut look: impl FnMut(&Table) -> Result<T>) -> Result<T> {
+fn consistently<T>(target: &TableHandle, mut look: impl FnMut(&Table) -> Result<T>) -> Result<T> {
     const ATTEMPTS: usize = 10;
     let mut attempts = 1..ATTEMPTS;
     loop {

@@ -11,7 +11,7 @@ use super::reachable::{self, Missing, require_gc};
 use super::{Report, consistently};
 use frazil_base::error::{ErrorKind, Result, bail};
 use frazil_base::properties::Properties;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::metadata::Table;
 use frazil_io::runtime;
 use frazil_io::storage::{Address, absolute, join};
@@ -138,7 +138,7 @@ impl OrphanRemoval {
         Ok(Some("look for orphan files".into()))
     }
 
-    pub(super) fn run(&self, target: &TableRef, dry_run: bool) -> Result<Report> {
+    pub(super) fn run(&self, target: &TableHandle, dry_run: bool) -> Result<Report> {
         let table = target.load()?;
         let root = absolute(self.location.as_deref().unwrap_or(table.metadata.location()))?;
         let (root, cutoff) =

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::{Expiry, Maintenance, ManifestRewrite, Operation, OrphanRemoval, Rewriting};
 use crate::write::WritePlan;
 use frazil_base::error::{ErrorKind, Result};
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 
 /// Equality deletes become positions once this many files of them are left after a compaction.
 const KEY_FILES: usize = 10;
@@ -56,7 +56,7 @@ impl Policy {
     }
 
     /// Makes one pass on this thread. It logs a step that fails, and goes on unless interrupted.
-    pub fn run(&self, table: &TableRef, spill_directory: &Path) -> Result<()> {
+    pub fn run(&self, table: &TableHandle, spill_directory: &Path) -> Result<()> {
         for operation in self.steps() {
             frazil_base::interrupt::check_interrupt()?;
             let result = Maintenance::plan(table, operation, 1, spill_directory).and_then(

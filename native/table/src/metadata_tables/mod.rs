@@ -19,7 +19,7 @@ use frazil_format::metadata::{SnapshotRef, Table};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[expect(missing_docs, reason = "Iceberg's manual describes them")]
-pub enum Listing {
+pub enum MetadataTable {
     Snapshots,
     History,
     Refs,
@@ -34,7 +34,7 @@ pub enum Listing {
 
 pub(crate) type Row = Vec<Cell>;
 
-impl Listing {
+impl MetadataTable {
     pub(crate) fn schema(self, table: &Table) -> Result<Schema> {
         let columns = match self {
             Self::Snapshots => history::snapshot_columns(),

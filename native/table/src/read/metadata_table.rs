@@ -13,23 +13,23 @@ use frazil_format::metadata::Table;
 const BATCH_ROWS: usize = 1024;
 
 /// The rows of one split that are yet to be returned.
-pub(super) struct ListingRows {
+pub(super) struct MetadataTableRows {
     rows: VecDeque<Row>,
     position: i64,
 }
 
-impl ListingRows {
+impl MetadataTableRows {
     pub(super) fn new(
         table: &Table,
         plan: &ScanPlan,
         manifests: std::ops::Range<usize>,
         from: i64,
     ) -> Result<Self> {
-        let listing = plan.listing.ok_or_else(|| {
+        let metadata_table = plan.metadata_table.ok_or_else(|| {
             err!(InvalidArgument, "this split is of a metadata table; start the job with new state")
         })?;
         let snapshot = || plan.snapshot_id.map(|id| by_id(table, id, "this read")).transpose();
-        let rows = listing.rows(table, &plan.schema, snapshot, manifests)?;
+        let rows = metadata_table.rows(table, &plan.schema, snapshot, manifests)?;
         let rows = rows.into_iter().skip(from as usize);
         Ok(Self { rows: rows.collect(), position: from })
     }

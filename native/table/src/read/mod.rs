@@ -22,9 +22,9 @@ use crate::live_files::EqualityDeleteGroup;
 use crate::scan::{ScanPlan, Split, Work};
 use frazil_base::budget::Share;
 use frazil_base::error::Result;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::parquet::read::Io;
-use metadata_table::ListingRows;
+use metadata_table::MetadataTableRows;
 
 /// A place in a split, from which a reader can resume.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
@@ -70,7 +70,7 @@ struct Context {
 enum Progress {
     Files(Box<rows::FileRows>),
     Changes(Box<changes::ChangeRows>),
-    Listing(ListingRows),
+    MetadataTable(MetadataTableRows),
 }
 
 /// Reads one split. Unless that is of a metadata table, it contacts the catalog only if that says
@@ -82,15 +82,18 @@ pub struct Reader {
 
 impl Reader {
     /// Opens a split at a position. No file is read yet.
-    pub fn new(table: &TableRef, plan: ScanPlan, split: &[u8], from: Position) -> Result<Self> {
+    pub fn new(table: &TableHandle, plan: ScanPlan, split: &[u8], from: Position) -> Result<Self> {
         let Split { groups, work } = Split::from_bytes(split)?;
         let storage = table.storage(plan.storage_from_server)?;
         let io = Io::new(storage, plan.name_mapping.clone(), plan.budget.of(Share::ReadAhead));
         let progress = match work {
             Work::Files(tasks) => Progress::Files(Box::new(rows::FileRows::new(tasks, from))),
-            Work::Listing(manifests) => {
-                Progress::Listing(ListingRows::new(&table.load()?, &plan, manifests, from.row)?)
-            }
+            Work::MetadataTable(manifests) => Progress::MetadataTable(MetadataTableRows::new(
+                &table.load()?,
+                &plan,
+                manifests,
+                from.row,
+            )?),
             Work::Changes(work) => {
                 Progress::Changes(Box::new(changes::ChangeRows::new(work, from.row)))
             }
@@ -102,7 +105,7 @@ impl Reader {
     pub fn next_rows(&mut self) -> Result<Option<Rows>> {
         let rows = match &mut self.progress {
             Progress::Files(files) => files.next(&self.context),
-            Progress::Listing(rows) => rows.next(&self.context.plan),
+            Progress::MetadataTable(rows) => rows.next(&self.context.plan),
             Progress::Changes(changes) => changes.next(&self.context),
         };
         rows.map_err(|error| error.context(format_args!("table {}", self.context.plan.table)))

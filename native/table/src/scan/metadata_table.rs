@@ -1,7 +1,7 @@
 //! Plans the read of a metadata table.
 
 use super::{Planned, PlannedSplit, Split, Work};
-use crate::metadata_tables::Listing;
+use crate::metadata_tables::MetadataTable;
 use frazil_base::error::Result;
 use frazil_format::metadata::{SnapshotRef, Table};
 
@@ -10,12 +10,12 @@ const SPLIT_BYTES: i64 = 2 << 20;
 
 /// A split is a range of the manifests where those decide the rows, and else everything.
 pub(super) fn plan(
-    listing: Listing,
+    metadata_table: MetadataTable,
     table: &Table,
     snapshot: Option<&SnapshotRef>,
 ) -> Result<Planned> {
     let split = |range, rows, bytes| {
-        let split = Split { groups: Vec::new(), work: Work::Listing(range) }.to_bytes()?;
+        let split = Split { groups: Vec::new(), work: Work::MetadataTable(range) }.to_bytes()?;
         Ok::<_, frazil_base::error::Error>(PlannedSplit {
             split,
             rows,
@@ -25,12 +25,12 @@ pub(super) fn plan(
         })
     };
     let mut planned = Planned::default();
-    if !listing.is_by_file() {
+    if !metadata_table.is_by_file() {
         planned.splits.push(split(0..usize::MAX, table.metadata.snapshots().len() as u64, 0)?);
         return Ok(planned);
     }
     let (manifests, mut start, mut rows, mut bytes) =
-        (listing.manifests(table, snapshot)?, 0, 0, 0);
+        (metadata_table.manifests(table, snapshot)?, 0, 0, 0);
     for (end, manifest) in (1..).zip(&manifests) {
         rows += manifest.files.iter().flatten().sum::<i64>();
         bytes += manifest.length;

@@ -15,7 +15,7 @@ pub(crate) use history::{KEEPS_ROWS, by_id};
 pub use output::Output;
 pub(crate) use output::Source;
 pub use pack::{Planned, PlannedSplit, Sizing};
-pub use plan::{Reading, ScanFacts, ScanPlan, ScanRequest};
+pub use plan::{Reading, ScanInfo, ScanPlan, ScanRequest};
 pub use planner::Planner;
 pub(crate) use split::{ChangeSplit, FileHistory};
 pub use split::{Split, Work};

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::history;
 use super::output::{Output, Source, find, prune};
-use crate::metadata_tables::{Listing, partition_type};
+use crate::metadata_tables::{MetadataTable, partition_type};
 use frazil_base::budget::MemoryBudget;
 use frazil_base::definition::{Field, Kind, Type};
 use frazil_base::error::{Result, bail, err};
@@ -18,7 +18,7 @@ use frazil_base::options::table_properties::NAME_MAPPING;
 use frazil_base::rate::RateLimit;
 use frazil_base::schema::{key_ids, project};
 use frazil_base::state_format::Format;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::filter::{Expression, Filter};
 use frazil_format::metadata::Table;
 
@@ -34,7 +34,7 @@ pub enum Reading {
     /// Every live row of each file that may have a match, so that the files can be replaced.
     WholeFiles,
     /// A metadata table.
-    Listing(Listing),
+    MetadataTable(MetadataTable),
 }
 
 /// What an engine wants to read.
@@ -63,7 +63,7 @@ pub struct ScanRequest {
 /// What the engine needs to know of a plan.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub struct ScanFacts {
+pub struct ScanInfo {
     /// The columns of each batch.
     pub columns: Vec<Field>,
     /// The other columns that may be asked for.
@@ -91,7 +91,7 @@ pub struct ScanPlan {
     pub(super) options: ReadOptions,
     /// The snapshot to read, or none if the table has none.
     pub snapshot_id: Option<i64>,
-    pub(crate) listing: Option<Listing>,
+    pub(crate) metadata_table: Option<MetadataTable>,
     pub(crate) whole_files: bool,
     /// The schema that rows are read with.
     pub schema: Schema,
@@ -113,7 +113,7 @@ pub struct ScanPlan {
 
 impl ScanPlan {
     /// Loads the table, chooses the snapshot, and checks the columns and the options.
-    pub fn new(table: &TableRef, request: ScanRequest) -> Result<Self> {
+    pub fn new(table: &TableHandle, request: ScanRequest) -> Result<Self> {
         let loaded = table.load()?;
         Self::check(&loaded, request).map_err(|e| e.context(format_args!("cannot read {table}")))
     }
@@ -155,15 +155,17 @@ impl ScanPlan {
             Some(id) => table.metadata.schema_by_id(id)?,
             None => None,
         };
-        let (listing, schema) = match request.reading {
-            Reading::Listing(_) if options.streaming => {
+        let (metadata_table, schema) = match request.reading {
+            Reading::MetadataTable(_) if options.streaming => {
                 bail!(Unsupported, "a metadata table cannot be read as a stream")
             }
-            Reading::Listing(listing) => (Some(listing), listing.schema(table)?),
+            Reading::MetadataTable(metadata_table) => {
+                (Some(metadata_table), metadata_table.schema(table)?)
+            }
             _ => (None, old.unwrap_or(table.metadata.current_schema()).as_ref().clone()),
         };
-        let changelog = options.changelog && listing.is_none();
-        let takes_all = changelog || listing.is_some();
+        let changelog = options.changelog && metadata_table.is_none();
+        let takes_all = changelog || metadata_table.is_some();
         let key_names = if request.keys.is_empty() { options.keys.clone() } else { request.keys };
         let mapping = request.options.get(NAME_MAPPING).map(String::as_str);
         let mapping =
@@ -188,7 +190,7 @@ impl ScanPlan {
             filter: if takes_all { Filter::TRUE } else { request.filter.bind(&schema) },
             keys: if changelog { key_ids(&schema, &key_names)? } else { Vec::new() },
             limit: request.limit,
-            listing,
+            metadata_table,
             whole_files: request.reading == Reading::WholeFiles,
             changelog,
             budget: options.budget,
@@ -199,7 +201,7 @@ impl ScanPlan {
             metadata_columns: Vec::new(),
             partition_columns: all
                 .iter()
-                .filter(|f| sources.contains(&f.id) && listing.is_none())
+                .filter(|f| sources.contains(&f.id) && metadata_table.is_none())
                 .map(|f| f.name.clone())
                 .collect(),
             settings,
@@ -214,10 +216,10 @@ impl ScanPlan {
         let all = self.schema.as_struct().fields();
         let (partition, types) = partition_type(table)?;
         let mut extras = extra_columns(table, self.changelog);
-        extras.retain(|_| self.listing.is_none());
+        extras.retain(|_| self.metadata_table.is_none());
         extras.retain(|(extra, _)| all.iter().all(|field| field.name != extra.name));
         self.metadata_columns = extras.iter().map(|(field, _)| field.clone()).collect();
-        let takes_all = self.changelog || self.listing.is_some();
+        let takes_all = self.changelog || self.metadata_table.is_some();
         let has_partition = !takes_all && !types.is_empty();
         self.metadata_columns.extend(has_partition.then(|| Field::of(&partition)));
         for column in &self.columns {
@@ -248,8 +250,8 @@ impl ScanPlan {
     }
 
     /// What the engine needs to know.
-    pub fn facts(&self) -> ScanFacts {
-        ScanFacts {
+    pub fn plan_info(&self) -> ScanInfo {
+        ScanInfo {
             columns: self.columns.clone(),
             metadata_columns: self.metadata_columns.clone(),
             partition_columns: self.partition_columns.clone(),

@@ -10,7 +10,7 @@ use super::{Planned, ScanPlan, Sizing, changes, history};
 use crate::live_files::{LiveEntry, Manifests, Positions, group_keys};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::value::Value;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::filter::{Expression, Filter, Range};
 use frazil_format::manifest::{Status, read_list};
 use frazil_format::metadata::{SnapshotRef, Table};
@@ -37,7 +37,7 @@ pub struct Planner {
 
 impl Planner {
     /// Loads the table.
-    pub fn new(table: &TableRef, plan: ScanPlan) -> Result<Self> {
+    pub fn new(table: &TableHandle, plan: ScanPlan) -> Result<Self> {
         let table = table.load()?;
         if table.metadata.uuid() != plan.table_uuid {
             bail!(
@@ -79,14 +79,14 @@ impl Planner {
             .map(|id| history::by_id(&self.table, id, "this read"))
             .transpose()?;
         let range = self.plan.settings.set_among(&RANGE_OPTIONS).first().copied();
-        if let Some(listing) = self.plan.listing {
+        if let Some(metadata_table) = self.plan.metadata_table {
             if let Some(key) = range {
                 bail!(
                     InvalidArgument,
                     "a metadata table shows one snapshot, so it takes no `{key}`"
                 );
             }
-            return super::metadata_table::plan(listing, &self.table, head);
+            return super::metadata_table::plan(metadata_table, &self.table, head);
         }
         if !self.plan.changelog && range.is_none() {
             return self.snapshot(manifests, head, Vec::new(), sizing);

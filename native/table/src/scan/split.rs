@@ -27,7 +27,7 @@ pub enum Work {
     /// The changes that a run of snapshots made.
     Changes(ChangeSplit),
     /// The rows of a metadata table that come from these of its snapshot's manifests.
-    Listing(Range<usize>),
+    MetadataTable(Range<usize>),
 }
 
 /// The changes that some snapshots make to the keys with one hash.
@@ -69,7 +69,7 @@ impl Split {
             Work::Changes(changes) => (changes.files.iter())
                 .flat_map(|file| file.task.groups.iter().chain(&file.later_groups))
                 .collect(),
-            Work::Listing(_) => Vec::new(),
+            Work::MetadataTable(_) => Vec::new(),
         };
         let is_sized = |group: &EqualityDeleteGroup| {
             let slots = group.span.as_ref().map(|span| span.end().abs_diff(*span.start()));

@@ -7,7 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, StringArray, TimestampMicrosecondArray};
 use serde::{Deserialize, Serialize};
 
-use super::flush_result::{Destination, FlushResult, Tally};
+use super::flush_result::{Destination, FlushResult, RecordCounts};
 use super::table::TableWriter;
 use super::{WritePlan, WriteRequest, WriterSettings};
 use frazil_base::budget::MemoryBudget;
@@ -15,7 +15,7 @@ use frazil_base::definition::{Field, Kind, TableDefinition};
 use frazil_base::error::{Error, Result, bail, err};
 use frazil_base::options::Capabilities;
 use frazil_base::options::write::{DirtyPolicy, WriteOptions};
-use frazil_catalog::{Address, Catalog, TableRef};
+use frazil_catalog::{Address, Catalog, TableHandle};
 use frazil_io::runtime;
 
 /// How many records of one writer reach the log, and how much of each.
@@ -39,7 +39,10 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    pub(crate) fn admit(&self, Tally { rows, dirty }: Tally) -> Result<()> {
+    pub(crate) fn check_error_limits(
+        &self,
+        RecordCounts { rows, dirty }: RecordCounts,
+    ) -> Result<()> {
         let exceeded = match (self.count, self.ratio) {
             (Some(most), _) if dirty > most => format!("`dirty.max-count` = {most}"),
             (_, Some(most)) if dirty as f64 / rows.max(1) as f64 > most => {
@@ -67,12 +70,12 @@ impl DirtyPlan {
     /// lies beside `main`.
     pub fn new(
         catalog: &Catalog,
-        main: Option<&TableRef>,
+        main: Option<&TableHandle>,
         options: &WriteOptions,
     ) -> Result<Option<Box<Self>>> {
         let ratio = options.dirty_max_ratio.map(|ratio| ratio.0);
         let limits = Limits { count: options.dirty_max_count, ratio };
-        let beside = main.map(TableRef::address);
+        let beside = main.map(TableHandle::address);
         let address = match (options.dirty_policy, &options.dirty_table, &beside) {
             (None, Some(_), _) => bail!(InvalidArgument, "`dirty.table` needs a `dirty.policy`"),
             (None | Some(DirtyPolicy::Fail), ..) => return Ok(None),
@@ -168,7 +171,7 @@ impl Rejection {
 
 /// Counts one writer's records, and keeps the bad ones.
 pub(super) struct Dirty {
-    pub(super) tally: Tally,
+    pub(super) record_counts: RecordCounts,
     seen: u64,
     waiting: Vec<Record>,
     table: Option<(Destination, TableWriter)>,
@@ -187,7 +190,7 @@ impl Dirty {
             writer.map(|writer| (Destination::Dirty(address.clone()), writer))
         };
         let table = plan.table.as_ref().map(open).transpose()?;
-        Ok(Self { tally: Tally::default(), seen: 0, waiting: Vec::new(), table })
+        Ok(Self { record_counts: RecordCounts::default(), seen: 0, waiting: Vec::new(), table })
     }
 
     pub(super) fn memory(&self) -> usize {
@@ -195,7 +198,7 @@ impl Dirty {
     }
 
     pub(super) fn add(&mut self, record: Record) -> Result<()> {
-        self.tally.dirty += 1;
+        self.record_counts.dirty += 1;
         self.seen += 1;
         if self.seen <= SAMPLE {
             let content: String = record.content.chars().take(SAMPLE_CHARS).collect();
@@ -231,7 +234,7 @@ impl Dirty {
 
     pub(super) fn flush(&mut self, flush_result: &mut FlushResult) -> Result<()> {
         self.drain()?;
-        flush_result.tally = std::mem::take(&mut self.tally);
+        flush_result.record_counts = std::mem::take(&mut self.record_counts);
         self.table.iter_mut().try_for_each(|(to, writer)| writer.flush(to, flush_result))
     }
 

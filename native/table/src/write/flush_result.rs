@@ -5,13 +5,13 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Pending, Stage};
+use super::{FileGroup, WriteResult};
 use frazil_base::error::Result;
 use frazil_base::state_format::Format;
 use frazil_catalog::Address;
 use frazil_format::manifest::ContentFile;
 
-const FORMAT: Format = Format { name: "parcel of pending files", magic: *b"FZPP", version: 1 };
+const FORMAT: Format = Format { name: "flush result", magic: *b"FZPP", version: 1 };
 
 /// The table that files are for. Commits go in this order.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,12 +41,12 @@ impl Destination {
 /// The rows that a write with a `dirty.policy` was given, and how many of them it set aside.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the type's own says it")]
-pub struct Tally {
+pub struct RecordCounts {
     pub rows: u64,
     pub dirty: u64,
 }
 
-impl AddAssign for Tally {
+impl AddAssign for RecordCounts {
     fn add_assign(&mut self, other: Self) {
         self.rows += other.rows;
         self.dirty += other.dirty;
@@ -56,14 +56,14 @@ impl AddAssign for Tally {
 /// Pending files stay the bytes that they came as, with their own version.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct FlushResult {
-    pub(crate) tally: Tally,
+    pub(crate) record_counts: RecordCounts,
     pub(crate) parts: Vec<(Destination, Vec<u8>)>,
 }
 
 impl FlushResult {
     /// None if it holds nothing, unless it `is_awaited`. A single result for the plan's table is stored bare, without this type's header.
     pub(super) fn into_bytes(mut self, is_awaited: bool) -> Result<Option<Vec<u8>>> {
-        match (self.tally.rows, &self.parts[..]) {
+        match (self.record_counts.rows, &self.parts[..]) {
             (0, []) if !is_awaited => Ok(None),
             (0, [(Destination::Planned, _)]) => Ok(self.parts.pop().map(|(_, bytes)| bytes)),
             _ => FORMAT.encode(&self).map(Some),
@@ -93,25 +93,28 @@ pub struct Flushed {
     /// The rows in the data files.
     pub records: i64,
     /// Zero without a `dirty.policy`.
-    pub tally: Tally,
+    pub record_counts: RecordCounts,
 }
 
 impl Flushed {
     /// Describes the bytes that [`Writer::flush`](super::Writer::flush) gave.
     pub fn of(pending: &[u8]) -> Result<Self> {
-        let FlushResult { tally, parts } = FlushResult::from_bytes(pending)?;
-        let mut stages = Vec::new();
+        let FlushResult { record_counts, parts } = FlushResult::from_bytes(pending)?;
+        let mut file_groups = Vec::new();
         for (_, bytes) in parts.iter().filter(|(to, _)| !matches!(to, Destination::Dirty(_))) {
-            stages.extend(Pending::from_bytes(bytes)?.stages);
+            file_groups.extend(WriteResult::from_bytes(bytes)?.file_groups);
         }
-        let data = || stages.iter().flat_map(|stage| &stage.data);
-        let deletes = stages.iter().flat_map(Stage::deletes);
+        let data = || file_groups.iter().flat_map(|file_group| &file_group.data);
+        let deletes = file_groups.iter().flat_map(FileGroup::deletes);
         Ok(Self {
             data_file_sizes: data().map(|file| file.size).collect(),
             delete_file_sizes: deletes.map(ContentFile::own_size).collect(),
-            referenced_data_files: stages.iter().map(|stage| stage.position_deletes.len()).sum(),
+            referenced_data_files: file_groups
+                .iter()
+                .map(|file_group| file_group.position_deletes.len())
+                .sum(),
             records: data().map(|file| file.records).sum(),
-            tally,
+            record_counts,
         })
     }
 }

@@ -12,11 +12,11 @@ use frazil_base::budget::Share;
 use frazil_base::columns::descend_all;
 use frazil_base::error::Result;
 use frazil_base::schema::{positions, project};
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::manifest::{Content, ContentFile};
 
 pub(super) struct Indexed {
-    table: TableRef,
+    table: TableHandle,
     /// Where the key's fields lie in the columns of a key file.
     paths: Vec<Vec<usize>>,
     /// It is there until the writer is dropped.
@@ -30,7 +30,7 @@ pub(super) struct Indexed {
 
 impl Indexed {
     pub(super) fn new(
-        table: &TableRef,
+        table: &TableHandle,
         plan: &WritePlan,
         mut index: Index,
         key_files: FileKind,
@@ -82,7 +82,7 @@ impl Indexed {
         self.deleted.write(&changes.keys, &deletes, &vec![0; deletes.len()], context)
     }
 
-    /// Ends a stage, given the files of each partition. Returns its key files.
+    /// Ends a file group, given the files of each partition. Returns its key files.
     pub(super) fn finish(
         &mut self,
         data: &[Vec<ContentFile>],

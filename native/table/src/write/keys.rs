@@ -26,7 +26,7 @@ struct Rows {
     count: u32,
 }
 
-/// The keys of one stage.
+/// The keys of one file group.
 #[derive(Default)]
 pub(super) struct KeyMap {
     numbers: Interner,

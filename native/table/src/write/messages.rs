@@ -4,7 +4,7 @@ use arrow_array::ArrayRef;
 
 use super::{Record, Target};
 use frazil_base::error::Result;
-use frazil_catalog::{Address, Catalog, TableRef};
+use frazil_catalog::{Address, Catalog, TableHandle};
 
 /// A part of a decoded batch of messages. One table's rows keep their order among the parts.
 pub enum Decoded {
@@ -27,5 +27,5 @@ pub trait MessageDecoder {
     fn decode(&mut self, catalog: &Catalog, messages: &[ArrayRef]) -> Result<Vec<Decoded>>;
 
     /// Is told that a table exists, before the writer's first rows for it. An error stops the writer.
-    fn accept_table(&self, table: &TableRef) -> Result<()>;
+    fn accept_table(&self, table: &TableHandle) -> Result<()>;
 }

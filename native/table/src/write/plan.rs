@@ -20,7 +20,7 @@ use frazil_base::partition::Partitioning;
 use frazil_base::properties::Properties;
 use frazil_base::schema::{key_ids, path_to, with_successors};
 use frazil_base::state_format::Format;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::metadata::Table;
 
 const FORMAT: Format = Format { name: "write plan", magic: *b"FZWP", version: 2 };
@@ -111,7 +111,7 @@ pub struct WritePlan {
 impl WritePlan {
     /// Loads the table, and checks the input and the options against it. It creates or changes the
     /// table as `schema-sync` says, and creates a missing `dirty.table`.
-    pub fn new(table: &TableRef, request: WriteRequest) -> Result<Self> {
+    pub fn new(table: &TableHandle, request: WriteRequest) -> Result<Self> {
         let plan = || {
             let mut plan = Self::alone(table, request)?;
             plan.dirty = DirtyPlan::new(table.catalog(), Some(table), &plan.options)?;
@@ -124,7 +124,7 @@ impl WritePlan {
     }
 
     /// A plan that leaves bad records to its caller.
-    pub(super) fn alone(target: &TableRef, request: WriteRequest) -> Result<Self> {
+    pub(super) fn alone(target: &TableHandle, request: WriteRequest) -> Result<Self> {
         let table = schema_sync::load(target, &request)?;
         let before = Self::unkeyed(&table, &table.properties(), &request)?;
         if !before.options.evolves() {

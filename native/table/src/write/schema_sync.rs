@@ -12,7 +12,7 @@ use frazil_base::error::{ErrorKind, Result, err};
 use frazil_base::options::write::{WriteOptions, WriteSettings};
 use frazil_base::properties::Properties;
 use frazil_base::schema::position_of;
-use frazil_catalog::{TableCommit, TableRef};
+use frazil_catalog::{TableCommit, TableHandle};
 use frazil_format::metadata::Table;
 
 /// The input's columns that belong into the table.
@@ -26,7 +26,7 @@ pub fn stored(input: &[Field], options: &WriteOptions) -> Vec<Field> {
 }
 
 /// Loads the table, and creates it first if it is missing and the request asks for that.
-pub(super) fn load(table: &TableRef, request: &WriteRequest) -> Result<Table> {
+pub(super) fn load(table: &TableHandle, request: &WriteRequest) -> Result<Table> {
     let missing = match table.load() {
         Err(error)
             if matches!(error.kind(), ErrorKind::NoSuchTable | ErrorKind::NoSuchNamespace) =>
@@ -73,7 +73,7 @@ pub fn require(columns: &mut [Field], key: &str) -> Option<String> {
 /// Makes a plan for the version of the table that takes `input`. The table changes only once
 /// `plan` has accepted that version.
 pub(super) fn sync(
-    target: &TableRef,
+    target: &TableHandle,
     table: Table,
     input: &[Field],
     keys: &[i32],

@@ -1,7 +1,7 @@
 //! One task's writer of one table. Its rows may come in several shapes, and the table may change.
 //!
 //! Files of different schemas or specs go into separate pending files, which the committer keeps
-//! in order, as it does the stages of one.
+//! in order, as it does the file groups of one.
 
 use std::time::{Duration, Instant};
 
@@ -10,19 +10,19 @@ use iceberg::spec::{PrimitiveType, Transform};
 use uuid::Uuid;
 
 use super::changes::{Action, Changes, InputMapping};
+use super::file_group::FileGroups;
 use super::files::{FileKinds, Files};
 use super::flush_result::{Destination, FlushResult};
 use super::latest::Latest;
 use super::locations::Locations;
-use super::stage::Stages;
-use super::{Pending, WritePlan, WriterSettings, schema_sync};
+use super::{WritePlan, WriteResult, WriterSettings, schema_sync};
 use crate::index::{Index, Route};
 use crate::schema_evolution::evolve;
 use frazil_base::budget::{MemoryBudget, Share};
 use frazil_base::definition::Field;
 use frazil_base::error::{ErrorKind, Result, bail};
 use frazil_base::partition::Router;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::metadata::Table;
 
 /// By default a job's writers together look at their table at most this often.
@@ -35,7 +35,7 @@ struct Input {
 }
 
 pub(super) struct TableWriter {
-    pub(super) table: TableRef,
+    pub(super) table: TableHandle,
     pub(super) plan: WritePlan,
     settings: WriterSettings,
     budget: MemoryBudget,
@@ -44,7 +44,7 @@ pub(super) struct TableWriter {
     inputs: Vec<Input>,
     latest: Option<Latest>,
     /// None while the writer rests. Its index then waits in `index`.
-    stages: Option<Stages>,
+    file_groups: Option<FileGroups>,
     index: Option<Index>,
     /// Which keys this writer owns. It is moved into the key index when that is created.
     route: Option<Route>,
@@ -52,7 +52,7 @@ pub(super) struct TableWriter {
     tag: String,
     /// Where a partition value can overflow, it finds those rows before any is written.
     trial: Option<Router>,
-    /// The pending files of stages that were closed since the last flush.
+    /// The pending files of file groups that were closed since the last flush.
     held: Vec<Vec<u8>>,
     /// When it next looks at the table, if ever. It does so only at the first row after a flush.
     look_at: Option<Instant>,
@@ -64,7 +64,7 @@ pub(super) struct TableWriter {
 impl TableWriter {
     /// The plan's input gets the number 0.
     pub(super) fn new(
-        table: TableRef,
+        table: TableHandle,
         plan: WritePlan,
         settings: &WriterSettings,
         budget: MemoryBudget,
@@ -81,7 +81,7 @@ impl TableWriter {
             flushes: 0,
             inputs: vec![Input { fields: plan.input.clone(), input_mapping: Some(input_mapping) }],
             latest,
-            stages: None,
+            file_groups: None,
             index: None,
             tag: route.as_ref().map(|route| route.tag.text()).unwrap_or_default(),
             route,
@@ -92,13 +92,13 @@ impl TableWriter {
             refused: None,
             plan,
         };
-        writer.stages()?;
+        writer.file_groups()?;
         Ok(writer)
     }
 
-    fn stages(&mut self) -> Result<&mut Stages> {
-        let stages = match self.stages.take() {
-            Some(stages) => stages,
+    fn file_groups(&mut self) -> Result<&mut FileGroups> {
+        let file_groups = match self.file_groups.take() {
+            Some(file_groups) => file_groups,
             None => {
                 let (plan, WriterSettings { task, attempt, spill_directory, .. }) =
                     (&self.plan, &self.settings);
@@ -115,23 +115,23 @@ impl TableWriter {
                 let share =
                     if index.is_some() { Share::OpenFilesBesideIndex } else { Share::OpenFiles };
                 let limit = self.budget.of(share);
-                Stages::new(&self.table, plan, index, files, limit, spill_directory)?
+                FileGroups::new(&self.table, plan, index, files, limit, spill_directory)?
             }
         };
-        Ok(self.stages.insert(stages))
+        Ok(self.file_groups.insert(file_groups))
     }
 
     pub(super) fn is_open(&self) -> bool {
-        self.stages.is_some()
+        self.file_groups.is_some()
     }
 
     pub(super) fn index(&self) -> Option<&Index> {
-        self.stages.as_ref().and_then(Stages::index).or(self.index.as_ref())
+        self.file_groups.as_ref().and_then(FileGroups::index).or(self.index.as_ref())
     }
 
     pub(super) fn memory(&self) -> usize {
         let held: usize = self.held.iter().map(Vec::len).sum();
-        self.stages.as_ref().map_or(0, Stages::memory)
+        self.file_groups.as_ref().map_or(0, FileGroups::memory)
             + self.index().map_or(0, Index::memory)
             + held
     }
@@ -180,24 +180,25 @@ impl TableWriter {
             Some(latest) => changes = latest.pick(changes)?,
             None => changes.skip_replaced_retractions(),
         }
-        self.stages()?.write(&changes)
+        self.file_groups()?.write(&changes)
     }
 
     /// Frees memory until it is within its own budget.
     pub(super) fn free_memory(&mut self) -> Result<()> {
-        self.stages.as_mut().map_or(Ok(()), Stages::free_memory)
+        self.file_groups.as_mut().map_or(Ok(()), FileGroups::free_memory)
     }
 
     /// Frees some memory for other tables, at the least cost. Returns whether there was any to free.
     pub(super) fn shrink(&mut self) -> Result<bool> {
         let before = (self.memory(), self.is_open());
-        let index = self.stages.as_mut().and_then(Stages::index_mut).or(self.index.as_mut());
+        let index =
+            self.file_groups.as_mut().and_then(FileGroups::index_mut).or(self.index.as_mut());
         if let Some(index) = index.filter(|index| 2 * index.memory() > before.0) {
             index.spill()?;
         }
         if self.memory() >= before.0
-            && let Some(stages) = &mut self.stages
-            && !stages.relieve_once()?
+            && let Some(file_groups) = &mut self.file_groups
+            && !file_groups.relieve_once()?
         {
             self.close()?;
         }
@@ -295,15 +296,16 @@ impl TableWriter {
 
     /// Makes all files durable, and keeps their pending files. Returns whether there were any.
     fn finish(&mut self) -> Result<bool> {
-        let mut stages = self.stages.as_mut().map(Stages::flush).transpose()?.unwrap_or_default();
-        if stages.is_empty() {
+        let mut file_groups =
+            self.file_groups.as_mut().map(FileGroups::flush).transpose()?.unwrap_or_default();
+        if file_groups.is_empty() {
             return Ok(false);
         }
         self.flushes += 1;
         let (plan, order) = (&self.plan, self.plan.order_of_files()?);
-        let data = stages.iter_mut().flat_map(|stage| &mut stage.data);
+        let data = file_groups.iter_mut().flat_map(|file_group| &mut file_group.data);
         data.for_each(|file| file.sort_order_id = Some(order));
-        let pending = Pending {
+        let pending = WriteResult {
             table: plan.table.clone(),
             table_uuid: plan.table_uuid,
             branch: plan.branch.clone(),
@@ -311,7 +313,7 @@ impl TableWriter {
             spec_id: plan.spec.spec_id(),
             writer: self.id,
             flush: self.flushes,
-            stages,
+            file_groups,
         };
         self.held.push(pending.to_bytes()?);
         Ok(true)
@@ -321,8 +323,8 @@ impl TableWriter {
     pub(super) fn close(&mut self) -> Result<()> {
         self.finish()?;
         self.release_files();
-        if let Some(mut stages) = self.stages.take() {
-            self.index = stages.take_index();
+        if let Some(mut file_groups) = self.file_groups.take() {
+            self.index = file_groups.take_index();
         }
         Ok(())
     }
@@ -330,7 +332,7 @@ impl TableWriter {
     /// Adds all pending files to a flush result. Dropping the writer deletes them until they are handed over.
     pub(super) fn flush(&mut self, to: &Destination, flush_result: &mut FlushResult) -> Result<()> {
         if let Some(last) = self.latest.as_mut().map(Latest::finish).transpose()?.flatten() {
-            self.stages()?.write(&last)?;
+            self.file_groups()?.write(&last)?;
         }
         if !self.finish()? && matches!(to, Destination::Named(..)) {
             self.close()?;
@@ -341,7 +343,7 @@ impl TableWriter {
     }
 
     pub(super) fn release_files(&mut self) {
-        self.stages.iter_mut().for_each(|stages| stages.files.release_files());
+        self.file_groups.iter_mut().for_each(|file_groups| file_groups.files.release_files());
     }
 }
 

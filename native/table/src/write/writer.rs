@@ -18,7 +18,7 @@ use frazil_base::columns::{row_count, take};
 use frazil_base::error::{Error, ErrorKind, Result, bail, err};
 use frazil_base::fail::{self, Point};
 use frazil_base::schema::key_ids;
-use frazil_catalog::{Address, Catalog, TableRef};
+use frazil_catalog::{Address, Catalog, TableHandle};
 
 /// A longer batch is taken in slices, so that memory is looked at often enough.
 const SLICE_ROWS: usize = 4096;
@@ -69,7 +69,7 @@ impl Writer {
     /// Opens a writer. Of `table`, a dynamic plan uses only the catalog. The input of any other
     /// has the number 0.
     pub fn new(
-        table: &TableRef,
+        table: &TableHandle,
         plan: impl Into<SinkPlan>,
         settings: &WriterSettings,
     ) -> Result<Self> {
@@ -149,7 +149,7 @@ impl Writer {
         &mut self,
         address: Address,
         target: &Target,
-        accept: impl FnOnce(&TableRef) -> Result<()>,
+        accept: impl FnOnce(&TableHandle) -> Result<()>,
     ) -> Result<(usize, usize)> {
         let table = self.catalog.table(&address)?;
         self.name = table.to_string();
@@ -230,7 +230,7 @@ impl Writer {
                         let Some(dirty) = &mut writer.dirty else {
                             return Err(record.error);
                         };
-                        dirty.tally.rows += 1;
+                        dirty.record_counts.rows += 1;
                         dirty.add(record)?;
                     }
                 }
@@ -252,7 +252,7 @@ impl Writer {
         if columns.iter().any(|column| column.len() != rows) {
             bail!(InvalidArgument, "the columns of a batch differ in length");
         }
-        self.dirty.iter_mut().for_each(|dirty| dirty.tally.rows += rows as u64);
+        self.dirty.iter_mut().for_each(|dirty| dirty.record_counts.rows += rows as u64);
         let mut contents = BTreeMap::new();
         if let Some(name) = &plan.options.rejected_column {
             for (row, error, content) in

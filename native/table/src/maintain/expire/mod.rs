@@ -13,7 +13,7 @@ use super::reachable::{self, Missing, require_gc};
 use super::{Report, consistently, counted};
 use crate::commit::before_expiry;
 use frazil_base::error::{Result, bail, err};
-use frazil_catalog::{Prepared, Retries, TableCommit, TableRef, Transaction};
+use frazil_catalog::{Prepared, Retries, TableCommit, TableHandle, Transaction};
 use frazil_format::metadata::Table;
 use garbage::Garbage;
 use retention::Expired;
@@ -50,7 +50,7 @@ impl Expiry {
         })
     }
 
-    pub(super) fn run(&self, target: &TableRef, dry_run: bool) -> Result<Report> {
+    pub(super) fn run(&self, target: &TableHandle, dry_run: bool) -> Result<Report> {
         let (before, Expired { snapshots: ids, cutoff, .. }) = match dry_run {
             true => {
                 consistently(target, |table| Ok((table.clone(), retention::expired(table, self)?)))?

@@ -23,12 +23,12 @@ use crate::live_files::{LiveFiles, Manifests, attach, unused};
 use crate::scan::ScanPlan;
 use crate::write::WritePlan;
 use frazil_base::error::{Error, ErrorKind, Result, bail, err};
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::filter::{Filter, sql};
 use frazil_format::metadata::Table;
 use held_specs::held_specs;
 use options::Options;
-use publish::Tally;
+use publish::RecordCounts;
 use task::{Done, Outcome, Piece};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,7 +62,7 @@ pub(super) struct Rewrite {
     parallelism: usize,
     /// The number and the size of the delete files that no data file needs even now.
     dangling: (usize, i64),
-    tally: Tally,
+    record_counts: RecordCounts,
     failed_files: usize,
     failed_commits: usize,
 }
@@ -131,7 +131,7 @@ impl Rewrite {
                 dangling.len(),
                 dangling.iter().map(|file| file.entry.file.own_size()).sum(),
             ),
-            tally: Tally::default(),
+            record_counts: RecordCounts::default(),
             failed_files: 0,
             failed_commits: 0,
             start: Start {
@@ -179,7 +179,7 @@ impl Rewrite {
             .collect()
     }
 
-    pub(super) fn commit(&mut self, table: &TableRef, results: &[Vec<u8>]) -> Result<()> {
+    pub(super) fn commit(&mut self, table: &TableHandle, results: &[Vec<u8>]) -> Result<()> {
         let pieces = std::mem::take(&mut self.running);
         let mut outcomes = BTreeMap::new();
         for bytes in results {
@@ -210,9 +210,9 @@ impl Rewrite {
         result
     }
 
-    fn publish(&mut self, table: &TableRef, finished: &[(&Piece, Done)]) -> Result<()> {
+    fn publish(&mut self, table: &TableHandle, finished: &[(&Piece, Done)]) -> Result<()> {
         match publish::publish(table, &self.start, finished) {
-            Ok(tally) => self.tally += tally,
+            Ok(record_counts) => self.record_counts += record_counts,
             Err(error) => {
                 self.failed_commits += 1;
                 let may_go_on = error.kind() == ErrorKind::CommitFailed
@@ -240,32 +240,33 @@ impl Rewrite {
         Ok(())
     }
 
-    pub(super) fn finish(&mut self, table: &TableRef) -> Result<Report> {
-        if self.dangling.0 > 0 && self.tally.commits == 0 {
-            self.tally += publish::publish(table, &self.start, &[])?;
+    pub(super) fn finish(&mut self, table: &TableHandle) -> Result<Report> {
+        if self.dangling.0 > 0 && self.record_counts.commits == 0 {
+            self.record_counts += publish::publish(table, &self.start, &[])?;
         }
-        Ok(self.report(&self.tally))
+        Ok(self.report(&self.record_counts))
     }
 
     pub(super) fn preview(&self) -> Report {
         let deletes: BTreeMap<_, _> = (self.waiting.iter())
             .flat_map(|piece| piece.replaced_deletes(self.start.goal))
             .collect();
-        let tally = Tally {
+        let record_counts = RecordCounts {
             removed_data: (self.files().count(), self.files().map(|file| file.size as i64).sum()),
             removed_deletes: (
                 self.dangling.0 + deletes.len(),
                 self.dangling.1 + deletes.values().sum::<u64>() as i64,
             ),
-            ..Tally::default()
+            ..RecordCounts::default()
         };
-        let mut report = self.report(&tally);
+        let mut report = self.report(&record_counts);
         report.counts.retain(|name, _| name.starts_with("rewritten"));
         report
     }
 
-    fn report(&self, tally: &Tally) -> Report {
-        let Tally { removed_data, added_data, removed_deletes, added_deletes, .. } = *tally;
+    fn report(&self, record_counts: &RecordCounts) -> Report {
+        let RecordCounts { removed_data, added_data, removed_deletes, added_deletes, .. } =
+            *record_counts;
         let mut report = Report::of(match self.start.goal {
             Goal::Compact => [
                 ("rewritten_data_files_count", removed_data.0 as i64),

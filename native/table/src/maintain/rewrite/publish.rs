@@ -21,13 +21,13 @@ use crate::live_files::{
 };
 use crate::scan::KEEPS_ROWS;
 use frazil_base::error::{Result, bail};
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::manifest::{Content, ContentFile, Entry};
 use frazil_format::metadata::SnapshotRef;
 
 /// What commits changed. Each pair is a number of files and their bytes.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Tally {
+pub(super) struct RecordCounts {
     pub(super) commits: usize,
     pub(super) removed_data: (usize, i64),
     pub(super) added_data: (usize, i64),
@@ -35,7 +35,7 @@ pub(super) struct Tally {
     pub(super) added_deletes: (usize, i64),
 }
 
-impl AddAssign for Tally {
+impl AddAssign for RecordCounts {
     fn add_assign(&mut self, other: Self) {
         self.commits += other.commits;
         for (sum, more) in [
@@ -60,14 +60,14 @@ fn measure<'a>(files: impl Iterator<Item = &'a ContentFile>) -> [(usize, i64); 2
 
 /// Commits the tasks' files in one snapshot, or deletes them.
 pub(super) fn publish(
-    table: &TableRef,
+    table: &TableHandle,
     start: &Start,
     finished: &[(&Piece, Done)],
-) -> Result<Tally> {
+) -> Result<RecordCounts> {
     let written: HashSet<_> = finished.iter().flat_map(|(_, done)| done.paths()).collect();
     let (mut live_files, mut carried, mut editor) =
         (LiveFiles::default(), Carried::new(&start.spill_directory), Editor::default());
-    let tally = replace(
+    let record_counts = replace(
         table,
         &start.branch,
         written.into_iter().map(Into::into).collect(),
@@ -85,7 +85,7 @@ pub(super) fn publish(
             change.draft(attempt, head, &live_files, &mut editor)
         },
     )?;
-    Ok(tally.unwrap_or_default())
+    Ok(record_counts.unwrap_or_default())
 }
 
 /// After a rollback, rows that the tasks found deleted may be live again.
@@ -297,7 +297,7 @@ impl<'a> Change<'a> {
         head: &SnapshotRef,
         live_files: &LiveFiles,
         editor: &mut Editor,
-    ) -> Result<Option<Draft<Tally>>> {
+    ) -> Result<Option<Draft<RecordCounts>>> {
         let unused = self.unused_deletes(attempt)?;
         let Self { start, added, removed, .. } = &mut self;
         removed.extend(unused);
@@ -325,7 +325,13 @@ impl<'a> Change<'a> {
             manifests,
             added: added.iter().map(|added| added.file.path.clone()).collect(),
             summary,
-            result: Tally { commits: 1, removed_data, added_data, removed_deletes, added_deletes },
+            result: RecordCounts {
+                commits: 1,
+                removed_data,
+                added_data,
+                removed_deletes,
+                added_deletes,
+            },
         }))
     }
 }

@@ -19,7 +19,7 @@ use crate::write::{Rewriter, WritePlan, write_deletes};
 use frazil_base::budget::{MemoryBudget, Share};
 use frazil_base::error::{Result, bail};
 use frazil_base::state_format::Format;
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 use frazil_format::manifest::ContentFile;
 use frazil_format::metadata::Table;
 use frazil_io::storage::Storage;
@@ -148,7 +148,7 @@ impl Task {
 /// Runs a task, and tells `progress` each further number of rows that it is done with. The result
 /// is for [`Maintenance::commit`](crate::maintain::Maintenance::commit), and carries the error if it fails.
 pub fn run_task(
-    table: &TableRef,
+    table: &TableHandle,
     task: &Task,
     spill_directory: &Path,
     progress: &dyn Fn(u64),
@@ -160,7 +160,7 @@ pub fn run_task(
     })
 }
 
-fn run(table: &TableRef, order: &Order, spill: &Path, progress: &dyn Fn(u64)) -> Result<Done> {
+fn run(table: &TableHandle, order: &Order, spill: &Path, progress: &dyn Fn(u64)) -> Result<Done> {
     let (scan, mut write) =
         (ScanPlan::from_bytes(&order.scan)?, WritePlan::from_bytes(&order.write)?);
     let storage = table.storage(scan.storage_from_server)?;

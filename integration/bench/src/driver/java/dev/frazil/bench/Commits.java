@@ -2,7 +2,7 @@ package dev.frazil.bench;
 
 import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Committer;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
 import dev.frazil.oracle.Tables;
@@ -37,7 +37,7 @@ final class Commits {
   private Commits(Job job, Path location, Map<String, String> properties) {
     JobTables.create(job, location, properties);
     table = Tables.load(location);
-    TableRef ref = TableRef.atPath(location.toString(), Map.of());
+    TableHandle ref = TableHandle.atPath(location.toString(), Map.of());
     Map<String, String> options =
         Map.of("upsert-enabled", Boolean.toString(job.dataset().key().isPresent()));
     plan = WritePlan.create(ref, WritePlan.Engine.FLINK, ref.load().columns(), options, List.of());

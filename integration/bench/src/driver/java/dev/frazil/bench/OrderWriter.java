@@ -2,7 +2,7 @@ package dev.frazil.bench;
 
 import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Committer;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
 import java.nio.file.Path;
@@ -27,7 +27,7 @@ final class OrderWriter implements AutoCloseable {
   private int next;
 
   OrderWriter(Path location, Map<String, String> options) {
-    TableRef table = TableRef.atPath(location.toString(), Map.of());
+    TableHandle table = TableHandle.atPath(location.toString(), Map.of());
     Map<String, String> all = new HashMap<>(options);
     all.put("upsert-enabled", "true");
     WritePlan plan =

@@ -3,7 +3,7 @@ package dev.frazil.bench;
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.Reader;
 import dev.frazil.bridge.ScanPlan;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
@@ -128,7 +128,7 @@ public final class Soak {
     long start = System.nanoTime();
     ScanPlan plan =
         new ScanPlan(
-            TableRef.atPath(location.toString(), Map.of()),
+            TableHandle.atPath(location.toString(), Map.of()),
             new ScanPlan.Request(WritePlan.Engine.FLINK, Map.of()));
     long rows = 0;
     for (ScanPlan.Split split : plan.batch(Filter.UNKNOWN, 1).splits()) {

@@ -10,7 +10,7 @@ import com.azure.storage.blob.sas.BlobContainerSasPermission;
 import com.azure.storage.blob.sas.BlobServiceSasSignatureValues;
 import com.azure.storage.common.StorageSharedKeyCredential;
 import dev.frazil.bridge.Catalog;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.servers.Program;
 import java.time.OffsetDateTime;
 import java.time.ZoneOffset;
@@ -90,7 +90,7 @@ class AzureTest extends StoreSuite {
             (start, secret) -> {
               Map<String, String> catalog = Samples.with(catalog(), start + ACCOUNT_HOST, secret);
               catalog.keySet().removeIf(key -> key.startsWith("adls.auth."));
-              TableRef table = Samples.create(catalog, List.of());
+              TableHandle table = Samples.create(catalog, List.of());
               Samples.append(table, List.of(Samples.row(1)));
               assertThat(Scans.read(table)).containsExactly(Samples.row(1));
             });

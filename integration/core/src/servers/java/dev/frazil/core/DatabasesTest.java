@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.bridge.Catalog;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.servers.Postgres;
 import dev.frazil.servers.Program;
 import java.io.IOException;
@@ -125,7 +125,7 @@ class DatabasesTest {
 
     @Test
     void aLostConnectionIsMadeAgain() throws SQLException {
-      TableRef table = Samples.create(properties(), List.of());
+      TableHandle table = Samples.create(properties(), List.of());
       List<String> statements = new ArrayList<>();
       try (Connection connection = connect(properties());
           Statement statement = connection.createStatement()) {

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.bridge.Catalog;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.Rows;
 import dev.frazil.servers.Program;
 import java.io.IOException;
@@ -25,7 +25,7 @@ class HdfsTest extends HdfsSuite {
 
   @Test
   void aJobOutlastsAFailover() throws IOException {
-    TableRef table = Samples.create(catalog(), List.of());
+    TableHandle table = Samples.create(catalog(), List.of());
     try (Job job = new Job(table, Map.of())) {
       for (int standby : new int[] {1, 0}) {
         job.insert(Samples.row(standby).toArray());
@@ -40,7 +40,7 @@ class HdfsTest extends HdfsSuite {
   @Test
   void aPathWithNoSchemeLiesInTheDefaultFileSystem() {
     String warehouse = "/" + Samples.newName();
-    TableRef table = Samples.create(Samples.with(catalog(), "warehouse", warehouse), List.of());
+    TableHandle table = Samples.create(Samples.with(catalog(), "warehouse", warehouse), List.of());
     Samples.append(table, List.of(Samples.row(1)));
     assertThat(Rows.read(official(table, 2))).containsExactly(Samples.row(1));
     assertThat(java.nio.file.Path.of(warehouse)).doesNotExist();
@@ -60,7 +60,7 @@ class HdfsTest extends HdfsSuite {
   void newFilesAndFoldersHaveTheUsersUmask(String umask) throws IOException {
     Map<String, String> catalog =
         Samples.with(catalog(), "hadoop.fs.permissions.umask-mode", umask);
-    TableRef table = Samples.create(catalog, List.of());
+    TableHandle table = Samples.create(catalog, List.of());
     Samples.append(table, List.of(Samples.row(1)));
     var files = cluster.getFileSystem(cluster.getNameNode(0).isActiveState() ? 0 : 1);
     for (String name : List.of("data", "metadata")) {

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.bridge.Catalog;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.servers.Program;
 import java.io.File;
 import java.nio.file.Files;
@@ -71,7 +71,7 @@ class KerberosTest extends HdfsSuite {
       Credentials tokens = new Credentials();
       FileSystem.get(CONF).addDelegationTokens("hdfs", tokens);
       tokens.writeTokenStorageFile(new org.apache.hadoop.fs.Path(TOKENS.toUri()), CONF);
-      TableRef table = Samples.create(freshCatalog(), List.of());
+      TableHandle table = Samples.create(freshCatalog(), List.of());
       Samples.append(table, List.of(Samples.row(1)));
       assertThat(Scans.read(table)).containsExactly(Samples.row(1));
     } finally {

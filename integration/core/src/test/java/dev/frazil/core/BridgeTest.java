@@ -8,7 +8,7 @@ import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.FailPoints;
 import dev.frazil.bridge.FailPoints.Point;
 import dev.frazil.bridge.FrazilException;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
 import java.io.IOException;
@@ -140,7 +140,7 @@ class BridgeTest {
     Map<String, String> patient =
         Map.of("commit.retry.min-wait-ms", "3600000", "commit.retry.max-wait-ms", "3600000");
     try (Job job = new Job(table, patient)) {
-      List<Bytes> sealed = job.insert(1L).seal();
+      List<Bytes> prepared = job.insert(1L).prepare();
       Thread committing = Thread.currentThread();
       CompletableFuture<Void> interrupter =
           CompletableFuture.runAsync(
@@ -152,7 +152,7 @@ class BridgeTest {
                   committing.interrupt();
                 }
               });
-      assertThatThrownBy(() -> job.committer.commitSealed(sealed))
+      assertThatThrownBy(() -> job.committer.commitPrepared(prepared))
           .isInstanceOf(FrazilException.Interrupted.class);
       assertThat(Thread.interrupted()).isTrue();
       interrupter.join();
@@ -166,14 +166,14 @@ class BridgeTest {
 
   private URLClassLoader newLoader() {
     URL[] jars =
-        Stream.of(TableRef.class, LoggerFactory.class)
+        Stream.of(TableHandle.class, LoggerFactory.class)
             .map(type -> type.getProtectionDomain().getCodeSource().getLocation())
             .toArray(URL[]::new);
     return new URLClassLoader(jars, ClassLoader.getPlatformClassLoader());
   }
 
   private Object exists(ClassLoader loader) throws ReflectiveOperationException {
-    Class<?> type = loader.loadClass(TableRef.class.getName());
+    Class<?> type = loader.loadClass(TableHandle.class.getName());
     return type.getMethod("exists")
         .invoke(
             type.getMethod("atPath", String.class, Map.class)

@@ -3,7 +3,7 @@ package dev.frazil.core;
 import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Maintenance;
 import dev.frazil.bridge.Procedure;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
@@ -12,7 +12,7 @@ import org.apache.iceberg.Table;
 
 /** A call of a procedure, driven as an engine drives it. */
 final class Call {
-  private final TableRef table;
+  private final TableHandle table;
   private final Procedure procedure;
   private final Map<String, Object> arguments = new HashMap<>();
   private final Map<String, String> options = new HashMap<>();
@@ -21,7 +21,7 @@ final class Call {
   /** How many tasks it has run. */
   int tasks;
 
-  Call(TableRef table, Procedure procedure) {
+  Call(TableHandle table, Procedure procedure) {
     this.table = table;
     this.procedure = procedure;
   }
@@ -36,7 +36,7 @@ final class Call {
   }
 
   /** An expiry of all that the references allow. */
-  static Call expire(TableRef table) {
+  static Call expire(TableHandle table) {
     return new Call(table, Procedure.EXPIRE_SNAPSHOTS).with("older_than", Long.MAX_VALUE);
   }
 

@@ -10,7 +10,7 @@ import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.PartitionField;
 import dev.frazil.bridge.Procedure;
 import dev.frazil.bridge.TableDefinition;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.Type;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.oracle.ChangeStream;
@@ -60,7 +60,7 @@ abstract class CatalogSuite {
   }
 
   /** Another writer, which commits the row of an id. */
-  IntConsumer rival(TableRef table) {
+  IntConsumer rival(TableHandle table) {
     Table theirs = Samples.load(official, table);
     return id -> Tables.append(theirs, List.of(record(id)));
   }
@@ -79,7 +79,7 @@ abstract class CatalogSuite {
 
   @Test
   void namespacesAndTablesComeAndGo() {
-    TableRef table = catalog.table(db, "t");
+    TableHandle table = catalog.table(db, "t");
     assertThat(catalog.listNamespaces(List.of())).containsAll(db);
     assertThat(((SupportsNamespaces) official).namespaceExists(Namespace.of(db.get(0)))).isTrue();
     assertThatThrownBy(() -> catalog.createNamespace(db, Map.of()))
@@ -116,7 +116,7 @@ abstract class CatalogSuite {
       assertThat(catalog.listTables(other)).isEmpty();
       assertThat(catalog.namespaceExists(List.of(db.get(0), "%"))).isFalse();
     }
-    TableRef table = catalog.table(namespace, name);
+    TableHandle table = catalog.table(namespace, name);
     table.create(Samples.definition(List.of(), Map.of()));
     Samples.append(table, List.of(Samples.row(1)));
     assertThat(catalog.listTables(namespace)).containsExactly(name);
@@ -128,7 +128,7 @@ abstract class CatalogSuite {
   @ParameterizedTest
   @ValueSource(strings = {"2", "3"})
   void icebergJavaReadsAndChangesFrazilsTable(String version) {
-    TableRef table = catalog.table(db, "t");
+    TableHandle table = catalog.table(db, "t");
     PartitionField bucket = new PartitionField(Samples.KEY, PartitionField.Transform.BUCKET, 2);
     table.create(Samples.definition(Samples.KEY, Map.of("format-version", version), bucket));
     Table theirs = Samples.load(official, table);
@@ -151,7 +151,7 @@ abstract class CatalogSuite {
     Schema unkeyed = new Schema(ChangeStream.SCHEMA.columns());
     Table theirs = official.createTable(Samples.identifier(db, "t"), unkeyed);
     Tables.append(theirs, List.of(record(1)));
-    TableRef table = catalog.table(db, "t");
+    TableHandle table = catalog.table(db, "t");
     assertThat(Scans.read(table)).containsExactly(Samples.row(1));
     Samples.append(table, List.of(Samples.row(2)));
     try (Job job = new Job(table, Map.of("branch", "audit"))) {
@@ -163,9 +163,11 @@ abstract class CatalogSuite {
 
   @Test
   void aStagedTableAppearsWithItsRowsAndIsReplacedWithThem() {
-    TableRef table = catalog.table(db, "t");
-    TableRef staged = table.stage(Samples.definition(List.of(), Map.of()), TableRef.Staging.CREATE);
-    TableRef late = table.stage(Samples.definition(List.of(), Map.of()), TableRef.Staging.CREATE);
+    TableHandle table = catalog.table(db, "t");
+    TableHandle staged =
+        table.stage(Samples.definition(List.of(), Map.of()), TableHandle.Staging.CREATE);
+    TableHandle late =
+        table.stage(Samples.definition(List.of(), Map.of()), TableHandle.Staging.CREATE);
     assertThat(table.exists()).isFalse();
     Samples.append(staged, List.of(Samples.row(1)));
     assertThatThrownBy(late::publish).isInstanceOf(FrazilException.AlreadyExists.class);
@@ -173,7 +175,7 @@ abstract class CatalogSuite {
     staged =
         table.stage(
             Samples.definition(List.of(), Map.of("format-version", "3"), bucket),
-            TableRef.Staging.REPLACE);
+            TableHandle.Staging.REPLACE);
     Table theirs = Samples.load(official, table);
     Rows.assertSame(Rows.read(theirs), List.of(Samples.row(1)));
     Samples.append(staged, List.of(Samples.row(2)));
@@ -181,14 +183,14 @@ abstract class CatalogSuite {
     assertThat(theirs.spec().fields()).hasSize(1);
     assertThat(theirs.snapshots()).hasSize(2);
     table
-        .stage(Samples.definition(List.of(), Map.of()), TableRef.Staging.CREATE_OR_REPLACE)
+        .stage(Samples.definition(List.of(), Map.of()), TableHandle.Staging.CREATE_OR_REPLACE)
         .publish();
     assertThat(Rows.read(theirs)).isEmpty();
   }
 
   @Test
   void aTableIsAlteredInOneSwapOrNotAtAll() {
-    TableRef table = catalog.table(db, "t");
+    TableHandle table = catalog.table(db, "t");
     table.create(Samples.definition(List.of(), Map.of("old", "1")));
     Samples.append(table, List.of(Samples.row(1)));
     List<Change> changes =
@@ -229,7 +231,7 @@ abstract class CatalogSuite {
 
   @Test
   void tablesAreRenamedAndNamespacesAltered() {
-    TableRef table = catalog.table(db, "t");
+    TableHandle table = catalog.table(db, "t");
     table.create(Samples.definition(List.of(), Map.of()));
     if ("hadoop".equals(properties().get("type"))) {
       assertThatThrownBy(() -> table.rename(db, "u"))
@@ -263,7 +265,7 @@ abstract class CatalogSuite {
 
   @Test
   void commitsAtTheSameTimeAreAllKept() {
-    TableRef table = catalog.table(db, "t");
+    TableHandle table = catalog.table(db, "t");
     table.create(Samples.definition(List.of(), PATIENT));
     IntConsumer ours = id -> Samples.append(table, List.of(Samples.row(id)));
     List<List<Object>> rows = Samples.race(8, ours, rival(table), ours, rival(table));
@@ -274,7 +276,7 @@ abstract class CatalogSuite {
 
   @Test
   void everyKindOfMaintenanceCommits() {
-    TableRef table = catalog.table(db, "t");
+    TableHandle table = catalog.table(db, "t");
     table.create(Samples.definition(Samples.KEY, Map.of("format-version", "3")));
     Table theirs = Samples.load(official, table);
     Upserts upserts = new Upserts(theirs, table, 1).commit(5);
@@ -295,7 +297,7 @@ abstract class CatalogSuite {
 
   @Test
   void purgingDeletesTheFiles() {
-    TableRef table = catalog.table(db, "t");
+    TableHandle table = catalog.table(db, "t");
     table.create(Samples.definition(List.of(), Map.of()));
     Samples.append(table, List.of(Samples.row(1)));
     Table theirs = Samples.load(official, table);
@@ -311,7 +313,7 @@ abstract class CatalogSuite {
   @Test
   void writersThatRaceCreateATableAndAddEachOthersColumns() {
     List<String> namespace = List.of(Samples.newName());
-    TableRef table = catalog.table(namespace, "t");
+    TableHandle table = catalog.table(namespace, "t");
     Map<String, String> options = Samples.with(PATIENT, "schema-sync", "evolve");
     Field id = new Field("id", Type.of(Type.Kind.LONG), true);
     IntConsumer writer =

@@ -7,7 +7,7 @@ import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.PartitionField;
 import dev.frazil.bridge.TableDefinition;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.AllTypes;
 import dev.frazil.oracle.Tables;
 import java.io.IOException;
@@ -55,7 +55,7 @@ class CatalogTest {
   @Test
   void icebergJavaOpensAndChangesWhatFrazilCreates() throws IOException {
     TableDefinition definition = allTypes();
-    TableRef ref = catalog().table(DB, "t%41#");
+    TableHandle ref = catalog().table(DB, "t%41#");
     ref.create(definition);
     try (HadoopCatalog official =
         new HadoopCatalog(new Configuration(), "file://" + folder + "/lake")) {

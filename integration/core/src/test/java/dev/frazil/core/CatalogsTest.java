@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.servers.Program;
 import dev.frazil.servers.Rest;
 import java.util.List;
@@ -39,7 +39,7 @@ public class CatalogsTest {
 
     /** Iceberg Java's rename can replace a version that Frazil has just made. */
     @Override
-    IntConsumer rival(TableRef table) {
+    IntConsumer rival(TableHandle table) {
       return id -> Samples.append(table, List.of(Samples.row(id)));
     }
   }

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.frazil.bridge.Change;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
@@ -38,7 +38,7 @@ class ClockTest {
   @Test
   void laterSnapshotsHaveTheTrueTimeAndExpire() throws IOException {
     Table table = Tables.create(folder, ChangeStream.SCHEMA, 2);
-    TableRef ref = Job.ref(table);
+    TableHandle ref = Job.ref(table);
     Samples.append(ref, List.of(Samples.row(1)));
     moveAhead(table);
     Samples.append(ref, List.of(Samples.row(2)));

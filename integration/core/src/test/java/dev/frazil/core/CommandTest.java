@@ -72,8 +72,8 @@ class CommandTest {
       Table table = upserts.table;
       Call.compact(table).option("max-files-to-rewrite", 1).run();
       try (Job job = new Job(table)) {
-        job.insert(Samples.row(-1).toArray()).seal();
-        job.insert(Samples.row(-2).toArray()).seal();
+        job.insert(Samples.row(-1).toArray()).prepare();
+        job.insert(Samples.row(-2).toArray()).prepare();
       }
       try (Command frazil =
           new Command(

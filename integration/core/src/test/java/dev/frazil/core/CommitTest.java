@@ -140,13 +140,14 @@ class CommitTest {
           table.rewriteManifests().clusterBy(file -> 0).commit();
         }
         for (DataFile file : Tables.dataFiles(table)) {
-          List<Object> facts =
+          List<Object> planInfo =
               Rows.row(
                   file.dataSequenceNumber(),
                   file.fileSequenceNumber(),
                   file.firstRowId(),
                   file.upperBounds());
-          assertThat(firstSeen.computeIfAbsent(file.location(), path -> facts)).isEqualTo(facts);
+          assertThat(firstSeen.computeIfAbsent(file.location(), path -> planInfo))
+              .isEqualTo(planInfo);
         }
       }
     }

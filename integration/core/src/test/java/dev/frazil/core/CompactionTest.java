@@ -9,7 +9,7 @@ import dev.frazil.bridge.FailPoints;
 import dev.frazil.bridge.FailPoints.Point;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Procedure;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.AllTypes;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.PositionDeletes;
@@ -224,7 +224,7 @@ class CompactionTest {
 
   @Test
   void filesComeOutNearTheTargetSize() {
-    TableRef ref = Job.ref(Tables.create(folder, new Schema(ChangeStream.SCHEMA.columns()), 2));
+    TableHandle ref = Job.ref(Tables.create(folder, new Schema(ChangeStream.SCHEMA.columns()), 2));
     List<List<Object>> rows = Samples.noise(4);
     for (int at = 0; at < rows.size(); at += 256) {
       Samples.append(ref, rows.subList(at, at + 256));

@@ -164,7 +164,7 @@ class DebeziumTest {
     UUID id = new UUID(1, 2);
     String row = "{`id`:`%s`,`price`:`1.5`,`at`:1000}".formatted(id);
     try (DynamicJob job = new DynamicJob(folder)) {
-      assertThatThrownBy(() -> job.event("", event("t", "c", row)).seal())
+      assertThatThrownBy(() -> job.event("", event("t", "c", row)).prepare())
           .hasMessageContainingAll("public.t", "column `at`", "`debezium.time-unit`");
     }
     try (DynamicJob job = new DynamicJob(folder, "debezium.time-unit", "ms")) {
@@ -278,7 +278,7 @@ class DebeziumTest {
     for (String value : forms(text.getBytes(UTF_8))) {
       try (DynamicJob job = new DynamicJob(folder, options)) {
         String event = event("t", "u", "{`id`:1,`v`:" + value + "}");
-        assertThatThrownBy(() -> job.event("{`id`:1}", event).seal(), value)
+        assertThatThrownBy(() -> job.event("{`id`:1}", event).prepare(), value)
             .hasMessageContainingAll("column `v`", "REPLICA IDENTITY");
       }
     }
@@ -300,11 +300,11 @@ class DebeziumTest {
     String us = event("orders", "c", "{`id`:2}").replace("shop", "us");
     try (DynamicJob job = new DynamicJob(folder)) {
       job.event("{`id`:1}", eu).commit();
-      assertThatThrownBy(() -> job.event("{`id`:2}", us).seal())
+      assertThatThrownBy(() -> job.event("{`id`:2}", us).prepare())
           .hasMessageContainingAll("'eu' and 'us'", "`debezium.table`");
     }
     try (DynamicJob restarted = new DynamicJob(folder)) {
-      assertThatThrownBy(() -> restarted.event("{`id`:2}", us).seal())
+      assertThatThrownBy(() -> restarted.event("{`id`:2}", us).prepare())
           .hasMessageContaining("'eu' and 'us'");
     }
     try (DynamicJob job = new DynamicJob(folder, "debezium.table", "{schema}.{table}")) {
@@ -336,7 +336,7 @@ class DebeziumTest {
     try (DynamicJob job =
         new DynamicJob(folder.resolve("lake"), "debezium.table", "{db}.raw_{table}")) {
       job.event("", event("a.{db}", "c", "{`id`:1}")).commit();
-      assertThatThrownBy(() -> job.event("", event("/../../../out", "c", "{`id`:1}")).seal())
+      assertThatThrownBy(() -> job.event("", event("/../../../out", "c", "{`id`:1}")).prepare())
           .isInstanceOf(FrazilException.InvalidArgument.class);
     }
     assertThat(Rows.read(Tables.load(folder.resolve("lake/shop/raw_a.{db}")))).hasSize(1);

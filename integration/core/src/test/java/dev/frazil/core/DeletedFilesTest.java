@@ -3,7 +3,7 @@ package dev.frazil.core;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -19,10 +19,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 class DeletedFilesTest {
   @TempDir Path folder;
 
-  private TableRef table(String type, String... properties) {
+  private TableHandle table(String type, String... properties) {
     Map<String, String> catalog = Map.of("type", type, "warehouse", folder + "/lake");
     String uri = "jdbc:sqlite:" + folder.resolve("catalog");
-    TableRef table =
+    TableHandle table =
         Samples.create(
             type.equals("jdbc") ? Samples.with(catalog, "uri", uri) : catalog,
             List.of(),
@@ -40,7 +40,7 @@ class DeletedFilesTest {
   @ParameterizedTest
   @ValueSource(strings = {"hadoop", "jdbc"})
   void filesThatMayBeSharedOutliveTheirTable(String type) throws IOException {
-    TableRef table = table(type, "gc.enabled", "false");
+    TableHandle table = table(type, "gc.enabled", "false");
     assertThatThrownBy(table::purge).hasMessageContaining("`gc.enabled` is false");
     assertThat(Scans.read(table)).hasSize(1);
     table.drop();
@@ -56,7 +56,7 @@ class DeletedFilesTest {
 
   @Test
   void aTableWhoseMetadataIsDamagedCanBeDropped() throws IOException {
-    TableRef table = table("hadoop");
+    TableHandle table = table("hadoop");
     Files.writeString(files("v2.metadata.json").get(0), "{");
     table.drop();
     assertThat(table.exists()).isFalse();
@@ -64,7 +64,7 @@ class DeletedFilesTest {
 
   @Test
   void expiryKeepsOldMetadataFilesByDefault() throws IOException {
-    TableRef table = table("hadoop", "write.metadata.previous-versions-max", "1");
+    TableHandle table = table("hadoop", "write.metadata.previous-versions-max", "1");
     for (int id = 2; id < 5; id++) {
       Samples.append(table, List.of(Samples.row(id)));
     }

@@ -183,15 +183,16 @@ class DirtyTest {
   void aFailureAtEitherTableLeavesEachRecordOnce(FailPoints.Point point, boolean atDirty) {
     Table table = create(PartitionSpec.unpartitioned());
     Map<String, String> options = Map.of("dirty.policy", "table", "dirty.table", folder + "/bad");
-    List<Bytes> sealed;
+    List<Bytes> prepared;
     try (Job job = new Job(table, options)) {
-      sealed = job.insert(1L, "a", null, null).insert(2L, null, null, null).seal();
+      prepared = job.insert(1L, "a", null, null).insert(2L, null, null, null).prepare();
       FailPoints.arm(point, atDirty ? folder + "/bad" : table.location(), 0, 1);
-      assertThatThrownBy(() -> job.committer.commitSealed(sealed)).hasMessageContaining("injected");
+      assertThatThrownBy(() -> job.committer.commitPrepared(prepared))
+          .hasMessageContaining("injected");
     }
     // The batch says where its records go, whatever the options have become.
     try (Job restored = new Job(table)) {
-      restored.committer.commitSealed(sealed);
+      restored.committer.commitPrepared(prepared);
     }
     assertThat(Rows.read(table)).hasSize(1);
     assertThat(Rows.read(Tables.load(folder.resolve("bad")))).hasSize(1);

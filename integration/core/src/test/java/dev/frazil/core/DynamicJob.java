@@ -49,13 +49,13 @@ final class DynamicJob implements AutoCloseable {
     return this;
   }
 
-  List<Bytes> seal() {
+  List<Bytes> prepare() {
     Committer.Flushed flushed = new Committer.Flushed(++checkpoint, writer.flush().pending());
-    return List.of(committer.seal("job", "operator", checkpoint, List.of(flushed)));
+    return List.of(committer.prepare("job", "operator", checkpoint, List.of(flushed)));
   }
 
   Committer.Result commit() {
-    return committer.commitSealed(seal());
+    return committer.commitPrepared(prepare());
   }
 
   @Override

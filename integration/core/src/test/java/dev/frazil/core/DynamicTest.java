@@ -71,7 +71,7 @@ class DynamicTest {
   @ParameterizedTest
   @EnumSource(names = {"BEFORE_SWAP", "AFTER_SWAP"})
   void aCheckpointOfTwoSchemasAndTwoTablesThatIsHalfCommittedIsFinished(FailPoints.Point point) {
-    List<Bytes> sealed;
+    List<Bytes> prepared;
     try (DynamicJob job = new DynamicJob(folder)) {
       for (String name : List.of("db.a", "db.b")) {
         job.write(name, OLD, List.of(), Writer.INSERT, 1, "old").commit();
@@ -79,14 +79,15 @@ class DynamicTest {
       }
       List.of("db.a", "db.b")
           .forEach(name -> job.write(name, NEW, List.of(), Writer.INSERT, 3L, "new", "x"));
-      sealed = job.seal();
+      prepared = job.prepare();
       FailPoints.arm(point, table("b").location(), 0, 1);
-      assertThatThrownBy(() -> job.committer.commitSealed(sealed)).hasMessageContaining("injected");
+      assertThatThrownBy(() -> job.committer.commitPrepared(prepared))
+          .hasMessageContaining("injected");
     }
     assertThat(Rows.read(table("a"))).hasSize(3);
     assertThat(Rows.read(table("b"))).hasSize(point == FailPoints.Point.BEFORE_SWAP ? 1 : 3);
     try (DynamicJob restored = new DynamicJob(folder)) {
-      restored.committer.commitSealed(sealed);
+      restored.committer.commitPrepared(prepared);
     }
     for (String name : List.of("a", "b")) {
       Rows.assertSame(
@@ -155,9 +156,9 @@ class DynamicTest {
       staging.begin();
       Values.append(staging.column(0), ID.type(), 2);
       staging.endRow(Writer.INSERT);
-      List<Bytes> sealed = job.write("db.t", List.of(ID), List.of(), Writer.INSERT, 1).seal();
-      job.committer.commitSealed(sealed);
-      job.committer.commitSealed(sealed);
+      List<Bytes> prepared = job.write("db.t", List.of(ID), List.of(), Writer.INSERT, 1).prepare();
+      job.committer.commitPrepared(prepared);
+      job.committer.commitPrepared(prepared);
     }
     assertThat(Rows.read(table("t"))).containsExactly(Rows.row(1));
     assertThat(Rows.read(table("t"), "staging"))
@@ -183,7 +184,7 @@ class DynamicTest {
                         List.of(),
                         Writer.INSERT,
                         1)
-                    .seal(),
+                    .prepare(),
             "is no partition field",
             job -> job.writer.addInput("db.p", null, OLD, List.of(), List.of("week(id)")));
     mistakes.forEach(

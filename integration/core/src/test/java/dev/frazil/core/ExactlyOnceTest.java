@@ -44,7 +44,7 @@ class ExactlyOnceTest {
 
   private Committer.Result restore(List<Bytes> state) {
     try (Job restarted = new Job(table)) {
-      return restarted.committer.commitSealed(state);
+      return restarted.committer.commitPrepared(state);
     }
   }
 
@@ -67,8 +67,9 @@ class ExactlyOnceTest {
   void aRestoreAfterAFailedCommitAddsTheRowsOnce(Point point) {
     FailPoints.arm(point, table.location(), 0, 1);
     try (Job job = new Job(table)) {
-      List<Bytes> state = job.insert(1L).seal();
-      assertThatThrownBy(() -> job.committer.commitSealed(state)).hasMessageContaining("injected");
+      List<Bytes> state = job.insert(1L).prepare();
+      assertThatThrownBy(() -> job.committer.commitPrepared(state))
+          .hasMessageContaining("injected");
       assertThat(restore(state).snapshots()).isEqualTo(point == Point.BEFORE_SWAP ? 1 : 0);
       assertThat(restore(state).snapshots()).isZero();
     }
@@ -94,8 +95,8 @@ class ExactlyOnceTest {
     FailPoints.arm(Point.HOLD_SWAP, table.location(), 0, 1);
     FailPoints.arm(landing, table.location(), 0, 1);
     try (Job job = new Job(table)) {
-      List<Bytes> state = job.insert(1L).seal();
-      assertThatThrownBy(() -> job.committer.commitSealed(state))
+      List<Bytes> state = job.insert(1L).prepare();
+      assertThatThrownBy(() -> job.committer.commitPrepared(state))
           .isInstanceOf(FrazilException.CommitStateUnknown.class);
       assertIds();
       assertThat(restore(state).snapshots()).isZero();
@@ -121,7 +122,7 @@ class ExactlyOnceTest {
           List.of(new Committer.Flushed(1, job.insert(1L).flush().get(0)));
       for (int attempt = 0; attempt < 2; attempt++) {
         try (Committer committer = new Committer(job.plan, Map.of())) {
-          committer.commitSealed(List.of(committer.sealLast("job", "operator", flushed)));
+          committer.commitPrepared(List.of(committer.prepareLast("job", "operator", flushed)));
         }
       }
     }
@@ -131,9 +132,9 @@ class ExactlyOnceTest {
   @Test
   void proofsSurviveExpiry() {
     try (Job job = new Job(table)) {
-      List<Bytes> state = new ArrayList<>(job.insert(1L).seal());
-      job.committer.commitSealed(state);
-      state.addAll(job.insert(2L).seal());
+      List<Bytes> state = new ArrayList<>(job.insert(1L).prepare());
+      job.committer.commitPrepared(state);
+      state.addAll(job.insert(2L).prepare());
       epoch("query", 5, 3);
       expireHistory();
       assertThat(restore(state).dataRecords()).isEqualTo(1);
@@ -170,7 +171,7 @@ class ExactlyOnceTest {
   void proofsAreBoundedAndWhatCannotBeDecidedFails() {
     List<Bytes> oldest;
     try (Job job = new Job(table)) {
-      oldest = job.insert(0L).seal();
+      oldest = job.insert(0L).prepare();
     }
     restore(oldest);
     epoch("oldest", 0, 0);
@@ -224,11 +225,11 @@ class ExactlyOnceTest {
   void restoredFilesThatAreGoneAreNamed() {
     try (Job job = new Job(table)) {
       List<Bytes> pending = job.insert(1L).flush();
-      Bytes sealed =
-          job.committer.seal(
+      Bytes prepared =
+          job.committer.prepare(
               "job", "operator", 1, List.of(new Committer.Flushed(1, pending.get(0))));
       job.committer.discard(pending);
-      assertThatThrownBy(() -> restore(List.of(sealed)))
+      assertThatThrownBy(() -> restore(List.of(prepared)))
           .isInstanceOf(FrazilException.CommitFailed.class)
           .hasMessageContainingAll("no longer exist", table.location() + "/data/");
     }
@@ -238,7 +239,7 @@ class ExactlyOnceTest {
   @Test
   void filesOfAReplacedTableAreRefused() {
     try (Job job = new Job(table)) {
-      List<Bytes> state = job.insert(1L).seal();
+      List<Bytes> state = job.insert(1L).prepare();
       Job.ref(table).drop();
       table = Tables.create(folder, CommitTest.IDS, 2);
       assertThatThrownBy(() -> restore(state)).hasMessageContaining("it was replaced");
@@ -248,7 +249,7 @@ class ExactlyOnceTest {
   @Test
   void damagedOrNewerStateIsRefused() {
     try (Job job = new Job(table)) {
-      byte[] state = job.insert(1L).seal().get(0).array();
+      byte[] state = job.insert(1L).prepare().get(0).array();
       state[state.length / 2] ^= 1;
       assertThatThrownBy(() -> restore(List.of(new Bytes(state))))
           .isInstanceOf(FrazilException.Corrupt.class);

@@ -119,8 +119,9 @@ class IndexTest {
   }
 
   private static void commitAs(String name, IndexedJob job, Bytes pending) {
-    Bytes sealed = job.committer.seal(name, "sink", 1, List.of(new Committer.Flushed(1, pending)));
-    job.committer.commitSealed(List.of(sealed));
+    Bytes prepared =
+        job.committer.prepare(name, "sink", 1, List.of(new Committer.Flushed(1, pending)));
+    job.committer.commitPrepared(List.of(prepared));
   }
 
   @Test
@@ -149,9 +150,9 @@ class IndexTest {
       write(job, Writer.INSERT, 0, KEYS).commit();
       DataFile file = Tables.dataFiles(table).get(0);
       long start = table.currentSnapshot().snapshotId();
-      Bytes sealed = write(job, Writer.INSERT, 0, KEYS).seal();
+      Bytes prepared = write(job, Writer.INSERT, 0, KEYS).prepare();
       table.newDelete().deleteFile(file).commit();
-      job.committer.commitSealed(List.of(sealed));
+      job.committer.commitPrepared(List.of(prepared));
       table.refresh();
       long append = table.currentSnapshot().snapshotId();
       table.manageSnapshots().rollbackTo(start).commit();
@@ -199,11 +200,11 @@ class IndexTest {
     Random random = new Random(version * 31L + spec.toString().length());
     IndexedJob job = new IndexedJob(table, 2);
     commit(job, history);
-    List<Bytes> sealed = new ArrayList<>();
+    List<Bytes> prepared = new ArrayList<>();
     List<ChangeStream.Change> uncommitted = new ArrayList<>();
     for (int step = 0; step < 20; step++) {
       List<ChangeStream.Change> changes = stream.next(30);
-      sealed.add(job.write(changes).seal());
+      prepared.add(job.write(changes).prepare());
       uncommitted.addAll(changes);
       switch (random.nextInt(11)) {
         case 0 -> Writes.compact(table);
@@ -224,11 +225,11 @@ class IndexTest {
       // own.
       boolean isRestored = job.total(Writer.Index::keys) == 0;
       if (isRestored || random.nextInt(3) > 0) {
-        job.committer.commitSealed(sealed);
-        job.committer.commitSealed(sealed);
+        job.committer.commitPrepared(prepared);
+        job.committer.commitPrepared(prepared);
         history.apply(uncommitted);
         history.check();
-        sealed.clear();
+        prepared.clear();
         uncommitted.clear();
       }
     }
@@ -244,12 +245,12 @@ class IndexTest {
       job.write(Writer.UPDATE_AFTER, 1L, 2, "paid", 1L).commit();
       assertThat(Rows.read(table))
           .containsExactlyInAnyOrder(Rows.row(1L, 2, "paid", 1L), Rows.row(2L, 1, "new", 0L));
-      Bytes sealed =
+      Bytes prepared =
           job.write(Writer.DELETE, 2L, null, null, null)
               .write(Writer.DELETE, 9L, null, null, null)
-              .seal();
+              .prepare();
       Writes.compact(table);
-      assertThat(job.committer.commitSealed(List.of(sealed)).reResolvedKeys()).isEqualTo(2);
+      assertThat(job.committer.commitPrepared(List.of(prepared)).reResolvedKeys()).isEqualTo(2);
     }
     assertThat(Rows.read(table)).containsExactly(Rows.row(1L, 2, "paid", 1L));
     assertThat(table.currentSnapshot().operation()).isEqualTo("delete");
@@ -321,9 +322,9 @@ class IndexTest {
                 key,
                 isDelete ? null : rows.get(key).get(1));
           }
-          Bytes sealed = job.seal();
-          assertThat(sealed.array().length).isLessThan(3000);
-          assertThat(job.committer.commitSealed(List.of(sealed)).reResolvedKeys()).isZero();
+          Bytes prepared = job.prepare();
+          assertThat(prepared.array().length).isLessThan(3000);
+          assertThat(job.committer.commitPrepared(List.of(prepared)).reResolvedKeys()).isZero();
         }
         assertThat(job.total(Writer.Index::spilledBytes)).isPositive();
         assertThat(job.writers.get(0).peakMemory()).isLessThan(16 << 20);
@@ -338,17 +339,17 @@ class IndexTest {
   @ValueSource(ints = {2, 3})
   void aTableSwitchesModesEvenWithinOneCommit(int version) {
     Table table = Tables.create(folder, ChangeStream.SCHEMA, Upserts.BY_KEY, version, Map.of());
-    List<Bytes> sealed = new ArrayList<>();
+    List<Bytes> prepared = new ArrayList<>();
     for (int round = 0; round < 6; round++) {
       try (IndexedJob index = new IndexedJob(table, 2);
           Job equality = new Job(table)) {
-        sealed.addAll(
+        prepared.addAll(
             round % 2 == 0
-                ? equality.write(stream.next(80)).seal()
-                : List.of(index.write(stream.next(80)).seal()));
+                ? equality.write(stream.next(80)).prepare()
+                : List.of(index.write(stream.next(80)).prepare()));
         if (round % 3 == 2) {
-          index.committer.commitSealed(sealed);
-          sealed.clear();
+          index.committer.commitPrepared(prepared);
+          prepared.clear();
           Rows.assertSame(Rows.read(table), stream.expected());
           Upkeep.assertSound(table);
         }
@@ -397,15 +398,15 @@ class IndexTest {
     Bytes last;
     try (IndexedJob job = new IndexedJob(table, 1)) {
       IntStream.range(0, 3).forEach(round -> commit(job, history));
-      last = job.write(stream.next(80)).seal();
-      job.committer.commitSealed(List.of(last));
+      last = job.write(stream.next(80)).prepare();
+      job.committer.commitPrepared(List.of(last));
     }
     Set<String> unlisted = Upkeep.stored(table);
     unlisted.removeAll(Upkeep.referenced(table));
     assertThat(unlisted).hasSize(2);
     table.manageSnapshots().rollbackTo(table.currentSnapshot().parentId()).commit();
     try (IndexedJob restored = new IndexedJob(table, 1)) {
-      assertThat(restored.committer.commitSealed(List.of(last)).snapshots()).isOne();
+      assertThat(restored.committer.commitPrepared(List.of(last)).snapshots()).isOne();
       restored.write(stream.next(80)).commit();
     }
     Rows.assertSame(Rows.read(table), stream.expected());
@@ -475,7 +476,7 @@ class IndexTest {
     Table keyed = Tables.create(folder.resolve("keyed"), ChangeStream.SCHEMA, 2);
     try (IndexedJob job = new IndexedJob(keyed, 2)) {
       Collections.reverse(job.writers);
-      assertThatThrownBy(() -> job.write(stream.next(5)).seal())
+      assertThatThrownBy(() -> job.write(stream.next(5)).prepare())
           .hasMessageContaining("does not own its key");
     }
   }
@@ -503,7 +504,7 @@ class IndexTest {
     DataFiles.Builder orc = DataFiles.builder(table.spec()).withPath(table.location() + "/a.orc");
     table.newAppend().appendFile(orc.withFileSizeInBytes(9).withRecordCount(1).build()).commit();
     try (IndexedJob job = new IndexedJob(table, 1)) {
-      assertThatThrownBy(() -> job.write(stream.next(5)).seal()).hasMessageContaining("a.orc");
+      assertThatThrownBy(() -> job.write(stream.next(5)).prepare()).hasMessageContaining("a.orc");
     }
   }
 
@@ -520,11 +521,11 @@ class IndexTest {
     Path last = Path.of(Tables.dataFiles(table).get(69).location());
     Path hidden = Files.move(last, folder.resolve("hidden"));
     try (IndexedJob job = new IndexedJob(table, 1)) {
-      Bytes sealed = job.write(Writer.DELETE, 999L, 0, "", 0L).seal();
+      Bytes prepared = job.write(Writer.DELETE, 999L, 0, "", 0L).prepare();
       assertThat(job.total(Writer.Index::keys)).isGreaterThanOrEqualTo(64);
       Files.move(hidden, last);
       table.manageSnapshots().rollbackTo(table.currentSnapshot().parentId()).commit();
-      job.committer.commitSealed(List.of(sealed));
+      job.committer.commitPrepared(List.of(prepared));
       LongStream.range(0, 140).forEach(id -> job.write(Writer.DELETE, id, 0, "", 0L));
       job.commit();
     }
@@ -532,7 +533,7 @@ class IndexTest {
   }
 
   @Test
-  void aHotKeyEndsItsStageBeforeItOutgrowsTheBudget() {
+  void aHotKeyEndsItsFileGroupBeforeItOutgrowsTheBudget() {
     Table table = history(3, Upserts.NONE).table;
     try (IndexedJob job = new IndexedJob(table, 1, "memory-budget", "16mb")) {
       LongStream.range(0, 150_000).forEach(seq -> job.write(Writer.INSERT, 1L, 0, "a", seq));

@@ -7,7 +7,7 @@ import dev.frazil.bridge.Committer;
 import dev.frazil.bridge.Owners;
 import dev.frazil.bridge.PartitionField;
 import dev.frazil.bridge.PartitionHash;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
 import dev.frazil.oracle.ChangeStream;
@@ -30,7 +30,7 @@ final class IndexedJob implements AutoCloseable {
     this(Job.ref(table), parallelism, options);
   }
 
-  IndexedJob(TableRef table, int parallelism, String... options) {
+  IndexedJob(TableHandle table, int parallelism, String... options) {
     Map<String, String> all =
         Samples.with(Map.of("upsert-enabled", "true", "upsert-mode", "index"), options);
     plan = WritePlan.create(table, WritePlan.Engine.FLINK, table.load().columns(), all, List.of());
@@ -63,11 +63,11 @@ final class IndexedJob implements AutoCloseable {
   }
 
   /** Takes a checkpoint, and returns what its state would hold. */
-  Bytes seal() {
+  Bytes prepare() {
     checkpoint++;
     Stream<Bytes> pending =
         writers.stream().map(writer -> writer.flush().pending()).filter(Objects::nonNull);
-    return committer.seal(
+    return committer.prepare(
         "job",
         "operator",
         checkpoint,
@@ -75,7 +75,7 @@ final class IndexedJob implements AutoCloseable {
   }
 
   Committer.Result commit() {
-    return committer.commitSealed(List.of(seal()));
+    return committer.commitPrepared(List.of(prepare()));
   }
 
   long total(ToLongFunction<Writer.Index> figure) {

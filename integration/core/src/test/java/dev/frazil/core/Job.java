@@ -4,7 +4,7 @@ import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Committer;
 import dev.frazil.bridge.Field;
 import dev.frazil.bridge.Owners;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
 import dev.frazil.oracle.ChangeStream;
@@ -31,7 +31,7 @@ final class Job implements AutoCloseable {
     this(ref(table), options);
   }
 
-  Job(TableRef table, Map<String, String> options) {
+  Job(TableHandle table, Map<String, String> options) {
     this(
         WritePlan.create(
             table, WritePlan.Engine.FLINK, table.load().columns(), options, List.of()));
@@ -48,8 +48,8 @@ final class Job implements AutoCloseable {
     committer = new Committer(plan, Map.of());
   }
 
-  static TableRef ref(Table table) {
-    return TableRef.atPath(table.location(), Map.of());
+  static TableHandle ref(Table table) {
+    return TableHandle.atPath(table.location(), Map.of());
   }
 
   static WritePlan plan(
@@ -87,17 +87,17 @@ final class Job implements AutoCloseable {
   }
 
   /** Takes a checkpoint, and returns what its state would hold. */
-  List<Bytes> seal() {
+  List<Bytes> prepare() {
     checkpoint++;
     List<Committer.Flushed> flushed = new ArrayList<>();
     flush().forEach(pending -> flushed.add(new Committer.Flushed(checkpoint, pending)));
     return flushed.isEmpty()
         ? List.of()
-        : Arrays.asList(committer.seal("job", "operator", checkpoint, flushed));
+        : Arrays.asList(committer.prepare("job", "operator", checkpoint, flushed));
   }
 
   Committer.Result commit() {
-    return committer.commitSealed(seal());
+    return committer.commitPrepared(prepare());
   }
 
   @Override

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Procedure;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
 import java.io.IOException;
@@ -91,17 +91,17 @@ class OrphansTest {
     List<Bytes> first;
     List<Bytes> second;
     try (Job job = new Job(table)) {
-      first = job.insert(1L).seal();
-      second = job.insert(2L).seal();
+      first = job.insert(1L).prepare();
+      second = job.insert(2L).prepare();
     }
     assertThat(new Call(table, Procedure.REMOVE_ORPHAN_FILES).rows()).isEmpty();
     assertThatThrownBy(all(table).with("allow_recent", false)::rows)
         .hasMessageContaining("at least 24 hours ago");
     try (Job restored = new Job(table)) {
-      restored.committer.commitSealed(first);
+      restored.committer.commitPrepared(first);
       List<Path> removed = removed(all(table));
       assertThat(removed).hasSize(1);
-      assertThatThrownBy(() -> restored.committer.commitSealed(second))
+      assertThatThrownBy(() -> restored.committer.commitPrepared(second))
           .hasMessageContainingAll("no longer exist", removed.get(0).toString());
     }
     assertThat(Rows.read(table)).containsExactly(Rows.row(1L));
@@ -160,7 +160,8 @@ class OrphansTest {
         folder.resolve("metadata/v2.metadata.json"),
         Files.createDirectory(copy.resolve("metadata")).resolve("v2.metadata.json"));
     upserts.commit(1);
-    Call call = new Call(TableRef.atPath(copy.toString(), Map.of()), Procedure.REMOVE_ORPHAN_FILES);
+    Call call =
+        new Call(TableHandle.atPath(copy.toString(), Map.of()), Procedure.REMOVE_ORPHAN_FILES);
     age(4);
     assertThatThrownBy(call::rows).hasMessageContaining("prefixes disagree");
     upserts.check();

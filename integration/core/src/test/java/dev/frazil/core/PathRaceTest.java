@@ -3,7 +3,7 @@ package dev.frazil.core;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
@@ -92,7 +92,7 @@ class PathRaceTest {
 
   @Test
   void neitherSideLosesACommit() {
-    TableRef ref = Job.ref(table);
+    TableHandle ref = Job.ref(table);
     List<List<Object>> expected =
         Samples.race(
             40,

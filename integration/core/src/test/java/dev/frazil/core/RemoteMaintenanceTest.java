@@ -7,7 +7,7 @@ import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Procedure;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.Rows;
 import dev.frazil.servers.Command;
 import dev.frazil.servers.Proxy;
@@ -30,10 +30,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Tag("remote")
 class RemoteMaintenanceTest {
   private final Proxy proxy = new Proxy(Rest.ENDPOINT);
-  private final TableRef direct =
+  private final TableHandle direct =
       Samples.create(
           Rest.properties(), Samples.KEY, "format-version", "3", "commit.retry.min-wait-ms", "5");
-  private final TableRef proxied =
+  private final TableHandle proxied =
       Catalog.of(Rest.properties(proxy.uri(), S3.ENDPOINT)).table(direct.toString());
   private final Table table = Samples.load(Samples.official(Rest.properties()), direct);
   private final Upserts upserts = new Upserts(table, direct, 1).commit(5);
@@ -101,7 +101,7 @@ class RemoteMaintenanceTest {
   @Test
   void aWriterWhoseHeadExpiresUnderItLoadsTheTableAgain() {
     try (Job job = new Job(proxied, Map.of())) {
-      List<Bytes> sealed = job.insert(Samples.row(-1).toArray()).seal();
+      List<Bytes> prepared = job.insert(Samples.row(-1).toArray()).prepare();
       AtomicBoolean first = new AtomicBoolean(true);
       proxy.follow(
           (request, server) -> {
@@ -112,7 +112,7 @@ class RemoteMaintenanceTest {
             }
             return stale;
           });
-      job.committer.commitSealed(sealed);
+      job.committer.commitPrepared(prepared);
     }
     assertThat(Rows.read(table)).hasSize(upserts.expected().size() + 1).contains(Samples.row(-1));
   }

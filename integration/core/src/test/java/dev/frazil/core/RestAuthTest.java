@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.bridge.Catalog;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.servers.Program;
 import dev.frazil.servers.Proxy;
 import dev.frazil.servers.Reply;
@@ -55,7 +55,7 @@ class RestAuthTest {
   private final AtomicInteger refused = new AtomicInteger();
 
   /** A refusal quotes all that it was sent. */
-  private void admit(Predicate<Request> isValid, int tokenSeconds) {
+  private void checkErrorLimits(Predicate<Request> isValid, int tokenSeconds) {
     proxy.follow(
         (request, server) -> {
           String form = URLDecoder.decode(request.body(), UTF_8);
@@ -83,7 +83,7 @@ class RestAuthTest {
   }
 
   private void writeAndRead() {
-    TableRef table = Samples.create(properties, List.of());
+    TableHandle table = Samples.create(properties, List.of());
     Samples.append(table, List.of(Samples.row(1)));
     assertThat(Scans.read(table)).containsExactly(Samples.row(1));
   }
@@ -91,7 +91,7 @@ class RestAuthTest {
   @ParameterizedTest
   @ValueSource(strings = {"client_credentials", "token-exchange"})
   void aTokenIsRenewedBeforeItExpires(String grant) {
-    admit(this::hasLiveToken, 4);
+    checkErrorLimits(this::hasLiveToken, 4);
     if (grant.equals("client_credentials")) {
       properties.put("credential", "skater:" + PASSWORD);
     } else {
@@ -109,7 +109,7 @@ class RestAuthTest {
 
   @Test
   void aRevokedTokenIsReplaced() {
-    admit(this::hasLiveToken, 3600);
+    checkErrorLimits(this::hasLiveToken, 3600);
     properties.put("credential", "skater:" + PASSWORD);
     writeAndRead();
     tokens.clear();
@@ -133,7 +133,7 @@ class RestAuthTest {
   @Test
   void aPasswordIsSent() {
     String basic = Base64.getEncoder().encodeToString(("skater:" + PASSWORD).getBytes(UTF_8));
-    admit(request -> request.header("authorization").equals("Basic " + basic), 0);
+    checkErrorLimits(request -> request.header("authorization").equals("Basic " + basic), 0);
     properties.put("rest.auth.type", "basic");
     properties.put("rest.auth.basic.username", "skater");
     properties.put("rest.auth.basic.password", PASSWORD);
@@ -147,7 +147,7 @@ class RestAuthTest {
     "header.X-Key, 'thawed\nx'"
   })
   void aWrongLoginIsNamedAndNotQuoted(String key, String value) {
-    admit(this::hasLiveToken, 60);
+    checkErrorLimits(this::hasLiveToken, 60);
     properties.put(key, value);
     assertThatThrownBy(this::writeAndRead)
         .hasMessageContaining("`" + key + "`")
@@ -157,7 +157,7 @@ class RestAuthTest {
   /** The AWS SDK signs each request again, and must get the same signature. */
   @Test
   void requestsAreSignedAsTheAwsSdkSignsThem() {
-    admit(r -> sign(r).equals(r.header("authorization")), 0);
+    checkErrorLimits(r -> sign(r).equals(r.header("authorization")), 0);
     properties.putAll(
         Map.of(
             "rest.sigv4-enabled", "true",

@@ -10,7 +10,7 @@ import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Reader;
 import dev.frazil.bridge.ScanPlan;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.oracle.Rows;
 import dev.frazil.servers.Program;
@@ -43,7 +43,7 @@ class RestTest {
   @AutoClose private final Proxy proxy = new Proxy(Rest.ENDPOINT);
   private final Map<String, String> properties = Rest.properties(proxy.uri(), S3.ENDPOINT);
 
-  private TableRef withoutRetries() {
+  private TableHandle withoutRetries() {
     return Samples.create(
         properties,
         List.of(),
@@ -77,7 +77,7 @@ class RestTest {
     properties.put("s3.endpoint", "http://127.0.0.1:" + Program.freePort());
     properties.remove("s3.access-key-id");
     properties.putAll(Map.of("warehouse", "my lake&more", "header.X-Team", "ice"));
-    TableRef table = Samples.create(properties, List.of());
+    TableHandle table = Samples.create(properties, List.of());
     Samples.append(table, List.of(Samples.row(1)));
     assertThat(Scans.read(table)).containsExactly(Samples.row(1));
     assertThat(proxy.seen(r -> !r.target().startsWith("/v1/arn%3Aice/lake/"))).hasSize(1);
@@ -122,7 +122,7 @@ class RestTest {
     "0, CommitStateUnknown"
   })
   void aCommitsStatusGivesItsOutcome(int status, String exception) {
-    TableRef table = withoutRetries();
+    TableHandle table = withoutRetries();
     onFirst(Request::isCommit, (r, server) -> status == 0 ? Reply.LOST : Reply.error(status, "no"));
     assertThatThrownBy(() -> Samples.append(table, List.of(Samples.row(1))))
         .matches(thrown -> thrown.getClass().getSimpleName().equals(exception));
@@ -136,7 +136,7 @@ class RestTest {
   @ParameterizedTest
   @ValueSource(ints = {0, 409, 500, 504})
   void aCommitThatWasAppliedIsFoundWhateverTheReply(int status) {
-    TableRef table = withoutRetries();
+    TableHandle table = withoutRetries();
     Reply instead = status == 0 ? Reply.LOST : Reply.error(status, "applied");
     onFirst(Request::isCommit, (r, server) -> server.andThen(real -> instead).apply(r));
     try (Job job = new Job(table, Map.of())) {
@@ -149,7 +149,7 @@ class RestTest {
   @ParameterizedTest
   @ValueSource(ints = {301, 302, 303})
   void aRedirectedChangeIsNotTakenForDone(int status) {
-    TableRef table = withoutRetries();
+    TableHandle table = withoutRetries();
     proxy.follow(
         (request, server) ->
             request.method().equals("POST")
@@ -163,7 +163,7 @@ class RestTest {
 
   @Test
   void aCommitToAnotherBranchInBetweenIsAConflict() {
-    TableRef table = Samples.create(properties, List.of());
+    TableHandle table = Samples.create(properties, List.of());
     Samples.append(table, List.of(Samples.row(0)));
     onFirst(
         Request::isCommit,
@@ -181,12 +181,12 @@ class RestTest {
   @ParameterizedTest
   @ValueSource(strings = {"before the load", "before the swap", "after the swap"})
   void aLateCommitIsNotDoubled(String moment) {
-    TableRef table = withoutRetries();
+    TableHandle table = withoutRetries();
     try (Job job = new Job(table, Map.of());
         Committer restarted = new Committer(job.plan, Map.of())) {
-      List<Bytes> sealed = job.insert(Samples.row(1).toArray()).seal();
+      List<Bytes> prepared = job.insert(Samples.row(1).toArray()).prepare();
       onFirst(Request::isCommit, (request, server) -> Reply.error(504, "held"));
-      assertThatThrownBy(() -> job.committer.commitSealed(sealed))
+      assertThatThrownBy(() -> job.committer.commitPrepared(prepared))
           .isInstanceOf(FrazilException.CommitStateUnknown.class);
       Request held = proxy.seen(Request::isCommit).get(0);
       AtomicInteger landed = new AtomicInteger();
@@ -197,7 +197,7 @@ class RestTest {
             landed.set(server.apply(held).status());
             return early == null ? server.apply(request) : early;
           });
-      restarted.commitSealed(sealed);
+      restarted.commitPrepared(prepared);
       assertThat(landed).hasValue(moment.startsWith("after") ? 409 : 200);
     }
     Table theirs = Samples.load(OFFICIAL, table);
@@ -238,7 +238,7 @@ class RestTest {
           });
       properties.keySet().removeAll(List.of("s3.access-key-id", "s3.secret-access-key"));
       properties.putAll(S3.address(store.uri()));
-      TableRef table = Samples.create(properties, List.of());
+      TableHandle table = Samples.create(properties, List.of());
       List<List<Object>> rows = new ArrayList<>();
       try (Job job = new Job(table, Map.of())) {
         // Nothing but the renewal loads the table while the writer, and then the reader, work.

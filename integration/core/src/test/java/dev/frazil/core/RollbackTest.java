@@ -35,15 +35,15 @@ class RollbackTest {
 
   private List<Bytes> commit(long id) {
     try (Job job = new Job(table)) {
-      List<Bytes> state = job.insert(id).seal();
-      job.committer.commitSealed(state);
+      List<Bytes> state = job.insert(id).prepare();
+      job.committer.commitPrepared(state);
       return state;
     }
   }
 
   private void restore(List<Bytes> state) {
     try (Job job = new Job(table)) {
-      job.committer.commitSealed(state);
+      job.committer.commitPrepared(state);
     }
   }
 

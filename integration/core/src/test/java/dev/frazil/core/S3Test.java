@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.TableDefinition;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.Rows;
 import dev.frazil.servers.Program;
 import dev.frazil.servers.Proxy;
@@ -60,7 +60,7 @@ class S3Test {
     return store.seen(r -> r.method().equals("DELETE") && r.target().contains("uploadId="));
   }
 
-  private TableRef withSmallRowGroups() {
+  private TableHandle withSmallRowGroups() {
     return Samples.create(properties, List.of(), "write.parquet.row-group-size-bytes", "2000000");
   }
 
@@ -76,7 +76,7 @@ class S3Test {
 
   @Test
   void uploadsToASlowStoreStayWithinTheBudget() {
-    TableRef table = Samples.create(properties, List.of());
+    TableHandle table = Samples.create(properties, List.of());
     store.follow(
         (request, server) -> {
           Proxy.delay(Duration.ofMillis(isPart(request) ? 300 : 0));
@@ -91,7 +91,7 @@ class S3Test {
 
   @Test
   void aRefusedPartAbortsTheUploadAndCommitsNothing() {
-    TableRef table = withSmallRowGroups();
+    TableHandle table = withSmallRowGroups();
     store.follow(
         (request, server) ->
             request.target().contains("partNumber=2")
@@ -106,7 +106,7 @@ class S3Test {
 
   @Test
   void throttlingAndALostCompletionAreOutlasted() {
-    TableRef table = withSmallRowGroups();
+    TableHandle table = withSmallRowGroups();
     AtomicInteger requests = new AtomicInteger();
     AtomicInteger completions = new AtomicInteger();
     store.follow(
@@ -128,7 +128,7 @@ class S3Test {
   /** No file is served until a second has been asked for. */
   @Test
   void smallFilesAreFetchedAheadWithOneRequestEach() {
-    TableRef table = Samples.create(properties, List.of());
+    TableHandle table = Samples.create(properties, List.of());
     List<List<Object>> rows =
         Samples.race(12, id -> Samples.append(table, List.of(Samples.row(id))));
     AtomicInteger files = new AtomicInteger();
@@ -158,7 +158,7 @@ class S3Test {
   void everyFileAsksForEncryptionAndTags(String type, String header, String value) {
     String key = Base64.getEncoder().encodeToString(new byte[32]);
     properties.putAll(Map.of("s3.sse.type", type, "s3.sse.key", key, "s3.write.tags.team", "ice"));
-    TableRef table = Samples.create(properties, List.of());
+    TableHandle table = Samples.create(properties, List.of());
     // The server has no key service, so the proxy takes the files.
     store.follow(
         (request, server) ->
@@ -203,12 +203,12 @@ class S3Test {
     TableDefinition definition = Samples.definition(List.of(), Map.of());
     assertThatThrownBy(() -> Catalog.of(path).table("db.t").create(definition))
         .hasMessageContainingAll("s3://pond", "`warehouse`");
-    TableRef table = Samples.create(properties, List.of(), "write.data.path", "s3://pond/data");
+    TableHandle table = Samples.create(properties, List.of(), "write.data.path", "s3://pond/data");
     assertThatThrownBy(() -> new Job(table, Map.of()).close())
         .hasMessageContainingAll("s3://pond", "bucket");
   }
 
-  private TableRef withoutKeys() {
+  private TableHandle withoutKeys() {
     properties.keySet().removeAll(List.of("s3.access-key-id", "s3.secret-access-key"));
     return Samples.create(properties, List.of());
   }

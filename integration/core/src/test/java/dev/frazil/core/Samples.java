@@ -4,7 +4,7 @@ import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.Field;
 import dev.frazil.bridge.PartitionField;
 import dev.frazil.bridge.TableDefinition;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.Tables;
 import dev.frazil.servers.Program;
@@ -49,10 +49,10 @@ final class Samples {
   }
 
   /** Creates an unpartitioned table in a new namespace. */
-  static TableRef create(Map<String, String> catalog, List<String> key, String... properties) {
+  static TableHandle create(Map<String, String> catalog, List<String> key, String... properties) {
     List<String> namespace = List.of(newName());
     Catalog.of(catalog).createNamespace(namespace, Map.of());
-    TableRef table = Catalog.of(catalog).table(namespace, "t");
+    TableHandle table = Catalog.of(catalog).table(namespace, "t");
     table.create(definition(key, with(Map.of(), properties)));
     return table;
   }
@@ -64,7 +64,7 @@ final class Samples {
         properties.getOrDefault("catalog-name", "official"), properties, conf);
   }
 
-  static Table load(org.apache.iceberg.catalog.Catalog official, TableRef table) {
+  static Table load(org.apache.iceberg.catalog.Catalog official, TableHandle table) {
     return official.loadTable(TableIdentifier.parse(table.toString()));
   }
 
@@ -88,7 +88,7 @@ final class Samples {
     return rows;
   }
 
-  static void append(TableRef table, List<List<Object>> rows) {
+  static void append(TableHandle table, List<List<Object>> rows) {
     try (Job job = new Job(table, Map.of())) {
       rows.forEach(row -> job.insert(row.toArray()));
       job.commit();

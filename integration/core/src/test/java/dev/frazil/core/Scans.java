@@ -6,7 +6,7 @@ import dev.frazil.bridge.Field;
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.Reader;
 import dev.frazil.bridge.ScanPlan;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.Vector;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.oracle.Rows;
@@ -22,9 +22,9 @@ final class Scans {
   long bytesRead;
 
   static ScanPlan plan(Table table, Map<String, String> options, Filter filter, String... columns) {
-    TableRef ref = Job.ref(table);
-    ScanPlan.Facts all =
-        new ScanPlan(ref, new ScanPlan.Request(WritePlan.Engine.FLINK, options)).facts();
+    TableHandle ref = Job.ref(table);
+    ScanPlan.PlanInfo all =
+        new ScanPlan(ref, new ScanPlan.Request(WritePlan.Engine.FLINK, options)).planInfo();
     List<Field> known =
         Stream.concat(all.columns().stream(), all.metadataColumns().stream()).toList();
     List<Field> chosen =
@@ -54,7 +54,7 @@ final class Scans {
     return read(Job.ref(table));
   }
 
-  static List<List<Object>> read(TableRef table) {
+  static List<List<Object>> read(TableHandle table) {
     return read(new ScanPlan(table, new ScanPlan.Request(WritePlan.Engine.FLINK, Map.of())), 1)
         .rows;
   }
@@ -65,7 +65,7 @@ final class Scans {
       int left = limit;
       for (int count = reader.next(); count > 0; count = reader.next()) {
         for (int row = 0; row < count; row++) {
-          Object[] values = new Object[plan.facts().columns().size()];
+          Object[] values = new Object[plan.planInfo().columns().size()];
           for (int column = 0; column < values.length; column++) {
             values[column] = value(reader.column(column), row);
           }

@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.Change;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.Tables;
 import dev.frazil.servers.Command;
 import dev.frazil.servers.Program;
@@ -31,7 +31,7 @@ class SettingsTest {
     return Map.of("type", "hadoop", "warehouse", folder.toString());
   }
 
-  private Path location(TableRef table) {
+  private Path location(TableHandle table) {
     return folder.resolve(table.toString().replace('.', '/'));
   }
 
@@ -45,7 +45,7 @@ class SettingsTest {
   void aWrongPropertyIsRefusedWhereverItIsSet(String key, String value, String message) {
     assertThatThrownBy(() -> Samples.create(catalog(), Samples.KEY, key, value))
         .hasMessageContainingAll(key, message);
-    TableRef table = Samples.create(catalog(), Samples.KEY);
+    TableHandle table = Samples.create(catalog(), Samples.KEY);
     assertThatThrownBy(() -> table.alter(List.of(Change.property(key, value))))
         .hasMessageContainingAll(key, message);
     assertThatThrownBy(() -> new Job(table, Map.of(key, value)).close()).hasMessageContaining(key);
@@ -53,7 +53,7 @@ class SettingsTest {
 
   @Test
   void aMisspeltPropertyThatAnotherWriterStoredStopsWritesUntilItIsRemoved() {
-    TableRef table = Samples.create(catalog(), Samples.KEY);
+    TableHandle table = Samples.create(catalog(), Samples.KEY);
     Tables.load(location(table)).updateProperties().set("frazil.upsert-mod", "index").commit();
     assertThatThrownBy(() -> Samples.append(table, List.of(Samples.row(1))))
         .hasMessageContaining("frazil.upsert-mod");
@@ -65,7 +65,7 @@ class SettingsTest {
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   void anOptionThatIsStoredUnderItsBareNameHoldsForTheCommand(boolean byJava) {
-    TableRef table = Samples.create(catalog(), Samples.KEY);
+    TableHandle table = Samples.create(catalog(), Samples.KEY);
     if (byJava) {
       Tables.load(location(table)).updateProperties().set("upsert-mode", "index").commit();
     } else {

@@ -7,7 +7,7 @@ import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.PartitionField;
 import dev.frazil.bridge.Procedure;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
@@ -41,7 +41,7 @@ abstract class StoreSuite {
     return Samples.with(properties(), "type", "hadoop", "warehouse", root() + "/" + name);
   }
 
-  Table official(TableRef table, int version) {
+  Table official(TableHandle table, int version) {
     String file = table.load().location() + "/metadata/v" + version + ".metadata.json";
     return new BaseTable(new StaticTableOperations(file, io()), file);
   }
@@ -49,7 +49,7 @@ abstract class StoreSuite {
   @ParameterizedTest
   @ValueSource(strings = {"2", "3"})
   void upsertsReadBackAndPathsKeepTheirScheme(String version) {
-    TableRef table = Samples.create(catalog(), Samples.KEY, "format-version", version);
+    TableHandle table = Samples.create(catalog(), Samples.KEY, "format-version", version);
     ChangeStream changes = new ChangeStream(2, 100);
     try (Job job = new Job(table, Map.of())) {
       for (int commit = 0; commit < 12; commit++) {
@@ -64,7 +64,7 @@ abstract class StoreSuite {
 
   @Test
   void oddPartitionValuesNameTheSameFilesForEveryone() {
-    TableRef table = Catalog.of(catalog()).table("db.t");
+    TableHandle table = Catalog.of(catalog()).table("db.t");
     PartitionField byText =
         new PartitionField(List.of("val"), PartitionField.Transform.IDENTITY, 0);
     table.create(Samples.definition(List.of(), Map.of(), byText));
@@ -79,7 +79,7 @@ abstract class StoreSuite {
 
   @Test
   void aFileOfManyPartsAndRowGroupsReadsBack() {
-    TableRef table =
+    TableHandle table =
         Samples.create(catalog(), List.of(), "write.parquet.row-group-size-bytes", "3000000");
     List<List<Object>> rows = Samples.noise(12);
     Samples.append(table, rows);
@@ -93,7 +93,7 @@ abstract class StoreSuite {
 
   @Test
   void writersThatRaceLoseNothing() {
-    TableRef table = Catalog.of(catalog()).table("db.t");
+    TableHandle table = Catalog.of(catalog()).table("db.t");
     table.create(Samples.definition(List.of(), CatalogSuite.PATIENT));
     IntConsumer writer = id -> Samples.append(table, List.of(Samples.row(id)));
     List<List<Object>> rows = Samples.race(5, writer, writer, writer);
@@ -122,7 +122,7 @@ abstract class StoreSuite {
 
   @Test
   void unusedFilesAreFoundAndDeleted() {
-    TableRef table = Catalog.of(catalog()).table("db.t");
+    TableHandle table = Catalog.of(catalog()).table("db.t");
     table.create(
         Samples.definition(
             List.of(),
@@ -146,7 +146,7 @@ abstract class StoreSuite {
 
   @Test
   void aMissingFileIsNamed() {
-    TableRef table = Samples.create(catalog(), List.of());
+    TableHandle table = Samples.create(catalog(), List.of());
     Samples.append(table, List.of(Samples.row(1)));
     DataFile file = Tables.dataFiles(official(table, 2)).get(0);
     delete(file.location());

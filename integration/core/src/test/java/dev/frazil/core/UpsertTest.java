@@ -122,14 +122,14 @@ class UpsertTest {
                 });
     ChangeStream stream = new ChangeStream(partitioning.hashCode() + version, 400);
     Random random = new Random(version);
-    List<Bytes> sealed = new ArrayList<>();
+    List<Bytes> prepared = new ArrayList<>();
     try (Job job =
         new Job(table, Map.of("upsert-enabled", upsert, "target-file-size-bytes", "4000"))) {
       for (int checkpoint = 0; checkpoint < 9; checkpoint++) {
         write(job, stream.next(random.nextInt(1500)));
-        sealed.addAll(job.seal());
+        prepared.addAll(job.prepare());
         if (checkpoint % 3 != 0) {
-          job.committer.commitSealed(sealed);
+          job.committer.commitPrepared(prepared);
           Rows.assertSame(Rows.read(table), stream.expected());
         }
       }
@@ -163,7 +163,7 @@ class UpsertTest {
       Bytes next = other.insert("Jerry", 2).insert("Tom", 2).flush().get(0);
       List<Committer.Flushed> arrived =
           List.of(new Committer.Flushed(2, next), new Committer.Flushed(1, late));
-      job.committer.commitSealed(List.of(job.committer.seal("job", "operator", 2, arrived)));
+      job.committer.commitPrepared(List.of(job.committer.prepare("job", "operator", 2, arrived)));
     }
     Rows.assertSame(Rows.read(table), List.of(Rows.row("Jerry", 2), Rows.row("Tom", 2)));
   }
@@ -193,9 +193,9 @@ class UpsertTest {
     ChangeStream stream = new ChangeStream(3, 50);
     try (Job job = new Job(table, UPSERT)) {
       write(job, stream.next(300));
-      List<Bytes> sealed = job.seal();
+      List<Bytes> prepared = job.prepare();
       table.updateProperties().set("format-version", "3").commit();
-      job.committer.commitSealed(sealed);
+      job.committer.commitPrepared(prepared);
     }
     Rows.assertSame(Rows.read(table), stream.expected());
     assertThat(table.currentSnapshot().summary())

@@ -1,6 +1,6 @@
 package dev.frazil.core;
 
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.PositionDeletes;
 import dev.frazil.oracle.Rows;
@@ -30,7 +30,7 @@ final class Upserts {
       PartitionSpec.builderFor(ChangeStream.SCHEMA).identity("part").build();
 
   final Table table;
-  private final TableRef ref;
+  private final TableHandle ref;
   private final ChangeStream changes;
   private final Random random;
   private final Set<List<Object>> deleted = new HashSet<>();
@@ -43,7 +43,7 @@ final class Upserts {
     this(table, Job.ref(table), seed);
   }
 
-  Upserts(Table table, TableRef ref, long seed) {
+  Upserts(Table table, TableHandle ref, long seed) {
     this.ref = ref;
     this.table = table;
     changes = new ChangeStream(seed, 200);

@@ -10,7 +10,7 @@ import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.Maintenance;
 import dev.frazil.bridge.Procedure;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
 import dev.frazil.oracle.Upkeep;
@@ -162,7 +162,7 @@ class MaintenanceTest {
               .forEach(id -> expected.put(id, "v" + round));
         };
 
-    TableRef ref = Catalog.of(Rest.properties()).table(name + ".t");
+    TableHandle ref = Catalog.of(Rest.properties()).table(name + ".t");
     Maintenance.call(
         ref,
         Procedure.REWRITE_DATA_FILES,

@@ -4,7 +4,7 @@ import dev.frazil.bridge.Column;
 import dev.frazil.bridge.Committer;
 import dev.frazil.bridge.Field;
 import dev.frazil.bridge.TableDefinition;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.Type;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
@@ -19,7 +19,7 @@ final class WriteRows {
   private WriteRows() {}
 
   public static void main(String[] arguments) {
-    TableRef table = TableRef.atPath(arguments[0], Map.of());
+    TableHandle table = TableHandle.atPath(arguments[0], Map.of());
     List<Field> columns =
         List.of(
             new Field("id", Type.of(Type.Kind.LONG), false),

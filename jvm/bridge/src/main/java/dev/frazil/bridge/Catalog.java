@@ -89,12 +89,12 @@ public final class Catalog implements Serializable {
   }
 
   /** Names a table, which need not exist. */
-  public TableRef table(List<String> namespace, String name) {
-    return new TableRef(properties, namespace, name);
+  public TableHandle table(List<String> namespace, String name) {
+    return new TableHandle(properties, namespace, name);
   }
 
   /** The same, with the namespace and the table joined by dots. */
-  public TableRef table(String name) {
+  public TableHandle table(String name) {
     return table(List.of(), "").sibling(name);
   }
 

@@ -3,7 +3,7 @@ package dev.frazil.bridge;
 import java.util.Arrays;
 import java.util.List;
 
-/** One change for {@link TableRef#alter}. A column is given by the names that lead to it. */
+/** One change for {@link TableHandle#alter}. A column is given by the names that lead to it. */
 public final class Change {
   private final Object json;
 

@@ -30,7 +30,7 @@ public final class Committer implements AutoCloseable {
   private final long handle;
 
   /**
-   * Opens a committer. Each one has a new identity, under which it {@link #seal seals} batches.
+   * Opens a committer. Each one has a new identity, under which it {@link #prepare seals} batches.
    *
    * @param summary more entries for the summary of each snapshot, such as {@code engine-name}
    * @param spillDirectory where keys wait when memory is short
@@ -56,48 +56,52 @@ public final class Committer implements AutoCloseable {
    *
    * @param flushed not empty, in order of arrival. It may span checkpoints.
    */
-  public Bytes seal(String jobId, String operatorId, long checkpointId, List<Flushed> flushed) {
-    return seal(
+  public Bytes prepare(String jobId, String operatorId, long checkpointId, List<Flushed> flushed) {
+    return prepare(
         jobId,
         operatorId,
         checkpointId,
         false,
         flushed,
-        (request, pending) -> Native.committerSeal(handle, request, pending));
+        (request, pending) -> Native.committerPrepare(handle, request, pending));
   }
 
   /**
-   * Flink: seals the last files of a job that takes no checkpoints. A task of the same job that
+   * Flink: prepares the last files of a job that takes no checkpoints. A task of the same job that
    * runs again repeats the identity.
    */
-  public Bytes sealLast(String jobId, String operatorId, List<Flushed> flushed) {
-    return seal(
+  public Bytes prepareLast(String jobId, String operatorId, List<Flushed> flushed) {
+    return prepare(
         jobId,
         operatorId,
         Long.MAX_VALUE,
         true,
         flushed,
-        (request, pending) -> Native.committerSeal(handle, request, pending));
+        (request, pending) -> Native.committerPrepare(handle, request, pending));
   }
 
-  /** Flink: what other tasks need for {@link #sealPart}. This loads the table. */
-  public Bytes ticket() {
-    return new Bytes(Native.call(() -> Native.committerTicket(handle)));
+  /** Flink: what other tasks need for {@link #preparePart}. This loads the table. */
+  public Bytes committerIdentity() {
+    return new Bytes(Native.call(() -> Native.committerIdentity(handle)));
   }
 
   /**
-   * Flink: seals one task's part of a checkpoint's batch, for a committer that seals nothing
+   * Flink: prepares one task's part of a checkpoint's batch, for a committer that prepares nothing
    * itself. All the parts of a batch must be committed together.
    */
-  public static Bytes sealPart(
-      Bytes ticket, String jobId, String operatorId, long checkpointId, List<Flushed> flushed) {
-    return seal(
+  public static Bytes preparePart(
+      Bytes committerIdentity,
+      String jobId,
+      String operatorId,
+      long checkpointId,
+      List<Flushed> flushed) {
+    return prepare(
         jobId,
         operatorId,
         checkpointId,
         false,
         flushed,
-        (request, pending) -> Native.sealPart(ticket.array(), request, pending));
+        (request, pending) -> Native.preparePart(committerIdentity.array(), request, pending));
   }
 
   /**
@@ -105,11 +109,12 @@ public final class Committer implements AutoCloseable {
    *
    * @throws FrazilException.InvalidData if so many are dirty that it may commit nothing more
    */
-  public void admit(Tally tally) {
-    Native.run(() -> Native.committerAdmit(handle, tally.rows(), tally.dirty()));
+  public void checkErrorLimits(RecordCounts recordCounts) {
+    Native.run(
+        () -> Native.committerCheckErrorLimits(handle, recordCounts.rows(), recordCounts.dirty()));
   }
 
-  private static Bytes seal(
+  private static Bytes prepare(
       String jobId,
       String operatorId,
       long checkpointId,
@@ -130,12 +135,12 @@ public final class Committer implements AutoCloseable {
 
   /**
    * Flink: commits those of the batches that the table does not have. Any committer may commit any
-   * batch, any number of times, but never before a batch that was sealed earlier.
+   * batch, any number of times, but never before a batch that was prepared earlier.
    *
    * @param batches oldest first
    */
-  public Result commitSealed(List<Bytes> batches) {
-    return commit(Json.object("op", "sealed"), batches);
+  public Result commitPrepared(List<Bytes> batches) {
+    return commit(Json.object("op", "committable"), batches);
   }
 
   /** Spark: commits an epoch's pending files, unless the table has that epoch of that query. */

@@ -9,7 +9,8 @@ import java.util.Map;
  *
  * @param doc its comment, or null
  * @param writeDefault its write default in Iceberg's JSON form, a string unquoted, or null. Only
- *     {@link TableRef#load} sets it; the core fills in the value when the input lacks the column.
+ *     {@link TableHandle#load} sets it; the core fills in the value when the input lacks the
+ *     column.
  */
 public record Field(String name, Type type, boolean nullable, String doc, String writeDefault)
     implements Serializable {

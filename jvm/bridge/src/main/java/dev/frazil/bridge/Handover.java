@@ -15,10 +15,10 @@ import java.util.Map;
  * @param columns those of the read and of the write
  */
 public record Handover(
-    TableRef source,
+    TableHandle source,
     Map<String, String> sourceOptions,
     List<Field> columns,
-    TableRef sink,
+    TableHandle sink,
     Map<String, String> sinkOptions,
     List<String> keys,
     boolean overwrites,
@@ -70,9 +70,9 @@ public record Handover(
     watcher.start();
   }
 
-  private static TableRef table(Json json) {
+  private static TableHandle table(Json json) {
     Json namespace = json.get("namespace");
-    return new TableRef(
+    return new TableHandle(
         json.get("properties").strings(),
         namespace.isNull() ? null : namespace.list(Json::string),
         json.get("name").string());

@@ -12,7 +12,7 @@ import java.util.Map;
  */
 public final class Maintenance {
   /** A share of a rewrite. It may run anywhere, and more than once. */
-  public record Task(TableRef table, Bytes bytes) implements Serializable {
+  public record Task(TableHandle table, Bytes bytes) implements Serializable {
     /** Returns the result for the driver, which reports the failure if it holds one. */
     public Bytes run(String spillDirectory) {
       byte[] worker = worker(table, spillDirectory);
@@ -33,7 +33,7 @@ public final class Maintenance {
 
   private Maintenance() {}
 
-  static byte[] worker(TableRef table, String spillDirectory) {
+  static byte[] worker(TableHandle table, String spillDirectory) {
     return Json.encode(Json.object("table", table.toJson(), "spill-directory", spillDirectory));
   }
 
@@ -44,7 +44,7 @@ public final class Maintenance {
    * @param parallelism how many workers there are
    */
   public static List<List<Object>> call(
-      TableRef table,
+      TableHandle table,
       Procedure procedure,
       Map<String, Object> arguments,
       int parallelism,

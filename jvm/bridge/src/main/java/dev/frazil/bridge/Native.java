@@ -138,11 +138,11 @@ final class Native {
 
   static native long committerOpen(byte[] plan, byte[] settings);
 
-  static native byte[] committerSeal(long committer, byte[] request, byte[][] pending);
+  static native byte[] committerPrepare(long committer, byte[] request, byte[][] pending);
 
-  static native byte[] committerTicket(long committer);
+  static native byte[] committerIdentity(long committer);
 
-  static native byte[] sealPart(byte[] ticket, byte[] request, byte[][] pending);
+  static native byte[] preparePart(byte[] committerIdentity, byte[] request, byte[][] pending);
 
   static native void committerRemove(long committer, byte[] request, byte[][] parts);
 
@@ -152,7 +152,7 @@ final class Native {
 
   static native byte[] deletionsFinish(long deletions, byte[] paths);
 
-  static native void committerAdmit(long committer, long rows, long dirty);
+  static native void committerCheckErrorLimits(long committer, long rows, long dirty);
 
   static native byte[] committerCommit(long committer, byte[] request, byte[][] parts);
 

@@ -31,7 +31,7 @@ public final class Reader implements AutoCloseable {
     this.plan = plan;
     this.split = split;
     this.keepBytes = keepBytes;
-    List<Field> columns = new ArrayList<>(plan.facts().columns());
+    List<Field> columns = new ArrayList<>(plan.planInfo().columns());
     columns.add(new Field("_pos", Type.of(Type.Kind.LONG), false));
     batch = new Vector(Type.struct(columns));
     positions = batch.child(columns.size() - 1);

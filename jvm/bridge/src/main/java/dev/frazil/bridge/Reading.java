@@ -5,7 +5,7 @@ import java.util.Locale;
 import java.util.Optional;
 
 /** What a read returns: rows, or the metadata table with this name. */
-public record Reading(String name, boolean isListing) implements Serializable {
+public record Reading(String name, boolean isMetadataTable) implements Serializable {
   /** The rows that may match. */
   public static final Reading ROWS = new Reading("rows", false);
 
@@ -13,12 +13,12 @@ public record Reading(String name, boolean isListing) implements Serializable {
   public static final Reading WHOLE_FILES = new Reading("whole-files", false);
 
   /** The metadata table with a name, in any case. */
-  public static Optional<Reading> listing(String name) {
+  public static Optional<Reading> metadataTable(String name) {
     return Optional.of(new Reading(name.toLowerCase(Locale.ROOT), true))
-        .filter(it -> Native.request(Native::parse, Json.object("listing", it.name)).bool());
+        .filter(it -> Native.request(Native::parse, Json.object("metadata-table", it.name)).bool());
   }
 
   Object toJson() {
-    return isListing ? Json.object("listing", name) : name;
+    return isMetadataTable ? Json.object("metadata-table", name) : name;
   }
 }

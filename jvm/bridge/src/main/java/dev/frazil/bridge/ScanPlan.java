@@ -78,7 +78,7 @@ public final class ScanPlan implements Serializable {
    * @param options the options under their own names, with the table's properties folded in
    * @param snapshotId what a batch read sees, or -1
    */
-  public record Facts(
+  public record PlanInfo(
       List<Field> columns,
       List<Field> metadataColumns,
       List<String> partitionColumns,
@@ -88,21 +88,21 @@ public final class ScanPlan implements Serializable {
       RateLimit rateLimit)
       implements Serializable {}
 
-  private final TableRef table;
+  private final TableHandle table;
   private final Bytes bytes;
-  private final Facts facts;
+  private final PlanInfo planInfo;
 
   /**
    * Loads the table and checks the request against it.
    *
    * @throws FrazilException.InvalidArgument naming the column or option at fault
    */
-  public ScanPlan(TableRef table, Request request) {
+  public ScanPlan(TableHandle table, Request request) {
     this(table, request, null);
   }
 
-  /** The same at an earlier plan's {@link Facts#snapshotId}, unless that is null. */
-  public ScanPlan(TableRef table, Request request, Long pinned) {
+  /** The same at an earlier plan's {@link PlanInfo#snapshotId}, unless that is null. */
+  public ScanPlan(TableHandle table, Request request, Long pinned) {
     Object scan =
         Json.object(
             "engine",
@@ -126,8 +126,8 @@ public final class ScanPlan implements Serializable {
     Json described = Json.decode(Native.call(() -> Native.scanDescribe(plan)));
     this.table = table;
     this.bytes = new Bytes(plan);
-    this.facts =
-        new Facts(
+    this.planInfo =
+        new PlanInfo(
             described.get("columns").list(Field::fromJson),
             described.get("metadata-columns").list(Field::fromJson),
             described.get("partition-columns").list(Json::string),
@@ -142,23 +142,23 @@ public final class ScanPlan implements Serializable {
     return Native.request(Native::parse, Json.object("spark-read-option", name)).bool();
   }
 
-  public TableRef table() {
+  public TableHandle table() {
     return table;
   }
 
-  public Facts facts() {
-    return facts;
+  public PlanInfo planInfo() {
+    return planInfo;
   }
 
   /** A whole-number option that the engine acts on. The core has checked it. */
   public long number(String option, long fallback) {
-    return Long.parseLong(facts.options().getOrDefault(option, Long.toString(fallback)).strip());
+    return Long.parseLong(planInfo.options().getOrDefault(option, Long.toString(fallback)).strip());
   }
 
   /** The same for a boolean option. */
   public boolean flag(String option, boolean fallback) {
     return Boolean.parseBoolean(
-        facts.options().getOrDefault(option, Boolean.toString(fallback)).strip());
+        planInfo.options().getOrDefault(option, Boolean.toString(fallback)).strip());
   }
 
   /** The splits of a batch read. {@code also} is a filter that the engine has learnt since. */
@@ -196,7 +196,7 @@ public final class ScanPlan implements Serializable {
   }
 
   private byte[][] ask(Object question) {
-    byte[] request = Json.encode(Json.object("table", table.toJson(), "question", question));
+    byte[] request = Json.encode(Json.object("table", table.toJson(), "wanted", question));
     return Native.call(() -> Native.scanPlan(bytes.array(), request));
   }
 

@@ -40,7 +40,7 @@ public final class WritePlan implements Serializable {
   }
 
   /** What the engine needs to know. Columns are given by their input names, outermost first. */
-  private record Facts(
+  private record PlanInfo(
       List<Field> input,
       Distribution distribution,
       List<List<String>> keys,
@@ -60,16 +60,16 @@ public final class WritePlan implements Serializable {
       RateLimit rateLimit)
       implements Serializable {}
 
-  private final TableRef table;
+  private final TableHandle table;
   private final byte[] bytes;
-  private final Facts facts;
+  private final PlanInfo planInfo;
   private final String outOfOrder;
 
-  private WritePlan(TableRef table, byte[] bytes, Facts facts, String outOfOrder) {
+  private WritePlan(TableHandle table, byte[] bytes, PlanInfo planInfo, String outOfOrder) {
     this.outOfOrder = outOfOrder;
     this.table = table;
     this.bytes = bytes;
-    this.facts = facts;
+    this.planInfo = planInfo;
   }
 
   /**
@@ -83,7 +83,7 @@ public final class WritePlan implements Serializable {
    * @throws FrazilException.InvalidArgument naming the column or option at fault
    */
   public static WritePlan create(
-      TableRef table,
+      TableHandle table,
       Engine engine,
       List<Field> input,
       Map<String, String> options,
@@ -97,7 +97,7 @@ public final class WritePlan implements Serializable {
    * @param columnsOnly whether the engine cannot shuffle or sort by partition transforms
    */
   public static WritePlan create(
-      TableRef table,
+      TableHandle table,
       Engine engine,
       List<Field> input,
       Map<String, String> options,
@@ -128,17 +128,17 @@ public final class WritePlan implements Serializable {
 
   /** Checks the options of a write whose records name their tables. Its own has no name. */
   public static WritePlan dynamic(Catalog catalog, Map<String, String> options) {
-    TableRef table = catalog.table(List.of(), "");
+    TableHandle table = catalog.table(List.of(), "");
     byte[] request = Json.encode(Json.object("table", table.toJson(), "options", options));
     return of(table, Native.call(() -> Native.planDynamic(request)), List.of());
   }
 
-  private static WritePlan of(TableRef table, byte[] bytes, List<Field> input) {
+  private static WritePlan of(TableHandle table, byte[] bytes, List<Field> input) {
     Json json = Json.decode(Native.call(() -> Native.planDescribe(bytes)));
     return new WritePlan(
         table,
         bytes,
-        new Facts(
+        new PlanInfo(
             List.copyOf(input),
             json.get("distribution").constant(Distribution.class),
             json.get("keys").list(path -> path.list(Json::string)),
@@ -164,7 +164,7 @@ public final class WritePlan implements Serializable {
    * with this reason at the first row that would replace or delete another.
    */
   public WritePlan outOfOrder(String reason) {
-    return new WritePlan(table, bytes, facts, reason);
+    return new WritePlan(table, bytes, planInfo, reason);
   }
 
   String outOfOrder() {
@@ -176,21 +176,21 @@ public final class WritePlan implements Serializable {
     return Native.request(Native::parse, Json.object("spark-write-option", name)).bool();
   }
 
-  public TableRef table() {
+  public TableHandle table() {
     return table;
   }
 
   public List<Field> input() {
-    return facts.input();
+    return planInfo.input();
   }
 
   public Distribution distribution() {
-    return facts.distribution();
+    return planInfo.distribution();
   }
 
   /** The key columns. Without any, the write takes inserts only. */
   public List<List<String>> keys() {
-    return facts.keys();
+    return planInfo.keys();
   }
 
   /**
@@ -198,42 +198,42 @@ public final class WritePlan implements Serializable {
    * these, ascending with nulls first.
    */
   public List<List<String>> orderBy() {
-    return facts.orderBy();
+    return planInfo.orderBy();
   }
 
   /** The partition fields whose source column the input has, less the void ones. */
   public List<PartitionField> partitioning() {
-    return facts.partitioning();
+    return planInfo.partitioning();
   }
 
   /** The order of the partitions, and of the rows in each. */
   public List<SortTerm> order() {
-    return facts.order();
+    return planInfo.order();
   }
 
   /** Whether each task's rows must come in that order. */
   public boolean sorted() {
-    return facts.sorted();
+    return planInfo.sorted();
   }
 
   /** Whether the rows replace others. */
   public boolean overwrites() {
-    return facts.overwrites();
+    return planInfo.overwrites();
   }
 
   /** Whether {@code upsert-enabled} is on, so that an insert replaces its key's row. */
   public boolean upsert() {
-    return facts.upsert();
+    return planInfo.upsert();
   }
 
   /** Whether {@code upsert-mode} is index. Each writer must then be told its {@link Owners}. */
   public boolean indexed() {
-    return facts.indexed();
+    return planInfo.indexed();
   }
 
   /** In index mode, the buckets that make a key's slot, if rows are to be routed by slot. */
   public List<PartitionField> slots() {
-    return facts.slots();
+    return planInfo.slots();
   }
 
   public int slotCount() {
@@ -242,31 +242,33 @@ public final class WritePlan implements Serializable {
 
   /** The {@code write-parallelism} option. */
   public OptionalInt parallelism() {
-    return facts.parallelism() == 0 ? OptionalInt.empty() : OptionalInt.of(facts.parallelism());
+    return planInfo.parallelism() == 0
+        ? OptionalInt.empty()
+        : OptionalInt.of(planInfo.parallelism());
   }
 
   /** The {@code uid-suffix} option, empty by default. */
   public String uidSuffix() {
-    return facts.uidSuffix();
+    return planInfo.uidSuffix();
   }
 
   /** Equal for all writes to one branch of one table. */
   public String target() {
-    return facts.target();
+    return planInfo.target();
   }
 
   /** Whether {@code commit-on} is coordinator. */
   public boolean onCoordinator() {
-    return facts.onCoordinator();
+    return planInfo.onCoordinator();
   }
 
   /** Whether {@code dirty.policy} sets bad records aside. */
   public boolean setsAside() {
-    return facts.setsAside();
+    return planInfo.setsAside();
   }
 
   public RateLimit rateLimit() {
-    return facts.rateLimit();
+    return planInfo.rateLimit();
   }
 
   /** Whether its records name their tables. */

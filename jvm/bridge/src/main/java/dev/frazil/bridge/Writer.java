@@ -31,7 +31,7 @@ public final class Writer implements RowSink, AutoCloseable {
       List<Long> deleteFileSizes,
       long referencedDataFiles,
       long records,
-      Tally tally) {
+      RecordCounts recordCounts) {
     /** Describes what an earlier flush gave. */
     public static Flush of(Bytes pending) {
       Json json = Json.decode(Native.call(() -> Native.pendingDescribe(pending.array())));
@@ -41,8 +41,9 @@ public final class Writer implements RowSink, AutoCloseable {
           json.get("delete-file-sizes").list(Json::number),
           json.get("referenced-data-files").number(),
           json.get("records").number(),
-          new Tally(
-              json.get("tally").get("rows").number(), json.get("tally").get("dirty").number()));
+          new RecordCounts(
+              json.get("record-counts").get("rows").number(),
+              json.get("record-counts").get("dirty").number()));
     }
   }
 
@@ -286,7 +287,7 @@ public final class Writer implements RowSink, AutoCloseable {
     byte[] pending = Native.call(() -> Native.writerFlush(handle));
     measure();
     return pending.length == 0
-        ? new Flush(null, List.of(), List.of(), 0, 0, Tally.ZERO)
+        ? new Flush(null, List.of(), List.of(), 0, 0, RecordCounts.ZERO)
         : Flush.of(new Bytes(pending));
   }
 

@@ -1,7 +1,7 @@
 package dev.frazil.flink;
 
 import dev.frazil.bridge.Catalog;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.sink.TableSink;
 import dev.frazil.flink.table.HadoopSettings;
@@ -35,7 +35,7 @@ public final class FrazilSink {
   public static final class Builder {
     private final DataStream<RowData> input;
     private final Map<String, String> options = new HashMap<>();
-    private TableRef table;
+    private TableHandle table;
     private RowType rowType;
     private List<String> keys = List.of();
 
@@ -45,7 +45,7 @@ public final class FrazilSink {
 
     /** The table whose {@code metadata} folder lies under {@code location}. */
     public Builder table(String location) {
-      table = TableRef.atPath(location, Map.of());
+      table = TableHandle.atPath(location, Map.of());
       return this;
     }
 
@@ -131,7 +131,7 @@ public final class FrazilSink {
       if (table == null) {
         throw new IllegalStateException("Name the table with table(...) before append()");
       }
-      TableRef target =
+      TableHandle target =
           table.withDefaults(HadoopSettings.of(input.getExecutionEnvironment().getConfiguration()));
       RowType type = rowType;
       if (type == null
@@ -150,7 +150,7 @@ public final class FrazilSink {
           .addTo(input);
     }
 
-    private boolean evolves(TableRef target) {
+    private boolean evolves(TableHandle target) {
       String sync = options.get("schema-sync");
       return "evolve"
           .equalsIgnoreCase(

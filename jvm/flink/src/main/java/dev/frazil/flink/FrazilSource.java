@@ -3,7 +3,7 @@ package dev.frazil.flink;
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.Reading;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.source.TableSource;
 import dev.frazil.flink.table.HadoopSettings;
@@ -39,14 +39,14 @@ public final class FrazilSource {
   /** The source's settings. Each method that sets an option replaces an earlier value. */
   public static final class Builder {
     private final Map<String, String> options = new HashMap<>();
-    private TableRef table;
+    private TableHandle table;
     private RowType rowType;
 
     private Builder() {}
 
     /** The table whose {@code metadata} folder lies under {@code location}. */
     public Builder table(String location) {
-      table = TableRef.atPath(location, Map.of());
+      table = TableHandle.atPath(location, Map.of());
       return this;
     }
 
@@ -142,7 +142,7 @@ public final class FrazilSource {
       if (table == null) {
         throw new IllegalStateException("Name the table with table(...) first");
       }
-      TableRef from = table.withDefaults(HadoopSettings.of(configuration));
+      TableHandle from = table.withDefaults(HadoopSettings.of(configuration));
       return new TableSource(
           from,
           from.toString(),

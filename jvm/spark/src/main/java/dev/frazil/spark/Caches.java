@@ -1,7 +1,7 @@
 package dev.frazil.spark;
 
 import dev.frazil.bridge.FrazilException;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import java.lang.reflect.Field;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -27,7 +27,7 @@ final class Caches {
   private Caches() {}
 
   /** Has each cached plan that reads the table computed again. It never fails a change. */
-  static void refresh(Supplier<TableRef> table) {
+  static void refresh(Supplier<TableHandle> table) {
     try {
       List<LogicalPlan> plans = cachedPlans();
       if (plans.stream().anyMatch(plan -> reads(plan, relation -> true))) {

@@ -2,7 +2,7 @@ package dev.frazil.spark;
 
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -60,7 +60,7 @@ public class FrazilCatalog extends ProcedureHost implements SupportsNamespaces {
   }
 
   @Override
-  TableRef tableNamed(String name) {
+  TableHandle tableNamed(String name) {
     List<String> parts = FrazilProvider.parts(name);
     int last = parts.size() - 1;
     if (last == 0) {

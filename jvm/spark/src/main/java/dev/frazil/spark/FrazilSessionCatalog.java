@@ -1,7 +1,7 @@
 package dev.frazil.spark;
 
 import dev.frazil.bridge.FrazilException;
-import dev.frazil.bridge.TableRef.Staging;
+import dev.frazil.bridge.TableHandle.Staging;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;

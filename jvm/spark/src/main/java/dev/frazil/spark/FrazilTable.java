@@ -6,7 +6,7 @@ import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.ScanPlan;
 import dev.frazil.bridge.TableDefinition;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.spark.read.Predicates;
 import dev.frazil.spark.read.SnapshotScan;
 import dev.frazil.spark.read.TableScan;
@@ -51,7 +51,7 @@ class FrazilTable
         SupportsRowLevelOperations,
         RowCommand.Subject {
   private final Target target;
-  private final TableRef table;
+  private final TableHandle table;
   private final TableDefinition definition;
   private final String uuid;
   private final boolean inCatalog;
@@ -60,7 +60,7 @@ class FrazilTable
   private final Optional<String> auditBranch;
 
   private final Map<String, String> formatDefaults;
-  private ScanPlan.Facts facts;
+  private ScanPlan.PlanInfo planInfo;
   private boolean isWritten;
 
   /** Loads the table. {@code inCatalog} says whether Spark got it from a catalog of ours. */
@@ -68,7 +68,7 @@ class FrazilTable
     this(target, load(target), inCatalog);
   }
 
-  private FrazilTable(Target target, TableRef.Loaded loaded, boolean inCatalog) {
+  private FrazilTable(Target target, TableHandle.Loaded loaded, boolean inCatalog) {
     this.target = target;
     this.table = target.table();
     this.definition = loaded.definition();
@@ -78,9 +78,9 @@ class FrazilTable
     this.formatDefaults = SessionOptions.formatDefaults();
   }
 
-  private static TableRef.Loaded load(Target target) {
+  private static TableHandle.Loaded load(Target target) {
     if (target.rows() == Target.Rows.DEFINING && !target.table().exists()) {
-      return new TableRef.Loaded(
+      return new TableHandle.Loaded(
           new TableDefinition(List.of(), List.of(), List.of(), Map.of(), ""), "");
     }
     return target.table().loadWithUuid();
@@ -92,7 +92,8 @@ class FrazilTable
 
   FrazilTable labelled(Map<String, String> labels) {
     FrazilTable other =
-        new FrazilTable(target.labelled(labels), new TableRef.Loaded(definition, uuid), inCatalog);
+        new FrazilTable(
+            target.labelled(labels), new TableHandle.Loaded(definition, uuid), inCatalog);
     other.isWritten = isWritten;
     return other;
   }
@@ -130,23 +131,23 @@ class FrazilTable
     if (target.isHead()) {
       return SparkTypes.struct(definition.columns());
     }
-    List<Field> columns = new ArrayList<>(facts().columns());
-    if (facts().changelog()) {
-      facts().metadataColumns().stream()
+    List<Field> columns = new ArrayList<>(planInfo().columns());
+    if (planInfo().changelog()) {
+      planInfo().metadataColumns().stream()
           .filter(f -> !f.name().equals("_row_kind"))
           .forEach(columns::add);
     }
     return SparkTypes.struct(columns);
   }
 
-  private synchronized ScanPlan.Facts facts() {
-    if (facts == null) {
+  private synchronized ScanPlan.PlanInfo planInfo() {
+    if (planInfo == null) {
       // A branch has the table's columns, and a write may be about to make it.
       Map<String, String> options = target.readOptions();
       options.keySet().removeIf(key -> key.equals("branch") && target.isHead());
-      facts = target.describe(options);
+      planInfo = target.describe(options);
     }
-    return facts;
+    return planInfo;
   }
 
   record Metadata(String name, DataType dataType, boolean isNullable) implements MetadataColumn {
@@ -164,15 +165,15 @@ class FrazilTable
     if (definition.columns().isEmpty()) {
       return new MetadataColumn[0];
     }
-    return facts().metadataColumns().stream()
-        .filter(f -> !facts().changelog())
+    return planInfo().metadataColumns().stream()
+        .filter(f -> !planInfo().changelog())
         .map(f -> new Metadata(f.name(), SparkTypes.dataType(f.type()), f.nullable()))
         .toArray(MetadataColumn[]::new);
   }
 
   @Override
   public ScanBuilder newScanBuilder(CaseInsensitiveStringMap given) {
-    if (given.getBoolean("changelog", false) && !facts().changelog()) {
+    if (given.getBoolean("changelog", false) && !planInfo().changelog()) {
       throw new FrazilException.InvalidArgument(
           "`changelog` adds columns, so it needs format(\"frazil\").load(...), or the table "
               + name()
@@ -221,7 +222,8 @@ class FrazilTable
 
   @Override
   public Transform[] partitioning() {
-    return Partitions.toSpark(target.reading().isListing() ? List.of() : definition.partitioning());
+    return Partitions.toSpark(
+        target.reading().isMetadataTable() ? List.of() : definition.partitioning());
   }
 
   @Override

@@ -2,8 +2,8 @@ package dev.frazil.spark;
 
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.TableDefinition;
-import dev.frazil.bridge.TableRef;
-import dev.frazil.bridge.TableRef.Staging;
+import dev.frazil.bridge.TableHandle;
+import dev.frazil.bridge.TableHandle.Staging;
 import dev.frazil.spark.row.SparkTypes;
 import dev.frazil.spark.write.KeyFunction;
 import dev.frazil.spark.write.PartitionFunction;
@@ -46,7 +46,7 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
   static Target at(String path) {
     int mark = path.lastIndexOf('#');
     Function<String, Target> table =
-        location -> new Target(NAME, TableRef.atPath(location, HadoopSettings.ofSession()));
+        location -> new Target(NAME, TableHandle.atPath(location, HadoopSettings.ofSession()));
     return mark < 0
         ? table.apply(path)
         : table
@@ -236,15 +236,15 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
 
   @Override
   public boolean dropTable(Identifier identifier) {
-    return drop(identifier, TableRef::drop);
+    return drop(identifier, TableHandle::drop);
   }
 
   @Override
   public boolean purgeTable(Identifier identifier) {
-    return drop(identifier, TableRef::purge);
+    return drop(identifier, TableHandle::purge);
   }
 
-  private boolean drop(Identifier identifier, Consumer<TableRef> how) {
+  private boolean drop(Identifier identifier, Consumer<TableHandle> how) {
     try {
       how.accept(whole(identifier).table());
       return true;

@@ -1,16 +1,16 @@
 package dev.frazil.spark;
 
 import dev.frazil.bridge.Committer;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import org.apache.spark.sql.connector.catalog.StagedTable;
 import org.apache.spark.sql.connector.metric.CustomTaskMetric;
 
 /** A table that is being created or replaced. The commit of its rows does that in the same swap. */
 final class PendingTable extends FrazilTable implements StagedTable {
-  private final TableRef published;
+  private final TableHandle published;
   private volatile boolean isPublished;
 
-  PendingTable(Target target, TableRef staged) {
+  PendingTable(Target target, TableHandle staged) {
     super(target.staged(staged), true);
     published = target.table();
   }

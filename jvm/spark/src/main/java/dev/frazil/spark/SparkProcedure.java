@@ -4,7 +4,7 @@ import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Maintenance;
 import dev.frazil.bridge.Procedure;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -31,12 +31,12 @@ import org.apache.spark.util.Utils;
  *
  * @param tables finds the table that the first argument names
  */
-record SparkProcedure(Procedure procedure, Function<String, TableRef> tables) {
+record SparkProcedure(Procedure procedure, Function<String, TableHandle> tables) {
   static boolean isSystem(String[] namespace) {
     return namespace.length == 1 && namespace[0].equalsIgnoreCase("system");
   }
 
-  static SparkProcedure named(Identifier identifier, Function<String, TableRef> tables) {
+  static SparkProcedure named(Identifier identifier, Function<String, TableHandle> tables) {
     return Procedure.named(identifier.name())
         .filter(procedure -> isSystem(identifier.namespace()))
         .map(procedure -> new SparkProcedure(procedure, tables))
@@ -122,7 +122,7 @@ record SparkProcedure(Procedure procedure, Function<String, TableRef> tables) {
           "allow_recent", Boolean.parseBoolean(spark.conf().get("spark.testing", "false")));
     }
     JavaSparkContext context = JavaSparkContext.fromSparkContext(spark.sparkContext());
-    TableRef table = tables.apply(row.getString(0));
+    TableHandle table = tables.apply(row.getString(0));
     List<List<Object>> values =
         Maintenance.call(
             table, procedure, arguments, context.defaultParallelism(), new Jobs(context));

@@ -3,7 +3,7 @@ package dev.frazil.spark;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.ScanPlan;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
 import java.util.HashMap;
 import java.util.List;
@@ -21,7 +21,7 @@ import java.util.regex.Pattern;
  * @param reading its rows, or one of its metadata tables
  */
 record Target(
-    String catalog, TableRef table, Rows rows, Map<String, String> view, Reading reading) {
+    String catalog, TableHandle table, Rows rows, Map<String, String> view, Reading reading) {
   /** Spark's time travel. In a view, its value is in milliseconds. */
   static final String TIMESTAMP_AS_OF = "timestampAsOf";
 
@@ -34,7 +34,7 @@ record Target(
   private static final Pattern SUFFIX =
       Pattern.compile("(branch|tag)_(.+)|(snapshot_id|at_timestamp)_(\\d+)");
 
-  Target(String catalog, TableRef table) {
+  Target(String catalog, TableHandle table) {
     this(catalog, table, Rows.FITTED, Map.of(), Reading.ROWS);
   }
 
@@ -51,7 +51,7 @@ record Target(
   }
 
   String fullName() {
-    String own = table + (reading.isListing() ? "." + reading.name() : "");
+    String own = table + (reading.isMetadataTable() ? "." + reading.name() : "");
     return catalog.equals(PathTables.NAME) ? own : catalog + "." + own;
   }
 
@@ -61,8 +61,8 @@ record Target(
     if (suffix.equalsIgnoreCase("changes")) {
       return Optional.of(with("changelog", "true"));
     } else if (!selector.matches()) {
-      return Reading.listing(suffix)
-          .map(listing -> new Target(catalog, table, rows, view, listing));
+      return Reading.metadataTable(suffix)
+          .map(metadataTable -> new Target(catalog, table, rows, view, metadataTable));
     } else if (selector.group(1) != null) {
       return Optional.of(with(selector.group(1), selector.group(2)));
     }
@@ -90,7 +90,7 @@ record Target(
 
   /** Whether it is the newest rows of the table or of one of its branches. */
   boolean isHead() {
-    return Set.of("branch").containsAll(view.keySet()) && !reading.isListing();
+    return Set.of("branch").containsAll(view.keySet()) && !reading.isMetadataTable();
   }
 
   boolean isWritable() {
@@ -102,7 +102,7 @@ record Target(
     return view.containsKey("snapshot-id");
   }
 
-  Target staged(TableRef other) {
+  Target staged(TableHandle other) {
     return new Target(catalog, other, rows, view, reading);
   }
 
@@ -144,9 +144,9 @@ record Target(
   }
 
   /** Loads the table, and describes a read of it with these options. */
-  ScanPlan.Facts describe(Map<String, String> options) {
+  ScanPlan.PlanInfo describe(Map<String, String> options) {
     var request = new ScanPlan.Request(WritePlan.Engine.SPARK, options);
-    return new ScanPlan(table, request.returning(reading)).facts();
+    return new ScanPlan(table, request.returning(reading)).planInfo();
   }
 
   @Override

@@ -1,7 +1,7 @@
 package dev.frazil.spark;
 
 import dev.frazil.bridge.Procedure;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import java.util.Iterator;
 import java.util.List;
 import java.util.stream.Stream;
@@ -17,7 +17,7 @@ import org.apache.spark.sql.types.StructType;
 /** Gives a catalog its procedures. */
 abstract class ProcedureHost extends PathTables implements ProcedureCatalog {
   /** The table of this catalog that a procedure's argument names. */
-  abstract TableRef tableNamed(String name);
+  abstract TableHandle tableNamed(String name);
 
   @Override
   public Identifier[] listProcedures(String[] namespace) {

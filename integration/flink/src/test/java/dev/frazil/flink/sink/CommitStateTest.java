@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.bridge.Bytes;
-import dev.frazil.bridge.Tally;
+import dev.frazil.bridge.RecordCounts;
 import java.util.HexFormat;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -18,8 +18,9 @@ class CommitStateTest {
   void version1IsRead() {
     assertThat(CommitState.decode(HexFormat.of().parseHex(VERSION_1)))
         .isEqualTo(
-            new CommitState.Sealed(
-                List.of(new Bytes(new byte[] {7, 8}), new Bytes(new byte[] {5})), new Tally(9, 2)));
+            new CommitState.Committable(
+                List.of(new Bytes(new byte[] {7, 8}), new Bytes(new byte[] {5})),
+                new RecordCounts(9, 2)));
   }
 
   @Test

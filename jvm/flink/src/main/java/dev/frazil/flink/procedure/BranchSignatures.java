@@ -1,7 +1,7 @@
 package dev.frazil.flink.procedure;
 
 import dev.frazil.bridge.Procedure;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import java.time.Instant;
 import java.util.function.Function;
 import org.apache.flink.table.annotation.ArgumentHint;
@@ -19,7 +19,7 @@ public final class BranchSignatures {
 
   /** {@code rollback_to_snapshot}. */
   public static final class RollbackToSnapshot extends TableProcedure {
-    RollbackToSnapshot(Procedure procedure, Function<String, TableRef> tables) {
+    RollbackToSnapshot(Procedure procedure, Function<String, TableHandle> tables) {
       super(procedure, tables);
     }
 
@@ -34,7 +34,7 @@ public final class BranchSignatures {
 
   /** {@code rollback_to_timestamp}. */
   public static final class RollbackToTimestamp extends TableProcedure {
-    RollbackToTimestamp(Procedure procedure, Function<String, TableRef> tables) {
+    RollbackToTimestamp(Procedure procedure, Function<String, TableHandle> tables) {
       super(procedure, tables);
     }
 
@@ -50,7 +50,7 @@ public final class BranchSignatures {
 
   /** {@code set_current_snapshot}. */
   public static final class SetCurrentSnapshot extends TableProcedure {
-    SetCurrentSnapshot(Procedure procedure, Function<String, TableRef> tables) {
+    SetCurrentSnapshot(Procedure procedure, Function<String, TableHandle> tables) {
       super(procedure, tables);
     }
 
@@ -66,7 +66,7 @@ public final class BranchSignatures {
 
   /** {@code fast_forward}. */
   public static final class FastForward extends TableProcedure {
-    FastForward(Procedure procedure, Function<String, TableRef> tables) {
+    FastForward(Procedure procedure, Function<String, TableHandle> tables) {
       super(procedure, tables);
     }
 

@@ -1,7 +1,7 @@
 package dev.frazil.flink.procedure;
 
 import dev.frazil.bridge.Procedure;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import java.time.Instant;
 import java.util.function.Function;
 import org.apache.flink.table.annotation.ArgumentHint;
@@ -21,7 +21,7 @@ public final class Signatures {
   private Signatures() {}
 
   /** A procedure that finds the table of its first argument with {@code tables}. */
-  public static TableProcedure of(Procedure procedure, Function<String, TableRef> tables) {
+  public static TableProcedure of(Procedure procedure, Function<String, TableHandle> tables) {
     return switch (procedure) {
       case REWRITE_DATA_FILES -> new RewriteDataFiles(procedure, tables);
       case REWRITE_POSITION_DELETE_FILES -> new RewritePositionDeleteFiles(procedure, tables);
@@ -38,7 +38,7 @@ public final class Signatures {
 
   /** {@code rewrite_data_files}. */
   public static final class RewriteDataFiles extends TableProcedure {
-    RewriteDataFiles(Procedure procedure, Function<String, TableRef> tables) {
+    RewriteDataFiles(Procedure procedure, Function<String, TableHandle> tables) {
       super(procedure, tables);
     }
 
@@ -64,7 +64,7 @@ public final class Signatures {
 
   /** {@code rewrite_position_delete_files}. */
   public static final class RewritePositionDeleteFiles extends TableProcedure {
-    RewritePositionDeleteFiles(Procedure procedure, Function<String, TableRef> tables) {
+    RewritePositionDeleteFiles(Procedure procedure, Function<String, TableHandle> tables) {
       super(procedure, tables);
     }
 
@@ -80,7 +80,7 @@ public final class Signatures {
 
   /** {@code convert_equality_deletes}. */
   public static final class ConvertEqualityDeletes extends TableProcedure {
-    ConvertEqualityDeletes(Procedure procedure, Function<String, TableRef> tables) {
+    ConvertEqualityDeletes(Procedure procedure, Function<String, TableHandle> tables) {
       super(procedure, tables);
     }
 
@@ -97,7 +97,7 @@ public final class Signatures {
 
   /** {@code rewrite_manifests}. */
   public static final class RewriteManifests extends TableProcedure {
-    RewriteManifests(Procedure procedure, Function<String, TableRef> tables) {
+    RewriteManifests(Procedure procedure, Function<String, TableHandle> tables) {
       super(procedure, tables);
     }
 
@@ -116,7 +116,7 @@ public final class Signatures {
 
   /** {@code expire_snapshots}. */
   public static final class ExpireSnapshots extends TableProcedure {
-    ExpireSnapshots(Procedure procedure, Function<String, TableRef> tables) {
+    ExpireSnapshots(Procedure procedure, Function<String, TableHandle> tables) {
       super(procedure, tables);
     }
 
@@ -158,7 +158,7 @@ public final class Signatures {
 
   /** {@code remove_orphan_files}. */
   public static final class RemoveOrphanFiles extends TableProcedure {
-    RemoveOrphanFiles(Procedure procedure, Function<String, TableRef> tables) {
+    RemoveOrphanFiles(Procedure procedure, Function<String, TableHandle> tables) {
       super(procedure, tables);
     }
 

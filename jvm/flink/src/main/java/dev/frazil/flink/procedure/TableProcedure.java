@@ -3,7 +3,7 @@ package dev.frazil.flink.procedure;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Maintenance;
 import dev.frazil.bridge.Procedure;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import java.time.Instant;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -20,9 +20,9 @@ import org.apache.flink.types.Row;
  */
 public abstract class TableProcedure implements org.apache.flink.table.procedures.Procedure {
   private final Procedure procedure;
-  private final Function<String, TableRef> tables;
+  private final Function<String, TableHandle> tables;
 
-  TableProcedure(Procedure procedure, Function<String, TableRef> tables) {
+  TableProcedure(Procedure procedure, Function<String, TableHandle> tables) {
     this.procedure = procedure;
     this.tables = tables;
   }

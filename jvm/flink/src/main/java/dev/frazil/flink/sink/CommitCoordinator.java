@@ -29,10 +29,10 @@ final class CommitCoordinator implements OperatorCoordinator, CoordinationReques
   }
 
   private record Session(String id, ByteArrayOutputStream pieces) {
-    CommitState.Sealed take() {
-      CommitState.Sealed sealed = CommitState.decode(pieces.toByteArray());
+    CommitState.Committable take() {
+      CommitState.Committable prepared = CommitState.decode(pieces.toByteArray());
       pieces.reset();
-      return sealed;
+      return prepared;
     }
   }
 

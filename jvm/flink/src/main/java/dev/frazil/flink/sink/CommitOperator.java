@@ -24,7 +24,7 @@ final class CommitOperator<T> extends CommitStage<T> {
   @Override
   public void initializeState(StateInitializationContext context) throws Exception {
     super.initializeState(context);
-    if (subtask() > 0 && !state.sealed.isEmpty()) {
+    if (subtask() > 0 && !state.prepared.isEmpty()) {
       throw new FrazilException.Unsupported(
           "the state of `commit-on` coordinator restores only into a committer of parallelism 1");
     }
@@ -46,15 +46,15 @@ final class CommitOperator<T> extends CommitStage<T> {
     long start = System.nanoTime();
     // A savepoint must not split an overwrite, whose second part would replace the first.
     if (!plan.overwrites()) {
-      seal(context.getCheckpointId());
+      prepare(context.getCheckpointId());
     }
     state.snapshot();
     commitMetrics.checkpointed(start);
   }
 
-  private void seal(long checkpoint) {
-    state.seal(
-        checkpoint, files -> publisher.committer.seal(jobId(), operatorId(), checkpoint, files));
+  private void prepare(long checkpoint) {
+    state.prepare(
+        checkpoint, files -> publisher.committer.prepare(jobId(), operatorId(), checkpoint, files));
   }
 
   @Override
@@ -68,15 +68,15 @@ final class CommitOperator<T> extends CommitStage<T> {
   @Override
   public void endInput() {
     if (!takesCheckpoints()) {
-      state.seal(
-          Long.MAX_VALUE, files -> publisher.committer.sealLast(jobId(), operatorId(), files));
+      state.prepare(
+          Long.MAX_VALUE, files -> publisher.committer.prepareLast(jobId(), operatorId(), files));
     } else if (getRuntimeContext()
         .getJobConfiguration()
         .get(CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH)) {
       return;
     }
     // After a restore from a checkpoint the last batch has other rows, so it needs a new identity.
-    seal(Long.MAX_VALUE);
+    prepare(Long.MAX_VALUE);
     commit(Long.MAX_VALUE);
   }
 

@@ -2,7 +2,7 @@ package dev.frazil.flink.sink;
 
 import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.FrazilException;
-import dev.frazil.bridge.Tally;
+import dev.frazil.bridge.RecordCounts;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashSet;
@@ -27,7 +27,7 @@ import org.slf4j.LoggerFactory;
 final class CommitRun {
   private static final Logger LOG = LoggerFactory.getLogger(CommitRun.class);
 
-  private record Part(int subtask, CommitState.Sealed sealed) {}
+  private record Part(int subtask, CommitState.Committable prepared) {}
 
   private final OperatorCoordinator.Context context;
   private final int parallelism;
@@ -35,7 +35,7 @@ final class CommitRun {
 
   // Only the worker uses these.
   private Publisher publisher;
-  private Tally tally = Tally.ZERO;
+  private RecordCounts recordCounts = RecordCounts.ZERO;
 
   private final NavigableMap<Long, List<Part>> parts = new TreeMap<>();
 
@@ -45,7 +45,7 @@ final class CommitRun {
   private long complete = -1;
   private long scheduled = -1;
   private volatile long committed = -1;
-  private volatile Bytes ticket = new Bytes(new byte[0]);
+  private volatile Bytes committerIdentity = new Bytes(new byte[0]);
   private volatile boolean isOver;
   private volatile Thread thread;
 
@@ -64,7 +64,7 @@ final class CommitRun {
     submit(
         () -> {
           publisher = open.get();
-          ticket = publisher.committer.ticket();
+          committerIdentity = publisher.committer.committerIdentity();
         });
   }
 
@@ -85,19 +85,19 @@ final class CommitRun {
   }
 
   Messages.Status status(String session) {
-    return new Messages.Status(session, committed, ticket);
+    return new Messages.Status(session, committed, committerIdentity);
   }
 
   /** A subtask that restarts within a run has nothing that the run has not seen. */
-  synchronized void restore(int subtask, long checkpoint, CommitState.Sealed state) {
+  synchronized void restore(int subtask, long checkpoint, CommitState.Committable state) {
     if (restored.add(subtask)) {
       report(subtask, checkpoint, state);
       complete(checkpoint);
     }
   }
 
-  synchronized void report(int subtask, long checkpoint, CommitState.Sealed sealed) {
-    parts.computeIfAbsent(checkpoint, key -> new ArrayList<>()).add(new Part(subtask, sealed));
+  synchronized void report(int subtask, long checkpoint, CommitState.Committable prepared) {
+    parts.computeIfAbsent(checkpoint, key -> new ArrayList<>()).add(new Part(subtask, prepared));
   }
 
   /** The subtask writes the rows after that checkpoint again. Those of the others stay owed. */
@@ -120,21 +120,21 @@ final class CommitRun {
   /** Takes all that is complete by now, so a slow catalog gets fewer and larger commits. */
   private void commit() {
     long checkpoint;
-    CommitState.Sealed owed;
+    CommitState.Committable owed;
     synchronized (this) {
       checkpoint = scheduled;
       Collection<List<Part>> due = parts.headMap(checkpoint, true).values();
-      owed = CommitState.join(due.stream().flatMap(List::stream).map(Part::sealed).toList());
+      owed = CommitState.join(due.stream().flatMap(List::stream).map(Part::prepared).toList());
       due.clear();
     }
     if (checkpoint == committed) {
       return;
     }
-    tally = tally.plus(owed.tally());
-    publisher.commit(new CommitState.Sealed(owed.batches(), tally));
+    recordCounts = recordCounts.plus(owed.recordCounts());
+    publisher.commit(new CommitState.Committable(owed.batches(), recordCounts));
     committed = checkpoint;
     try {
-      ticket = publisher.committer.ticket();
+      committerIdentity = publisher.committer.committerIdentity();
     } catch (FrazilException.Storage e) {
       LOG.warn("Cannot load the table now", e);
     }

@@ -9,9 +9,9 @@ import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /**
- * A subtask of the sink's last stage. At each barrier it seals the files that have arrived into a
- * batch, which stays in its state until it is committed. That happens only once its checkpoint or a
- * later one is known to be complete, which a restore proves too. So aborted, unaligned and
+ * A subtask of the sink's last stage. At each barrier it prepares the files that have arrived into
+ * a batch, which stays in its state until it is committed. That happens only once its checkpoint or
+ * a later one is known to be complete, which a restore proves too. So aborted, unaligned and
  * concurrent checkpoints and lost notifications only delay files.
  */
 abstract class CommitStage<T> extends ChainedOperator<T>

@@ -3,7 +3,7 @@ package dev.frazil.flink.sink;
 import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Committer;
 import dev.frazil.bridge.FrazilException;
-import dev.frazil.bridge.Tally;
+import dev.frazil.bridge.RecordCounts;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
 import java.io.Serializable;
@@ -27,7 +27,7 @@ import org.apache.flink.runtime.state.StateInitializationContext;
  */
 final class CommitState {
   /** The batches of one checkpoint, and the records that they add to the job's count. */
-  record Sealed(List<Bytes> batches, Tally tally) implements Serializable {}
+  record Committable(List<Bytes> batches, RecordCounts recordCounts) implements Serializable {}
 
   /** Savepoints have this name. Each batch has a version of its own. */
   private static final String NAME = "frazil-commit-state";
@@ -42,9 +42,9 @@ final class CommitState {
   private final List<Committer.Flushed> arrived = new ArrayList<>();
 
   /** By checkpoint. All that was restored is under the restored one. */
-  final NavigableMap<Long, Sealed> sealed = new TreeMap<>();
+  final NavigableMap<Long, Committable> prepared = new TreeMap<>();
 
-  private Tally committed = Tally.ZERO;
+  private RecordCounts committed = RecordCounts.ZERO;
 
   CommitState(WritePlan plan, StateInitializationContext context) throws Exception {
     this.plan = plan;
@@ -52,17 +52,17 @@ final class CommitState {
         context
             .getOperatorStateStore()
             .getListState(new ListStateDescriptor<>(NAME, BytePrimitiveArraySerializer.INSTANCE));
-    List<Sealed> restored = new ArrayList<>();
+    List<Committable> restored = new ArrayList<>();
     state.get().forEach(element -> restored.add(decode(element)));
     if (!restored.isEmpty()) {
-      sealed.put(context.getRestoredCheckpointId().orElse(0), join(restored));
+      prepared.put(context.getRestoredCheckpointId().orElse(0), join(restored));
     }
   }
 
-  static Sealed join(Collection<Sealed> all) {
-    return new Sealed(
+  static Committable join(Collection<Committable> all) {
+    return new Committable(
         all.stream().flatMap(part -> part.batches().stream()).distinct().toList(),
-        all.stream().map(Sealed::tally).reduce(Tally.ZERO, Tally::plus));
+        all.stream().map(Committable::recordCounts).reduce(RecordCounts.ZERO, RecordCounts::plus));
   }
 
   void add(Tuple2<Long, byte[]> flush) {
@@ -70,62 +70,66 @@ final class CommitState {
   }
 
   boolean hasWork() {
-    return !arrived.isEmpty() || !sealed.isEmpty();
+    return !arrived.isEmpty() || !prepared.isEmpty();
   }
 
   /** Makes a checkpoint's batch of all that has arrived. Returns false if nothing has. */
-  boolean seal(long checkpoint, Function<List<Committer.Flushed>, Bytes> sealer) {
+  boolean prepare(long checkpoint, Function<List<Committer.Flushed>, Bytes> preparer) {
     if (arrived.isEmpty()) {
       return false;
     }
-    Tally tally =
+    RecordCounts recordCounts =
         arrived.stream()
             .filter(flush -> plan.setsAside())
-            .map(flush -> Writer.Flush.of(flush.pending()).tally())
-            .reduce(Tally.ZERO, Tally::plus);
-    sealed.put(checkpoint, new Sealed(List.of(sealer.apply(arrived)), tally));
+            .map(flush -> Writer.Flush.of(flush.pending()).recordCounts())
+            .reduce(RecordCounts.ZERO, RecordCounts::plus);
+    prepared.put(checkpoint, new Committable(List.of(preparer.apply(arrived)), recordCounts));
     arrived.clear();
     return true;
   }
 
   /** The batches up to a checkpoint, and the count of all records up to it. */
-  Sealed through(long checkpoint) {
-    Sealed owed = join(sealed.headMap(checkpoint, true).values());
-    return new Sealed(owed.batches(), committed.plus(owed.tally()));
+  Committable through(long checkpoint) {
+    Committable owed = join(prepared.headMap(checkpoint, true).values());
+    return new Committable(owed.batches(), committed.plus(owed.recordCounts()));
   }
 
   void committed(long checkpoint) {
-    committed = through(checkpoint).tally();
-    sealed.headMap(checkpoint, true).clear();
+    committed = through(checkpoint).recordCounts();
+    prepared.headMap(checkpoint, true).clear();
   }
 
   void snapshot() throws Exception {
-    Sealed all = through(Long.MAX_VALUE);
-    boolean isEmpty = all.batches().isEmpty() && all.tally().equals(Tally.ZERO);
+    Committable all = through(Long.MAX_VALUE);
+    boolean isEmpty = all.batches().isEmpty() && all.recordCounts().equals(RecordCounts.ZERO);
     state.update(isEmpty ? List.of() : List.of(encode(all)));
   }
 
-  static byte[] encode(Sealed all) {
+  static byte[] encode(Committable all) {
     int size = all.batches().stream().mapToInt(batch -> Integer.BYTES + batch.array().length).sum();
     ByteBuffer bytes = ByteBuffer.allocate(Integer.BYTES + 1 + 2 * Long.BYTES + size);
-    bytes.putInt(MAGIC).put(VERSION).putLong(all.tally().rows()).putLong(all.tally().dirty());
+    bytes
+        .putInt(MAGIC)
+        .put(VERSION)
+        .putLong(all.recordCounts().rows())
+        .putLong(all.recordCounts().dirty());
     all.batches().forEach(batch -> bytes.putInt(batch.array().length).put(batch.array()));
     return bytes.array();
   }
 
-  static Sealed decode(byte[] element) {
+  static Committable decode(byte[] element) {
     ByteBuffer bytes = ByteBuffer.wrap(element);
     if (bytes.getInt() != MAGIC || bytes.get() != VERSION) {
       throw new FrazilException.Unsupported(
           "cannot read the sink's state: a newer Frazil wrote it. Upgrade this one");
     }
-    Tally tally = new Tally(bytes.getLong(), bytes.getLong());
+    RecordCounts recordCounts = new RecordCounts(bytes.getLong(), bytes.getLong());
     List<Bytes> batches = new ArrayList<>();
     while (bytes.hasRemaining()) {
       byte[] batch = new byte[bytes.getInt()];
       bytes.get(batch);
       batches.add(new Bytes(batch));
     }
-    return new Sealed(batches, tally);
+    return new Committable(batches, recordCounts);
   }
 }

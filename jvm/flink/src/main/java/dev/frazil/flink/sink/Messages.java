@@ -23,14 +23,14 @@ final class Messages {
   /** Any other request. It is refused unless its session goes on. */
   record InSession(int subtask, String session, Serializable news) implements CoordinationRequest {}
 
-  /** A request's size is bounded, so a {@link CommitState.Sealed} goes ahead in pieces. */
+  /** A request's size is bounded, so a {@link CommitState.Committable} goes ahead in pieces. */
   record Piece(Bytes bytes) implements Serializable {}
 
   /** The pieces were the subtask's restored state. */
   record Restored(long checkpoint) implements Serializable {}
 
   /**
-   * The pieces were what the subtask has sealed for a checkpoint that it has yet to acknowledge.
+   * The pieces were what the subtask has prepared for a checkpoint that it has yet to acknowledge.
    */
   record Report(long checkpoint) implements Serializable {}
 
@@ -41,14 +41,15 @@ final class Messages {
    * The answer to every request.
    *
    * @param committed the checkpoint up to which all is committed, or -1
-   * @param ticket empty until the table has been loaded
+   * @param committerIdentity empty until the table has been loaded
    */
-  record Status(String session, long committed, Bytes ticket) {
+  record Status(String session, long committed, Bytes committerIdentity) {
     /** A response is read without the job's classes, so it travels as one of Flink's. */
     CoordinationResponse toResponse() {
-      DataOutputSerializer out = new DataOutputSerializer(Integer.BYTES + ticket.array().length);
+      DataOutputSerializer out =
+          new DataOutputSerializer(Integer.BYTES + committerIdentity.array().length);
       try {
-        BytePrimitiveArraySerializer.INSTANCE.serialize(ticket.array(), out);
+        BytePrimitiveArraySerializer.INSTANCE.serialize(committerIdentity.array(), out);
       } catch (IOException e) {
         throw new UncheckedIOException(e);
       }

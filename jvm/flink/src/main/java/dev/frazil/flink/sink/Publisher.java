@@ -27,20 +27,20 @@ final class Publisher implements AutoCloseable {
             spillFolder);
   }
 
-  /** The tally must be that of the whole job so far. */
-  void commit(CommitState.Sealed owed) {
+  /** The count must be that of the whole job so far. */
+  void commit(CommitState.Committable owed) {
     if (owed.batches().isEmpty()) {
       metrics.idled();
       return;
     }
     try {
-      committer.admit(owed.tally());
+      committer.checkErrorLimits(owed.recordCounts());
     } catch (FrazilException.InvalidData e) {
       // A restart would restore the same count.
       throw new SuppressRestartsException(e);
     }
     long start = System.nanoTime();
-    Committer.Result result = committer.commitSealed(owed.batches());
+    Committer.Result result = committer.commitPrepared(owed.batches());
     metrics.committed(start, result);
     LOG.info("Committed to {}: {}", table, result);
   }

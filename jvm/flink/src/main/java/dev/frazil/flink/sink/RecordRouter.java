@@ -1,7 +1,7 @@
 package dev.frazil.flink.sink;
 
 import dev.frazil.bridge.FrazilException;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
 import dev.frazil.flink.DynamicRecord;
@@ -102,7 +102,7 @@ final class RecordRouter<T>
     private long rows;
 
     Route(DynamicTable given) {
-      TableRef stored = plan.table().sibling(given.name());
+      TableHandle stored = plan.table().sibling(given.name());
       List<String> keys =
           given.keys().isEmpty() && stored.exists() ? stored.load().keys() : given.keys();
       try {

@@ -23,7 +23,7 @@ import org.apache.flink.streaming.api.operators.StreamOperatorParameters;
 import org.apache.flink.util.SerializedValue;
 
 /**
- * Seals one writer's part of each batch, and has the {@link CommitCoordinator} commit it.
+ * Prepares one writer's part of each batch, and has the {@link CommitCoordinator} commit it.
  *
  * <p>The coordinator takes its snapshot before the writers flush, so the parts are in this state.
  * Each is reported, and the answer awaited, before its checkpoint is acknowledged. So the
@@ -54,14 +54,14 @@ final class ReportOperator<T> extends CommitStage<T> {
     long checkpoint = context.getRestoredCheckpointId().orElse(0);
     send(state.through(checkpoint));
     tell(new Messages.Restored(checkpoint));
-    while (status.ticket().array().length == 0) {
+    while (status.committerIdentity().array().length == 0) {
       Thread.sleep(POLL_MILLIS);
       tell(new Messages.Poll(-1));
     }
   }
 
-  private void send(CommitState.Sealed sealed) throws Exception {
-    byte[] bytes = CommitState.encode(sealed);
+  private void send(CommitState.Committable prepared) throws Exception {
+    byte[] bytes = CommitState.encode(prepared);
     for (int at = 0; at < bytes.length; at += PIECE_BYTES) {
       int end = Math.min(bytes.length, at + PIECE_BYTES);
       tell(new Messages.Piece(new Bytes(Arrays.copyOfRange(bytes, at, end))));
@@ -93,10 +93,12 @@ final class ReportOperator<T> extends CommitStage<T> {
       tell(new Messages.Poll(-1));
       state.committed(status.committed());
     }
-    if (state.seal(
+    if (state.prepare(
         checkpoint,
-        files -> Committer.sealPart(status.ticket(), jobId(), operatorId(), checkpoint, files))) {
-      send(state.sealed.get(checkpoint));
+        files ->
+            Committer.preparePart(
+                status.committerIdentity(), jobId(), operatorId(), checkpoint, files))) {
+      send(state.prepared.get(checkpoint));
       tell(new Messages.Report(checkpoint));
     }
     state.snapshot();
@@ -107,7 +109,7 @@ final class ReportOperator<T> extends CommitStage<T> {
   @Override
   public void notifyCheckpointComplete(long checkpoint) throws Exception {
     super.notifyCheckpointComplete(checkpoint);
-    while (checkpoint >= lastCheckpoint && state.sealed.floorKey(checkpoint) != null) {
+    while (checkpoint >= lastCheckpoint && state.prepared.floorKey(checkpoint) != null) {
       Thread.sleep(POLL_MILLIS);
       tell(new Messages.Poll(checkpoint));
       state.committed(status.committed());

@@ -1,6 +1,6 @@
 package dev.frazil.flink.sink;
 
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.row.RowHash;
@@ -56,7 +56,7 @@ public final class TableSink extends OperatorSink<RowData> {
    * @param name what metrics and operator names call the table
    */
   public TableSink(
-      TableRef table,
+      TableHandle table,
       String name,
       RowType rowType,
       Map<String, String> options,

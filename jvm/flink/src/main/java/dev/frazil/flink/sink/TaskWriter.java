@@ -71,7 +71,7 @@ final class TaskWriter implements AutoCloseable {
     long start = System.nanoTime();
     Writer.Flush flush = writer.flush();
     lastFlushMillis = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - start);
-    dirtyRecords.inc(flush.tally().dirty());
+    dirtyRecords.inc(flush.recordCounts().dirty());
     dataFiles.inc(flush.dataFileSizes().size());
     deleteFiles.inc(flush.deleteFileSizes().size());
     referencedDataFiles.inc(flush.referencedDataFiles());

@@ -66,7 +66,7 @@ final class Enumerator
     progress = new Progress(state);
     offset = state.offset();
     buckets = state.buckets();
-    moving = plan.facts().changelog() && state.readers() != context.currentParallelism();
+    moving = plan.planInfo().changelog() && state.readers() != context.currentParallelism();
   }
 
   @Override
@@ -118,7 +118,7 @@ final class Enumerator
     if (planning || !due || offset.equals(EnumeratorState.PLANNED)) {
       return;
     }
-    if (!plan.facts().changelog()) {
+    if (!plan.planInfo().changelog()) {
       if (pending.size() < ENOUGH_PENDING) {
         discover();
       }

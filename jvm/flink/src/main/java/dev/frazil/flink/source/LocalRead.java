@@ -15,10 +15,10 @@ public final class LocalRead {
 
   /** A row is valid only during the call. */
   public static void forEach(ScanPlan plan, Consumer<RowData> action) {
-    RowType type = FlinkTypes.rowType(plan.facts().columns());
+    RowType type = FlinkTypes.rowType(plan.planInfo().columns());
     for (ScanPlan.Split split : plan.batch(Filter.UNKNOWN, 1).splits()) {
       try (Reader reader = new Reader(plan, split.bytes(), 0, 0, false)) {
-        VectorRow row = VectorRow.of(reader, plan.facts().columns().size());
+        VectorRow row = VectorRow.of(reader, plan.planInfo().columns().size());
         for (int rows = reader.next(); rows > 0; rows = reader.next()) {
           row.requireValues(type);
           for (int i = 0; i < rows; i++) {

@@ -74,7 +74,7 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
     this.context = context;
     rowType = source.rowType();
     copyable = CopyableRows.of(rowType);
-    RateLimit limit = plan.facts().rateLimit();
+    RateLimit limit = plan.planInfo().rateLimit();
     meter = limit.isSet() ? limit.meter(context.currentParallelism()) : null;
     rowsWanted = source.limit() < 0 ? Long.MAX_VALUE : source.limit();
     MetricGroup metrics =
@@ -102,7 +102,7 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
       return InputStatus.MORE_AVAILABLE;
     }
     int count = (int) Math.min(Math.min(ROWS_PER_POLL, batchRows - emitted), rowsWanted);
-    count = meter == null ? count : admit(count);
+    count = meter == null ? count : checkErrorLimits(count);
     rowsWanted -= count;
     for (int end = emitted + count; emitted < end; emitted++) {
       row.setRowKind(kinds == null ? RowKind.INSERT : KINDS[kinds.getInt(emitted)]);
@@ -131,7 +131,7 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
   /**
    * How many of the rows may pass before the next pause. The task goes on with checkpoints then.
    */
-  private int admit(int rows) {
+  private int checkErrorLimits(int rows) {
     for (int passed = 1; passed <= rows; passed++) {
       if (meter.add(1, reader.batchBytes() / batchRows)) {
         pause = new CompletableFuture<>();
@@ -174,7 +174,7 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
     // Operators may keep a row's strings, though not the row itself.
     reader = new Reader(plan, split.work().bytes(), split.file(), split.row(), true);
     row = VectorRow.of(reader, rowType.getFieldCount());
-    kinds = plan.facts().changelog() ? reader.column(rowType.getFieldCount()) : null;
+    kinds = plan.planInfo().changelog() ? reader.column(rowType.getFieldCount()) : null;
     splitRows = 0;
     if (split.work().watermark() > watermark) {
       watermark = split.work().watermark();

@@ -4,7 +4,7 @@ import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Reader;
 import dev.frazil.bridge.ScanPlan;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.flink.row.FlinkTypes;
 import java.util.ArrayList;
@@ -32,7 +32,7 @@ public final class TableLookup extends LookupFunction {
   /** What a row and its key take beside their bytes. */
   private static final int OVERHEAD = 300;
 
-  private final TableRef table;
+  private final TableHandle table;
   private final RowType rowType;
   private final Map<String, String> options;
   private final Filter filter;
@@ -47,7 +47,7 @@ public final class TableLookup extends LookupFunction {
 
   /** Checks the read against its table. */
   public TableLookup(
-      TableRef table,
+      TableHandle table,
       RowType rowType,
       Map<String, String> options,
       Filter filter,
@@ -68,7 +68,7 @@ public final class TableLookup extends LookupFunction {
     // The other options are copies of the table's properties, which may be unset while the job
     // runs.
     this.options.keySet().removeIf(key -> !key.equals("schema.name-mapping.default"));
-    this.options.putAll(plan.facts().options());
+    this.options.putAll(plan.planInfo().options());
   }
 
   private ScanPlan plan() {
@@ -90,8 +90,8 @@ public final class TableLookup extends LookupFunction {
 
   private void renew() {
     ScanPlan plan = plan();
-    if (rows == null || plan.facts().snapshotId() != snapshot) {
-      snapshot = plan.facts().snapshotId();
+    if (rows == null || plan.planInfo().snapshotId() != snapshot) {
+      snapshot = plan.planInfo().snapshotId();
       rows = new HashMap<>();
       bytes = 0;
       RowDataSerializer serializer = new RowDataSerializer(rowType);

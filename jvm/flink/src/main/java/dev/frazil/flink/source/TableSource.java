@@ -5,7 +5,7 @@ import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.ScanPlan;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.Type;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.flink.row.FlinkTypes;
@@ -68,7 +68,7 @@ public final class TableSource
    * @param type the columns, or null for all
    */
   public TableSource(
-      TableRef table,
+      TableHandle table,
       String name,
       RowType type,
       Map<String, String> options,
@@ -79,12 +79,12 @@ public final class TableSource
         new ScanPlan(
             table, new ScanPlan.Request(WritePlan.Engine.FLINK, options).returning(reading));
     this.name = name;
-    rowType = type != null ? type : FlinkTypes.rowType(whole.facts().columns());
+    rowType = type != null ? type : FlinkTypes.rowType(whole.planInfo().columns());
     streaming = whole.flag("streaming", false);
     limit = whole.number("limit", -1);
     monitorInterval = interval(whole, "monitor-interval");
     List<Field> columns = new ArrayList<>(FlinkTypes.fields(rowType));
-    if (whole.facts().changelog()) {
+    if (whole.planInfo().changelog()) {
       columns.add(new Field("_row_kind", Type.of(Type.Kind.INT), false));
     }
     plan =
@@ -92,7 +92,7 @@ public final class TableSource
             table,
             new ScanPlan.Request(
                 WritePlan.Engine.FLINK, options, columns, filter, keys, limit, reading));
-    Map<String, String> own = plan.facts().options();
+    Map<String, String> own = plan.planInfo().options();
     boolean isNamed = own.containsKey("start-snapshot-id") || own.containsKey("start-tag");
     if (streaming && isNamed) {
       // This refuses the options that no stream takes.
@@ -119,7 +119,7 @@ public final class TableSource
 
   /** A minute by default. */
   static Duration interval(ScanPlan plan, String option) {
-    String text = plan.facts().options().getOrDefault(option, "60s");
+    String text = plan.planInfo().options().getOrDefault(option, "60s");
     try {
       return Duration.ofMillis(Math.max(1, TimeUtils.parseDuration(text).toMillis()));
     } catch (IllegalArgumentException e) {
@@ -133,7 +133,7 @@ public final class TableSource
       StreamExecutionEnvironment env, ReadableConfig configuration) {
     DataStreamSource<RowData> stream =
         env.fromSource(this, WatermarkStrategy.noWatermarks(), "Frazil " + name, getProducedType());
-    if (configuration.get(INFER) && !streaming && !plan.facts().changelog()) {
+    if (configuration.get(INFER) && !streaming && !plan.planInfo().changelog()) {
       int most = configuration.get(INFER_MAX);
       most = env.getMaxParallelism() > 0 ? Math.min(most, env.getMaxParallelism()) : most;
       stream.setParallelism(

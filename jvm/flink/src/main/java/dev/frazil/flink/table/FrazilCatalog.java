@@ -4,7 +4,7 @@ import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Procedure;
 import dev.frazil.bridge.Reading;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.flink.procedure.Signatures;
 import dev.frazil.flink.procedure.TableProcedure;
 import java.util.ArrayList;
@@ -71,13 +71,14 @@ final class FrazilCatalog extends TablesOnlyCatalog {
     return namespace;
   }
 
-  TableRef table(ObjectPath path) {
-    return catalog.table(namespace(path.getDatabaseName()), Listings.tableOf(path.getObjectName()));
+  TableHandle table(ObjectPath path) {
+    return catalog.table(
+        namespace(path.getDatabaseName()), MetadataTables.tableOf(path.getObjectName()));
   }
 
   /** The table of a statement that cannot be for a metadata table. */
-  TableRef whole(ObjectPath path) {
-    if (Listings.reading(path.getObjectName()).isListing()) {
+  TableHandle whole(ObjectPath path) {
+    if (MetadataTables.reading(path.getObjectName()).isMetadataTable()) {
       throw new FrazilException.InvalidArgument(
           path + " is the name of a metadata table, which can only be read");
     }
@@ -114,7 +115,7 @@ final class FrazilCatalog extends TablesOnlyCatalog {
         .orElseThrow(() -> new ProcedureNotExistException(getName(), path));
   }
 
-  private TableRef tableNamed(String name) {
+  private TableHandle tableNamed(String name) {
     List<String> parts =
         NAME_PART.matcher(name).results().map(m -> m.group(m.group(1) == null ? 2 : 1)).toList();
     int last = parts.size() - 1;
@@ -222,9 +223,11 @@ final class FrazilCatalog extends TablesOnlyCatalog {
   @Override
   public CatalogBaseTable getTable(ObjectPath path) throws TableNotExistException {
     try {
-      Reading reading = Listings.reading(path.getObjectName());
+      Reading reading = MetadataTables.reading(path.getObjectName());
       return Definitions.toFlink(
-          reading.isListing() ? Listings.define(table(path), reading) : table(path).load(),
+          reading.isMetadataTable()
+              ? MetadataTables.define(table(path), reading)
+              : table(path).load(),
           Origin.of(this, path));
     } catch (FrazilException.NoSuchTable e) {
       throw new TableNotExistException(getName(), path, e);
@@ -262,7 +265,7 @@ final class FrazilCatalog extends TablesOnlyCatalog {
   @Override
   public List<CatalogPartitionSpec> listPartitions(ObjectPath path)
       throws TableNotPartitionedException {
-    return Listings.partitions(whole(path))
+    return MetadataTables.partitions(whole(path))
         .orElseThrow(() -> new TableNotPartitionedException(getName(), path));
   }
 
@@ -299,7 +302,7 @@ final class FrazilCatalog extends TablesOnlyCatalog {
         });
   }
 
-  private void change(ObjectPath path, boolean ignoreIfNotExists, Consumer<TableRef> action)
+  private void change(ObjectPath path, boolean ignoreIfNotExists, Consumer<TableHandle> action)
       throws TableNotExistException {
     try {
       action.accept(whole(path));

@@ -2,7 +2,7 @@ package dev.frazil.flink.table;
 
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.flink.sink.TableSink;
 import java.util.HashMap;
 import java.util.Map;
@@ -80,11 +80,11 @@ public final class FrazilTableFactory
     }
     try {
       Found found = find(context, ScanHints.optionsOf(context));
-      TableRef table = found.catalog().table(found.path());
+      TableHandle table = found.catalog().table(found.path());
       SqlSource source =
           new SqlSource(
               table,
-              Listings.reading(found.path().getObjectName()),
+              MetadataTables.reading(found.path().getObjectName()),
               found.name(),
               context.getCatalogTable().getResolvedSchema(),
               ReadOptions.of(found.options(), context.getConfiguration()),

@@ -1,7 +1,7 @@
 package dev.frazil.flink.table;
 
 import dev.frazil.bridge.FrazilException;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.Map;
@@ -24,12 +24,12 @@ final class Replacement {
    * The tables that {@code Table} objects read. Flink plans those at once, so a statement that
    * reads them through a view tells us nothing. An entry goes when Flink lets go of its source.
    */
-  private static final Map<Object, TableRef> PLANNED =
+  private static final Map<Object, TableHandle> PLANNED =
       Collections.synchronizedMap(new WeakHashMap<>());
 
   private Replacement() {}
 
-  static void noteRead(SqlSource source, TableRef table) {
+  static void noteRead(SqlSource source, TableHandle table) {
     if (isUnderWay()) {
       READ.get().add(table.load().location());
     } else if (isCalledFrom(frame -> frame.getMethodName().equals("sqlQuery"))) {
@@ -37,7 +37,7 @@ final class Replacement {
     }
   }
 
-  static void refuseIfRead(TableRef table) {
+  static void refuseIfRead(TableHandle table) {
     Set<String> read = READ.get();
     READ.remove();
     if (!isUnderWay()) {

@@ -1,7 +1,7 @@
 package dev.frazil.flink.table;
 
 import dev.frazil.bridge.FrazilException;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.sink.TableSink;
 import java.util.HashMap;
@@ -29,7 +29,7 @@ final class SqlSink
     implements DynamicTableSink, SupportsPartitioning, SupportsOverwrite, SupportsBucketing {
   static final String OVERWRITE = "overwrite-enabled";
 
-  private final TableRef table;
+  private final TableHandle table;
   private final String name;
   private final ResolvedSchema schema;
   private final Map<String, String> options;
@@ -37,7 +37,7 @@ final class SqlSink
   private boolean onlyInserts;
 
   SqlSink(
-      TableRef table,
+      TableHandle table,
       String name,
       ResolvedSchema schema,
       Map<String, String> options,

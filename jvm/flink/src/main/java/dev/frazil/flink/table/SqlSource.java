@@ -3,7 +3,7 @@ package dev.frazil.flink.table;
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Reading;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.source.TableLookup;
 import dev.frazil.flink.source.TableSource;
@@ -38,7 +38,7 @@ final class SqlSource
         SupportsFilterPushDown,
         SupportsLimitPushDown,
         SupportsSourceWatermark {
-  private final TableRef table;
+  private final TableHandle table;
   private final Reading reading;
   private final String name;
   private final ResolvedSchema schema;
@@ -48,7 +48,7 @@ final class SqlSource
   private Filter filter = Filter.UNKNOWN;
 
   SqlSource(
-      TableRef table,
+      TableHandle table,
       Reading reading,
       String name,
       ResolvedSchema schema,
@@ -98,7 +98,7 @@ final class SqlSource
 
   @Override
   public LookupRuntimeProvider getLookupRuntimeProvider(LookupContext context) {
-    if (reading.isListing()) {
+    if (reading.isMetadataTable()) {
       throw new FrazilException.Unsupported("A metadata table cannot be looked up");
     }
     return LookupFunctionProvider.of(

@@ -1,7 +1,7 @@
 package dev.frazil.spark.read;
 
 import dev.frazil.bridge.ScanPlan;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -20,7 +20,7 @@ final class Pins {
 
   private Pins() {}
 
-  static ScanPlan plan(TableRef table, ScanPlan.Request request) {
+  static ScanPlan plan(TableHandle table, ScanPlan.Request request) {
     var statement = QueryPlanningTracker.get();
     if (statement.isEmpty()) {
       return new ScanPlan(table, request);
@@ -32,7 +32,7 @@ final class Pins {
     Map<Object, Long> pins =
         PINS.computeIfAbsent(statement.get(), unused -> new ConcurrentHashMap<>());
     ScanPlan plan = new ScanPlan(table, request, pins.get(key));
-    pins.putIfAbsent(key, plan.facts().snapshotId());
+    pins.putIfAbsent(key, plan.planInfo().snapshotId());
     return plan;
   }
 }

@@ -81,7 +81,7 @@ public class TableScan implements Batch, SupportsReportStatistics, SupportsRunti
 
   @Override
   public PartitionReaderFactory createReaderFactory() {
-    return new SplitReader.Factory(plan, schema, Throttle.job(plan.facts().rateLimit(), clock));
+    return new SplitReader.Factory(plan, schema, Throttle.job(plan.planInfo().rateLimit(), clock));
   }
 
   private record Size(OptionalLong sizeInBytes, OptionalLong numRows) implements Statistics {}
@@ -90,7 +90,7 @@ public class TableScan implements Batch, SupportsReportStatistics, SupportsRunti
   @Override
   public Statistics estimateStatistics() {
     // A changelog's row count leaves out deleted rows, so it could be far too low.
-    if (streaming || plan.facts().changelog()) {
+    if (streaming || plan.planInfo().changelog()) {
       return new Size(OptionalLong.empty(), OptionalLong.empty());
     }
     long rows = planned().rows();
@@ -100,7 +100,7 @@ public class TableScan implements Batch, SupportsReportStatistics, SupportsRunti
 
   @Override
   public NamedReference[] filterAttributes() {
-    return plan.facts().partitionColumns().stream()
+    return plan.planInfo().partitionColumns().stream()
         .filter(List.of(schema.fieldNames())::contains)
         .map(name -> Expressions.column(SparkTypes.quote(List.of(name))))
         .toArray(NamedReference[]::new);

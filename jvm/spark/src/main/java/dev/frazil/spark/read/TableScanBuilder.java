@@ -3,7 +3,7 @@ package dev.frazil.spark.read;
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.ScanPlan;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.spark.row.SparkTypes;
 import java.util.Arrays;
@@ -32,7 +32,7 @@ public final class TableScanBuilder
         SupportsPushDownV2Filters,
         SupportsPushDownLimit,
         SupportsPushDownAggregates {
-  private final TableRef table;
+  private final TableHandle table;
   private final Map<String, String> options;
   private final Reading reading;
   private final Maker maker;
@@ -48,7 +48,7 @@ public final class TableScanBuilder
   }
 
   public TableScanBuilder(
-      TableRef table,
+      TableHandle table,
       StructType schema,
       Map<String, String> options,
       Reading reading,
@@ -99,7 +99,7 @@ public final class TableScanBuilder
       return false;
     }
     ScanPlan plan = plan();
-    if (plan.flag("aggregate-push-down-enabled", true) && !plan.facts().changelog()) {
+    if (plan.flag("aggregate-push-down-enabled", true) && !plan.planInfo().changelog()) {
       ScanPlan.Planned planned = plan.batch(Filter.UNKNOWN, 1);
       counts = planned.exact() ? new Counts(functions.length, planned.rows()) : null;
     }

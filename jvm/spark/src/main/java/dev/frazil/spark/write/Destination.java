@@ -3,7 +3,7 @@ package dev.frazil.spark.write;
 import dev.frazil.bridge.Committer;
 import dev.frazil.bridge.Field;
 import dev.frazil.bridge.TableDefinition;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
 import java.util.List;
 import java.util.Map;
@@ -18,7 +18,7 @@ import java.util.function.Consumer;
  * @param listener is told of each commit
  */
 public record Destination(
-    TableRef table,
+    TableHandle table,
     TableDefinition definition,
     Map<String, String> options,
     boolean hasFunctions,

@@ -189,7 +189,7 @@ final class TaskWriter implements DeltaWriter<InternalRow> {
       throttle.settle();
     }
     Writer.Flush flush = writer.flush();
-    dirty = flush.tally().dirty();
+    dirty = flush.recordCounts().dirty();
     index = writer.index();
     OutputMetrics metrics = TaskContext.get().taskMetrics().outputMetrics();
     metrics.setRecordsWritten(flush.records());

@@ -12,7 +12,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Every column of the metadata tables, as both connectors show them for one table. */
-class ListingTest {
+class MetadataTableTest {
   private final String name = Session.newName();
 
   /** An empty map of statistics counts as none. */

@@ -27,7 +27,7 @@ pub struct TableAddress {
     pub namespace: Option<Vec<String>>,
     /// The table's name, or its path.
     pub name: String,
-    /// What [`TableRef::stage`] gave, to see the table as it will be.
+    /// What [`TableHandle::stage`] gave, to see the table as it will be.
     pub staged: Option<String>,
 }
 
@@ -44,7 +44,7 @@ pub enum DroppedFiles {
 
 /// A table in its catalog. It need not exist. Cheap to clone.
 #[derive(Clone)]
-pub struct TableRef {
+pub struct TableHandle {
     pub(super) catalog: Catalog,
     pub(super) name: Name,
     pub(super) is_path: bool,
@@ -53,18 +53,18 @@ pub struct TableRef {
 
 impl Catalog {
     /// The table at an address. It need not exist.
-    pub fn table(&self, address: &Address) -> Result<TableRef> {
+    pub fn table(&self, address: &Address) -> Result<TableHandle> {
         let catalog = match address.namespace {
             Some(_) => self.clone(),
             None => Self::of_paths(self.properties.clone())?,
         };
         let namespace = address.namespace.clone().unwrap_or_default();
         let name = Name { namespace, table: address.name.clone() };
-        Ok(TableRef { catalog, name, is_path: address.namespace.is_none(), staged: None })
+        Ok(TableHandle { catalog, name, is_path: address.namespace.is_none(), staged: None })
     }
 }
 
-impl TableRef {
+impl TableHandle {
     /// Opens the table's catalog.
     pub fn open(address: &TableAddress) -> Result<Self> {
         let catalog = match &address.namespace {
@@ -247,7 +247,7 @@ impl TableRef {
     }
 }
 
-impl fmt::Display for TableRef {
+impl fmt::Display for TableHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.name.fmt(f)
     }

@@ -1,4 +1,4 @@
-//! Builds the files of one stage after another, within a memory limit.
+//! Builds the files of one file group after another, within a memory limit.
 
 use std::path::Path;
 
@@ -7,23 +7,23 @@ use super::fanout::{Context, Fanout};
 use super::files::{FileKind, FileKinds, Files};
 use super::indexed::Indexed;
 use super::keys::KeyMap;
-use super::{Stage, WritePlan};
+use super::{FileGroup, WritePlan};
 use crate::index::Index;
 use frazil_base::columns::descend_all;
 use frazil_base::error::{Result, bail};
 use frazil_base::partition::{Router, Tuple};
 use frazil_base::row_key::Packed;
 use frazil_base::schema::{positions, project};
-use frazil_catalog::TableRef;
+use frazil_catalog::TableHandle;
 
-pub(super) struct Stages {
+pub(super) struct FileGroups {
     pub(super) files: Files,
     router: Router,
     data: Fanout,
     keyed: Option<Keyed>,
     indexed: Option<Indexed>,
     limit: usize,
-    finished: Vec<Stage>,
+    finished: Vec<FileGroup>,
 }
 
 /// What a write with a key has besides in `equality` mode.
@@ -42,9 +42,9 @@ struct Keyed {
     unique: bool,
 }
 
-impl Stages {
+impl FileGroups {
     pub(super) fn new(
-        table: &TableRef,
+        table: &TableHandle,
         plan: &WritePlan,
         index: Option<Index>,
         files: Files,
@@ -119,11 +119,11 @@ impl Stages {
         if let Some(keyed) = &mut self.keyed {
             keyed.batch.fill(&descend_all(&changes.keys, &keyed.paths)?, &heeded)?;
             if !keyed.map.has_room(&keyed.batch, self.limit * 2 / 3) {
-                self.end_stage()?;
+                self.end_file_group()?;
             }
         }
         if self.index().is_some_and(Index::is_full) {
-            self.end_stage()?;
+            self.end_file_group()?;
         }
         let written = changes.rows(Action::writes);
         let partitions = self.router.route(&changes.data, &written)?;
@@ -176,7 +176,7 @@ impl Stages {
         let limit = self.limit.max(self.files.memory() + self.limit / 2);
         while self.memory() > limit {
             if !self.relieve_once()? {
-                self.end_stage()?;
+                self.end_file_group()?;
                 return self.files.sync();
             }
         }
@@ -198,8 +198,8 @@ impl Stages {
         }
     }
 
-    fn end_stage(&mut self) -> Result<()> {
-        let mut stage = Stage::default();
+    fn end_file_group(&mut self) -> Result<()> {
+        let mut file_group = FileGroup::default();
         let mut dead = None;
         self.data.close_busy(&mut self.files)?;
         if let Some(keyed) = &mut self.keyed {
@@ -210,29 +210,29 @@ impl Stages {
                 self.limit,
             ))?;
             keyed.router.clear();
-            stage.equality_deletes = files.into_iter().flatten().collect();
-            stage.global_deletes = keyed.global;
+            file_group.equality_deletes = files.into_iter().flatten().collect();
+            file_group.global_deletes = keyed.global;
         }
         let data =
             self.data.finish(&mut context(&mut self.files, self.router.tuples(), self.limit))?;
         let positions = dead.map(|dead| dead.by_file(&data)).unwrap_or_default();
         let kind = self.keyed.as_ref().and_then(|keyed| keyed.position_deletes.as_ref());
-        stage.position_deletes = self.files.write_deletes(kind, positions)?;
+        file_group.position_deletes = self.files.write_deletes(kind, positions)?;
         if let Some(indexed) = &mut self.indexed {
-            stage.key_files =
+            file_group.key_files =
                 indexed.finish(&data, &mut context(&mut self.files, &[Vec::new()], self.limit))?;
         }
-        stage.data = data.into_iter().flatten().collect();
+        file_group.data = data.into_iter().flatten().collect();
         self.router.clear();
-        if stage.files().next().is_some() {
-            self.finished.push(stage);
+        if file_group.files().next().is_some() {
+            self.finished.push(file_group);
         }
         Ok(())
     }
 
-    /// Ends the stage, and returns all stages since the last call once their files are durable.
-    pub(super) fn flush(&mut self) -> Result<Vec<Stage>> {
-        self.end_stage()?;
+    /// Ends the file group, and returns all file groups since the last call once their files are durable.
+    pub(super) fn flush(&mut self) -> Result<Vec<FileGroup>> {
+        self.end_file_group()?;
         self.files.sync()?;
         Ok(std::mem::take(&mut self.finished))
     }

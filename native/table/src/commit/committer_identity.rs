@@ -1,4 +1,4 @@
-//! Seals the flushes of a Flink checkpoint: one batch for each of their tables.
+//! Prepares the flushes of a Flink checkpoint: one batch for each of their tables.
 
 use std::collections::BTreeMap;
 
@@ -11,36 +11,36 @@ use crate::write::Destination;
 use frazil_base::error::{Result, err};
 use frazil_base::state_format::Format;
 
-const TICKET: Format = Format { name: "ticket", magic: *b"FZTK", version: 1 };
-/// A list of destinations, each with a sealed batch. One for the plan's table stands for itself.
-const SET: Format = Format { name: "set of sealed batches", magic: *b"FZSS", version: 1 };
+const IDENTITY: Format = Format { name: "committer identity", magic: *b"FZTK", version: 1 };
+/// A list of destinations, each with a prepared batch. One for the plan's table stands for itself.
+const SET: Format = Format { name: "set of committables", magic: *b"FZSS", version: 1 };
 
 /// A committer's identity, and for each table the branch and a sequence number that it has reached.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Ticket {
+pub(super) struct CommitterIdentity {
     pub(super) run: Uuid,
     pub(super) tables: BTreeMap<Destination, (String, i64)>,
 }
 
-impl Ticket {
+impl CommitterIdentity {
     pub(super) fn to_bytes(&self) -> Result<Vec<u8>> {
-        TICKET.encode(self)
+        IDENTITY.encode(self)
     }
 
-    pub(super) fn seal(
+    pub(super) fn prepare(
         &self,
         number: u64,
         checkpoint: &Checkpoint,
         sorted: Sorted,
     ) -> Result<Vec<u8>> {
-        let seal = |(to, flushed): (Destination, Vec<(i64, Vec<u8>)>)| {
+        let prepare = |(to, flushed): (Destination, Vec<(i64, Vec<u8>)>)| {
             let known = self.tables.get(&to);
-            let (branch, after) = known.ok_or_else(|| err!(Internal, "no ticket for {to:?}"))?;
+            let (branch, after) = known.ok_or_else(|| err!(Internal, "no identity for {to:?}"))?;
             let flushed: Vec<_> = flushed.iter().map(|(at, bytes)| (*at, &bytes[..])).collect();
             let run = to.stream(self.run);
-            Ok((to, batch::seal(run, number, *after, checkpoint.clone(), branch, &flushed)?))
+            Ok((to, batch::prepare(run, number, *after, checkpoint.clone(), branch, &flushed)?))
         };
-        let mut set = sorted.into_iter().map(seal).collect::<Result<Vec<_>>>()?;
+        let mut set = sorted.into_iter().map(prepare).collect::<Result<Vec<_>>>()?;
         match &set[..] {
             [(Destination::Planned, _)] => Ok(set.remove(0).1),
             _ => SET.encode(&set),
@@ -48,27 +48,31 @@ impl Ticket {
     }
 }
 
-/// Seals one task's part of a checkpoint's batch, under the [ticket](super::Committer::ticket) of
-/// a committer that seals nothing itself. It reads nothing.
-pub fn seal_part(
-    ticket: &[u8],
+/// Prepares one task's part of a checkpoint's batch, under the [identity](super::Committer::committer_identity) of
+/// a committer that prepares nothing itself. It reads nothing.
+pub fn prepare_part(
+    committer_identity: &[u8],
     checkpoint: &Checkpoint,
     flushed: &[(i64, &[u8])],
 ) -> Result<Vec<u8>> {
     let (sorted, _) = super::sort(flushed.iter().copied())?;
-    TICKET.decode::<Ticket>(ticket)?.seal(checkpoint.checkpoint_id as u64, checkpoint, sorted)
+    IDENTITY.decode::<CommitterIdentity>(committer_identity)?.prepare(
+        checkpoint.checkpoint_id as u64,
+        checkpoint,
+        sorted,
+    )
 }
 
 /// Each table's batches, with their parts joined, in the order in which they are to be committed.
-pub(super) fn unseal(sealed: &[&[u8]]) -> Result<BTreeMap<Destination, Vec<Batch>>> {
+pub(super) fn read_committables(prepared: &[&[u8]]) -> Result<BTreeMap<Destination, Vec<Batch>>> {
     let mut tables = BTreeMap::<_, Vec<Batch>>::new();
-    for bytes in sealed {
+    for bytes in prepared {
         let set: Vec<(Destination, &[u8])> = match bytes.starts_with(&SET.magic) {
             true => SET.decode(bytes)?,
             false => vec![(Destination::Planned, bytes)],
         };
         for (to, bytes) in set {
-            let (batches, part) = (tables.entry(to).or_default(), batch::unseal(bytes)?);
+            let (batches, part) = (tables.entry(to).or_default(), batch::read_committables(bytes)?);
             let (stream, number) = (part.identity.stream(), part.identity.number());
             let not_before = |other: &Batch| {
                 other.identity.number() >= number && other.identity.stream() == stream
@@ -87,18 +91,19 @@ pub(super) fn unseal(sealed: &[&[u8]]) -> Result<BTreeMap<Destination, Vec<Batch
 mod tests {
     use super::*;
 
-    /// The flush result of the same folder, sealed for checkpoint 7.
+    /// The flush result of the same folder, prepared for checkpoint 7.
     #[test]
     fn a_set_of_version_1_is_read() {
         let tables =
-            unseal(&[include_bytes!("../../../../tests/fixtures/v1/sealed-set.bin")]).unwrap();
+            read_committables(&[include_bytes!("../../../../tests/fixtures/v1/sealed-set.bin")])
+                .unwrap();
         let found = tables.iter().map(|(to, batches)| {
             let (checkpoint, pending) = &batches[0].flushes[0];
             (
                 *to == Destination::Planned,
                 *checkpoint,
                 &*pending.table,
-                pending.stages[0].resolution().is_some(),
+                pending.file_groups[0].resolution().is_some(),
             )
         });
         let expected =

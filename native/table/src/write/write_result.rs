@@ -14,7 +14,7 @@ const FORMAT: Format = Format { name: "pending files", magic: *b"FZPF", version:
 
 /// What one flush of one writer produced for one table and spec.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Pending {
+pub(crate) struct WriteResult {
     pub(crate) table: String,
     pub(crate) table_uuid: Uuid,
     pub(crate) branch: String,
@@ -23,15 +23,15 @@ pub(crate) struct Pending {
     /// Names the writer instance, and counts its flushes.
     pub(crate) writer: Uuid,
     pub(crate) flush: u64,
-    pub(crate) stages: Vec<Stage>,
+    pub(crate) file_groups: Vec<FileGroup>,
 }
 
-/// The files of a run of changes. A stage's equality deletes apply to the stages before it, so it
+/// The files of a run of changes. A file group's equality deletes apply to the file groups before it, so it
 /// needs a later sequence number than they have.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Stage {
+pub(crate) struct FileGroup {
     pub(crate) data: Vec<ContentFile>,
-    /// They refer only to the data files of this stage.
+    /// They refer only to the data files of this file group.
     pub(crate) position_deletes: Vec<ContentFile>,
     pub(crate) equality_deletes: Vec<ContentFile>,
     /// Whether the equality deletes have no partition, because they must reach all.
@@ -40,7 +40,7 @@ pub(crate) struct Stage {
     pub(crate) key_files: Vec<ContentFile>,
 }
 
-impl Stage {
+impl FileGroup {
     pub(crate) fn deletes(&self) -> impl Iterator<Item = &ContentFile> {
         self.position_deletes.iter().chain(&self.equality_deletes)
     }
@@ -55,7 +55,7 @@ impl Stage {
     }
 }
 
-impl Pending {
+impl WriteResult {
     pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
         FORMAT.encode(self)
     }
@@ -66,6 +66,6 @@ impl Pending {
     }
 
     pub(crate) fn paths(&self) -> HashSet<&str> {
-        self.stages.iter().flat_map(Stage::files).map(|file| file.path.as_str()).collect()
+        self.file_groups.iter().flat_map(FileGroup::files).map(|file| file.path.as_str()).collect()
     }
 }

@@ -5,7 +5,7 @@ import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.ScanPlan;
 import dev.frazil.bridge.TableDefinition;
-import dev.frazil.bridge.TableRef;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.source.LocalRead;
@@ -20,33 +20,35 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 
 /** The metadata tables, which are named as in {@code orders$snapshots}. */
-final class Listings {
-  private Listings() {}
+final class MetadataTables {
+  private MetadataTables() {}
 
   static Reading reading(String name) {
     int mark = name.lastIndexOf('$');
-    return mark < 1 ? Reading.ROWS : Reading.listing(name.substring(mark + 1)).orElse(Reading.ROWS);
+    return mark < 1
+        ? Reading.ROWS
+        : Reading.metadataTable(name.substring(mark + 1)).orElse(Reading.ROWS);
   }
 
   static String tableOf(String name) {
-    return reading(name).isListing() ? name.substring(0, name.lastIndexOf('$')) : name;
+    return reading(name).isMetadataTable() ? name.substring(0, name.lastIndexOf('$')) : name;
   }
 
-  private static ScanPlan plan(TableRef table, Reading reading, List<Field> columns) {
+  private static ScanPlan plan(TableHandle table, Reading reading, List<Field> columns) {
     return new ScanPlan(
         table,
         new ScanPlan.Request(
             WritePlan.Engine.FLINK, Map.of(), columns, Filter.UNKNOWN, List.of(), -1, reading));
   }
 
-  static TableDefinition define(TableRef table, Reading reading) {
+  static TableDefinition define(TableHandle table, Reading reading) {
     return new TableDefinition(
-        plan(table, reading, null).facts().columns(), List.of(), List.of(), Map.of(), null);
+        plan(table, reading, null).planInfo().columns(), List.of(), List.of(), Map.of(), null);
   }
 
   /** Empty if the table has never been partitioned. */
-  static Optional<List<CatalogPartitionSpec>> partitions(TableRef table) {
-    Reading reading = Reading.listing("partitions").orElseThrow();
+  static Optional<List<CatalogPartitionSpec>> partitions(TableHandle table) {
+    Reading reading = Reading.metadataTable("partitions").orElseThrow();
     return define(table, reading).columns().stream()
         .filter(column -> column.name().equals("partition"))
         .findAny()

@@ -8,7 +8,7 @@ import java.util.List;
 import java.util.Map;
 
 /** Says where to find a table: in a catalog, or at a path. The table need not exist. */
-public final class TableRef implements Serializable {
+public final class TableHandle implements Serializable {
   private static final long serialVersionUID = 1L;
 
   private final HashMap<String, String> properties;
@@ -28,11 +28,11 @@ public final class TableRef implements Serializable {
     CREATE_OR_REPLACE
   }
 
-  TableRef(Map<String, String> properties, List<String> namespace, String name) {
+  TableHandle(Map<String, String> properties, List<String> namespace, String name) {
     this(properties, namespace, name, null);
   }
 
-  private TableRef(
+  private TableHandle(
       Map<String, String> properties, List<String> namespace, String name, String staged) {
     this.staged = staged;
     this.properties = new HashMap<>(properties);
@@ -41,21 +41,21 @@ public final class TableRef implements Serializable {
   }
 
   /** The table whose {@code metadata} folder lies under {@code location}. */
-  public static TableRef atPath(String location, Map<String, String> storageProperties) {
-    return new TableRef(storageProperties, null, location);
+  public static TableHandle atPath(String location, Map<String, String> storageProperties) {
+    return new TableHandle(storageProperties, null, location);
   }
 
   /** The same table, with more properties for its catalog and storage. Its own ones win. */
-  public TableRef withDefaults(Map<String, String> defaults) {
-    TableRef table = new TableRef(defaults, namespace, name, staged);
+  public TableHandle withDefaults(Map<String, String> defaults) {
+    TableHandle table = new TableHandle(defaults, namespace, name, staged);
     table.properties.putAll(properties);
     return table;
   }
 
   /** Another table of the same catalog, with the namespace and the table joined by dots. */
-  public TableRef sibling(String fullName) {
+  public TableHandle sibling(String fullName) {
     List<String> parts = List.of(fullName.split("\\.", -1));
-    return new TableRef(
+    return new TableHandle(
         properties, parts.subList(0, parts.size() - 1), parts.get(parts.size() - 1));
   }
 
@@ -94,9 +94,9 @@ public final class TableRef implements Serializable {
    * The table as it will be once it is created or replaced. That happens in the one commit that is
    * made to the result, or in {@link #publish}.
    */
-  public TableRef stage(TableDefinition definition, Staging may) {
+  public TableHandle stage(TableDefinition definition, Staging may) {
     Json plan = call(Json.object("stage", List.of(definition.toJson(), may)));
-    return new TableRef(properties, namespace, name, plan.string());
+    return new TableHandle(properties, namespace, name, plan.string());
   }
 
   public boolean isStaged() {
@@ -174,7 +174,7 @@ public final class TableRef implements Serializable {
 
   @Override
   public boolean equals(Object other) {
-    return other instanceof TableRef table && toJson().equals(table.toJson());
+    return other instanceof TableHandle table && toJson().equals(table.toJson());
   }
 
   @Override
