@@ -1,5 +1,9 @@
 //! Spells values that are in storage form. Times are in ISO 8601, binaries in hexadecimal, and
 //! nested values in JSON.
+//!
+//! Arrow's own formatters go by Arrow's types, and in storage form a date is a number, a string or a
+//! UUID is bytes, and a map is a list. They also fail on text that is not UTF-8, which a dirty record
+//! must show.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
@@ -75,15 +79,12 @@ fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// A decimal as text, with `scale` digits after the point.
+/// A decimal as text, with `scale` digits after the point. That may be more than Arrow's 127.
 pub fn decimal(unscaled: i128, scale: u32) -> String {
     let digits = format!("{:0>width$}", unscaled.unsigned_abs(), width = scale as usize + 1);
     let (whole, fraction) = digits.split_at(digits.len() - scale as usize);
-    format!(
-        "{}{whole}{}{fraction}",
-        if unscaled < 0 { "-" } else { "" },
-        if scale > 0 { "." } else { "" }
-    )
+    let (sign, point) = (if unscaled < 0 { "-" } else { "" }, if scale > 0 { "." } else { "" });
+    format!("{sign}{whole}{point}{fraction}")
 }
 
 fn enclosed<T>(

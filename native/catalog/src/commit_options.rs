@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
+
 use frazil_base::error::Result;
 use frazil_base::properties::Properties;
 
@@ -35,7 +37,15 @@ impl CommitOptions {
     }
 }
 
-/// Waits that double, up to a maximum.
+/// Waits that double up to a maximum, without end. Each is up to a quarter longer, which keeps
+/// writers that collided from colliding again.
+pub(crate) fn doubling(first: Duration, longest: Duration) -> impl Iterator<Item = Duration> {
+    let waits =
+        ExponentialBuilder::new().with_min_delay(first.min(longest)).with_max_delay(longest);
+    waits.without_max_times().build().map(|wait| wait.mul_f64(rand::random_range(1.0..1.25)))
+}
+
+/// The waits before the retries of a commit.
 pub(crate) struct Backoff {
     retries: u32,
     first: Duration,
@@ -57,12 +67,11 @@ impl Backoff {
         })
     }
 
-    /// The wait before a retry, counted from 0, if there is to be one. Jitter keeps writers that
-    /// collided from colliding again.
+    /// The wait before a retry, counted from 0, if there is to be one.
     pub(crate) fn wait(&self, retry: u32, elapsed: Duration) -> Option<Duration> {
-        let wait = self.first.saturating_mul(2_u32.saturating_pow(retry)).min(self.longest);
-        (retry < self.retries && elapsed < self.timeout)
-            .then(|| wait.mul_f64(rand::random_range(1.0..1.25)))
+        let wait =
+            doubling(self.first, self.longest).take(self.retries as usize).nth(retry as usize);
+        wait.filter(|_| elapsed < self.timeout)
     }
 
     /// The wait before a retry that does not count.

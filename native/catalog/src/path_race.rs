@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use uuid::Uuid;
 
+use crate::commit_options::doubling;
 use frazil_base::error::Result;
 use frazil_io::storage::{Storage, join};
 
@@ -36,14 +37,13 @@ pub(super) fn wait_for_drafts(storage: &Storage, folder: &str, version: &str) ->
     let Some(version) = storage.look_at(version)? else {
         return Ok(());
     };
-    let (start, mut pause) = (Instant::now(), Duration::from_millis(1));
+    let (start, mut pauses) = (Instant::now(), doubling(Duration::from_millis(1), LONGEST_PAUSE));
     for draft in drafts.iter().map(|name| join(folder, name)) {
         while let Some(file) = storage.look_at(&draft)?
             && Duration::from_nanos(version.modified.abs_diff(file.modified)) + start.elapsed()
                 < DRAFT_LIFE
         {
-            storage.runtime().sleep(pause)?;
-            pause = LONGEST_PAUSE.min(2 * pause);
+            storage.runtime().sleep(pauses.next().unwrap_or(LONGEST_PAUSE))?;
         }
     }
     Ok(())

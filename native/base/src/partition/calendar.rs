@@ -1,24 +1,17 @@
 //! The proleptic Gregorian calendar, over the whole range of Iceberg's dates.
 
+use chrono::{Datelike, NaiveDate};
+
 const DAYS_PER_400_YEARS: i64 = 146_097;
-const DAYS_FROM_MARCH_OF_YEAR_0_TO_1970: i64 = 719_468;
 
 /// The year, month (from 1) and day (from 1) that lie some days after 1970-01-01.
 ///
-/// Years are counted from March, which puts the leap day last and the month lengths in a pattern
-/// of 153 days to five months.
+/// Chrono's years end long before Iceberg's do, but the calendar repeats every 400 years.
 #[inline]
 pub(super) fn date_of(days: i64) -> (i64, u32, u32) {
-    let days = days + DAYS_FROM_MARCH_OF_YEAR_0_TO_1970;
-    let cycle = days.div_euclid(DAYS_PER_400_YEARS);
-    let quarters = 4 * days.rem_euclid(DAYS_PER_400_YEARS) as u32 + 3;
-    let century = quarters / DAYS_PER_400_YEARS as u32;
-    let quarters = (quarters % DAYS_PER_400_YEARS as u32) | 3;
-    let (year, day_of_year) = (quarters / 1461, quarters % 1461 / 4);
-    let fifths = 5 * day_of_year + 2;
-    let (month, day) = (fifths / 153 + 3, fifths % 153 / 5 + 1);
-    let year = 400 * cycle + i64::from(100 * century + year);
-    if month > 12 { (year + 1, month - 12, day) } else { (year, month, day) }
+    let (cycles, rest) = (days.div_euclid(DAYS_PER_400_YEARS), days.rem_euclid(DAYS_PER_400_YEARS));
+    let date = NaiveDate::from_epoch_days(rest as i32).unwrap_or_default();
+    (400 * cycles + i64::from(date.year()), date.month(), date.day())
 }
 
 #[cfg(test)]

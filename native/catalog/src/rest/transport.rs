@@ -10,6 +10,7 @@ use object_store::ClientOptions;
 use object_store::client::{HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest};
 use url::Url;
 
+use crate::commit_options::doubling;
 use frazil_base::error::{Error, Result, err};
 use frazil_base::properties::Properties;
 use frazil_io::net::{Connector, Timeouts, client_options};
@@ -165,9 +166,9 @@ impl Transport {
             if !may_repeat || retry == self.retries {
                 return Ok(result);
             }
-            let wait = FIRST_WAIT.saturating_mul(2_u32.saturating_pow(retry));
-            let wait = asked_wait.unwrap_or(wait).min(LONGEST_WAIT);
-            tokio::time::sleep(wait.mul_f64(rand::random_range(1.0..1.25))).await;
+            let asked_wait = asked_wait.map(|wait: Duration| wait.min(LONGEST_WAIT));
+            let wait = asked_wait.or(doubling(FIRST_WAIT, LONGEST_WAIT).nth(retry as usize));
+            tokio::time::sleep(wait.unwrap_or(LONGEST_WAIT)).await;
             retry += 1;
         }
     }

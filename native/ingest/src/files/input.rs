@@ -216,6 +216,7 @@ impl Read for Remote {
 }
 
 /// What is malformed becomes a byte that is not UTF-8, so that its record is found and named.
+/// `encoding_rs_io` would put U+FFFD in its place, which a load would then store.
 struct Transcoded {
     bytes: BufReader<Stream>,
     /// None at the end.

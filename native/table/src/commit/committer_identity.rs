@@ -12,7 +12,8 @@ use frazil_base::error::{Result, err};
 use frazil_base::state_format::Format;
 
 const IDENTITY: Format = Format { name: "committer identity", magic: *b"FZTK", version: 1 };
-/// A list of destinations, each with a prepared batch. One for the plan's table stands for itself.
+/// A list of destinations, each with a committable. Savepoints of earlier builds have a single
+/// committable, which is for the plan's table, in place of the list.
 const SET: Format = Format { name: "set of committables", magic: *b"FZSS", version: 1 };
 
 /// A committer's identity, and for each table the branch and a sequence number that it has reached.
@@ -40,11 +41,7 @@ impl CommitterIdentity {
             let run = to.stream(self.run);
             Ok((to, batch::prepare(run, number, *after, checkpoint.clone(), branch, &flushed)?))
         };
-        let mut set = sorted.into_iter().map(prepare).collect::<Result<Vec<_>>>()?;
-        match &set[..] {
-            [(Destination::Planned, _)] => Ok(set.remove(0).1),
-            _ => SET.encode(&set),
-        }
+        SET.encode(&sorted.into_iter().map(prepare).collect::<Result<Vec<_>>>()?)
     }
 }
 

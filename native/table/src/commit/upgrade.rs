@@ -1,16 +1,15 @@
 //! Position delete files that were written before their table became version 3, which forbids them.
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-use parquet::errors::ParquetError;
 use roaring::RoaringTreemap;
 use uuid::Uuid;
 
+use crate::live_files::PositionDelete;
+use crate::read::each_position;
 use crate::write::FileGroup;
+use frazil_base::budget::MemoryBudget;
 use frazil_base::error::{Result, err};
 use frazil_format::manifest::ContentFile;
+use frazil_format::parquet::read::Io;
 use frazil_format::puffin::VectorWriter;
 use frazil_io::storage::Storage;
 
@@ -20,32 +19,29 @@ pub(super) fn to_vectors(storage: &Storage, file_group: &FileGroup) -> Result<Ve
         return Ok(Vec::new());
     };
     let location = format!("{}-{}.puffin", first.path.trim_end_matches(".parquet"), Uuid::new_v4());
+    let io = Io::new(storage.clone(), None, MemoryBudget::LEAST);
     let mut writer = VectorWriter::new(location.clone());
     for deletes in &file_group.position_deletes {
-        let unreadable =
-            |cause: &dyn std::fmt::Display| err!(Corrupt, "cannot read {}: {cause}", deletes.path);
         let data = file_group
             .data
             .iter()
             .find(|data| deletes.referenced_data_file.as_ref() == Some(&data.path));
-        let data = data.ok_or_else(|| unreadable(&"it refers to no data file of its commit"))?;
-        writer.add(data, positions(storage.read(&deletes.path)?).map_err(|e| unreadable(&e))?)?;
+        let data = data.ok_or_else(|| {
+            err!(Corrupt, "{} refers to no data file of its commit", deletes.path)
+        })?;
+        let (path, size, records) =
+            (deletes.path.clone(), deletes.size as u64, deletes.records as u64);
+        let mut positions = RoaringTreemap::new();
+        each_position(
+            &io,
+            &PositionDelete { path, size, records, vector: None, shared: false },
+            |_, run| {
+                positions.extend(run.iter().map(|position| *position as u64));
+            },
+        )?;
+        writer.add(data, positions)?;
     }
     let (content, entries) = writer.finish();
     storage.write(&location, content)?;
     Ok(entries)
-}
-
-fn positions(file: bytes::Bytes) -> Result<RoaringTreemap, ParquetError> {
-    let reader = ParquetRecordBatchReaderBuilder::try_new(file)?;
-    let only_positions = ProjectionMask::columns(reader.parquet_schema(), ["pos"]);
-    let mut positions = RoaringTreemap::new();
-    for batch in reader.with_projection(only_positions).build()? {
-        let batch = batch?;
-        let column =
-            batch.columns().first().and_then(|column| column.as_primitive_opt::<Int64Type>());
-        let column = column.ok_or_else(|| ParquetError::General("it has no positions".into()))?;
-        positions.extend(column.values().iter().map(|position| *position as u64));
-    }
-    Ok(positions)
 }

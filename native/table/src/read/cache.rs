@@ -1,4 +1,7 @@
 //! Loaded deletes, shared by the readers of a process within one budget.
+//!
+//! A cache library has one capacity for its life, and evicts after an insert. Here each job brings its
+//! own budget, and room must be made before a load, or the process would hold the old and the new.
 
 use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

@@ -13,7 +13,7 @@ use super::{Context, cache};
 use crate::live_files::{FileTask, PositionDelete};
 use frazil_base::error::{Result, bail};
 use frazil_base::row_key::Packed;
-use frazil_format::parquet::read::ParquetFile;
+use frazil_format::parquet::read::{Io, ParquetFile};
 use frazil_format::puffin;
 
 fn without(
@@ -84,7 +84,7 @@ impl Context {
             for delete in &task.positions {
                 match delete.shared || delete.vector.is_some() {
                     true => self.positions(delete, &task.path)?.iter().for_each(&mut remove),
-                    false => self.each_position(delete, |_, run| {
+                    false => each_position(&self.io, delete, |_, run| {
                         run.iter().for_each(|at| remove(*at as u64))
                     })?,
                 }
@@ -147,7 +147,7 @@ impl Context {
         }
         if !delete.shared {
             let mut positions = RoaringTreemap::new();
-            self.each_position(delete, |_, run| add(&mut positions, run))?;
+            each_position(&self.io, delete, |_, run| add(&mut positions, run))?;
             return Ok(positions);
         }
         let by_file = cache::get(
@@ -156,7 +156,7 @@ impl Context {
             self.plan.budget.bytes(),
             || {
                 let mut by_file: HashMap<Vec<u8>, RoaringTreemap> = HashMap::new();
-                self.each_position(delete, |path, run| {
+                each_position(&self.io, delete, |path, run| {
                     add(by_file.entry(path.into()).or_default(), run)
                 })?;
                 let size = by_file
@@ -168,46 +168,44 @@ impl Context {
         )?;
         Ok(by_file.get(data_file.as_bytes()).cloned().unwrap_or_default())
     }
+}
 
-    /// Gives `visit` each run of positions in one data file. That file's path is empty unless the
-    /// delete is shared: the paths cost more to decode than the positions.
-    fn each_position(
-        &self,
-        delete: &PositionDelete,
-        mut visit: impl FnMut(&[u8], &[i64]),
-    ) -> Result<()> {
-        let mut fields =
-            vec![NestedField::required(i32::MAX - 102, "pos", PrimitiveType::Long.into()).into()];
-        if delete.shared {
-            fields.push(
-                NestedField::required(i32::MAX - 101, "file_path", PrimitiveType::String.into())
-                    .into(),
-            );
-        }
-        let mut batches =
-            ParquetFile::open(&self.io, &delete.path, delete.size, delete.records, false)?
-                .read_all(&fields)?;
-        while let Some(batch) = batches.next_batch()? {
-            if batch.columns.iter().any(|column| column.null_count() > 0) {
-                bail!(Corrupt, "the position delete file {} has a null", delete.path);
-            }
-            let positions = batch.columns[0].as_primitive::<Int64Type>().values();
-            let Some(paths) = batch.columns.get(1).map(|paths| paths.as_binary::<i32>()) else {
-                visit(&[], positions);
-                continue;
-            };
-            let mut start = 0;
-            while start < positions.len() {
-                let path = paths.value(start);
-                let end = (start..positions.len())
-                    .find(|row| paths.value(*row) != path)
-                    .unwrap_or(positions.len());
-                visit(path, &positions[start..end]);
-                start = end;
-            }
-        }
-        Ok(())
+/// Gives `visit` each run of positions in one data file. That file's path is empty unless the
+/// delete is shared: the paths cost more to decode than the positions.
+pub(crate) fn each_position(
+    io: &Io,
+    delete: &PositionDelete,
+    mut visit: impl FnMut(&[u8], &[i64]),
+) -> Result<()> {
+    let mut fields =
+        vec![NestedField::required(i32::MAX - 102, "pos", PrimitiveType::Long.into()).into()];
+    if delete.shared {
+        fields.push(
+            NestedField::required(i32::MAX - 101, "file_path", PrimitiveType::String.into()).into(),
+        );
     }
+    let mut batches = ParquetFile::open(io, &delete.path, delete.size, delete.records, false)?
+        .read_all(&fields)?;
+    while let Some(batch) = batches.next_batch()? {
+        if batch.columns.iter().any(|column| column.null_count() > 0) {
+            bail!(Corrupt, "the position delete file {} has a null", delete.path);
+        }
+        let positions = batch.columns[0].as_primitive::<Int64Type>().values();
+        let Some(paths) = batch.columns.get(1).map(|paths| paths.as_binary::<i32>()) else {
+            visit(&[], positions);
+            continue;
+        };
+        let mut start = 0;
+        while start < positions.len() {
+            let path = paths.value(start);
+            let end = (start..positions.len())
+                .find(|row| paths.value(*row) != path)
+                .unwrap_or(positions.len());
+            visit(path, &positions[start..end]);
+            start = end;
+        }
+    }
+    Ok(())
 }
 
 fn add(bitmap: &mut RoaringTreemap, positions: &[i64]) {

@@ -15,6 +15,7 @@ use arrow_array::ArrayRef;
 use serde::Deserialize;
 
 pub use cache::release_caches;
+pub(crate) use deletes::each_position;
 pub(crate) use live_rows::{LiveRows, each_deleted, positions_of};
 pub(crate) use rows::lineage_fields;
 

@@ -61,15 +61,13 @@ pub(crate) struct FlushResult {
 }
 
 impl FlushResult {
-    /// None if it holds nothing, unless it `is_awaited`. A single result for the plan's table is stored bare, without this type's header.
-    pub(super) fn into_bytes(mut self, is_awaited: bool) -> Result<Option<Vec<u8>>> {
-        match (self.record_counts.rows, &self.parts[..]) {
-            (0, []) if !is_awaited => Ok(None),
-            (0, [(Destination::Planned, _)]) => Ok(self.parts.pop().map(|(_, bytes)| bytes)),
-            _ => FORMAT.encode(&self).map(Some),
-        }
+    /// None if it holds nothing, unless it `is_awaited`.
+    pub(super) fn into_bytes(self, is_awaited: bool) -> Result<Option<Vec<u8>>> {
+        let is_empty = self.record_counts.rows == 0 && self.parts.is_empty();
+        (is_awaited || !is_empty).then(|| FORMAT.encode(&self)).transpose()
     }
 
+    /// Savepoints of earlier builds have a single write result in place of a flush result.
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
         match bytes.starts_with(&FORMAT.magic) {
             true => FORMAT.decode(bytes),
