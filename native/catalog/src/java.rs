@@ -34,7 +34,9 @@ fn text(value: &impl serde::Serialize) -> Result<String> {
 }
 
 fn request_to_create(name: &Name, creation: Creation) -> Result<Value> {
+    let location = creation.location.clone();
     let mut request = creation.into_request(&name.table)?;
+    request["location"] = location.into();
     for part in ["schema", "partition-spec"] {
         request[part] = text(&request[part])?.into();
     }

@@ -277,7 +277,8 @@ impl Builder {
             bail!(InvalidArgument, "it has snapshot {id} already");
         }
         let (sequence, last) = (snapshot.sequence_number(), metadata.last_sequence_number);
-        if metadata.format_version > FormatVersion::V1 && sequence <= last {
+        let is_first = metadata.format_version == FormatVersion::V1;
+        if (is_first && sequence != 0) || (!is_first && sequence <= last) {
             bail!(InvalidArgument, "sequence number {sequence} does not follow {last}");
         }
         let logged = metadata.snapshot_log.last().map_or(i64::MIN, |entry| entry.timestamp_ms);

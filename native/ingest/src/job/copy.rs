@@ -62,12 +62,8 @@ fn obstacle(
     if steps(source, plan, start).is_none() {
         return Some("the snapshot of the last copy is not in the source's history");
     }
-    if !source
-        .metadata
-        .schema_by_id(schema_id)
-        .ok()?
-        .is_some_and(|old| keeps_rows(old, &plan.schema))
-    {
+    let old = source.metadata.schema_by_id(schema_id).unwrap_or_default();
+    if !old.is_some_and(|old| keeps_rows(old, &plan.schema)) {
         Some("a column was renamed or dropped, or came with a default")
     } else if !has_key && !is_only_appended(source, plan, start) {
         Some("rows were deleted or changed, and there is no key to find them by; see --key")

@@ -53,11 +53,13 @@ pub(super) fn snapshot(
 
 /// That of the table's next snapshot, with a new id.
 pub(super) fn header(table: &Table, parent: Option<&metadata::Snapshot>) -> ListHeader {
+    let version = table.metadata.format_version();
+    let has_sequence = version > FormatVersion::V1;
     ListHeader {
-        version: table.metadata.format_version(),
+        version,
         snapshot_id: rand::random_range(1..i64::MAX),
         parent_id: parent.map(metadata::Snapshot::snapshot_id),
-        sequence: table.metadata.last_sequence_number() + 1,
+        sequence: table.metadata.last_sequence_number() + i64::from(has_sequence),
         first_row_id: table.metadata.next_row_id(),
     }
 }

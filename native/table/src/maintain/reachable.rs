@@ -69,6 +69,10 @@ pub(super) fn manifests(
         },
     )?;
     for snapshot in unlisted {
+        let named = snapshot.manifests().iter().map(String::as_str);
+        if missing == Missing::Passes && !table.storage.missing(named)?.is_empty() {
+            continue;
+        }
         let list = read_list(&table.storage, snapshot)?.into_iter();
         manifests.extend(list.filter(|manifest| seen.insert(manifest.path.clone())));
     }
