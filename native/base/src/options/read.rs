@@ -30,6 +30,9 @@ words! {
         Nanoseconds = "nanoseconds",
         Milliseconds = "milliseconds",
         Seconds = "seconds",
+        Minutes = "minutes",
+        Hours = "hours",
+        Days = "days",
     }
 }
 
@@ -41,6 +44,9 @@ impl TimeUnit {
             Self::Microseconds => 1000,
             Self::Milliseconds => 1_000_000,
             Self::Seconds => 1_000_000_000,
+            Self::Minutes => 60 * Self::Seconds.nanos(),
+            Self::Hours => 60 * Self::Minutes.nanos(),
+            Self::Days => 24 * Self::Hours.nanos(),
         }
     }
 }

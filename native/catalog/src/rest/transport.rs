@@ -166,8 +166,10 @@ impl Transport {
             if !may_repeat || retry == self.retries {
                 return Ok(result);
             }
-            let asked_wait = asked_wait.map(|wait: Duration| wait.min(LONGEST_WAIT));
-            let wait = asked_wait.or(doubling(FIRST_WAIT, LONGEST_WAIT).nth(retry as usize));
+            let wait = match asked_wait {
+                Some(asked) => doubling(asked, LONGEST_WAIT).next(),
+                None => doubling(FIRST_WAIT, LONGEST_WAIT).nth(retry as usize),
+            };
             tokio::time::sleep(wait.unwrap_or(LONGEST_WAIT)).await;
             retry += 1;
         }

@@ -92,7 +92,9 @@ impl Args for Reading {
         let flag = |option: &Definition| {
             let flag = Arg::new(option.name).long(option.name).help(option.plain_help());
             match option.name {
-                _ if option.value_name.is_empty() => flag.num_args(0).default_missing_value("true"),
+                _ if option.value_name.is_empty() => {
+                    flag.action(ArgAction::Set).num_args(0).default_missing_value("true")
+                }
                 "null" => flag
                     .value_name(option.value_name)
                     .action(ArgAction::Append)

@@ -15,6 +15,7 @@ use frazil_base::error::{Result, bail, err};
 use frazil_base::options::Capabilities;
 use frazil_base::options::read::{ReadOptions, ReadSettings};
 use frazil_base::options::table_properties::NAME_MAPPING;
+use frazil_base::properties::Properties;
 use frazil_base::rate::RateLimit;
 use frazil_base::schema::{key_ids, project};
 use frazil_base::state_format::Format;
@@ -126,7 +127,7 @@ impl ScanPlan {
     ) -> Result<Self> {
         let request = ScanRequest {
             capabilities: Capabilities::BATCH,
-            options: BTreeMap::from([("changelog".into(), "false".into())]),
+            options: BTreeMap::new(),
             columns: Some(fields.iter().map(|field| Field::of(field)).collect()),
             filter: Expression::Unknown,
             keys: Vec::new(),
@@ -134,16 +135,21 @@ impl ScanPlan {
             reading: Reading::Rows,
             pinned: None,
         };
-        Ok(Self { budget, ..Self::check(table, request)? })
+        Ok(Self { budget, ..Self::over(table, &Properties::default(), request)? })
     }
 
     /// Checks a read against a version of its table.
     pub fn check(table: &Table, request: ScanRequest) -> Result<Self> {
+        Self::over(table, &table.properties(), request)
+    }
+
+    /// The request's options are laid over `stored`.
+    fn over(table: &Table, stored: &Properties, request: ScanRequest) -> Result<Self> {
         let properties = table.properties();
         if properties.get("encryption.key-id").is_some() {
             bail!(Unsupported, "encryption (`encryption.key-id`) is not supported");
         }
-        let settings = ReadSettings::new(request.capabilities, &request.options, &properties)?;
+        let settings = ReadSettings::new(request.capabilities, &request.options, stored)?;
         let options = settings.options()?;
         let (snapshot, own_schema) = history::chosen(table, &settings, &options)?;
         let snapshot = match request.pinned {

@@ -99,7 +99,9 @@ impl Latest {
                 loser = None;
             } else if !equal(&changes.order) {
                 let follows_retraction = self.tie.retracts();
-                let follows_row = !follows_retraction && changes.actions[winner].writes();
+                let follows_row = !follows_retraction
+                    && !self.tie.may_be_reversed()
+                    && changes.actions[winner].writes();
                 self.tie = Tie { follows_retraction, follows_row, ..Tie::default() };
             } else if [winner, row].iter().any(|at| changes.kinds[*at] == RowKind::UpdateBefore) {
                 self.tie.has_old_values |= self.orders_by_row && !equal(&changes.data);

@@ -54,7 +54,9 @@ impl WritePlan {
     fn for_spec(table: &Table, properties: &Properties, spec_id: i32) -> Result<Self> {
         let options = BTreeMap::from([("output-spec-id".into(), spec_id.to_string())]);
         let request = WriteRequest::of(Capabilities::BATCH, options);
-        let plan = Self::unkeyed(table, properties, &request)?;
+        // A rewrite goes by none of the options that the table stores for its writers.
+        let official = properties.iter().filter(|(key, _)| !key.starts_with("frazil."));
+        let plan = Self::unkeyed(table, &official.collect(), &request)?;
         Locations::new(&plan, 0, 0)?;
         Ok(plan)
     }

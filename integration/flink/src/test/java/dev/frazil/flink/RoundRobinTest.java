@@ -10,11 +10,13 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.LongStream;
+import org.apache.flink.api.common.RuntimeExecutionMode;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
@@ -59,6 +61,7 @@ class RoundRobinTest {
       case "wider" -> parse(log(), kind);
       case "wider, then keyed" -> parse(log(), kind).keyBy(row -> row.getLong(0), Types.LONG);
       case "wider, then narrow" -> parse(log(), kind).filter(row -> true).setParallelism(1);
+      case "wider, then keyed and filtered" -> job("wider, then keyed").filter(row -> true);
       case "rescaled" -> parse(log().rescale(), kind);
       case "rebalanced" -> parse(keyed.filter(n -> true).rebalance(), kind);
       case "united" -> parse(keyed, kind).union(parse(log().shuffle(), kind));
@@ -83,6 +86,7 @@ class RoundRobinTest {
       strings = {
         "wider",
         "wider, then keyed",
+        "wider, then keyed and filtered",
         "wider, then narrow",
         "rescaled",
         "rebalanced",
@@ -109,6 +113,36 @@ class RoundRobinTest {
   void aRebalanceIntoTheRateLimitIsRefused() {
     var limited = sink(job("rebalanced into the sink")).set("rate-limit.rows-per-second", "9");
     assertThatThrownBy(() -> limited.upsert(true).append()).hasMessageContaining(REFUSAL);
+  }
+
+  @Test
+  void soIsAUnionWithANarrowerStream() {
+    var limited = sink(job("keyed").union(job("narrow"))).set("rate-limit.rows-per-second", "9");
+    assertThatThrownBy(() -> limited.upsert(true).append()).hasMessageContaining(REFUSAL);
+  }
+
+  @Test
+  void batchModeSortsWhatAKeyedMapGets() {
+    env.setRuntimeMode(RuntimeExecutionMode.BATCH);
+    assertThatThrownBy(() -> sink(job("keyed")).upsert(true).append())
+        .hasMessageContainingAll("`Parse`", REFUSAL);
+  }
+
+  /** The operators of a query have no parallelism of their own after a shuffle. */
+  @Test
+  void theChangesOfAQueryKeepTheirOrder() throws Exception {
+    StreamTableEnvironment sql = Cluster.tables(env, folder);
+    sql.createTemporaryView("log", log());
+    var latest = sql.sqlQuery("SELECT MOD(f0, 5), MAX(f0) FROM log GROUP BY MOD(f0, 5)");
+    DataStream<Long> numbers =
+        sql.toChangelogStream(latest)
+            .filter(row -> row.getKind() != RowKind.UPDATE_BEFORE)
+            .map(row -> row.<Long>getFieldAs(1), Types.LONG);
+    sink(parse(numbers, RowKind.INSERT)).upsert(true).append();
+    run();
+    assertThat(Rows.read(table))
+        .hasSize((int) KEYS)
+        .allMatch(row -> (Long) row.get(3) >= CHANGES - KEYS);
   }
 
   @Test

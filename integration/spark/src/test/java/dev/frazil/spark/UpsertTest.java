@@ -124,7 +124,7 @@ class UpsertTest {
     var byRow =
         upsert(
                 SPARK.sql(
-                    "VALUES (1, 40, 2, 'UPDATE_AFTER'), (1, 40, 2, 'UPDATE_BEFORE') t(id, v, at, op)"))
+                    "VALUES (1, 40, 2, 'UPDATE_AFTER'), (1, 40, 2, 'UPDATE_BEFORE'), (1, 41, 3, 'UPDATE_AFTER'), (1, 41, 3, 'UPDATE_BEFORE') t(id, v, at, op)"))
             .option("upsert-keys", "id")
             .option("upsert-order-by", "at")
             .option("change-type-column", "op");

@@ -37,9 +37,9 @@ abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTo
   private static final long serialVersionUID = 1L;
   private static final Logger LOG = LoggerFactory.getLogger(OperatorSink.class);
   private static final String OUT_OF_ORDER =
-      "the job deals its records out to the subtasks of the operator `%s`, so the changes of one"
-          + " key may overtake each other. Give that operator the parallelism of its input and no"
-          + " rebalance, or call keyBy before it. Set `%s` to NONE if the order cannot matter";
+      "the changes of one key may overtake each other on their way into the operator `%s`. Give it"
+          + " the parallelism of its input and no rebalance, or in streaming mode call keyBy right"
+          + " before it. Set `%s` to NONE if their order cannot matter";
 
   final WritePlan plan;
   private final String name;
@@ -63,7 +63,8 @@ abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTo
     if (input.getExecutionEnvironment().getConfiguration().get(materialize)
         != ExecutionConfigOptions.UpsertMaterialize.NONE) {
       outOfOrder =
-          RoundRobin.before(input.getTransformation(), plan.isDynamic() || plan.rateLimit().isSet())
+          new RoundRobin(input.getExecutionEnvironment())
+              .before(input.getTransformation(), plan.isDynamic() || plan.rateLimit().isSet())
               .map(operator -> OUT_OF_ORDER.formatted(operator, materialize.key()))
               .orElse(null);
     }
