@@ -1,16 +1,17 @@
-//! One attempt at a snapshot, which every kind of commit writes its manifests through.
+//! One attempt at writing a snapshot. Every kind of commit writes its manifests through it.
 
 use frazil_base::error::Result;
 use frazil_catalog::CommitOptions;
 use frazil_format::manifest::{ListHeader, Manifest, ManifestWriter};
 use frazil_format::metadata::Table;
 
-/// What one attempt at a snapshot writes with.
+/// The table version, manifest list header and options of one commit attempt.
 pub(crate) struct Attempt<'a> {
     pub(crate) table: &'a Table,
     pub(crate) header: ListHeader,
     pub(crate) commit_options: &'a CommitOptions,
-    /// Every file that was written for this commit. A draft adds its own.
+    /// Every file that was written for this commit, so that unused ones can be deleted. Whoever
+    /// writes a file adds it here.
     pub(crate) written: &'a mut Vec<String>,
 }
 

@@ -1,4 +1,4 @@
-//! Pending files that are committed together, and the identity under which they are.
+//! A batch: the write results that are committed together, and the identity of that commit.
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -21,22 +21,23 @@ pub struct Checkpoint {
     pub checkpoint_id: i64,
 }
 
-/// What names a batch across attempts and restarts. `after` is the table's last sequence number when
-/// the batch was prepared, so only newer snapshots can hold it.
+/// Identifies a batch across attempts and restarts. `after` is the table's last sequence number
+/// when the batch was prepared, so only newer snapshots can hold the batch.
 #[derive(Debug)]
 pub(super) enum Identity {
-    /// The `number`th batch of one committer. No restart, rewind or reused job id repeats a run.
+    /// The `number`th committable of the committer whose id is `run`. No restart, rewind or reused
+    /// job id gives another committer the same id.
     Committable { run: Uuid, number: u64, after: i64, checkpoint: Checkpoint },
-    /// A Spark epoch, which a replay repeats.
+    /// An epoch of a Spark streaming query. A replayed epoch has the same identity.
     Epoch { query: String, epoch: u64 },
-    /// A commit that only its own retries repeat.
+    /// A commit that is never replayed. Only its own retries share the `id`.
     Once { id: Uuid, after: i64 },
 }
 
 pub(super) struct Batch {
     pub(super) identity: Identity,
     pub(super) branch: String,
-    /// Each with the checkpoint at which it was flushed.
+    /// The write results, each with the checkpoint at which it was flushed.
     pub(super) flushes: Vec<(i64, WriteResult)>,
 }
 
@@ -51,7 +52,7 @@ impl Batch {
         Ok(Self { identity, branch: branch.to_owned(), flushes: flushes.collect::<Result<_>>()? })
     }
 
-    /// Takes in another part of the same batch.
+    /// Merges in another task's part of the same batch.
     pub(super) fn join(&mut self, part: Self) {
         if let (Identity::Committable { after, .. }, Identity::Committable { after: other, .. }) =
             (&mut self.identity, &part.identity)
@@ -74,7 +75,7 @@ impl Batch {
     }
 }
 
-/// The stored form. Pending files stay the bytes that they came as, with their own version.
+/// The stored form of a batch. Write results stay serialized, since they have their own version.
 #[derive(Serialize, Deserialize)]
 struct Committable<'a> {
     run: Uuid,

@@ -8,7 +8,7 @@ use frazil_base::error::{Result, bail};
 use frazil_format::manifest::ListHeader;
 use frazil_format::metadata::{self, Table};
 
-/// What must still hold for a snapshot that was made for this version of the table.
+/// The requirements of a commit that adds a snapshot to `branch` at this version of the table.
 pub(super) fn requirements(table: &Table, branch: &str) -> Result<Vec<TableRequirement>> {
     if table.metadata.reference(branch).is_some_and(|reference| !reference.is_branch()) {
         bail!(CommitFailed, "'{branch}' is a tag, not a branch");
@@ -29,7 +29,7 @@ pub(super) fn list_path(table: &Table, header: ListHeader) -> String {
     table.metadata_path(&format!("snap-{}-1-{}.avro", header.snapshot_id, Uuid::new_v4()))
 }
 
-/// The snapshot of a manifest list that gave out `assigned` row ids.
+/// Builds the snapshot for the manifest list at `list`, which assigned `assigned` row ids.
 pub(super) fn snapshot(
     table: &Table,
     header: ListHeader,
@@ -51,7 +51,7 @@ pub(super) fn snapshot(
     }
 }
 
-/// That of the table's next snapshot, with a new id.
+/// The manifest list header for the table's next snapshot, with a new snapshot id.
 pub(super) fn header(table: &Table, parent: Option<&metadata::Snapshot>) -> ListHeader {
     ListHeader {
         version: table.metadata.format_version(),

@@ -1,4 +1,4 @@
-//! Prepares the flushes of a Flink checkpoint: one batch for each of their tables.
+//! Turns the flush results of a checkpoint into committables, one for each destination table.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,8 @@ const IDENTITY: Format = Format { name: "committer identity", magic: *b"FZTK", v
 /// committable, which is for the plan's table, in place of the list.
 const SET: Format = Format { name: "set of committables", magic: *b"FZSS", version: 1 };
 
-/// A committer's identity, and for each table the branch and a sequence number that it has reached.
+/// A committer's id and, for each destination, the branch and the table's last sequence number at
+/// the time when the identity was made.
 #[derive(Serialize, Deserialize)]
 pub(super) struct CommitterIdentity {
     pub(super) run: Uuid,
@@ -45,8 +46,8 @@ impl CommitterIdentity {
     }
 }
 
-/// Prepares one task's part of a checkpoint's batch, under the [identity](super::Committer::committer_identity) of
-/// a committer that prepares nothing itself. It reads nothing.
+/// Prepares one task's part of a checkpoint's committable, without any I/O. It uses the
+/// [identity](super::Committer::committer_identity) of a committer that prepares nothing itself.
 pub fn prepare_part(
     committer_identity: &[u8],
     checkpoint: &Checkpoint,
@@ -60,7 +61,7 @@ pub fn prepare_part(
     )
 }
 
-/// Each table's batches, with their parts joined, in the order in which they are to be committed.
+/// Decodes committables into each table's batches, in commit order and with their parts joined.
 pub(super) fn read_committables(prepared: &[&[u8]]) -> Result<BTreeMap<Destination, Vec<Batch>>> {
     let mut tables = BTreeMap::<_, Vec<Batch>>::new();
     for bytes in prepared {
@@ -88,7 +89,7 @@ pub(super) fn read_committables(prepared: &[&[u8]]) -> Result<BTreeMap<Destinati
 mod tests {
     use super::*;
 
-    /// The flush result of the same folder, prepared for checkpoint 7.
+    /// The fixture holds the flush result fixture of the same version, prepared for checkpoint 7.
     #[test]
     fn a_set_of_version_1_is_read() {
         let tables =

@@ -1,4 +1,4 @@
-//! Whether the commits since a read have changed what it saw. The rules are Iceberg Java's.
+//! Checks whether commits since a read conflict with what was read. The rules are Iceberg Java's.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -12,10 +12,10 @@ use frazil_format::filter::Filter;
 use frazil_format::manifest::{Content, Status, read_list, read_manifests};
 use frazil_format::metadata::{SnapshotRef, Table};
 
-/// The rows that matter to a commit.
+/// The rows in which a concurrent change may be a conflict.
 pub(super) enum Scope<'a> {
     Rows(&'a Filter, &'a Schema),
-    /// As [`LiveEntry::scope`] names them.
+    /// Whole partitions, each encoded by [`LiveEntry::scope`].
     Partitions(&'a HashSet<Vec<u8>>),
 }
 
@@ -32,7 +32,8 @@ impl Scope<'_> {
     }
 }
 
-/// Which changes of the scope are conflicts.
+/// Which concurrent changes in the scope are conflicts: added data files, added delete files or
+/// removed data files.
 pub(super) struct Checks {
     /// The snapshot that was read. Without one, the whole history counts.
     pub(super) since: Option<i64>,
@@ -41,11 +42,11 @@ pub(super) struct Checks {
     pub(super) removals: bool,
 }
 
-/// What the commits since the read did, as far as single files go.
+/// The changes since the read that must be checked against individual data files.
 #[derive(Default)]
 pub(super) struct Since {
     deletes: Vec<Stepped>,
-    /// The data files that went with all their rows, and were not written again.
+    /// The data files that a `delete` snapshot removed, so that none of their rows was rewritten.
     pub(super) deleted_whole: HashSet<String>,
 }
 
@@ -98,7 +99,7 @@ impl Checks {
 }
 
 impl Since {
-    /// Fails if a file that was read is `gone`.
+    /// Fails if `gone` names a file, which was read and has been removed since.
     pub(super) fn require(&self, gone: Option<&String>) -> Result<()> {
         match gone {
             Some(path) => bail!(CommitFailed, "a concurrent commit removed {path}; {REMEDY}"),
@@ -106,7 +107,8 @@ impl Since {
         }
     }
 
-    /// Fails if a new delete applies to one of the files, whose copies would bring the row back.
+    /// Fails if a concurrent delete applies to one of `files`. Committing a rewritten copy of that
+    /// file would bring the deleted rows back.
     pub(super) fn require_undeleted(&self, table: &Table, files: &[Arc<LiveEntry>]) -> Result<()> {
         let (tasks, _) = attach(table, files, &self.deletes)?;
         match tasks.iter().find(|task| !task.positions.is_empty() || !task.groups.is_empty()) {

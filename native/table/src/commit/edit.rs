@@ -10,7 +10,7 @@ use frazil_format::manifest::{Content, ContentFile, Manifest};
 
 pub(crate) struct Added {
     pub(crate) spec_id: i32,
-    /// How old its rows count as, if not new.
+    /// The file's data sequence number, or none to inherit the new snapshot's.
     pub(crate) sequence: Option<i64>,
     pub(crate) file: ContentFile,
 }
@@ -20,22 +20,23 @@ pub(crate) struct Added {
 enum Fate {
     Kept,
     Deleted,
-    /// It is left out, with no record. When Iceberg Java's incremental expiry meets a deleted
-    /// entry it deletes the whole file, also if that holds other, live deletion vectors.
+    /// The entry is left out, and not marked as deleted. For a deleted entry, Iceberg Java's
+    /// incremental expiry deletes the whole Puffin file, even if live deletion vectors are in it.
     Omitted,
 }
 
 /// A manifest, and the fate of each of its live entries.
 type Source = (ManifestId, Vec<Fate>);
 
-/// Keeps what each attempt wrote, so that the next writes only what a rival's commit has changed.
+/// Remembers the manifests that each attempt rewrote, so that a retry rewrites only those that a
+/// concurrent commit has affected.
 #[derive(Default)]
 pub(crate) struct Editor {
     rewritten: Vec<(Vec<Source>, Vec<Manifest>)>,
 }
 
 impl Editor {
-    /// All the manifests of the new snapshot. `collector` is told of the changes.
+    /// Returns all the manifests of the new snapshot, and counts the changes in `collector`.
     pub(crate) fn apply(
         &mut self,
         attempt: &mut Attempt,
@@ -88,7 +89,7 @@ impl Editor {
                 continue;
             }
             let marks: Vec<_> = files.iter().map(|file| fate(&file.entry.file)).collect();
-            // One from format version 1 may lack the counts that later versions need.
+            // A manifest from format version 1 may lack the counts that later versions need.
             match marks.iter().any(|fate| *fate != Fate::Kept) || !manifest.has_counts() {
                 true => drop(touched.insert((id_of_manifest(manifest), marks), at)),
                 false => kept.push(manifest.clone()),

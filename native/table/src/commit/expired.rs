@@ -1,9 +1,10 @@
 //! Whether a commit whose snapshot has expired is still part of a branch, or was rolled back.
 //!
-//! A table's metadata does not tell, since the ancestors of a branch end at the first that has
-//! expired. Older metadata files do tell, for as long as they are kept. So each of Frazil's commits
-//! and expiries settles the recorded commits that have newly left the branch's history, and keeps
-//! the result in a table property.
+//! The current metadata cannot answer this, since a branch's ancestry ends at the first expired
+//! snapshot. Older metadata files can, for as long as they are kept. So each of Frazil's commits
+//! and expiries "settles" the recorded commits that have newly left the branch's history: it looks
+//! up what became of them, and keeps the answer in a table property. A recorded commit is one that
+//! a commit marker or a progress record refers to.
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -14,11 +15,11 @@ use super::property;
 use frazil_base::error::{ErrorKind, Result};
 use frazil_format::metadata::{SnapshotRef, Table};
 
-/// A branch's name follows.
+/// The property's key is this prefix, followed by the branch's name.
 const PREFIX: &str = "frazil.commit.settled.";
 
-/// How many older metadata files a branch's first commit goes back through. A table can have
-/// thousands, each as slow to read as the table itself.
+/// How many older metadata files are followed the first time that a branch is settled. A table can
+/// have thousands, each as slow to read as the table itself.
 const FIRST_HOPS: usize = 2;
 
 /// What became of a commit.
@@ -28,12 +29,13 @@ pub enum Fate {
     Kept,
     /// It was rolled back, or it is another branch's.
     Undone,
-    /// Nothing is left that tells.
+    /// The metadata that would tell is gone.
     Unknown,
 }
 
-/// The recorded commits up to a sequence number are part of the branch, but for those listed. It is
-/// stored as `<through>:<undone>:<unknown>`, with commas in the lists.
+/// The recorded commits up to the sequence number `through` are part of the branch, except those in
+/// `undone` and `unknown`. The stored form is `<through>:<undone>:<unknown>`, with commas in the
+/// lists.
 #[derive(Clone, Default, PartialEq)]
 struct Settled {
     through: i64,
@@ -69,15 +71,18 @@ impl Settled {
     }
 }
 
-/// The sequence numbers of a branch's ancestors, with those that older metadata files still show.
+/// The sequence numbers of a branch's ancestors, including expired ones that older metadata files
+/// still show.
 pub struct Ancestors {
     sequences: HashSet<i64>,
-    /// Nothing is known up to this sequence number.
+    /// The history up to this sequence number was not traced, so the fate of its commits is
+    /// unknown.
     unseen: i64,
 }
 
 impl Ancestors {
-    /// Follows the branch back until it has passed `floor`, or nothing older is left.
+    /// Follows the branch back until it has passed the sequence number `floor`, or no older
+    /// metadata is left.
     pub fn trace(table: &Table, branch: &str, floor: i64) -> Result<Self> {
         Self::trace_within(table, branch, floor, usize::MAX)
     }
@@ -120,10 +125,11 @@ impl Ancestors {
     }
 }
 
-/// The oldest version in a table's metadata log that can still be read, and came after `snapshot`.
+/// The oldest readable version in the metadata log that is at least as new as `snapshot`.
 fn earliest_with(table: &Table, snapshot: &SnapshotRef) -> Result<Option<Table>> {
     let log = table.metadata.metadata_log();
-    // The first is tried first, since it is the answer unless the snapshot is very new.
+    // This binary search starts at the oldest entry, which is the answer unless the snapshot is
+    // very new.
     let (mut candidates, mut at, mut found) = (0..log.len(), 0, None);
     while !candidates.is_empty() {
         let version = match table.earlier(&log[at].metadata_file) {
@@ -153,14 +159,14 @@ pub fn fate(table: &Table, branch: &str, sequence: i64) -> Result<Fate> {
         return Ok(fate);
     }
     Ok(match Ancestors::trace(table, branch, sequence)?.fate(sequence) {
-        // The release that made this commit settled none, so its record is all there is to go by.
+        // The release that made this commit did not settle commits, so its marker is trusted.
         Fate::Unknown if settled.is_none() => Fate::Kept,
         fate => fate,
     })
 }
 
-/// Settles those of the `recorded` commits that the branch's history will not show once the
-/// snapshots with the ids in `expiring` are gone.
+/// Settles the `recorded` commits that will be older than the branch's history once the snapshots
+/// in `expiring` are gone. Returns the update of the property, if its value changes.
 pub(super) fn settle(
     table: &Table,
     branch: &str,
@@ -188,7 +194,7 @@ pub(super) fn settle(
     Ok((old != Some(new)).then(|| TableUpdate::SetProperties { updates: HashMap::from([entry]) }))
 }
 
-/// The branches that have the property, whether or not they still exist, each with its key.
+/// The name and property key of each branch that has been settled, even if it no longer exists.
 pub(super) fn settled_branches(table: &Table) -> impl Iterator<Item = (&str, &String)> {
     table.metadata.properties().keys().filter_map(|key| Some((key.strip_prefix(PREFIX)?, key)))
 }

@@ -1,9 +1,10 @@
-//! Whether a batch is committed already.
+//! Commit markers, which tell whether a batch is committed already.
 //!
-//! Batches form streams, and a stream's are committed in the order of their numbers. A commit
-//! records its number twice: in the snapshot's summary, and in a table property of its stream,
-//! which outlives the snapshot. Only the most recently used streams keep a property. For the
-//! others the table keeps enough to know when it cannot tell.
+//! A stream is the batches of one committer or one Spark query. They are committed in the order of
+//! their numbers. A commit records its batch number twice: in the snapshot's summary, and in the
+//! stream's table property, which outlives the snapshot. Only the most recently used streams keep a
+//! property. For the others the table keeps just enough to detect that a marker may have been
+//! dropped.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -21,8 +22,9 @@ const FLINK_PREFIX: &str = "frazil.commit.flink.";
 const SPARK_PREFIX: &str = "frazil.commit.spark.";
 /// The greatest sequence number in any Flink commit marker that was dropped.
 const HORIZON: &str = "frazil.commit.flink-horizon";
-/// A Bloom filter of the Spark queries whose commit markers were dropped. An epoch has no lower bound on
-/// when it may have been committed, so a horizon would not tell a replay from a new query.
+/// A Bloom filter of the Spark queries whose commit markers were dropped. An epoch does not know
+/// the sequence number at which it was written, so a horizon could not tell a replay from a new
+/// query.
 const FORGOTTEN: &str = "frazil.commit.spark-forgotten";
 
 const STREAMS_KEPT: usize = 64;
@@ -95,7 +97,7 @@ impl Identity {
     }
 }
 
-/// A stream's last commit: its batch number, and the sequence number that it got.
+/// The content of a stream's property: the batch number and sequence number of its last commit.
 #[derive(Clone, Copy)]
 struct Proof {
     number: u64,
@@ -132,12 +134,13 @@ pub(super) fn is_committed(table: &Table, batch: &Batch) -> Result<bool> {
     let identity = &batch.identity;
     let (stream, number) = (identity.stream(), identity.number());
     let [stream_key, number_key] = identity.summary_keys();
-    // Every ancestor with a greater sequence number than this has been looked at.
+    // The loop has looked at every ancestor with a greater sequence number than `unseen`.
     let mut unseen = 0;
     let mut marked = None;
     for snapshot in table.ancestry(table.head(&batch.branch)) {
         let summary = &snapshot.summary().additional_properties;
-        // Having no parent proves nothing: PyIceberg clears the id of one that it expires.
+        // A missing parent id does not prove that the history is complete: PyIceberg clears the id
+        // when it expires the parent.
         unseen = (snapshot.sequence_number() - 1).max(0);
         marked = summary.get(number_key).filter(|_| summary.get(stream_key) == Some(&stream));
         if marked.is_some() {
@@ -168,7 +171,7 @@ pub(super) fn is_committed(table: &Table, batch: &Batch) -> Result<bool> {
                 Fate::Unknown => false,
             }
         }
-        // Its snapshot would have been seen, so the branch was rolled back past it.
+        // The marker's snapshot is not among the ancestors, so the branch was rolled back past it.
         (Some(proof), _) => proof.number == number,
         (None, Identity::Committable { after, .. }) => horizon(table)? <= *after,
         (None, Identity::Epoch { query, .. }) => {
@@ -193,7 +196,8 @@ pub(super) fn sequences(table: &Table) -> Result<BTreeSet<i64>> {
     proofs.filter_map(Result::transpose).map(|proof| Ok(proof?.sequence)).collect()
 }
 
-/// The property changes that record commits: each an identity and its sequence number, in order.
+/// The property updates that record `commits`, each given as an identity and its sequence number,
+/// in commit order. The markers of the least recently used streams are dropped.
 pub(super) fn record(table: &Table, commits: &[(&Identity, i64)]) -> Result<Vec<TableUpdate>> {
     let stored = |content: String| property::value(table, &content);
     let mut updates: HashMap<_, _> = commits

@@ -8,7 +8,7 @@ use frazil_format::manifest::{Manifest, read_manifests};
 
 /// A merge reads no more entries than this, since a checkpoint may be waiting for it.
 const MAX_ENTRIES: usize = 50_000;
-/// Nor more bytes, unless one manifest may have more.
+/// A merge reads no more bytes than this, or than the target manifest size if that is greater.
 const MAX_BYTES: usize = 8 << 20;
 
 /// Merges small manifests of each spec and content type once there are enough of them.
@@ -45,8 +45,8 @@ pub(super) fn merge(attempt: &mut Attempt, manifests: Vec<Manifest>) -> Result<V
     Ok(result)
 }
 
-/// Which manifests to merge, given each one's share of the most that a merge reads: the smallest
-/// that fit. A small one is under a half, so these are at least two.
+/// Picks the smallest manifests that fit into one merge. `shares` has each manifest's size as a
+/// fraction of a merge's limit. Only those under a half are candidates, so at least two fit.
 fn due(shares: &[f64], merge_count: Option<usize>) -> Vec<bool> {
     let mut small = Vec::from_iter((0..shares.len()).filter(|at| shares[*at] < 0.5));
     let mut due = vec![false; shares.len()];

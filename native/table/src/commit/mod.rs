@@ -1,4 +1,7 @@
-//! Publishes pending files, exactly once.
+//! Commits the files that writers have flushed, exactly once.
+//!
+//! A batch is the files that are committed to one table under one identity, such as those of a
+//! checkpoint. A swap is one conditional commit request to the catalog.
 //!
 //! Each table has its own swaps and its own commit marker. So a commit to several tables that stops
 //! halfway is finished by offering the same files again.
@@ -53,7 +56,7 @@ use frazil_catalog::TableHandle;
 use frazil_format::metadata::Table;
 use table::TableCommitter;
 
-/// The sequence numbers of the commits that the table's properties record.
+/// The sequence numbers of the commits that commit markers and progress records refer to.
 fn recorded(table: &Table) -> Result<BTreeSet<i64>> {
     Ok(marker::sequences(table)?.into_iter().chain(progress::sequences(table)?).collect())
 }
@@ -71,8 +74,9 @@ pub(crate) fn before_expiry(table: &Table, expiring: &BTreeSet<i64>) -> Result<V
     Ok(updates)
 }
 
-/// Commits a sink's files. Only [`ErrorKind::CommitFailed`](frazil_base::error::ErrorKind::CommitFailed) and
-/// `InvalidData` prove that the plan's table is unchanged.
+/// Commits a sink's files. After an error, the plan's table is known to be unchanged only if the
+/// kind is [`ErrorKind::CommitFailed`](frazil_base::error::ErrorKind::CommitFailed) or
+/// `InvalidData`.
 pub struct Committer {
     table: TableHandle,
     plan: SinkPlan,
@@ -80,12 +84,12 @@ pub struct Committer {
     spill_directory: PathBuf,
     progress: Option<Arc<dyn Progress>>,
     tables: BTreeMap<Destination, TableCommitter>,
-    /// Names the batches that this committer prepares, together with their count.
+    /// This committer's random id. With the counter `prepared`, it identifies each committable.
     run: Uuid,
     prepared: u64,
 }
 
-/// Flushes by the table that they are for, each with its checkpoint.
+/// Serialized write results by destination, each with the checkpoint at which it was flushed.
 type Sorted = BTreeMap<Destination, Vec<(i64, Vec<u8>)>>;
 
 fn sort<'a>(flushed: impl IntoIterator<Item = (i64, &'a [u8])>) -> Result<(Sorted, RecordCounts)> {
@@ -101,8 +105,8 @@ fn sort<'a>(flushed: impl IntoIterator<Item = (i64, &'a [u8])>) -> Result<(Sorte
 }
 
 impl Committer {
-    /// Opens a committer with a new identity. `summary` goes into each snapshot's. Of `table`, a
-    /// dynamic plan uses only the catalog.
+    /// Opens a committer with a new identity. The entries of `summary` go into each snapshot's
+    /// summary. With a dynamic plan, `table` only supplies the catalog.
     pub fn new(
         table: TableHandle,
         plan: impl Into<SinkPlan>,
@@ -114,8 +118,8 @@ impl Committer {
         Ok(Self { table, plan, summary, spill_directory, progress: None, tables, run, prepared: 0 })
     }
 
-    /// Has every commit to the plan's table record this too. A plan that has a
-    /// [progress](SinkPlan::progress) needs it before its first commit.
+    /// Makes every commit to the plan's table also record `progress`. If the plan has
+    /// [progress](SinkPlan::progress), this must be called before the first commit.
     pub fn record_progress(&mut self, progress: Arc<dyn Progress>) {
         self.progress = Some(progress);
     }
@@ -170,22 +174,25 @@ impl Committer {
         Ok(committer_identity)
     }
 
-    /// What other tasks need to [prepare](prepare_part) batches under this committer's identity.
+    /// Serializes this committer's identity, so that other tasks can [prepare](prepare_part)
+    /// committables under it.
     pub fn committer_identity(&mut self) -> Result<Vec<u8>> {
         let dirty = self.plan.dirty().and_then(DirtyPlan::destination);
         self.identity_for(dirty.iter().chain([&Destination::Planned]))?.to_bytes()
     }
 
-    /// Gives the pending files that reached a Flink barrier an identity that nothing can repeat.
-    /// Each comes with the checkpoint at which it was flushed. The result is versioned bytes.
+    /// Turns the flush results that reached a checkpoint barrier into a committable with a unique
+    /// identity. Each flush result comes with the checkpoint at which it was flushed. Returns
+    /// versioned bytes for the driver to keep in its state.
     pub fn prepare(&mut self, checkpoint: Checkpoint, flushed: &[(i64, &[u8])]) -> Result<Vec<u8>> {
         let (sorted, _) = sort(flushed.iter().copied())?;
         self.prepared += 1;
         self.identity_for(sorted.keys())?.prepare(self.prepared, &checkpoint, sorted)
     }
 
-    /// Prepares the last files of a Flink job that takes no checkpoints. No state will hold the
-    /// batch, so its identity comes from the plan and the job: a task that runs again repeats it.
+    /// Prepares the last files of a job that takes no checkpoints. No state will hold the
+    /// committable, so its identity is derived from the plan and the job id: a task that runs again
+    /// gets the same identity.
     pub fn prepare_last(
         &mut self,
         checkpoint: Checkpoint,
@@ -215,7 +222,8 @@ impl Committer {
         )
     }
 
-    /// Progress is recorded even if it gave no rows. Returns whether the plan has any.
+    /// If the plan records progress, makes sure that its table gets a commit even without rows.
+    /// Returns whether the plan records progress.
     fn include_progress(&self, sorted: &mut Sorted) -> bool {
         let has_progress = self.plan.progress().is_some();
         if has_progress {
@@ -233,14 +241,16 @@ impl Committer {
         self.table(&Destination::Planned).map(|table| table.overwrite = Some(overwrite))
     }
 
-    /// Fails if a job with so many dirty records may commit nothing more.
+    /// Fails if the job's counts exceed `dirty.max-count` or `dirty.max-ratio`.
     pub fn check_error_limits(&self, record_counts: RecordCounts) -> Result<()> {
         self.plan.dirty().map_or(Ok(()), |dirty| dirty.limits.check_error_limits(record_counts))
     }
 
-    /// Commits those of the prepared batches that their tables lack. They must include every earlier
-    /// batch that may be uncommitted, and every part of each. Any committer may have prepared them.
-    /// Those of different committers come oldest first.
+    /// Commits the committables that their tables do not have yet.
+    ///
+    /// `prepared` must include every earlier committable that may be uncommitted, with all its
+    /// parts. Any committer may have prepared them, but those of different committers must be given
+    /// oldest first.
     pub fn commit_prepared(&mut self, prepared: &[&[u8]]) -> Result<Committed> {
         let mut committed = Committed::default();
         for (destination, batches) in committer_identity::read_committables(prepared)? {
@@ -261,7 +271,8 @@ impl Committer {
     ) -> Result<Committed> {
         let (mut sorted, mut record_counts) = sort(pending.iter().map(|bytes| (0, *bytes)))?;
         if record_counts.rows > 0 {
-            // Spark keeps no state of ours, so each snapshot carries the count on, even an empty one.
+            // Spark keeps no state of ours, so the running counts go into each snapshot's summary.
+            // An epoch without files therefore needs a snapshot too.
             sorted.entry(Destination::Planned).or_default();
             record_counts =
                 self.table(&Destination::Planned)?.carry_on(query, epoch, record_counts)?;
@@ -276,7 +287,8 @@ impl Committer {
         self.commit_after(pending, &mut RecordCounts::default())
     }
 
-    /// The same for a job that has committed before. Its count of records goes on from `record_counts`.
+    /// Like `commit_once`, for a job that commits several times. `record_counts` holds the job's
+    /// counts so far, and this commit's counts are added to it.
     pub fn commit_after(
         &mut self,
         pending: &[&[u8]],
@@ -315,8 +327,9 @@ impl Committer {
         Ok(committed)
     }
 
-    /// Deletes pending files that the plan's table is known not to have, and never will. Those of
-    /// the `dirty.table` stay, since that is committed to first.
+    /// Deletes pending files of the plan's table. The caller must know that they are not committed
+    /// and never will be. Files for the `dirty.table` stay, since that table is committed to first
+    /// and may have them.
     pub fn discard(&mut self, pending: &[&[u8]]) -> Result<()> {
         let (sorted, _) = sort(pending.iter().map(|bytes| (0, *bytes)))?;
         let own = sorted.get(&Destination::Planned).map_or(&[][..], Vec::as_slice);

@@ -1,4 +1,4 @@
-//! A commit that takes rows away as it adds its own: an overwrite, or a row-level command.
+//! A commit that removes rows as it adds its own: an overwrite, or a row-level command.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -20,15 +20,15 @@ use frazil_catalog::TableHandle;
 use frazil_format::filter::{Expression, Filter};
 use frazil_format::metadata::SnapshotRef;
 
-/// What a commit takes away.
+/// What a commit removes.
 pub enum Removal {
-    /// The partitions that it adds rows to.
+    /// All data in the partitions that the commit adds rows to, as in a dynamic overwrite.
     Partitions,
-    /// The files that match. It fails if only some rows of one may.
+    /// The data files whose rows all match. The commit fails if a file may match only in part.
     Matching(Expression),
-    /// The files of these splits of a read of whole files.
+    /// Copy-on-write: the data files in these serialized splits of a scan of whole files.
     Files(Box<ScanPlan>, Vec<Vec<u8>>),
-    /// The rows that these [`Deletions`] name, which that read found.
+    /// Merge-on-read: the rows in these serialized [`Deletions`], which the scan found.
     Rows(Box<ScanPlan>, Vec<Vec<u8>>),
 }
 
@@ -43,7 +43,8 @@ pub(super) struct Overwrite {
     target: Target,
     /// The schema of the filters.
     schema: Schema,
-    /// What was read, if more than the target.
+    /// The filter of the command's scan. If there is one, conflicts are checked against it and not
+    /// against the target.
     read: Option<Filter>,
     checks: Option<Checks>,
 }
@@ -91,7 +92,7 @@ impl Overwrite {
         Ok(Self { target, schema: scan.schema, read: Some(scan.filter), checks: Some(checks) })
     }
 
-    /// The files that the snapshot adds and removes, once it is known to conflict with nothing.
+    /// Checks for conflicts, and returns the files that the snapshot adds and removes.
     pub(super) fn edit(
         &self,
         attempt: &mut Attempt,
@@ -160,7 +161,7 @@ impl Overwrite {
                 return resolver.write(attempt, &plan, hit.collect(), &mut edit).map(|()| edit);
             }
         }
-        // What applies to no file that stays goes with the others.
+        // Delete files that apply to no remaining data file are removed too.
         if !edit.removed.is_empty() {
             let dead = unused(table, &kept, &live_files.deletes(), |_, _| false)?;
             let mut seen = HashSet::new();
@@ -169,7 +170,8 @@ impl Overwrite {
         Ok(edit)
     }
 
-    /// Iceberg Java's label, if it is not the one that the added files give.
+    /// The snapshot's operation as Iceberg Java would set it, or none to derive it from the added
+    /// files.
     pub(super) fn operation(&self, edit: &Edit) -> Option<Operation> {
         match &self.target {
             Target::Rows(_) => None,
@@ -193,7 +195,8 @@ fn exactly(expression: &Expression, schema: &Schema) -> Result<Filter> {
     })
 }
 
-/// The files whose rows all match, and those with no match; or a file that may have both.
+/// Divides files into those whose rows all match and those with no match. The error is the path of
+/// a file that may match only in part.
 fn divide(
     files: &[Arc<LiveEntry>],
     filter: &Filter,

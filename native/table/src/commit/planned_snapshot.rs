@@ -1,8 +1,9 @@
 //! Divides batches into snapshots.
 //!
-//! An equality delete reaches only rows with a lower sequence number. So a file group that has any
-//! needs a later snapshot than all that may hold its keys: its writer's earlier file groups, and
-//! everything flushed at earlier checkpoints. The writers of one checkpoint share no key.
+//! An equality delete applies only to rows with a lower sequence number. So a file group with
+//! equality deletes needs a later snapshot than all files that may hold its keys: its writer's
+//! earlier file groups, and everything flushed at earlier checkpoints. The writers of one
+//! checkpoint share no key, so their file groups can share a snapshot.
 
 use std::collections::HashMap;
 
@@ -13,12 +14,12 @@ use crate::write::{FileGroup, WriteResult};
 #[derive(Default)]
 pub(super) struct PlannedSnapshot<'a> {
     pub(super) file_groups: Vec<(&'a WriteResult, &'a FileGroup)>,
-    /// The last batch that the table has whole with this snapshot.
+    /// The last batch that is fully committed once this snapshot is.
     pub(super) completes: Option<&'a Identity>,
 }
 
 impl PlannedSnapshot<'_> {
-    /// Whether its file groups were written in `index` mode. No snapshot has those of both modes.
+    /// Whether its file groups were written in `index` mode. A snapshot never mixes the two modes.
     pub(super) fn is_indexed(&self) -> bool {
         self.file_groups.iter().any(|(_, file_group)| file_group.resolution().is_some())
     }

@@ -1,7 +1,7 @@
-//! Turns what the writers' indexes found into the deletes of one snapshot.
+//! Turns the positions that the writers' key indexes found into the deletes of one snapshot.
 //!
-//! A position is a fact about a file, so it holds for as long as the file is there. What may be
-//! missing is the positions in files that a writer did not know: there its keys are looked for again.
+//! A position stays valid for as long as its data file is live. But a writer has no positions for
+//! files that it did not know of, so the committer searches those files for the writer's keys.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
@@ -23,14 +23,14 @@ use frazil_base::properties::Properties;
 use frazil_format::manifest::{Content, ContentFile, Entry};
 use frazil_format::metadata::SnapshotRef;
 
-/// A file group, in the order of the changes.
+/// A file group with the deletes that its writer resolved. Lists of these are in write order.
 pub(super) struct Resolved<'a> {
     pending: &'a WriteResult,
     file_group: &'a FileGroup,
     pub(super) resolution: ResolvedDeletes,
 }
 
-/// Reads what each file group's writer found.
+/// Reads each file group's resolved deletes from storage.
 pub(super) fn load<'a>(
     attempt: &Attempt,
     file_groups: &[(&'a WriteResult, &'a FileGroup)],
@@ -53,7 +53,8 @@ pub(super) struct Edit {
 }
 
 pub(super) struct Resolver<'a> {
-    /// The branch's head in the table, and the snapshots that this swap puts before this one.
+    /// The branch's head. `unsent` has the ids of the snapshots that the same swap adds between the
+    /// head and this snapshot.
     pub(super) head: Option<&'a SnapshotRef>,
     pub(super) unsent: Vec<i64>,
     pub(super) live_files: &'a LiveFiles,
@@ -66,7 +67,8 @@ pub(super) struct Resolver<'a> {
 impl Resolver<'_> {
     pub(super) fn edit(&self, attempt: &mut Attempt) -> Result<Edit> {
         let (table, mut edit) = (attempt.table, Edit::default());
-        // Each file goes with its turn: 0 for the table's, and then one for each file group.
+        // A file's turn orders it in time: 0 for the table's files, and from 1 on for each file
+        // group.
         let mut files: Vec<_> = self.live_files.data().into_iter().map(|file| (0, file)).collect();
         for (turn, Resolved { pending, file_group, .. }) in (1..).zip(self.file_groups) {
             for file in &file_group.data {
@@ -92,7 +94,8 @@ impl Resolver<'_> {
         Ok(edit)
     }
 
-    /// Looks for keys in the files that their writers did not. Returns how many keys those were.
+    /// Searches the files that a writer did not know of for that writer's keys, and adds the
+    /// matching rows to `dead`. Returns how many keys were searched for.
     fn resolve_again(
         &self,
         attempt: &Attempt,
@@ -125,7 +128,8 @@ impl Resolver<'_> {
                     .extend(own.into_iter().map(|at| (*at, at_turn(&files[*at].1, files[*at].0))));
             }
         }
-        // To an earlier turn's files, the keys of a later one are equality deletes.
+        // With turns as sequence numbers, a file group's keys act as equality deletes on earlier
+        // files.
         let (mut tasks, groups) =
             attach(attempt.table, &Vec::from_iter(unknown.into_values()), &keys)?;
         tasks.retain(|task| !task.groups.is_empty());
@@ -139,7 +143,8 @@ impl Resolver<'_> {
         Ok(groups.iter().flat_map(|group| &group.files).map(|file| file.records as i64).sum())
     }
 
-    /// Those of the files that the base may not have had. If it is no ancestor, that is all of them.
+    /// The indexes of the `files` that were added after the snapshot `base`. If `base` is not an
+    /// ancestor of the head, all files count as newer.
     fn newer_than(
         &self,
         attempt: &Attempt,
@@ -155,7 +160,8 @@ impl Resolver<'_> {
         (0..files.len()).filter(|at| is_newer(&files[*at])).collect()
     }
 
-    /// Gives each data file a delete file with its newly dead rows, which takes in earlier ones.
+    /// Writes a delete file or deletion vector for each data file in `hit` that has newly deleted
+    /// rows. Earlier position deletes may be merged into it, and are then removed.
     pub(super) fn write(
         &self,
         attempt: &mut Attempt,
@@ -211,11 +217,11 @@ impl Resolver<'_> {
     }
 }
 
-/// Which of a file's position deletes its new one takes in. A vector must hold them all. A delete
-/// file takes those that are not much larger, so a data file has few, and a position is seldom
-/// written again.
+/// Picks the existing position deletes of a data file to merge with `count` new positions. A
+/// deletion vector must absorb them all. A delete file absorbs those that are not much larger than
+/// itself, so that a data file has few delete files and a position is seldom rewritten.
 fn to_absorb(version: FormatVersion, task: &FileTask, mut count: u64) -> Vec<usize> {
-    /// Up to here a file costs more than its positions.
+    /// Up to this many positions, rewriting them is cheaper than keeping another file.
     const SMALL: u64 = 4096;
     let mut all = Vec::from_iter(0..task.positions.len());
     if version < FormatVersion::V3 {
@@ -237,7 +243,7 @@ fn at_turn(file: &LiveEntry, turn: i64) -> Arc<LiveEntry> {
     })
 }
 
-/// A file with the key's columns, as an equality delete that reaches every partition.
+/// Presents any file with the key's columns as a global equality delete file.
 fn as_deletes(file: &ContentFile, keys: &[i32], turn: i64) -> Arc<LiveEntry> {
     let file = ContentFile {
         content: Content::EqualityDeletes,

@@ -1,8 +1,8 @@
-//! The hook through which a writer records, in each commit, how far it has read its input.
+//! The hook through which a driver records, in each commit, how far it has read its input.
 //!
-//! A plan asks for it with its option `progress`, whose value goes into each summary. The record's
-//! content is the writer's own. Only its start is known here, since expiry must keep track of the
-//! commit that wrote it.
+//! A plan asks for this with the option `progress`, whose value goes into the snapshot's summary.
+//! The driver also keeps a record in a table property, and defines its content. This crate reads
+//! only the start of that record, since expiry must keep track of the commit that wrote it.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
@@ -20,17 +20,18 @@ pub const PROGRESS_PREFIX: &str = "frazil.commit.load.";
 /// number of the commit that wrote it.
 pub const PROGRESS_FORMAT: Format = Format { name: "record of loads", magic: *b"FZLL", version: 1 };
 
-/// How far one commit takes a writer in its input.
+/// How far the driver will have read its input once a commit succeeds.
 pub trait Progress: Send + Sync {
     /// Whether the commit replaces all of the branch's rows.
     fn replaces_rows(&self) -> bool;
 
-    /// The update that sets the branch's record, for a commit with this sequence number. It is asked
-    /// for on every attempt, and an error ends the commit.
+    /// The update that sets the branch's record, for a commit with this sequence number. It is
+    /// called on every attempt, and an error fails the commit.
     fn record(&self, table: &Table, branch: &str, sequence: i64) -> Result<TableUpdate>;
 }
 
-/// The summary key under which a `dirty.table`, which is committed to first, has the same entry.
+/// The summary key under which snapshots of the `dirty.table` repeat the progress entry of `table`.
+/// The `dirty.table` is committed to first, so it may be ahead.
 pub fn dirty_key(table: &str) -> String {
     format!("{}.for.{table}", crate::write::PROGRESS_KEY)
 }

@@ -1,4 +1,4 @@
-//! Commits a snapshot that changes files and no rows.
+//! Commits a maintenance snapshot, which replaces files without changing the table's rows.
 //!
 //! Each attempt drafts the snapshot against the branch's newest head. All attempts have one
 //! snapshot id, so at most one is ever in the table. A file is deleted only if every attempt that
@@ -21,14 +21,14 @@ use frazil_io::storage::Storage;
 /// A snapshot that lacks only its manifest list.
 pub(crate) struct Draft<T> {
     pub(crate) manifests: Vec<Manifest>,
-    /// The data and delete files that it adds.
+    /// The paths of the data and delete files that the snapshot adds.
     pub(crate) added: Vec<String>,
     pub(crate) summary: Summary,
-    /// What the caller gets if this is the draft that wins.
+    /// What the caller gets if this draft is the one that is committed.
     pub(crate) result: T,
 }
 
-/// A swap that is not known to have lost.
+/// A swap that was sent, and is not known to have lost to another commit.
 struct Sent<T> {
     list: String,
     sequence: i64,
@@ -49,8 +49,9 @@ struct Replacing<'a, T, F> {
     sent: Vec<Sent<T>>,
 }
 
-/// Commits what `draft` gives, unless it gives nothing. It deletes those of the `written` files
-/// that the table does not get, also when it fails.
+/// Commits the snapshot that `draft` returns, and calls `draft` again for each attempt. If it
+/// returns none, nothing is committed. Those of the `written` files that are known not to be
+/// committed are deleted, also after a failure.
 pub(crate) fn replace<T>(
     target: &TableHandle,
     branch: &str,
@@ -122,11 +123,12 @@ impl<T, F> Replacing<'_, T, F>
 where
     F: FnMut(&mut Attempt, &SnapshotRef) -> Result<Option<Draft<T>>>,
 {
-    /// A swap has lost if another snapshot has its sequence number, or if it was refused and no
-    /// snapshot has had that number. Any other may yet land, or have landed and expired.
+    /// Forgets the swaps that have certainly lost: another snapshot has their sequence number, or
+    /// they were refused and the table has not reached that number. Any other swap may still be
+    /// applied, or may have been applied and expired.
     fn forget_lost(&mut self, table: &Table) {
         self.sent.retain(|swap| {
-            // A server takes a snapshot with no parent even if its number is in use.
+            // A server accepts a snapshot with no parent even if its sequence number is in use.
             let rivals =
                 || table.metadata.snapshots().filter(|s| s.sequence_number() == swap.sequence);
             let is_lost = rivals().any(|rival| rival.parent_snapshot_id().is_some())
@@ -156,7 +158,7 @@ where
         else {
             return Ok(Prepared::Done(None));
         };
-        // Those that an earlier attempt wrote have its number.
+        // Manifests that an earlier attempt wrote still have that attempt's sequence number.
         let own = manifests.iter_mut().filter(|m| m.snapshot_id == self.snapshot_id);
         own.for_each(|manifest| manifest.sequence = header.sequence);
         let list = branch::list_path(table, header);

@@ -1,4 +1,4 @@
-//! Writes the manifests of one commit attempt, and forms its swap.
+//! Writes the manifests and manifest lists of one commit attempt, and builds its catalog updates.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
@@ -27,20 +27,20 @@ use frazil_format::manifest::{
 };
 use frazil_format::metadata::{Snapshot, SnapshotRef, Table};
 
-/// A change to one version of a table, whose files are all written.
+/// A commit against one version of a table, ready to send: all its files are written.
 #[derive(Clone, Default)]
 pub(super) struct PreparedCommit {
     pub(super) requirements: Vec<TableRequirement>,
     pub(super) updates: Vec<TableUpdate>,
     pub(super) committed: Committed,
-    /// Pending files that it leaves out.
+    /// Pending files that the commit leaves out. They are deleted once it succeeds.
     pub(super) unneeded: Vec<String>,
     /// The files that only this attempt refers to.
     written: Vec<String>,
 }
 
 impl PreparedCommit {
-    /// Adds the batches, which are for one branch, in order.
+    /// Prepares a commit that adds `batches` in order. They must all be for one branch.
     pub(super) fn prepare(
         table: &Table,
         batches: &[&Batch],
@@ -72,14 +72,14 @@ impl PreparedCommit {
         }
     }
 
-    /// Whether a later version of the table has this swap's snapshots, or others under their
-    /// sequence numbers. None if it has neither.
+    /// Looks for this commit in a later version of the table. Returns true if its snapshots are
+    /// there, false if other snapshots took their sequence numbers, and none if neither holds.
     pub(super) fn was_applied(&self, table: &Table) -> Option<bool> {
         self.updates.iter().find_map(|update| {
             let TableUpdate::AddSnapshot { snapshot: ours } = update else {
                 return None;
             };
-            // A server takes a snapshot with no parent even if its number is in use.
+            // A server accepts a snapshot with no parent even if its sequence number is in use.
             let is_taken = ours.parent_snapshot_id().is_some()
                 && (table.metadata.snapshots())
                     .any(|s| s.sequence_number() == ours.sequence_number());
@@ -110,7 +110,7 @@ struct Builder<'a> {
     manifests: Vec<Manifest>,
     sequence: i64,
     next_row_id: u64,
-    /// The id of a spec with no fields, once one was needed.
+    /// The id of the unpartitioned spec, once a global equality delete has needed it.
     unpartitioned: Option<i32>,
 }
 
@@ -148,7 +148,8 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Returns false for an overwrite that changes nothing, which is the only snapshot of its swap.
+    /// Returns false, and adds no snapshot, for an overwrite that changes nothing. An overwrite is
+    /// always the only snapshot of its swap.
     fn add_snapshot(&mut self, planned: &PlannedSnapshot) -> Result<bool> {
         let table = self.table;
         self.sequence += 1;
@@ -210,7 +211,7 @@ impl Builder<'_> {
         Ok(true)
     }
 
-    /// All the manifests of a snapshot that takes rows away, and its label. None if it changes nothing.
+    /// All the manifests of an overwrite's snapshot, and its operation. None if it changes nothing.
     fn replace(
         &mut self,
         overwrite: &Overwrite,
@@ -218,7 +219,7 @@ impl Builder<'_> {
         planned: &PlannedSnapshot,
         collector: &mut Collector,
     ) -> Result<Option<(Vec<Manifest>, Option<Operation>)>> {
-        // Restored files may be of a run that appended.
+        // Restored state may come from an earlier job that appended or upserted.
         if !self.swap.updates.is_empty()
             || planned.file_groups.iter().any(|(_, s)| s.files().count() > s.data.len())
         {
@@ -327,7 +328,7 @@ impl Builder<'_> {
         Ok(manifests.into_iter().partition(|manifest| manifest.snapshot_id == header.snapshot_id))
     }
 
-    /// The user's summary entries, which cannot forge a marker, and the markers.
+    /// The snapshot's summary entries: the user's, without any reserved key, and the commit marker.
     fn entries(&self, planned: &PlannedSnapshot) -> HashMap<String, String> {
         let mut entries =
             HashMap::from([("frazil-version".to_owned(), frazil_base::VERSION.to_owned())]);
@@ -360,7 +361,8 @@ impl Builder<'_> {
             add((true, spec_id), positions);
             let mut deletes = file_group.equality_deletes.clone();
             if self.load.is_some() && self.manifests.is_empty() {
-                // There is no row for them to delete, and some readers refuse a table that has any.
+                // The branch is empty, so these equality deletes have no row to delete. They are
+                // left out because some readers refuse a table that has any.
                 self.swap.unneeded.extend(deletes.into_iter().map(|file| file.path));
             } else if !deletes.is_empty()
                 && (file_group.global_deletes || self.keys_may_lie_outside(spec_id))
@@ -374,8 +376,9 @@ impl Builder<'_> {
         Ok(groups)
     }
 
-    /// An equality delete reaches only its own spec. Another may have live data, or be about to
-    /// get some with an older sequence number from a compaction into the default spec.
+    /// Whether equality deletes for `spec_id` must be global, since otherwise they apply only
+    /// within that spec. Another spec may have live data, or a running compaction may be about to
+    /// move rows with an older sequence number into the default spec.
     fn keys_may_lie_outside(&self, spec_id: i32) -> bool {
         let elsewhere = |manifest: &Manifest| {
             !manifest.has_deletes && manifest.spec_id != spec_id && manifest.has_live_files()
@@ -384,7 +387,7 @@ impl Builder<'_> {
             || self.manifests.iter().any(elsewhere)
     }
 
-    /// The id of a spec with no fields. It is added to a table that has none.
+    /// The id of a spec with no fields. If the table has no such spec, the commit adds one.
     fn unpartitioned_spec(&mut self) -> i32 {
         let specs = || self.table.metadata.partition_specs_iter();
         *self.unpartitioned.get_or_insert_with(|| {

@@ -19,7 +19,7 @@ const TOTALS: [[&str; 3]; 6] = [
     ["total-equality-deletes", "added-equality-deletes", "removed-equality-deletes"],
 ];
 
-/// What a commit added. All zero if there was nothing to add, or it had been added before.
+/// What a commit added. All are zero if there was nothing to add, or it was committed already.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[expect(missing_docs, reason = "the names say it all")]
@@ -81,7 +81,7 @@ impl Counts {
     }
 }
 
-/// Collects the files of one snapshot.
+/// Counts the files that one snapshot adds and removes, for its summary.
 #[derive(Default)]
 pub(crate) struct Collector {
     all: Counts,

@@ -1,9 +1,9 @@
 //! Commits to one table.
 //!
-//! Every attempt loads the table, asks that version which batches it has already, and makes one
-//! swap that is conditional on the same version. So however often a batch is offered, and however
-//! late an earlier swap lands, one swap wins. Nothing is deleted unless its swap is known to have
-//! lost.
+//! Every attempt loads the table, checks which batches that version has already, and makes one swap
+//! that is conditional on the same version. So however often a batch is offered, and however late
+//! an earlier swap is applied, only one swap commits it. No file is deleted unless its swap is
+//! known to have lost.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -27,7 +27,7 @@ use frazil_catalog::{
 use frazil_format::filter::Expression;
 use frazil_format::metadata::Table;
 
-/// The summary keys of a Spark job's count of records.
+/// The summary keys of a job's running record counts, for drivers that keep no state of ours.
 const SEEN_KEY: &str = "frazil.seen-records";
 const DIRTY_KEY: &str = "frazil.dirty-records";
 
@@ -36,20 +36,20 @@ pub(super) struct TableCommitter {
     pub(super) branch: String,
     pub(super) commit_options: CommitOptions,
     pub(super) summary: BTreeMap<String, String>,
-    /// The files of this run's batches need no checking.
+    /// This committer's id. Batches with another id were restored, so their files may be missing.
     run: Uuid,
     storage_from_server: bool,
     pub(super) budget: MemoryBudget,
     pub(super) spill_directory: PathBuf,
-    /// The job's, for the delete files of `index` mode.
+    /// The plan's write properties, for the delete files that the committer writes itself.
     pub(super) properties: Properties,
-    /// Keeps the manifests that `index` mode reads from one commit to the next.
+    /// Held so that the manifests that `index` mode reads stay cached between commits.
     _live_files: Option<Arc<SharedLiveFiles>>,
     pub(super) overwrite: Option<Overwrite>,
-    /// The summary entry of a write that records its progress, and what records it.
+    /// If the plan records progress: the value for the summary, and the driver's hook.
     pub(super) load: Option<(String, Arc<dyn Progress>)>,
-    /// The key files of the last prepared batches. Their checkpoint is the one that a restart
-    /// restores, and after a rollback it needs them again.
+    /// The key files of the batches that were committed last. They are deleted only after the next
+    /// commit: a restart restores their checkpoint, and needs them if the table was rolled back.
     spent: Vec<String>,
 }
 
@@ -120,13 +120,14 @@ impl TableCommitter {
         Ok(committed)
     }
 
-    /// Puts a count into the summaries of the next snapshots.
+    /// Puts the record counts into the summaries of the following snapshots.
     pub(super) fn note(&mut self, record_counts: RecordCounts) {
         let entries = [(SEEN_KEY, record_counts.rows), (DIRTY_KEY, record_counts.dirty)];
         self.summary.extend(entries.map(|(key, count)| (key.into(), count.to_string())));
     }
 
-    /// Adds the count of a query's earlier epochs to that of this one, and notes the sum.
+    /// Adds the record counts of the query's earlier epochs, read from their summaries, to those of
+    /// this epoch. The sum is returned, and goes into the next summary.
     pub(super) fn carry_on(
         &mut self,
         query: &str,
@@ -198,15 +199,15 @@ impl TableCommitter {
     }
 }
 
-/// The transaction that gives a branch some batches.
+/// The transaction that commits batches to a branch.
 struct AddBatches<'a> {
     committer: &'a TableCommitter,
     batches: &'a [Batch],
-    /// Those that the last loaded version lacks.
+    /// The batches that the last loaded version of the table lacks.
     owed: Vec<&'a Batch>,
-    /// The swap that is being sent, and after that only if it was refused.
+    /// The commit that is being sent. After a conflict it stays until `find` has looked for it.
     last: Option<PreparedCommit>,
-    /// What an earlier swap added, if it is in the table or may be.
+    /// What an earlier attempt added, if that attempt was applied or may have been.
     landed: Option<Committed>,
 }
 
@@ -219,7 +220,8 @@ impl Transaction for AddBatches<'_> {
         if let Some(refused) = self.last.take() {
             match refused.was_applied(table) {
                 Some(true) => self.landed = Some(refused.committed),
-                // Its snapshots may have come and expired, leaving their manifests in use.
+                // The snapshots may have been committed and expired, with their manifests still in
+                // use.
                 None if self.owed.len() < was_owed => {}
                 _ => refused.discard(table),
             }

@@ -1,4 +1,5 @@
-//! Position delete files that were written before their table became version 3, which forbids them.
+//! Converts pending position delete files whose table has since been upgraded to format version 3,
+//! which forbids new ones.
 
 use roaring::RoaringTreemap;
 use uuid::Uuid;

@@ -10,13 +10,13 @@ use frazil_base::error::Result;
 use frazil_base::key_rows::RowPlace;
 use frazil_base::spill::{Segment, Spill};
 
-/// A record starts with 32 bits of row, 24 of source and 8 of key length. The greatest length
-/// means that the real one follows.
+/// A record starts with 32 bits of row, 24 of source and 8 of key length. A length of 255 means
+/// that the real length follows in 32 bits.
 const HEADER: usize = 8;
 const LONG: usize = u8::MAX as usize;
 const WRITE_BYTES: usize = 1 << 20;
 
-/// A row: the number of its source, and its own number there.
+/// Where a row is: the number of its source (see `sources`), and its row number in that source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Place {
     pub(super) source: u32,
@@ -45,7 +45,7 @@ pub(super) struct Buckets {
     pub(super) bytes: usize,
 }
 
-/// Where the key of each record lies, and its place.
+/// Parses a bucket's bytes into records: the byte range of each key, and its place.
 pub(super) fn records(bytes: &[u8]) -> impl Iterator<Item = (Range<usize>, Place)> {
     let mut at = 0;
     std::iter::from_fn(move || {
@@ -70,7 +70,7 @@ impl Buckets {
         Self { buckets, spill, tails: 0, segments: 0, spilled_bytes: 0, records: 0, bytes: 0 }
     }
 
-    /// Empty ones that spill where these do.
+    /// Makes `count` empty buckets that spill to the same directory.
     pub(super) fn renewed(&self, count: usize) -> Self {
         Self::new(count, self.spill.directory())
     }
@@ -79,7 +79,8 @@ impl Buckets {
         self.buckets.len()
     }
 
-    /// Buckets follow the order of the hashes, so one of few is a run of those of many.
+    /// The bucket of a hash. Each bucket covers a contiguous range of hashes, so a bucket of a
+    /// small set corresponds to consecutive buckets of a larger set.
     #[inline]
     pub(super) fn number(&self, hash: u64) -> usize {
         ((u128::from(hash) * self.buckets.len() as u128) >> 64) as usize
@@ -112,7 +113,7 @@ impl Buckets {
         self.records += 1;
     }
 
-    /// Moves all records to disk if they take more memory than `limit`. A failure loses none.
+    /// Moves all records to disk if they take more memory than `limit`. A failure loses no record.
     pub(super) fn keep_within(&mut self, limit: usize) -> Result<()> {
         if self.memory() <= limit || self.tails < limit / 4 {
             return Ok(());
@@ -146,7 +147,7 @@ impl Buckets {
         self.buckets.iter().map(size).max().unwrap_or_default()
     }
 
-    /// The records of a bucket, in the order in which they came. `scratch` holds those from disk.
+    /// The records of a bucket, in insertion order. `scratch` is the buffer for a spilled bucket.
     pub(super) fn read<'a>(
         &'a mut self,
         number: usize,

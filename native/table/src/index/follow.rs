@@ -22,7 +22,7 @@ use frazil_format::metadata::{SnapshotRef, Table};
 
 /// The deletes of this many files are loaded at a time.
 const FILES_AT_ONCE: usize = 64;
-/// In the summary of a cherry-picked snapshot.
+/// The summary key that marks a cherry-picked snapshot.
 const PICKED: &str = "source-snapshot-id";
 
 /// One version of the table, as the index reads it.
@@ -30,13 +30,13 @@ pub(super) struct View<'a> {
     table: &'a Table,
     plan: ScanPlan,
     data: Vec<Arc<LiveEntry>>,
-    /// A row that an equality delete has removed is indexed all the same, which does no harm.
+    /// Equality deletes are not applied. Indexing a row that one of them removed does no harm.
     position_deletes: Vec<Stepped>,
 }
 
 impl Index {
-    /// Adds the files that the head has got since the base, and makes it the base. If that fails,
-    /// the index is still right for the old base.
+    /// Indexes the files that were added between the base snapshot and `head`, and makes `head` the
+    /// base. If that fails, the index is still correct for the old base.
     pub(super) fn follow<'a>(&mut self, table: &'a Table, head: &SnapshotRef) -> Result<View<'a>> {
         let fields = project(table.metadata.current_schema().as_struct().fields(), &self.key_ids);
         let types = self.key_ids.iter().map(|id| {
@@ -49,7 +49,8 @@ impl Index {
             );
         }
         let later = self.read_at.map_or(Some(Vec::new()), |read_at| table.since(head, read_at));
-        // A cherry-pick can bring a file group's data to a version that its deletes were not made for.
+        // A cherry-pick can add a file group's data without deleting the rows that it superseded
+        // here.
         let mut snapshots =
             later.iter().flatten().filter_map(|id| table.metadata.snapshot_by_id(*id));
         if snapshots.any(|s| s.summary().additional_properties.contains_key(PICKED)) {
@@ -85,7 +86,7 @@ impl Index {
         let before = self.keys.len();
         self.load(&view, &tasks, &positions(&fields, &self.key_ids))?;
         if self.base.is_some() {
-            // Each of others' rows may have replaced one that the index has.
+            // Each row from another writer may have replaced a row that the index has.
             self.superseded.doubtful += self.keys.len() - before;
         }
 
@@ -123,7 +124,7 @@ impl Index {
         }
         let survivors =
             LiveRows::find(&view.table.storage, &view.plan, tasks, &[], &self.spill_directory)?;
-        // Until it is all read, a file counts as gone.
+        // A file counts as gone until all its keys are read, so a failure leaves none half indexed.
         let mut numbers = Vec::new();
         for task in tasks {
             numbers.push(self.sources.open()?);
@@ -166,12 +167,13 @@ impl Index {
         Ok(())
     }
 
-    /// A bit for each row of each source: whether the table may still have it. The table's deletes
-    /// are read only if a view is given.
+    /// A bit for each row of each source, set if the row may still be live. The table's delete
+    /// files are read only if `view` is given.
     pub(super) fn live_rows(&self, view: Option<&View>) -> Result<Vec<BooleanBuffer>> {
         let mut masks = HashMap::new();
         if let Some(view) = view {
-            // A checkpoint waits for this, and files with no place left pile up until a compaction.
+            // Skip the files in which the index has no place left. They pile up until a compaction,
+            // and a checkpoint is waiting.
             let used = self.sources.all.iter().filter(|source| source.places > 0);
             let known: HashSet<_> =
                 used.flat_map(|source| &source.files).map(|file| file.path.as_str()).collect();

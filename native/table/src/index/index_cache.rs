@@ -1,4 +1,5 @@
-//! Keeps indexes between the short tasks of Spark. A task that finds none starts cold.
+//! Keeps key indexes between the tasks of a driver with short tasks. A task that finds no index
+//! builds one from the table.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,8 +10,8 @@ use frazil_base::error::Result;
 use frazil_io::clients;
 
 /// The idle indexes of one table in this process, by their writers' tags. They share one budget,
-/// and go when the table has not been written to for some minutes. Writers with no tag index all
-/// keys, so any of theirs serves any of them.
+/// and are dropped when the table has not been written to for some minutes. Writers with no tag
+/// index all keys, so their indexes are interchangeable.
 #[derive(Default)]
 pub(crate) struct IndexCache(Mutex<HashMap<String, Vec<Index>>>);
 
@@ -31,7 +32,7 @@ impl IndexCache {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The index that was left for the same keys as the empty one, or else that one.
+    /// Takes a cached index for the same keys as `empty`, or returns `empty` if there is none.
     pub(crate) fn take(&self, empty: Index) -> Index {
         let Some(mut index) = self.indexes().get_mut(&name(&empty)).and_then(Vec::pop) else {
             return empty;

@@ -1,8 +1,9 @@
-//! The index itself: finds the rows that a run of changes supersedes.
+//! The key store of the index, which finds the rows that a file group's changes supersede.
 //!
-//! Changes are only logged as they come. They are resolved together, a part of the hashes at a
-//! time: the part's keys go into a small hash table, and the buckets that they fall into stream
-//! past it. So there is no random access, and a bucket on disk costs little more than one in memory.
+//! Changes are only logged as they arrive. They are resolved together, one part of the hash range
+//! at a time: the part's changed keys go into a small hash table, and the matching buckets of known
+//! keys are scanned against it. So there is no random access, and a bucket on disk costs little
+//! more than one in memory.
 
 use std::hash::BuildHasher;
 use std::path::Path;
@@ -20,7 +21,8 @@ const BUCKET_BYTES: usize = 32 << 10;
 /// A guess at a record's size, before there is any.
 const RECORD_BYTES: usize = 17;
 
-/// A key may have several places. Those of deleted rows do no harm, and stay until a rewrite.
+/// The known keys and the unresolved changes. A key may have several places. The places of deleted
+/// rows do no harm, and stay until the next `rewrite`.
 pub(super) struct Keys {
     hasher: RandomState,
     known: Buckets,
@@ -29,7 +31,7 @@ pub(super) struct Keys {
 }
 
 impl Keys {
-    /// It holds about `limit` bytes in memory.
+    /// An empty store that keeps about `limit` bytes in memory, and spills the rest.
     pub(super) fn new(limit: usize, spill_directory: &Path) -> Self {
         let [known, changes] = [(); 2].map(|()| Buckets::new(PARTS, spill_directory));
         Self { hasher: RandomState::default(), known, changes, limit }
@@ -43,7 +45,8 @@ impl Keys {
         self.changes.records
     }
 
-    /// Whether a part of the changes is as large as may be read at once. A hot key's are all in one.
+    /// Whether one hash part of the changes has reached the size that can be read at once. This
+    /// happens with a hot key, whose changes all fall into one part.
     pub(super) fn has_full_part(&self) -> bool {
         self.changes.bytes > self.limit / 4 && self.changes.largest() > self.limit / 4
     }
@@ -62,7 +65,7 @@ impl Keys {
         self.known.push(self.hasher.hash_one(key), key, place);
     }
 
-    /// Notes a key's new row, or with a place of nowhere that the key is deleted.
+    /// Logs a key's new row, or the key's deletion if `place` is `NOWHERE`.
     #[inline]
     pub(super) fn change(&mut self, key: &[u8], place: Place) {
         self.changes.push(self.hasher.hash_one(key), key, place);
@@ -82,8 +85,9 @@ impl Keys {
         self.known = self.known.renewed(PARTS);
     }
 
-    /// Gives `supersede` the place of every row that a later change deletes, and says whether it was
-    /// known before. With `upsert` a new row does so too. The places that are left become known.
+    /// Applies the logged changes. Calls `supersede` with the place of each row that a change
+    /// deletes, and with whether that row was known before these changes. With `upsert`, a new row
+    /// also deletes the earlier rows of its key. The new rows that survive become known.
     pub(super) fn resolve(
         &mut self,
         upsert: bool,
@@ -96,7 +100,7 @@ impl Keys {
         for part in 0..PARTS {
             check_interrupt()?;
             let bytes = changes.read(part, &mut part_bytes)?;
-            // Spare room keeps the probes that find nothing short.
+            // Spare capacity keeps lookups of absent keys short.
             let mut numbers = Interner::with_capacity(2 * expected.min(1 << 16));
             let (mut keys, mut rows) = (Vec::new(), KeyRows::default());
             let mut touched = vec![false; per_part];
@@ -128,7 +132,7 @@ impl Keys {
         Ok(())
     }
 
-    /// The number of buckets that suits the index with `more` keys.
+    /// The number of buckets that suits the index once it has `more` additional keys.
     fn wanted_buckets(&self, more: usize) -> usize {
         let record = self.known.bytes.checked_div(self.known.records).unwrap_or(RECORD_BYTES);
         let count = (self.known.bytes + more * record) / BUCKET_BYTES;
@@ -136,13 +140,13 @@ impl Keys {
         count.min(self.limit / 2048).next_power_of_two().max(PARTS)
     }
 
-    /// Whether its buckets are too few for `more` keys, or lie in too many pieces.
+    /// Whether the buckets are too few for `more` additional keys, or too fragmented on disk.
     pub(super) fn is_cramped(&self, more: usize) -> bool {
         self.wanted_buckets(more) > 2 * self.known.count()
             || self.known.segments > 8 * self.known.count()
     }
 
-    /// Writes the index anew, with room for `more` keys, and only the places that `stay`.
+    /// Rebuilds the buckets with room for `more` keys, and keeps only the places that pass `stays`.
     pub(super) fn rewrite(
         &mut self,
         more: usize,

@@ -1,12 +1,13 @@
 //! A writer's index from keys to the positions of their rows, for `upsert-mode = index`.
 //!
-//! Keys are the truth, and the index is a cache that is never checkpointed. It promises two things:
-//! every place that it has for a key holds that key, and it has the place of every live row with
-//! one of this writer's keys in its base snapshot and its pending files. The committer looks for
-//! the keys again in whatever else the table has by then.
+//! The index is a cache that is never checkpointed: the keys in a file group's files decide what it
+//! deletes. The index maps a key to places, each of which is one row of a data file, and it
+//! promises two things. Every place that it has for a key holds that key. And it has the place of
+//! every live row with one of this writer's keys, both in its base snapshot and in the writer's
+//! pending files. The committer searches any other file of the table for the keys.
 //!
-//! A place is dropped only once the table shows its row to be deleted, or has the file group that deleted
-//! it, so it does not matter whether the writer's own commits succeed.
+//! A place is dropped only once the table shows that its row is deleted, or contains the file group
+//! that deleted it. So the index stays correct even if the writer's own commits fail.
 
 mod buckets;
 mod follow;
@@ -44,23 +45,23 @@ use keys::Keys;
 use sources::{File, Marks, Sources, State};
 use superseded::{Claim, Superseded};
 
-/// The index is rewritten once one place in this many is useless.
+/// The index is rewritten once one place in this many belongs to a deleted row or a removed file.
 const USELESS_SHARE: usize = 5;
 
-/// What an index holds. Any thread may read it at any time.
+/// The size and loading progress of an index. Any thread may read them at any time.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct IndexMetrics {
-    /// With those of deleted rows that are yet to be dropped.
+    /// The number of entries, including those of deleted rows that have not been dropped yet.
     keys: AtomicU64,
     memory_bytes: AtomicU64,
     spilled_bytes: AtomicU64,
-    /// The rows of others' files that it has read, and that it has set out to read.
+    /// How many rows of the table's files the index has read, and how many it has set out to read.
     rows_loaded: AtomicU64,
     rows_to_load: AtomicU64,
 }
 
-/// What a row does to its key. One that is written has the number of its partition.
+/// What a row does to its key. A row that is written carries the number of its partition.
 #[derive(Clone, Copy)]
 pub(crate) enum KeyChange {
     Insert(u32),
@@ -68,7 +69,7 @@ pub(crate) enum KeyChange {
     Delete,
 }
 
-/// A flush ends early once it has a change for each this many bytes of the budget.
+/// A file group ends early once it has one change for every this many bytes of the budget.
 const BYTES_PER_CHANGE: usize = 8;
 
 /// The write that an index serves.
@@ -93,20 +94,20 @@ pub(crate) struct Index {
     upsert: bool,
     budget: MemoryBudget,
     spill_directory: PathBuf,
-    /// Without one, every key may be this writer's.
+    /// Which keys this writer owns. If none, any key may be this writer's.
     route: Option<Route>,
     live_files: Arc<SharedLiveFiles>,
     pub(crate) metrics: Arc<IndexMetrics>,
     keys: Keys,
     sources: Sources,
     base: Option<i64>,
-    /// The last snapshot that files were read at. It is the base, unless that read failed.
+    /// The last snapshot whose files the index began to load. It equals `base` unless that failed.
     read_at: Option<i64>,
     /// About how many places are those of deleted rows.
     useless: usize,
     superseded: Superseded,
     file_group: u64,
-    /// The next place of each partition that this file group has written to.
+    /// For each partition of the current file group, the place that its next row gets.
     lanes: Vec<Place>,
     packed: Packed,
     /// False from a file group's first change until it is resolved.
@@ -149,12 +150,12 @@ impl Index {
         self.keys.memory()
     }
 
-    /// Moves what it knows of the table to disk.
+    /// Moves the known keys to disk. The unresolved changes stay where they are.
     pub(crate) fn spill(&mut self) -> Result<()> {
         self.keys.spill()
     }
 
-    /// Whether the file group should end: a part of its changes must fit a hash table.
+    /// Whether the file group should end, because each hash part of its changes must fit in memory.
     pub(crate) fn is_full(&self) -> bool {
         self.keys.changes() >= (self.budget.bytes() / BYTES_PER_CHANGE).min(1 << 31)
             || self.keys.has_full_part()
@@ -166,7 +167,8 @@ impl Index {
         self.metrics.spilled_bytes.store(self.keys.spilled_bytes() as u64, Relaxed);
     }
 
-    /// Takes changes in order: `rows` of the key's columns, and what each does.
+    /// Logs changes in order. `rows` selects rows of the key `columns`, and `changes` says what
+    /// each of those rows does.
     pub(crate) fn record(
         &mut self,
         columns: &[ArrayRef],
@@ -204,7 +206,8 @@ impl Index {
         Ok(())
     }
 
-    /// Ends a file group, given the files of each partition. Returns none if it has no changes.
+    /// Ends a file group, and finds the positions of the rows that it replaces or deletes. `data`
+    /// has the file group's data files by partition. Returns none if there were no changes.
     pub(crate) fn resolve(
         &mut self,
         table: &TableHandle,
@@ -256,11 +259,13 @@ impl Index {
         Ok(Some(resolution))
     }
 
-    /// Follows the table, and drops useless places. Returns false if it cannot be read now, which is
-    /// left to the committer.
+    /// Brings the index up to the branch's head, and drops useless places. Returns false if there
+    /// is no head or the table cannot be read now. The committer then searches the files that the
+    /// index has missed.
     fn catch_up(&mut self, target: &TableHandle) -> Result<bool> {
         let tolerate = |error: frazil_base::error::Error| match error.kind() {
-            // The committer could not read such a file either, and by then its rows are owed.
+            // An unsupported file would fail the commit too, and by then the rows would be in a
+            // checkpoint. So the writer fails now.
             ErrorKind::Interrupted | ErrorKind::Unsupported => Err(error),
             _ => {
                 tracing::warn!(

@@ -1,5 +1,5 @@
-//! What a writer's index found for one file group. It lies beside the data until the file group is committed,
-//! so that checkpoints hold only its name.
+//! The positions that a writer's index found for one file group. They are stored in a file beside
+//! the data until the commit, so that checkpoints hold only that file's name.
 
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
@@ -10,23 +10,25 @@ use frazil_base::state_format::Format;
 
 const FORMAT: Format = Format { name: "resolved keys", magic: *b"FZRK", version: 2 };
 
-/// The fields keep their order.
+/// The stored form of the resolved deletes. Its encoding depends on the order of the fields.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ResolvedDeletes {
     /// The key's field ids.
     pub(crate) keys: Vec<i32>,
-    /// The keys were looked for in the files of this snapshot, and in these others.
+    /// The writer searched the files of the snapshot `base`, and the uncommitted files in
+    /// `pending`.
     pub(crate) base: Option<i64>,
     pub(crate) pending: Vec<String>,
     pub(crate) tag: Option<Tag>,
-    /// The superseded positions of each data file, the file group's own among them.
+    /// The superseded positions of each data file, including the file group's own data files.
     dead: Vec<(String, Vec<u8>)>,
-    /// Whether each row of the file group's data replaces its key. If not, only its key files delete.
+    /// Whether each row of the file group's data replaces its key. If not, only the keys in its key
+    /// files delete rows.
     pub(crate) upsert: bool,
 }
 
 impl ResolvedDeletes {
-    /// Its file format, in a file group's `key_files`.
+    /// The file format that marks this file among a file group's `key_files`.
     pub(crate) const FORMAT: &str = "FRAZIL";
 
     pub(super) fn new(

@@ -1,5 +1,5 @@
-//! Which writer owns a key. It mirrors how the engine routes rows, so that a writer can leave out
-//! the keys and the files of the others. Every row that is written is checked against it.
+//! Which writer owns a key. This mirrors how the driver routes rows, so that a writer can skip the
+//! keys and files of other writers. Every row that is written is checked against the route.
 
 use arrow_array::ArrayRef;
 use iceberg::spec::{PartitionField, PrimitiveType, Schema, Transform};
@@ -11,7 +11,7 @@ use frazil_base::error::{Result, bail};
 use frazil_base::partition::Field;
 use frazil_base::value::{Value, from_big_endian, shortest_length};
 
-/// How the engine divides keys among its writers.
+/// How the driver divides keys among its writers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Owners {
@@ -21,17 +21,17 @@ pub enum Owners {
     Spark(u32),
 }
 
-/// Key columns whose buckets make a slot, and the number of slots.
+/// The key columns whose buckets are hashed into a slot, and the number of slots.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Slots {
     pub(crate) ids: Vec<i32>,
     pub(crate) count: u32,
 }
 
-/// Says of a file that one writer owns all its keys. It is part of the file's name.
+/// A part of a file's name that says which writer owns all the keys in the file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Tag {
-    /// Equal where keys are divided alike.
+    /// A hash of the routing. Two tags are comparable only if they have the same one.
     division: u64,
     task: u32,
 }
@@ -58,7 +58,7 @@ impl Tag {
 pub(crate) struct Route {
     pub(crate) tag: Tag,
     owners: Owners,
-    /// Each field that counts, with its place among the key's columns.
+    /// The key fields that are hashed, each with its index among the key columns.
     fields: Vec<(usize, Field)>,
 }
 
@@ -95,7 +95,7 @@ impl Route {
     pub(crate) fn owns(&self, columns: &[ArrayRef]) -> Result<Vec<bool>> {
         let (rows, task) = (row_count(columns), self.tag.task);
         match &self.owners {
-            // As the engines' `RowHash` does it.
+            // This must match `RowHash` on the Java side.
             Owners::Slots(owners) => {
                 let mut hashes = vec![0_i64; rows];
                 for (at, field) in &self.fields {

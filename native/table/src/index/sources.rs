@@ -1,7 +1,8 @@
 //! The data files that the index has places in.
 //!
-//! A source is a file, or the files that a writer rolled through for one partition: when a row is
-//! written, only its number in the partition is known.
+//! A source is one data file of the table, or all the files of one partition in a file group that
+//! this writer wrote. When a row is written, only its number in the partition is known, and not yet
+//! which file it ends up in.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -13,13 +14,13 @@ use super::buckets::Place;
 use frazil_base::error::{Result, bail};
 use frazil_base::key_rows::RowPlace;
 
-/// A written file that has not appeared after this many file groups is forgotten. If it appears later,
-/// it is read as any other new file is.
+/// A written file is forgotten if it has not appeared in the table after this many more file
+/// groups. If it appears later, it is read like any other new file.
 pub(super) const PATIENCE: u64 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
-    /// Written in this file group of the index, and not yet seen in the table.
+    /// Written in the file group with this number, and not yet seen in the table.
     WriteResult(u64),
     Live,
     Gone,
@@ -27,7 +28,7 @@ pub(super) enum State {
 
 pub(super) struct File {
     pub(super) path: String,
-    /// Its rows' numbers in the source.
+    /// The range of the source's row numbers that this file holds.
     pub(super) rows: Range<usize>,
     pub(super) state: State,
 }
@@ -47,7 +48,7 @@ impl Source {
 
 #[derive(Default)]
 pub(super) struct Sources {
-    /// By number. That of a source with no places is used again.
+    /// The sources by number. The number of a source whose files are all gone is reused.
     pub(super) all: Vec<Source>,
     free: Vec<u32>,
 }
@@ -72,9 +73,11 @@ impl Sources {
         self.all.iter_mut().flat_map(|source| &mut source.files)
     }
 
-    /// Takes note of which files the table has. Returns about how many places that makes useless.
+    /// Updates each file's state from the table's `live` paths. Returns about how many places have
+    /// become useless because their files are gone.
     pub(super) fn observe(&mut self, live: &HashSet<&str>, file_group: u64) -> usize {
-        // File groups are committed in order, so those before one that has appeared have come and gone.
+        // File groups are committed in order. Once one has appeared, a missing file of that group
+        // or an earlier one has been removed again.
         let appeared = self.files().filter(|file| live.contains(&*file.path)).filter_map(|file| {
             match file.state {
                 State::WriteResult(file_group) => Some(file_group),
@@ -111,7 +114,7 @@ impl Sources {
     }
 }
 
-/// Marks on rows, by source.
+/// A bitmap of marked rows for each source.
 pub(super) struct Marks(Vec<Option<BooleanBufferBuilder>>);
 
 impl Marks {

@@ -1,8 +1,8 @@
-//! The rows that a writer's own file groups have superseded, so that it can drop their places without
-//! reading the table's deletes while a checkpoint waits.
+//! Tracks the rows that a writer's own file groups have superseded. The index can then drop their
+//! places without reading the table's delete files while a checkpoint waits.
 //!
-//! A file group's data and deletes are committed together. So once one of its data files is in the table,
-//! the rows that it superseded are deleted, provided that they were in the table before it.
+//! A file group's data and deletes are committed together. So once one of its data files is in the
+//! table, the rows that it superseded are deleted, provided that those were committed before it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,9 +14,9 @@ use super::sources::PATIENCE;
 /// The rows that a file group deletes, if it is ever committed.
 pub(super) struct Claim {
     pub(super) file_group: u64,
-    /// One of the file group's data files.
+    /// One of the file group's data files, whose presence in the table proves the commit.
     pub(super) marker_file: String,
-    /// By file. The table had each of these before the file group ended.
+    /// The positions by data file. Each of these files was live when the file group ended.
     pub(super) rows: Vec<(String, RoaringTreemap)>,
 }
 
@@ -31,20 +31,20 @@ pub(super) struct Superseded {
     awaited: Vec<Claim>,
     /// The rows of the committed claims, by file.
     pub(super) deleted: HashMap<String, RoaringTreemap>,
-    /// About how many useless places only the table's deletes can tell about.
+    /// About how many places may be useless, which only reading the table's deletes can confirm.
     pub(super) doubtful: usize,
-    /// The size of the index when those were last applied.
+    /// The size of the index when the table's deletes were last applied.
     checked: usize,
 }
 
 impl Superseded {
-    /// Takes note of a file group that superseded this many places, some of which it may claim.
+    /// Records that a file group superseded this many `places`. Those not in `claim` are doubtful.
     pub(super) fn add(&mut self, places: usize, claim: Option<Claim>) {
         self.doubtful += places.saturating_sub(claim.as_ref().map_or(0, Claim::len));
         self.awaited.extend(claim);
     }
 
-    /// Takes note of which files the table has.
+    /// Confirms or gives up the awaited claims, given the table's `live` paths.
     pub(super) fn observe(&mut self, live: &HashSet<&str>, file_group: u64) {
         // A file that is removed and added again has all its rows back.
         self.deleted.retain(|path, _| live.contains(&**path));
@@ -67,8 +67,8 @@ impl Superseded {
         self.doubtful += self.awaited.drain(..).map(|claim| claim.len()).sum::<usize>();
     }
 
-    /// Whether to read the table's deletes for an index of this size. Others' deletes come unseen,
-    /// so they are looked for whenever it has doubled.
+    /// Whether to read the table's deletes for an index of this size. The index does not notice the
+    /// deletes of other writers, so it also checks whenever its size has doubled.
     pub(super) fn needs_check(&self, size: usize) -> bool {
         self.doubtful * 2 * USELESS_SHARE > size || size > 2 * self.checked
     }

@@ -1,4 +1,4 @@
-//! Between storage form, which readers give, and the Arrow types that writers take.
+//! Converts between storage form (see `read::Rows`) and the Arrow types that writers take.
 
 use std::sync::Arc;
 
@@ -13,14 +13,14 @@ use frazil_base::definition::{Field, Kind, Type};
 use frazil_base::error::Result;
 use frazil_base::value::from_big_endian;
 
-/// Checks columns against their own fields, and puts them into storage form.
+/// Checks that columns fit their `fields`, and converts them to storage form.
 pub fn to_storage(fields: &[Field], columns: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
     let map = |(at, field): (usize, &Field)| Mapping::of(field, at, &field.with_ids(&mut 0)?, "");
     let mappings = fields.iter().enumerate().map(map).collect::<Result<Vec<_>>>()?;
     conform(&mappings, columns, row_count(columns), None)
 }
 
-/// Only long decimals are copied.
+/// Converts columns in storage form to ordinary Arrow types. Only long decimals are copied.
 pub fn from_storage(fields: &[Field], columns: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
     fields.iter().zip(columns).map(|(field, column)| typed(&field.ty, column)).collect()
 }

@@ -1,4 +1,4 @@
-//! Rows of quiet partitions, waiting as Arrow in memory or in a temporary file.
+//! Buffers the rows of partitions that have no open file, in memory or in a spill file.
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use frazil_base::columns::row_size;
 use frazil_base::error::Result;
 use frazil_base::spill::{Segment, Spill};
 
-/// About how much is gathered at a time.
+/// About how many bytes of a partition's rows are copied into one chunk.
 const CHUNK_BYTES: usize = 1 << 20;
 
 /// Each partition's rows come out in the order in which they went in.
@@ -62,7 +62,8 @@ impl Backlog {
         self.partitions.get(partition).map_or(0, |waiting| waiting.rows)
     }
 
-    /// Keeps a batch that consists of `runs`: a partition and its number of rows, in turn.
+    /// Keeps a batch that is sorted by partition. `runs` has each partition and its row count, in
+    /// the batch's order.
     pub(super) fn hold(
         &mut self,
         columns: Vec<ArrayRef>,
@@ -85,7 +86,7 @@ impl Backlog {
         self.batches.push((columns, row_size));
     }
 
-    /// Takes some of a partition's oldest rows out.
+    /// Removes and returns a chunk of a partition's oldest rows.
     pub(super) fn pop(&mut self, partition: usize) -> Result<Option<Vec<ArrayRef>>> {
         let Some(waiting) = self.partitions.get_mut(partition) else {
             return Ok(None);
@@ -116,7 +117,8 @@ impl Backlog {
     }
 }
 
-/// Copies the first runs into one batch.
+/// Removes runs from the front of `runs`, up to about `CHUNK_BYTES`, and copies them into one
+/// batch.
 fn gather(
     batches: &[(Vec<ArrayRef>, usize)],
     runs: &mut VecDeque<Run>,

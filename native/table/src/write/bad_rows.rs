@@ -1,4 +1,4 @@
-//! Finds the bad rows of a batch that was refused. A clean batch never comes here.
+//! Finds the bad rows of a batch that failed its checks. A clean batch never comes here.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -14,7 +14,7 @@ use frazil_base::definition::{Field, Kind, Type};
 use frazil_base::display;
 use frazil_base::error::{Error, ErrorKind, Result};
 
-/// A value that the engine could not even put into the batch. It is null there.
+/// A value that the driver could not convert to Arrow. The batch has a null in its place.
 #[derive(Clone, Debug, Deserialize)]
 #[expect(missing_docs, reason = "the names say it")]
 pub struct RejectedValue {
@@ -33,7 +33,7 @@ pub(super) fn slice(columns: &[ArrayRef], rows: Range<usize>) -> Vec<ArrayRef> {
     columns.iter().map(|column| column.slice(rows.start, rows.len())).collect()
 }
 
-/// Halves `rows` until each that `check` refuses stands alone, and adds those to `bad`.
+/// Finds each row that fails `check` by halving `rows` repeatedly, and adds it to `bad`.
 pub(super) fn bisect(
     rows: Range<usize>,
     check: &mut impl FnMut(Range<usize>) -> Result<()>,
@@ -53,7 +53,8 @@ pub(super) fn bisect(
     }
 }
 
-/// A field that takes every value of another's Arrow type, and spells it alike unless `as_bytes`.
+/// A copy of `field` that accepts every value of its Arrow type, so that bad values can be printed.
+/// With `as_bytes`, strings and UUIDs become binary, which is not validated.
 fn lenient(field: &Field, as_bytes: bool) -> Field {
     let children = field.ty.children.iter().map(|child| lenient(child, as_bytes)).collect();
     let ty = match field.ty.kind {
@@ -65,7 +66,7 @@ fn lenient(field: &Field, as_bytes: bool) -> Field {
     Field::new(&field.name, ty, true)
 }
 
-/// Spells rows of an input as JSON.
+/// Formats input rows as JSON, for the `dirty.table` and the log.
 pub(super) struct RowJsonFormatter {
     fields: Vec<Field>,
     mappings: Vec<Mapping>,
@@ -83,7 +84,7 @@ impl RowJsonFormatter {
         })
     }
 
-    /// The kind and the content of a row. A value that no type of the spec holds is null.
+    /// Returns a row's kind and its JSON. A value that fits no Iceberg type is printed as null.
     pub(super) fn row(&self, columns: &[ArrayRef], row: usize) -> (&'static str, String) {
         let one = slice(columns, row..row + 1);
         let value = |mapping| match conform(std::slice::from_ref(mapping), &one, 1, None) {

@@ -31,9 +31,9 @@ const CHANGE_TYPES: [(&str, RowKind); 8] = [
 /// What a row does to its key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
-    /// Adds its row beside any that the key has.
+    /// Adds the row, and keeps any earlier rows with the same key.
     Add,
-    /// Takes the place of the key's rows.
+    /// Adds the row, and deletes any earlier rows with the same key.
     Replace,
     Delete,
     Ignore,
@@ -45,11 +45,11 @@ impl Action {
     }
 }
 
-/// Checked rows in storage form.
+/// A batch of input rows, checked and in storage form, with what each row does to its key.
 pub(super) struct Changes {
-    /// The table's columns. In a row that is not written, only the key's are meaningful.
+    /// The table's columns. In a row that is not written, only the key columns are meaningful.
     pub(super) data: Vec<ArrayRef>,
-    /// The columns of an equality delete.
+    /// The key columns, as an equality delete file stores them.
     pub(super) keys: Vec<ArrayRef>,
     /// The `upsert-order-by` columns.
     pub(super) order: Vec<ArrayRef>,
@@ -94,7 +94,7 @@ impl Changes {
         }
     }
 
-    /// The rows whose action is one of `wanted`.
+    /// The indexes of the rows whose action passes `wanted`.
     pub(super) fn rows(&self, wanted: impl Fn(Action) -> bool) -> Vec<u32> {
         (0..)
             .zip(&self.actions)
@@ -189,7 +189,7 @@ impl InputMapping {
         self.order.iter().all(|column| stored().any(|position| position == column.position()))
     }
 
-    /// Reads the plan's input columns, which a column of [`RowKind`]s may follow.
+    /// Converts a batch of the plan's input columns. One more column may hold the [`RowKind`]s.
     pub(super) fn read(&self, input: &[ArrayRef]) -> Result<Changes> {
         let rows = row_count(input);
         let kinds = self.kinds(input)?;
@@ -205,7 +205,8 @@ impl InputMapping {
         })
     }
 
-    /// Whether a row's value in that column, whose levels are joined by dots, can matter.
+    /// Whether a row's value in `column`, a dotted path, is used. Of a row that only deletes, just
+    /// the key and `upsert-order-by` columns are used.
     pub(super) fn reads(&self, input: &[ArrayRef], row: usize, column: &str) -> bool {
         let column = format!("{}.", column.to_lowercase());
         let holds = |top: &Mapping| column.starts_with(&format!("{}.", top.name.to_lowercase()));

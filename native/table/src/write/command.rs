@@ -10,19 +10,20 @@ use frazil_base::properties::Properties;
 /// The metadata columns by which a command finds its rows.
 const RESERVED: [&str; 2] = ["_file", "_pos"];
 
-/// The way of one command on one table.
+/// How one row-level command is carried out on one table.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct RowMode {
-    /// Whether it copies the files that it changes. Otherwise it marks rows of them as deleted.
+    /// True for copy-on-write, and false for merge-on-read.
     pub copies: bool,
-    /// Whether a row that is written again must keep its id.
+    /// Whether the table has row lineage, so that a rewritten row must keep its id.
     pub has_lineage: bool,
 }
 
 impl RowMode {
-    /// The mode that the table asks for, unless a copy would lose something. `copies_lineage` says
-    /// whether the engine passes a row's metadata on with its copy.
+    /// The mode that the table's properties ask for, except that merge-on-read is used where a copy
+    /// would lose nanoseconds or lineage. `copies_lineage` says whether the driver passes a row's
+    /// metadata columns on with its copy.
     pub fn of(table: &TableDefinition, command: Purpose, copies_lineage: bool) -> Result<Self> {
         let properties = Properties::from_iter(&table.properties);
         let modes = [("copy-on-write", true), ("merge-on-read", false)];

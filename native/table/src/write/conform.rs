@@ -14,7 +14,8 @@ use frazil_base::columns::{new_list, new_struct, repeat, span};
 use frazil_base::definition::Kind;
 use frazil_base::error::{Result, bail, err};
 
-/// Conforms the fields of a batch or a struct. `written` marks the rows that count; none is all.
+/// Conforms the fields of a batch or a struct. Only the rows that are valid in `written` are
+/// checked, or all rows if it is none.
 pub(super) fn conform(
     mappings: &[Mapping],
     input: &[ArrayRef],
@@ -102,7 +103,8 @@ fn conform_array(
     }
 }
 
-/// The elements that a list's rows have, their offsets from zero, and which of them count.
+/// Slices out the elements that a list array uses. Returns the offsets rebased to zero, the
+/// elements, and a mask of those that will be written.
 fn elements(
     offsets: &OffsetBuffer<i32>,
     values: &dyn Array,

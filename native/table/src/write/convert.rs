@@ -18,7 +18,8 @@ use frazil_format::parquet::write::vectorized;
 
 const MICROS_PER_DAY: i64 = 86_400_000_000;
 
-/// `present` marks the values that must be valid; none is all.
+/// Converts `array` to the storage form of `ty`. Only the values that are valid in `present` are
+/// checked, or all values if it is none.
 pub(super) fn primitive(
     array: &ArrayRef,
     ty: &PrimitiveType,

@@ -1,5 +1,5 @@
 //! The rows that one task of a row-level command deletes. The committer writes the delete files,
-//! since only it knows which earlier ones they must take in.
+//! since only it knows which existing deletes must be merged into them.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,7 @@ use frazil_base::state_format::Format;
 
 const FORMAT: Format = Format { name: "deleted rows", magic: *b"FZDR", version: 1 };
 
-/// Positions, by the number that the caller gave their file.
+/// The deleted positions of each data file, indexed by a number that the caller gives the file.
 #[derive(Default)]
 pub struct Deletions(Vec<RoaringTreemap>);
 
@@ -23,7 +23,7 @@ impl Deletions {
         }
     }
 
-    /// Versioned bytes for the committer, given the file of each number.
+    /// Versioned bytes for the committer. `paths` has the path for each file number.
     pub fn to_bytes(&self, paths: &[String]) -> Result<Vec<u8>> {
         let encode = |(path, positions): (&String, &RoaringTreemap)| {
             let mut bytes = Vec::with_capacity(positions.serialized_size());

@@ -18,7 +18,7 @@ use frazil_base::options::write::{DirtyPolicy, WriteOptions};
 use frazil_catalog::{Address, Catalog, TableHandle};
 use frazil_io::runtime;
 
-/// How many records of one writer reach the log, and how much of each.
+/// How many bad records one writer logs, and how many characters of each.
 const SAMPLE: u64 = 10;
 const SAMPLE_CHARS: usize = 200;
 
@@ -61,13 +61,13 @@ impl Limits {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DirtyPlan {
     pub(crate) limits: Limits,
-    /// None to skip the records.
+    /// The `dirty.table` and the plan for writing to it. None if bad records are skipped.
     table: Option<(Address, WritePlan)>,
 }
 
 impl DirtyPlan {
-    /// None if a bad record fails the job. It creates a missing `dirty.table`, which by default
-    /// lies beside `main`.
+    /// Returns none if the policy is to fail the job on a bad record. Creates the `dirty.table` if
+    /// it is missing. Its default name is that of `main` with the suffix `_dirty`.
     pub fn new(
         catalog: &Catalog,
         main: Option<&TableHandle>,
@@ -105,7 +105,7 @@ impl DirtyPlan {
         Ok(Some(Box::new(Self { limits, table: Some((address, plan)) })))
     }
 
-    /// The table that they are set aside in, if there is one.
+    /// The table that bad records are written to, if there is one.
     pub fn address(&self) -> Option<&Address> {
         self.table.as_ref().map(|(address, _)| address)
     }
@@ -117,9 +117,9 @@ impl DirtyPlan {
 
 /// A record that cannot be written.
 pub struct Record {
-    /// None if it does not say.
+    /// The table that the record was meant for, if that is known.
     pub table: Option<String>,
-    /// The name of its row kind, if it got as far as having one.
+    /// The name of its row kind, if that is known.
     pub kind: Option<&'static str>,
     /// The record as text.
     pub content: String,
@@ -127,7 +127,8 @@ pub struct Record {
     pub error: Error,
 }
 
-/// Why a source could not read a record. It stands, as JSON, in the option `rejected_column`'s column.
+/// Why a source could not read a record. The source passes it to the writer as JSON, in the column
+/// that the option `rejected_column` names.
 #[derive(Serialize, Deserialize)]
 pub struct Rejection {
     /// The column with the bad value, if it is one column's fault.
@@ -139,7 +140,7 @@ pub struct Rejection {
 }
 
 impl Rejection {
-    /// The error and the content of each such row of a batch.
+    /// The index, error and content of each row that has a rejection in the column `name`.
     pub(super) fn all(
         name: &str,
         fields: &[Field],
@@ -210,7 +211,7 @@ impl Dirty {
         if self.waiting.len() < BATCH { Ok(()) } else { self.drain() }
     }
 
-    /// Writes the records that wait.
+    /// Writes the buffered bad records to the `dirty.table`.
     pub(super) fn drain(&mut self) -> Result<()> {
         let records = std::mem::take(&mut self.waiting);
         let Some((_, writer)) = self.table.as_mut().filter(|_| !records.is_empty()) else {

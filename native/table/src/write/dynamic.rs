@@ -17,7 +17,7 @@ use frazil_catalog::Catalog;
 
 const FORMAT: Format = Format { name: "dynamic write plan", magic: *b"FZDP", version: 3 };
 
-/// What records say of their table.
+/// The destination table, schema and key that a dynamic sink's records name.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Target {
     /// The namespace and the table, joined by dots.
@@ -28,7 +28,7 @@ pub struct Target {
     pub columns: Vec<Field>,
     /// The key columns. Empty for the table's identifier fields.
     pub keys: Vec<String>,
-    /// The partition fields as SQL spells them, should the table have to be created.
+    /// The partition fields in SQL syntax, used only if the table has to be created.
     pub partitioning: Vec<String>,
     /// Whether the records are a database's change events, whose inserts may be repeated.
     #[serde(skip)]
@@ -39,7 +39,7 @@ pub struct Target {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DynamicPlan {
     pub(crate) id: Uuid,
-    /// Those that each table's plan gets.
+    /// The options from which each table's plan is made.
     options: BTreeMap<String, String>,
     pub(super) parsed: WriteOptions,
     pub(crate) dirty: Option<Box<DirtyPlan>>,
@@ -48,7 +48,7 @@ pub struct DynamicPlan {
 }
 
 impl DynamicPlan {
-    /// Checks the options. `decoding` is only carried along.
+    /// Checks the options. `decoding` is stored unchecked.
     pub fn new(
         catalog: &Catalog,
         mut options: BTreeMap<String, String>,
@@ -75,7 +75,7 @@ impl DynamicPlan {
         &self.parsed.branch
     }
 
-    /// A request with no columns yet.
+    /// A write request for `branch` with this plan's options. The caller fills in the columns.
     pub(crate) fn request(&self, branch: &str) -> WriteRequest {
         let mut request = WriteRequest::of(Capabilities::STREAMING, self.options.clone());
         request.options.insert("branch".into(), branch.into());
@@ -132,7 +132,7 @@ impl SinkPlan {
         }
     }
 
-    /// What the engine needs to know.
+    /// How the driver must route and sort rows.
     pub fn routing(&self) -> Result<Routing> {
         match self {
             Self::Table(plan) => plan.routing(),
@@ -140,7 +140,7 @@ impl SinkPlan {
         }
     }
 
-    /// What its snapshots will say of how far the input has been read, if they say it.
+    /// The progress entry for the snapshot summary, if the plan records how far its input was read.
     pub fn progress(&self) -> Option<&str> {
         match self {
             Self::Table(plan) => plan.options.progress.as_deref(),

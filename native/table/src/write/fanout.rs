@@ -18,7 +18,7 @@ use frazil_format::manifest::ContentFile;
 
 /// A partition becomes busy at this many rows, if there is room.
 const BUSY_ROWS: usize = 8192;
-/// A busy partition that got none of this many rows gives its place up to another.
+/// A busy partition that got none of the last this many rows may lose its open file to another.
 const IDLE_ROWS: usize = 1 << 18;
 /// What an open file is expected to need for the page and the dictionary of a column.
 const MEMORY_PER_COLUMN: usize = 256 << 10;
@@ -42,7 +42,7 @@ struct Lane {
     open: Option<Box<OpenFile>>,
     finished: Vec<ContentFile>,
     last_used: usize,
-    /// While a batch is being sorted: the lane's number of rows, and then where the next goes.
+    /// Scratch space for sorting a batch: first the lane's row count, then its next output index.
     cursor: u32,
 }
 
@@ -56,7 +56,7 @@ pub(super) struct Context<'a> {
 }
 
 impl Fanout {
-    /// `share` is the memory that the busy partitions may take, and the quiet ones as much again.
+    /// `share` is the memory for the open files. The backlog may take the same amount again.
     pub(super) fn new(
         kind: FileKind,
         share: usize,
@@ -106,7 +106,8 @@ impl Fanout {
         }
     }
 
-    /// Writes `rows` of a batch, in ascending order, each to its entry in `partitions`.
+    /// Writes the `rows` of a batch, which must ascend. `partitions` has the partition number of
+    /// each.
     pub(super) fn write(
         &mut self,
         columns: &[ArrayRef],
@@ -179,7 +180,7 @@ impl Fanout {
         sorted
     }
 
-    /// Makes a partition busy, if there is room or an idle one can make some.
+    /// Gives a partition an open file, if there is room or an idle partition's file can be closed.
     fn promote(&mut self, lane: usize, context: &mut Context) -> Result<()> {
         if self.busy.len() == self.max_busy {
             let is_idle = |lane: &usize| self.clock - self.lanes[*lane].last_used >= IDLE_ROWS;
@@ -242,7 +243,8 @@ impl Fanout {
         std::mem::take(&mut self.busy).into_iter().try_for_each(|lane| self.close(lane, files))
     }
 
-    /// Writes all that waits. Returns the files of each partition in order, and starts afresh.
+    /// Writes the backlog and finishes every file. Returns the files of each partition in order,
+    /// and resets the fan-out.
     pub(super) fn finish(&mut self, context: &mut Context) -> Result<Vec<Vec<ContentFile>>> {
         self.close_busy(context.files)?;
         for lane in 0..self.lanes.len() {

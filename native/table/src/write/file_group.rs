@@ -26,19 +26,19 @@ pub(super) struct FileGroups {
     finished: Vec<FileGroup>,
 }
 
-/// What a write with a key has besides in `equality` mode.
+/// The additional state of a write with a key in `equality` mode.
 struct Keyed {
     /// Where the key's fields lie in the columns of an equality delete.
     paths: Vec<Vec<usize>>,
     batch: Packed,
     map: KeyMap,
-    /// It reads the key's columns, since a delete need have no others.
+    /// Partitions the equality deletes by the key columns, since a delete may have no others.
     router: Router,
     deletes: Fanout,
     /// Whether equality deletes are unpartitioned though the data is not.
     global: bool,
     position_deletes: Option<FileKind>,
-    /// Whether each key should come only once.
+    /// Whether a key may come only once, because the driver sorts by key and one change wins.
     unique: bool,
 }
 
@@ -100,7 +100,7 @@ impl FileGroups {
             + self.indexed.as_ref().map_or(0, |indexed| indexed.deleted.memory())
     }
 
-    /// It keeps to a limit of its own.
+    /// The key index. It has its own memory limit, so `memory` does not count it.
     pub(super) fn index(&self) -> Option<&Index> {
         self.indexed.as_ref()?.index.as_ref()
     }
@@ -109,7 +109,7 @@ impl FileGroups {
         self.indexed.as_mut()?.index.as_mut()
     }
 
-    /// Nothing may be written afterwards.
+    /// Moves the key index out. Nothing may be written afterwards.
     pub(super) fn take_index(&mut self) -> Option<Index> {
         self.indexed.as_mut()?.index.take()
     }
@@ -140,7 +140,8 @@ impl FileGroups {
         self.data.write(&changes.data, &written, &partitions, &mut context)
     }
 
-    /// Updates the key map, and writes an equality delete for each key that is first replaced.
+    /// Updates the key map, and writes an equality delete the first time that a file group replaces
+    /// or deletes a key.
     fn write_deletes(
         &mut self,
         changes: &Changes,
@@ -172,7 +173,8 @@ impl FileGroups {
 
     /// Frees memory until it is within the limit.
     pub(super) fn free_memory(&mut self) -> Result<()> {
-        // Entries of finished files go only at a flush, so they must not force ever smaller files.
+        // Manifest entries of finished files are freed only by a flush. The limit grows with them,
+        // or they would force ever smaller files.
         let limit = self.limit.max(self.files.memory() + self.limit / 2);
         while self.memory() > limit {
             if !self.relieve_once()? {
@@ -230,7 +232,8 @@ impl FileGroups {
         Ok(())
     }
 
-    /// Ends the file group, and returns all file groups since the last call once their files are durable.
+    /// Ends the current file group, and waits until all files are durable. Returns the file groups
+    /// that have ended since the last call.
     pub(super) fn flush(&mut self) -> Result<Vec<FileGroup>> {
         self.end_file_group()?;
         self.files.sync()?;

@@ -1,4 +1,4 @@
-//! Opens and finishes a writer's files, and deletes those that were never handed over.
+//! Opens and finishes a writer's files, and deletes those that no flush has returned.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -18,7 +18,7 @@ use frazil_format::parquet::write::{FileWriter, Layout, Modes, Scratch, Settings
 use frazil_format::puffin::VectorWriter;
 use frazil_io::storage::{Storage, Storing, Upload};
 
-/// How many finished files may be on their way to storage.
+/// How many finished files may still be uploading.
 const MAX_STORING: usize = 64;
 const POSITIONS_PER_BATCH: usize = 1024;
 
@@ -123,7 +123,8 @@ pub(super) struct OpenFile {
 }
 
 impl OpenFile {
-    /// Writes rows until none is left or the file is full, which it returns. Advances `rows`.
+    /// Writes rows until none is left or the file is full, and advances `rows`. Returns whether the
+    /// file is full.
     pub(super) fn write(
         &mut self,
         columns: &[ArrayRef],
@@ -135,18 +136,19 @@ impl OpenFile {
     }
 }
 
-/// The files of one writer. Dropping it deletes all that [`Files::release_files`] has not covered.
+/// The files of one writer. Dropping it deletes those that were finished since the last
+/// [`Files::release_files`].
 pub(super) struct Files {
     storage: Storage,
     locations: Locations,
     pub(super) scratch: Scratch,
-    /// What an open file holds back for its upload.
+    /// How many bytes an open file buffers for one part of its upload.
     pub(super) part_bytes: usize,
     storing: VecDeque<Storing>,
     /// The most memory that `storing` may hold.
     storing_limit: usize,
     finished: Vec<String>,
-    /// Roughly what the manifest entries of those files take.
+    /// Roughly how much memory the manifest entries of the `finished` files take.
     entry_memory: usize,
 }
 
@@ -228,7 +230,8 @@ impl Files {
         Ok(())
     }
 
-    /// Writes the deleted positions of data files: a file of `kind` for each, or else vectors.
+    /// Writes the deleted positions of data files: one position delete file of `kind` for each, or
+    /// deletion vectors if `kind` is none.
     pub(super) fn write_deletes(
         &mut self,
         kind: Option<&FileKind>,
@@ -297,7 +300,7 @@ impl Files {
         Ok(())
     }
 
-    /// Leaves the finished files to the committer.
+    /// Leaves the finished files to the committer, so that a drop no longer deletes them.
     pub(super) fn release_files(&mut self) {
         self.finished.clear();
         self.entry_memory = 0;
@@ -307,7 +310,8 @@ impl Files {
 impl Drop for Files {
     fn drop(&mut self) {
         for storing in self.storing.drain(..) {
-            // A file that failed needs no deleting, and one that is still on its way is an orphan.
+            // A failed upload leaves nothing to delete. After an interruption, the uploads that are
+            // still running become orphan files.
             if storing
                 .wait(&self.storage)
                 .is_err_and(|e| e.kind() == frazil_base::error::ErrorKind::Interrupted)

@@ -1,4 +1,4 @@
-//! All that one flush of one task leaves: pending files for any number of tables, and a count.
+//! The result of one task's flush: write results for any number of tables, and record counts.
 
 use std::ops::AddAssign;
 
@@ -13,20 +13,21 @@ use frazil_format::manifest::ContentFile;
 
 const FORMAT: Format = Format { name: "flush result", magic: *b"FZPP", version: 1 };
 
-/// The table that files are for. Commits go in this order.
+/// The table that files are for. Destinations are committed in their sort order, so the
+/// `dirty.table` comes first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Destination {
     /// The `dirty.table`.
     Dirty(Address),
     /// The table of the plan.
     Planned,
-    /// A branch of a table that records name.
+    /// A table and branch that the records of a dynamic sink name.
     Named(Address, String),
 }
 
 impl Destination {
-    /// A committer's identity for this destination. Two of them may share a history, as a new branch
-    /// does with main, and one's commit marker must not pass for the other's.
+    /// Derives this destination's stream id from the committer's id. Two destinations may share
+    /// snapshots, as a new branch does with main, and must not mistake each other's commit markers.
     pub(crate) fn stream(&self, run: Uuid) -> Uuid {
         let Self::Named(Address { namespace, name }, branch) = self else {
             return run;
@@ -53,7 +54,7 @@ impl AddAssign for RecordCounts {
     }
 }
 
-/// Pending files stay the bytes that they came as, with their own version.
+/// One task's flush. Write results stay serialized, since they have their own version.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct FlushResult {
     pub(crate) record_counts: RecordCounts,
@@ -61,7 +62,8 @@ pub(crate) struct FlushResult {
 }
 
 impl FlushResult {
-    /// None if it holds nothing, unless it `is_awaited`.
+    /// Serializes the result. Returns none if it is empty, unless `is_awaited` says that the
+    /// committer needs it anyway.
     pub(super) fn into_bytes(self, is_awaited: bool) -> Result<Option<Vec<u8>>> {
         let is_empty = self.record_counts.rows == 0 && self.parts.is_empty();
         (is_awaited || !is_empty).then(|| FORMAT.encode(&self)).transpose()
@@ -78,7 +80,7 @@ impl FlushResult {
     }
 }
 
-/// What an engine's metrics tell of a flush. The files of the `dirty.table` do not count.
+/// The figures of one flush, for the driver's metrics. Files of the `dirty.table` do not count.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Flushed {
@@ -90,7 +92,7 @@ pub struct Flushed {
     pub referenced_data_files: usize,
     /// The rows in the data files.
     pub records: i64,
-    /// Zero without a `dirty.policy`.
+    /// The records seen and set aside. Both are zero without a `dirty.policy`.
     pub record_counts: RecordCounts,
 }
 

@@ -19,11 +19,12 @@ pub(super) struct Indexed {
     table: TableHandle,
     /// Where the key's fields lie in the columns of a key file.
     paths: Vec<Vec<usize>>,
-    /// It is there until the writer is dropped.
+    /// None only after the index has been moved out, when the writer closes.
     pub(super) index: Option<Index>,
     index_cache: Option<Arc<IndexCache>>,
-    /// The deleted keys, should the committer have to look for them. With upsert on it takes the
-    /// replaced ones from the data, and otherwise they are here too.
+    /// Writes the deleted keys to key files, in case the committer must search for them again.
+    /// Replaced keys are written too, unless upsert is on: then the committer reads them from the
+    /// data files.
     pub(super) deleted: Fanout,
     upsert: bool,
 }
@@ -60,7 +61,8 @@ impl Indexed {
         })
     }
 
-    /// `partitions` has the partition of each row that is written.
+    /// Records the `heeded` rows, those that are not ignored, in the index. `partitions` has the
+    /// partition of each row that is written.
     pub(super) fn write(
         &mut self,
         changes: &Changes,

@@ -54,8 +54,9 @@ impl KeyMap {
         self.rows == 0 || (peak <= limit && self.rows + count < u32::MAX as usize)
     }
 
-    /// Applies changes in order: each has its key in `batch`, an action and a partition. Calls
-    /// `delete_stored` with the index of the first that must delete its key from earlier commits.
+    /// Applies changes in order: each has its key in `batch`, an action and a partition. The first
+    /// time that a key is replaced or deleted, calls `delete_stored` with that change's index,
+    /// since the key's rows in earlier file groups and commits need an equality delete.
     pub(super) fn apply(
         &mut self,
         batch: &Packed,

@@ -1,11 +1,12 @@
-//! Picks each key's winning change, where the engine gives changes no order of their own.
+//! Picks the last change of each key, for drivers that do not deliver changes in order.
 //!
 //! Rows arrive sorted by key and then by the `upsert-order-by` columns, so the last of a key wins.
-//! An `UPDATE_BEFORE` that ties with an `UPDATE_AFTER` is the first half of that update. In any other
-//! tie between differing changes a shuffle would pick the winner, so the batch fails.
+//! An `UPDATE_BEFORE` that ties with an `UPDATE_AFTER` is the first half of that update. In any
+//! other tie between differing changes a shuffle would pick the winner, so the batch fails.
 //!
-//! An order by stored columns cannot tell an update that changes nothing from a row that enters a
-//! filter and leaves it again: both are one row, once as each kind. That fails the batch too.
+//! If the table stores all the order's columns, an update that changes nothing looks the same as a
+//! row that enters a filter and leaves it again: both are an `UPDATE_BEFORE` and an `UPDATE_AFTER`
+//! with equal values. That fails the batch too.
 
 use arrow_array::ArrayRef;
 
@@ -22,15 +23,15 @@ pub(super) struct Latest {
     tie: Tie,
 }
 
-/// What is known of the changes that the order does not tell from the winner, and of the winner.
+/// What is known of the tied changes: the current winner, and all with the same key and order.
 #[derive(Default)]
 struct Tie {
     befores: usize,
     afters: usize,
     has_insert: bool,
-    /// Whether two of them differ, neither of which is an `UPDATE_BEFORE`.
+    /// Whether two of the tied changes differ, neither of which is an `UPDATE_BEFORE`.
     differs: bool,
-    /// Whether an `UPDATE_BEFORE` among them is known to have other values than the winner.
+    /// Whether a tied `UPDATE_BEFORE` is known to have other values than the winner.
     has_old_values: bool,
     /// Whether the key's earlier changes ended in an `UPDATE_BEFORE` that nothing replaced.
     follows_retraction: bool,
@@ -45,13 +46,13 @@ impl Tie {
         self.has_insert |= kind == RowKind::Insert;
     }
 
-    /// Whether an `UPDATE_BEFORE` among them is not the first half of an update. After a retraction
-    /// the key has no row, so the first `UPDATE_AFTER` is a second half on its own.
+    /// Whether a tied `UPDATE_BEFORE` has no matching `UPDATE_AFTER`, and so deletes the key. After
+    /// an earlier retraction, the first `UPDATE_AFTER` completes that one and matches none here.
     fn retracts(&self) -> bool {
         self.befores > self.afters.saturating_sub(usize::from(self.follows_retraction))
     }
 
-    /// Whether they may as well add a row and retract it as retract it and add it again.
+    /// Whether the tied changes could equally mean "add a row, then retract it" and the reverse.
     fn may_be_reversed(&self) -> bool {
         self.befores > 0
             && self.befores == self.afters
@@ -80,7 +81,8 @@ impl Latest {
         Self { orders_by_row, held: None, tie: Tie::default() }
     }
 
-    /// Returns changes in which only the winners of finished keys are not ignored.
+    /// Marks every change as ignored except each key's winner. The last key's winner is held back,
+    /// since the next batch may continue that key.
     pub(super) fn pick(&mut self, changes: Changes) -> Result<Changes> {
         let mut changes = match (self.held.take(), changes.kinds.first()) {
             (Some(held), _) => held.followed_by(&changes)?,

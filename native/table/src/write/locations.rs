@@ -61,7 +61,7 @@ impl Locations {
         })
     }
 
-    /// Puts a text into every file's name.
+    /// Adds `tag` to the name of every file.
     pub(super) fn tagged(mut self, tag: &str) -> Self {
         self.prefix.push_str(tag);
         self

@@ -1,4 +1,4 @@
-//! Matches an engine's columns to a table's, by name, and checks that their types fit.
+//! Matches the input's columns to a table's, by name, and checks that their types fit.
 
 use arrow_array::ArrayRef;
 use iceberg::spec::{NestedFieldRef, Type as TableType};
@@ -28,7 +28,7 @@ pub(super) enum Source {
         /// A struct's fields, a list's element, or a map's key and value.
         children: Vec<Mapping>,
     },
-    /// The input lacks the field. This array's one row is what every row gets.
+    /// The input lacks the field. Every row gets this array's single value.
     Default(ArrayRef),
 }
 
@@ -121,7 +121,7 @@ impl Mapping {
         })
     }
 
-    /// The mappings of the primitive fields with the ids, and of the structs around them.
+    /// Keeps only the mappings of the primitive fields in `ids`, and of the structs around them.
     pub(super) fn project(all: &[Self], ids: &[i32]) -> Vec<Self> {
         let keep = |mapping: &Self| {
             let mut kept = mapping.clone();
@@ -136,7 +136,7 @@ impl Mapping {
         all.iter().filter_map(keep).collect()
     }
 
-    /// The input's names that lead to a field, if the input has it.
+    /// The path of input column names that leads to the table's field `id`, if the input has it.
     pub(super) fn input_path(all: &[Self], id: i32) -> Option<Vec<String>> {
         all.iter().find_map(|mapping| {
             let Source::Input { name, children, .. } = &mapping.source else {

@@ -6,7 +6,7 @@ use super::WriteRequest;
 use frazil_base::error::{Result, bail};
 use frazil_base::options::write::WriteSettings;
 
-/// The statement that a write is for. All but an append take rows away, and go by no key.
+/// The statement that a write is for. All except an append remove rows, and use no upsert key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[expect(missing_docs, reason = "SQL defines them")]
@@ -20,13 +20,13 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    /// As table properties spell it.
+    /// The name in table properties such as `write.delete.mode`.
     pub(crate) fn name(self) -> String {
         format!("{self:?}").to_lowercase()
     }
 }
 
-/// Finds a write's purpose, and turns off what a table asks only of its appends.
+/// Determines a write's purpose, and unsets the table's settings that apply only to appends.
 pub(super) fn fit(settings: &mut WriteSettings, request: &WriteRequest) -> Result<Purpose> {
     let options = settings.options()?;
     let purpose = if options.overwrites { Purpose::Overwrite } else { request.purpose };

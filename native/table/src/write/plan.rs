@@ -28,17 +28,18 @@ const FORMAT: Format = Format { name: "write plan", magic: *b"FZWP", version: 2 
 /// The summary key under which a write's snapshots say how far its input has been read.
 pub const PROGRESS_KEY: &str = "frazil.load";
 
-/// What an engine wants to write.
+/// What a driver wants to write.
 #[derive(Clone, Debug, Deserialize)]
 pub struct WriteRequest {
-    /// What the driver can do. Java names its engine in their place.
+    /// What the driver can do. In JSON, the name of an engine stands for that engine's
+    /// capabilities.
     #[serde(rename = "engine")]
     pub capabilities: Capabilities,
     /// The columns that rows will have. They are matched to the table's by name.
     pub input: Vec<Field>,
     /// The user's options.
     pub options: BTreeMap<String, String>,
-    /// Key columns that the engine knows of, such as a primary key. Empty for the default.
+    /// Key columns that the driver knows of, such as a primary key. Empty for the default.
     pub keys: Vec<String>,
     /// The partition fields, should the table have to be created.
     #[serde(default)]
@@ -46,7 +47,7 @@ pub struct WriteRequest {
     /// The statement. The input of a row-level command may end with the lineage columns.
     #[serde(default)]
     pub purpose: Purpose,
-    /// Whether the engine can shuffle and sort only by columns, and not by their transforms.
+    /// Whether the driver can shuffle and sort only by columns, and not by their transforms.
     #[serde(default)]
     pub columns_only: bool,
 }
@@ -73,7 +74,7 @@ impl WriteRequest {
 /// All that a writer needs. It fixes the schema and the partition spec, and holds no secret.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WritePlan {
-    /// Tells this plan from every other.
+    /// A random id, which is unique to this plan.
     pub(crate) id: Uuid,
     /// The table's last sequence number when the plan was made.
     pub sequence: i64,
@@ -86,10 +87,10 @@ pub struct WritePlan {
     pub(crate) branch: String,
     pub(crate) schema: Schema,
     pub(super) spec: PartitionSpec,
-    /// The fields that the table's sort order keeps in their own order.
+    /// The ids of the columns that the table's sort order sorts by an order-preserving transform.
     pub(super) sorted: Vec<i32>,
     pub(super) order: SortOrder,
-    /// Whether the engine can compute partition transforms.
+    /// Whether the driver can compute partition transforms.
     pub(super) transforms: bool,
     pub(crate) purpose: Purpose,
     /// The table's properties for writing, with the options laid over them.
@@ -102,7 +103,7 @@ pub struct WritePlan {
     pub(crate) keys: Vec<i32>,
     /// Whether an insert replaces the rows of its key.
     pub(crate) upsert: bool,
-    /// The options, with the table's own and the defaults.
+    /// The parsed options, filled in from the table's properties and the defaults.
     pub options: WriteOptions,
     #[serde(default)]
     pub(crate) dirty: Option<Box<DirtyPlan>>,
@@ -123,7 +124,7 @@ impl WritePlan {
         })
     }
 
-    /// A plan that leaves bad records to its caller.
+    /// Makes a plan without a `DirtyPlan`. The caller decides what becomes of bad records.
     pub(super) fn alone(target: &TableHandle, request: WriteRequest) -> Result<Self> {
         let table = schema_sync::load(target, &request)?;
         let before = Self::unkeyed(&table, &table.properties(), &request)?;
@@ -149,8 +150,8 @@ impl WritePlan {
         Ok(Self { version, schema, spec, sorted, ..self.clone() })
     }
 
-    /// The same write, with each column that was dropped and added again taking the new one's place.
-    /// None if a later version of the table has no such column.
+    /// The same write, in which each column that was dropped and added again has its new field id.
+    /// Returns none if `table`, a later version, has no such column.
     pub(super) fn with_successors(&self, table: &Table) -> Result<Option<Self>> {
         let (current, mut replaced) = (table.metadata.current_schema(), Vec::new());
         let (old, new) = (self.schema.as_struct().fields(), current.as_struct().fields());
@@ -175,7 +176,8 @@ impl WritePlan {
         (self.schema.schema_id(), self.spec.spec_id())
     }
 
-    /// A plan with no key yet, whose input is not checked. Its options are laid over `stored`.
+    /// A plan with no key yet, whose input is not checked. The request's options override the table
+    /// properties in `stored`.
     pub(crate) fn unkeyed(
         table: &Table,
         stored: &Properties,
@@ -265,8 +267,9 @@ impl WritePlan {
         Ok(plan)
     }
 
-    /// A job with ordered changes may name the key of a table with `write.upsert.enabled` itself. To a
-    /// batch that knows no key and does not ask for upserts, that table is one like any other.
+    /// Whether to ignore the table's `write.upsert.enabled`, which may be meant for a streaming job
+    /// that names the key itself. A driver without ordered changes just appends, if it knows no key
+    /// and does not ask for upserts.
     fn leaves_upserts_to_others(&self, request: &WriteRequest) -> bool {
         !self.capabilities.ordered_changes
             && !request.has_option("upsert-enabled")
@@ -325,7 +328,8 @@ impl WritePlan {
         Partitioning::bind(&self.spec, &self.schema)
     }
 
-    /// With such a column a key may be in any partition, so its equality delete must reach all.
+    /// The name of a partition source column that is not part of the key, if there is one. A key
+    /// may then be in any partition, so its equality delete must be global.
     pub(super) fn partition_column_outside_key(&self) -> Result<Option<&str>> {
         let partitioning = self.partitioning()?;
         let outside = partitioning.active().find(|field| !self.keys.contains(&field.source_id));
@@ -336,7 +340,7 @@ impl WritePlan {
         self.options.upsert_mode == UpsertMode::Index
     }
 
-    /// Whether keys are resolved to positions.
+    /// Whether the write has a key and is in `index` mode, which deletes by position.
     pub(crate) fn is_indexed(&self) -> bool {
         self.wants_index() && !self.keys.is_empty()
     }

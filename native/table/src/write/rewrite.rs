@@ -1,4 +1,4 @@
-//! Writes rows and deletes that a table has already into new files.
+//! Writes a table's existing rows and deletes into new files.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -22,7 +22,8 @@ use frazil_format::metadata::Table;
 use frazil_io::storage::Storage;
 
 impl WritePlan {
-    /// A plan for delete files, of a spec whose columns may have been dropped since.
+    /// A plan for writing delete files in a spec, even if the spec's source columns have been
+    /// dropped.
     pub(crate) fn for_deletes(
         table: &Table,
         properties: &Properties,
@@ -33,7 +34,7 @@ impl WritePlan {
         Ok(plan)
     }
 
-    /// A plan for the table's columns, which on version 3 the rows' lineage follows.
+    /// A plan for rewriting the table's columns, followed on version 3 by the row lineage columns.
     pub(crate) fn for_rows(table: &Table, spec_id: i32) -> Result<Self> {
         let mut plan = Self::for_spec(table, &table.properties(), spec_id)?;
         plan.add_lineage()?;
@@ -60,7 +61,7 @@ impl WritePlan {
     }
 }
 
-/// Takes rows in storage form. Dropping it deletes its files, unless it has finished.
+/// Writes rows in storage form to data files. Dropping it before `finish` deletes those files.
 pub(crate) struct Rewriter {
     files: Files,
     router: Router,
@@ -69,7 +70,7 @@ pub(crate) struct Rewriter {
 }
 
 impl Rewriter {
-    /// It holds about `limit` bytes at most.
+    /// Opens a rewriter that holds at most about `limit` bytes.
     pub(crate) fn new(
         storage: &Storage,
         plan: &WritePlan,
@@ -85,7 +86,8 @@ impl Rewriter {
         })
     }
 
-    /// Returns the number of each row's partition. A partition's rows keep their order.
+    /// Writes a batch, and returns each row's partition number. A partition's rows keep their
+    /// order.
     pub(crate) fn write(&mut self, columns: &[ArrayRef]) -> Result<Vec<u32>> {
         let rows = Vec::from_iter(0..row_count(columns) as u32);
         let partitions = self.router.route(columns, &rows)?;

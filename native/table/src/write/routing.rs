@@ -1,4 +1,4 @@
-//! What an engine must do with the rows before they reach the writers.
+//! How the driver must shuffle and sort rows before they reach the writers.
 
 use iceberg::spec::{NullOrder, SortDirection};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use frazil_base::error::{Result, err};
 use frazil_base::options::write::CommitOn;
 use frazil_base::rate::RateLimit;
 
-/// How the engine must route rows to the writers.
+/// How the driver must route rows to the writers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Distribution {
@@ -25,7 +25,8 @@ pub enum Distribution {
     Range,
 }
 
-/// What the engine needs to know of a plan. Columns go by their input names, outermost first.
+/// What the driver needs to know of a plan. A column is given as its path of input names, outermost
+/// first.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Routing {
@@ -33,34 +34,35 @@ pub struct Routing {
     pub distribution: Distribution,
     /// The key columns. Without any, the write takes inserts only.
     pub keys: Vec<Vec<String>>,
-    /// A driver without ordered changes sorts each task's rows by the keys, and then by these.
+    /// The `upsert-order-by` columns. A driver without ordered changes sorts each task's rows by
+    /// the keys, and then by these.
     pub order_by: Vec<Vec<String>>,
-    /// The partition fields that depend on the input.
+    /// The partition fields whose source column is in the input.
     pub partitioning: Vec<PartitionField>,
-    /// The order of the partitions, and of the rows in each.
+    /// The sort order of the write: by partition, and then by the table's sort order.
     pub order: Vec<SortTerm>,
-    /// Whether each task's rows must come in that order.
+    /// Whether each task's rows must arrive sorted by `order`.
     pub sorted: bool,
-    /// Whether the rows replace others.
+    /// Whether the write is an overwrite or a row-level command, and not an append.
     pub overwrites: bool,
     /// Whether an insert replaces the rows of its key.
     pub upsert: bool,
-    /// Whether keys are resolved to positions. Each writer must then be told its share of them.
+    /// Whether the write is in `index` mode. Each writer must then be told which keys it owns.
     pub indexed: bool,
-    /// The buckets that make a key's slot, if rows are to be routed by slot. All have one width,
-    /// which is the number of slots.
+    /// The bucket transforms whose results are hashed into a key's slot, if rows are routed by
+    /// slot. They all have the same bucket count, which is the number of slots.
     pub slots: Vec<PartitionField>,
     /// The `write-parallelism` option.
     pub parallelism: Option<u32>,
     /// The `uid-suffix` option.
     pub uid_suffix: String,
-    /// Equal for all writes to one branch of one table.
+    /// Identifies the table and branch: all writes to the same branch have the same value.
     pub target: String,
     /// Whether `commit-on` is `coordinator`.
     pub on_coordinator: bool,
     /// Whether bad records are set aside.
     pub sets_aside: bool,
-    /// For the whole job.
+    /// The rate limit of the whole job.
     pub rate_limit: RateLimit,
 }
 
@@ -75,7 +77,7 @@ pub struct SortTerm {
 }
 
 impl WritePlan {
-    /// How the engine must route and sort rows.
+    /// How the driver must route and sort rows.
     pub fn routing(&self) -> Result<Routing> {
         let input_mapping = InputMapping::new(self)?;
         let partitioning = self.partitioning()?;
@@ -120,7 +122,8 @@ impl WritePlan {
         self.transforms || field.transform == Transform::Identity
     }
 
-    /// The table's sort order, if the engine can follow it. Keys need an order of their own.
+    /// The table's sort order, or nothing if the driver cannot follow it. A write with a key also
+    /// gets nothing, since its rows must stay in the order of their changes.
     fn table_order(&self, input_mapping: &InputMapping) -> Result<Vec<SortTerm>> {
         let mut terms = Vec::new();
         for sort in &self.order.fields {
@@ -142,14 +145,15 @@ impl WritePlan {
         })
     }
 
-    /// The id of the order that each data file's rows are in.
+    /// The sort order id for the new data files: the table's if the driver sorts by it, or else 0.
     pub(super) fn order_of_files(&self) -> Result<i32> {
         let is_sorted = self.capabilities.sorts_rows
             && !self.table_order(&InputMapping::new(self)?)?.is_empty();
         Ok(if is_sorted { self.order.order_id as i32 } else { 0 })
     }
 
-    /// The partitions come first, unless the table's order keeps them together anyway.
+    /// Puts the partition fields before the table's sort order `own`, except those whose values
+    /// that order keeps together anyway.
     fn order(&self, partitioning: &[PartitionField], own: Vec<SortTerm>) -> Vec<SortTerm> {
         let is_kept = |field: &PartitionField| {
             own.first().is_some_and(|SortTerm { field: first, .. }| {

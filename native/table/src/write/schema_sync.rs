@@ -1,7 +1,7 @@
-//! `schema-sync = evolve`: creates a missing table, and changes one so that it takes an input.
+//! `schema-sync = evolve`: creates a missing table, or evolves its schema to fit the input.
 //!
 //! Any number of tasks may do so at once. Each change is conditional on the schema that it was made
-//! for, and whoever loses looks again.
+//! for, and a task whose change conflicts loads the table and tries again.
 
 use iceberg::{TableRequirement, TableUpdate};
 
@@ -15,7 +15,7 @@ use frazil_base::schema::position_of;
 use frazil_catalog::{TableCommit, TableHandle};
 use frazil_format::metadata::Table;
 
-/// The input's columns that belong into the table.
+/// The input columns that the table stores: all except the change type and rejection columns.
 pub fn stored(input: &[Field], options: &WriteOptions) -> Vec<Field> {
     let kind = options.change_type_column.first();
     let kind = kind.and_then(|name| position_of(name, input.iter().map(|c| &*c.name)));
@@ -55,7 +55,8 @@ pub(super) fn load(table: &TableHandle, request: &WriteRequest) -> Result<Table>
     table.load()
 }
 
-/// Makes a key's column required, with the structs around it. Returns its name as they spell it.
+/// Makes the column `key` required, with the structs around it. Returns its name in the letter case
+/// of `columns`, or none if there is no such column.
 pub fn require(columns: &mut [Field], key: &str) -> Option<String> {
     let find = |name| position_of(name, columns.iter().map(|column| &*column.name));
     let (at, rest) = match (find(key), key.split_once('.')) {
@@ -70,8 +71,8 @@ pub fn require(columns: &mut [Field], key: &str) -> Option<String> {
     }
 }
 
-/// Makes a plan for the version of the table that takes `input`. The table changes only once
-/// `plan` has accepted that version.
+/// Evolves the schema until it fits `input`, and returns what `plan` makes of the result. A schema
+/// change is committed only after `plan` has accepted a preview of it.
 pub(super) fn sync(
     target: &TableHandle,
     table: Table,
@@ -79,7 +80,7 @@ pub(super) fn sync(
     keys: &[i32],
     plan: impl Fn(&Table) -> Result<WritePlan>,
 ) -> Result<WritePlan> {
-    // It gives the plan if the version needs no change, and else a commit.
+    // Returns the plan if the table fits already, and otherwise the commit that evolves it.
     let prepare = |table: &Table| {
         let metadata = &table.metadata;
         let Some(schema) =
@@ -110,7 +111,8 @@ pub(super) fn sync(
         match target.change_metadata(loaded.take(), prepare) {
             Ok(Some(plan)) => return Ok(plan),
             Ok(None) => tracing::info!("changed the schema of {target} to take new rows"),
-            // No rows are at stake, so the task may simply start again.
+            // No rows were part of this commit, so it is reported as an error that allows a
+            // restart.
             Err(error)
                 if [ErrorKind::CommitFailed, ErrorKind::CommitStateUnknown]
                     .contains(&error.kind()) =>

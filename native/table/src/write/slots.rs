@@ -1,4 +1,5 @@
-//! How the keys of a write in `index` mode are divided among its writers.
+//! How the keys of a write in `index` mode are divided among its writers. Each key hashes to a
+//! slot, and each slot belongs to one writer.
 
 use iceberg::spec::Transform;
 
@@ -9,7 +10,7 @@ use frazil_base::definition::{Kind, Type};
 use frazil_base::error::Result;
 use frazil_base::schema::{path_to, position_of};
 
-/// Enough for the shares of many writers to be even.
+/// The number of slots, which is large enough to divide evenly among many writers.
 const SLOTS: u32 = 1 << 15;
 
 impl WritePlan {
@@ -24,7 +25,8 @@ impl WritePlan {
         Some((input?, Type::of(&self.schema.field_by_id(id)?.field_type)))
     }
 
-    /// Whether the engine, which sees the input's values, finds the buckets of the stored ones.
+    /// Whether bucketing a column's input values, as the driver does, gives the same buckets as
+    /// bucketing its stored values.
     fn has_buckets(&self, input_mapping: &InputMapping, id: i32) -> bool {
         self.types_of(input_mapping, id).is_some_and(|(input, stored)| {
             match (input.kind, stored.kind) {
@@ -35,7 +37,8 @@ impl WritePlan {
         })
     }
 
-    /// The table's own buckets if it has some by the key. Else others, if the driver can route by them.
+    /// The slots are the table's own buckets, if it is bucketed by a key column. Otherwise they are
+    /// a hash of the key, if the driver can route by that.
     pub(super) fn slots(&self, input_mapping: &InputMapping) -> Result<Slots> {
         if !self.is_indexed() {
             return Ok(Slots::default());
@@ -64,8 +67,8 @@ impl WritePlan {
         })
     }
 
-    /// None where the engine's division cannot be told from the stored values. Each writer then
-    /// indexes all keys.
+    /// Which keys the writer `task` owns. Returns none if the driver's routing cannot be reproduced
+    /// from the stored values. Each writer then indexes all keys.
     pub(super) fn route(
         &self,
         input_mapping: &InputMapping,

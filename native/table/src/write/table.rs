@@ -1,7 +1,8 @@
-//! One task's writer of one table. Its rows may come in several shapes, and the table may change.
+//! One task's writer for one table. It takes inputs with different schemas, and follows changes of
+//! the table's schema and spec.
 //!
-//! Files of different schemas or specs go into separate pending files, which the committer keeps
-//! in order, as it does the file groups of one.
+//! Files of different schemas or specs go into separate write results. The committer keeps those in
+//! order, as it does the file groups within one.
 
 use std::time::{Duration, Instant};
 
@@ -25,12 +26,12 @@ use frazil_base::partition::Router;
 use frazil_catalog::TableHandle;
 use frazil_format::metadata::Table;
 
-/// By default a job's writers together look at their table at most this often.
+/// By default, a job's writers together reload their table at most this often.
 const LOOK: Duration = Duration::from_millis(100);
 
 struct Input {
     fields: Vec<Field>,
-    /// For the plan in force.
+    /// The mapping to the current plan's schema, or none until it is next needed.
     input_mapping: Option<InputMapping>,
 }
 
@@ -43,26 +44,27 @@ pub(super) struct TableWriter {
     flushes: u64,
     inputs: Vec<Input>,
     latest: Option<Latest>,
-    /// None while the writer rests. Its index then waits in `index`.
+    /// None while the writer is closed to save memory. Its key index is then kept in `index`.
     file_groups: Option<FileGroups>,
     index: Option<Index>,
     /// Which keys this writer owns. It is moved into the key index when that is created.
     route: Option<Route>,
-    /// It goes into the name of every file.
+    /// The route's tag as text, which goes into the name of every file.
     tag: String,
-    /// Where a partition value can overflow, it finds those rows before any is written.
+    /// Only if a partition value can overflow: a trial router that finds such rows before any row
+    /// of the batch is written.
     trial: Option<Router>,
-    /// The pending files of file groups that were closed since the last flush.
+    /// The serialized write results that wait for the next flush.
     held: Vec<Vec<u8>>,
-    /// When it next looks at the table, if ever. It does so only at the first row after a flush.
+    /// When to reload the table next, if ever. This is checked only at the first row after a flush.
     look_at: Option<Instant>,
     is_fresh: bool,
-    /// The schema and spec that it last said it cannot follow.
+    /// The last schema and spec ids that could not be adopted, so that the warning is not repeated.
     refused: Option<(i32, i32)>,
 }
 
 impl TableWriter {
-    /// The plan's input gets the number 0.
+    /// Opens a writer, with the plan's input as input number 0.
     pub(super) fn new(
         table: TableHandle,
         plan: WritePlan,
@@ -136,7 +138,7 @@ impl TableWriter {
             + held
     }
 
-    /// The number of an input.
+    /// Returns the number of the input with these fields, and registers the input if it is new.
     pub(super) fn input(&mut self, fields: &[Field]) -> usize {
         self.inputs.iter().position(|input| input.fields == fields).unwrap_or_else(|| {
             self.inputs.push(Input { fields: fields.into(), input_mapping: None });
@@ -169,7 +171,7 @@ impl TableWriter {
         Ok(changes)
     }
 
-    /// Takes what the last call of [`read`](Self::read) gave.
+    /// Writes the changes that the last call of [`read`](Self::read) returned.
     pub(super) fn write(&mut self, mut changes: Changes) -> Result<()> {
         if let Some(reason) = &self.settings.out_of_order
             && changes.actions.iter().any(|it| matches!(it, Action::Replace | Action::Delete))
@@ -188,7 +190,8 @@ impl TableWriter {
         self.file_groups.as_mut().map_or(Ok(()), FileGroups::free_memory)
     }
 
-    /// Frees some memory for other tables, at the least cost. Returns whether there was any to free.
+    /// Frees some memory for other tables, in the cheapest way. Returns whether there was any to
+    /// free.
     pub(super) fn shrink(&mut self) -> Result<bool> {
         let before = (self.memory(), self.is_open());
         let index =
@@ -205,7 +208,8 @@ impl TableWriter {
         Ok(self.memory() < before.0 || before.1)
     }
 
-    /// Maps an input to the table, which it changes or loads again where the plan does not fit.
+    /// Maps an input to the table's schema. If the plan's schema does not fit the input, reloads
+    /// the table, and evolves it if the options allow.
     fn fit(&mut self, input: usize) -> Result<InputMapping> {
         let (plan, fields) = (&self.plan, &self.inputs[input].fields);
         let evolves = self.plan.options.evolves();
@@ -228,8 +232,8 @@ impl TableWriter {
         InputMapping::of(&self.plan, &fields)
     }
 
-    /// Takes up the table's newest schema and spec, if every value still goes to the column that it
-    /// went to. A column that was dropped and added again counts as the same.
+    /// Adopts the table's newest schema and spec, provided that every input column still maps to
+    /// the same table column. A column that was dropped and added again counts as the same.
     fn follow(&mut self) -> Result<()> {
         let Some(writers) = self.settings.writers.filter(|_| self.look_at <= Some(Instant::now()))
         else {
@@ -266,7 +270,7 @@ impl TableWriter {
     fn check_alike(&self, old_plan: &WritePlan, plan: &WritePlan) -> Result<()> {
         FileKinds::new(plan)?;
         trial(plan)?;
-        // An index's route hashes the key as it was planned.
+        // The route hashes keys by their planned types, so those must not change.
         if plan.key_types() != self.plan.key_types() && !self.tag.is_empty() {
             bail!(Unsupported, "a key column has changed");
         }
@@ -294,7 +298,8 @@ impl TableWriter {
         Ok(())
     }
 
-    /// Makes all files durable, and keeps their pending files. Returns whether there were any.
+    /// Makes all files durable, and adds their write result to `held`. Returns whether there were
+    /// any files.
     fn finish(&mut self) -> Result<bool> {
         let mut file_groups =
             self.file_groups.as_mut().map(FileGroups::flush).transpose()?.unwrap_or_default();
@@ -319,7 +324,8 @@ impl TableWriter {
         Ok(true)
     }
 
-    /// Frees all but the index. Should no flush follow, the finished files stay as orphans.
+    /// Finishes all files, and frees everything but the key index. If no flush follows, the
+    /// finished files stay as orphans.
     pub(super) fn close(&mut self) -> Result<()> {
         self.finish()?;
         self.release_files();
@@ -329,7 +335,8 @@ impl TableWriter {
         Ok(())
     }
 
-    /// Adds all pending files to a flush result. Dropping the writer deletes them until they are handed over.
+    /// Adds all write results to `flush_result`. Until `release_files` is called, dropping the
+    /// writer still deletes the files that this flush finished.
     pub(super) fn flush(&mut self, to: &Destination, flush_result: &mut FlushResult) -> Result<()> {
         if let Some(last) = self.latest.as_mut().map(Latest::finish).transpose()?.flatten() {
             self.file_groups()?.write(&last)?;
@@ -347,7 +354,8 @@ impl TableWriter {
     }
 }
 
-/// Only a truncated decimal can leave its type's range.
+/// A router for finding rows whose partition value overflows, if the spec allows that. Only a
+/// truncated decimal can leave its type's range.
 fn trial(plan: &WritePlan) -> Result<Option<Router>> {
     let partitioning = plan.partitioning()?;
     let may_overflow = partitioning.active().any(|field| {

@@ -1,4 +1,4 @@
-//! Files that are durable and not yet committed. Engines keep these in checkpoints.
+//! Pending files: those that are durable and not yet committed. Drivers keep these in checkpoints.
 
 use std::collections::HashSet;
 
@@ -20,23 +20,24 @@ pub(crate) struct WriteResult {
     pub(crate) branch: String,
     pub(crate) schema_id: i32,
     pub(crate) spec_id: i32,
-    /// Names the writer instance, and counts its flushes.
+    /// The writer's random id. `flush` numbers that writer's results in order.
     pub(crate) writer: Uuid,
     pub(crate) flush: u64,
     pub(crate) file_groups: Vec<FileGroup>,
 }
 
-/// The files of a run of changes. A file group's equality deletes apply to the file groups before it, so it
-/// needs a later sequence number than they have.
+/// The files of consecutive changes, whose keys fit the writer's memory at once. A file group's
+/// equality deletes apply to earlier file groups, so it needs a higher sequence number than theirs.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FileGroup {
     pub(crate) data: Vec<ContentFile>,
-    /// They refer only to the data files of this file group.
+    /// Deletes of rows in this file group's own data files.
     pub(crate) position_deletes: Vec<ContentFile>,
     pub(crate) equality_deletes: Vec<ContentFile>,
-    /// Whether the equality deletes have no partition, because they must reach all.
+    /// Whether the equality deletes are unpartitioned, because they must apply to every partition.
     pub(crate) global_deletes: bool,
-    /// In `index` mode, the deleted keys and what the index found. These are never published.
+    /// In `index` mode, the files of deleted keys and of resolved deletes. Only the committer reads
+    /// them, and they never become part of the table.
     pub(crate) key_files: Vec<ContentFile>,
 }
 

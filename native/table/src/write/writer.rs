@@ -1,4 +1,4 @@
-//! The writer of one task: its tables, their one budget, and the records that it sets aside.
+//! One task's writer, which spans its tables, their shared memory budget and its bad records.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -20,13 +20,13 @@ use frazil_base::fail::{self, Point};
 use frazil_base::schema::key_ids;
 use frazil_catalog::{Address, Catalog, TableHandle};
 
-/// A longer batch is taken in slices, so that memory is looked at often enough.
+/// A longer batch is written in slices, so that memory use is checked often enough.
 const SLICE_ROWS: usize = 4096;
 
 /// What an open table holds besides its rows, chiefly for compression.
 const OPEN_TABLE_BYTES: usize = 512 << 10;
 
-/// What tells one task's writer from another's.
+/// The settings that the driver gives one task's writer.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct WriterSettings {
@@ -36,13 +36,14 @@ pub struct WriterSettings {
     pub attempt: u64,
     /// Where rows wait when memory is short.
     pub spill_directory: PathBuf,
-    /// In `index` mode, how keys are divided among the tasks. Without it, each indexes them all.
+    /// In `index` mode, how keys are divided among the tasks. If none, each task indexes all keys.
     #[serde(default)]
     pub owners: Option<Owners>,
-    /// How many writers the job has. Only with it do they follow changes of their tables.
+    /// How many writers the job has. If none, writers do not follow schema and spec changes.
     #[serde(default)]
     pub writers: Option<u32>,
-    /// Why one key's changes may come in any order, if they may. Only additions are then taken.
+    /// Set if one key's changes may arrive out of order. A row that replaces or deletes a key then
+    /// fails, with this text as the error.
     #[serde(default)]
     pub out_of_order: Option<String>,
 }
@@ -57,7 +58,8 @@ pub struct Writer {
     dynamic: Option<Box<DynamicPlan>>,
     tables: Vec<TableWriter>,
     numbers: BTreeMap<Destination, usize>,
-    /// For each input, the number of its table and its number there.
+    /// For each input, the index of its table in `tables`, and its input number in that table
+    /// writer.
     inputs: Vec<(usize, usize)>,
     dirty: Option<Dirty>,
     budget: MemoryBudget,
@@ -66,8 +68,8 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// Opens a writer. Of `table`, a dynamic plan uses only the catalog. The input of any other
-    /// has the number 0.
+    /// Opens a writer. With a dynamic plan, `table` only supplies the catalog. With a plan for one
+    /// table, the plan's input has the number 0.
     pub fn new(
         table: &TableHandle,
         plan: impl Into<SinkPlan>,
@@ -121,7 +123,7 @@ impl Writer {
         tables + self.dirty.as_ref().map_or(0, Dirty::memory)
     }
 
-    /// The figures of the key index, if the plan has one.
+    /// The metrics of the key index, if the plan has one.
     pub fn index_metrics(&self) -> Option<Arc<IndexMetrics>> {
         self.tables.first()?.index().map(|index| index.metrics.clone())
     }
@@ -131,7 +133,7 @@ impl Writer {
         self.peak
     }
 
-    /// Under a dynamic plan, prepares for rows of a table, and returns the number of that input.
+    /// Under a dynamic plan, registers an input for `target`, and returns the input's number.
     pub fn add_input(&mut self, target: &Target) -> Result<usize> {
         self.guarded(|writer| {
             let input = writer.open(Address::parse(&target.table, None)?, target, |_| Ok(()))?;
@@ -186,7 +188,8 @@ impl Writer {
         self.write_input(0, columns, Vec::new())
     }
 
-    /// The same for any input, some of whose rows may be known to be bad.
+    /// Writes a batch of the input with this number. `faults` lists the values that the driver
+    /// could not convert.
     pub fn write_input(
         &mut self,
         input: usize,
@@ -196,7 +199,7 @@ impl Writer {
         self.guarded(|writer| {
             let input = writer.inputs.get(input);
             let input = *input.ok_or_else(|| err!(InvalidArgument, "there is no such input"))?;
-            // The first fault of a row stays.
+            // Only the first fault of each row is reported.
             let mut bad = BTreeMap::new();
             for fault in faults {
                 if writer.tables[input.0].input_mapping(input.1)?.reads(
@@ -301,7 +304,7 @@ impl Writer {
         Ok(())
     }
 
-    /// Has the tables with the most memory give some up, until together they are within the budget.
+    /// Shrinks the table writers that hold the most memory, until together they fit the budget.
     fn share(&mut self) -> Result<()> {
         let mut spent = Vec::new();
         while self.tables.len() > 1 && self.memory() > self.budget.of(Share::OpenFiles) {
@@ -340,7 +343,8 @@ impl Writer {
         })
     }
 
-    /// Half a batch may have been written when `work` fails or panics, so nothing may follow.
+    /// Runs `work`, and marks the writer as failed unless it succeeds. After an error or a panic,
+    /// half a batch may have been written.
     fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if std::mem::replace(&mut self.failed, true) {
             bail!(InvalidArgument, "the writer of {} has failed and can only be closed", self.name);
