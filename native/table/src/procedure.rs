@@ -9,11 +9,11 @@ use crate::ddl::{Change, ReferenceChange};
 use crate::maintain::Operation;
 use frazil_base::error::{Result, bail, err};
 
-/// These tune how the official procedures use Spark.
+/// Arguments that tune how the official procedures use Spark. They are accepted and ignored.
 const INERT: [&str; 4] =
     ["max_concurrent_deletes", "prefix_listing", "stream_results", "use_caching"];
 
-/// A procedure's name, and the arguments that follow its table. A null is one that is not given.
+/// A procedure's name, and its arguments other than the table. A null counts as not given.
 #[derive(Debug, Deserialize)]
 pub struct Call {
     name: String,
@@ -21,7 +21,7 @@ pub struct Call {
 }
 
 impl Call {
-    /// What a procedure of maintenance does.
+    /// Converts a call of a maintenance procedure to its operation.
     pub fn into_operation(mut self) -> Result<Operation> {
         self.arguments.retain(|name, value| !value.is_null() && !INERT.contains(&name.as_str()));
         if self.arguments.contains_key("file_list_view") {
@@ -31,7 +31,7 @@ impl Call {
             .map_err(|error| err!(InvalidArgument, "cannot call `{}`: {error}", self.name))
     }
 
-    /// What a procedure that moves a branch does.
+    /// Converts a call of a procedure that moves a branch to its change.
     pub fn to_change(&self) -> Result<Change> {
         let of_main = |change| Change::Reference(MAIN_BRANCH.into(), change);
         Ok(match self.name.as_str() {

@@ -18,7 +18,7 @@ use frazil_format::filter::{Expression, sql};
 /// The rows of a snapshot that meet a condition.
 pub struct Query {
     table: TableHandle,
-    /// It reads the columns that the condition tests, and then those that were asked for.
+    /// The plan reads the columns that the condition tests, and then those that were asked for.
     plan: ScanPlan,
     columns: Vec<Field>,
     splits: std::vec::IntoIter<PlannedSplit>,
@@ -54,7 +54,7 @@ impl Query {
         all.filter = condition.map_or(Ok(all.filter), |text| sql::condition(text, &all.schema))?;
         let plan_info = all.plan_info();
         let known = [&plan_info.columns[..], &plan_info.metadata_columns].concat();
-        // The plan refuses a name that is not known.
+        // An unknown name gets a placeholder, so that the plan reports the error.
         let find = |name: &String| match position_of(name, known.iter().map(|f| f.name.as_str())) {
             Some(at) => known[at].clone(),
             None => Field::new(name, Kind::String, true),
@@ -85,7 +85,8 @@ impl Query {
         &self.columns
     }
 
-    /// The next batch in the form of [`Rows`](crate::read::Rows), which may be empty, or none at the end.
+    /// The next batch in the form of [`Rows`](crate::read::Rows), which may be empty, or none at
+    /// the end.
     pub fn next_rows(&mut self) -> Result<Option<Vec<ArrayRef>>> {
         loop {
             check_interrupt()?;

@@ -1,4 +1,4 @@
-//! Changes a schema, without loss, so that it takes an input's columns. They are matched by name.
+//! Evolves a schema, without loss, so that it accepts an input's columns. They are matched by name.
 
 use std::sync::Arc;
 
@@ -16,7 +16,8 @@ struct Merger<'a> {
     keys: &'a [i32],
 }
 
-/// None if the schema takes the input as it is. New fields get ids after `last_id`.
+/// The evolved schema, or none if `schema` accepts the input as it is. New fields get ids after
+/// `last_id`.
 pub fn evolve(
     schema: &Schema,
     last_id: i32,
@@ -67,7 +68,7 @@ impl Merger<'_> {
         for column in input {
             match position_of(&column.name, old.iter().map(|field| field.name.as_str())) {
                 Some(at) => fields[at] = self.field(&old[at], column, parent)?,
-                // The rows that the table has already lack it.
+                // A new column is optional, since existing rows lack it.
                 None => fields
                     .push(Field { nullable: true, ..column.clone() }.with_ids(&mut self.last_id)?),
             }

@@ -188,7 +188,8 @@ impl Edit<'_> {
         Ok(())
     }
 
-    /// A list's element or a map's value. The path to a field inside need not name it.
+    /// Applies the change to a list's element or a map's value. A path to a field inside it may
+    /// leave out `element` or `value`.
     fn only(&mut self, field: &NestedFieldRef, path: &[String]) -> Result<NestedFieldRef> {
         let mut field = field.as_ref().clone();
         match path.strip_prefix(std::slice::from_ref(&field.name)).unwrap_or(path) {
@@ -233,7 +234,7 @@ fn update(field: &mut NestedField, change: &ColumnChange) -> Result<()> {
     Ok(())
 }
 
-/// The changes that keep the properties of single columns with their columns.
+/// The property changes that make per-column properties follow a rename or a drop of their column.
 pub(super) fn follow(
     properties: &HashMap<String, String>,
     old: &Schema,

@@ -1,4 +1,5 @@
-//! Changes of a table's schema, spec, order, properties and references. A list of them is one swap.
+//! Changes of a table's schema, spec, sort order, properties and references. A list of changes is
+//! committed atomically.
 
 mod columns;
 mod references;
@@ -28,29 +29,32 @@ use frazil_format::metadata::Table;
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Change {
-    /// The names that lead to a column, and what becomes of it.
+    /// Changes the column at this path of names.
     Column(Vec<String>, ColumnChange),
-    /// The identifier fields, each by the names that lead to it.
+    /// Sets the identifier fields, each given as a path of names.
     SetKeys(Vec<Vec<String>>),
-    /// These are no longer identifier fields.
+    /// Removes these columns from the identifier fields.
     DropKeys(Vec<Vec<String>>),
-    /// A property, or with no value its removal. A few names stand for what is not a property.
+    /// Sets a property, or removes it if there is no value. A few keys, such as `format-version`
+    /// and `location`, change the table itself.
     Property(String, Option<String>),
-    /// A field of the default spec, and its name if it is not to have the usual one.
+    /// Adds a field to the default spec, with a name if it is not to have the usual one.
     AddPartitionField(PartitionField, Option<String>),
-    /// A field of the default spec. An identity may give the field's name for its source.
+    /// Drops a field from the default spec. An identity transform may name the partition field in
+    /// place of its source column.
     DropPartitionField(PartitionField),
-    /// All the fields of the default spec.
+    /// Replaces all the fields of the default spec.
     SetPartitioning(Vec<PartitionField>),
-    /// The sort order as SQL spells it, or none.
+    /// Sets the sort order, in SQL syntax. None makes the table unsorted.
     SetOrder(Option<String>),
     /// A change of the branch or tag with this name.
     Reference(String, ReferenceChange),
-    /// One of the `ALTER TABLE` statements of Iceberg's SQL extensions. Its table is not looked at.
+    /// One of the `ALTER TABLE` statements of Iceberg's SQL extensions. The table name in it is
+    /// ignored.
     Statement(String),
 }
 
-/// The snapshots of the last branch or tag that was changed.
+/// The snapshot ids that the last changed branch or tag had before and after its change.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 #[expect(missing_docs, reason = "the type's own says it")]
 pub struct Moved {
@@ -58,7 +62,7 @@ pub struct Moved {
     pub after: Option<i64>,
 }
 
-/// The swap for one version of a table.
+/// The commit that is being built against one version of a table.
 struct Draft<'a> {
     table: &'a Table,
     columns: Columns,

@@ -22,7 +22,7 @@ pub enum ReferenceKind {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ReferenceChange {
-    /// It points at a snapshot, by default the current one.
+    /// Creates or replaces the reference, at a snapshot that defaults to the current one.
     #[expect(missing_docs, reason = "they are SQL's")]
     Set {
         kind: ReferenceKind,
@@ -32,17 +32,17 @@ pub enum ReferenceChange {
         snapshot: Option<i64>,
         retention: Retention,
     },
-    /// It is dropped. The flag says that it need not exist.
+    /// Drops the reference. The flag is `IF EXISTS`.
     Drop(ReferenceKind, bool),
-    /// It moves on to the snapshot of this reference, which descends from its own.
+    /// Moves the branch to the snapshot of the named reference, which must descend from its head.
     FastForward(String),
-    /// It goes back to one of its ancestors.
+    /// Moves the branch back to one of its ancestors.
     RollBack(i64),
-    /// It goes back to its last ancestor before this time, in milliseconds.
+    /// Moves the branch back to its last ancestor before this time, in milliseconds.
     RollBackBefore(i64),
-    /// It moves to any snapshot.
+    /// Moves the branch to any snapshot.
     Reset(i64),
-    /// It moves to the snapshot of this reference.
+    /// Moves the branch to the snapshot of the named reference.
     ResetTo(String),
 }
 
@@ -136,7 +136,7 @@ impl Draft<'_> {
     }
 }
 
-/// The retention of a reference: the limits that are given, and else those that it had.
+/// The retention of a reference: each limit as it is given, or else as it was.
 fn retention(
     given: Retention,
     old: Option<&SnapshotReference>,

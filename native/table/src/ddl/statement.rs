@@ -8,7 +8,7 @@ use frazil_base::definition::PartitionField;
 use frazil_base::error::{Error, Result, err};
 use frazil_format::metadata::Retention;
 
-/// How the statements go on after the table's name. None of Spark's own does so.
+/// The keywords that follow the table's name in these statements, and in none of Spark's own.
 const OPENINGS: [&str; 13] = [
     "ADD PARTITION FIELD",
     "DROP PARTITION FIELD",
@@ -25,7 +25,7 @@ const OPENINGS: [&str; 13] = [
     "DROP TAG",
 ];
 
-/// The table of such a statement, or none for any other text.
+/// The table that an extension statement names, or none if `text` is not such a statement.
 pub fn table_of_statement(text: &str) -> Option<Vec<String>> {
     let mut tokens = Tokens::of(text).ok()?;
     let table = tokens.table().ok()?;
@@ -39,7 +39,7 @@ pub(super) fn changes(text: &str) -> Result<Vec<Change>> {
     tokens.end().map(|()| changes)
 }
 
-/// What is left to read, the next token last.
+/// The remaining tokens in reverse order, so that the next one is last.
 struct Tokens(Vec<Token>);
 
 impl Tokens {

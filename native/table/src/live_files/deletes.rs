@@ -16,7 +16,7 @@ use frazil_format::metadata::Table;
 
 const FILE_PATH_ID: i32 = i32::MAX - 101;
 
-/// A delete file, and the step of a changelog that added it.
+/// A delete file, with the changelog step that added it. Outside a changelog the step is 0.
 pub(crate) type Stepped = (usize, Arc<LiveEntry>);
 
 fn path_bounds(file: &ContentFile) -> [Option<&[u8]>; 2] {
@@ -24,7 +24,7 @@ fn path_bounds(file: &ContentFile) -> [Option<&[u8]>; 2] {
         .map(|all| all.iter().find(|(id, _)| *id == FILE_PATH_ID).map(|(_, bound)| &bound[..]))
 }
 
-/// Position delete files and deletion vectors.
+/// Finds the position delete files and deletion vectors that apply to a data file.
 #[derive(Default)]
 pub(crate) struct Positions {
     by_path: HashMap<Vec<u8>, Vec<Stepped>>,
@@ -52,7 +52,7 @@ impl Positions {
         index
     }
 
-    /// Those that apply to a data file.
+    /// The position deletes that apply to a data file, each with its changelog step.
     pub(crate) fn of(&self, data: &LiveEntry) -> Result<Vec<(usize, PositionDelete)>> {
         let path = data.entry.file.path.as_bytes();
         let own = self.by_path.get(path).into_iter().flatten().map(|delete| (delete, false));
@@ -63,7 +63,8 @@ impl Positions {
             });
         let mut found: Vec<_> = own.chain(shared.map(|delete| (delete, true))).collect();
         found.retain(|((_, delete), _)| delete.entry.sequence >= data.entry.sequence);
-        // A vector holds all that the position delete files of its time did.
+        // A deletion vector includes all earlier position deletes, so delete files count only in
+        // the steps before the first vector.
         let vectors =
             found.iter().filter(|((_, delete), _)| delete.entry.file.is_deletion_vector());
         let first_vector = vectors.map(|((step, _), _)| *step).min().unwrap_or(usize::MAX);
@@ -79,7 +80,7 @@ impl Positions {
     }
 }
 
-/// Equality delete files that have one key and one scope.
+/// Equality delete files with the same key fields and the same scope: one partition, or global.
 struct Family<'a> {
     ids: &'a [i32],
     schema: &'a Schema,
@@ -147,7 +148,8 @@ pub(crate) fn group_keys(
                        (_, sequence, rows): &(usize, i64, Vec<Range>)| {
             delete.entry.sequence > *sequence && overlap(keys, rows)
         };
-        // Where keys only grow, a delete lies outside the hull of all older files.
+        // `hull` bounds the keys of all data files older than the delete. Where keys only grow, a
+        // delete lies outside it, which saves comparing with each file.
         let (mut older, mut hull) =
             (0, members.first().map(|(.., rows)| rows.clone()).unwrap_or_default());
         family.files.retain(|delete @ ((_, file), keys)| {

@@ -25,7 +25,7 @@ pub(crate) struct Manifests<'a> {
     pub(crate) table: &'a Table,
     schema: &'a Schema,
     filter: Filter,
-    /// The paths of the data files that count, if not all do.
+    /// If set, only the data files with these paths match.
     pub(crate) only: Option<HashSet<Vec<u8>>>,
     /// Each spec, and the filter on its partition values.
     specs: HashMap<i32, (Arc<Partitioning>, Filter)>,
@@ -39,7 +39,8 @@ impl<'a> Manifests<'a> {
 
     fn spec(&mut self, id: i32) -> Result<(Arc<Partitioning>, Filter)> {
         if !self.specs.contains_key(&id) {
-            // Values must have the types that the filter has, which an old snapshot's schema gives.
+            // Partition values are typed by the read's schema, which may be an old one, to match
+            // the filter.
             let spec = self.table.partitioning(id)?;
             let partitioning = Partitioning::bind(&spec.spec, self.schema).unwrap_or(spec);
             let filter = self.filter.project(&partitioning);
@@ -54,7 +55,7 @@ impl<'a> Manifests<'a> {
         Ok(self.read[&manifest.path].clone())
     }
 
-    /// Reads those of the manifests that are new, several at a time.
+    /// Reads the manifests that have not been read yet, several at a time.
     fn load(&mut self, manifests: &[&Manifest]) -> Result<()> {
         let new: Vec<_> = manifests.iter().filter(|m| !self.read.contains_key(&m.path)).collect();
         let contents = self.table.storage.read_each(new.iter().map(|m| m.path.as_str()));
@@ -93,7 +94,7 @@ impl<'a> Manifests<'a> {
         Ok(files)
     }
 
-    /// Whether a data file that was listed elsewhere may have matching rows.
+    /// Like `may_match`, for a data file whose manifest was not read through this object.
     pub(crate) fn admits(&mut self, listed: &LiveEntry) -> Result<bool> {
         self.spec(listed.partitioning.spec.spec_id())?;
         Ok(self.filter.is_true() || self.may_match(listed))
@@ -136,7 +137,7 @@ pub(super) fn require_readable(file: &ContentFile) -> Result<()> {
 }
 
 impl LiveEntry {
-    /// Whether it may have, or delete, a row that passes.
+    /// Whether the file may contain, or delete, a row that matches `filter`.
     pub(crate) fn may_hold(&self, filter: &Filter, schema: &Schema) -> bool {
         let file = &self.entry.file;
         filter.may_hold(&mut |predicate| {
@@ -172,7 +173,7 @@ impl LiveEntry {
         })
     }
 
-    /// Its spec and partition, as bytes that are equal when those are.
+    /// The file's spec id and partition values as bytes, for comparing and hashing partitions.
     pub(crate) fn scope(&self) -> Vec<u8> {
         let values = self.entry.file.partition.iter().map(|value| match value {
             Some(value) if value.is_nan() => Some(Vec::new()),

@@ -1,4 +1,5 @@
-//! Foresees the form and the size of the index of some equality delete files.
+//! Estimates the memory of the index for some equality delete files, and picks its form: a hash
+//! table or an array.
 
 use std::ops::RangeInclusive;
 
@@ -13,7 +14,8 @@ const BYTES_PER_KEY: usize = 48;
 pub(super) struct IndexSize {
     pub(super) files: usize,
     keys: usize,
-    /// The least and the greatest key, if the key is one integer and needs no history.
+    /// The least and the greatest key, if the key is one integer and no changelog step added a
+    /// file.
     bounds: Option<(i64, i64)>,
 }
 
@@ -44,7 +46,8 @@ impl IndexSize {
         self.keys.saturating_mul(BYTES_PER_KEY)
     }
 
-    /// The size of an array with a file's number for each integer in the bounds, if that is smaller.
+    /// The size of an array with one slot for each integer in the bounds, if that is no larger than
+    /// the hash table.
     fn dense(self) -> Option<usize> {
         let (least, greatest) = self.bounds.filter(|_| self.files < usize::from(u16::MAX))?;
         let slots = usize::try_from(greatest.checked_sub(least)?).ok()? + 1;

@@ -12,7 +12,7 @@ use frazil_base::error::Result;
 use frazil_format::manifest::{ContentFile, Entry, Manifest, read_list, read_manifests};
 use frazil_format::metadata::{Snapshot, Table};
 
-/// Tells files apart. Deletion vectors share a path, so it has their offset too.
+/// Identifies a file by its path and, for a deletion vector, its offset in the Puffin file.
 pub(crate) type FileId = (String, Option<u64>);
 
 pub(crate) fn id_of(file: &ContentFile) -> FileId {
@@ -31,10 +31,11 @@ pub(crate) fn id_of_manifest(manifest: &Manifest) -> ManifestId {
     (manifest.path.clone(), manifest.first_row_id)
 }
 
-/// Looks at one snapshot after another, and reads only the manifests that the last did not have.
+/// The live files of one snapshot. Moving to another reads only the manifests that are new.
 #[derive(Clone, Default)]
 pub(crate) struct LiveFiles {
-    /// The columns whose statistics data files keep, if not all. Such entries cannot be written.
+    /// If set, data files keep the statistics of only these columns, to save memory. Such entries
+    /// must not be written back to a manifest.
     only: Option<Vec<i32>>,
     /// The schema that gave the partition values their types.
     schema_id: i32,
@@ -62,7 +63,7 @@ impl LiveFiles {
         for contents in read_manifests(table, new) {
             let contents = contents?;
             let (manifest, partitioning) = (contents.manifest, contents.partitioning.clone());
-            // One that lacks counts will be rewritten.
+            // A manifest that lacks counts will be rewritten, so it keeps all statistics.
             let only =
                 self.only.as_ref().filter(|_| !manifest.has_deletes && manifest.has_counts());
             let live = contents.live().map(|mut entry| {
@@ -88,7 +89,8 @@ impl LiveFiles {
         self.files(false).cloned().collect()
     }
 
-    /// The data files that are listed once, and the others, which no rewrite touches.
+    /// Divides the data files into those that are listed once and those that are listed several
+    /// times. No rewrite touches the latter.
     pub(crate) fn data_once(&self) -> (Vec<Arc<LiveEntry>>, Vec<Arc<LiveEntry>>) {
         let mut counts = HashMap::<_, usize>::new();
         self.files(false).for_each(|file| *counts.entry(&file.entry.file.path).or_default() += 1);
@@ -100,7 +102,8 @@ impl LiveFiles {
     }
 }
 
-/// The live files that a process's indexes and committers of one branch share, while any is open.
+/// A cache of one branch's live files, shared by a process's key indexes and committers for as long
+/// as any of them holds it.
 pub(crate) struct SharedLiveFiles(Mutex<LiveFiles>);
 
 type SharedName = (Uuid, String, Vec<i32>);
@@ -108,7 +111,8 @@ type SharedName = (Uuid, String, Vec<i32>);
 static SHARED: Mutex<BTreeMap<SharedName, Weak<SharedLiveFiles>>> = Mutex::new(BTreeMap::new());
 
 impl SharedLiveFiles {
-    /// Its data files keep only the statistics of the `keys`.
+    /// Finds or creates the cache. Its data files keep only the statistics of the columns in
+    /// `keys`.
     pub(crate) fn of(table: Uuid, branch: &str, keys: &[i32]) -> Arc<Self> {
         let mut all = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
         all.retain(|_, shared| shared.strong_count() > 0);
@@ -123,14 +127,15 @@ impl SharedLiveFiles {
         })
     }
 
-    /// The files of a manifest list.
+    /// Moves the cache to this manifest list, and returns the live files.
     pub(crate) fn at(&self, table: &Table, list: Vec<Manifest>) -> Result<LiveFiles> {
         let mut live_files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         live_files.list(table, list).map(|()| live_files.clone())
     }
 }
 
-/// A task for each data file, with its deletes. Each key and scope has one group.
+/// A task for each data file, with its deletes attached. Equality deletes with the same key fields
+/// and scope form one group, whatever its size.
 pub(crate) fn attach(
     table: &Table,
     data: &[Arc<LiveEntry>],
@@ -148,8 +153,8 @@ pub(crate) fn attach(
     Ok((tasks.collect::<Result<_>>()?, groups))
 }
 
-/// The deletes that no data file needs. `superseded` says which position deletes of a file do not
-/// count.
+/// The delete files that apply to none of the `data` files. A position delete does not count for a
+/// data file if `superseded` returns true for the two.
 pub(crate) fn unused(
     table: &Table,
     data: &[Arc<LiveEntry>],
@@ -169,7 +174,8 @@ pub(crate) fn unused(
     Ok(unused.map(|(_, delete)| delete.clone()).collect())
 }
 
-/// A file as it will be listed, with rows as old as `sequence`.
+/// The entry that a new file will have once it is committed with the data sequence number
+/// `sequence`.
 pub(crate) fn listed(
     table: &Table,
     spec_id: i32,

@@ -1,5 +1,5 @@
-//! A data file with the deletes that apply to it. Flink keeps these in checkpoints as parts of splits,
-//! so all fields here keep their order.
+//! A data file with the deletes that apply to it. These are stored in checkpoints as parts of
+//! splits, so the order of all fields is fixed.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -23,7 +23,8 @@ pub struct FileTask {
     pub(crate) file_sequence: Option<i64>,
     pub(crate) first_row_id: Option<i64>,
     pub(crate) spec_id: i32,
-    /// The partition's values by partition field id, and the identity ones by source column id.
+    /// The partition values by partition field id. `constants` has those of identity fields, by
+    /// source column id.
     pub(crate) partition: Vec<(i32, Option<Value>)>,
     pub(crate) constants: Vec<(i32, Option<Value>)>,
     pub(crate) positions: Vec<PositionDelete>,
@@ -41,8 +42,8 @@ pub(crate) struct PositionDelete {
     pub(crate) shared: bool,
 }
 
-/// Equality delete files with one key and one scope, which are loaded into one index. Every split
-/// of a scan that needs any of them names the same group, so that a process loads it once.
+/// Equality delete files with the same key fields and scope, which are loaded into one index. Every
+/// split that needs any of the files has the same group, so that a process loads it once.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct EqualityDeleteGroup {
     /// The key's field ids, and a schema of those fields in JSON.

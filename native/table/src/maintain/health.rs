@@ -30,13 +30,14 @@ pub struct Health {
     pub manifests: usize,
     pub partitions: usize,
     pub data_files: Files,
-    /// With the deletion vectors.
+    /// Position delete files and deletion vectors together.
     pub position_deletes: Files,
     pub equality_deletes: Files,
-    /// The share of the stored rows that are deleted: the least and the most that it can be, if
-    /// keys are unique. An equality delete may reach no row.
+    /// A lower and an upper bound on the share of stored rows that are deleted, assuming unique
+    /// keys. They differ because an equality delete may match no row.
     pub delete_ratio: [f64; 2],
-    /// Data files by size: the size below which they are, none for the rest, and their number.
+    /// A histogram of data file sizes: each bin's exclusive upper bound, none for the last, and its
+    /// count.
     pub file_sizes: Vec<(Option<i64>, usize)>,
     /// What routine maintenance would do: the command, and its task in words.
     pub next: Vec<(&'static str, String)>,
@@ -65,7 +66,7 @@ impl Health {
         let mut health = consistently(table, Self::measure)?;
         for operation in Policy::default().steps() {
             let command = operation.command();
-            // It is never run, so nothing spills.
+            // The plan is never run, so it needs no spill directory.
             match Maintenance::plan(table, operation, 1, std::path::Path::new("")) {
                 Ok(maintenance) => {
                     health.next.extend(maintenance.need().map(|need| (command, need.into())))

@@ -28,7 +28,7 @@ pub struct ManifestRewrite {
     pub sort_by: Option<Vec<String>>,
     /// The branch, if not main.
     pub branch: Option<String>,
-    /// Whether it runs again and again, and so merges only small manifests, once they are many.
+    /// Whether this is routine maintenance, which merges only small manifests, once there are many.
     #[serde(skip)]
     pub routine: bool,
 }
@@ -109,7 +109,8 @@ impl ManifestRewrite {
         if dry_run || count == 0 {
             return Ok(report(count, (!dry_run).then_some(0)));
         }
-        // What an earlier attempt wrote serves for as long as the table has all that it replaces.
+        // A retry reuses the merged manifests, as long as the table still has all that they
+        // replace.
         let mut merged: Option<(HashSet<ManifestId>, Vec<Manifest>)> = None;
         let done = replace(table, self.branch(), Vec::new(), |attempt, head| {
             let mut list = read_list(&attempt.table.storage, head)?;

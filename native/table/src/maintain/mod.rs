@@ -39,9 +39,9 @@ use rewrite::{Goal, Rewrite};
 pub enum Operation {
     /// Rewrites data files with their deletes applied, and drops the delete files left unused.
     RewriteDataFiles(Rewriting),
-    /// Gives each data file one position delete file or deletion vector.
+    /// Merges the position deletes of each data file into one delete file or deletion vector.
     RewritePositionDeleteFiles(Rewriting),
-    /// Replaces equality deletes by deletes of the positions that they reach.
+    /// Replaces equality deletes with position deletes of the rows that they match.
     ConvertEqualityDeletes(Rewriting),
     /// Merges manifests, and orders their entries by partition.
     RewriteManifests(ManifestRewrite),
@@ -79,7 +79,7 @@ impl Operation {
 /// What an operation did, or in a preview what it would do.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Report {
-    /// By the name of the result column.
+    /// The counts, by the name of the procedure's result column.
     pub counts: BTreeMap<&'static str, i64>,
     /// The orphan files.
     pub files: Vec<String>,
@@ -113,8 +113,8 @@ pub struct Maintenance {
 }
 
 impl Maintenance {
-    /// Checks the arguments and looks at the table, which it does not change. A rewrite is divided
-    /// for `parallelism` workers. What does not fit into this process's memory goes to the folder.
+    /// Checks the arguments and plans the operation, without changing the table. A rewrite is
+    /// divided for `parallelism` workers. What does not fit in memory spills to `spill_directory`.
     pub fn plan(
         table: &TableHandle,
         operation: Operation,
@@ -144,12 +144,12 @@ impl Maintenance {
         Ok(Self { table: table.clone(), verb, need, spill_directory: spill_directory.into(), work })
     }
 
-    /// What there is to do, in a few words.
+    /// What there is to do, in a few words, or none if there is nothing.
     pub fn need(&self) -> Option<&str> {
         self.need.as_deref()
     }
 
-    /// How many tasks should run at a time, and how many rows all that are left will read.
+    /// How many tasks should run at a time, and how many rows the remaining tasks will read.
     pub fn extent(&self) -> (usize, u64) {
         match &self.work {
             Work::Rewrite(rewrite) => rewrite.extent(),
@@ -157,7 +157,8 @@ impl Maintenance {
         }
     }
 
-    /// The tasks to run before the next [`commit`](Self::commit). None are left if it is empty.
+    /// The tasks to run before the next [`commit`](Self::commit). An empty list means that no tasks
+    /// are left.
     pub fn next_tasks(&mut self) -> Result<Vec<Task>> {
         match &mut self.work {
             Work::Rewrite(rewrite) => rewrite.next_tasks(),
@@ -165,8 +166,8 @@ impl Maintenance {
         }
     }
 
-    /// Commits what [`run_task`] gave for those tasks, in any order. It deletes the files of the
-    /// results that it does not commit.
+    /// Commits the results of [`run_task`] for the last `next_tasks`, given in any order. Deletes
+    /// the files of the results that are not committed.
     pub fn commit(&mut self, results: &[Vec<u8>]) -> Result<()> {
         match &mut self.work {
             Work::Rewrite(rewrite) => {
@@ -176,12 +177,12 @@ impl Maintenance {
         }
     }
 
-    /// Does what takes no tasks.
+    /// Does the work that needs no tasks, such as an expiry, and returns the report.
     pub fn finish(&mut self) -> Result<Report> {
         self.report(false)
     }
 
-    /// Tells what it would do, as far as that is known beforehand, and changes nothing.
+    /// Reports what the operation would do, as far as that is known beforehand. It changes nothing.
     pub fn preview(&mut self) -> Result<Report> {
         self.report(true)
     }
@@ -198,7 +199,7 @@ impl Maintenance {
         naming(self.verb, table, report)
     }
 
-    /// Runs it all on this thread.
+    /// Runs the whole operation on this thread.
     pub fn run(&mut self) -> Result<Report> {
         loop {
             let mut results = Vec::new();
@@ -220,7 +221,8 @@ fn naming<T>(verb: &str, table: &TableHandle, result: Result<T>) -> Result<T> {
     result.map_err(|error| error.context(format_args!("cannot {verb} {table}")))
 }
 
-/// Looks at the table's newest version, and again if files that it reads expire meanwhile.
+/// Calls `look` on the table's newest version, and retries if a concurrent expiry deletes files
+/// that it reads.
 fn consistently<T>(target: &TableHandle, mut look: impl FnMut(&Table) -> Result<T>) -> Result<T> {
     const ATTEMPTS: usize = 10;
     let mut attempts = 1..ATTEMPTS;

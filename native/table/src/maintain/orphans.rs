@@ -22,19 +22,21 @@ const DAY: i64 = 24 * 3_600_000;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct OrphanRemoval {
-    /// Only files from before this time go, in milliseconds since 1970. By default three days ago.
+    /// Only files older than this time are deleted, in milliseconds since 1970. The default is
+    /// three days ago.
     pub older_than: Option<i64>,
-    /// Whether that time may lie within the last day, where files may await their commit.
+    /// Whether `older_than` may be within the last day, although such files may await their commit.
     pub allow_recent: bool,
     /// The folder to look in, if not the table's.
     pub location: Option<String>,
-    /// Whether the files are only named.
+    /// Whether the files are only listed, and not deleted.
     pub dry_run: bool,
-    /// Schemes, separated by commas, and the one that they stand for.
+    /// Maps comma-separated URI schemes to the scheme that they are equivalent to.
     pub equal_schemes: BTreeMap<String, String>,
-    /// The same for buckets and hosts.
+    /// Like `equal_schemes`, for buckets and hosts.
     pub equal_authorities: BTreeMap<String, String>,
-    /// For a file that the table has under another prefix: `ERROR`, `IGNORE` or `DELETE`.
+    /// What to do with a file whose path the table has under another scheme or authority: `ERROR`,
+    /// `IGNORE` or `DELETE`.
     pub prefix_mismatch_mode: Option<String>,
 }
 
@@ -53,10 +55,10 @@ struct Candidate {
     elsewhere: Option<String>,
 }
 
-/// Gives locations their addresses.
+/// Normalizes locations into addresses that can be compared.
 struct Resolver<'a> {
     removal: &'a OrphanRemoval,
-    /// Local folders without their links.
+    /// Caches each local folder's path with symbolic links resolved.
     real: HashMap<String, String>,
 }
 
@@ -87,13 +89,14 @@ impl Resolver<'_> {
     }
 }
 
-/// Whether the table's address for a path may mean the listed one. A part that it lacks fits any.
+/// Whether an address in the table's metadata may mean the listed file. A missing scheme or
+/// authority matches any.
 fn agree(known: &Address, listed: &Address) -> bool {
     let fits = |known: &str, listed: &str| known.is_empty() || listed.is_empty() || known == listed;
     fits(&known.scheme, &listed.scheme) && fits(&known.authority, &listed.authority)
 }
 
-/// Hadoop's convention, which a partition's folder is exempt from.
+/// Whether a path is hidden by Hadoop's convention. Partition folders are never hidden.
 fn is_hidden(relative: &str) -> bool {
     relative.split('/').any(|level| level.starts_with(['_', '.']) && !level.contains('='))
 }
@@ -189,7 +192,8 @@ impl OrphanRemoval {
                 _ => files.push(location),
             }
         }
-        // A catalog need not say which file the table is in.
+        // If the catalog does not name the current metadata file, no metadata file is safe to
+        // delete.
         files.retain(|file| is_version(&table.metadata_file) || !is_version(file));
         files.sort();
         if self.location.is_none() {
@@ -206,8 +210,9 @@ fn is_version(location: &str) -> bool {
     location.ends_with(".metadata.json") || location.ends_with(".metadata.json.gz")
 }
 
-/// Fails if the table's own folder has another's metadata, as it does once a table is renamed and
-/// its name used again. Each version vouches for those in its log, so few are read.
+/// Fails if the table's folder holds another table's metadata, as happens when a table is renamed
+/// and its name is reused. The files in a version's metadata log belong to the same table, so few
+/// need to be read.
 fn require_alone(table: &Table, listing: &[(String, i64)], resolver: &mut Resolver) -> Result<()> {
     let folder = resolver.address(&table.metadata_path("_")).path;
     let mut versions: Vec<_> =
@@ -237,7 +242,8 @@ fn require_alone(table: &Table, listing: &[(String, i64)], resolver: &mut Resolv
     Ok(())
 }
 
-/// The folders of other tables in a listing: those with metadata files, that do not hold this one.
+/// The folders of other tables in a listing: those with a `metadata` folder of their own that holds
+/// metadata files.
 fn other_tables(
     listing: &[(String, i64)],
     table: &Table,

@@ -1,4 +1,4 @@
-//! Routine maintenance: every operation in turn, each only where it pays.
+//! Routine maintenance: runs every operation in turn, each only if it is worth the work.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,7 +9,7 @@ use crate::write::WritePlan;
 use frazil_base::error::{ErrorKind, Result};
 use frazil_catalog::TableHandle;
 
-/// Equality deletes become positions once this many files of them are left after a compaction.
+/// Equality deletes are converted once this many of their files are left after a compaction.
 const KEY_FILES: usize = 10;
 
 /// What routine maintenance may do. The table's properties set the sizes and the retention.
@@ -26,7 +26,7 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// The steps of one pass, in order. One whose plan has no need is to be skipped.
+    /// The operations of one pass, in order. Skip any whose plan reports no `need`.
     pub fn steps(&self) -> Vec<Operation> {
         let rewriting = |least_files: usize| {
             let mut options = BTreeMap::from([
@@ -87,7 +87,7 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    /// None unless `maintenance.enabled` is true.
+    /// The plan's schedule, or none unless `maintenance.enabled` is true.
     pub fn of(plan: &WritePlan) -> Result<Option<Self>> {
         let options = &plan.options;
         let (interval, budget) =

@@ -7,12 +7,12 @@ use frazil_base::interrupt::check_interrupt;
 use frazil_format::manifest::{ContentFile, Manifest, Status, parse_list, read_entries, read_list};
 use frazil_format::metadata::{SnapshotRef, Table};
 
-/// Whether a file must be there. To take a missing manifest of a live snapshot for an empty one
-/// would make its files look unused.
+/// What a missing file means. For a live snapshot it must be an error: treating its manifest as
+/// empty would make live files look unused.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Missing {
     Fails,
-    /// Another run may be deleting the same files.
+    /// The file is skipped, since another run may be deleting the same files.
     Passes,
 }
 
@@ -26,7 +26,7 @@ pub(super) fn require_gc(table: &Table) -> Result<()> {
     Ok(())
 }
 
-/// Calls `visit` with each item whose file is there, until it returns false.
+/// Reads each item's file, and calls `visit` with the content until it returns false.
 fn each<'a, T>(
     table: &Table,
     items: &'a [T],
@@ -47,7 +47,7 @@ fn each<'a, T>(
     Ok(())
 }
 
-/// Each manifest of the snapshots once, those of the newest first.
+/// The distinct manifests of the snapshots, starting with those of the newest snapshot.
 pub(super) fn manifests(
     table: &Table,
     mut snapshots: Vec<&SnapshotRef>,

@@ -30,7 +30,7 @@ fn bounds(file: &ContentFile) -> [&[(i32, Vec<u8>)]; 2] {
     [&file.metrics.lower_bounds, &file.metrics.upper_bounds]
 }
 
-/// Null for none.
+/// A list cell, or null if there are no items.
 fn some<T: Into<Cell>>(items: impl ExactSizeIterator<Item = T>) -> Cell {
     if items.len() == 0 { Cell::Null } else { Cell::list(items) }
 }
@@ -262,7 +262,7 @@ impl Layout {
             if *status == Status::Deleted {
                 return;
             }
-            // A null of a spec with the field is not the null of one without it.
+            // Keep a null partition value apart from the null of a spec that lacks the field.
             let values = self.values(file, spec).into_iter().map(|v| v.map(|v| v.to_bytes()));
             let key = (spec.active().count(), Vec::from_iter(values));
             let totals = all.entry(key).or_insert_with(|| Totals {

@@ -1,4 +1,4 @@
-//! The metadata tables: a table's snapshots, manifests and files as rows, in Iceberg Java's columns.
+//! Metadata tables: a table's snapshots, manifests and files as rows, in Iceberg Java's columns.
 
 mod cell;
 mod files;
@@ -74,8 +74,8 @@ impl MetadataTable {
         matches!(self, Self::Entries | Self::Files | Self::DataFiles | Self::DeleteFiles)
     }
 
-    /// The rows that come from a range of a snapshot's manifests, if manifests decide them at all.
-    /// `planned` is the schema that the metadata table had when the read was planned.
+    /// The rows of this metadata table. Those that come from manifests use only `range` of the
+    /// snapshot's manifests. `planned` is the metadata table's schema when the read was planned.
     pub(crate) fn rows<'a>(
         self,
         table: &'a Table,

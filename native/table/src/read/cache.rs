@@ -1,7 +1,8 @@
 //! Loaded deletes, shared by the readers of a process within one budget.
 //!
-//! A cache library has one capacity for its life, and evicts after an insert. Here each job brings its
-//! own budget, and room must be made before a load, or the process would hold the old and the new.
+//! This is not a cache library, because those have a fixed capacity and evict after an insert. Here
+//! each job brings its own budget, and eviction must come before loading, or the process would hold
+//! both the old and the new deletes.
 
 use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -20,13 +21,13 @@ fn entries() -> MutexGuard<'static, Vec<(u128, Arc<Cell>)>> {
     ENTRIES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Drops the deletes that readers have loaded. A reader that is using some keeps those.
+/// Empties the cache of deletes. Those that a reader is using are freed when it is done with them.
 pub fn release_caches() {
     entries().clear();
 }
 
-/// The value that `name` stands for. Of the readers that ask at once, one loads and the rest wait.
-/// `expected` is about its size, for which room is made first.
+/// Returns the cached value for `name`, or loads it. If several readers ask at once, one loads and
+/// the others wait. Room for `expected` bytes is made before loading.
 pub(super) fn get<T: Send + Sync + 'static>(
     name: &[u8],
     expected: usize,

@@ -1,9 +1,9 @@
-//! The changes of one key range, step by step.
+//! Reads the changelog of one hash range of keys. Each snapshot is one step.
 //!
-//! A step's deleted rows wait in memory while its inserted rows stream past. The deleted rows of as
-//! many steps as fit the budget are fetched together, and a step that exceeds it alone is done in
-//! several passes, each over a part of the key range. The order of the rows depends only on the
-//! split, so a reader resumes by counting.
+//! A step's deleted rows are held in memory while its inserted rows are streamed and matched with
+//! them. The deleted rows of as many steps as fit the budget are fetched together. A step that
+//! exceeds the budget by itself takes several passes, each over a part of the key range. The order
+//! of the rows depends only on the split, so a reader resumes by counting rows.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -22,10 +22,11 @@ use frazil_base::row_kind::RowKind;
 use frazil_base::schema::positions;
 use frazil_format::parquet::read::{Batch, Batches};
 
-/// About how much larger a waiting row is than in its file, with its copies and its key.
+/// About how many times larger a row is in memory, with its copies and its key, than in its file.
 const EXPANSION: u64 = 16;
 
-/// Steps whose deleted rows are fetched together, and which of `parts` of the key range.
+/// Steps whose deleted rows are fetched together. The pass covers part number `part` of the key
+/// range, which is cut into `parts`.
 struct Pass {
     steps: Vec<usize>,
     part: u64,
@@ -123,7 +124,7 @@ impl ChangeRows {
         passes
     }
 
-    /// The next changes and their step. There may be no rows among them.
+    /// The next batch of changes, which may be empty, and the number of its step.
     fn advance(&mut self, context: &Context) -> Result<Option<(usize, Changed)>> {
         loop {
             if let Some(mut current) = self.current.take()

@@ -41,7 +41,7 @@ impl Context {
         )
     }
 
-    /// Starts to fetch what opening a task reads first.
+    /// Prefetches the footer of a task's data file, and its position deletes.
     pub(super) fn expect(&self, task: &FileTask) {
         ParquetFile::expect(&self.io, &task.path, task.size);
         self.expect_positions(task);
@@ -93,7 +93,8 @@ impl Context {
         })
     }
 
-    /// `wanted` less the rows that one group of equality deletes removes, if the task has it.
+    /// `wanted` without the rows that one group of equality deletes removes. It is unchanged if the
+    /// group does not apply to the task.
     pub(super) fn apply_equality_deletes(
         &self,
         file: &ParquetFile,
@@ -170,8 +171,8 @@ impl Context {
     }
 }
 
-/// Gives `visit` each run of positions in one data file. That file's path is empty unless the
-/// delete is shared: the paths cost more to decode than the positions.
+/// Calls `visit` with a data file's path and a run of its deleted positions. The path is empty
+/// unless the delete file is shared, since paths cost more to decode than positions.
 pub(crate) fn each_position(
     io: &Io,
     delete: &PositionDelete,

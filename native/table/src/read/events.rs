@@ -11,7 +11,7 @@ use super::Context;
 use crate::scan::{ChangeSplit, FileHistory};
 use frazil_base::error::Result;
 
-/// Rows of one file, which goes by its number in the split.
+/// A file's index in the split, and positions of rows in that file.
 pub(super) type FileRows = (usize, RoaringTreemap);
 
 #[derive(Default)]
@@ -65,8 +65,8 @@ pub(super) fn steps(context: &Context, work: &ChangeSplit) -> Result<BTreeMap<us
     Ok(steps)
 }
 
-/// The rows that a file's own deletes leave, and those that the deletes of each step name. Unless
-/// the `whole` file matters, only rows that some step names are looked at.
+/// Returns the rows that are live after the file's initial deletes, and the rows that each later
+/// step's deletes match. Unless `whole` is set, the first result covers only rows in the second.
 fn fate(
     context: &Context,
     history: &FileHistory,

@@ -1,7 +1,7 @@
 //! Applies any number of equality deletes to any number of files, in linear time and fixed memory.
 //!
-//! The keys of both sides are divided by hash into parts, which spill to disk. Each part of the
-//! deletes is then small enough for a hash table.
+//! This is a partitioned hash join. The keys of the deletes and of the data are divided by hash
+//! into parts, which spill to disk. Each part of the deletes is then small enough for a hash table.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -32,10 +32,10 @@ const MOST_BUFFER: usize = 64 << 10;
 const HEADER: usize = 8;
 const LENGTH_BITS: u32 = 24;
 
-/// The keys of one side.
+/// The keys of one side of the join: the deletes or the data.
 struct Parts {
     hasher: RandomState,
-    /// Each part's spilled records, and its newest.
+    /// For each part, its spilled segments and its buffer of newer records.
     parts: Vec<(Vec<Segment>, Vec<u8>)>,
     /// The number of each file's first row, and last the count of all rows.
     starts: Vec<u64>,
@@ -44,7 +44,7 @@ struct Parts {
 }
 
 impl Parts {
-    /// Adds the next file, which has so many `rows`.
+    /// Adds the keys of the next file. `rows` is the file's total row count.
     fn add(&mut self, rows: u64, mut batches: Batches, paths: &[Vec<usize>]) -> Result<()> {
         let start = self.starts.last().copied().unwrap_or_default();
         self.starts.push(start + rows);
@@ -75,7 +75,8 @@ impl Parts {
         Ok(())
     }
 
-    /// Calls `visit` with the key, the file's number and the position of each record of a part, in order.
+    /// Calls `visit` for each record of a part, in order, with a buffer, the key's range in that
+    /// buffer, the file's number and the row's position.
     fn drain(
         &mut self,
         part: usize,
@@ -156,7 +157,8 @@ pub(super) fn apply(
         check_interrupt()?;
         let mut numbers =
             Interner::with_capacity((keys / count as u64).min(2 * KEYS_PER_PART) as usize);
-        // By key number. Files come in the order of their sequence numbers, so the last one counts.
+        // The highest sequence number that deletes each key. Files are in ascending order, so the
+        // last one wins.
         let mut deleted_at = Vec::new();
         deletes.drain(part, |bytes, key, file, _| {
             match deleted_at.get_mut(numbers.intern(bytes, key) as usize) {

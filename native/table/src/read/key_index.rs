@@ -1,5 +1,5 @@
-//! The keys of a group of equality delete files, for probing: by hash, or by value where the key is
-//! one integer and its values lie close together.
+//! An in-memory index of the keys in a group of equality delete files. It is a hash table, or an
+//! array if the key is one integer whose values lie close together.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -24,22 +24,23 @@ pub(super) struct KeyIndex {
     pub(super) fields: Vec<NestedFieldRef>,
     paths: Vec<Vec<usize>>,
     keys: Interner,
-    /// By key number: the last file that has it or, with a history, its newest link.
+    /// By key number: the last delete file that has the key or, if there is a `history`, the index
+    /// of the key's newest entry there.
     last: Vec<u32>,
-    /// For a changelog, every occurrence of a key: its file, and the link to the one before.
+    /// For a changelog, every occurrence of a key: its file, and the index of the one before.
     history: Option<Vec<(u32, u32)>>,
     dense: Option<Dense>,
 }
 
-/// For each integer from `least` on: one more than the last file that has it, or zero.
+/// For each integer from `least` on: 1 plus the number of the last file that deletes it, or zero.
 struct Dense {
     least: i64,
     files: Vec<u16>,
 }
 
 impl Dense {
-    /// Calls `visit` with each row's place in `files`. A null has none, and neither has a value
-    /// outside the bounds; those keys are in the hash table.
+    /// Calls `visit` with each row and its index in `files`. Nulls and values outside the bounds
+    /// have no index, and their keys are in the hash table.
     fn places(
         (least, length): (i64, usize),
         column: &ArrayRef,
@@ -134,8 +135,8 @@ impl KeyIndex {
         };
     }
 
-    /// Calls `hit` with each row whose key is in a file from `first_file` on, and with such a file:
-    /// the first if there is a history, else the last.
+    /// Calls `hit` with each row whose key is in a delete file numbered `first_file` or higher, and
+    /// with that file's number: the first such file if there is a history, and otherwise the last.
     pub(super) fn probe(
         &self,
         columns: &[ArrayRef],
@@ -164,7 +165,7 @@ impl KeyIndex {
     }
 
     fn probe_packed(&self, packed: &Packed, first_file: u32, mut hit: impl FnMut(usize, u32)) {
-        // In two loops the cache misses of several rows overlap.
+        // The lookups have a loop of their own, so that the cache misses of several rows overlap.
         let keys: Vec<_> = packed
             .ranges()
             .map(|range| self.keys.get(packed.data(), range).unwrap_or(NONE))

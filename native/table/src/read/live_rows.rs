@@ -1,4 +1,5 @@
-//! Reads whole files for a rewrite. All deletes are applied first, which takes one bit for a row.
+//! Reads whole data files for a rewrite or the key index. All deletes are applied first, into a
+//! bitmap with one bit for each row.
 
 use std::path::Path;
 
@@ -14,13 +15,13 @@ use frazil_base::interrupt::check_interrupt;
 use frazil_format::parquet::read::{Io, ParquetFile};
 use frazil_io::storage::Storage;
 
-/// The rows of some files that their deletes leave.
+/// The rows of some data files that remain after their deletes are applied.
 pub(crate) struct LiveRows<'a> {
     context: Context,
     tasks: &'a [FileTask],
     /// A bit for each row of each file.
     pub(crate) live: Vec<BooleanBuffer>,
-    /// How many rows of each file the position deletes alone leave.
+    /// How many rows of each file remain if only the position deletes are applied.
     pub(crate) left_by_positions: Vec<usize>,
 }
 

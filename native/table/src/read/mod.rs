@@ -1,4 +1,5 @@
-//! Reads a split: rows of files less their deletes, or the changes of a run of snapshots.
+//! Reads a split: the rows of data files with their deletes applied, the changes of a range of
+//! snapshots, or a metadata table.
 
 mod cache;
 mod changes;
@@ -52,7 +53,7 @@ pub struct Rows {
 /// How many files a reader starts to fetch before it needs them.
 const FILES_AHEAD: usize = 8;
 
-/// Goes through `items`, and shows each to `expect` a few turns before it comes.
+/// Iterates over `items`, and calls `expect` on each one `FILES_AHEAD` items early, to prefetch.
 fn looking_ahead<T>(items: &[T], expect: impl Fn(&T)) -> impl Iterator<Item = &T> {
     items.iter().take(FILES_AHEAD).for_each(&expect);
     items.iter().enumerate().map(move |(at, item)| {
@@ -74,8 +75,8 @@ enum Progress {
     MetadataTable(MetadataTableRows),
 }
 
-/// Reads one split. Unless that is of a metadata table, it contacts the catalog only if that says
-/// how to reach the storage.
+/// Reads one split. It contacts the catalog only for a metadata table, or if the catalog supplies
+/// the storage configuration.
 pub struct Reader {
     context: Context,
     progress: Progress,

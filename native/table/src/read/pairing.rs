@@ -19,7 +19,7 @@ const BATCH_ROWS: usize = 4096;
 /// Whole rows in storage form, and the kind of each.
 pub(super) type Changed = (Vec<ArrayRef>, Vec<RowKind>);
 
-/// Finds rows by a byte string. Those that share one come out in order.
+/// A multimap from byte strings to rows. Rows with the same string come out in order.
 #[derive(Default)]
 struct Chains {
     numbers: Interner,
@@ -56,12 +56,12 @@ impl Chains {
     }
 }
 
-/// The deleted rows of one step.
+/// The deleted rows of one step, against which its inserted rows are matched.
 pub(super) struct Pairing {
     old: Vec<ArrayRef>,
     /// Where the key's fields lie. It is empty without a key.
     paths: Vec<Vec<usize>>,
-    /// By key, or by whole row without one.
+    /// The deleted rows by key, or by the whole row if there is no key.
     chains: Chains,
     used: Vec<bool>,
     /// How many rows [`rest`](Self::rest) has looked at.
@@ -119,7 +119,7 @@ impl Pairing {
         Ok((columns.collect::<Result<_, _>>()?, kinds))
     }
 
-    /// Some of the deleted rows that no inserted row has matched.
+    /// The next batch of deleted rows that no inserted row has matched, or none at the end.
     pub(super) fn rest(&mut self) -> Result<Option<Changed>> {
         let unmatched =
             (self.passed..self.used.len()).filter(|row| !self.used[*row]).take(BATCH_ROWS);

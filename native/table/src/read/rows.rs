@@ -17,7 +17,7 @@ use frazil_base::error::{Result, bail};
 use frazil_base::value::Value;
 use frazil_format::parquet::read::{Batch, Batches, ParquetFile};
 
-/// A rewritten file stores its rows' lineage under these ids.
+/// The row lineage columns, with the field ids under which a rewritten file stores them.
 pub(crate) fn lineage_fields() -> [NestedFieldRef; 2] {
     [(i32::MAX - 107, "_row_id"), (i32::MAX - 108, "_last_updated_sequence_number")]
         .map(|(id, name)| NestedField::optional(id, name, PrimitiveType::Long.into()).into())
@@ -65,8 +65,8 @@ impl FileRows {
     }
 }
 
-/// Finds the live rows of the first task, from a row on. If the split's equality deletes do not fit
-/// the budget at once it does so for all the tasks, so that it loads each group only once.
+/// Finds the live rows of the first task, from the row `from` on. If the split's equality deletes
+/// do not all fit the budget, it handles every task now, so that each group is loaded only once.
 fn prepare(
     context: &Context,
     tasks: &[FileTask],

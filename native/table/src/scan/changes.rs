@@ -22,8 +22,8 @@ struct Life {
     removed: Option<usize>,
 }
 
-/// The changes from `start` through `steps`. Without a start the table begins empty, so the first
-/// step inserts all its rows.
+/// Plans the changes that the snapshots in `steps` made after `start`. Without a `start` the table
+/// begins empty, so the first step inserts all its rows.
 pub(super) fn plan(
     plan: &ScanPlan,
     manifests: &mut Manifests,
@@ -80,7 +80,8 @@ fn histories(
     from_empty: bool,
 ) -> Result<(Vec<EqualityDeleteGroup>, Vec<FileHistory>)> {
     let is_reported = |step: usize| step > 0 && steps[step - 1].is_some();
-    // What the first step of an empty table has needs no history, however much it is.
+    // When starting from an empty table, the first step's deletes are applied like those of a plain
+    // scan. They need no history, which would take much more memory.
     let (before, later): (Vec<_>, Vec<_>) =
         deletes.iter().cloned().partition(|(step, _)| *step <= usize::from(from_empty));
     let (positions, mut groups) = (Positions::new(&deletes), Vec::new());
@@ -122,8 +123,9 @@ fn histories(
     Ok((groups, histories))
 }
 
-/// One split for each key range. Every one reads all the files, so Spark gets only as many as
-/// their size warrants. Flink gets one for each reader, which keeps its range from plan to plan.
+/// Makes one split for each hash range of keys. Every split reads all the files, so a driver with
+/// short tasks gets only as many as the data's size warrants. Any other driver gets one for each
+/// reader, which keeps its range from plan to plan.
 fn divide(plan: &ScanPlan, mut split: Split, sizing: Sizing) -> Result<Planned> {
     let mut planned = Planned::default();
     let Work::Changes(work) = &split.work else {

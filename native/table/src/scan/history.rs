@@ -6,10 +6,10 @@ use frazil_base::error::{Result, bail, err};
 use frazil_base::options::read::{ReadOptions, ReadSettings};
 use frazil_format::metadata::{SnapshotRef, Table};
 
-/// Marks an `overwrite` that only changes how deletes are stored.
+/// The summary key that marks an `overwrite` snapshot which only changes how deletes are stored.
 pub(crate) const KEEPS_ROWS: &str = "frazil.keeps-rows";
 
-/// What a snapshot does to the rows.
+/// A snapshot's operation, except that an `overwrite` which changes no rows counts as `replace`.
 pub fn effect(snapshot: &SnapshotRef) -> &Operation {
     match snapshot.summary().additional_properties.contains_key(KEEPS_ROWS) {
         true => &Operation::Replace,
@@ -37,7 +37,7 @@ fn named<'a>(
     }
 }
 
-/// Main is there even before its first snapshot.
+/// The snapshot of a branch or tag. `main` is valid even before the table has a snapshot.
 fn by_ref<'a>(table: &'a Table, name: &str, key: &str) -> Result<Option<&'a SnapshotRef>> {
     match table.metadata.snapshot_for_ref(name) {
         None if name == iceberg::spec::MAIN_BRANCH => Ok(table.metadata.current_snapshot()),
@@ -48,8 +48,8 @@ fn by_ref<'a>(table: &'a Table, name: &str, key: &str) -> Result<Option<&'a Snap
     }
 }
 
-/// The snapshot that the options choose, and whether it is read under its own schema, as all but
-/// the head of a branch are.
+/// The snapshot that the options choose, and whether to read it with its own schema. Only the head
+/// of a branch is read with the current schema.
 pub(super) fn chosen<'a>(
     table: &'a Table,
     settings: &ReadSettings,
@@ -71,7 +71,7 @@ pub(super) fn chosen<'a>(
     let names = [&options.tag, &options.branch, &options.version];
     let name = names.into_iter().flatten().next().map_or("", String::as_str);
     let reference = table.metadata.reference(name);
-    // A version that is a number is a snapshot before it is a tag.
+    // A numeric version is tried as a snapshot id first, and then as a reference's name.
     let version = options.version.as_ref().and_then(|text| text.parse().ok());
     let version =
         version.filter(|id| table.metadata.snapshot_by_id(*id).is_some() || reference.is_none());
@@ -98,7 +98,8 @@ pub(super) fn end<'a>(table: &'a Table, options: &ReadOptions) -> Result<Option<
     named(table, ("end-snapshot-id", options.end_snapshot_id), ("end-tag", &options.end_tag))
 }
 
-/// The snapshots that follow `start` up to `end`, oldest first. Without a start, all that are left.
+/// The ancestors of `end` after `start`, oldest first and including `end`. Without a `start`, all
+/// that have not expired.
 pub(super) fn after<'a>(
     table: &'a Table,
     start: Option<i64>,

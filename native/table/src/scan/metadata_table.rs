@@ -8,7 +8,8 @@ use frazil_format::metadata::{SnapshotRef, Table};
 /// A split has manifests of about this size.
 const SPLIT_BYTES: i64 = 2 << 20;
 
-/// A split is a range of the manifests where those decide the rows, and else everything.
+/// A metadata table with a row for each file is split by ranges of manifests. Any other is one
+/// split.
 pub(super) fn plan(
     metadata_table: MetadataTable,
     table: &Table,

@@ -1,4 +1,4 @@
-//! Matches the columns that an engine asks for to the table's, and presents rows in their types.
+//! Matches the columns that a driver asks for to the table's, and converts rows to those types.
 
 use std::sync::Arc;
 
@@ -36,7 +36,7 @@ pub(crate) enum Source {
     RowKind,
 }
 
-/// How one field that is read becomes what the engine asked for.
+/// How one field that is read is converted to the type that the driver asked for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Output {
     /// Its place among its siblings.
@@ -45,7 +45,7 @@ pub struct Output {
     children: Vec<Output>,
 }
 
-/// The position of the field that the engine calls `name`.
+/// The position of the field that the driver calls `name`.
 pub(super) fn find(name: &str, fields: &[NestedFieldRef], parent: &str) -> Result<usize> {
     let names = fields.iter().map(|field| field.name.as_str());
     match position_of(name, names.clone()) {
@@ -80,7 +80,7 @@ pub(super) fn prune(field: &NestedFieldRef, wanted: &Type) -> Result<NestedField
 }
 
 impl Output {
-    /// How to present the table's field at `position` as the column that the engine wants.
+    /// Plans the conversion of the table's field at `position` to the column `wanted`.
     pub fn new(position: usize, field: &NestedField, wanted: &Field) -> Result<Self> {
         let (have, want) = (Type::of(&field.field_type), &wanted.ty);
         let children = match (field.field_type.as_ref(), want.kind, &want.children[..]) {
@@ -107,7 +107,7 @@ impl Output {
         Ok(Self { position, kinds: [have.kind, want.kind], children })
     }
 
-    /// Presents this field, given it and its siblings.
+    /// Picks this field's array from `siblings`, and converts it.
     pub fn present(&self, siblings: &[ArrayRef]) -> Result<ArrayRef> {
         let array = &siblings[self.position];
         let nulls = array.nulls().cloned();

@@ -12,7 +12,7 @@ use frazil_base::options::read::ReadOptions;
 /// A scan is not spread over more tasks by making splits smaller than this.
 const MIN_SPLIT_BYTES: u64 = 16 << 20;
 
-/// How many readers the engine has.
+/// How many readers the driver has.
 #[derive(Clone, Copy, Debug, Deserialize)]
 pub struct Sizing {
     /// Splits shrink to give each reader one, and a changelog has at most this many key ranges.
@@ -25,13 +25,14 @@ pub struct Sizing {
 pub struct Planned {
     /// In the order in which they are best read.
     pub splits: Vec<PlannedSplit>,
-    /// How many files they read.
+    /// How many data files the splits read.
     pub files: usize,
-    /// Whether the splits' rows are exactly what a read with no filter returns.
+    /// Whether no deletes apply, so that the splits' row counts add up to what an unfiltered read
+    /// returns.
     pub exact: bool,
 }
 
-/// One split, and what an engine needs to schedule it.
+/// One split, and what a driver needs to schedule it.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct PlannedSplit {
@@ -107,7 +108,8 @@ pub(super) fn pack(
     Ok(planned)
 }
 
-/// Ranges that cover the file. They end at row groups, where the manifest knows those.
+/// Cuts a file into byte ranges of about `target` bytes. They end at row group boundaries if the
+/// manifest has split offsets.
 fn cut(file: &Packable, target: u64) -> Vec<FileTask> {
     let size = file.task.size;
     let known = file.offsets.is_sorted()

@@ -37,30 +37,31 @@ pub enum Reading {
     MetadataTable(MetadataTable),
 }
 
-/// What an engine wants to read.
+/// What a driver wants to read.
 #[derive(Clone, Debug, Deserialize)]
 pub struct ScanRequest {
-    /// What the driver can do. Java names its engine in their place.
+    /// What the driver can do. In JSON, the name of an engine stands for that engine's
+    /// capabilities.
     #[serde(rename = "engine")]
     pub capabilities: Capabilities,
     /// The user's options.
     pub options: BTreeMap<String, String>,
     /// The columns, matched by name. A struct may have only some of its fields. None reads all.
     pub columns: Option<Vec<Field>>,
-    /// A filter that the engine applies to the rows as well.
+    /// A filter for skipping data. The driver must still apply it to the rows.
     pub filter: Expression,
-    /// The key of a changelog, if the engine knows one.
+    /// The key of a changelog, if the driver knows one.
     pub keys: Vec<String>,
-    /// How many rows the engine needs, if it filters none out.
+    /// The most rows that the driver needs. It is ignored if the plan has a filter.
     pub limit: Option<u64>,
-    /// What it returns.
+    /// What the read returns.
     #[serde(default)]
     pub reading: Reading,
-    /// The snapshot that an earlier plan with these options saw, or -1 if it saw none.
+    /// Pins the read to the snapshot that an earlier plan saw. It is -1 if that plan saw none.
     pub pinned: Option<i64>,
 }
 
-/// What the engine needs to know of a plan.
+/// What the driver needs to know of a plan.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct ScanInfo {
@@ -70,14 +71,14 @@ pub struct ScanInfo {
     pub metadata_columns: Vec<Field>,
     /// The top-level columns that the table is partitioned by, under any transform.
     pub partition_columns: Vec<String>,
-    /// The options under their own names, with the table's properties folded in.
+    /// The options under their canonical names, with the table's properties folded in.
     /// `memory-budget` is in bytes.
     pub options: BTreeMap<String, String>,
     /// Whether it reads changes.
     pub changelog: bool,
     /// The snapshot that a batch read sees.
     pub snapshot_id: Option<i64>,
-    /// For the whole job.
+    /// The rate limit of the whole job.
     pub rate_limit: RateLimit,
 }
 
@@ -118,7 +119,8 @@ impl ScanPlan {
         Self::check(&loaded, request).map_err(|e| e.context(format_args!("cannot read {table}")))
     }
 
-    /// A read of some fields as they are now, for work that brings its own files.
+    /// A plan that reads `fields` of the current schema, for callers that choose the files
+    /// themselves.
     pub(crate) fn of_fields(
         table: &Table,
         fields: &[NestedFieldRef],
@@ -249,7 +251,7 @@ impl ScanPlan {
         project(self.schema.as_struct().fields(), &self.filter.ids())
     }
 
-    /// What the engine needs to know.
+    /// What the driver needs to know of this plan.
     pub fn plan_info(&self) -> ScanInfo {
         ScanInfo {
             columns: self.columns.clone(),

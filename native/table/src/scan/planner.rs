@@ -61,7 +61,8 @@ impl Planner {
         )
     }
 
-    /// The splits of a batch read. `also` is a further filter that the engine has learnt since.
+    /// The splits of a batch read. `also` is a runtime filter, which the driver has learnt since
+    /// the plan was made.
     pub fn batch(&self, also: &Expression, sizing: Sizing) -> Result<Planned> {
         let bound = if self.plan.changelog { Filter::TRUE } else { also.bind(&self.plan.schema) };
         let mut manifests = self.manifests(bound);
@@ -113,7 +114,7 @@ impl Planner {
         self.snapshot(manifests, None, files, sizing)
     }
 
-    /// The snapshot before the range that the options give, and those in it.
+    /// Resolves the range options to the snapshot before the range, and the snapshots in it.
     fn range<'a>(
         &'a self,
         head: Option<&'a SnapshotRef>,
@@ -145,7 +146,8 @@ impl Planner {
             }
         }
         let mut steps = history::after(table, start.map(|start| start.snapshot_id()), end)?;
-        // The number of snapshots up to the last one at or before a time. Clocks may disagree.
+        // Counts the snapshots up to the last one at or before `time`. Timestamps need not ascend,
+        // since writers' clocks may disagree.
         let until = |steps: &[&SnapshotRef], time| {
             steps.iter().rposition(|step| step.timestamp_ms() <= time).map_or(0, |at| at + 1)
         };
@@ -162,8 +164,9 @@ impl Planner {
         Ok((start, steps))
     }
 
-    /// The files that a snapshot added, each with the number that the official Spark source gives
-    /// it, which counts the other files of their manifests too. Then the number after the last.
+    /// The data files that a snapshot added, and the number after the last one. Files are numbered
+    /// as in the offsets of the official Spark source, which also counts the other files in their
+    /// manifests.
     pub(super) fn numbered(
         &self,
         manifests: &mut Manifests,

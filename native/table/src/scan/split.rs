@@ -1,4 +1,4 @@
-//! The work of one reader. Flink keeps splits in checkpoints, so all fields here keep their order.
+//! The work of one reader. Splits are stored in checkpoints, so the order of all fields is fixed.
 
 use std::ops::Range;
 
@@ -13,7 +13,7 @@ const FORMAT: Format = Format { name: "split", magic: *b"FZSP", version: 1 };
 /// The work that one reader does at a time.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Split {
-    /// The equality deletes that its files refer to by number.
+    /// The groups of equality deletes, which the split's files refer to by index.
     pub(crate) groups: Vec<EqualityDeleteGroup>,
     /// What to read.
     pub work: Work,
@@ -26,20 +26,21 @@ pub enum Work {
     Files(Vec<FileTask>),
     /// The changes that a run of snapshots made.
     Changes(ChangeSplit),
-    /// The rows of a metadata table that come from these of its snapshot's manifests.
+    /// The rows of a metadata table that come from this range of the snapshot's manifests.
     MetadataTable(Range<usize>),
 }
 
-/// The changes that some snapshots make to the keys with one hash.
+/// The changes that a range of snapshots makes to the keys in one hash bucket.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ChangeSplit {
     pub(crate) bucket: u32,
     pub(crate) buckets: u32,
     /// The key's field ids. Without any, the whole row is the key.
     pub(crate) keys: Vec<i32>,
-    /// It decides how the work is divided, and so the order of the rows.
+    /// The memory budget at planning time. It is stored because it decides the order of the rows,
+    /// which must be the same after a restore.
     pub(crate) budget: usize,
-    /// The snapshot of each step, or none if it changes no rows, as a compaction does not.
+    /// The snapshot id of each step, or none for a step that changes no rows, such as a compaction.
     pub(crate) steps: Vec<Option<i64>>,
     pub(crate) files: Vec<FileHistory>,
 }
@@ -47,9 +48,9 @@ pub struct ChangeSplit {
 /// What happens to a data file during the steps.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct FileHistory {
-    /// With the deletes that it has before the first step, or when it is added.
+    /// The file, with the deletes that apply before the first step or when the file is added.
     pub(crate) task: FileTask,
-    /// The step that adds it, or 0.
+    /// The step that adds the file, or 0 if it was there before the first step.
     pub(crate) added: usize,
     pub(crate) removed: Option<usize>,
     pub(crate) later_positions: Vec<(usize, PositionDelete)>,

@@ -11,7 +11,7 @@ use frazil_format::filter::Filter;
 use frazil_format::manifest::summary_count;
 use frazil_format::metadata::SnapshotRef;
 
-/// The position after all of a snapshot, where a stream never stops inside one.
+/// The `position` of an offset that lies after all the files of its snapshot.
 const WHOLE: i64 = i64::MAX;
 
 /// How far a stream has read. Its JSON is that of the official Spark source.
@@ -26,13 +26,13 @@ pub struct Offset {
     scan_all_files: bool,
 }
 
-/// How much one step of a stream may take. It takes at least one file or snapshot.
+/// How far one call may advance a stream. It always takes at least one file or snapshot.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Limits {
     /// The most files.
     pub files: Option<i64>,
-    /// The step ends with the file that reaches this many rows.
+    /// The advance ends with the file that reaches this many rows.
     pub rows: Option<i64>,
     /// The last snapshot to read, if not the newest. -1 reads nothing.
     pub until: Option<i64>,
@@ -78,7 +78,7 @@ impl Planner {
         }
     }
 
-    /// The newest snapshot, or -1.
+    /// The id of the newest snapshot of the stream's branch, or -1 if there is none.
     pub fn newest(&self) -> Result<i64> {
         Ok(self.naming(self.head())?.map_or(-1, |head| head.snapshot_id()))
     }
@@ -131,7 +131,7 @@ impl Planner {
         })
     }
 
-    /// The snapshots from `start` to `end` that may have something left, with where it begins.
+    /// The snapshots from `start` to `end` that may have unread files, each with its first offset.
     fn remaining<'a>(
         &'a self,
         mut start: Offset,
@@ -170,7 +170,8 @@ impl Planner {
             .collect())
     }
 
-    /// Only an append stream of short tasks stops inside a snapshot.
+    /// Whether the stream advances by whole snapshots. Only an append stream of a driver with short
+    /// tasks stops inside a snapshot.
     fn is_whole(&self) -> bool {
         self.plan.changelog || !self.plan.capabilities.short_tasks
     }
@@ -214,7 +215,7 @@ impl Planner {
             }
             let is_read = match self.is_read(snapshot) {
                 _ if self.plan.changelog || from.scan_all_files => true,
-                // What comes before it is delivered first.
+                // Deliver the earlier snapshots first. The next call reports the error.
                 Err(_) if reached != start => break,
                 is_read => is_read?,
             };
@@ -243,7 +244,8 @@ impl Planner {
         self.naming(self.plan_between(start, end, sizing))
     }
 
-    /// A column that was dropped and added again would read as null under the id that the plan has.
+    /// Fails if a column was dropped and added again by this snapshot's time. It would read as
+    /// null, since the plan has the old field id.
     fn check_columns(&self, snapshot: &SnapshotRef) -> Result<()> {
         let is_newer = |id: &i32| *id > self.plan.schema.schema_id();
         let Some(id) = snapshot.schema_id().filter(is_newer) else {

@@ -9,17 +9,19 @@ use frazil_format::manifest::Content;
 use frazil_format::metadata::Table;
 use frazil_io::storage::Address;
 
-/// Files by the result column that counts them. What refers to a file comes after it, so that a
-/// second run can still find what the first has not deleted yet.
+/// The files to delete, by the result column that counts them. A file comes before the manifest or
+/// list that refers to it, so that a second run can still find what the first has not deleted.
 pub(super) struct Garbage([(&'static str, Vec<String>); 7]);
 
-/// A file's identity. Taking two files for one only keeps a file.
+/// Identifies a file by its path, without scheme or authority. If two files are confused, the only
+/// effect is that one is kept.
 fn key(location: &str) -> String {
     Address::of(location).path
 }
 
 impl Garbage {
-    /// What the `expired` snapshots of the version `before` refer to, and no other of `after` does.
+    /// The files that the `expired` snapshots of `before` refer to, and no other snapshot of
+    /// `after` does.
     pub(super) fn find(
         before: &Table,
         after: &Table,
@@ -90,7 +92,7 @@ impl Garbage {
         Report::of(self.0.iter().map(|(column, files)| (*column, files.len() as i64)))
     }
 
-    /// It goes on after a file that it cannot delete, and then fails.
+    /// Deletes the files. If one cannot be deleted, it goes on with the rest and then fails.
     pub(super) fn delete(&self, table: &Table) -> Result<()> {
         let [files @ .., (_, versions)] = &self.0;
         let deleted =
@@ -101,8 +103,8 @@ impl Garbage {
 }
 
 /// The metadata files that have left the metadata log and are older than `cutoff`, oldest first.
-/// They go only where the table asks for that. They are found through the logs of older versions,
-/// since a folder may hold other tables' too.
+/// There are none unless `write.metadata.delete-after-commit.enabled` is set. They are found
+/// through the logs of older versions, since the folder may hold other tables' files too.
 fn old_versions(table: &Table, cutoff: i64) -> Vec<String> {
     let deletes = table.properties().flag("write.metadata.delete-after-commit.enabled", false);
     if !deletes.unwrap_or(false) {
@@ -137,7 +139,7 @@ fn old_versions(table: &Table, cutoff: i64) -> Vec<String> {
             found.iter().rev().filter(|file| !gone.contains(file.as_str())).cloned().collect(),
         )
     };
-    // A catalog may keep its metadata files from its clients.
+    // A catalog may deny its clients access to the metadata files.
     find().unwrap_or_else(|error| {
         tracing::warn!("the old metadata files of {} stay: {error}", table.name);
         Vec::new()

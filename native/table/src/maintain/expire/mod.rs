@@ -1,5 +1,5 @@
-//! Expires snapshots. The table forgets them first. Only then are files deleted, and only those
-//! that the table, loaded again, does not refer to.
+//! Expires snapshots. They are first removed from the table's metadata. Only then are files
+//! deleted, and only those that the reloaded table does not refer to.
 
 mod garbage;
 mod retention;
@@ -26,12 +26,12 @@ pub struct Expiry {
     pub older_than: Option<i64>,
     /// How many snapshots each branch keeps, however old.
     pub retain_last: Option<i64>,
-    /// Snapshots that expire besides, however new.
+    /// Further snapshots to expire, whatever their age.
     pub snapshot_ids: Vec<i64>,
     /// Whether the schemas and partition specs that no snapshot uses go too.
     pub clean_expired_metadata: bool,
-    /// Whether it runs unasked, and so keeps the last write of each branch and heeds `gc.enabled`
-    /// without an error.
+    /// Whether this is routine maintenance. It then keeps each branch's last write, and does
+    /// nothing instead of failing if `gc.enabled` is false.
     #[serde(skip)]
     pub routine: bool,
 }
@@ -110,7 +110,7 @@ struct Forgetting<'a> {
 }
 
 impl Transaction for Forgetting<'_> {
-    /// The version that the expiry was made on, and what expired from that.
+    /// The table version that the expiry was applied to, and what expired from it.
     type Output = (Table, Expired);
 
     fn find(&mut self, table: &Table) -> Result<Option<Self::Output>> {
@@ -119,7 +119,7 @@ impl Transaction for Forgetting<'_> {
             if !expired.snapshots.is_empty() {
                 return expired.snapshots.iter().all(is_gone);
             }
-            // It removed only references, schemas or specs.
+            // The attempt removed only references, schemas or specs.
             base.metadata_file != table.metadata_file
                 && self.expiry.updates(table, expired).is_ok_and(|updates| {
                     updates.iter().all(|update| {
@@ -146,7 +146,8 @@ impl Transaction for Forgetting<'_> {
     }
 }
 
-/// No reference may have moved, or a rollback could lose the very snapshot that it went to.
+/// Requires that no reference has moved. Otherwise a concurrent rollback could point a branch at a
+/// snapshot that is being expired.
 fn requirements(table: &Table) -> Vec<TableRequirement> {
     let refs =
         table.metadata.refs().map(|(name, reference)| TableRequirement::RefSnapshotIdMatch {
@@ -171,7 +172,7 @@ fn unused_metadata(table: &Table, expired: &BTreeSet<i64>) -> Result<Vec<TableUp
     let manifests = reachable::manifests(table, live.clone(), Missing::Fails)?;
     let specs: HashSet<_> =
         manifests.iter().map(|m| m.spec_id).chain([metadata.default_partition_spec_id()]).collect();
-    // A commit that is under way may count on the spec with no fields, for its equality deletes.
+    // The unpartitioned spec stays, since a running commit may need it for global equality deletes.
     let (used, unused): (Vec<_>, Vec<_>) = metadata
         .partition_specs_iter()
         .partition(|spec| specs.contains(&spec.spec_id()) || spec.fields().is_empty());

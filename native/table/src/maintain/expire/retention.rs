@@ -56,7 +56,8 @@ pub(super) fn expired(table: &Table, expiry: &Expiry) -> Result<Expired> {
             let cutoff = max_snapshot_age_ms.map_or(cutoff, |age| now.saturating_sub(age));
             let mut least = min_snapshots_to_keep.map_or(least, |count| count as usize);
             if expiry.routine {
-                // The official sinks find their last commit by its snapshot alone.
+                // The official sinks find their last commit only through its snapshot, so keep the
+                // last write.
                 let is_rewrite = |s: &&SnapshotRef| *crate::scan::effect(s) == Operation::Replace;
                 least = least.max(table.ancestry(head).take_while(is_rewrite).count() + 1);
                 if metadata.format_version() >= FormatVersion::V3
@@ -88,7 +89,8 @@ pub(super) fn expired(table: &Table, expiry: &Expiry) -> Result<Expired> {
     Ok(Expired { refs, snapshots, cutoff })
 }
 
-/// That sink fails for good at its next deletion vector once any ancestor has expired.
+/// Whether the official Flink sink committed deletes in this snapshot. Once any ancestor has
+/// expired, that sink fails permanently at its next deletion vector.
 fn is_official_upsert(snapshot: &SnapshotRef) -> bool {
     let has = |key| snapshot.summary().additional_properties.contains_key(key);
     has("flink.job-id") && has("added-delete-files") && !has("frazil-version")

@@ -14,8 +14,8 @@ use crate::write::write_deletes;
 use frazil_base::error::{Result, err};
 use frazil_format::manifest::ContentFile;
 
-/// The delete files that were written for one commit, by what they were made from, so that a
-/// further attempt repeats no work.
+/// Caches the delete files that were written for one commit, by their inputs, so that a retry does
+/// not write them again.
 pub(super) struct Carried<'a> {
     files: HashMap<Vec<u8>, Vec<ContentFile>>,
     spill_directory: &'a Path,
@@ -43,8 +43,8 @@ impl<'a> Carried<'a> {
         Ok(self.files[&key].clone())
     }
 
-    /// The position deletes that do to a task's new data files what the `late` deletes do to its
-    /// old ones.
+    /// Writes position deletes for a task's new data files. They remove the rows that the `late`
+    /// deletes, committed during the rewrite, removed from its input files.
     pub(super) fn for_rows(
         &mut self,
         attempt: &mut Attempt,
@@ -67,8 +67,8 @@ impl<'a> Carried<'a> {
         })
     }
 
-    /// A data file may have only one deletion vector. Joins each of a task's, which come with
-    /// their data files, with the vector that the file has got since.
+    /// Merges each deletion vector that a task wrote with the deletes that its data file has
+    /// received since, because a data file may have only one vector.
     pub(super) fn for_vectors(
         &mut self,
         attempt: &mut Attempt,

@@ -1,8 +1,9 @@
 //! Finds the partition specs whose rows must not move to another.
 //!
-//! An equality delete in a partitioned spec reaches only the rows of that spec, and Iceberg Java's
-//! upsert sinks go on deleting in the spec that they started with. Rows that a rewrite took out of
-//! it would stay beside their later versions. Frazil's own writers follow the table's specs.
+//! An equality delete in a partitioned spec applies only to the rows of that spec, and Iceberg
+//! Java's upsert sinks go on deleting in the spec that they started with. Rows that a rewrite moved
+//! to another spec would escape those deletes, and become duplicates. Frazil's own writers follow
+//! the table's specs.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -28,7 +29,7 @@ pub(super) fn held_specs(table: &Table, head: Option<&SnapshotRef>) -> Result<BT
     }
     let partitioned = specs.filter(|spec| !spec.is_unpartitioned()).map(|spec| spec.spec_id());
     let partitioned = BTreeSet::from_iter(partitioned);
-    // Only Flink tells writers apart.
+    // Only Flink's snapshots identify their writer. All other writers count as one.
     let mut writers = HashMap::<_, OtherWriter>::new();
     for snapshot in table.ancestry(head) {
         let summary = &snapshot.summary().additional_properties;

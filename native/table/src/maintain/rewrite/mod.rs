@@ -38,7 +38,7 @@ pub(super) enum Goal {
     Convert,
 }
 
-/// The snapshot that tasks read, and all else that stays the same from commit to commit.
+/// The snapshot that the tasks read, and the settings that all commits of a rewrite share.
 struct Start {
     goal: Goal,
     options: Options,
@@ -47,20 +47,21 @@ struct Start {
     sequence: i64,
     version: FormatVersion,
     scan: ScanPlan,
-    /// For the process that commits.
+    /// Where the committing process spills.
     spill_directory: PathBuf,
-    /// By the id of the spec that is written.
+    /// The write plan for each output spec id.
     writes: BTreeMap<i32, WritePlan>,
 }
 
 pub(super) struct Rewrite {
     start: Start,
     waiting: VecDeque<Piece>,
-    /// The pieces whose tasks are out.
+    /// The pieces whose tasks have been handed to the driver.
     running: Vec<Piece>,
     per_commit: usize,
     parallelism: usize,
-    /// The number and the size of the delete files that no data file needs even now.
+    /// The count and total size of the delete files that apply to no data file even before the
+    /// rewrite.
     dangling: (usize, i64),
     record_counts: RecordCounts,
     failed_files: usize,
@@ -105,7 +106,7 @@ impl Rewrite {
             held.retain(|id| data.iter().any(|file| file.partitioning.spec.spec_id() == *id));
             options.keep_specs(table, arguments, held)?;
         }
-        // A commit asks the same, so what would fail there fails before the work.
+        // The commit makes this call too, so any error in it shows before the work is done.
         let mut dangling = unused(table, &all, &deletes, |_, _| false)?;
         dangling.retain(|_| options.drop_dangling);
         let parallelism = parallelism.clamp(1, options.most_concurrent);
@@ -118,7 +119,8 @@ impl Rewrite {
                 plan.insert(task::write_plan(table, goal, piece.spec_id)?);
             }
         }
-        // The first commit after an upgrade gives all rows ids, which later tasks would not copy.
+        // The first commit after an upgrade to version 3 assigns row ids. Tasks that were planned
+        // before it would not copy those ids, so such a compaction makes only one commit.
         let lacks_ids = version >= FormatVersion::V3
             && all.iter().any(|file| file.entry.file.first_row_id.is_none());
         let commits = if lacks_ids && goal == Goal::Compact { 1 } else { options.most_commits };
@@ -194,7 +196,7 @@ impl Rewrite {
                 None => errors.push((piece, err!(Interrupted, "it was stopped"))),
             }
         }
-        // The cause comes before the tasks that were given up because of it.
+        // Report the real failure first, and not a task that was interrupted because of it.
         errors.sort_by_key(|(_, error)| error.kind() == ErrorKind::Interrupted);
         let mut chunks = finished.chunks(self.per_commit);
         let result = errors
@@ -226,7 +228,7 @@ impl Rewrite {
         Ok(())
     }
 
-    /// With partial progress, some files failing does not keep the others from being rewritten.
+    /// With partial progress, logs the error and counts the files as failed. Otherwise returns it.
     fn tolerate(&mut self, error: Error, files: usize) -> Result<()> {
         if !self.start.options.partial || error.kind() == ErrorKind::Interrupted {
             return Err(error);

@@ -30,7 +30,7 @@ pub struct Rewriting {
     pub r#where: Option<String>,
     /// The branch, if not main.
     pub branch: Option<String>,
-    /// Whether it runs again and again, and so must do only what pays.
+    /// Whether this is routine maintenance, which rewrites only what is worth the work.
     #[serde(skip)]
     pub routine: bool,
 }
@@ -110,7 +110,7 @@ const FOR_DATA: [&str; 8] = [
     "use-starting-sequence-number",
 ];
 
-/// Which file groups go first: by their bytes or else their files, and whether the most do.
+/// The order of file groups: by bytes or by file count, ascending or descending.
 #[derive(Clone, Copy)]
 pub(super) struct JobOrder {
     pub(super) by_bytes: bool,
@@ -131,9 +131,10 @@ pub(super) struct Options {
     pub(super) most_files: usize,
     pub(super) job_order: Option<JobOrder>,
     pub(super) spec_id: i32,
-    /// The other specs whose rows stay in them. A routine run moves no rows that it can leave.
+    /// The specs whose rows are rewritten in place, and not moved to `spec_id`. Routine maintenance
+    /// keeps every spec that can still be written.
     pub(super) kept_specs: Vec<i32>,
-    /// Empty to keep the order of the rows.
+    /// The sort order of the new files. If it is empty, rows keep their order.
     pub(super) order: Vec<SortField>,
     pub(super) order_id: i32,
     pub(super) keep_sequence: bool,

@@ -1,7 +1,7 @@
 //! Where each rewritten row came from, so that a delete of the old row can reach the new one.
 //!
-//! The input's rows are numbered through all its files. For every batch that is written, one
-//! compressed frame holds each row's partition and the difference of its number from the last.
+//! The input's rows are numbered consecutively across its files. For every batch that is written,
+//! one compressed frame holds each row's output partition and its input number, delta-encoded.
 
 use arrow_buffer::BooleanBuffer;
 use roaring::RoaringTreemap;
@@ -13,17 +13,19 @@ use frazil_format::manifest::ContentFile;
 use frazil_io::storage::Storage;
 
 const FILE_BYTES: usize = 4 << 20;
-/// No more than this travels in a task's result.
+/// At most this many bytes of frames travel in a task's result. More go into a file.
 const TAIL_BYTES: usize = 64 << 10;
 
-/// Frames in files beside the data, which the commit deletes, and then the last few.
+/// A task's frames: those in temporary files beside the data, which the commit deletes, followed by
+/// those in `tail`.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Origins {
     pub(super) files: Vec<String>,
     tail: Vec<u8>,
 }
 
-/// The partitions are left out if all are zero.
+/// Each row's partition, and the deltas of the row numbers. The partitions are left out if all are
+/// zero.
 type Frame = (Vec<u32>, Vec<i64>);
 
 #[derive(Default)]

@@ -1,8 +1,8 @@
-//! Decides what a rewrite adds to and removes from the branch, as that is at each attempt.
+//! Commits a rewrite. Each attempt decides again what to add and remove, against the branch's head.
 //!
-//! New data files keep the starting sequence number, so later equality deletes reach them as they
-//! are. Later deletes of any other kind are carried over. A delete file goes once no data file
-//! needs it.
+//! New data files keep the starting sequence number, so later equality deletes still apply to them.
+//! Later deletes of any other kind are carried over to the new files. A delete file is removed once
+//! it applies to no data file.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::AddAssign;
@@ -25,7 +25,7 @@ use frazil_catalog::TableHandle;
 use frazil_format::manifest::{Content, ContentFile, Entry};
 use frazil_format::metadata::SnapshotRef;
 
-/// What commits changed. Each pair is a number of files and their bytes.
+/// What the commits of a rewrite changed. Each pair is a number of files and their bytes.
 #[derive(Clone, Copy, Default)]
 pub(super) struct RecordCounts {
     pub(super) commits: usize,
@@ -49,7 +49,7 @@ impl AddAssign for RecordCounts {
     }
 }
 
-/// The number and the bytes of the data files, and of the others.
+/// The count and total bytes of the data files, and of the delete files.
 fn measure<'a>(files: impl Iterator<Item = &'a ContentFile>) -> [(usize, i64); 2] {
     files.fold([(0, 0); 2], |mut sums, file| {
         let sum = &mut sums[usize::from(file.content != Content::Data)];
@@ -58,7 +58,7 @@ fn measure<'a>(files: impl Iterator<Item = &'a ContentFile>) -> [(usize, i64); 2
     })
 }
 
-/// Commits the tasks' files in one snapshot, or deletes them.
+/// Commits the tasks' files in one snapshot. Files that are known not to be committed are deleted.
 pub(super) fn publish(
     table: &TableHandle,
     start: &Start,
@@ -88,6 +88,7 @@ pub(super) fn publish(
     Ok(record_counts.unwrap_or_default())
 }
 
+/// Fails if the starting snapshot is no longer an ancestor, or the format version has changed.
 /// After a rollback, rows that the tasks found deleted may be live again.
 fn require_unbroken(attempt: &Attempt, head: &SnapshotRef, start: &Start) -> Result<()> {
     if attempt.table.since(head, start.snapshot_id).is_none() {
@@ -103,7 +104,8 @@ fn require_unbroken(attempt: &Attempt, head: &SnapshotRef, start: &Start) -> Res
     Ok(())
 }
 
-/// A writer may have made its first deletes while the tasks ran.
+/// Checks again that no rows leave a held spec, since another writer may have made its first
+/// equality deletes while the tasks ran.
 fn require_free_to_move(
     attempt: &Attempt,
     head: &SnapshotRef,
@@ -123,7 +125,7 @@ struct Change<'a> {
     start: &'a Start,
     /// The data files that stay, by path.
     data: HashMap<String, Arc<LiveEntry>>,
-    /// Those that are listed more than once, and the new ones.
+    /// The data files that are listed more than once, which always stay.
     repeated: Vec<Arc<LiveEntry>>,
     new: Vec<Arc<LiveEntry>>,
     deletes: Vec<Stepped>,
@@ -186,7 +188,7 @@ impl<'a> Change<'a> {
         let (mut inputs, mut late) =
             (Vec::new(), Piece { spec_id: piece.spec_id, files: Vec::new(), groups: Vec::new() });
         for file in &piece.files {
-            // The first commit after an upgrade to version 3 gives the rows their ids.
+            // The row ids differ if a commit since an upgrade to version 3 has assigned them.
             let is_same = |now: &Arc<LiveEntry>| {
                 (now.entry.sequence, now.entry.file.first_row_id)
                     == (file.sequence, file.first_row_id)
@@ -201,7 +203,8 @@ impl<'a> Change<'a> {
             late.files.push(self.late(file, &now)?);
             inputs.push(now);
         }
-        // An equality delete would miss rows that left its spec, and reach others that entered it.
+        // If rows change their spec, a later equality delete would miss those that left its spec,
+        // and wrongly apply to those that entered it. Such deletes are carried over instead.
         let moves = piece.files.iter().any(|file| file.spec_id != piece.spec_id);
         let keeps_sequence =
             self.start.options.keep_sequence && (!moves || self.late_keys.is_empty());
@@ -226,7 +229,8 @@ impl<'a> Change<'a> {
         Ok(())
     }
 
-    /// It cannot conflict: a data file that is gone needs no deletes.
+    /// Replaces the deletes of a piece's data files. This cannot conflict, since a data file that
+    /// has been removed needs no deletes.
     fn replace_deletes(
         &mut self,
         attempt: &mut Attempt,
@@ -279,9 +283,10 @@ impl<'a> Change<'a> {
             self.superseded.get(path).is_some_and(|ids| ids.contains(&id_of_delete(delete)))
         };
         let mut data: Vec<_> = self.data.values().chain(&self.repeated).cloned().collect();
-        // None of these names a new file, even if its bounds allow it.
+        // No existing position delete refers to a new file, even if its path bounds include one.
         let mut deletes = unused(attempt.table, &data, &positions, is_superseded)?;
-        // To equality deletes, a converted file is as new as the last that was converted.
+        // A converted file no longer needs the equality deletes up to the starting sequence number,
+        // so it is treated as having that number.
         for file in data.iter_mut().filter(|file| self.converted.contains(&file.entry.file.path)) {
             let entry = Entry { sequence: self.start.sequence, ..file.entry.clone() };
             *file = Arc::new(LiveEntry { entry, partitioning: file.partitioning.clone() });
@@ -314,8 +319,9 @@ impl<'a> Change<'a> {
         let [added_data, added_deletes] = measure(added.iter().map(|added| &added.file));
         let [removed_data, removed_deletes] =
             measure(removed.iter().map(|removed| &removed.entry.file));
-        // Iceberg Java's compaction looks for new position deletes in no `replace` snapshot. It
-        // counts on the equality deletes that a conversion removes, so it must notice that one.
+        // Iceberg Java's compaction ignores position deletes that a `replace` snapshot adds. A
+        // running one relies on the equality deletes that a conversion removes, so the conversion
+        // commits as an `overwrite`, which that compaction sees as a conflict.
         let must_be_noticed = start.goal == Goal::Convert && added_deletes.0 > 0;
         summary.operation = if must_be_noticed { Operation::Overwrite } else { Operation::Replace };
         summary

@@ -9,11 +9,11 @@ use super::options::Options;
 use super::task::Piece;
 use crate::live_files::{EqualityDeleteGroup, FileTask, own_groups};
 
-/// A routine compaction takes a file only with others that add up to this share of it. So a row is
-/// rewritten a few times on its way into a full file, and not once in every run.
+/// A routine compaction rewrites a file only if the other files add up to this share of its size.
+/// So a row is rewritten a few times on its way into a full file, and not once in every run.
 const LEAST_GROWTH: f64 = 0.5;
 
-/// A task that rewrites deletes takes about this many bytes of data files, if there are so many.
+/// A task that rewrites deletes covers up to about this many bytes of data files.
 const BYTES_PER_DELETE_TASK: u64 = 512 << 20;
 
 fn bytes(files: &[FileTask]) -> u64 {
@@ -24,7 +24,8 @@ fn rows(files: &[FileTask]) -> u64 {
     files.iter().map(|file| file.records).sum()
 }
 
-/// The pieces of work for data files, each of which comes with its spec and partition.
+/// Selects data files, and divides them into one piece for each task. Each file comes with its
+/// encoded spec and partition.
 pub(super) fn pieces(
     goal: Goal,
     options: &Options,
@@ -85,7 +86,7 @@ impl Selector<'_> {
             .map_or(self.options.spec_id, |file| file.spec_id)
     }
 
-    /// A task holds a bit for each row, in an eighth of its budget.
+    /// The most rows for one task. It holds one bit for each row, in an eighth of its budget.
     fn most_rows(&self) -> u64 {
         self.options.budget.bytes() as u64
     }
@@ -102,7 +103,7 @@ impl Selector<'_> {
             || known.sum::<u64>() as f64 / file.records.max(1) as f64 >= self.options.delete_ratio
     }
 
-    /// Version 3 forbids new position delete files, so those that it has left become vectors.
+    /// Whether a file on version 3 still has position delete files, which should become a vector.
     fn has_old_deletes(&self, file: &FileTask) -> bool {
         self.version >= FormatVersion::V3
             && file.positions.iter().any(|delete| delete.vector.is_none())
@@ -139,7 +140,8 @@ impl Selector<'_> {
         }
     }
 
-    /// Counts over the whole table, since an equality delete goes only once it reaches no file.
+    /// Whether there are enough equality delete files to convert. They are counted over the whole
+    /// table, since one can be removed only when it applies to no data file.
     fn has_enough_keys(&self, groups: &[Vec<FileTask>]) -> bool {
         let used: HashSet<_> = groups.iter().flatten().flat_map(|file| &file.groups).collect();
         self.options.all
@@ -211,7 +213,8 @@ impl Selector<'_> {
         parts.into_values().collect()
     }
 
-    /// Joins the parts that share equality deletes, where many do, so that few tasks read those.
+    /// Merges parts that need the same equality deletes, if there are more such parts than workers,
+    /// so that fewer tasks read those deletes.
     fn bundle(&self, parts: Vec<Vec<FileTask>>, parallelism: usize) -> Vec<Vec<FileTask>> {
         let groups = |part: &[FileTask]| {
             let groups = part.iter().flat_map(|file| file.groups.clone());

@@ -30,7 +30,7 @@ const OUTCOME: Format = Format { name: "maintenance result", magic: *b"FZMR", ve
 /// What [`run_task`] needs, as versioned bytes. It holds no secret.
 pub struct Task(pub Vec<u8>);
 
-/// Whole data files with their deletes, and the spec that is written for them.
+/// The input of one task: whole data files with their deletes, and the output spec.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Piece {
     pub(super) spec_id: i32,
@@ -45,7 +45,8 @@ enum Job {
         order_id: i32,
         file_size: u64,
     },
-    /// Unless `always`, a file keeps a delete file that holds all its deletes already.
+    /// Rewrites deletes. Unless `always` is set, a data file keeps its delete file if that already
+    /// holds all its deletes.
     Deletes {
         always: bool,
     },
@@ -66,7 +67,7 @@ pub(super) struct Done {
     /// The data files of each partition, in the order of their rows.
     pub(super) data: Vec<Vec<ContentFile>>,
     pub(super) origins: Origins,
-    /// Each holds all the deletes of the one data file that it refers to.
+    /// The new delete files. Each holds all the deletes of the one data file that it refers to.
     pub(super) deletes: Vec<ContentFile>,
     /// For each of the task's data files, whether it no longer needs its position deletes.
     pub(super) supersedes: Vec<bool>,
@@ -92,7 +93,7 @@ impl Done {
 }
 
 impl Piece {
-    /// The delete files that it replaces, with their sizes.
+    /// The delete files that rewriting this piece replaces, with their sizes.
     pub(super) fn replaced_deletes(&self, goal: Goal) -> Vec<(FileId, u64)> {
         let positions = self.files.iter().flat_map(|file| &file.positions).map(|delete| {
             (
@@ -145,8 +146,9 @@ impl Task {
     }
 }
 
-/// Runs a task, and tells `progress` each further number of rows that it is done with. The result
-/// is for [`Maintenance::commit`](crate::maintain::Maintenance::commit), and carries the error if it fails.
+/// Runs a task, and calls `progress` with the number of rows processed since the last call. The
+/// result is for [`Maintenance::commit`](crate::maintain::Maintenance::commit). If the task fails,
+/// its error is inside the result.
 pub fn run_task(
     table: &TableHandle,
     task: &Task,
@@ -256,7 +258,7 @@ fn rewrite_deletes(
     Ok(Done { deletes, supersedes, ..Done::default() })
 }
 
-/// As much of a data file's entry as its deletes need.
+/// A minimal entry for a data file, with just what writing its deletes needs.
 fn described(file: &FileTask) -> ContentFile {
     let partition = file.partition.iter().map(|(_, value)| value.clone()).collect();
     ContentFile { path: file.path.clone(), partition, ..ContentFile::default() }
