@@ -17,7 +17,10 @@ public final class ArrowBatch implements AutoCloseable {
 
   /** Takes a batch as the structs of the Arrow C data interface. */
   public interface Consumer {
-    /** It may move the array, and release it at any time. The schema is valid until it returns. */
+    /**
+     * The consumer may move the array out, and release it at any time. The schema is valid only
+     * until this call returns.
+     */
     void accept(long arrayAddress, long schemaAddress);
   }
 
@@ -28,10 +31,10 @@ public final class ArrowBatch implements AutoCloseable {
   private final BatchExport export;
   private final long byteLimit;
 
-  /** Null where a bad value is an error. */
+  /** The values that were rejected in this batch. Null if a bad value fails the write instead. */
   private final List<Object> faults;
 
-  /** Has rows that some columns still lack. Null if none was made. */
+  /** Buffers binary rows that are not in the columns yet. Null if the batch takes no such rows. */
   private SlotRows<?> slotRows;
 
   private long allocated;
@@ -129,7 +132,7 @@ public final class ArrowBatch implements AutoCloseable {
     return allocated;
   }
 
-  /** Adds memory that is held for it until it is released. */
+  /** Counts a helper's buffer as part of the batch's size, until the batch is released. */
   void count(long bytes) {
     allocated += bytes;
   }
@@ -141,7 +144,7 @@ public final class ArrowBatch implements AutoCloseable {
     faults.add(Json.object("row", rows(), "column", column, "reason", reason));
   }
 
-  /** Null if no value was rejected. */
+  /** Returns the rejected values as JSON and forgets them. Returns null if there are none. */
   byte[] takeFaults() {
     if (faults == null || faults.isEmpty()) {
       return null;
@@ -151,7 +154,7 @@ public final class ArrowBatch implements AutoCloseable {
     return json;
   }
 
-  /** Returns the number of the column's first buffer. */
+  /** Adds a column's buffers to the batch, and returns the number of the first one. */
   int register(Column column) {
     arrays.add(column);
     int first = memory.add();

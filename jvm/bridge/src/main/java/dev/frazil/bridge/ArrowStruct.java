@@ -22,7 +22,7 @@ final class ArrowStruct {
   static final int PRIVATE_DATA = 72;
   static final int ARRAY_BYTES = 80;
 
-  // The same for ArrowSchema, whose CHILD_COUNT lies in the same place.
+  // The offsets of ArrowSchema's members. It shares CHILD_COUNT with ArrowArray.
   static final int FORMAT = 0;
   static final int NAME = 8;
   static final int FLAGS = 24;

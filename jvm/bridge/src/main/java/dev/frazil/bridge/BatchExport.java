@@ -99,7 +99,7 @@ final class BatchExport {
     };
   }
 
-  /** Hands the batch's rows to a consumer, and releases them if that has not taken them. */
+  /** Hands the batch's rows to a consumer, and releases the array unless the consumer moved it. */
   void export(int rows, ArrowBatch.Consumer consumer) {
     if (structs == null) {
       structs = memory.grow(buffer, size);

@@ -57,12 +57,15 @@ final class BatchMemory {
     return view;
   }
 
-  /** It is 0 for a buffer that has never grown. */
+  /** The buffer's address, or 0 if it has not been allocated yet. */
   synchronized long address(int buffer) {
     return addresses.get(buffer);
   }
 
-  /** Returns the {@code private_data} of as many arrays, each of which must be released once. */
+  /**
+   * Lends the buffers to this many exported arrays, and returns the {@code private_data} for them.
+   * Each array must be released exactly once.
+   */
   synchronized long lend(int arrays) {
     requireOpen();
     noteFiller();
@@ -84,9 +87,9 @@ final class BatchMemory {
   }
 
   /**
-   * Any thread may close it, and more than once.
+   * Frees the memory. Any thread may call this, and more than once.
    *
-   * @param dropViews runs before the memory is freed at once
+   * @param dropViews runs just before the memory is freed, unless freeing has to be deferred
    */
   synchronized void close(Runnable dropViews) {
     if (isClosed) {
@@ -101,11 +104,14 @@ final class BatchMemory {
     } else {
       closeAfter(live, handle);
     }
-    // The next row of any thread then fails.
+    // This makes noteFiller() fail for the next row, whichever thread writes it.
     filler = null;
   }
 
-  /** The cleaner's thread ends with its last task, and so holds on to no class loader. */
+  /**
+   * Frees the memory once all views are unreachable. The cleaner's thread ends with its last task,
+   * so it keeps no class loader alive.
+   */
   private static void closeAfter(List<ByteBuffer> views, long handle) {
     AtomicInteger left = new AtomicInteger(views.size());
     Runnable oneLess =

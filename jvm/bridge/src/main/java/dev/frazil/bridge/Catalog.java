@@ -93,7 +93,7 @@ public final class Catalog implements Serializable {
     return new TableHandle(properties, namespace, name);
   }
 
-  /** The same, with the namespace and the table joined by dots. */
+  /** Names a table by its dotted name, such as {@code db.orders}. The table need not exist. */
   public TableHandle table(String name) {
     return table(List.of(), "").sibling(name);
   }

@@ -15,7 +15,7 @@ public final class Change {
     return new Change("column", List.of(path, change));
   }
 
-  /** The path ends with the field's own name. */
+  /** Adds a column or a nested field. The path ends with the new field's own name. */
   public static Change addColumn(List<String> path, Field field) {
     return column(path, Json.object("add", Field.toJson(List.of(field)).get(0)));
   }
@@ -40,7 +40,7 @@ public final class Change {
     return column(path, Json.object("set-comment", comment));
   }
 
-  /** Puts a column after a sibling, or with null first. */
+  /** Moves a column after the sibling {@code after}, or to the front if that is null. */
   public static Change moveColumn(List<String> path, String after) {
     return column(path, Json.object("move", after == null ? "first" : Json.object("after", after)));
   }
@@ -50,7 +50,7 @@ public final class Change {
     return new Change("set-keys", columns.stream().map(List::of).toList());
   }
 
-  /** Sets a property, or with null removes it. */
+  /** Sets a table property, or removes it if the value is null. */
   public static Change property(String key, String value) {
     return new Change("property", Arrays.asList(key, value));
   }
@@ -59,12 +59,15 @@ public final class Change {
     return new Change("set-partitioning", fields.stream().map(PartitionField::toJson).toList());
   }
 
-  /** A statement that {@link #tableOfStatement} knows. */
+  /** An ALTER TABLE statement of Iceberg's SQL extensions; see {@link #tableOfStatement}. */
   public static Change statement(String sql) {
     return new Change("statement", sql);
   }
 
-  /** The table of an ALTER TABLE of Iceberg's SQL extensions. Empty for any other text. */
+  /**
+   * Returns the table that an ALTER TABLE statement of Iceberg's SQL extensions names. The list is
+   * empty for any other text.
+   */
   public static List<String> tableOfStatement(String sql) {
     Json table = Native.request(Native::parse, Json.object("statement", sql));
     return table.isNull() ? List.of() : table.list(Json::string);

@@ -35,7 +35,7 @@ public abstract class Column {
 
   final ArrowBatch batch;
 
-  /** The number of its validity among the batch's buffers. Its others follow. */
+  /** The number of the column's validity buffer in the batch. Its other buffers come next. */
   final int firstBuffer;
 
   private final int bitsPerValue;
@@ -84,7 +84,10 @@ public abstract class Column {
     nulls++;
   }
 
-  /** Stands for a value that the column cannot hold. Its row fails the write, or is set aside. */
+  /**
+   * Appends a null in place of a value that the column cannot hold. The row then fails the write,
+   * or is set aside as a dirty record.
+   */
   public final void reject(String name, String reason) {
     batch.reject(name, reason);
     appendNull();
@@ -103,7 +106,7 @@ public abstract class Column {
     }
   }
 
-  /** Appends whatever stands in the place of a null. */
+  /** Appends the placeholder value that Arrow's layout needs under a null. */
   void appendFiller() {
     next();
   }
@@ -116,7 +119,7 @@ public abstract class Column {
     return length++;
   }
 
-  /** The same for several values. */
+  /** Makes room for {@code count} values, and returns the position of the first. */
   final int next(int count) {
     while (length + count > capacity) {
       grow();
@@ -293,7 +296,10 @@ public abstract class Column {
       finish(size);
     }
 
-    /** Appends strings of {@code size} bytes together, given the offset of the end of each. */
+    /**
+     * Appends {@code count} strings that have {@code size} bytes in total. {@code ends} holds the
+     * end offset of each.
+     */
     void appendAll(byte[] source, int size, byte[] ends, int count) {
       reserve(size);
       data.put(end, source, 0, size);
@@ -387,7 +393,8 @@ public abstract class Column {
   }
 
   /**
-   * Append one value to each {@link #field}, then call {@link #endStruct}. A null needs neither.
+   * Append one value to each {@link #field}, then call {@link #endStruct}. A null struct needs
+   * neither step.
    */
   public static final class Structs extends Column {
     private final Column[] fields;

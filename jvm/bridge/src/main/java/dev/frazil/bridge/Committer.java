@@ -6,8 +6,8 @@ import java.util.function.BiFunction;
 import java.util.stream.Stream;
 
 /**
- * Publishes pending files, exactly once. Each commit is one catalog swap, made on the calling
- * thread and retried as {@code commit.retry.*} says. For one thread at a time.
+ * Commits pending files, exactly once. Each commit is one atomic update of the catalog, made on the
+ * calling thread and retried as {@code commit.retry.*} says. For one thread at a time.
  *
  * <p>Only {@link FrazilException.CommitFailed} and {@link FrazilException.InvalidData} prove that a
  * commit was not applied. After any other exception from a commit, delete nothing.
@@ -30,7 +30,8 @@ public final class Committer implements AutoCloseable {
   private final long handle;
 
   /**
-   * Opens a committer. Each one has a new identity, under which it {@link #prepare seals} batches.
+   * Opens a committer. Each one has a new identity, which marks the committables that it {@link
+   * #prepare prepares}.
    *
    * @param summary more entries for the summary of each snapshot, such as {@code engine-name}
    * @param spillDirectory where keys wait when memory is short
@@ -45,14 +46,14 @@ public final class Committer implements AutoCloseable {
     handle = Native.call(() -> Native.committerOpen(plan.bytes(), settings));
   }
 
-  /** The same for a process with no engine, which spills to {@code java.io.tmpdir}. */
+  /** Opens a committer outside an engine. It spills to {@code java.io.tmpdir}. */
   public Committer(WritePlan plan, Map<String, String> summary) {
     this(plan, summary, System.getProperty("java.io.tmpdir"));
   }
 
   /**
-   * Flink: gives the files that arrived before a barrier an identity that nothing can repeat. Keep
-   * the batch in that checkpoint's state until it is committed. This loads the table.
+   * Flink: turns the files that arrived before a barrier into a committable with a unique identity.
+   * Keep it in that checkpoint's state until it is committed. This loads the table.
    *
    * @param flushed not empty, in order of arrival. It may span checkpoints.
    */
@@ -67,8 +68,8 @@ public final class Committer implements AutoCloseable {
   }
 
   /**
-   * Flink: prepares the last files of a job that takes no checkpoints. A task of the same job that
-   * runs again repeats the identity.
+   * Flink: prepares the last files of a job that takes no checkpoints. If the task runs again in
+   * the same job, its committable gets the same identity, so only one of them is committed.
    */
   public Bytes prepareLast(String jobId, String operatorId, List<Flushed> flushed) {
     return prepare(
@@ -80,14 +81,17 @@ public final class Committer implements AutoCloseable {
         (request, pending) -> Native.committerPrepare(handle, request, pending));
   }
 
-  /** Flink: what other tasks need for {@link #preparePart}. This loads the table. */
+  /**
+   * Flink: returns this committer's identity, which other tasks pass to {@link #preparePart}. This
+   * loads the table.
+   */
   public Bytes committerIdentity() {
     return new Bytes(Native.call(() -> Native.committerIdentity(handle)));
   }
 
   /**
-   * Flink: prepares one task's part of a checkpoint's batch, for a committer that prepares nothing
-   * itself. All the parts of a batch must be committed together.
+   * Flink: prepares one task's part of a checkpoint's committable, under the identity of a
+   * committer that prepares nothing itself. All the parts must be committed together.
    */
   public static Bytes preparePart(
       Bytes committerIdentity,
@@ -105,9 +109,10 @@ public final class Committer implements AutoCloseable {
   }
 
   /**
-   * Flink: checks the count of a whole job's records.
+   * Flink: checks the whole job's record counts against the limits on dirty records.
    *
-   * @throws FrazilException.InvalidData if so many are dirty that it may commit nothing more
+   * @throws FrazilException.InvalidData if a limit is exceeded, so that the job must stop
+   *     committing
    */
   public void checkErrorLimits(RecordCounts recordCounts) {
     Native.run(
@@ -134,10 +139,10 @@ public final class Committer implements AutoCloseable {
   }
 
   /**
-   * Flink: commits those of the batches that the table does not have. Any committer may commit any
-   * batch, any number of times, but never before a batch that was prepared earlier.
+   * Flink: commits the committables that are not in the table yet. Any committer may commit any of
+   * them, any number of times, but never before one that was prepared earlier.
    *
-   * @param batches oldest first
+   * @param batches the committables, oldest first
    */
   public Result commitPrepared(List<Bytes> batches) {
     return commit(Json.object("op", "committable"), batches);
@@ -153,17 +158,23 @@ public final class Committer implements AutoCloseable {
     return commit(Json.object("op", "once"), pending);
   }
 
-  /** Has the commit replace the partitions that it adds rows to. */
+  /** Makes the commit a dynamic overwrite: it replaces the partitions that it adds rows to. */
   public void removePartitions() {
     remove("partitions", List.of());
   }
 
-  /** Has the commit remove the files that match. It fails if only some rows of one may. */
+  /**
+   * Makes the commit remove the data files whose rows all match. The commit fails if a file may
+   * hold both matching and other rows.
+   */
   public void removeMatching(Filter condition) {
     remove(Json.object("matching", condition.toJson()), List.of());
   }
 
-  /** Has the commit remove the files of a read of whole files, unless it conflicts. */
+  /**
+   * Makes the commit remove the data files of these splits, as copy-on-write does. The read must be
+   * one of whole files. The commit fails if a concurrent change conflicts with it.
+   */
   public void removeFiles(ScanPlan read, List<ScanPlan.Split> splits) {
     remove(
         "files",
@@ -171,7 +182,10 @@ public final class Committer implements AutoCloseable {
             .toList());
   }
 
-  /** Has the commit delete rows that a read found, unless it conflicts. */
+  /**
+   * Makes the commit delete rows that a read found, as merge-on-read does. The commit fails if a
+   * concurrent change conflicts with it.
+   */
   public void removeRows(ScanPlan read, List<Bytes> deletions) {
     remove("rows", Stream.concat(Stream.of(read.bytes()), deletions.stream()).toList());
   }

@@ -13,7 +13,7 @@ public final class Deletions implements AutoCloseable {
   private final Column.Longs fileNumbers = (Column.Longs) rows.column(0);
   private final Column.Longs positions = (Column.Longs) rows.column(1);
 
-  /** Returns the number of a data file that has none yet. */
+  /** Registers a data file, and returns the number to pass with its rows. Call it once per file. */
   public int addFile(String path) {
     files.add(path);
     return files.size() - 1;
@@ -31,7 +31,7 @@ public final class Deletions implements AutoCloseable {
     rows.export((array, schema) -> Native.deletionsAdd(handle, array, schema));
   }
 
-  /** What {@link Committer#removeRows} takes. */
+  /** Returns the deleted positions, serialized for {@link Committer#removeRows}. */
   public Bytes finish() {
     drain();
     return new Bytes(Native.call(() -> Native.deletionsFinish(handle, Json.encode(files))));

@@ -5,7 +5,7 @@ import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 
-/** Makes the Hadoop configuration of a Java catalog. It is loaded only where Hadoop is. */
+/** Makes the Hadoop configuration of a Java catalog. Use it only if Hadoop is on the classpath. */
 final class HadoopConf {
   private HadoopConf() {}
 

@@ -12,7 +12,7 @@ import java.util.Map;
 /**
  * The work that {@code frazil run} gives an engine: one read, whose rows go into one write.
  *
- * @param columns those of the read and of the write
+ * @param columns the columns that are read and written
  */
 public record Handover(
     TableHandle source,
@@ -61,7 +61,7 @@ public record Handover(
           try {
             System.in.transferTo(OutputStream.nullOutputStream());
           } catch (IOException e) {
-            // A pipe that is broken says the same as one that is closed.
+            // A broken pipe also means that the command is gone.
           }
           stop.run();
         };
@@ -78,7 +78,7 @@ public record Handover(
         json.get("name").string());
   }
 
-  /** It leaves the options out. */
+  /** Leaves the options out, since they may hold secrets. */
   @Override
   public String toString() {
     return "Frazil " + source + " to " + sink;

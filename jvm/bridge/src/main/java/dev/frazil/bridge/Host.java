@@ -21,7 +21,7 @@ import javax.net.ssl.X509TrustManager;
 final class Host {
   private static final int MAX_CAUSES = 8;
 
-  /** By the start of a class's name, the longest first. */
+  /** The jar to suggest for a missing class, by package prefix. The first match wins. */
   private static final List<Map.Entry<String, String>> JARS =
       List.of(
           Map.entry("org.apache.hadoop.hive.", "hive-metastore (flink-sql-connector-hive has it)"),
@@ -87,7 +87,7 @@ final class Host {
     return values;
   }
 
-  /** The authorities that this JVM trusts. */
+  /** The certificates of the authorities that this JVM trusts, as DER in Base64. */
   private static List<String> certificates() throws GeneralSecurityException {
     TrustManagerFactory factory =
         TrustManagerFactory.getInstance(TrustManagerFactory.getDefaultAlgorithm());

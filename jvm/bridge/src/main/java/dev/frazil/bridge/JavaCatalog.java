@@ -34,7 +34,10 @@ import org.apache.iceberg.exceptions.NoSuchTableException;
  * passes Iceberg nothing but strings, so it links against the plain jars and the shaded ones alike.
  */
 final class JavaCatalog {
-  /** Each holds pools and logins that are costly to make, and stays open as the engines' own do. */
+  /**
+   * The open catalogs, by their properties. Their pools and logins are costly to make, so they are
+   * never closed, like the engines' own catalogs.
+   */
   private static final Map<Map<String, String>, Catalog> OPEN = new ConcurrentHashMap<>();
 
   private final Catalog catalog;
@@ -172,7 +175,10 @@ final class JavaCatalog {
     return ((HasTableOperations) transaction.table()).operations();
   }
 
-  /** A second transaction numbers the fields as the first did, which only the UUID tells apart. */
+  /**
+   * Creates a staged table, through a new create transaction. That assigns the same field ids as
+   * the staging transaction did, so only the table's UUID has to be carried over.
+   */
   private void publish() throws Host.Failure {
     TableMetadata staged = TableMetadataParser.fromJson(request.get("metadata").string());
     Map<String, String> properties = new HashMap<>(staged.properties());

@@ -41,7 +41,7 @@ final class Json {
     return new Json(new Parser(new String(bytes, UTF_8)).value());
   }
 
-  /** The native side writes every key, so one that is missing is misspelt. */
+  /** Fails if the key is missing. The native side writes every key, so that means a misspelling. */
   Json get(String key) {
     Map<?, ?> object = (Map<?, ?>) value;
     if (!object.containsKey(key)) {

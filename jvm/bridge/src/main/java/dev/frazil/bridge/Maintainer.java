@@ -12,7 +12,7 @@ public final class Maintainer implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Maintainer.class);
   private static final Duration CLOSE_WAIT = Duration.ofSeconds(10);
 
-  /** The last pass, and when it started. */
+  /** The thread of the last pass, or null if none has run. */
   private Thread pass;
 
   private long startNanos;
@@ -28,7 +28,7 @@ public final class Maintainer implements AutoCloseable {
     return plan.isDynamic() ? -1 : Native.call(() -> Native.maintenanceInterval(plan.bytes()));
   }
 
-  /** Starts a pass if the write asks for them, none is running, and the interval has passed. */
+  /** Starts a pass if maintenance is enabled, no pass is running, and the interval has passed. */
   public synchronized void poke(WritePlan plan, String spillDirectory) {
     long interval = intervalNanos(plan);
     if (interval < 0

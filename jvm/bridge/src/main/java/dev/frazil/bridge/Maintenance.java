@@ -7,13 +7,16 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * Runs a {@link Procedure}. It plans and commits on the calling thread, and an engine does the
- * rest.
+ * Runs a {@link Procedure}. Planning and committing happen on the calling thread, and the engine's
+ * workers run the rewrite tasks.
  */
 public final class Maintenance {
   /** A share of a rewrite. It may run anywhere, and more than once. */
   public record Task(TableHandle table, Bytes bytes) implements Serializable {
-    /** Returns the result for the driver, which reports the failure if it holds one. */
+    /**
+     * Returns the task's result for the driver. If the result holds a failure, the driver reports
+     * it.
+     */
     public Bytes run(String spillDirectory) {
       byte[] worker = worker(table, spillDirectory);
       return new Bytes(Native.call(() -> Native.maintenanceTask(bytes.array(), worker)));
@@ -25,7 +28,7 @@ public final class Maintenance {
     /** Runs each task, at most {@code parallelism} at a time, and returns one result for each. */
     List<Bytes> run(List<Task> tasks, int parallelism);
 
-    /** Where the process that commits puts what does not fit into its memory. */
+    /** The folder to which the committing process spills when memory is short. */
     default String driverSpillDirectory() {
       return System.getProperty("java.io.tmpdir");
     }

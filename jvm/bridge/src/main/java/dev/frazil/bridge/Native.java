@@ -10,7 +10,7 @@ import org.slf4j.LoggerFactory;
 
 /**
  * The native library's entry points. Batches are the structs of the Arrow C data interface, and
- * requests and replies are JSON in UTF-8. Either side refuses a key that the other misspells.
+ * requests and replies are JSON in UTF-8. Both sides check the keys, so a misspelt one fails.
  *
  * <p>A handle is a number that is never reused, so a stale one gets an exception.
  */
@@ -34,7 +34,7 @@ final class Native {
     return Json.decode(call(() -> entryPoint.apply(Json.encode(request))));
   }
 
-  /** The library calls this with a level, a space and a message. */
+  /** Called by the native library. The line is a log level, a space and the message. */
   static void log(byte[] line) {
     String[] parts = new String(line, UTF_8).split(" ", 2);
     switch (parts[0]) {
@@ -114,7 +114,8 @@ final class Native {
   static native long writerMemory(long writer, boolean peak);
 
   /**
-   * A handle on the figures of a writer's index, which no running call holds up. 0 if it has none.
+   * Returns a handle for reading the statistics of a writer's key index, or 0 if it has no index.
+   * Reading them never waits for a running call of the writer.
    */
   static native long writerIndex(long writer);
 
@@ -131,7 +132,7 @@ final class Native {
 
   static native byte[] maintenanceFinish(long maintenance);
 
-  /** In nanoseconds. It is negative unless the write asks for maintenance. */
+  /** The time between maintenance passes in nanoseconds. Negative if maintenance is not enabled. */
   static native long maintenanceInterval(byte[] plan);
 
   static native void maintenancePass(byte[] plan, byte[] worker);

@@ -14,8 +14,9 @@ import java.util.Objects;
 import java.util.stream.Stream;
 
 /**
- * Loads the native library, once per class loader and on first use. It is no static initialiser, so
- * that every caller sees the cause of a failure rather than a {@link NoClassDefFoundError}.
+ * Loads the native library, once per class loader and on first use. This is not done in a static
+ * initialiser, so that every caller sees the cause of a failure rather than a {@link
+ * NoClassDefFoundError}.
  */
 final class NativeLibrary {
   private static final String PATH_PROPERTY = "frazil.library.path";

@@ -14,7 +14,7 @@ public final class Owners {
     this.json = json;
   }
 
-  /** Each of the plan's slots goes to the task that {@code owner} gives. */
+  /** Keys are hashed into the plan's slots, and {@code owner} maps each slot to its task. */
   public static Owners ofSlots(WritePlan plan, IntUnaryOperator owner) {
     return plan.slotCount() == 0
         ? UNKNOWN

@@ -25,7 +25,7 @@ public record PartitionField(List<String> source, Transform transform, int width
     HOUR,
     VOID;
 
-    /** By any of the names that SQL has for it. */
+    /** Finds a transform by any of its names in SQL. */
     public static Optional<Transform> named(String name) {
       Json found = Native.request(Native::parse, Json.object("transform", name));
       return found.isNull() ? Optional.empty() : Optional.of(found.constant(Transform.class));
@@ -42,7 +42,7 @@ public record PartitionField(List<String> source, Transform transform, int width
         .list(PartitionField::fromJson);
   }
 
-  /** As {@link #parse} reads it. */
+  /** The field in the syntax that {@link #parse} reads. */
   public String toSql() {
     String column =
         String.join(

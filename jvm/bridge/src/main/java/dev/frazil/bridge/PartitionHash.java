@@ -17,7 +17,7 @@ public record PartitionHash(Transform transform, int width, Type.Kind kind)
     implements Serializable {
   private static final long MICROS_PER_HOUR = 3_600_000_000L;
 
-  /** Of an integer, a date, a time or a timestamp. */
+  /** Hashes an integer, a date, a time or a timestamp. */
   public long of(long value) {
     boolean nanos = kind == Type.Kind.TIMESTAMP_NS || kind == Type.Kind.TIMESTAMPTZ_NS;
     long micros = nanos ? Math.floorDiv(value, 1000) : value;
@@ -36,7 +36,7 @@ public record PartitionHash(Transform transform, int width, Type.Kind kind)
     };
   }
 
-  /** Of an unscaled decimal. */
+  /** Hashes an unscaled decimal. */
   public long of(BigInteger value) {
     if (transform != Transform.TRUNCATE) {
       return of(value.toByteArray());
@@ -44,7 +44,7 @@ public record PartitionHash(Transform transform, int width, Type.Kind kind)
     return value.subtract(value.mod(BigInteger.valueOf(width))).hashCode();
   }
 
-  /** Of a string in UTF-8, or of any other bytes. */
+  /** Hashes a string in UTF-8, or any other bytes. */
   public long of(byte[] value) {
     int length = transform == Transform.TRUNCATE ? prefixLength(value) : value.length;
     ByteBuffer blocks = ByteBuffer.wrap(value).order(ByteOrder.LITTLE_ENDIAN);

@@ -5,7 +5,10 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 
-/** The procedures, with the official arguments and result columns. Each first takes a table. */
+/**
+ * The procedures, with the arguments and result columns of Iceberg's Spark procedures. The first
+ * argument of each is the table, which is not listed here.
+ */
 public enum Procedure {
   REWRITE_DATA_FILES(
       List.of(
@@ -98,7 +101,10 @@ public enum Procedure {
     MAP
   }
 
-  /** An argument or a result column. Only the procedures that move a branch require any. */
+  /**
+   * An argument or a result column. Arguments are optional, except in the procedures that move a
+   * branch.
+   */
   public record Parameter(String name, Form form) {}
 
   @SuppressWarnings("ImmutableEnumChecker")
@@ -112,7 +118,7 @@ public enum Procedure {
     this.columns = columns;
   }
 
-  /** The procedure with a name, in any case. */
+  /** Finds a procedure by its name, ignoring case. */
   public static Optional<Procedure> named(String name) {
     return Arrays.stream(values()).filter(known -> known.name().equalsIgnoreCase(name)).findAny();
   }
@@ -129,13 +135,13 @@ public enum Procedure {
     };
   }
 
-  /** Whether a result column is null where a branch had no snapshot. */
+  /** Whether a result column may be null, which it is if the branch had no snapshot before. */
   public boolean isNullable(Parameter column) {
     return (this == FAST_FORWARD && column.name().equals("previous_ref"))
         || (this == SET_CURRENT_SNAPSHOT && column.name().equals("previous_snapshot_id"));
   }
 
-  /** Those that follow the table. */
+  /** The arguments that come after the table. */
   public List<Parameter> parameters() {
     return parameters;
   }

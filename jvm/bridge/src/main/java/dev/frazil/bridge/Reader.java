@@ -11,7 +11,7 @@ public final class Reader implements AutoCloseable {
   private final ScanPlan plan;
   private final Bytes split;
 
-  /** A struct of the columns, and last of the rows' positions. */
+  /** The current batch: a struct of the columns, followed by the rows' positions. */
   private final Vector batch;
 
   private final boolean keepBytes;
@@ -22,7 +22,8 @@ public final class Reader implements AutoCloseable {
   private long batchBytes;
 
   /**
-   * Opens a split. It contacts the catalog only if that says how to reach the storage.
+   * Opens a split. The catalog is contacted only if it supplies the storage's settings or
+   * credentials.
    *
    * @param file with {@code row}, where to resume: a {@link #file} and a {@link #position}
    * @param keepBytes whether a batch's strings must stay intact after the next batch is read
@@ -40,7 +41,7 @@ public final class Reader implements AutoCloseable {
         Native.call(() -> Native.readerOpen(table, plan.bytes().array(), split.array(), file, row));
   }
 
-  /** Drops the deletes that this process's readers have loaded and share. */
+  /** Drops the cached deletes that the readers of this process share. */
   public static void releaseCaches() {
     Native.run(Native::releaseCaches);
   }
@@ -86,7 +87,7 @@ public final class Reader implements AutoCloseable {
                     it.get("path").string(), it.get("start").number(), it.get("length").number()));
   }
 
-  /** The position of one of the batch's rows. Resuming at the next one skips it and all before. */
+  /** The position of a row of the batch. To resume after that row, pass its position plus one. */
   public long position(int row) {
     return positions.getLong(row);
   }

@@ -12,7 +12,7 @@ public record Reading(String name, boolean isMetadataTable) implements Serializa
   /** Every live row of each file that may have a match, so that the files can be replaced. */
   public static final Reading WHOLE_FILES = new Reading("whole-files", false);
 
-  /** The metadata table with a name, in any case. */
+  /** Finds a metadata table by its name, ignoring case. */
   public static Optional<Reading> metadataTable(String name) {
     return Optional.of(new Reading(name.toLowerCase(Locale.ROOT), true))
         .filter(it -> Native.request(Native::parse, Json.object("metadata-table", it.name)).bool());

@@ -2,7 +2,7 @@ package dev.frazil.bridge;
 
 import java.io.Serializable;
 
-/** The rows that a write with a {@code dirty.policy} was given, and how many it set aside. */
+/** How many rows a write with a {@code dirty.policy} got, and how many it set aside as dirty. */
 public record RecordCounts(long rows, long dirty) implements Serializable {
   public static final RecordCounts ZERO = new RecordCounts(0, 0);
 

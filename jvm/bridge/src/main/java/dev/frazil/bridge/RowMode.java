@@ -5,11 +5,13 @@ import java.util.List;
 /**
  * How a {@code DELETE}, {@code UPDATE} or {@code MERGE} changes a table.
  *
- * @param copies whether it copies the files that it changes, or else marks their rows as deleted
- * @param hasLineage whether a row that is written again must keep its id
+ * @param copies true for copy-on-write, false for merge-on-read
+ * @param hasLineage whether the table has row lineage, so that a rewritten row must keep its id
  */
 public record RowMode(boolean copies, boolean hasLineage) {
-  /** {@code copiesLineage} says whether the engine passes a row's metadata on with its copy. */
+  /**
+   * {@code copiesLineage} says whether the engine keeps a row's lineage columns when it copies it.
+   */
   public static RowMode of(
       TableDefinition table, WritePlan.Purpose command, boolean copiesLineage) {
     Json mode =

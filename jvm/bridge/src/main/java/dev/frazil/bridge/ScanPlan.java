@@ -52,9 +52,10 @@ public final class ScanPlan implements Serializable {
   /**
    * The work of one reader.
    *
-   * @param rows about how many it has, before deletes and filters
+   * @param rows the estimated row count, before deletes and filters
    * @param size its bytes of data files
-   * @param bucket in a changelog its key range, whose splits one reader must read in order; or -1
+   * @param bucket the key range of a changelog split, else -1. One reader must read all splits of a
+   *     range, in order.
    * @param watermark the least time in the {@code watermark-column}, or {@link Long#MIN_VALUE}
    */
   public record Split(Bytes bytes, long rows, long size, int bucket, long watermark)
@@ -63,7 +64,7 @@ public final class ScanPlan implements Serializable {
   /**
    * The splits of a read.
    *
-   * @param exact whether their rows are exactly those of a read with no filter
+   * @param exact whether the splits' row counts are exactly what a read with no filter returns
    */
   public record Planned(List<Split> splits, long files, boolean exact) {
     public long rows() {
@@ -101,7 +102,7 @@ public final class ScanPlan implements Serializable {
     this(table, request, null);
   }
 
-  /** The same at an earlier plan's {@link PlanInfo#snapshotId}, unless that is null. */
+  /** Plans a read at {@code pinned}, an earlier plan's {@link PlanInfo#snapshotId}, if not null. */
   public ScanPlan(TableHandle table, Request request, Long pinned) {
     Object scan =
         Json.object(
@@ -155,13 +156,13 @@ public final class ScanPlan implements Serializable {
     return Long.parseLong(planInfo.options().getOrDefault(option, Long.toString(fallback)).strip());
   }
 
-  /** The same for a boolean option. */
+  /** A boolean option that the engine acts on. The core has checked it. */
   public boolean flag(String option, boolean fallback) {
     return Boolean.parseBoolean(
         planInfo.options().getOrDefault(option, Boolean.toString(fallback)).strip());
   }
 
-  /** The splits of a batch read. {@code also} is a filter that the engine has learnt since. */
+  /** The splits of a batch read. {@code also} is an additional filter, such as a runtime filter. */
   public Planned batch(Filter also, int parallelism) {
     return planned(Json.object("batch", List.of(also.toJson(), sizing(parallelism))));
   }
@@ -177,7 +178,7 @@ public final class ScanPlan implements Serializable {
   }
 
   /**
-   * How far a stream may go from {@code start}. Each limit may be null.
+   * The end offset of a stream's next batch, which begins at {@code start}. Each limit may be null.
    *
    * @param until the last snapshot to read, from {@link #newest}
    */

@@ -11,8 +11,9 @@ import java.util.stream.IntStream;
  * Copies the fields of binary rows straight from their bytes. Such a row is a null bitmap padded to
  * whole words, then an eight-byte slot for each field, then the variable-length values.
  *
- * <p>Rows wait in a small buffer, and go from there a column at a time, in loops that have one type
- * each. So call {@link #settle} before appending to the same columns in another way.
+ * <p>Rows are collected in a small buffer, and then copied one column at a time, so that each loop
+ * handles a single type. So call {@link #settle} before appending to the same columns in another
+ * way.
  *
  * @param <R> the engine's row class
  */
@@ -63,7 +64,7 @@ public final class SlotRows<R> {
   private final int firstNullBit;
   private final int firstSlot;
 
-  /** The bits that any waiting row has in its bitmap. */
+  /** The bitwise OR of the waiting rows' null bitmaps, which shows the columns that have nulls. */
   private final long[] nullBits;
 
   private final int[] starts = new int[MAX_ROWS];
@@ -71,7 +72,9 @@ public final class SlotRows<R> {
   private int count;
   private int used;
 
-  /** One column of the waiting rows: its values, or its strings and their ends. */
+  /**
+   * Scratch space for one column of the waiting rows: its values, and the end offsets of strings.
+   */
   private byte[] values = NONE;
 
   private final byte[] ends = new byte[MAX_ROWS * Integer.BYTES];
@@ -204,7 +207,9 @@ public final class SlotRows<R> {
     }
   }
 
-  /** Returns the size of the strings. Their ends count from {@code base}. */
+  /**
+   * Gathers one column's strings, and returns their total size. End offsets start at {@code base}.
+   */
   private int gatherBytes(int slot, int base) {
     byte[] from = waiting;
     byte[] to = values;

@@ -5,7 +5,7 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * What a table is created from, and what loading one tells.
+ * The definition that a table is created from, and that loading a table returns.
  *
  * @param keys the identifier fields, with nested names joined by dots
  * @param properties the table's properties. {@code format-version} is read on creation and reported

@@ -18,7 +18,7 @@ public final class TableHandle implements Serializable {
 
   private final String name;
 
-  /** Null unless it stands for the table as {@link #stage} will make it. */
+  /** The staged definition if the handle comes from {@link #stage}, and otherwise null. */
   private final String staged;
 
   /** Whether a staged table may be new, and whether it may be there already. */
@@ -45,14 +45,16 @@ public final class TableHandle implements Serializable {
     return new TableHandle(storageProperties, null, location);
   }
 
-  /** The same table, with more properties for its catalog and storage. Its own ones win. */
+  /**
+   * The same table, with default properties for its catalog and storage. Existing properties win.
+   */
   public TableHandle withDefaults(Map<String, String> defaults) {
     TableHandle table = new TableHandle(defaults, namespace, name, staged);
     table.properties.putAll(properties);
     return table;
   }
 
-  /** Another table of the same catalog, with the namespace and the table joined by dots. */
+  /** Another table of the same catalog, given by its dotted name, such as {@code db.orders}. */
   public TableHandle sibling(String fullName) {
     List<String> parts = List.of(fullName.split("\\.", -1));
     return new TableHandle(
@@ -91,8 +93,8 @@ public final class TableHandle implements Serializable {
   }
 
   /**
-   * The table as it will be once it is created or replaced. That happens in the one commit that is
-   * made to the result, or in {@link #publish}.
+   * Stages the creation or replacement of the table, and returns a handle on the staged table. The
+   * catalog changes only with the one commit through that handle, or with {@link #publish}.
    */
   public TableHandle stage(TableDefinition definition, Staging may) {
     Json plan = call(Json.object("stage", List.of(definition.toJson(), may)));
@@ -122,12 +124,15 @@ public final class TableHandle implements Serializable {
     call(Json.object("rename", List.of(toNamespace, toName)));
   }
 
-  /** Whether it has a branch or tag of that name. */
+  /** Whether the table has a branch or tag of that name. */
   public boolean hasReference(String reference) {
     return call(Json.object("has-reference", reference)).bool();
   }
 
-  /** Whether {@link Committer#removeMatching} can delete those rows. A null branch is main. */
+  /**
+   * Whether {@link Committer#removeMatching} can delete the matching rows by removing whole files.
+   * A null branch means main.
+   */
   public boolean selectsFiles(String branch, Filter condition) {
     return call(Json.object("selects-files", Arrays.asList(branch, condition.toJson()))).bool();
   }

@@ -38,7 +38,10 @@ public final class Vector {
     };
   }
 
-  /** An array of any other layout would make {@link #load} read past its buffers. */
+  /**
+   * Checks the layout of the core's batches. A wrong one would make {@link #load} read past the
+   * buffers.
+   */
   void check(ArrowStruct schema) {
     ArrowStruct[] parts = schema.children();
     if (!schema.format().equals(format()) || parts.length != children.length) {
@@ -89,7 +92,7 @@ public final class Vector {
     return size;
   }
 
-  /** Copies offsets, which then start at 0, and the bytes or elements between them. */
+  /** Copies the offsets, rebased to start at 0, and the bytes or elements that they span. */
   private long loadRanges(ArrowStruct array, int start, int length, boolean keepBytes) {
     long size = loadInts(array, start, length + 1);
     int first = ints[0];
@@ -107,7 +110,9 @@ public final class Vector {
     return size + count;
   }
 
-  /** Copies bits so that the first is the lowest of a byte. It reuses {@code old} if they fit. */
+  /**
+   * Copies a range of a bitmap, shifted to start at bit 0. Reuses {@code old} if it is big enough.
+   */
   private static byte[] bits(ArrowStruct array, int buffer, int start, int length, byte[] old) {
     int shift = start % Byte.SIZE;
     int count = length == 0 ? 0 : (shift + length + Byte.SIZE - 1) / Byte.SIZE;
@@ -157,7 +162,7 @@ public final class Vector {
     return ints[row];
   }
 
-  /** Also a time or a timestamp, in the unit of its type. */
+  /** Reads a long, or a time or timestamp in the unit of its type. */
   public long getLong(int row) {
     return longs[row];
   }
@@ -170,12 +175,12 @@ public final class Vector {
     return Double.longBitsToDouble(longs[row]);
   }
 
-  /** A decimal of up to 18 digits. */
+  /** The unscaled value of a decimal of up to 18 digits. */
   public long getUnscaled(int row) {
     return type.size() <= 9 ? ints[row] : longs[row];
   }
 
-  /** A longer decimal. */
+  /** A decimal of more than 18 digits. */
   public BigDecimal getWideDecimal(int row) {
     return new BigDecimal(new BigInteger(bytes, start(row), length(row)), type.scale());
   }

@@ -30,7 +30,7 @@ public final class WritePlan implements Serializable {
     RANGE
   }
 
-  /** The statement that a write is for. All but an append take rows away, and go by no key. */
+  /** The statement that a write is for. All but an append remove rows, and ignore key columns. */
   public enum Purpose {
     APPEND,
     OVERWRITE,
@@ -92,7 +92,7 @@ public final class WritePlan implements Serializable {
   }
 
   /**
-   * The same for any statement.
+   * Plans a write for any kind of statement, and not only an append.
    *
    * @param columnsOnly whether the engine cannot shuffle or sort by partition transforms
    */
@@ -126,7 +126,10 @@ public final class WritePlan implements Serializable {
     return of(table, Native.call(() -> Native.planCreate(request)), input);
   }
 
-  /** Checks the options of a write whose records name their tables. Its own has no name. */
+  /**
+   * Checks the options of a write whose records name their tables. The plan's own table handle has
+   * an empty name, and only gives access to the catalog.
+   */
   public static WritePlan dynamic(Catalog catalog, Map<String, String> options) {
     TableHandle table = catalog.table(List.of(), "");
     byte[] request = Json.encode(Json.object("table", table.toJson(), "options", options));
@@ -211,12 +214,12 @@ public final class WritePlan implements Serializable {
     return planInfo.order();
   }
 
-  /** Whether each task's rows must come in that order. */
+  /** Whether the engine must sort each task's rows by {@code order()}. */
   public boolean sorted() {
     return planInfo.sorted();
   }
 
-  /** Whether the rows replace others. */
+  /** Whether the write is an overwrite. */
   public boolean overwrites() {
     return planInfo.overwrites();
   }
@@ -231,7 +234,10 @@ public final class WritePlan implements Serializable {
     return planInfo.indexed();
   }
 
-  /** In index mode, the buckets that make a key's slot, if rows are to be routed by slot. */
+  /**
+   * In index mode, the bucket transforms that hash a key into its slot. All keys of a slot go to
+   * one writer. Empty if rows are not routed by slot.
+   */
   public List<PartitionField> slots() {
     return planInfo.slots();
   }
@@ -252,7 +258,7 @@ public final class WritePlan implements Serializable {
     return planInfo.uidSuffix();
   }
 
-  /** Equal for all writes to one branch of one table. */
+  /** An id that is equal for all writes to the same branch of the same table. */
   public String target() {
     return planInfo.target();
   }
@@ -271,7 +277,7 @@ public final class WritePlan implements Serializable {
     return planInfo.rateLimit();
   }
 
-  /** Whether its records name their tables. */
+  /** Whether this is a dynamic write, in which each record names its table. */
   public boolean isDynamic() {
     return input().isEmpty();
   }

@@ -9,8 +9,9 @@ import java.util.concurrent.CopyOnWriteArrayList;
  * Turns one task's rows into durable files. It never commits any. One thread at a time may write,
  * and any may close it.
  *
- * <p>It takes the rows of a plan for one table itself. Under a dynamic plan they come through
- * {@link #addInput} or {@link #writeEvent}. After any exception the writer can only be closed.
+ * <p>Under a plan for one table, rows are appended to the writer itself. Under a dynamic plan they
+ * come through {@link #addInput} or {@link #writeEvent}. After any exception the writer can only be
+ * closed.
  */
 public final class Writer implements RowSink, AutoCloseable {
   // Row kinds, numbered as Flink numbers them.
@@ -32,7 +33,7 @@ public final class Writer implements RowSink, AutoCloseable {
       long referencedDataFiles,
       long records,
       RecordCounts recordCounts) {
-    /** Describes what an earlier flush gave. */
+    /** Describes the pending files of an earlier flush. */
     public static Flush of(Bytes pending) {
       Json json = Json.decode(Native.call(() -> Native.pendingDescribe(pending.array())));
       return new Flush(
@@ -48,11 +49,11 @@ public final class Writer implements RowSink, AutoCloseable {
   }
 
   /**
-   * The figures of a key index.
+   * The statistics of a key index.
    *
-   * @param keys with those of deleted rows that are yet to be dropped
-   * @param rowsLoaded the rows of other writers' files that it has read
-   * @param rowsToLoad those that it has set out to read
+   * @param keys the number of keys, including deleted ones that have not been dropped yet
+   * @param rowsLoaded the rows that the index has loaded from other writers' files
+   * @param rowsToLoad the rows that it has set out to load
    */
   public record Index(
       long keys, long memoryBytes, long spilledBytes, long rowsLoaded, long rowsToLoad) {
@@ -65,7 +66,7 @@ public final class Writer implements RowSink, AutoCloseable {
       List.of(new Field("key", BINARY, true), new Field("value", BINARY, true));
   private static final byte[] NONE = new byte[0];
 
-  /** The batches of all inputs together may be as large as this many. */
+  /** All inputs together may buffer this many times the size of one batch. */
   private static final int BATCHES = 4;
 
   private final boolean setsAside;
@@ -73,7 +74,7 @@ public final class Writer implements RowSink, AutoCloseable {
   private final List<Input> inputs = new CopyOnWriteArrayList<>();
   private final Map<String, Lane> lanes = new HashMap<>();
 
-  /** The plan's own input, or under a dynamic plan that of change events. */
+  /** The input of the plan's table, or under a dynamic plan the input of change events. */
   private final Input first;
 
   private long allocated;
@@ -99,7 +100,8 @@ public final class Writer implements RowSink, AutoCloseable {
    * @param task the task's index
    * @param attempt the task's attempt, used only in file names
    * @param spillDirectory where rows wait when memory is short; null for {@code java.io.tmpdir}
-   * @param writers how many the job has. Unless it is 0, they follow changes of their tables.
+   * @param writers the number of writers in the job. With 0, the writer keeps to its plan's schema
+   *     and spec; otherwise it follows changes to the table.
    */
   public Writer(
       WritePlan plan, int task, long attempt, String spillDirectory, Owners owners, int writers) {
@@ -138,7 +140,9 @@ public final class Writer implements RowSink, AutoCloseable {
     indexHandle = Native.writerIndex(handle);
   }
 
-  /** The input of one table that got the last row. */
+  /**
+   * Remembers which of a table's inputs got the last row, so that the table's rows stay in order.
+   */
   private static final class Lane {
     Input last;
   }
@@ -157,7 +161,10 @@ public final class Writer implements RowSink, AutoCloseable {
       inputs.add(this);
     }
 
-    /** Comes before each row, which thereby follows those of the table's other inputs. */
+    /**
+     * Call this before each row. It first sends the rows that another input of the same table has
+     * buffered, which keeps the table's rows in order.
+     */
     public void begin() {
       if (lane.last != this && lane.last != null) {
         lane.last.drain();
@@ -179,7 +186,10 @@ public final class Writer implements RowSink, AutoCloseable {
       account();
     }
 
-    /** Frees all batches once they are too large together. Draining may grow one too. */
+    /**
+     * Writes out and frees all batches if they are too large together. Call it after draining too,
+     * which may grow a batch.
+     */
     private void account() {
       if (batch.allocated() != counted) {
         allocated += batch.allocated() - counted;
@@ -239,7 +249,7 @@ public final class Writer implements RowSink, AutoCloseable {
     endRow(INSERT);
   }
 
-  /** A number for each change event, equal for those that one writer must get. */
+  /** Returns a hash for each change event. Events that must reach one writer get equal hashes. */
   public static int[] routeEvents(List<byte[]> keys, List<byte[]> values) {
     int[][] routes = new int[1][];
     try (ArrowBatch events = new ArrowBatch(EVENT)) {
@@ -301,7 +311,7 @@ public final class Writer implements RowSink, AutoCloseable {
     return peakMemory;
   }
 
-  /** All zero without an index. Any thread may ask, also during a flush. */
+  /** The key index's statistics, all zero without an index. Any thread may ask, even in a flush. */
   public synchronized Index index() {
     if (indexHandle != 0) {
       Json json = Json.decode(Native.indexDescribe(indexHandle));

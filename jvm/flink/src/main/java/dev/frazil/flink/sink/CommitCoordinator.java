@@ -42,7 +42,7 @@ final class CommitCoordinator implements OperatorCoordinator, CoordinationReques
   private final Map<Integer, Integer> failedAttempts = new HashMap<>();
   private CommitMetrics metrics;
 
-  /** Null until a subtask speaks. */
+  /** Null until the first subtask has started a session. */
   private CommitRun run;
 
   private CommitCoordinator(Provider settings, Context context) {
@@ -66,14 +66,15 @@ final class CommitCoordinator implements OperatorCoordinator, CoordinationReques
         : CompletableFuture.completedFuture(run.status(session.id()).toResponse());
   }
 
-  /** Null for a task that has been given up, and does not know it yet. */
+  /** Starts a session. Returns null for an attempt that Flink has replaced but that still runs. */
   private Session greet(Messages.Hello hello) {
     if (hello.parallelism() != context.currentParallelism()
         || hello.attempt() <= failedAttempts.getOrDefault(hello.subtask(), -1)) {
       return null;
     }
     if (run == null) {
-      // Flink gives a coordinator no folder. Only keys are spilled, and its sinks have none.
+      // Flink gives a coordinator no spill folder. A committer spills only keys, and a sink that
+      // commits on the coordinator has none.
       String spillFolder = System.getProperty("java.io.tmpdir");
       run =
           new CommitRun(
@@ -85,7 +86,7 @@ final class CommitCoordinator implements OperatorCoordinator, CoordinationReques
     return sessions.get(hello.subtask());
   }
 
-  /** Null if the session is over. */
+  /** Handles a message, and returns its session. Returns null if that session has ended. */
   private Session hear(Messages.InSession message) {
     Session session = sessions.get(message.subtask());
     if (session == null || !session.id().equals(message.session())) {

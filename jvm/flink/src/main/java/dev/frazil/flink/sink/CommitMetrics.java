@@ -5,7 +5,7 @@ import java.util.concurrent.TimeUnit;
 import org.apache.flink.metrics.Counter;
 import org.apache.flink.metrics.MetricGroup;
 
-/** The committer's metrics, under the official connector's names. */
+/** The committer's metrics, under the names that Iceberg's own Flink connector uses. */
 final class CommitMetrics {
   private final Counter dataFiles;
   private final Counter dataRecords;

@@ -8,7 +8,7 @@ import org.apache.flink.runtime.jobgraph.JobType;
 import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.runtime.state.StateSnapshotContext;
 
-/** Commits every writer's files. Only its first subtask gets any, should Flink give it more. */
+/** Commits every writer's files. If Flink runs several subtasks, only the first gets any files. */
 final class CommitOperator<T> extends CommitStage<T> {
   private static final long serialVersionUID = 1L;
 
@@ -64,7 +64,10 @@ final class CommitOperator<T> extends CommitStage<T> {
     maintain();
   }
 
-  /** With a final checkpoint to come, committing now would double the rows if that one failed. */
+  /**
+   * Commits the remaining files, unless a final checkpoint will follow. Committing before that
+   * checkpoint would duplicate the rows if it failed.
+   */
   @Override
   public void endInput() {
     if (!takesCheckpoints()) {
@@ -75,7 +78,8 @@ final class CommitOperator<T> extends CommitStage<T> {
         .get(CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH)) {
       return;
     }
-    // After a restore from a checkpoint the last batch has other rows, so it needs a new identity.
+    // After a restore from a checkpoint the last committable has other rows than before, so it
+    // needs a new identity.
     prepare(Long.MAX_VALUE);
     commit(Long.MAX_VALUE);
   }

@@ -18,11 +18,11 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * What a coordinator knows between two resets, and the thread that commits it. A run has one
- * identity, and its batches are numbered by their checkpoints.
+ * A coordinator's state between two resets, and the thread that commits for it. A run has one
+ * committer identity, and its committables are numbered by their checkpoints.
  *
- * <p>A commit that is still under way when the run is closed does no harm: its swap and that of the
- * next run are conditional on the same version of the table.
+ * <p>A commit that is still under way when the run is closed does no harm. It and the next run's
+ * commit both require the same version of the table, so only one of them can succeed.
  */
 final class CommitRun {
   private static final Logger LOG = LoggerFactory.getLogger(CommitRun.class);
@@ -39,7 +39,10 @@ final class CommitRun {
 
   private final NavigableMap<Long, List<Part>> parts = new TreeMap<>();
 
-  /** The subtasks whose restored state is here. Until that is all, a batch may lack parts. */
+  /**
+   * The subtasks that have sent their restored state. Until all have, a committable may lack parts,
+   * so nothing is committed.
+   */
   private final Set<Integer> restored = new HashSet<>();
 
   private long complete = -1;
@@ -88,7 +91,10 @@ final class CommitRun {
     return new Messages.Status(session, committed, committerIdentity);
   }
 
-  /** A subtask that restarts within a run has nothing that the run has not seen. */
+  /**
+   * Takes a subtask's restored state. If the subtask restarts within this run, its state is
+   * ignored, since the run has seen all of it.
+   */
   synchronized void restore(int subtask, long checkpoint, CommitState.Committable state) {
     if (restored.add(subtask)) {
       report(subtask, checkpoint, state);
@@ -100,7 +106,10 @@ final class CommitRun {
     parts.computeIfAbsent(checkpoint, key -> new ArrayList<>()).add(new Part(subtask, prepared));
   }
 
-  /** The subtask writes the rows after that checkpoint again. Those of the others stay owed. */
+  /**
+   * Drops a restarted subtask's parts after the checkpoint, since it writes those rows again. The
+   * other subtasks' parts must still be committed.
+   */
   synchronized void rewind(int subtask, long checkpoint) {
     parts
         .tailMap(Math.max(checkpoint, complete), false)
@@ -117,7 +126,7 @@ final class CommitRun {
     }
   }
 
-  /** Takes all that is complete by now, so a slow catalog gets fewer and larger commits. */
+  /** Commits all complete checkpoints at once, so a slow catalog gets fewer and larger commits. */
   private void commit() {
     long checkpoint;
     CommitState.Committable owed;

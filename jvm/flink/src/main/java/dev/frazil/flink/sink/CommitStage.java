@@ -10,9 +10,9 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /**
  * A subtask of the sink's last stage. At each barrier it prepares the files that have arrived into
- * a batch, which stays in its state until it is committed. That happens only once its checkpoint or
- * a later one is known to be complete, which a restore proves too. So aborted, unaligned and
- * concurrent checkpoints and lost notifications only delay files.
+ * a committable, which stays in its state until it is committed. It is committed only once its
+ * checkpoint or a later one is known to be complete; a restore from a checkpoint proves that too.
+ * So aborted, unaligned and concurrent checkpoints and lost notifications only delay files.
  */
 abstract class CommitStage<T> extends ChainedOperator<T>
     implements OneInputStreamOperator<Tuple2<Long, byte[]>, T>, BoundedOneInput {

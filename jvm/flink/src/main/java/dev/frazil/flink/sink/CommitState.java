@@ -23,16 +23,18 @@ import org.apache.flink.runtime.state.StateInitializationContext;
 /**
  * The files that a subtask of the sink's last stage has been sent, until they are committed.
  *
- * <p>It is stored as one element of a list, so that rescaling keeps its batches together.
+ * <p>It is stored as one element of a list, so that rescaling keeps its committables together.
  */
 final class CommitState {
-  /** The batches of one checkpoint, and the records that they add to the job's count. */
+  /** The prepared files of one or more checkpoints, and the record counts that go with them. */
   record Committable(List<Bytes> batches, RecordCounts recordCounts) implements Serializable {}
 
-  /** Savepoints have this name. Each batch has a version of its own. */
+  /**
+   * Savepoints store this name, so it must not change. Each committable carries its own version.
+   */
   private static final String NAME = "frazil-commit-state";
 
-  /** FZCS. */
+  /** "FZCS" in ASCII. */
   private static final int MAGIC = 0x465a4353;
 
   private static final byte VERSION = 1;
@@ -41,7 +43,9 @@ final class CommitState {
   private final ListState<byte[]> state;
   private final List<Committer.Flushed> arrived = new ArrayList<>();
 
-  /** By checkpoint. All that was restored is under the restored one. */
+  /**
+   * The committables by checkpoint id. All restored ones are under the restored checkpoint's id.
+   */
   final NavigableMap<Long, Committable> prepared = new TreeMap<>();
 
   private RecordCounts committed = RecordCounts.ZERO;
@@ -73,7 +77,7 @@ final class CommitState {
     return !arrived.isEmpty() || !prepared.isEmpty();
   }
 
-  /** Makes a checkpoint's batch of all that has arrived. Returns false if nothing has. */
+  /** Prepares the files that have arrived for a checkpoint. Returns false if there are none. */
   boolean prepare(long checkpoint, Function<List<Committer.Flushed>, Bytes> preparer) {
     if (arrived.isEmpty()) {
       return false;
@@ -88,7 +92,7 @@ final class CommitState {
     return true;
   }
 
-  /** The batches up to a checkpoint, and the count of all records up to it. */
+  /** What is uncommitted up to a checkpoint. The record counts also include what is committed. */
   Committable through(long checkpoint) {
     Committable owed = join(prepared.headMap(checkpoint, true).values());
     return new Committable(owed.batches(), committed.plus(owed.recordCounts()));

@@ -17,10 +17,10 @@ import org.apache.flink.streaming.api.transformations.PhysicalTransformation;
 public final class DynamicSink<T> extends OperatorSink<T> {
   private static final long serialVersionUID = 1L;
 
-  /** All that have one slot reach one writer, in order. */
+  /** Records are shuffled by slot. All records of a slot reach the same writer, in order. */
   static final int SLOTS = 4096;
 
-  /** A slot, and what its router gives the other fields. */
+  /** A routed record: its slot, and three fields whose meaning depends on the router. */
   private static final TypeInformation<Tuple4<Integer, Long, byte[], byte[]>> ROUTED =
       Types.TUPLE(
           Types.INT,
@@ -63,7 +63,8 @@ public final class DynamicSink<T> extends OperatorSink<T> {
         .setChainingStrategy(ChainingStrategy.ALWAYS);
     var throttled = throttled(routed, record -> record.f3.length);
     var keyed = throttled.keyBy(record -> record.f0, Types.INT);
-    // A record may rely on an earlier one for its table, so no checkpoint may hold any.
+    // A record may rely on an earlier one to describe its table, so checkpoints must not store
+    // in-flight records.
     ((PartitionTransformation<?>) keyed.getTransformation())
         .getPartitioner()
         .disableUnalignedCheckpoints();

@@ -16,7 +16,9 @@ final class EventRouter<T> extends ChainedOperator<Tuple4<Integer, Long, byte[],
   private static final long serialVersionUID = 1L;
   private static final byte[] NONE = new byte[0];
 
-  /** Few, since a barrier waits for them to pass the rate limit. */
+  /**
+   * The batch is small, because a barrier has to wait until its events have passed the rate limit.
+   */
   private static final int BATCH = 32;
 
   private final MapFunction<T, byte[]> key;

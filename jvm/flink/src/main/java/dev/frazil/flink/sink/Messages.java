@@ -12,7 +12,8 @@ import org.apache.flink.runtime.operators.coordination.CoordinationResponse;
 import org.apache.flink.streaming.api.operators.collect.CollectCoordinationResponse;
 
 /**
- * What a {@link ReportOperator} asks of the {@link CommitCoordinator}, which never speaks first.
+ * The requests of a {@link ReportOperator} to the {@link CommitCoordinator}, which only ever
+ * answers.
  */
 final class Messages {
   private Messages() {}
@@ -20,21 +21,25 @@ final class Messages {
   /** Starts a session, which ends when its subtask fails or the coordinator is reset. */
   record Hello(int subtask, int attempt, int parallelism) implements CoordinationRequest {}
 
-  /** Any other request. It is refused unless its session goes on. */
+  /** Any request after the first. It is refused if its session has ended. */
   record InSession(int subtask, String session, Serializable news) implements CoordinationRequest {}
 
-  /** A request's size is bounded, so a {@link CommitState.Committable} goes ahead in pieces. */
+  /**
+   * A request's size is limited, so a {@link CommitState.Committable} is sent in pieces. The
+   * message after the last piece says what they are.
+   */
   record Piece(Bytes bytes) implements Serializable {}
 
-  /** The pieces were the subtask's restored state. */
+  /** Says that the pieces just sent are the subtask's restored state. */
   record Restored(long checkpoint) implements Serializable {}
 
   /**
-   * The pieces were what the subtask has prepared for a checkpoint that it has yet to acknowledge.
+   * Says that the pieces just sent are the subtask's part of a checkpoint that it has yet to
+   * acknowledge.
    */
   record Report(long checkpoint) implements Serializable {}
 
-  /** Says that a checkpoint is complete, or with -1 nothing. */
+  /** Asks for the status. {@code complete} is a checkpoint that is known to be complete, or -1. */
   record Poll(long complete) implements Serializable {}
 
   /**
@@ -44,7 +49,7 @@ final class Messages {
    * @param committerIdentity empty until the table has been loaded
    */
   record Status(String session, long committed, Bytes committerIdentity) {
-    /** A response is read without the job's classes, so it travels as one of Flink's. */
+    /** Flink deserializes a response without the job's classes, so this borrows one of Flink's. */
     CoordinationResponse toResponse() {
       DataOutputSerializer out =
           new DataOutputSerializer(Integer.BYTES + committerIdentity.array().length);

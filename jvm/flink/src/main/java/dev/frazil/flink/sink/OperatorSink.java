@@ -22,16 +22,17 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The topology of every sink: {@link WriteOperator}s, and then one {@link CommitOperator} or a
- * {@link ReportOperator} for each.
+ * The topology of every sink: {@link WriteOperator}s, and then either one {@link CommitOperator} or
+ * a {@link ReportOperator} for each writer.
  *
- * <p>Flink's own sink operators get no work. Its committer cannot give batches an identity, and its
- * writer does not chain to a legacy source, as the official sink's does.
+ * <p>Flink's own sink operators get no work. Flink's committer cannot give committables an
+ * identity, and Flink's writer does not chain to a legacy source, as the writer of Iceberg's own
+ * sink does.
  *
- * <p>A savepoint of one way to commit restores into the other. So in both the last stage is in no
- * chain, which gives it the same generated id, and has the same maximum parallelism. Chained to the
- * idle sink, it would have the id of the official committer, whose savepoints Flink would then
- * refuse.
+ * <p>A savepoint can be restored with the other {@code commit-on} setting. For that, the last stage
+ * is never chained, which gives it the same generated id under both, and it has the same maximum
+ * parallelism. If it were chained to the idle sink, it would get the id of Iceberg's own committer,
+ * and Flink would then refuse savepoints of Iceberg's sink.
  */
 abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTopology<T> {
   private static final long serialVersionUID = 1L;
@@ -55,8 +56,8 @@ abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTo
   }
 
   /**
-   * Adds the sink to a DataStream job. If that job may reorder one key's changes, the sink takes
-   * only rows that replace none.
+   * Adds the sink to a DataStream job. If that job may reorder one key's changes, the sink fails at
+   * the first row that would replace or delete another.
    */
   public DataStreamSink<T> addTo(DataStream<T> input) {
     var materialize = ExecutionConfigOptions.TABLE_EXEC_SINK_UPSERT_MATERIALIZE;
@@ -85,18 +86,25 @@ abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTo
     return added;
   }
 
-  /** Flink wants a uid on every operator of a sink that has one, and prefixes it with that. */
+  /**
+   * Sets an operator's uid if the sink has one. Flink then requires a uid on each of the sink's
+   * operators, and prefixes it with the sink's.
+   */
   <R> SingleOutputStreamOperator<R> identified(SingleOutputStreamOperator<R> operator, String uid) {
     return added.getTransformation().getUid() == null ? operator : operator.uid(uid);
   }
 
-  /** In batch mode Flink sorts the input of a keyed operator, and not stably. Keeps the shuffle. */
+  /**
+   * Hides from Flink that a stream is keyed, and keeps its shuffle. In batch mode Flink would sort
+   * the input of a keyed operator, and that sort is not stable.
+   */
   static <R> DataStream<R> unkeyed(DataStream<R> stream) {
     return new DataStream<>(stream.getExecutionEnvironment(), stream.getTransformation());
   }
 
   /**
-   * Applies the rate limit. It comes before any shuffle, whose buffers a barrier would wait for.
+   * Applies the rate limit. It goes before any shuffle, since a barrier would otherwise wait for
+   * the shuffle's buffers to drain at the limited rate.
    */
   <R> DataStream<R> throttled(DataStream<R> input, ThrottleOperator.Size<R> size) {
     if (!plan.rateLimit().isSet()) {
@@ -111,7 +119,7 @@ abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTo
     return plan.parallelism().orElse(input.getParallelism());
   }
 
-  /** Adds the writers of {@code routed}, which comes from {@code input}, and what commits. */
+  /** Adds the writers and the commit stage. {@code routed} is {@code input} after any shuffle. */
   <R> DataStream<T> write(
       DataStream<T> input, DataStream<R> routed, WriteOperator.Intake<R> intake) {
     StreamExecutionEnvironment env = input.getExecutionEnvironment();
@@ -139,8 +147,8 @@ abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTo
             : writers
                 .global()
                 .transform("Commit", input.getType(), new CommitOperator<>(plan, name));
-    // After a shuffle, SQL leaves its operators at the job's default parallelism. Ours follow them,
-    // and Flink gives each that has none of its own the idle sink's.
+    // After a shuffle, SQL leaves its operators at the job's default parallelism, and ours must do
+    // the same. An operator of ours with no parallelism of its own gets the idle sink's.
     boolean followsDefault = input.getParallelism() == PARALLELISM_DEFAULT && parallelism != 1;
     added.setParallelism(onCoordinator ? parallelism : followsDefault ? PARALLELISM_DEFAULT : 1);
     return identified(last, "commit")

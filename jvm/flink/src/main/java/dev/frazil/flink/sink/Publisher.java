@@ -27,7 +27,7 @@ final class Publisher implements AutoCloseable {
             spillFolder);
   }
 
-  /** The count must be that of the whole job so far. */
+  /** Checks the error limits, and commits. The record counts must be the whole job's so far. */
   void commit(CommitState.Committable owed) {
     if (owed.batches().isEmpty()) {
       metrics.idled();

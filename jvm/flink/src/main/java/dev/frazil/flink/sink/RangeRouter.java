@@ -35,7 +35,7 @@ final class RangeRouter extends ChainedOperator<Tuple2<Integer, RowData>>
   private transient long[][] sample;
   private transient long seen;
 
-  /** Until the first barrier the ranges are renewed at this count, which grows. */
+  /** The row count at which the ranges are next recomputed. Only used until the first barrier. */
   private transient long renewAt;
 
   /** The rows that wait for the first ranges. */
@@ -84,13 +84,15 @@ final class RangeRouter extends ChainedOperator<Tuple2<Integer, RowData>>
   private void route(RowData row) {
     int from = slicesBefore(0);
     int equal = slicesBefore(1) - from;
-    // A key that merely touches the next writer's range stays whole.
+    // A key is spread over its slices only if it fills more than half a writer's share.
     int slice = from + (equal > SLICES_PER_WRITER / 2 ? random.nextInt(equal) : equal / 2);
     routed.getValue().setFields(Math.min(slice / SLICES_PER_WRITER, writers - 1), row);
     output.collect(routed);
   }
 
-  /** How many slices compare to the key in hand with less than {@code bound}. */
+  /**
+   * Counts the slices below the current key, and with a {@code bound} of 1 also those equal to it.
+   */
   private int slicesBefore(int bound) {
     int low = 0;
     for (int high = slices.length; low < high; ) {

@@ -34,8 +34,9 @@ import org.apache.flink.util.Collector;
 import org.apache.flink.util.InstantiationUtil;
 
 /**
- * Runs the user's generator, and gives its records their slots. It sends a hash of each record's
- * table, the table itself with the first record of each slot, and the row in binary form.
+ * Runs the user's generator, and assigns each record a slot. A routed record holds the slot, a hash
+ * of the table's description, that description (only the first time in each slot), and the row in
+ * binary form.
  */
 final class RecordRouter<T>
     extends AbstractUdfStreamOperator<
@@ -44,7 +45,7 @@ final class RecordRouter<T>
   private static final long serialVersionUID = 1L;
   private static final byte[] KNOWN = new byte[0];
 
-  /** Rows with no key stay with a slot for this long, so that a quiet table gets few files. */
+  /** This many consecutive rows with no key share a slot, so that a quiet table gets few files. */
   private static final int RUN_ROWS = 4096;
 
   private final WritePlan plan;
@@ -79,7 +80,7 @@ final class RecordRouter<T>
     userFunction.flatMap(record.getValue(), collector);
   }
 
-  /** Hashing a schema is slow, so a table that records share is found by its identity. */
+  /** Hashing a schema is slow, so this first looks the table up by object identity. */
   private Route route(DynamicTable table) {
     Route route = recent.get(table);
     if (route == null) {
@@ -112,7 +113,7 @@ final class RecordRouter<T>
         throw new UncheckedIOException(e);
       }
       id = UUID.nameUUIDFromBytes(description).getMostSignificantBits();
-      // Whatever order a version of the schema or a record has them in, a key hashes alike.
+      // Sorted by name, so that a key hashes the same whatever order its columns are given in.
       Stream<String> sorted = keys.stream().sorted(String.CASE_INSENSITIVE_ORDER);
       List<List<String>> paths = sorted.map(name -> path(given, given.schema(), name)).toList();
       key = keys.isEmpty() ? null : RowHash.ofKeysOfAnyPrecision(given.schema(), paths);
@@ -153,7 +154,7 @@ final class RecordRouter<T>
         "a record of %s lacks the key column `%s`".formatted(table.name(), key));
   }
 
-  /** The writer's side. */
+  /** Decodes routed records in a writer's task, and passes their rows to the writer. */
   static final class Receiver implements Consumer<Tuple4<Integer, Long, byte[], byte[]>> {
     private record Shape(Writer.Input input, RowWriter rows, BinaryRowData row) {}
 

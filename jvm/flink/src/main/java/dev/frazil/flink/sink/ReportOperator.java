@@ -23,11 +23,11 @@ import org.apache.flink.streaming.api.operators.StreamOperatorParameters;
 import org.apache.flink.util.SerializedValue;
 
 /**
- * Prepares one writer's part of each batch, and has the {@link CommitCoordinator} commit it.
+ * Prepares one writer's part of each committable, and has the {@link CommitCoordinator} commit it.
  *
- * <p>The coordinator takes its snapshot before the writers flush, so the parts are in this state.
- * Each is reported, and the answer awaited, before its checkpoint is acknowledged. So the
- * coordinator has every part of a checkpoint that completes.
+ * <p>The coordinator takes its snapshot before the writers flush, so the parts are kept in this
+ * operator's state. Each is reported, and the answer awaited, before its checkpoint is
+ * acknowledged. So the coordinator has every part of a checkpoint that completes.
  */
 final class ReportOperator<T> extends CommitStage<T> {
   private static final long serialVersionUID = 1L;
@@ -105,7 +105,10 @@ final class ReportOperator<T> extends CommitStage<T> {
     return super.snapshotState(checkpoint, timestamp, options, factory);
   }
 
-  /** Nothing else keeps a job that ends from closing the coordinator before its last commit. */
+  /**
+   * At the last checkpoint, waits until the coordinator has committed. Otherwise the job could end
+   * and close the coordinator first.
+   */
   @Override
   public void notifyCheckpointComplete(long checkpoint) throws Exception {
     super.notifyCheckpointComplete(checkpoint);

@@ -22,10 +22,10 @@ final class RoundRobin {
   private RoundRobin() {}
 
   /**
-   * The operator that gets such records, if the stream comes from one.
+   * Returns the name of an upstream operator that gets its records regardless of key, if any.
    *
-   * @param isRead whether an operator of the sink reads the stream before the sink's own shuffle,
-   *     which otherwise takes the place of one at the stream's end
+   * @param isRead whether an operator of the sink reads the stream before the sink's own shuffle.
+   *     If none does, that shuffle replaces any partitioner at the stream's end.
    */
   static Optional<String> before(Transformation<?> stream, boolean isRead) {
     if (isRead
@@ -71,7 +71,7 @@ final class RoundRobin {
         || partitioner instanceof ShufflePartitioner;
   }
 
-  /** Whether one subtask's records go to several. */
+  /** Whether the records of one subtask are spread over several. */
   private static boolean splits(
       StreamPartitioner<?> partitioner, Transformation<?> from, Transformation<?> to) {
     if (to.getParallelism() == 1 || partitioner instanceof ForwardPartitioner) {

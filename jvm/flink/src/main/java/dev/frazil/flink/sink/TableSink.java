@@ -23,8 +23,8 @@ import org.apache.flink.table.runtime.typeutils.RowDataSerializer;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * The sink of one table. Its first edge must chain or shuffle exactly as the official sink's,
- * because the generated ids of upstream operators depend on it.
+ * The sink of one table. Its first edge must chain or shuffle exactly as that of Iceberg's own sink
+ * does, because the generated ids of upstream operators depend on it.
  */
 public final class TableSink extends OperatorSink<RowData> {
   private static final long serialVersionUID = 1L;
@@ -125,7 +125,9 @@ public final class TableSink extends OperatorSink<RowData> {
     }
   }
 
-  /** The options, over those in the job's configuration. */
+  /**
+   * Adds the write options that the job's configuration sets. The given options take precedence.
+   */
   public static Map<String, String> withSettings(
       Map<String, String> options, ReadableConfig configuration) {
     Map<String, String> all = new HashMap<>(options);
@@ -141,7 +143,7 @@ public final class TableSink extends OperatorSink<RowData> {
     return all;
   }
 
-  /** The core computes the same, to tell which keys of the table are a writer's own. */
+  /** A key's slot. The core computes the same number, to tell which keys a writer owns. */
   private record Slot(RowHash hash, int count) implements KeySelector<RowData, Integer> {
     @Override
     public Integer getKey(RowData row) {

@@ -13,7 +13,7 @@ import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.runtime.metrics.DescriptiveStatisticsHistogram;
 import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
 
-/** One subtask's writer and its metrics. It has no state, and knows nothing of its operator. */
+/** One subtask's writer and its metrics. It has no Flink state, and does not know its operator. */
 final class TaskWriter implements AutoCloseable {
   private static final int HISTOGRAM_WINDOW = 1024;
 

@@ -21,7 +21,7 @@ final class WriteOperator<T> extends ChainedOperator<Tuple2<Long, byte[]>>
   static final TypeInformation<Tuple2<Long, byte[]>> OUTPUT =
       Types.TUPLE(Types.LONG, Types.PRIMITIVE_ARRAY(Types.BYTE));
 
-  /** Makes what puts records into a writer. */
+  /** Given a writer, makes the consumer that appends records to it. */
   interface Intake<T> extends Serializable {
     Consumer<T> open(Writer writer);
   }
