@@ -1,7 +1,9 @@
-//! What loads and copies have put into a branch: how far each file was read, or which snapshot.
+//! What loads and copies have put into a branch: how far each file was read, or which snapshot of a
+//! source table was copied.
 //!
-//! A load's snapshot has its `ProgressUpdate` in the summary. The same swap folds that into a table
-//! property, which outlives the snapshot. After a rollback the summaries that are left decide.
+//! A load's snapshot has its `ProgressUpdate` in the summary. The same commit merges the update
+//! into a table property, which outlives the snapshot. After a rollback, the progress is rebuilt
+//! from the summaries of the branch's remaining snapshots.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
@@ -39,7 +41,7 @@ pub(crate) struct FileFingerprint {
     /// For a pipe, a hash of its start.
     pub(crate) head: Option<u32>,
     pub(crate) cursor: Cursor,
-    /// Whether nothing of `size` is left to read.
+    /// Whether the first `size` bytes have all been read.
     pub(crate) is_done: bool,
     /// Whether the start of a record was left, since its end was not there yet.
     pub(crate) has_rest: bool,
@@ -50,7 +52,8 @@ pub(crate) enum SourcePosition {
     File(FileFingerprint),
     /// A snapshot of a table, or none of an empty one, and the schema that it was read with.
     Snapshot(Option<i64>, i32),
-    /// Only expired snapshots knew: it was rolled back, or another branch may have brought it.
+    /// The position is unknown, since the snapshots that would tell have expired. The load was
+    /// rolled back, or may have come from another branch.
     Unknown,
 }
 
@@ -60,7 +63,8 @@ pub(crate) struct Entry {
     /// A hash of the file's location, or of the table's UUID.
     pub(crate) name: u64,
     pub(crate) reached: SourcePosition,
-    /// The sequence numbers of its first commit and its last. Zero until they are made.
+    /// The sequence numbers of the entry's first commit and its `last`. Zero before the first
+    /// commit.
     pub(crate) first: i64,
     pub(crate) last: i64,
 }
@@ -70,9 +74,10 @@ pub(crate) struct LoadProgress {
     table_uuid: Uuid,
     /// The sequence number of the last load.
     pub(crate) version: i64,
-    /// That of the last load that replaced all rows.
+    /// The sequence number of the last load that replaced all rows.
     reset: i64,
-    /// A file that was last changed by this time may have had an entry that is gone.
+    /// Entries have been dropped for files modified up to this time, so such a file may have been
+    /// loaded even if it has no entry.
     pub(crate) horizon: Option<i64>,
     /// The most recently changed come last.
     pub(crate) entries: Vec<Entry>,
@@ -104,7 +109,8 @@ impl Entry {
         Self { id: rand::random(), name, reached: SourcePosition::Unknown, first: 0, last: 0 }
     }
 
-    /// What two entries share if they are of one input. Any number of pipes have one name.
+    /// The values that identify the entry's input: entries that share one are for the same input.
+    /// Pipes all have the same name, so their content's hash identifies them.
     fn identities(&self) -> impl Iterator<Item = u64> {
         let identities = match self.reached {
             SourcePosition::File(FileFingerprint { head: Some(_), mark, .. }) => [mark, 0],
@@ -137,7 +143,8 @@ impl Progress for ProgressUpdate {
         self.resets
     }
 
-    /// Fails if another load got there first.
+    /// Returns the update of the progress property. Fails if another load took the same input
+    /// first.
     fn record(&self, table: &Table, branch: &str, sequence: i64) -> Result<TableUpdate> {
         let mut load_progress = LoadProgress::of(table, branch)?;
         let identities: HashSet<_> = self.entries.iter().flat_map(Entry::identities).collect();
@@ -178,12 +185,12 @@ pub fn open_committer(
 }
 
 impl LoadProgress {
-    /// What the properties hold, by branch.
+    /// The progress that the table's properties hold for each branch.
     fn stored(table: &Table) -> Result<BTreeMap<&str, Self>> {
         let mut all = BTreeMap::new();
         for (key, text) in table.metadata.properties() {
             if let Some(name) = key.strip_prefix(PROGRESS_PREFIX) {
-                // A table that is made from another inherits its properties.
+                // A table made from another inherits its properties, so the UUID must match.
                 all.extend(
                     Some((name, decode::<Self>(&PROGRESS_FORMAT, text)?))
                         .filter(|(_, stored)| stored.table_uuid == table.metadata.uuid()),
@@ -243,7 +250,8 @@ impl LoadProgress {
         Ok(load_progress)
     }
 
-    /// Goes back to what it was after a sequence number, which was given out by `millis`.
+    /// Rewinds the progress to its state just after `sequence`, a commit made no later than
+    /// `millis`.
     fn rewind(&mut self, sequence: i64, millis: i64) {
         self.entries.retain(|entry| entry.first <= sequence);
         for entry in self.entries.iter_mut().filter(|entry| entry.last > sequence) {
@@ -256,7 +264,8 @@ impl LoadProgress {
         }
     }
 
-    /// Takes in entries that the branch may or may not have.
+    /// Adds other branches' entries, with an unknown position, since this branch may have their
+    /// rows.
     fn doubt(&mut self, others: impl Iterator<Item = Entry>) {
         let own: HashMap<_, _> = self.entries.iter().map(|entry| (entry.id, entry.last)).collect();
         let is_news = |entry: &Entry| entry.last > *own.get(&entry.id).unwrap_or(&self.reset);

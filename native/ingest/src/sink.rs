@@ -23,7 +23,7 @@ pub fn plan_dynamic(
 
 /// The writer of one task of any sink.
 pub struct SinkWriter {
-    /// It takes rows, and is flushed.
+    /// The writer that takes the rows, and that the caller flushes.
     pub writer: Writer,
     /// Made for the first batch of events.
     decoder: Option<Decoder>,

@@ -8,17 +8,17 @@ use frazil_table::live_files::FileTask;
 use frazil_table::read::{Position, Reader, Rows};
 use frazil_table::scan::{Planned, Planner, ScanInfo, ScanPlan, ScanRequest, Sizing, Split, Work};
 
-/// The option that has a job's source read the snapshot that the job was planned on.
+/// The option that pins a job's source to the snapshot that the job was planned on.
 pub(crate) const PINNED: &str = "frazil.pinned";
 
-/// The plan of any source. Of its table, one of files uses only the storage.
+/// The plan of any source. A plan of files uses its table handle only to reach the storage.
 #[expect(missing_docs, reason = "the types say it")]
 pub enum SourcePlan {
     Table(Box<ScanPlan>),
     Files(Box<FileScan>),
 }
 
-/// Bytes of a data file.
+/// A byte range of a data file.
 #[derive(serde::Serialize)]
 #[expect(missing_docs, reason = "the names say it")]
 pub struct FileRange {
@@ -46,7 +46,7 @@ impl SourcePlan {
         }
     }
 
-    /// The splits of a batch read. `also` is a filter that the engine has learnt since.
+    /// The splits of a batch read. `also` is an additional filter, such as a runtime filter.
     pub fn batch(self, table: &TableHandle, also: &Expression, sizing: Sizing) -> Result<Planned> {
         match self {
             Self::Table(plan) => Planner::new(table, *plan)?.batch(also, sizing),

@@ -12,14 +12,15 @@ pub(crate) struct Envelope<'a> {
     payload: Members<'a>,
 }
 
-/// Where a change was made. A database with no schemas is its own.
+/// The table in which a change was made. If the database has no schemas, `schema` equals `db`.
 pub(crate) struct Source<'a> {
     pub(crate) db: Cow<'a, str>,
     pub(crate) schema: Cow<'a, str>,
     pub(crate) table: Cow<'a, str>,
 }
 
-/// The schema part of a key or a value, and the rest. None for a null.
+/// Splits an event's key or value into its `schema`, if it has one, and its payload. Returns None
+/// for a null.
 pub(crate) fn unwrap(bytes: &[u8]) -> Result<Option<(Option<Json<'_>>, Members<'_>)>> {
     if matches!(bytes.trim_ascii(), b"" | b"null") {
         return Ok(None);
@@ -36,8 +37,8 @@ pub(crate) fn unwrap(bytes: &[u8]) -> Result<Option<(Option<Json<'_>>, Members<'
 }
 
 impl<'a> Envelope<'a> {
-    /// None for what changes no row: a tombstone, a heartbeat, a message, or news of a transaction
-    /// or a schema.
+    /// Returns None for an event that changes no row: a tombstone, a heartbeat, a logical decoding
+    /// message, transaction metadata or a schema change.
     pub(crate) fn parse(value: &'a [u8]) -> Result<Option<Self>> {
         let Some((schema, payload)) = unwrap(value)? else {
             return Ok(None);
@@ -75,7 +76,7 @@ impl<'a> Envelope<'a> {
         }
     }
 
-    /// The names of its source that it has, joined by dots.
+    /// The dotted name of the source table, without the levels that are empty or repeated.
     pub(crate) fn table(&self) -> Option<String> {
         let Source { db, schema, table } = self.source().ok()?;
         let mut names = vec![db, schema];
@@ -89,8 +90,8 @@ impl<'a> Envelope<'a> {
         self.payload.has("before") || self.payload.has("after")
     }
 
-    /// The rows that it changes in a table with these `keys`, in order. `key` is the event's own.
-    /// An update that `may_move` its row to another key deletes the old one first.
+    /// The event's row changes, in order, for a table with the key columns `keys`. `key` is the
+    /// event's own key. With `may_move`, an update that changes the key deletes the old row first.
     pub(crate) fn changes(
         &self,
         key: Option<Members<'a>>,
@@ -120,7 +121,7 @@ impl<'a> Envelope<'a> {
         Ok(old.map(|row| (RowKind::Delete, row)).into_iter().chain(new))
     }
 
-    /// `before` or `after`.
+    /// The row under `name`, which is `before` or `after`.
     pub(crate) fn row(&self, name: &str) -> Result<Option<Members<'a>>> {
         self.payload.get(name).map(Json::object).transpose()
     }
@@ -132,13 +133,14 @@ pub(crate) fn holds_key(keys: &[String], column: &str) -> bool {
     names.any(|name| name.eq_ignore_ascii_case(column))
 }
 
-/// Whether an update names an old key that is not its new one.
+/// Whether an update changes its row's key, as far as `before` shows.
 fn moves(keys: &[String], before: &Members, after: &Members) -> bool {
     let mut old = before.0.iter().filter(|(name, value)| holds_key(keys, name) && !value.is_null());
     old.any(|(name, value)| after.get(name).map(Json::raw) != Some(value.raw()))
 }
 
-/// Equal for the events that one writer must get: those of a key, or without one those of a table.
+/// A hash by which events are routed to writers: of the event's key, or of its table's name if it
+/// has no key.
 pub fn route_event(key: &[u8], value: &[u8]) -> i32 {
     let hash =
         |seed, text: &str| murmur3::murmur3_32(&mut text.as_bytes(), seed).unwrap_or_default();

@@ -12,7 +12,7 @@ use frazil_base::row_kind::RowKind;
 use frazil_catalog::{Address, TableHandle};
 use frazil_table::write::{Decoded, Target};
 
-/// Rows of one shape.
+/// Consecutive rows that have the same columns.
 struct Run {
     shape: Arc<[Column]>,
     builders: Vec<Builder>,
@@ -22,14 +22,15 @@ struct Run {
 pub(super) struct Mirror {
     pub(super) address: Address,
     pub(super) table: TableHandle,
-    /// That of its events, unless the user lets several share the table.
+    /// The database that its events come from. None if the user names the tables, since several
+    /// databases may then share one.
     pub(super) database: Option<String>,
-    /// None until an event has changed a row.
+    /// The key columns. None until an event has changed a row.
     keys: Option<Vec<String>>,
     /// The columns of events with no schema part.
     inferred: Arc<[Column]>,
     time_unit: Option<i64>,
-    /// Whether a bad value has already made it look at the table for this batch of events.
+    /// Whether a bad value has already caused the table's schema to be reloaded in this batch.
     has_looked: bool,
     run: Option<Run>,
 }
@@ -49,7 +50,8 @@ impl Mirror {
         }
     }
 
-    /// The first event fixes the key: its own, else that of the options, else the table's.
+    /// The first event decides the key columns: they are those of its own key, else the `chosen`
+    /// ones, else the table's. Fails if a later event's key has other columns.
     pub(super) fn check_key(
         &mut self,
         key: Option<&Members>,
@@ -79,7 +81,7 @@ impl Mirror {
         self.keys.as_deref().unwrap_or_default()
     }
 
-    /// `stated` is what the event's schema part says.
+    /// Adds a row. `stated` has the columns of the event's schema part, if it has one.
     pub(super) fn add(
         &mut self,
         stated: Option<&Arc<[Column]>>,
@@ -135,7 +137,7 @@ impl Mirror {
             let builders = shape.iter().map(|column| Builder::new(column, "")).collect();
             Run { shape, builders, kinds: Vec::new() }
         });
-        // Beside its key, a delete may have stand-ins that its columns do not take.
+        // Outside its key, a delete may hold dummy values that do not fit their columns.
         let keys = self.keys.as_deref().unwrap_or_default();
         let wanted =
             |name: &str| kind != RowKind::Delete || keys.is_empty() || holds_key(keys, name);

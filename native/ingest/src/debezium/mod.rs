@@ -26,7 +26,7 @@ use frazil_catalog::{Catalog, TableHandle};
 use frazil_table::write::{Decoded, MessageDecoder, Record};
 use mirror::Mirror;
 
-/// This many schema parts stay parsed.
+/// How many parsed schema parts are cached.
 const SCHEMAS: usize = 4096;
 
 pub(crate) struct Decoder {
@@ -34,14 +34,14 @@ pub(crate) struct Decoder {
     placeholder: Placeholder,
     schemas: foldhash::HashMap<String, Arc<[Column]>>,
     mirrors: Vec<Mirror>,
-    /// The number of each source's mirror, by its names.
+    /// The index in `mirrors` for each source's database, schema and table name.
     numbers: HashMap<String, usize>,
     scratch: String,
     decoded: Vec<Decoded>,
 }
 
 impl MessageDecoder for Decoder {
-    /// Takes a column of keys and one of values. A missing one is empty.
+    /// Takes a column of keys and a column of values. A missing key or value is empty.
     fn decode(&mut self, catalog: &Catalog, events: &[ArrayRef]) -> Result<Vec<Decoded>> {
         let binary = |at: usize| events.get(at).and_then(|column| column.as_binary_opt::<i32>());
         let (Some(keys), Some(values)) = (binary(0), binary(1)) else {
@@ -81,7 +81,8 @@ impl Decoder {
         Ok(Self { settings, placeholder, schemas, mirrors, numbers, scratch, decoded })
     }
 
-    /// Sets `number` to that of the event's mirror, once that is known.
+    /// Decodes one event. Sets `number` to the index of its mirror as soon as that is known, so
+    /// that the caller can name the table of a bad event.
     fn add(
         &mut self,
         catalog: &Catalog,
@@ -96,12 +97,13 @@ impl Decoder {
             envelope::unwrap(key).map_err(|e| e.context("the event's key"))?.map(|(_, key)| key);
         let source = event.source()?;
         let at = *number.insert(self.mirror(catalog, &source)?);
-        // An event that changes no row must not fix the key.
+        // Refuses an unusable `op` here, before the event can decide the key columns.
         event.kind()?;
         let stated = event.schema.map(|schema| self.shape(schema)).transpose()?;
         let (mirror, decoded) = (&mut self.mirrors[at], &mut self.decoded);
         mirror.check_key(key.as_ref(), || self.settings.keys(&source))?;
-        // Debezium makes a delete and an insert only of an update that changes its own key.
+        // Debezium itself turns an update of the event's key into a delete and an insert. It cannot
+        // do so for key columns that only we know.
         let may_move = key.is_none();
         (event.changes(key, mirror.keys(), may_move, &self.placeholder)?)
             .try_for_each(|(kind, row)| mirror.add(stated.as_ref(), kind, &row, decoded))

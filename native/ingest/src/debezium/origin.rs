@@ -1,8 +1,8 @@
 //! Keeps two databases from sharing a table by accident.
 //!
-//! The default name of a mirror leaves the database out, so `eu.dbo.orders` and `us.dbo.orders` would
-//! replace each other's rows. Their events may reach different writers, or come before and after a
-//! restart, so the table itself remembers whose it is.
+//! The default name of a mirror leaves the database out, so `eu.dbo.orders` and `us.dbo.orders`
+//! would replace each other's rows. Their events may reach different writers, or come before and
+//! after a restart, so a table property records which database the table mirrors.
 
 use frazil_base::error::{Result, bail};
 use frazil_base::options::table_properties::SOURCE_DATABASE;
@@ -19,7 +19,7 @@ pub(super) fn require_same(table: &TableHandle, first: &str, second: &str) -> Re
     Ok(())
 }
 
-/// Notes that a table mirrors one of `database`, or fails if it mirrors another's.
+/// Records that the table mirrors `database`. Fails if it already mirrors another database.
 pub(crate) fn claim(table: &TableHandle, database: &str) -> Result<()> {
     match table.load()?.properties().get(SOURCE_DATABASE) {
         Some(owner) => require_same(table, owner, database),

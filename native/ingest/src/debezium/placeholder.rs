@@ -1,4 +1,4 @@
-//! What Debezium puts in place of a large value that PostgreSQL did not log, since it did not change.
+//! Debezium's placeholder for an unchanged large (TOAST) value, which PostgreSQL does not log.
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
@@ -17,7 +17,7 @@ pub(crate) struct Placeholder {
 }
 
 impl Placeholder {
-    /// It takes the value of Debezium's `unavailable.value.placeholder`, if that is set.
+    /// `setting` is the value of Debezium's `unavailable.value.placeholder`, if that is set.
     pub(crate) fn new(setting: Option<&str>) -> Result<Self> {
         let setting = setting.unwrap_or(DEFAULT);
         let bytes = match setting.strip_prefix("hex:") {
@@ -42,7 +42,7 @@ impl Placeholder {
         Ok(Self { bytes, texts })
     }
 
-    /// Fails if a column of a row has it.
+    /// Fails if any column of the row holds the placeholder.
     pub(crate) fn check(&self, row: &Members) -> Result<()> {
         match row.0.iter().find(|(_, value)| self.stands_in(*value)) {
             None => Ok(()),
@@ -55,7 +55,7 @@ impl Placeholder {
     }
 
     fn stands_in(&self, value: Json) -> bool {
-        // No form is longer, so large values are not parsed.
+        // No form of the placeholder is longer than this, so large values need no parsing.
         if value.raw().len() > 64 * self.bytes.len() + 128 {
             return false;
         }
@@ -82,8 +82,9 @@ impl Placeholder {
     }
 }
 
-/// A list of numbers, times or decimals has an element for each byte. A decimal in Base64 lacks its
-/// point, which the schema part would give.
+/// Whether a list's element encodes this byte of the placeholder. In a list of numbers, times or
+/// decimals, each byte becomes one element. The scale of a Base64 decimal is only in the schema
+/// part, so every scale is tried.
 fn is_number(element: Json, byte: i8) -> bool {
     let element = element.object().ok().and_then(|parts| parts.get("value")).unwrap_or(element);
     let is_scaled = |digits| (0..36).any(|scale| i128::from(byte) * 10_i128.pow(scale) == digits);

@@ -29,9 +29,9 @@ const PLACEHOLDER: &str = "debezium.unavailable-value-placeholder";
 
 pub(crate) struct Settings {
     options: Properties,
-    /// Levels with placeholders.
+    /// The `debezium.table` option, split at its dots.
     template: Vec<String>,
-    /// In nanoseconds.
+    /// The `debezium.time-unit` option, in nanoseconds.
     pub(super) time_unit: Option<i64>,
 }
 
@@ -68,7 +68,8 @@ impl Settings {
         self.options.get(TABLE).is_some()
     }
 
-    /// A source's names stay text: a dot in one starts no level, and a brace no placeholder.
+    /// The table that mirrors a source. Dots and braces in the source's names have no special
+    /// meaning.
     pub(super) fn address(&self, source: &Source) -> Result<Address> {
         let fill = |level: &String| {
             let parts =

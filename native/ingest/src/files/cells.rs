@@ -5,7 +5,7 @@ use super::syntax::{Records, Syntax};
 use frazil_base::error::{Error, ErrorKind, Result, bail};
 use frazil_base::row_kind::RowKind;
 
-/// Files that were joined repeat their header.
+/// Whether a record repeats the header, as happens in files that were concatenated.
 #[inline]
 pub(super) fn is_header(record: &Records, header: &[String]) -> bool {
     let is_same = |(cell, name): (&[u8], &String)| {
@@ -17,7 +17,8 @@ pub(super) fn is_header(record: &Records, header: &[String]) -> bool {
     header.len() > 1 && record.len() == header.len() && record.cells().zip(header).all(is_same)
 }
 
-/// Takes a bad record: the rows before it, its error, its text, and its line in the chunk.
+/// Handles a bad record. It gets the number of rows before the record, the error, the record's
+/// text, and its line number in the chunk.
 pub(super) type Reject<'a> = &'a dyn Fn(&mut Collector, usize, Error, &[u8], u64) -> Result<()>;
 
 pub(super) fn read(
@@ -43,7 +44,8 @@ pub(super) fn read(
             if is_suspect {
                 check_text(records.raw())?;
                 if syntax.is_misquoted(records.raw()) {
-                    // It may have swallowed good records, so no policy sets it aside.
+                    // A misquoted record of several lines may have swallowed good records, so it
+                    // gets an error kind that `dirty.policy` does not set aside.
                     let is_long = records.raw().trim_ascii_end().contains(&syntax.newline);
                     let kind =
                         if is_long { ErrorKind::InvalidArgument } else { ErrorKind::InvalidData };

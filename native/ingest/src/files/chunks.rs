@@ -14,8 +14,8 @@ use frazil_io::storage::Storage;
 
 pub(crate) const CHUNK_BYTES: usize = 512 << 10;
 
-/// A place between records: the bytes of UTF-8 before it, and the lines. In a Parquet file it is
-/// the start or the end.
+/// A position between records: how many bytes of UTF-8 and how many lines come before it. In a
+/// Parquet file it is always the start or the end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Cursor {
     pub(crate) offset: u64,
@@ -52,7 +52,7 @@ pub(crate) struct Chunks {
 }
 
 impl Text {
-    /// Whether its offsets are those of the file.
+    /// Whether offsets in the text are also offsets in the file: it is uncompressed UTF-8.
     pub(super) fn is_seekable(&self) -> bool {
         self.packing == Packing::Plain && self.encoding == UTF_8.name()
     }
@@ -100,7 +100,7 @@ impl Text {
             syntax: self.syntax,
             record_bytes: self.record_bytes,
             chunk_bytes: CHUNK_BYTES,
-            // A compressed file shows where it ends.
+            // A compressed file marks its own end, so its last line is complete.
             is_growing: input.is_growing && self.packing == Packing::Plain,
             is_cut: self.is_seekable() && until < input.found.size,
             rest: Vec::new(),
@@ -115,7 +115,7 @@ impl Chunks {
         Self { chunk_bytes: chunk_bytes.min(self.chunk_bytes), ..self }
     }
 
-    /// How many of the file's own bytes it has read.
+    /// How many bytes have been read from the file, counted before decompression.
     pub(crate) fn stored_bytes(&self) -> u64 {
         self.count.load(std::sync::atomic::Ordering::Relaxed)
     }

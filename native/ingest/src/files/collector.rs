@@ -11,10 +11,10 @@ use frazil_base::error::{Error, ErrorKind, Result, err};
 use frazil_base::row_kind::RowKind;
 use frazil_table::write::{Rejection, to_storage};
 
-/// A position has a row's offset in these bits, and its part's number above them.
+/// The low bits of a position hold the row's offset, and the bits above them its part's number.
 const OFFSET_BITS: u32 = 44;
 
-/// The [position](super::POSITION) of rows that follow an offset in a part.
+/// The [position](super::POSITION) column for rows at these offsets of a part.
 pub(super) fn positions(part: usize, offsets: impl Iterator<Item = i64>) -> ArrayRef {
     Arc::new(Int64Array::from_iter_values(
         offsets.map(|offset| ((part as i64) << OFFSET_BITS) + offset),
@@ -43,7 +43,7 @@ impl<'a> Collector<'a> {
         self.kinds.len()
     }
 
-    /// Counts the row that the builders have just been given.
+    /// Ends the row that was just appended to the builders. Fails if a required column is null.
     #[inline]
     pub(super) fn end_row(&mut self, kind: RowKind) -> Result<()> {
         let missing = self.plan.required.iter().find(|at| self.builders[**at].ends_in_null());
@@ -57,7 +57,8 @@ impl<'a> Collector<'a> {
         Ok(())
     }
 
-    /// Takes back all but the first `rows` rows, and fails or sets the record aside.
+    /// Handles a bad record: fails, or truncates to `rows` rows and adds a row that carries the
+    /// rejection.
     #[cold]
     pub(super) fn reject(
         &mut self,
@@ -100,13 +101,13 @@ impl<'a> Collector<'a> {
         if self.plan.has_kinds() {
             columns.push(Arc::new(Int32Array::from(self.kinds)));
         }
-        // A chunk has more bytes than rows.
+        // A chunk has more bytes than rows, so these positions stay below the next chunk's.
         columns.push(positions(part, (offset as i64..).take(rows)));
         Ok(columns)
     }
 }
 
-/// The error for a record that is not UTF-8.
+/// Fails if a record is not valid UTF-8.
 pub(super) fn check_text(record: &[u8]) -> Result<()> {
     simdutf8::basic::from_utf8(record).map(drop).map_err(|_| {
         err!(InvalidData, "it is not text in the file's encoding, which is UTF-8 unless a byte-order mark or --encoding names another; pass --encoding, such as --encoding windows-1252")

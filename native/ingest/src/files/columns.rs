@@ -1,5 +1,5 @@
-//! Gives each column its type and its rules. The user's word goes before the table's,
-//! and that before the sample's.
+//! Gives each column its type and its parsing rules. The user's options take precedence over the
+//! table's schema, and that over what the sample shows.
 
 use iceberg::spec::Schema;
 
@@ -100,7 +100,8 @@ impl Typing<'_> {
         Ok(given)
     }
 
-    /// None if nothing tells its type.
+    /// Decides a column's type and rules. Returns None if neither the user, the table nor the
+    /// sample gives a type.
     pub(super) fn column(
         &self,
         name: &str,
@@ -113,7 +114,7 @@ impl Typing<'_> {
             .is_some_and(|type_stats| type_stats.numbers.iter().any(|numbers| numbers.exceeds_int));
         let is_guessed = given.is_none() && stored.is_none();
         rules.guessed = is_guessed.then(|| name.into());
-        // A table that is followed may have been made from the first few rows.
+        // With `--follow`, the table's own types may have been guessed from the first few rows.
         rules.guards_zeros = is_guessed || (self.sink.follows && given.is_none());
         let ty = match (given, stored) {
             (Some(ty), _) => ty,
@@ -127,7 +128,7 @@ impl Typing<'_> {
         Some((Column::of(&field, None).to_field(), rules))
     }
 
-    /// A Parquet column can only be widened.
+    /// Types the columns of Parquet files. `--type` can only widen the type that the files state.
     pub(super) fn of_parquet(
         &mut self,
         mut stated: Vec<Field>,
@@ -176,7 +177,8 @@ impl Typing<'_> {
         stated: Vec<Field>,
         has_events: bool,
     ) -> Result<Vec<(Field, Rules)>> {
-        // Where more records are to come, a column waits for a value that tells its type.
+        // If more records are to come, a column with only nulls is left out until a value shows its
+        // type. Otherwise it becomes a string.
         let void = (!has_events && !self.sink.follows).then_some(Kind::String);
         let members = top.members.as_deref().unwrap_or_default();
         // A later record may have any column of the table.

@@ -21,7 +21,7 @@ pub(super) struct Named {
 }
 
 impl Named {
-    /// The column of each of a file's cells. New ones are added.
+    /// Returns the index in `all` of the column for each cell of a header, and adds new columns.
     pub(super) fn places(
         all: &mut Vec<Self>,
         header: &Header,
@@ -75,8 +75,8 @@ impl Named {
         Ok(places)
     }
 
-    /// A spreadsheet saves the empty columns beside a table too. Only one file's can be without
-    /// values, and they come after those of the earlier files.
+    /// Drops the columns that have no name and no values, which spreadsheets save beside a table.
+    /// They can only be the current file's, and come last, so earlier files' indexes stay valid.
     pub(super) fn drop_unused(all: &mut Vec<Self>, places: &mut [Option<usize>]) {
         let is_used = |column: &Self| !column.is_nameless || column.type_stats.count > 0;
         let mut numbers = 0..;
@@ -87,7 +87,7 @@ impl Named {
     }
 }
 
-/// What all the columns show, if they agree.
+/// The value that all items have, or None if they differ or there are none.
 fn shared<T: PartialEq>(mut shown: impl Iterator<Item = T>) -> Option<T> {
     let first = shown.next()?;
     shown.all(|other| other == first).then_some(first)
@@ -127,7 +127,7 @@ impl Typing<'_> {
             // Among numbers with a point, 1,2 is more likely a list.
             let own =
                 type_stats.comma().filter(|comma| !comma || file_comma.is_some() || has_semicolons);
-            // Where commas part the cells, 1.234 has a decimal point whatever other columns have.
+            // In a comma-delimited file, 1.234 has a decimal point, whatever the other columns use.
             let has_point =
                 type_stats.ambiguous_number.as_ref().is_some_and(|seen| seen.value.contains('.'));
             let borrowed =

@@ -11,7 +11,7 @@ use frazil_base::error::{Result, bail};
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 const RECORDS: usize = 200;
-/// How far below the first row that may be the header the true one is looked for.
+/// How many rows after the first candidate are searched for the real header.
 const PREAMBLE: usize = 12;
 
 /// The delimiter of a file with one column: ASCII's unit separator.
@@ -19,11 +19,11 @@ const NO_DELIMITER: u8 = 0x1f;
 
 pub(super) struct Header {
     pub(super) syntax: Syntax,
-    /// As they are written. Empty if the file has no header.
+    /// The header's cells, as they are written. Empty if the file has no header.
     pub(super) cells: Vec<String>,
     pub(super) width: usize,
     pub(super) line: u64,
-    /// How many records above it were passed over.
+    /// How many records above the header were skipped.
     pub(super) titles: usize,
     pub(super) data: Cursor,
     /// Whether a quoted cell has a line break.
@@ -43,7 +43,7 @@ impl Row {
         self.cells.iter().filter(|cell| !cell.trim().is_empty())
     }
 
-    /// A spreadsheet pads a title with delimiters.
+    /// Whether the row is a lone text, such as a title. A spreadsheet pads those with delimiters.
     fn is_one_text(&self) -> bool {
         self.filled().count() == 1 && (self.cells.len() > 2 || !self.cells[0].trim().is_empty())
     }
@@ -76,8 +76,8 @@ fn rows(text: &[u8], start: usize, syntax: Syntax) -> Vec<Row> {
     rows
 }
 
-/// How many rows have the commonest number of cells above one, and that number. None if the file
-/// is better taken as one column.
+/// Finds the commonest row width above one, and returns how many rows have it, and the width. None
+/// if the file is better taken as one column.
 fn regularity(rows: &[Row]) -> Option<(usize, usize)> {
     let mut counts = BTreeMap::new();
     rows.iter().for_each(|row| *counts.entry(row.cells.len()).or_insert(0) += 1);
@@ -87,7 +87,7 @@ fn regularity(rows: &[Row]) -> Option<(usize, usize)> {
     (first == 0 || singles < count).then_some((count, width))
 }
 
-/// Whether there are values among the cells, and none is text.
+/// Whether the cells hold at least one value, and all their values have a type other than text.
 fn is_typed<'a>(cells: impl IntoIterator<Item = &'a String>, settings: &Settings) -> bool {
     let (mut type_stats, nulls, format) =
         (TypeStats::default(), settings.nulls.as_deref(), settings.rules.format.as_deref());
@@ -100,7 +100,8 @@ fn is_typed<'a>(cells: impl IntoIterator<Item = &'a String>, settings: &Settings
     type_stats.count > 0
 }
 
-/// Of the columns that are not text in `below`, those that `row` has text in, and how many a value.
+/// Compares `row` with the columns that are not text in the rows `below`. Returns the columns in
+/// which `row` has text, as a header would, and the number in which it has a value, as data would.
 fn contrast(row: &Row, below: &[Row], settings: &Settings) -> (Vec<usize>, usize) {
     let (mut names, mut values) = (Vec::new(), 0);
     for (at, cell) in row.cells.iter().enumerate().filter(|(_, cell)| !cell.trim().is_empty()) {
@@ -116,7 +117,7 @@ fn contrast(row: &Row, below: &[Row], settings: &Settings) -> (Vec<usize>, usize
     (names, values)
 }
 
-/// The number of the header among the rows.
+/// The index of the header among the rows.
 fn locate(rows: &[Row], width: usize, settings: &Settings) -> Result<usize> {
     let is_regular = |row: &&Row| row.cells.len() == width;
     let ends_empty =
@@ -164,7 +165,8 @@ fn locate(rows: &[Row], width: usize, settings: &Settings) -> Result<usize> {
     }
     let (line, (names, values)) = (rows[at].line, contrast(&rows[at], &rows[at + 1..], settings));
     let names = names.len();
-    // One word above two columns of text may be the name of a column whose cells have the delimiter.
+    // A single word above two columns of text may be the header of a one-column file whose values
+    // contain the delimiter.
     if let [above] = &rows[..at]
         && (width, names, rows[at].is_apart) == (2, 0, false)
         && !above.cells[0].trim().contains(' ')
@@ -195,7 +197,7 @@ fn locate(rows: &[Row], width: usize, settings: &Settings) -> Result<usize> {
 }
 
 impl Header {
-    /// `text` is the file's first whole lines. None if they hold no record.
+    /// Finds the header in `text`, the file's first whole lines. None if they hold no record.
     pub(super) fn find(
         text: &[u8],
         mut start: usize,

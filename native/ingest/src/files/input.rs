@@ -23,7 +23,7 @@ pub(crate) type Stream = Box<dyn Read + Send>;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Input {
     pub(crate) found: Found,
-    /// What messages call it.
+    /// The file's name in messages.
     pub(crate) name: String,
     /// Whether more may be appended, so that a last line with no end is not yet a record.
     pub(crate) is_growing: bool,
@@ -57,7 +57,8 @@ impl Packing {
     }
 }
 
-/// An error of ours comes back as it was. Any other is a decompressor's.
+/// Unwraps one of our errors from an I/O error. Any other I/O error comes from a decompressor, and
+/// means that the file is corrupt.
 pub(crate) fn failed(error: io::Error) -> Error {
     error.downcast().unwrap_or_else(|error| err!(Corrupt, "it is damaged or cut short: {error}"))
 }
@@ -108,7 +109,7 @@ impl Input {
         Ok(bytes)
     }
 
-    /// `count` gets the number of the file's own bytes that have been read.
+    /// The decompressed bytes. `count` is kept at the number of bytes read from the file itself.
     pub(super) fn unpacked(
         &self,
         storage: &Storage,
@@ -124,7 +125,7 @@ impl Input {
         })
     }
 
-    /// UTF-8 is passed on unchecked, and with its byte-order mark.
+    /// The file's text as UTF-8. A file in UTF-8 is passed on unchecked, with its byte-order mark.
     pub(super) fn text(
         &self,
         storage: &Storage,
@@ -179,7 +180,8 @@ impl Read for Local {
     }
 }
 
-/// Its first request is small, for a caller that wants only the start. Then it keeps one ahead.
+/// Reads a file in an object store. The first request is small, since the caller may want only the
+/// start. Requests then grow, and at full size the next one is prefetched.
 struct Remote {
     storage: Storage,
     location: String,
@@ -215,11 +217,11 @@ impl Read for Remote {
     }
 }
 
-/// What is malformed becomes a byte that is not UTF-8, so that its record is found and named.
-/// `encoding_rs_io` would put U+FFFD in its place, which a load would then store.
+/// Converts text to UTF-8. Malformed input becomes a byte that is not UTF-8, so that its record is
+/// reported as bad. `encoding_rs_io` would put U+FFFD in its place, which a load would then store.
 struct Transcoded {
     bytes: BufReader<Stream>,
-    /// None at the end.
+    /// None once the end of the input has been reached.
     decoder: Option<Decoder>,
     held: Bytes,
     is_growing: bool,

@@ -29,7 +29,8 @@ pub(super) fn each_line(
     Ok(())
 }
 
-/// A key and a value, as Kafka's console consumer prints them with a tab between.
+/// Splits a line into key and value, which Kafka's console consumer prints with a tab between. The
+/// key is empty if the line has none.
 pub(super) fn halves(line: &[u8]) -> (&[u8], &[u8]) {
     let tab = memchr::memchr(b'\t', line)
         .filter(|tab| unwrap(&line[..*tab]).is_ok() && !line[*tab..].trim_ascii().is_empty());
@@ -37,7 +38,7 @@ pub(super) fn halves(line: &[u8]) -> (&[u8], &[u8]) {
 }
 
 impl Events {
-    /// Whether an event is for the table.
+    /// Whether an event is to be loaded. Without `source-table`, events of a second table fail.
     pub(super) fn admits(&self, event: &Envelope) -> Result<bool> {
         match (&self.picked, &self.only, event.table()) {
             (Some(picked), _, Some(table)) => Ok(picked == "*"
@@ -99,7 +100,7 @@ pub(super) fn read(
     })
 }
 
-/// `schema` is the schema part that the builders expect.
+/// Reads one change event. `schema` remembers the schema part that the builders are set up for.
 fn read_event(
     collector: &mut Collector,
     line: &[u8],

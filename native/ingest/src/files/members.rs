@@ -8,18 +8,18 @@ use frazil_base::definition::{Field, Kind, Type};
 use frazil_base::error::{Result, bail};
 use frazil_base::schema::{MAX_DEPTH, position_of};
 
-/// All the values that stood under one name.
+/// What the sample shows about the values of one JSON field.
 #[derive(Default)]
 pub(super) struct Member {
     pub(super) name: String,
     pub(super) scalars: TypeStats,
-    /// Some once a value was an object.
+    /// The nested fields. None until a value was an object.
     pub(super) members: Option<Vec<Member>>,
-    /// Some once a value was an array.
+    /// The elements. None until a value was an array.
     element: Option<Box<Member>>,
-    /// At the top, how many members there are on all levels.
+    /// Only in the root: the number of fields on all levels.
     total: usize,
-    /// At the top, the columns that are text or maps, whatever is in them.
+    /// Only in the root: the columns that are strings or maps, whose content is not inspected.
     pub(super) opaque: Vec<String>,
 }
 
@@ -98,7 +98,7 @@ impl Member {
         kinds.iter().filter(|is_there| **is_there).count() > 1 || self.scalars.mixes_json()
     }
 
-    /// None if no value tells it, unless `void` stands in. Mixed values are kept as text.
+    /// The inferred type. If no value shows one, it is `void`. Mixed values are kept as text.
     pub(super) fn ty(&self, void: Option<Kind>) -> Option<Type> {
         let nested = |kind: Kind, children: Vec<Field>| {
             (!children.is_empty()).then(|| Type { children, ..kind.into() })

@@ -23,17 +23,17 @@ const SPLIT: Format = Format { name: "split of files", magic: *b"FZFS", version:
 
 const SPLIT_BYTES: Range<u64> = 16 << 20..128 << 20;
 
-/// A column that grows with each row of the input.
+/// An extra column whose value increases with each row, and so records the order of the input.
 pub(crate) const POSITION: &str = "_frazil_position";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Content {
-    /// It has no record.
+    /// The file has no records.
     Empty,
     Parquet,
     Csv {
         text: Text,
-        /// The column of each cell. One with none must be empty.
+        /// The index of the column for each cell. A cell with no column must be empty.
         places: Vec<Option<usize>>,
         header: Vec<String>,
         is_multiline: bool,
@@ -54,9 +54,9 @@ pub(crate) struct Part {
 /// How change events are read.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Events {
-    /// The `source-table` option, which leaves out the others.
+    /// The `source-table` option. The events of other tables are left out.
     pub(super) picked: Option<String>,
-    /// Without it, the one table that all events must be of.
+    /// Without `source-table`, the one table that all events must come from.
     pub(super) only: Option<String>,
     pub(super) keys: Vec<String>,
     /// The `unavailable-value-placeholder` option.
@@ -73,9 +73,9 @@ pub(crate) struct FilePlan {
     pub(super) required: Vec<usize>,
     pub(super) events: Option<Events>,
     pub(super) truncates_nanos: bool,
-    /// Whether a bad record becomes a row of nulls, with its story in the column [`REJECTED`].
+    /// Whether a bad record becomes a row of nulls, with the reason and its text in [`REJECTED`].
     pub(super) sets_aside: bool,
-    /// Whether one reader must read it all.
+    /// Whether a single reader must read all parts, to keep the rows in order.
     pub(crate) is_serial: bool,
 }
 
@@ -102,7 +102,7 @@ impl Part {
         self.text().is_some_and(|text| text.packing != Packing::Plain)
     }
 
-    /// Whether a cursor's offset counts the file's own bytes.
+    /// Whether a cursor's offset is an offset in the file itself, and not in its decoded text.
     pub(crate) fn is_seekable(&self) -> bool {
         self.text().is_none_or(Text::is_seekable)
     }
@@ -117,7 +117,7 @@ impl Part {
         }
     }
 
-    /// Ranges of about `target` bytes, where it can be divided.
+    /// Divides the part into ranges of about `target` bytes, or one range if it cannot be divided.
     pub(crate) fn ranges(&self, target: u64) -> Vec<Range<u64>> {
         let Range { start, end } = self.bytes();
         let count = match &self.content {
@@ -137,7 +137,7 @@ impl FilePlan {
         self.events.is_some()
     }
 
-    /// What follows the columns in each batch.
+    /// The extra columns that follow the data columns in each batch, and are not stored.
     pub(crate) fn extras(&self) -> Vec<Field> {
         let rejected = self.sets_aside.then(|| Field::new(REJECTED, Kind::String, true));
         let kind = self.has_kinds().then(|| Field::new(ROW_KIND, Kind::Int, false));
@@ -217,7 +217,7 @@ impl FileScan {
                 }
             }
         }
-        // The rows are not known. This keeps an engine from taking the input for a small one.
+        // The row count is unknown. The estimate keeps an engine from taking the input for small.
         let split = |(bytes, tasks): (u64, Vec<Task>)| {
             Ok(PlannedSplit {
                 split: SPLIT.encode(&tasks)?,

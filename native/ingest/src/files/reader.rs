@@ -23,7 +23,7 @@ const CHUNK_CELLS: usize = 4 << 20;
 const READ_AHEAD_BYTES: usize = 64 << 20;
 
 impl Input {
-    /// Names the file in an error that does not yet.
+    /// Adds the file's name to an error, unless the error has it already.
     pub(crate) fn naming(&self, error: Error) -> Error {
         match error.kind() == ErrorKind::Interrupted || error.file() == Some(&self.name) {
             true => error,
@@ -33,7 +33,7 @@ impl Input {
 }
 
 impl FilePlan {
-    /// A short line still takes a value in every column.
+    /// Shrinks the chunks of wide schemas, since even a short line takes memory in every column.
     fn sized(&self, chunks: Chunks) -> Chunks {
         fn count(fields: &[Field]) -> usize {
             fields.iter().map(|field| 1 + count(&field.ty.children)).sum()
@@ -41,7 +41,7 @@ impl FilePlan {
         chunks.at_most(CHUNK_CELLS * 8 / count(&self.columns).max(1))
     }
 
-    /// All of a part that is text.
+    /// The chunks of a whole part. None if the part is not text.
     pub(crate) fn chunks(&self, storage: &Storage, part: usize) -> Result<Option<Chunks>> {
         let part = &self.parts[part];
         let open = |text: &super::chunks::Text| {
@@ -54,8 +54,9 @@ impl FilePlan {
             .map_err(|error| part.input.naming(error))
     }
 
-    /// The columns and the [extras](Self::extras) of a chunk's rows, in storage form. `lines` counts
-    /// those before the ones that the chunk's own cursor does.
+    /// The columns and the [extras](Self::extras) of a chunk's rows, in storage form. `lines` is
+    /// called for a bad record, and returns the number of earlier lines that the chunk's cursor
+    /// does not count.
     pub(crate) fn decode(
         &self,
         number: usize,
@@ -144,11 +145,12 @@ impl Groups {
 
 enum Open {
     Groups(Box<Groups>),
-    /// With the offset that it started at, and the lines before that once an error needs them.
+    /// The chunks, their start offset, and the number of lines before it, counted at the first
+    /// error.
     Chunks(Chunks, u64, OnceCell<u64>),
 }
 
-/// The rows of a split. Their positions are their numbers in their task.
+/// The rows of a split. A row's position is its index within its task.
 pub(crate) struct FileRows {
     scan: FileScan,
     storage: Storage,

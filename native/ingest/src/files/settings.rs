@@ -67,7 +67,7 @@ pub const OPTIONS: [Definition; 18] = [
     flag("max-record-size", "SIZE", "The longest record").usually("16 MiB"),
 ];
 
-/// Only a job has it, since it is for Flink and Spark.
+/// This option matters only to Flink and Spark, so it is a key of a job and not a flag.
 const MULTILINE: Definition = option("multiline");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,7 +83,7 @@ pub(crate) struct Settings {
     pub(super) format: Option<Format>,
     pub(super) encoding: Option<String>,
     pub(super) delimiter: Option<u8>,
-    /// Counted from 1. Zero is none.
+    /// The header's line, counted from 1. Zero means that there is no header.
     pub(super) header_line: Option<u64>,
     /// Names in place of the header's.
     pub(super) columns: Vec<String>,
@@ -97,7 +97,7 @@ pub(crate) struct Settings {
     pub(super) record_bytes: usize,
     pub(super) source_table: Option<String>,
     pub(super) placeholder: Option<String>,
-    /// What holds for every column.
+    /// The parsing rules that apply to every column.
     pub(super) rules: Rules,
 }
 

@@ -16,15 +16,15 @@ use frazil_base::error::{Result, bail};
 use frazil_io::storage::Storage;
 
 const START_BYTES: usize = 128 << 10;
-/// A load's record counts a file's bytes as UTF-8, so the place to go on from holds only in the
-/// encoding that it was counted in. This much of a file is checked for signs of another.
+/// Load progress counts offsets in the text as UTF-8, so a saved offset is valid only for the
+/// encoding that it was counted in. On resuming, this much more is checked for a wrong encoding.
 const RECHECKED_BYTES: usize = 2 << 20;
 
 pub(super) enum Start {
     Empty,
     Parquet,
     Csv(Text, Header),
-    /// Where the first line starts, and for change events the table of the first.
+    /// JSON lines, and where the first starts. For change events, also the first event's table.
     Lines(Text, Cursor, Option<Option<String>>),
 }
 
@@ -42,7 +42,8 @@ fn check_lines(text: &[u8], newline: u8) -> Result<()> {
 }
 
 impl Start {
-    /// The file is read `from` a place. With `sets_aside`, a record that is not text is no error.
+    /// Detects the format of a file that will be read starting at `from`. With `sets_aside`,
+    /// invalid UTF-8 in a record is not an error here.
     pub(super) fn of(
         input: &Input,
         storage: &Storage,

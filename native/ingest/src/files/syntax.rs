@@ -1,4 +1,4 @@
-//! Where the records of a text end, and how a CSV record falls into cells.
+//! Finds where the records of a text end, and splits a CSV record into cells.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -41,7 +41,7 @@ impl Syntax {
                     .take_while(|byte| self.is_padded && **byte == b' ');
                 let start = quote - padding.count();
                 at = quote + 1;
-                // In the middle of a cell it is a character, as in 5" disk.
+                // In the middle of a cell a quote is an ordinary character, as in 5" disk.
                 if start > 0 && !self.ends_cell(text[start - 1]) {
                     continue;
                 }
@@ -103,7 +103,7 @@ pub(super) struct Records<'a> {
     /// Where the current record lies, with its line end.
     pub(super) span: Range<usize>,
     cells: Vec<u8>,
-    /// Each cell's end, after a zero.
+    /// A zero, and then the end offset of each cell.
     ends: Vec<usize>,
     count: usize,
 }

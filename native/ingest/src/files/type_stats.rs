@@ -5,23 +5,23 @@ use crate::records::number::{Digits, Style, is_identifier};
 use crate::records::{Json, quote};
 use frazil_base::definition::{Kind, Type};
 
-/// The words for null in a column that is not text. The first three are in any column.
+/// The words that mean null in a column that is not text. The first three also do in a text column.
 pub(super) const NULL_WORDS: [&str; 11] =
     ["NA", "NULL", "\\N", "null", "N/A", "n/a", "#N/A", "<NA>", "None", "na", "-"];
 
-/// A value, and where it stands.
+/// A value, and its file and line, for a message.
 #[derive(Clone, Debug)]
 pub(super) struct Sighting {
     pub(super) place: String,
     pub(super) value: String,
 }
 
-/// The values that are numbers under one decimal mark.
+/// Statistics of the values that parse as numbers with one particular decimal mark.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Numbers {
     pub(super) count: u64,
     pub(super) is_grouped: bool,
-    /// Whether any has the mark.
+    /// Whether any value contains the decimal mark.
     pub(super) is_marked: bool,
     is_real: bool,
     has_exponent: bool,
@@ -43,12 +43,12 @@ pub(super) struct TypeStats {
     pub(super) numbers: [Numbers; 2],
     /// NaN and the infinities, which count as numbers too.
     specials: u64,
-    /// Whether any value has a leading zero.
+    /// Whether any number looks like an identifier, such as one with a leading zero.
     has_identifier: bool,
-    /// Values of two capitals, as countries have.
+    /// How many values are two capital letters, like country codes.
     codes: u64,
     times: u64,
-    /// The dates that are valid under either [`Order`], and under each.
+    /// How many values are dates. `ordered` counts those that are valid under each [`Order`].
     dates: u64,
     ordered: [u64; 2],
     has_time: bool,
@@ -79,7 +79,7 @@ impl Numbers {
         }
     }
 
-    /// None if no type of number holds them.
+    /// The type that holds all the numbers, or None if no numeric type does.
     fn ty(&self, has_specials: bool) -> Option<Type> {
         match self.is_real || has_specials {
             false => (!self.exceeds_long).then(|| Kind::Long.into()),
@@ -99,7 +99,7 @@ fn note(slot: &mut Option<Sighting>, text: &[u8], place: &dyn Fn() -> String) {
 }
 
 impl TypeStats {
-    /// `nulls` are the user's words for null, which replace ours.
+    /// Takes one CSV cell. `nulls` are the user's words for null, which replace the default ones.
     pub(super) fn see_cell(
         &mut self,
         cell: &[u8],
@@ -131,8 +131,8 @@ impl TypeStats {
         }
     }
 
-    /// Takes a string, a number or a boolean. Of strings, only dates are more than text, and
-    /// only at the top in other spellings than ISO 8601's.
+    /// Takes a JSON string, number or boolean. A string counts as text unless it is a date, a time,
+    /// NaN or an infinity. Dates that are not in ISO 8601 are guessed only in top-level fields.
     pub(super) fn see_json(
         &mut self,
         value: Json,
@@ -218,12 +218,12 @@ impl TypeStats {
         true
     }
 
-    /// Whether every value is a number under that mark.
+    /// Whether every value is a number, with a decimal comma if `comma` and otherwise a point.
     pub(super) fn is_numeric(&self, comma: bool) -> bool {
         self.count > self.specials && self.numbers[usize::from(comma)].count == self.count
     }
 
-    /// The decimal mark, if values show it.
+    /// Whether the decimal mark is a comma. None if the values do not show it.
     pub(super) fn comma(&self) -> Option<bool> {
         let [point, comma] = &self.numbers;
         match point.count.cmp(&comma.count) {
@@ -237,7 +237,8 @@ impl TypeStats {
     /// The order of day and month, if values show it.
     pub(super) fn order(&self) -> Option<Order> {
         match self.ordered.map(|count| count < self.dates) {
-            // If both occur, the first date of the other kind is refused.
+            // If both orders occur, the day comes first, and a date with the month first is
+            // refused.
             [false, true] | [true, true] => Some(Order::Day),
             [true, false] => Some(Order::Month),
             [false, false] => None,
@@ -248,7 +249,7 @@ impl TypeStats {
         self.ambiguous_date.is_some() && !self.is_slashed
     }
 
-    /// Whether it has JSON's numbers or booleans, and other values too.
+    /// Whether JSON numbers or booleans are mixed with values of another type.
     pub(super) fn mixes_json(&self) -> bool {
         let numbers = self.numbers[0].count;
         (numbers > self.specials && numbers < self.count)
@@ -265,7 +266,7 @@ impl TypeStats {
         !self.has_identifier && counts.iter().any(|count| 2 * count > self.count)
     }
 
-    /// The narrowest type that loses nothing. None is text.
+    /// The narrowest type that loses nothing. None means text.
     pub(super) fn ty(&self, comma: bool) -> Option<Type> {
         let kind = match self.count {
             0 => return None,

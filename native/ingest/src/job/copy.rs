@@ -1,4 +1,5 @@
-//! Plans a copy of a table: its changes since the last copy where those can be applied, else all.
+//! Plans a copy of a table. It copies the changes since the last copy if they can be applied, and
+//! otherwise all rows.
 
 use iceberg::spec::{MAIN_BRANCH, Operation, Schema};
 
@@ -17,13 +18,14 @@ use frazil_format::metadata::Table;
 use frazil_table::scan::{Planner, Reading, ScanPlan, ScanRequest, Sizing, effect};
 use frazil_table::schema_evolution::evolve;
 
-/// The number of a change's snapshot among those that are read.
+/// The changelog column that numbers each change's snapshot, in commit order.
 pub(super) const ORDINAL: &str = "_change_ordinal";
 
 const OPTIONS: [&str; 6] =
     ["as-of-timestamp", "branch", "memory-budget", "snapshot-id", "split-size", "tag"];
 
-/// The properties that a new copy gets. Others may name the source's folders, or its jobs.
+/// The prefixes of the table properties that a new copy inherits. Other properties may name the
+/// source's folders or jobs.
 const PROPERTIES: [&str; 5] = [
     "comment",
     "format-version",
@@ -32,7 +34,7 @@ const PROPERTIES: [&str; 5] = [
     "write.target-file-size-bytes",
 ];
 
-/// Whether the rows that were copied under one schema are what the other reads.
+/// Whether rows that were copied under the `old` schema are still correct under the `new` one.
 fn keeps_rows(old: &Schema, new: &Schema) -> bool {
     let (names, others) = (old.field_id_to_name_map(), new.field_id_to_name_map());
     let has_default = |id| new.field_by_id(id).is_some_and(|field| field.initial_default.is_some());
@@ -40,7 +42,7 @@ fn keeps_rows(old: &Schema, new: &Schema) -> bool {
         && others.keys().all(|id| names.contains_key(id) || !has_default(*id))
 }
 
-/// The ids of the source's snapshots since `start`. None unless that is in its history.
+/// The ids of the source's snapshots after `start`. None if `start` is not an ancestor.
 fn steps(source: &Table, plan: &ScanPlan, start: Option<i64>) -> Option<Vec<i64>> {
     let head = source.metadata.snapshot_by_id(plan.snapshot_id?)?;
     source.since(head, source.metadata.snapshot_by_id(start?)?.snapshot_id())
@@ -180,7 +182,8 @@ impl Run {
             .map(|old| old.partitioning.clone())
             .filter(is_kept)
             .unwrap_or(definition.partitioning);
-        // Nothing makes identifier fields unique, so rows that were only added are added here too.
+        // Iceberg does not enforce that identifier fields are unique. So unless the user chose a
+        // key, rows that were only appended to the source are appended here too, and not upserted.
         let is_key_chosen = !self.job.keys.is_empty()
             || sink.options.keys().any(|key| key.contains("upsert"))
             || !sink.parsed.upsert_keys.is_empty();

@@ -20,18 +20,18 @@ use frazil_table::write::PROGRESS_KEY;
 
 /// Work that an engine is to do.
 pub struct Handover {
-    /// What its jar needs, as JSON. It holds the catalogs' secrets.
+    /// The work as JSON, for Frazil's jar in the engine. It holds the catalogs' secrets.
     pub description: String,
-    /// What the work's snapshot will have in its summary.
+    /// The progress update that the engine's snapshot will have in its summary.
     delta: String,
     branch: String,
-    /// The table's last sequence number before.
+    /// The table's last sequence number before the engine started.
     after: i64,
     is_new: bool,
     overwrites: bool,
 }
 
-/// A column whose values the engine's rows would not keep.
+/// Finds a column whose type the engine's rows cannot hold without loss.
 fn lossy(columns: &[Field], engine: Engine) -> Option<&Field> {
     columns.iter().find_map(|column| match column.ty.kind {
         Kind::Time => Some(column),
@@ -69,7 +69,7 @@ impl Run {
         }
     }
 
-    /// Creates or changes the table as the work needs it, and describes the rest.
+    /// Creates or changes the table as the work needs, and describes the work for the engine.
     pub fn hand_over(&mut self, mut work: Work, engine: Engine) -> Result<Handover> {
         if let Some(why) = self.obstacle(&work, engine) {
             bail!(Unsupported, "{why}; use the local engine");
@@ -114,7 +114,7 @@ impl Run {
             Engine::Flink => {
                 set("commit-on", "operator");
                 set("overwrite-enabled", &(work.mode != Mode::Append).to_string());
-                // Its rows have their kind, and come in order.
+                // Flink's rows carry their own kind and arrive in order, so neither needs a column.
                 extras.retain(|extra| extra.name != ROW_KIND && !is_order(extra));
             }
             Engine::Spark if is_keyed => {
@@ -155,7 +155,8 @@ impl Run {
         })
     }
 
-    /// Looks at what the engine has committed, whatever it said. Returns whether the work is done.
+    /// Checks in the table what the engine has committed, whether or not it reported success.
+    /// Returns whether the work is done.
     pub fn confirm(
         &self,
         handover: &Handover,
@@ -182,7 +183,8 @@ impl Run {
             is_done.then(|| observer.committed(Committed::default(), 0));
             return Ok(is_done);
         };
-        // A commit with many keys has several snapshots, and only its last is marked.
+        // A commit with many keys makes several snapshots, and only the last has the progress
+        // update.
         let earlier = own.skip(1).take_while(|summary| {
             summary.contains_key("frazil-version")
                 && !summary.contains_key("frazil.stream")

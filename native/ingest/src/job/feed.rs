@@ -1,4 +1,4 @@
-//! Hands out a work's rows in pieces, in their order, and knows how far that has come.
+//! Hands a work's rows to the threads in pieces, in input order, and tracks how far it has read.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
@@ -23,7 +23,7 @@ enum Batches {
     Done,
 }
 
-/// Batches that threads take in turn. Several share one only when nothing else is left.
+/// A source of batches. Several threads share one only when no other piece is left.
 #[derive(Clone)]
 pub(super) struct Stream {
     batches: Arc<Mutex<Batches>>,
@@ -59,7 +59,7 @@ impl Stream {
 }
 
 pub(super) enum Piece {
-    /// With the number of its part.
+    /// A chunk of text, and the number of its part.
     Chunk(usize, Chunk),
     Stream(Stream),
     Rows(Vec<ArrayRef>),
@@ -73,17 +73,17 @@ enum Open {
 pub(super) struct Feed<'a> {
     rows: &'a Rows,
     observer: &'a dyn Observer,
-    /// Whether pieces must be written in order, so that none is a stream.
+    /// Whether pieces must be written in order. Streams are then handed out one batch at a time.
     is_ordered: bool,
     chunk_bytes: usize,
     /// The number of the part or split that is open, or next.
     at: usize,
     open: Option<Open>,
     streams: Vec<Stream>,
-    /// One for each part, and those that have moved since the last commit.
+    /// The load progress entry of each part. `moved` has the parts read since the last commit.
     entries: Vec<Entry>,
     moved: BTreeSet<usize>,
-    /// The bytes of the open part that the observer has heard of.
+    /// The bytes of the open part that have been reported to the observer.
     told: u64,
     pub(super) count: u64,
 }
@@ -122,7 +122,8 @@ impl<'a> Feed<'a> {
         }
     }
 
-    /// The next piece. If a commit `is_due`, none as soon as the place is one to resume at.
+    /// Returns the next piece, or None at the end. If a commit `is_due`, it also returns None at
+    /// the first position that a load can resume from.
     pub(super) fn next(&mut self, is_due: bool) -> Result<Option<Piece>> {
         loop {
             if self.is_ordered
@@ -166,7 +167,7 @@ impl<'a> Feed<'a> {
         }
     }
 
-    /// None at the end of a part.
+    /// Returns the current part's next piece. At the part's end it moves on, and returns None.
     fn next_of(&mut self, plan: &FilePlan, storage: &Storage) -> Result<Option<Piece>> {
         let (at, part) = (self.at, &plan.parts[self.at]);
         let mut open = match self.open.take() {
@@ -195,7 +196,7 @@ impl<'a> Feed<'a> {
                     let bytes_per_row = groups.bytes_per_row;
                     Piece::Stream(Stream::new(Batches::Groups(Box::new(groups)), bytes_per_row))
                 };
-                // A text with no record yet is looked at again from its start.
+                // A text file with no record yet keeps its cursor, and is inspected again later.
                 let cursor =
                     if part.is_parquet() { Cursor { offset: end, lines: 0 } } else { part.from };
                 (groups.map(stream), cursor, !part.is_parquet() && part.input.is_growing)
@@ -213,7 +214,8 @@ impl<'a> Feed<'a> {
         Ok(piece)
     }
 
-    /// Takes up what a commit made of the open part's entry. Returns false if another has changed it.
+    /// Refreshes the open part's entry with the sequence numbers that the commit gave it. Returns
+    /// false if another load has changed the entry.
     pub(super) fn stamp(&mut self, committed: &[Entry]) -> bool {
         let Some(own) = self.entries.get_mut(self.at).filter(|_| self.open.is_some()) else {
             return true;
@@ -223,7 +225,7 @@ impl<'a> Feed<'a> {
         found.map(|entry| *own = *entry).is_some()
     }
 
-    /// The entries that have moved, each with the number of its part.
+    /// Takes the entries that have advanced since the last commit, each with its part's number.
     pub(super) fn take_moved(&mut self) -> Vec<(usize, Entry)> {
         std::mem::take(&mut self.moved).into_iter().map(|at| (at, self.entries[at])).collect()
     }

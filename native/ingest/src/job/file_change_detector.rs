@@ -1,7 +1,7 @@
-//! Tells what is new in a file from what the table has already.
+//! Compares files with the table's load progress, to find what has not been loaded yet.
 //!
-//! A file is known by its location or, once it is renamed, by its inode. It is the same file while
-//! the bytes that it had are still its first ones.
+//! A file is identified by its location or, once it is renamed, by its inode. It counts as the same
+//! file as long as it still starts with the bytes that it had when it was loaded.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hasher;
@@ -15,11 +15,12 @@ use crate::load_progress::{Entry, FileFingerprint, LoadProgress, SourcePosition}
 use frazil_base::error::{Result, bail};
 use frazil_io::storage::Storage;
 
-/// A file is hashed whole up to this size, locally and in a store. Of a longer one, its ends are.
+/// Files up to this size are hashed whole: the first limit is for local files, and the second for
+/// object stores. Of a longer file, only the start and the end are hashed.
 const WHOLE_BYTES: [u64; 2] = [256 << 20, 1 << 20];
 const END_BYTES: u64 = 256 << 10;
 
-/// How many entries stay besides those of the files at hand.
+/// How many entries the load progress keeps, besides those of the files that are listed now.
 const KEPT: usize = 2000;
 
 /// The offset of a file that is not seekable and cannot be resumed: an engine has read it, or its
@@ -61,7 +62,8 @@ impl Candidate {
         Ok(hasher.finish())
     }
 
-    /// A hash of a stream up to its first record, once that is there.
+    /// A hash of a pipe's first line, or of its first two unless it is JSON. None until they
+    /// arrive.
     fn head(&self, storage: &Storage) -> Result<Option<u32>> {
         const MOST: u64 = 64 << 10;
         let bytes = self.input.bytes(storage, 0..self.input.found.size.min(MOST))?;
@@ -76,17 +78,18 @@ pub(super) struct FileChangeDetector<'a> {
     load_progress: &'a LoadProgress,
     observer: &'a dyn Observer,
     follows: bool,
-    /// Whether rows replace others, so that an earlier pipe's may have to come again.
+    /// Whether the load upserts. A pipe that repeats an older input may then have to be loaded
+    /// again.
     pub(super) is_keyed: bool,
     /// The name of a pipe that is left out while it may be repeating an earlier one.
     pub(super) waiting: Option<String>,
     /// Whether the user wants all files loaded, whatever may have been.
     is_forced: bool,
-    /// The newest come first.
+    /// The entries by the hash of their name, newest first.
     by_name: HashMap<u64, Vec<&'a Entry>>,
     by_inode: HashMap<u64, Vec<&'a Entry>>,
     marks: HashSet<(u64, u64)>,
-    /// The inodes of the files at hand, and the entries that have been found to be theirs.
+    /// The inodes of the listed files. `claimed` has the ids of the entries matched to those files.
     inodes: HashSet<u64>,
     claimed: HashSet<u64>,
     /// The names of the files that have nothing new but the start of a record.
@@ -101,7 +104,7 @@ fn seen_of(entry: &Entry) -> Option<&FileFingerprint> {
 }
 
 impl<'a> FileChangeDetector<'a> {
-    /// The entries up to the version `ignored` do not count.
+    /// Entries that were last committed at or before the version `ignored` are left out.
     pub(super) fn new(
         storage: &'a Storage,
         load_progress: &'a LoadProgress,
@@ -142,10 +145,10 @@ impl<'a> FileChangeDetector<'a> {
         detector
     }
 
-    /// The entry of the same file, if there is one.
+    /// Finds the entry that an earlier load made for this file.
     fn earlier(&self, file: &Candidate) -> Result<Option<(&'a Entry, &'a FileFingerprint)>> {
         let found = &file.input.found;
-        // Content that comes back after other content is new again.
+        // Usually only the newest entry counts: content that returns after other content is new.
         let newest = [self.by_inode.get(&found.inode), self.by_name.get(&file.name())];
         let count = if file.is_stream && (self.follows || !self.is_keyed) { usize::MAX } else { 1 };
         let mut entries: Vec<&Entry> =
@@ -184,7 +187,7 @@ impl<'a> FileChangeDetector<'a> {
         Ok(None)
     }
 
-    /// Whether a stream that is followed may be repeating an earlier one, and is not as long yet.
+    /// Whether a followed pipe starts like an earlier input, and is still shorter than that was.
     fn is_catching_up(&self, file: &Candidate) -> Result<bool> {
         let entries = self.by_name.get(&file.name()).into_iter().flatten();
         let mut longer = entries
@@ -269,7 +272,7 @@ impl<'a> FileChangeDetector<'a> {
         Ok(Some(Entry { reached: SourcePosition::File(seen), ..entry }))
     }
 
-    /// The entries that make room, once all files have been judged.
+    /// The ids of the old entries to drop. Call this after `unread_range` has seen every file.
     pub(super) fn forgotten(&self) -> Vec<u64> {
         let others = self
             .load_progress

@@ -18,7 +18,7 @@ use frazil_io::runtime;
 use frazil_io::storage::{Found, Storage};
 use frazil_table::write::DirtyPlan;
 
-/// A file that cannot be read may still be being written for this long after its last change.
+/// For this long after its last change, an unreadable file is assumed to be still being written.
 const SETTLING_MILLIS: i64 = 60_000;
 
 impl Run {
@@ -135,7 +135,8 @@ impl Run {
         if new.is_empty() {
             return Ok(None);
         }
-        // A log that was rotated holds earlier rows than the one that took its name.
+        // Files that were seen before go first: a rotated log holds earlier rows than its
+        // successor.
         new.sort_by_key(|(_, entry, _)| entry.first == 0);
 
         let dirty = DirtyPlan::new(self.table.catalog(), Some(&self.table), &sink.parsed)?;
@@ -235,7 +236,8 @@ fn order_rotations(files: &mut [Candidate]) {
     }
 }
 
-/// Hive keeps a partition's value in the name of its folder, and not in its files.
+/// Checks for Hive-style `name=value` folders. Their values are not in the files, and are not
+/// loaded, so this tells the user, or fails if the table has such a column.
 fn check_folders(plan: &FilePlan, sink: &Sink, observer: &dyn Observer) -> Result<()> {
     let folders = plan.parts.iter().flat_map(|part| part.input.name.rsplit('/').skip(1));
     let names = folders.filter_map(|folder| Some(folder.split_once('=')?.0));

@@ -1,5 +1,5 @@
-//! The writers of the local engine. With a key, each has its share of the keys, and takes the
-//! pieces of the input in their order, whichever thread has parsed them.
+//! The writers of the local engine, one per lane. With a key, each lane owns a share of the keys,
+//! and takes the pieces in input order, whichever thread has parsed them.
 
 use std::hash::BuildHasher;
 use std::path::Path;
@@ -32,9 +32,9 @@ struct Lane {
 
 pub(super) struct Lanes {
     lanes: Vec<(Mutex<Lane>, Condvar)>,
-    /// What they were made for.
+    /// The plan that the writers were opened with.
     pub(super) plan: WritePlan,
-    /// The columns that are written, which are the first of a piece's.
+    /// The columns that are written. A piece may have more columns after them.
     fields: Vec<Field>,
     schema: Schema,
     keys: Vec<Vec<usize>>,
@@ -65,7 +65,7 @@ impl Lanes {
             .build()
             .map_err(|e| err!(InvalidArgument, "{}", e.message()))?;
         let keys = if work.keys.is_empty() { Vec::new() } else { key_ids(&schema, &work.keys)? };
-        // One UUID has several spellings, which would not meet in one lane.
+        // A UUID given as text has several spellings, which would hash to different lanes.
         let is_uuid =
             |ty: &iceberg::spec::Type| frazil_base::definition::Type::of(ty).kind == Kind::Uuid;
         if plan.key_types().iter().any(is_uuid)
@@ -125,13 +125,13 @@ impl Lanes {
         self.lanes.len()
     }
 
-    /// Whether they can take the rows of other work too.
+    /// Whether these lanes can be reused for other work.
     pub(super) fn fit(&self, work: &Work, threads: usize) -> bool {
         let fields = work.columns.iter().chain(&work.extras).filter(|field| !is_order(field));
         fields.eq(&self.fields) && self.keys.len() == work.keys.len() && threads <= self.len()
     }
 
-    /// Writes the piece with a number. Without a key, it all goes to the lane of the `thread`.
+    /// Writes piece `number`. Without a key, the whole piece goes to the lane of `thread`.
     pub(super) fn write(&self, thread: usize, number: u64, columns: &[ArrayRef]) -> Result<()> {
         if self.keys.is_empty() {
             return lock(&self.lanes[thread % self.len()].0)

@@ -24,12 +24,12 @@ use frazil_catalog::TableHandle;
 /// Keeps all threads together to a rate.
 struct Pace {
     limit: RateLimit,
-    /// When the rows so far are paid for.
+    /// The time at which the rate limit allows all the rows so far.
     booked: Mutex<Instant>,
 }
 
 impl Pace {
-    /// So that a commit is not held up by one piece.
+    /// A chunk size that passes the rate limit quickly, so that one piece does not delay a commit.
     fn chunk_bytes(&self) -> usize {
         let limits = [self.limit.rows.saturating_mul(8), self.limit.bytes / 8];
         limits
@@ -89,7 +89,7 @@ struct Epoch<'a, 'b> {
 }
 
 impl Epoch<'_, '_> {
-    /// Writes pieces until there are none. `number` is that of the one at hand.
+    /// Writes pieces until none is left. `number` tracks the current piece, for ordering errors.
     fn work(&self, thread: usize, number: &mut u64) -> Result<()> {
         let write = |number, columns: Vec<ArrayRef>| {
             self.pace.pay(&columns).and_then(|()| self.lanes.write(thread, number, &columns))
@@ -121,7 +121,7 @@ impl Epoch<'_, '_> {
         Ok(())
     }
 
-    /// Of several errors it returns the one that comes first in the input.
+    /// Runs the threads. If several fail, it returns the error that comes first in the input.
     fn run(&self, threads: usize) -> Result<()> {
         let failures = on_threads(threads, self.lanes, |thread| {
             let mut number = 0;
@@ -169,7 +169,8 @@ impl Run {
             Pace { limit: lanes.plan.routing()?.rate_limit, booked: Mutex::new(Instant::now()) };
         let mut feed = Feed::new(&work.rows, !work.keys.is_empty(), pace.chunk_bytes(), observer);
         loop {
-            // The `dirty.table` knows where a replay ends, and no place before that.
+            // A replay commits only at its end, the one position that the `dirty.table` has
+            // recorded.
             let due = self
                 .job
                 .follow
@@ -193,7 +194,8 @@ impl Run {
                     let SourcePosition::File(seen) = entry.reached else { continue };
                     self.unended
                         .extend((seen.is_done && seen.has_rest).then(|| input.name.clone()));
-                    // These are opened anew for each range.
+                    // These files are reopened for each range, so check that they were not
+                    // replaced.
                     if plan.parts[*at].is_parquet() || !input.found.is_local() {
                         input.check(storage).map_err(|error| input.naming(error))?;
                     }
@@ -209,7 +211,7 @@ impl Run {
                 }
                 work.delta.entries = moved.into_iter().map(|(_, entry)| entry).collect();
             }
-            // All that is new may be the start of a record.
+            // Nothing was read if the new bytes are only the start of a record.
             if follows && feed.count == 0 && matches!(work.rows, Rows::Files { .. }) {
                 break;
             }
@@ -266,7 +268,7 @@ impl Run {
                         ErrorKind::CommitFailed | ErrorKind::InvalidData | ErrorKind::AlreadyExists
                     )
                 {
-                    // What stays is only an orphan, and the first error is the one to tell.
+                    // A failed cleanup only leaves orphan files, so the commit's error is reported.
                     drop(committer.discard(&pending));
                 }
                 Err(error)

@@ -1,8 +1,8 @@
 //! Jobs: rows from files or from a table, into one table, on any engine.
 //!
-//! A [`Run`] asks the table what it has of the source already, and plans the rest as [`Work`].
-//! That runs on this process's threads, or is handed over to Flink or Spark. Each commit records how
-//! far the source has been read, so a job that runs again neither loses nor doubles a row.
+//! A [`Run`] asks the table how much of the source it already has, and plans the rest as [`Work`].
+//! That runs on this process's threads, or is handed over to Flink or Spark. Each commit records
+//! how far the source has been read, so a job that runs again neither loses nor duplicates a row.
 
 mod copy;
 mod engine_job;
@@ -36,7 +36,7 @@ use lanes::Lanes;
 use sink::Sink;
 pub use sink::write_options;
 
-/// Where some of a job's bytes are.
+/// One input of a job that loads files.
 #[derive(Clone)]
 pub enum Origin {
     /// A file, a folder or a glob, local or not.
@@ -47,7 +47,7 @@ pub enum Origin {
         path: String,
         /// What the user calls the pipe.
         name: String,
-        /// Cleared once the copy is whole.
+        /// Cleared once the pipe has ended and the copy is complete.
         is_open: Arc<AtomicBool>,
     },
 }
@@ -60,16 +60,16 @@ pub enum Source {
     Table(TableAddress),
 }
 
-/// What becomes of the rows that the table has.
+/// What happens to the rows that are already in the table.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
-    /// They stay, unless a new row has their key. A copy keeps them equal to its source's.
+    /// They stay, unless a new row has their key. A copy also applies the source's deletes.
     #[default]
     Append,
-    /// They go.
+    /// All of them are replaced.
     Overwrite,
-    /// Those go whose partitions get new rows.
+    /// They are replaced in the partitions that get new rows.
     OverwritePartitions,
 }
 
@@ -94,26 +94,26 @@ pub struct Job {
     pub options: BTreeMap<String, String>,
     /// Whether files that were loaded before are loaded again.
     pub force: bool,
-    /// How often it commits, if it goes on reading what is added to its source.
+    /// The commit interval of a job that follows its source. None for a job that reads it once.
     pub follow: Option<Duration>,
     /// Where rows wait when memory is short.
     pub spill_directory: PathBuf,
 }
 
-/// Hears how a run goes.
+/// Receives a run's progress and messages.
 pub trait Observer: Sync {
-    /// Something was decided that the user may not expect.
+    /// Tells the user of a decision that they may not expect.
     fn note(&self, text: &str);
-    /// So many more of the work's [bytes](Work::size) are done.
+    /// Reports that this many more of the work's [bytes](Work::size) have been read.
     fn advance(&self, bytes: u64);
-    /// A commit was made, which set so many records aside.
+    /// Reports a commit, and the number of dirty records that it set aside.
     fn committed(&self, committed: Committed, dirty: u64);
     /// Whether a job that follows should commit what it has read, and return.
     fn is_stopping(&self) -> bool;
 }
 
 enum Rows {
-    /// With the load progress's entry for each part, as it was before.
+    /// `entries` has each part's entry in the load progress, as it was before this work.
     Files { plan: FilePlan, storage: Storage, entries: Vec<Entry> },
     Table {
         table: TableHandle,
@@ -127,18 +127,18 @@ enum Rows {
 pub struct Work {
     rows: Rows,
     sink: Sink,
-    /// The columns of the rows, and those that follow them and are not stored.
+    /// The data columns. The `extras` follow them in each batch, and are not stored.
     columns: Vec<Field>,
     extras: Vec<Field>,
     keys: Vec<String>,
     mode: Mode,
-    /// The table to create if it is missing, or else to replace it by.
+    /// The definition to create the table from, or to replace it with if it exists.
     creation: Option<TableDefinition>,
-    /// For files, it has no entries yet.
+    /// The progress to commit. For files, its entries are filled in as they are read.
     delta: ProgressUpdate,
     /// Whether the `dirty.table` has its bad records already.
     is_replay: bool,
-    /// Whether the source has more that can be read at once.
+    /// Whether the source has more to read right after this work.
     has_more: bool,
 }
 
@@ -151,7 +151,7 @@ impl Work {
         }
     }
 
-    /// Whether its bytes are compressed, and so hold several times the rows that text would.
+    /// Whether the input is compressed, and so holds several times as many rows per byte as text.
     pub fn is_packed(&self) -> bool {
         match &self.rows {
             Rows::Files { plan, .. } => {
@@ -175,7 +175,7 @@ pub struct Run {
     started_at: Option<i64>,
     /// The names and locations of the last plan's files that have changed lately.
     recent: Vec<String>,
-    /// They stay for the next work of the same shape, and with them a key index.
+    /// The writers, kept for later work with the same columns so that their key index survives.
     lanes: Option<Lanes>,
     record_counts: RecordCounts,
     /// Why the last plan or work has to be tried again.
@@ -236,7 +236,7 @@ impl Run {
         self.or_later(work, observer).map(Option::flatten)
     }
 
-    /// Ends a run, and tells of what it has left unread.
+    /// Ends a run, and reports any input that it left unread.
     pub fn finish(self, observer: &dyn Observer) -> Result<()> {
         for name in &self.unended {
             observer.note(&format!("the last line of {name} has no end yet, and is not loaded"));
@@ -244,7 +244,8 @@ impl Run {
         self.postponed.filter(|_| !observer.is_stopping()).map_or(Ok(()), Err)
     }
 
-    /// None if a job that follows has met a file that may not be whole yet.
+    /// Turns a `Corrupt` error into None if the job follows its source and the file may still be
+    /// being written. The file is then tried again later.
     fn or_later<T>(&mut self, result: Result<T>, observer: &dyn Observer) -> Result<Option<T>> {
         let is_unsettled = |error: &Error| {
             self.job.follow.is_some() && self.recent.iter().any(|name| error.file() == Some(name))

@@ -1,7 +1,7 @@
 //! Keeps bad records from being stored twice.
 //!
-//! A load commits to its `dirty.table` first, and tells that how far it has read. If it then stops,
-//! the next run reads up to the same places again, and drops the bad records on the way.
+//! A load commits to its `dirty.table` first, and records there how far it has read. If it stops
+//! before the main commit, the next run reads up to the same positions, and skips the bad records.
 
 use super::Job;
 use super::file_change_detector::{Candidate, SOMEWHERE, name_of};
@@ -12,13 +12,13 @@ use frazil_catalog::{Address, TableHandle};
 use frazil_io::storage::Storage;
 use frazil_table::commit::dirty_key;
 
-/// How many of a table's commits to the `dirty.table` are looked at.
+/// How many of the main table's latest commits to the `dirty.table` are examined.
 const DELTAS: usize = 64;
 
 /// A file, its entry, and the offset to stop at if that is not its end.
 pub(super) type Unread<'a> = (&'a Candidate, Entry, Option<u64>);
 
-/// Equal for loads that find the same records bad.
+/// A hash of the settings and columns that decide which records are bad.
 pub(super) fn recipe(job: &Job, columns: &[Field]) -> u64 {
     let mut columns: Vec<_> =
         columns.iter().map(|column| format!("{} {}", column.name, column.ty)).collect();
@@ -26,11 +26,11 @@ pub(super) fn recipe(job: &Job, columns: &[Field]) -> u64 {
     name_of(&serde_json::json!([job.source_options, job.keys, columns]).to_string())
 }
 
-/// The loads whose bad records are stored, the newest first.
+/// The progress updates of the loads whose bad records are stored, newest first.
 pub(super) struct Recorded(Vec<ProgressUpdate>);
 
 impl Recorded {
-    /// Those planned before the version `ignored` do not count.
+    /// Reads them from the `dirty.table`, leaving out loads planned before the version `ignored`.
     pub(super) fn load(main: &TableHandle, dirty: &Address, ignored: Option<i64>) -> Result<Self> {
         let (table, key) = (main.catalog().table(dirty)?.load()?, dirty_key(&main.to_string()));
         let history = table.ancestry(table.metadata.current_snapshot());
@@ -44,8 +44,9 @@ impl Recorded {
         Ok(Self(deltas))
     }
 
-    /// The files that such a load has read further, each up to that place, and those loads'
-    /// recipes. If the files `are_ordered`, it stops at the first that is not among them.
+    /// Finds the files that a recorded load has read further than the main table has. Returns each
+    /// with the offset to read up to, and the recipes of those loads. If the files `are_ordered`,
+    /// it stops at the first file that is not replayed to its end.
     pub(super) fn among<'a>(
         &self,
         files: &[Unread<'a>],

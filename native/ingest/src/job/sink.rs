@@ -21,7 +21,7 @@ use frazil_catalog::{Staging, TableHandle};
 use frazil_format::metadata::Table;
 use frazil_table::write::{WritePlan, WriteRequest, require, stored};
 
-/// The options that a job has besides those of both engines.
+/// The options that belong to one engine, and that a job takes too.
 const OWN: [&str; 4] = ["change-type-column", "format-version", "upsert-keys", "upsert-order-by"];
 const PREFIXES: [&str; 4] = ["write.", "commit.", "frazil.", "snapshot-property."];
 
@@ -48,14 +48,15 @@ pub(super) fn check(options: &BTreeMap<String, String>) -> Result<()> {
 }
 
 pub(super) struct Sink {
-    /// None if it is missing.
+    /// None if the table does not exist yet.
     pub(super) table: Option<Table>,
     pub(super) definition: Option<TableDefinition>,
     pub(super) branch: String,
     pub(super) load_progress: LoadProgress,
-    /// The user's, with our own ones named as table properties, which every engine takes.
+    /// The user's write options. Engine-specific ones get the `frazil.` prefix of their table
+    /// property, which every engine accepts.
     pub(super) options: BTreeMap<String, String>,
-    /// The table's, with the options laid over them.
+    /// The table's properties, overridden by the options.
     pub(super) properties: Properties,
     pub(super) parsed: WriteOptions,
 }
@@ -103,14 +104,15 @@ impl Sink {
         !self.parsed.change_type_column.is_empty()
     }
 
-    /// The user's key, else the table's.
+    /// The key columns that the user chose, or else the table's identifier fields.
     pub(super) fn keys(&self, job: &Job) -> Vec<String> {
         let own = self.definition.as_ref().map(|definition| definition.keys.clone());
         let choices = [job.keys.clone(), self.parsed.upsert_keys.clone(), own.unwrap_or_default()];
         choices.into_iter().find(|keys| !keys.is_empty()).unwrap_or_default()
     }
 
-    /// The table to create from `base`, if it is missing. The job's own wishes go before that.
+    /// The definition of the table to create, or None if it exists. The job's partitioning and
+    /// properties override those of `base`.
     pub(super) fn creation(
         &self,
         job: &Job,
@@ -168,12 +170,13 @@ impl Sink {
     }
 }
 
-/// A name as the columns spell it, if one of them has it.
+/// The name of the matching column as the schema spells it, or `name` itself if none matches.
 pub(super) fn spelt(name: &str, columns: &[Field]) -> String {
     find_column(name, columns).map_or(name, |at| &columns[at].name).to_owned()
 }
 
-/// Files say nothing of which columns are required, and must not make the table's optional.
+/// Copies nullability from the table's columns. Files do not say which columns are required, and
+/// must not make the table's optional.
 fn as_required(columns: &mut [Field], stored: &[Field]) {
     for column in columns {
         if let Some(at) = position_of(&column.name, stored.iter().map(|field| &*field.name)) {
@@ -243,8 +246,8 @@ impl Work {
         Ok(options)
     }
 
-    /// Checks the write for the local engine, and changes the table as `schema-sync` says. Its input
-    /// is the columns and the extras, less the position.
+    /// Checks the write for the local engine, and changes the table as `schema-sync` says. Its
+    /// input is the columns and the extras, less the position.
     pub(super) fn write_plan(&self, table: &TableHandle) -> Result<WritePlan> {
         let (mut input, mut options) = (self.columns.clone(), self.options(&self.delta)?);
         let stored = self.creation.as_ref().or(self.sink.definition.as_ref());
@@ -275,7 +278,8 @@ pub(super) fn is_order(extra: &Field) -> bool {
 }
 
 impl Run {
-    /// The table to write to. A missing one comes into being with its first commit, if `staged`.
+    /// The table to write to, which is created if it is missing. With `staged`, a write to main
+    /// creates it only with its first commit.
     pub(super) fn target(&self, work: &Work, staged: bool) -> Result<TableHandle> {
         let Some(definition) = &work.creation else {
             return Ok(self.table.clone());
@@ -292,7 +296,7 @@ impl Run {
         if staged && work.sink.branch == MAIN_BRANCH {
             return Ok(unborn);
         }
-        // A job that would be refused leaves no table.
+        // Checks the write first, so that a job that is refused leaves no table behind.
         work.write_plan(&unborn)?;
         self.table.create(definition).map(|()| self.table.clone())
     }

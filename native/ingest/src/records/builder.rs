@@ -25,10 +25,10 @@ fn uuid(text: &[u8]) -> Result<[u8; 16]> {
     parsed.map_err(|_| err!(InvalidData, "a value is not a UUID"))
 }
 
-/// Only the vectors that its kind needs are filled.
+/// Builds one column. Only the vectors that the column's type needs are filled.
 pub(crate) struct Builder {
     name: String,
-    /// With those of the fields around it.
+    /// The dotted name, with the names of the enclosing fields.
     path: String,
     kind: Kind,
     size: u32,
@@ -45,8 +45,9 @@ pub(crate) struct Builder {
     children: Vec<Builder>,
 }
 
-/// Appends one value to each of the builders. A member that is not `wanted` counts as null.
-/// Returns false if a member has no column. After that or an error they must be truncated.
+/// Appends one value to each of the builders. A member that is not `wanted` counts as null. Returns
+/// false if a member has no column. After that, or after an error, the caller must truncate the
+/// builders.
 pub(crate) fn append_row(
     builders: &mut [Builder],
     members: &Members,
@@ -96,13 +97,14 @@ impl Builder {
         }
     }
 
-    /// Has it, and the fields in it, take values as files spell them.
+    /// Makes this builder and its children parse values by the rules of a file's column.
     pub(crate) fn spell(&mut self, rules: &Rules) {
         (self.rules, self.null_starts) = (Some(rules.clone()), rules.null_starts());
         self.children.iter_mut().for_each(|child| child.spell(rules));
     }
 
-    /// Takes the encodings of the next values from the column of its name, if there is one.
+    /// Sets the encoding of the next values from the `stated` column of the same name, if there is
+    /// one.
     pub(crate) fn expect(&mut self, stated: &[Column]) {
         let at = position_of(&self.name, stated.iter().map(|column| &*column.field.name));
         self.encoding = at.map_or(Encoding::Plain, |at| stated[at].encoding);
@@ -110,7 +112,7 @@ impl Builder {
         self.children.iter_mut().for_each(|child| child.expect(inside));
     }
 
-    /// Appends a cell, which must be UTF-8. A nested value is JSON in it.
+    /// Appends a CSV cell, which must be UTF-8. For a nested type, the cell holds JSON.
     #[inline]
     pub(crate) fn append_cell(&mut self, cell: &[u8]) -> Result<()> {
         self.append_spelt(cell).map_err(|error| self.blamed(error))

@@ -16,7 +16,7 @@ pub(crate) enum Order {
 pub(crate) struct ParsedDateTime {
     /// The days since 1970 under each [`Order`]. Most spellings give the same under both.
     pub(crate) days: [Option<i32>; 2],
-    /// Whether the date is three numbers with the year last, and what stands between them.
+    /// The separator, if the date is three numbers with the year last.
     pub(crate) separator: Option<u8>,
     /// Whether the year has two digits, and so is taken to lie in 1970 to 2069.
     pub(crate) is_short: bool,
@@ -46,7 +46,7 @@ impl<'a> Text<'a> {
         value(Some(self.take(u8::is_ascii_digit)).filter(|taken| digits.contains(&taken.len()))?)
     }
 
-    /// A number, less the ending of an ordinal, or a word.
+    /// Reads a word, or a number without its ordinal suffix such as `st`.
     fn part(&mut self) -> &'a [u8] {
         match self.take(u8::is_ascii_digit) {
             [] => self.take(u8::is_ascii_alphabetic),
@@ -121,7 +121,8 @@ impl<'a> Text<'a> {
         NaiveTime::from_hms_nano_opt(hour, minute, second, nanos).map(nanos_of)
     }
 
-    /// The outer option is whether the rest is well formed.
+    /// Reads the rest as a UTC offset. Returns None if it is malformed, and `Some(None)` if it is
+    /// empty.
     fn offset(&mut self) -> Option<Option<i32>> {
         self.skip(" ");
         let is_named = ["z", "utc", "gmt"].iter().any(|word| self.skip(word));
@@ -154,7 +155,7 @@ fn nanos_of(time: NaiveTime) -> i64 {
     i64::from(time.num_seconds_from_midnight()) * 1_000_000_000 + i64::from(time.nanosecond())
 }
 
-/// The days of a date such as 2026-01-31.
+/// The days since 1970 of a date such as 2026-01-31.
 #[inline]
 pub(crate) fn iso_date(text: &[u8]) -> Option<i32> {
     let [_, _, _, _, b'-', _, _, b'-', _, _] = text else {

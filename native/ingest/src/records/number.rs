@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-/// What may stand between groups of three digits, besides the other mark.
+/// The thousands separators, besides the point or comma that is not the decimal mark.
 const SPACERS: [&str; 5] = ["'", "\u{2019}", "\u{a0}", "\u{202f}", " "];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,13 +15,14 @@ pub(crate) struct Style {
 }
 
 impl Style {
-    /// The number with a decimal point and no groups. What is no number may come back as it is.
+    /// Rewrites a number with a decimal point and no thousands separators. Text that is not a
+    /// number may be returned unchanged.
     #[inline]
     pub(crate) fn plain(self, text: &[u8]) -> Option<Cow<'_, [u8]>> {
         if self == Self::default() { Some(text.into()) } else { self.respell(text) }
     }
 
-    /// The commonest numbers, quickly: a few digits, of which at most `scale` follow the mark.
+    /// The fast path for short numbers with at most `scale` decimals. Returns the unscaled value.
     #[inline(always)]
     pub(crate) fn short(self, text: &[u8], scale: u32) -> Option<i64> {
         let digits = text.strip_prefix(b"-").unwrap_or(text);
@@ -87,9 +88,9 @@ impl Style {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Digits {
     pub(crate) whole: usize,
-    /// Those after the point, if it has one.
+    /// The number of digits after the decimal point, if there is a point.
     pub(crate) fraction: Option<usize>,
-    /// From the first to the last that is not zero.
+    /// The number of digits from the first non-zero digit to the last.
     pub(crate) significant: usize,
     pub(crate) has_exponent: bool,
 }
@@ -115,7 +116,7 @@ impl Digits {
         Some(Self { whole, fraction, significant, has_exponent })
     }
 
-    /// Whether a double gives the number back, to as many digits as it has.
+    /// Whether the number survives a round trip through a double, with all its digits.
     pub(crate) fn fits_double(self, plain: &[u8]) -> bool {
         if self.significant == 0 || (self.significant <= 15 && !self.has_exponent) {
             return true;
@@ -136,7 +137,8 @@ impl Digits {
     }
 }
 
-/// Whether a number would not be the same text again: a postcode, an account or a phone number.
+/// Whether the text looks like a postcode, an account or a phone number, whose leading zero or plus
+/// sign a number would lose.
 #[inline]
 pub(crate) fn is_identifier(text: &[u8]) -> bool {
     match text {

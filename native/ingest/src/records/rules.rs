@@ -13,25 +13,25 @@ const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Rules {
-    /// The column's name, if its type is only what the first rows showed.
+    /// The column's name, if its type was guessed from the sample.
     pub(crate) guessed: Option<String>,
     /// Whether 007 is refused as a number.
     pub(crate) guards_zeros: bool,
-    /// The words for null. An empty cell always is.
+    /// The words that mean null. An empty cell is always null.
     pub(crate) nulls: Vec<String>,
-    /// Whether `NA` could as well be a code.
+    /// Whether `NA` is refused, since it could be a code as well as a null.
     pub(crate) doubts_na: bool,
     /// Whether nothing has shown the decimal mark, so that 1.234 could be a thousand.
     pub(crate) doubts_mark: bool,
     pub(crate) is_csv: bool,
-    /// Whether the spaces around a text go.
+    /// Whether the spaces around a string are removed.
     pub(crate) trims: bool,
     pub(crate) style: Style,
     pub(crate) order: Option<Order>,
     pub(crate) format: Option<String>,
-    /// That of times which name none, in seconds east of UTC.
+    /// The UTC offset, in seconds east, of timestamps that have no zone.
     pub(crate) offset: Option<i32>,
-    /// The nanoseconds that a number counts in a column of times.
+    /// The unit, in nanoseconds, of a number in a column of times.
     pub(crate) unit: Option<i64>,
     /// Whether a number in a column of dates counts days.
     pub(crate) counts_days: bool,
@@ -45,7 +45,7 @@ pub(crate) fn quote(text: &[u8]) -> String {
     format!("'{}{more}'", start.chars().take(40).collect::<String>())
 }
 
-/// With or without `0x` or PostgreSQL's `\x`.
+/// Decodes hexadecimal digits, with or without `0x` or PostgreSQL's `\x` before them.
 pub(crate) fn hexadecimal(text: &[u8]) -> Result<Vec<u8>> {
     let digits = text.strip_prefix(b"0x").or(text.strip_prefix(b"\\x")).unwrap_or(text);
     let digit = |byte: Option<&u8>| char::from(*byte?).to_digit(16);
@@ -153,7 +153,8 @@ impl Rules {
         Ok(())
     }
 
-    /// A value of a fixed width: itself, its bits, or the count of its units.
+    /// Parses a fixed-width value into an integer: the value itself, a float's bits, or a count of
+    /// days or time units.
     #[inline(always)]
     pub(super) fn number(&self, text: &[u8], kind: Kind) -> Result<i64> {
         let usual = match kind {
@@ -186,7 +187,7 @@ impl Rules {
         };
         match number {
             Some(number) => Ok(number),
-            // These part groups of digits under any decimal mark.
+            // Spaces and apostrophes separate thousands under either decimal mark, so try again.
             None if self.guessed.is_none()
                 && !self.style.groups
                 && text.iter().any(|byte| b" '\xa0\xaf".contains(byte)) =>
@@ -198,7 +199,7 @@ impl Rules {
         }
     }
 
-    /// A fraction of zeros is allowed, since a program may write every number with one.
+    /// Parses an integer. A fraction of zeros is allowed, since some programs always write one.
     #[inline]
     fn whole(&self, text: &[u8]) -> Option<i64> {
         let plain = self.style.plain(text)?;
@@ -232,7 +233,7 @@ impl Rules {
         (real.is_finite() || !text.iter().any(u8::is_ascii_digit)).then_some(real)
     }
 
-    /// Going through a double would round twice.
+    /// Parses a float directly, since going through a double would round twice.
     fn float(&self, text: &[u8]) -> Option<f32> {
         let float: f32 = lexical_core::parse(&self.style.plain(text)?).ok()?;
         (float.is_finite() || !text.iter().any(u8::is_ascii_digit)).then_some(float)

@@ -15,7 +15,7 @@ pub(crate) fn integer(value: Json) -> Result<i64> {
     value.raw().parse().or_else(|_| value.is_not("a whole number of 64 bits"))
 }
 
-/// Kafka Connect writes NaN and the infinities as strings.
+/// Parses a float, also from a string, which is how Kafka Connect writes NaN and the infinities.
 pub(crate) fn float<T: std::str::FromStr>(value: Json) -> Result<T> {
     value.raw().trim_matches('"').parse().or_else(|_| value.is_not("a number"))
 }

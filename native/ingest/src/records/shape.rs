@@ -11,15 +11,16 @@ pub(crate) const MAX_COLUMNS: usize = 10_000;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Encoding {
     Plain,
-    /// A number that counts this many nanoseconds.
+    /// A number is a count of units of this many nanoseconds.
     Ticks(i64),
     /// A string is an unscaled decimal in Base64, of this scale.
     Unscaled(i32),
-    /// An object with a `scale` and such a `value`. It is stored as text, which holds any.
+    /// An object with a `scale` and an unscaled `value`. It is stored as text, which fits any
+    /// scale.
     VariableScale,
 }
 
-/// A field, less the children of its type, which are here.
+/// A field and its encoding. Nested fields are in `children`, and not in the field's type.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Column {
     pub(crate) field: Field,
@@ -28,7 +29,7 @@ pub(crate) struct Column {
 }
 
 impl Column {
-    /// A column of the table. A number in a column of times counts `unit`, if that is known.
+    /// Wraps a column of the table. `unit` is the nanoseconds per unit of numeric times, if known.
     pub(crate) fn of(field: &Field, unit: Option<i64>) -> Self {
         let ty = Type { children: Vec::new(), ..field.ty.clone() };
         Self {
@@ -45,7 +46,7 @@ impl Column {
     }
 }
 
-/// Adds those of `others` that are missing, nested ones too.
+/// Adds the columns of `others` that `columns` lacks, nested ones too.
 pub(crate) fn unite(columns: &mut Vec<Column>, others: &[Column]) {
     for other in others {
         match position_of(&other.field.name, columns.iter().map(|column| &*column.field.name)) {
@@ -72,7 +73,8 @@ pub(crate) fn grow(columns: &mut Vec<Column>, members: &Members, depth: usize) -
     Ok(())
 }
 
-/// A value of the wrong type is left for its column to refuse.
+/// Adds a value's new nested fields to its column. A value of the wrong type is ignored here, and
+/// refused when it is appended.
 fn grow_inside(column: &mut Column, value: Json, depth: usize) -> Result<()> {
     let inside = match (column.field.ty.kind, value.raw().as_bytes()[0]) {
         (Kind::Struct, b'{') => return grow(&mut column.children, &value.object()?, depth + 1),

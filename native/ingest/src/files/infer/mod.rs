@@ -24,7 +24,7 @@ pub(crate) struct Wanted {
     pub(crate) until: Option<u64>,
 }
 
-/// What matters here of the table and the write.
+/// What inference needs to know about the target table and the write.
 #[derive(Default)]
 pub(crate) struct Sink<'a> {
     /// None if the table is yet to be created.
@@ -34,7 +34,7 @@ pub(crate) struct Sink<'a> {
     pub(crate) sets_aside: bool,
     /// Whether a column says which rows are deletes.
     pub(crate) has_change_types: bool,
-    /// Whether later plans will take what this one leaves.
+    /// Whether the job follows its source, so that a later plan reads what this one leaves.
     pub(crate) follows: bool,
 }
 
@@ -42,7 +42,7 @@ pub(crate) struct Inference {
     pub(crate) plan: FilePlan,
     /// The sink's key, or else that of the change events.
     pub(crate) keys: Vec<String>,
-    /// What was decided that the user may not expect.
+    /// Messages about decisions that the user may not expect.
     pub(crate) notes: Vec<String>,
     pub(crate) has_records: bool,
 }
@@ -51,7 +51,7 @@ struct Surveyor<'a> {
     storage: &'a Storage,
     settings: &'a Settings,
     sink: &'a Sink<'a>,
-    /// That of the first file with records, and its name.
+    /// The format and the name of the first file that has records.
     format: Option<(Format, String)>,
     sampled: usize,
     named: Vec<Named>,
@@ -60,17 +60,19 @@ struct Surveyor<'a> {
     stated: Vec<Field>,
     last_schema: String,
     events: Events,
-    /// The columns that a Parquet file has with no type, each with its place.
+    /// The Parquet columns of the null type, each with its index and name.
     voids: Vec<(usize, String)>,
     delimiters: BTreeSet<u8>,
     is_padded: bool,
-    /// The table of an event that was left out. It has none once an event is taken.
+    /// The table of the first event that `source-table` left out, for an error message. It is
+    /// `Some(None)` once any event has been accepted.
     other_table: Option<Option<String>>,
     notes: Vec<String>,
 }
 
 impl Inference {
-    /// Under [`Sink::follows`] the plan ends where the sample of JSON does.
+    /// Infers a plan for the files. Under [`Sink::follows`], a plan of JSON covers only the sampled
+    /// records.
     pub(crate) fn of(
         storage: &Storage,
         settings: &Settings,

@@ -19,13 +19,14 @@ use frazil_base::row_kind::RowKind;
 const CSV_SAMPLE: usize = 2 << 20;
 /// JSON has no header, so only its records show its columns.
 const JSON_SAMPLE: usize = 64 << 20;
-/// Each file adds this much, however much of the sample is used up.
+/// At least this much of each file is sampled, even when the sample size is used up.
 const LEAST_SAMPLE: usize = 32 << 10;
 
 const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 impl Surveyor<'_> {
-    /// Shows `see` a file's share of the sample. Returns where that ends, unless the part does too.
+    /// Passes this file's share of the sample to `see`. Returns the offset at which the sample
+    /// ends, or None if it covers the whole part.
     fn sample(
         &mut self,
         part: &Part,
@@ -53,7 +54,7 @@ impl Surveyor<'_> {
         Ok(None)
     }
 
-    /// Returns the number of its columns.
+    /// Samples a CSV file, and returns its number of columns.
     pub(super) fn look_at_cells(
         &mut self,
         part: &mut Part,
@@ -195,7 +196,7 @@ impl Surveyor<'_> {
                 schema.raw().clone_into(&mut self.last_schema);
                 unite(&mut self.stated, &columns)
             }
-            // Beside its key, a delete may have stand-ins of any type.
+            // Outside its key, a delete may hold dummy values of any type.
             (None, RowKind::Delete) => {
                 let mut row = key.or(event.row("before")?).unwrap_or_default();
                 row.0.retain(|(name, _)| holds_key(&self.events.keys, name));
