@@ -6,18 +6,18 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MemoryBudget(usize);
 
-/// What a part of a budget is for. The tests say which are held at once.
+/// The uses that a budget is divided among. The tests show which shares are held at the same time.
 #[derive(Clone, Copy, Debug)]
 pub enum Share {
-    /// One batch that an engine fills. It may hold four.
+    /// One batch that an engine fills. A writer may hold four times this much.
     InputBatch,
     /// A writer's open files, its waiting rows and the keys that it has written.
     OpenFiles,
-    /// The same beside a key index.
+    /// Takes the place of `OpenFiles` in a writer that also has a key index.
     OpenFilesBesideIndex,
-    /// Within those: the parts of files that are being uploaded.
+    /// Within the open files' share: the parts of files that are being uploaded.
     Uploads,
-    /// Within those: the open files of the keys that index mode deletes.
+    /// Within the open files' share: the open files of the keys that index mode deletes.
     DeletedKeys,
     /// The writer of the `dirty.table`.
     DirtyRecords,
@@ -25,13 +25,13 @@ pub enum Share {
     IndexKeys,
     /// What a reader fetches ahead.
     ReadAhead,
-    /// The same where only keys are read, to find the rows that have them.
+    /// What a reader fetches ahead when it reads only keys, to find the rows that have them.
     KeyReadAhead,
     /// One part of the keys that are joined on disk.
     JoinPart,
-    /// The first size of a table of deleted keys. It grows from there.
+    /// The initial size of a hash table of deleted keys, which grows from there.
     FirstKeyTable,
-    /// The deletes that a changelog holds of one snapshot, beside those of the one before.
+    /// The deletes of one snapshot in a changelog read, which holds two snapshots' at a time.
     ChangelogDeletes,
     /// The rows that a sort holds before it spills.
     Sort,

@@ -1,4 +1,4 @@
-//! The storage form of rows: Arrow arrays of the types in which Parquet stores the table's.
+//! The storage form of rows: Arrow arrays whose types are the physical types that Parquet uses.
 //!
 //! | Iceberg | Arrow |
 //! |---|---|
@@ -137,7 +137,7 @@ pub fn new_list(
     Ok(Arc::new(ListArray::try_new(field, offsets, elements, nulls)?))
 }
 
-/// The array that positions lead to through structs. It is null wherever one of those is.
+/// The nested array at a path of field positions. It is null wherever an enclosing struct is.
 pub fn descend(columns: &[ArrayRef], positions: &[usize]) -> Result<ArrayRef> {
     let missing = || err!(Internal, "no column at {positions:?}");
     let (first, inner) = positions.split_first().ok_or_else(missing)?;
@@ -195,7 +195,7 @@ pub fn same(array: &dyn Array, a: usize, b: usize) -> bool {
     same_in([array, array], [a, b])
 }
 
-/// The same, for a row of each of two arrays of one type.
+/// Whether row `a` of `x` equals row `b` of `y`, bit for bit. The arrays have the same type.
 #[inline]
 pub fn same_in([x, y]: [&dyn Array; 2], [a, b]: [usize; 2]) -> bool {
     if x.is_null(a) || y.is_null(b) {

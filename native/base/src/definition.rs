@@ -99,7 +99,7 @@ pub enum Transform {
 }
 
 impl Transform {
-    /// By any of the names that SQL has for it.
+    /// Finds a transform by any of its names in SQL.
     pub fn named(name: &str) -> Option<Self> {
         match name.to_lowercase().trim_end_matches('s') {
             "date" => Some(Self::Day),
@@ -120,7 +120,7 @@ pub struct PartitionField {
     pub width: u32,
 }
 
-/// What a table is created from, and what loading one tells.
+/// The definition that a table is created from, and that loading a table returns.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TableDefinition {
     /// The top-level columns.
@@ -142,8 +142,8 @@ impl From<Kind> for Type {
 }
 
 impl Type {
-    /// Whether it can be stored as another with no loss. Precisions and lengths that depend on
-    /// the value are checked row by row.
+    /// Whether values of this type can be stored as `to` with no loss. Precisions and lengths that
+    /// depend on the value are checked row by row.
     pub fn fits(&self, to: &Self) -> bool {
         match (self.kind, to.kind) {
             (Kind::Struct | Kind::List | Kind::Map, _) => false,
@@ -207,7 +207,7 @@ impl Field {
         Self { name: name.to_owned(), ty: ty.into(), nullable, doc: None, write_default: None }
     }
 
-    /// The same, with all in it optional but the keys of maps.
+    /// A copy in which this field and all nested ones are optional, except the keys of maps.
     pub fn optional(&self) -> Self {
         let mut field = Self { nullable: true, ..self.clone() };
         let skipped = usize::from(self.ty.kind == Kind::Map);

@@ -1,9 +1,9 @@
-//! Spells values that are in storage form. Times are in ISO 8601, binaries in hexadecimal, and
+//! Formats values in storage form as text. Times are in ISO 8601, binaries in hexadecimal, and
 //! nested values in JSON.
 //!
-//! Arrow's own formatters go by Arrow's types, and in storage form a date is a number, a string or a
-//! UUID is bytes, and a map is a list. They also fail on text that is not UTF-8, which a dirty record
-//! must show.
+//! Arrow's own formatters go by Arrow's types, and in storage form a date is a number, a string or
+//! a UUID is bytes, and a map is a list. They also fail on text that is not UTF-8, which a dirty
+//! record must show.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
@@ -16,7 +16,7 @@ use uuid::Uuid;
 
 use crate::definition::{Field, Kind, Type};
 
-/// None for a null.
+/// One value as text, or None for a null.
 pub fn text(ty: &Type, array: &dyn Array, row: usize) -> Option<String> {
     if array.is_null(row) {
         return None;
@@ -79,7 +79,7 @@ fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// A decimal as text, with `scale` digits after the point. That may be more than Arrow's 127.
+/// A decimal as text, with `scale` digits after the point. The scale may exceed Arrow's 127.
 pub fn decimal(unscaled: i128, scale: u32) -> String {
     let digits = format!("{:0>width$}", unscaled.unsigned_abs(), width = scale as usize + 1);
     let (whole, fraction) = digits.split_at(digits.len() - scale as usize);

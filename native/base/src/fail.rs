@@ -1,4 +1,5 @@
-//! Named places where tests inject faults. Without the `fail-points` feature they compile to nothing.
+//! Named places where tests inject faults. They compile to nothing without the `fail-points`
+//! feature.
 
 use serde::Deserialize;
 
@@ -24,14 +25,14 @@ pub enum Point {
     LandBeforeLoad,
     /// A held swap lands after a commit attempt found it missing, just before its own swap.
     LandBeforeSwap,
-    /// The committer takes every batch for uncommitted. It shows that a check can fail.
+    /// The committer treats every committable as uncommitted, to show that tests notice duplicates.
     ForgetCommits,
 }
 
 #[cfg(feature = "fail-points")]
 pub use armed::{arm, disarm, exit_at, fired, fires, hold, land, step};
 
-/// Never, without the feature.
+/// Always false without the feature.
 #[cfg(not(feature = "fail-points"))]
 pub fn fires(_: Point, _location: &str) -> bool {
     false
@@ -41,7 +42,7 @@ pub fn fires(_: Point, _location: &str) -> bool {
 #[cfg(not(feature = "fail-points"))]
 pub fn hold(_location: &str, _swap: impl FnOnce() + Send + 'static) {}
 
-/// Never, without the feature.
+/// Always false without the feature.
 #[cfg(not(feature = "fail-points"))]
 pub fn land(_: Point, _location: &str) -> bool {
     false
@@ -78,7 +79,7 @@ mod armed {
         STEPS_LEFT.store(step, Ordering::Relaxed);
     }
 
-    /// A step: just before a file is stored or deleted, and on both sides of a swap.
+    /// Counts a step toward `exit_at`: before a file is stored or deleted, and around each swap.
     pub fn step() {
         if STEPS_LEFT.fetch_sub(1, Ordering::Relaxed) == 1 {
             std::process::exit(137);
@@ -128,7 +129,7 @@ mod armed {
         lock(&HELD).push((location.to_owned(), Box::new(swap)));
     }
 
-    /// Returns whether a held swap was sent.
+    /// Sends a held swap if the point fires, and returns whether it did.
     pub fn land(point: Point, location: &str) -> bool {
         let mut held = lock(&HELD);
         if let Some(at) = held.iter().position(|(table, _)| table == location)

@@ -35,7 +35,7 @@ impl Interner {
         self.table.allocation_size() + self.arena.capacity()
     }
 
-    /// The most memory in use while `count` new strings of `bytes` in all are added.
+    /// The peak memory while `count` new strings, of `bytes` in total, are added.
     pub fn memory_with(&self, count: usize, bytes: usize) -> usize {
         let table_grows = self.table.len() + count > self.table.capacity();
         let arena_grows =

@@ -1,4 +1,4 @@
-//! Follows which rows each key has in a run of changes, for both modes of upserts.
+//! Tracks the live rows of each key as changes arrive, for both upsert modes.
 
 use std::collections::HashMap;
 
@@ -35,7 +35,7 @@ impl<P: RowPlace> KeyRows<P> {
         (self.last.capacity() + 2 * self.earlier_rows) * size_of::<P>() + lists
     }
 
-    /// Whether this many more keys make it double its memory.
+    /// Whether adding this many keys would make its vector grow, which doubles its memory.
     pub fn grows_with(&self, keys: usize) -> bool {
         self.last.len() + keys > self.last.capacity()
     }
@@ -55,7 +55,7 @@ impl<P: RowPlace> KeyRows<P> {
         }
     }
 
-    /// Gives `delete` all the key's rows, and leaves it the one at `place`, which may be nowhere.
+    /// Passes all the key's rows to `delete`, and makes `place` its only row, or none if `NOWHERE`.
     /// Returns true the first time for each key: its rows in the table must then be deleted too.
     #[inline]
     pub fn replace(&mut self, key: u32, place: P, mut delete: impl FnMut(P)) -> bool {

@@ -29,7 +29,7 @@ pub mod value;
 /// Frazil's version.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-// Pages and keys take numbers as they lie in memory.
+// Parquet pages and row keys copy numbers straight from memory.
 #[cfg(target_endian = "big")]
 compile_error!("Frazil needs a little-endian processor");
 

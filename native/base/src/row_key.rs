@@ -8,7 +8,7 @@ use arrow_array::{Array, ArrayRef};
 use crate::columns::{Values, row_count, span};
 use crate::error::Result;
 
-/// Rows whose strings are equal exactly when their values are. Null equals null.
+/// Rows as byte strings, which are equal exactly when the rows' values are. Null equals null.
 #[derive(Default)]
 pub struct Packed {
     data: Vec<u8>,

@@ -9,7 +9,7 @@ use iceberg::spec::{
 use crate::error::{Result, err};
 use crate::properties::suggestion;
 
-/// The fields that lead through structs to the one with an id, each with its position.
+/// The path through structs to the field with this id: each field on the way, with its position.
 pub fn path_to(fields: &[NestedFieldRef], id: i32) -> Option<Vec<(usize, &NestedField)>> {
     fields.iter().enumerate().find_map(|(position, field)| {
         let mut path = match field.field_type.as_ref() {
@@ -22,7 +22,7 @@ pub fn path_to(fields: &[NestedFieldRef], id: i32) -> Option<Vec<(usize, &Nested
     })
 }
 
-/// The field that names lead to through structs.
+/// The field at a path of names, which may lead through structs.
 pub fn named<'a>(schema: &'a Schema, path: &[String]) -> Option<&'a NestedFieldRef> {
     let (mut fields, mut found) = (schema.as_struct().fields(), None);
     for name in path {
@@ -34,13 +34,14 @@ pub fn named<'a>(schema: &'a Schema, path: &[String]) -> Option<&'a NestedFieldR
     found
 }
 
-/// The positions that lead to each of the fields with the ids.
+/// The path of positions to each field with one of these ids.
 pub fn positions(fields: &[NestedFieldRef], ids: &[i32]) -> Vec<Vec<usize>> {
     let paths = ids.iter().filter_map(|id| path_to(fields, *id));
     paths.map(|path| path.iter().map(|(position, _)| *position).collect()).collect()
 }
 
-/// A field with only some of what is nested in it. A struct's default has no values of its own.
+/// A copy of a field with the type `ty`, a projection of its own. A struct's initial default
+/// becomes empty, so that the nested fields' own defaults apply.
 pub fn narrowed(field: &NestedField, ty: Type) -> NestedFieldRef {
     let initial_default = field.initial_default.clone().map(|default| match default {
         Literal::Struct(_) => Literal::Struct(Struct::empty()),
@@ -128,7 +129,7 @@ pub fn key_ids(schema: &Schema, names: &[String]) -> Result<Vec<i32>> {
     Ok(ids)
 }
 
-/// The position of a name: as it is written, else the only one that differs from it in case alone.
+/// Finds a name exactly, or else ignoring case if that gives only one match.
 pub fn position_of<'a>(name: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
     names.clone().position(|other| other == name).or_else(|| {
         let name = name.to_lowercase();

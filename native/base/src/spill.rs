@@ -17,7 +17,7 @@ use crate::error::{Result, err};
 /// The offset and the length of what one call appended.
 pub type Segment = (u64, usize);
 
-/// The file is made on first use. It has no name, so it goes when it is dropped or the process dies.
+/// A spill file, made on first use. It has no name, so it vanishes on drop or if the process dies.
 pub struct Spill {
     directory: PathBuf,
     file: Option<File>,

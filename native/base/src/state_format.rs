@@ -55,7 +55,8 @@ impl Format {
             .map_err(|e| err!(Corrupt, "cannot read {}: {e}", self.name))
     }
 
-    /// For a format that has only one version, or that is never kept from one release to the next.
+    /// Reads only the current version. That suits a format that has only one, or that is never kept
+    /// from one release to the next.
     pub fn decode<'a, T: Deserialize<'a>>(&self, bytes: &'a [u8]) -> Result<T> {
         self.decode_migrating(bytes, |Body { name, version, .. }| {
             bail!(

@@ -28,7 +28,8 @@ pub enum Value {
 }
 
 impl Value {
-    /// Reads a value in the way that files hold it as a value of `ty`, which may be wider.
+    /// Converts a value as a file stores it to the type `ty`, which may be a decimal or a wider
+    /// type.
     pub fn typed(self, ty: &PrimitiveType) -> Self {
         match (self, ty) {
             (Self::Int(v), PrimitiveType::Decimal { .. }) => Self::Decimal(v.into()),
@@ -53,7 +54,8 @@ impl Value {
         }
     }
 
-    /// Reads that serialisation. It may be of a narrower type that the field once had.
+    /// Reads the spec's single-value serialisation, also of a type that the field was promoted
+    /// from.
     pub fn from_bytes(bytes: &[u8], ty: &PrimitiveType) -> Option<Self> {
         use PrimitiveType as P;
         let value = match (ty, bytes.len()) {

@@ -10,19 +10,20 @@ use frazil_base::properties::Properties;
 use frazil_format::metadata::{Name, Table, metadata_file};
 use frazil_io::storage::Storage;
 
-/// How a swap ended. An error instead means that it was not sent.
+/// How a swap, the catalog's atomic update of a table, ended. An error in place of an outcome means
+/// that the swap was not sent.
 #[derive(Debug)]
 pub enum Outcome {
     /// The swap was applied.
     Committed,
-    /// The table changed first, and the swap never will be applied. A proxy that repeats a request
-    /// can make a swap conflict with itself, so look before deleting its files.
+    /// The table changed first, and the swap will never be applied. But a proxy that repeats a
+    /// request can make a swap conflict with itself, so check the table before deleting files.
     Conflicted(String),
-    /// The swap may have been applied, or may be yet.
+    /// The swap may have been applied, or may still be applied later.
     Unknown(String),
 }
 
-/// Properties to set, and with no value to remove.
+/// Changes of properties. None removes a property.
 pub(crate) type Changes = BTreeMap<String, Option<String>>;
 
 /// One kind of catalog.
@@ -43,12 +44,12 @@ pub(crate) trait Backend: Send + Sync {
     fn rename_table(&self, from: &Name, to: &Name) -> Result<()>;
     fn drop_table(&self, name: &Name, purge: bool) -> Result<()>;
 
-    /// Whether a drop that does not ask for it deletes the table's files too.
+    /// Whether a plain drop, without `PURGE`, deletes the table's folder too.
     fn drop_deletes_folder(&self) -> bool {
         false
     }
 
-    /// Says what a new table would be, and does not create it.
+    /// Returns the metadata that a new table would have, without creating the table.
     fn stage_table(&self, name: &Name, creation: Creation) -> Result<String>;
 
     /// Reads what `stage_table` gave.
@@ -59,7 +60,8 @@ pub(crate) trait Backend: Send + Sync {
     /// Creates a staged table, with the updates applied.
     fn publish_table(&self, staged: &Table, updates: Vec<TableUpdate>) -> Result<Outcome>;
 
-    /// Applies the updates atomically, if the requirements hold. They do hold for `base`.
+    /// Applies the updates atomically, if the requirements hold. The caller has checked that they
+    /// hold for `base`.
     fn commit(
         &self,
         base: &Table,
@@ -67,12 +69,12 @@ pub(crate) trait Backend: Send + Sync {
         updates: Vec<TableUpdate>,
     ) -> Result<Outcome>;
 
-    /// The storage of the catalog's own properties, which needs no request. Given a table, it is
-    /// what the catalog's server says of that one's storage.
+    /// The storage for the catalog's own properties, which needs no request. With `ask_about`, it
+    /// also has the settings and credentials that the catalog's server gives for that table.
     fn storage(&self, ask_about: Option<&Name>) -> Result<Storage>;
 }
 
-/// The REST spec's form.
+/// The changes as the REST spec's `updates` and `removals`.
 pub(crate) fn updates_and_removals(changes: &Changes) -> serde_json::Value {
     let (updates, removals): (BTreeMap<_, _>, BTreeMap<_, _>) =
         changes.iter().partition(|(_, value)| value.is_some());

@@ -67,7 +67,7 @@ impl Catalog {
     }
 }
 
-/// Where a table is in a catalog that is known otherwise. Stored formats hold it.
+/// A table's name within its catalog, or its path. It is part of stored formats.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Address {
     /// None for a table at a path.
@@ -77,7 +77,8 @@ pub struct Address {
 }
 
 impl Address {
-    /// Names joined by dots. Beside another table it may be a bare name, or a path.
+    /// Parses a dotted name. Relative to the table `beside`, the text may also be a bare name in
+    /// the same namespace, or a path.
     pub fn parse(text: &str, beside: Option<&Self>) -> Result<Self> {
         let levels = |text: &str| text.split('.').map(Into::into).collect();
         let (namespace, name) = match (beside.map(|other| &other.namespace), text.rsplit_once('.'))

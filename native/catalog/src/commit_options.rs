@@ -11,7 +11,7 @@ use frazil_base::properties::Properties;
 pub struct CommitOptions {
     /// The waits between attempts: `commit.retry.*`.
     pub(crate) retry: Backoff,
-    /// The waits between looks for a commit whose outcome is unknown: `commit.status-check.*`.
+    /// The waits between checks for a commit whose outcome is unknown: `commit.status-check.*`.
     pub(crate) status_check: Backoff,
     /// The size at which a manifest is ended.
     pub manifest_bytes: usize,
@@ -67,14 +67,15 @@ impl Backoff {
         })
     }
 
-    /// The wait before a retry, counted from 0, if there is to be one.
+    /// The wait before retry number `retry`, counted from 0. None if the retries or time are used
+    /// up.
     pub(crate) fn wait(&self, retry: u32, elapsed: Duration) -> Option<Duration> {
         let wait =
             doubling(self.first, self.longest).take(self.retries as usize).nth(retry as usize);
         wait.filter(|_| elapsed < self.timeout)
     }
 
-    /// The wait before a retry that does not count.
+    /// The wait before a retry that does not count toward `num-retries`.
     pub(crate) fn short_wait(&self, elapsed: Duration) -> Option<Duration> {
         (elapsed < self.timeout).then(|| self.first.mul_f64(rand::random_range(0.0..0.5)))
     }

@@ -111,8 +111,9 @@ fn kind(properties: &Properties) -> Result<Kind<'_>> {
     })
 }
 
-/// Picks a catalog's properties from a map that also holds a table's properties and options. A
-/// Java catalog may have any, so it gets all that is not the table's, or nearly so.
+/// Picks a catalog's properties from a map that also holds a table's properties and options. A Java
+/// catalog may take any property, so it gets every key that does not look like a table's property
+/// or option.
 pub fn own_properties(mut options: BTreeMap<String, String>) -> Result<BTreeMap<String, String>> {
     const TABLE_KEYS: [&str; 6] =
         ["catalog-database", "catalog-table", "comment", "format-version", "location", "owner"];
@@ -144,8 +145,8 @@ pub fn own_properties(mut options: BTreeMap<String, String>) -> Result<BTreeMap<
 pub(super) fn backend(properties: &Arc<Properties>) -> Result<Arc<dyn Backend>> {
     keep_secrets(properties);
     let kind = kind(properties)?;
-    // Iceberg has hundreds of properties that tune what Frazil does not have, so one that is
-    // unknown passes, unless it is nearly one that matters.
+    // Iceberg has hundreds of properties that tune features which Frazil lacks. So an unknown key
+    // is accepted, unless it looks like a misspelling of one that matters.
     for (key, _) in properties.iter().filter(|_| !matches!(kind, Kind::Java(_))) {
         let family = |key: &'_ str| key.split_once('.').map(|(family, _)| family.to_owned());
         let is_other = |close: &&str| family(key).zip(family(close)).is_some_and(|(a, b)| a != b);

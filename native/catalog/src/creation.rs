@@ -59,7 +59,7 @@ impl Creation {
         })
     }
 
-    /// The REST spec's request to create it.
+    /// The REST spec's request to create the table.
     pub(super) fn into_request(self, name: &str) -> Result<serde_json::Value> {
         let location = self.location.clone();
         let mut properties = self.properties.clone();
@@ -78,7 +78,7 @@ impl Creation {
         Ok(request)
     }
 
-    /// The crate's builder numbers the columns and partition fields as Iceberg Java does.
+    /// Uses the `iceberg` crate's builder, which assigns field ids as Iceberg Java does.
     pub(super) fn into_metadata(self, location: String) -> Result<TableMetadata> {
         let order = SortOrder::unsorted_order();
         let built = TableMetadataBuilder::new(

@@ -1,10 +1,11 @@
-//! Iceberg Java refuses "the one just added" where the table had that schema, spec or order before.
+//! Avoids adding a schema, spec or sort order that the table already has. Iceberg Java ignores such
+//! an addition, and then refuses the id -1, which means "the one just added".
 
 use iceberg::TableUpdate;
 
 use frazil_format::metadata::{TableMetadata, is_same_schema};
 
-/// The same updates, with a known id in place of each addition that adds nothing.
+/// Replaces each redundant addition, and the update that selects it, by one with the existing id.
 pub(super) fn reusing(metadata: &TableMetadata, updates: Vec<TableUpdate>) -> Vec<TableUpdate> {
     let (mut sent, mut updates) = (Vec::new(), updates.into_iter().peekable());
     while let Some(update) = updates.next() {

@@ -28,7 +28,7 @@ struct Loaded {
     metadata: String,
 }
 
-/// The JVM's parsers take each piece of the spec's JSON as a text of its own.
+/// Serializes a piece of the spec's JSON as a string, since Iceberg Java's parsers take strings.
 fn text(value: &impl serde::Serialize) -> Result<String> {
     serde_json::to_string(value).map_err(|e| err!(Internal, "cannot print an update: {e}"))
 }
@@ -46,7 +46,7 @@ fn outcome(answer: Result<()>) -> Result<Outcome> {
         Ok(()) => Ok(Outcome::Committed),
         Err(error) => match error.kind() {
             ErrorKind::CommitFailed => Ok(Outcome::Conflicted(error.to_string())),
-            // An internal error is a failure of the call itself, at any point of it.
+            // An internal error means that the call into the JVM failed, possibly after the commit.
             ErrorKind::CommitStateUnknown | ErrorKind::Internal => {
                 Ok(Outcome::Unknown(error.to_string()))
             }

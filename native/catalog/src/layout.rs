@@ -42,7 +42,7 @@ impl Spec {
         self.push(metadata, source.id, transform, name, usual)
     }
 
-    /// `usual` names a field that is new, and was given no name.
+    /// Adds a field. Without a `name`, it gets the name that it once had, or else `usual`.
     pub(crate) fn push(
         &mut self,
         metadata: &TableMetadata,
@@ -94,14 +94,14 @@ impl Spec {
     /// The updates that add the spec and make it the default.
     pub fn updates(&self, metadata: &TableMetadata) -> Result<[TableUpdate; 2]> {
         let id = metadata.partition_specs_iter().map(|spec| spec.spec_id() + 1).max();
-        // The crate's builder cannot give a field its id.
+        // The `iceberg` crate's builder cannot give a field its id.
         let spec = serde_json::from_value(json!({"spec-id": id, "fields": self.fields}));
         let spec = spec.map_err(|e| err!(Internal, "cannot form a partition spec: {e}"))?;
         Ok([TableUpdate::AddSpec { spec }, TableUpdate::SetDefaultSpec { spec_id: -1 }])
     }
 }
 
-/// Requires the ids that a new schema, spec or order is numbered by.
+/// Requires that the schema, spec, sort order and last assigned ids have not changed.
 pub fn same_layout(table: &Table) -> Vec<TableRequirement> {
     let metadata = &table.metadata;
     vec![
@@ -130,7 +130,7 @@ pub fn set_order(sort_order: SortOrder) -> [TableUpdate; 2] {
     ]
 }
 
-/// The updates that make a table out of nothing, as a REST catalog wants them.
+/// The updates that create a staged table from scratch, as a REST catalog expects them.
 pub(crate) fn founding(table: &Table) -> Vec<TableUpdate> {
     let metadata = &table.metadata;
     let mut updates = vec![

@@ -1,5 +1,5 @@
-//! Keeps a table's name mapping up with its schema, so that files without field ids show the columns
-//! that were added or renamed.
+//! Keeps a table's name mapping in step with its schema, so that added and renamed columns are
+//! found in files without field ids.
 
 use std::collections::HashMap;
 
@@ -35,8 +35,8 @@ pub(super) fn update(metadata: &TableMetadata, updates: &[TableUpdate]) -> Optio
     Some(TableUpdate::SetProperties { updates: HashMap::from([(NAME_MAPPING.into(), text)]) })
 }
 
-/// One level of the mapping for the new `fields`. A renamed field keeps its old names, and a name
-/// that is given anew is taken from the field that had it.
+/// Updates one level of the mapping for the new `fields`. A renamed field keeps its old names too.
+/// If a field takes another's name, the name is removed from the other.
 fn follow(
     mut level: Vec<MappedField>,
     fields: &[NestedFieldRef],

@@ -1,7 +1,8 @@
 //! The path (`hadoop`) catalog: namespaces and tables are folders, and a commit creates the next
 //! `metadata/vN.metadata.json` if nobody else has.
 //!
-//! The listing names the head. `version-hint.text` is kept up for other readers, and not trusted.
+//! The newest version, the head, is found by listing. `version-hint.text` is written for other
+//! readers, but not trusted.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -104,7 +105,7 @@ impl PathCatalog {
         }
     }
 
-    /// Creates the first version. It never conflicts: that is an error.
+    /// Creates the table's first version. A conflict is reported as an `AlreadyExists` error.
     fn found(&self, name: &Name, metadata: &TableMetadata) -> Result<Outcome> {
         let is_free = self.head(&self.table_folder(name)?)?.is_none();
         match is_free.then(|| self.publish(name, 1, metadata)).transpose()? {
@@ -126,13 +127,13 @@ impl PathCatalog {
             return Ok(taken());
         }
         let outcome = self.storage.create(&file, content.clone()).and_then(|created| {
-            // A request that a network repeated finds the file that it made itself.
+            // If the request was retried, the existing file may be our own.
             if !created && self.storage.read(&file)? != content {
                 return Ok(taken());
             }
             wait_for_drafts(&self.storage, &folder, &file)?;
             match self.storage.read_if_present(&file)? {
-                // A third writer may have built on ours before that, so it need not have lost.
+                // A third writer may have built on our file before it was replaced.
                 Some(now) if now != content => {
                     Ok(Outcome::Unknown(format!("another writer replaced {file}")))
                 }
@@ -146,7 +147,8 @@ impl PathCatalog {
         Ok(outcome)
     }
 
-    /// Where old versions are deleted, a slow writer can create one again, far behind the head.
+    /// Checks that our new file is in the head's history. Where old versions are deleted, a slow
+    /// writer can create one of them again, far behind the head.
     fn confirm(&self, name: &Name, file: &str, ours: &TableMetadata) -> Result<Outcome> {
         if self.head(&self.table_folder(name)?)?.as_deref() == Some(file) {
             return Ok(Outcome::Committed);
@@ -278,7 +280,7 @@ impl Backend for PathCatalog {
         true
     }
 
-    /// Requiring the very version that `base` has is stricter than any requirement.
+    /// Ignores the requirements: the swap needs exactly the version of `base`, which is stricter.
     fn commit(
         &self,
         base: &Table,

@@ -13,7 +13,7 @@ use crate::commit_options::doubling;
 use frazil_base::error::Result;
 use frazil_io::storage::{Storage, join};
 
-/// An older draft was left by a writer that died.
+/// A draft older than this is assumed to come from a writer that died.
 const DRAFT_LIFE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 

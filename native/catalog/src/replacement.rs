@@ -49,9 +49,10 @@ impl TableHandle {
     }
 }
 
-/// A staged table adds its own updates to any commit, so this one needs none.
+/// The commit of a staged table with no rows. It is empty: a staged table adds its own updates.
 struct Publication {
-    /// Why the outcome of a swap is unknown. A second one could replace rows that were added since.
+    /// Why the last swap's outcome is unknown, if it is. The swap is then not repeated, since that
+    /// could replace rows that were added since.
     doubt: Option<String>,
 }
 
@@ -91,7 +92,7 @@ pub enum Staging {
     CreateOrReplace,
 }
 
-/// The history and the other properties stay, and main starts anew.
+/// The updates for `REPLACE TABLE`. History and other properties stay, and main starts empty.
 fn replacing(table: &Table, creation: Creation, keeps_version: bool) -> Result<Vec<TableUpdate>> {
     let (metadata, new) = (&table.metadata, &creation.schema);
     let mut ids = Ids { old: metadata.current_schema(), new, last: metadata.last_column_id() };
@@ -128,7 +129,8 @@ fn replacing(table: &Table, creation: Creation, keeps_version: bool) -> Result<V
     Ok(updates)
 }
 
-/// Gives a field the id of its namesake, if that has its type. Other branches still use the ids.
+/// Assigns the new schema's field ids. A field keeps the id of the old field with the same name and
+/// type, since other branches still use the old ids.
 struct Ids<'a> {
     old: &'a Schema,
     new: &'a Schema,

@@ -11,15 +11,15 @@ use frazil_format::metadata::Table;
 pub enum Retries<'a> {
     /// All of them, under a job's own options, as in the official connectors' writes.
     Counted(&'a CommitOptions),
-    /// Only those after which the table was unchanged, under the table's properties. Losing to a
-    /// writer costs none, since a busy table needs maintenance most: only
-    /// `commit.retry.total-timeout-ms` ends that.
+    /// Only those after which the table was unchanged, under the table's properties. Losing to
+    /// another writer does not count, since a busy table needs maintenance most. Such retries end
+    /// only at `commit.retry.total-timeout-ms`.
     UntilTimeout,
 }
 
 enum Phase {
     Swapping,
-    /// The retries are used up, and a swap may yet land. This many looks for it were made.
+    /// The retries are used up, but a swap may still be applied. Counts the status checks so far.
     Checking(u32),
     Over,
 }
@@ -29,7 +29,7 @@ pub(crate) struct Schedule<'a> {
     retries: Retries<'a>,
     started: Instant,
     phase: Phase,
-    /// The retries that have counted, and the version that the last attempt was made on.
+    /// The retries that have counted toward the limit. `version` is the last attempt's base.
     counted: u32,
     version: (String, i64),
     /// Whether any swap had an unknown outcome.
@@ -57,7 +57,7 @@ impl<'a> Schedule<'a> {
         matches!(self.phase, Phase::Over)
     }
 
-    /// How long to wait after an attempt on `table` has failed. None if only one last look follows.
+    /// How long to wait after a failed attempt on `table`. None if only a final check remains.
     pub(crate) fn next_wait(&mut self, table: &Table) -> Result<Option<Duration>> {
         let version = (table.metadata_file.clone(), table.metadata.last_updated_ms());
         let is_new = std::mem::replace(&mut self.version, version) != self.version;

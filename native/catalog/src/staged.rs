@@ -1,6 +1,7 @@
 //! A table that is being created or replaced together with its first rows.
 //!
-//! Writers and the committer see the table as it will be. Its first commit makes it so, in one swap.
+//! Writers and the committer see the table as it will be. The first commit creates or replaces it,
+//! in the same swap that adds the rows.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -13,10 +14,10 @@ use crate::dedupe_updates::reusing;
 use frazil_base::error::{ErrorKind, Result, bail, err};
 use frazil_format::metadata::{Name, Table};
 
-/// What every task is told. It is not stored, and may hold the storage's credentials.
+/// The staged change, which every task gets. It is never stored, and may hold storage credentials.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Plan {
-    /// What the catalog says the table will be.
+    /// The new table as the catalog's `stage_table` described it.
     Create(String),
     Replace(Vec<TableRequirement>, Vec<TableUpdate>),
 }
@@ -34,7 +35,7 @@ impl Staged {
         Ok(Arc::new(Self { plan, sent: Mutex::default() }))
     }
 
-    /// The table that a writer's storage is that of, if the catalog does not have it yet.
+    /// The staged table if it is a new one, whose storage the catalog cannot be asked about yet.
     pub(super) fn unborn(&self, backend: &dyn Backend, name: &Name) -> Result<Option<Table>> {
         match &self.plan {
             Plan::Create(text) => backend.staged_table(name, text).map(Some),

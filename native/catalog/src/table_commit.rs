@@ -17,12 +17,13 @@ pub struct TableCommit {
     pub updates: Vec<TableUpdate>,
 }
 
-/// What a table looks like once a commit has been applied. A commit that adds no snapshot has no id,
-/// so its effect is all that shows it. If another writer has had the same effect, that serves as well.
+/// What a table looks like once a commit has been applied. A commit that adds no snapshot has no
+/// id, so its effect is all that shows it. If another writer has had the same effect, that serves
+/// as well.
 pub(crate) struct Effect {
     table: Uuid,
     commit: TableCommit,
-    /// What the table had before: its schemas' ids, its references and its last sequence number.
+    /// The ids of the schemas before the commit. `refs` and `sequence` are from before it too.
     schemas: Vec<i32>,
     refs: HashMap<String, SnapshotReference>,
     sequence: i64,
@@ -46,14 +47,14 @@ impl Effect {
             && self.commit.updates.iter().all(|update| self.has(table, update))
     }
 
-    /// Whether the commit may have been applied, and then covered by another. If what it required
-    /// still holds, sending it again does no more than it would have done.
+    /// Whether the commit may have been applied, and then overwritten by another. If its
+    /// requirements still hold, sending it again is safe.
     pub(crate) fn may_be_hidden(&self, table: &Table) -> bool {
         let is_broken = |required| !table.metadata.satisfies(required);
         !self.was_refused && self.commit.requirements.iter().any(is_broken)
     }
 
-    /// A writer may have committed to the branch since, right on top of the snapshot.
+    /// Whether the reference was set as wanted, even if a later commit has moved the branch on.
     fn has_reference(&self, table: &Table, name: &str, wanted: &SnapshotReference) -> bool {
         let moves = self.refs.get(name).is_none_or(|old| old.snapshot_id != wanted.snapshot_id);
         let is_built_on = || {
@@ -68,7 +69,8 @@ impl Effect {
         })
     }
 
-    /// A later change may have replaced the schema, which then is still in the table's list.
+    /// Whether the schema was added. If a later change replaced it, it is still in the table's
+    /// list.
     fn has_schema(&self, metadata: &TableMetadata, wanted: &Schema) -> bool {
         metadata.schemas_iter().any(|schema| {
             let id = schema.schema_id();

@@ -1,4 +1,4 @@
-//! A table by its name in a catalog.
+//! A handle on a table: its catalog and its name.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -31,7 +31,7 @@ pub struct TableAddress {
     pub staged: Option<String>,
 }
 
-/// What a statement that drops a table asks for its files.
+/// What happens to a table's files when it is dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DroppedFiles {
     /// They stay, except in the path catalog, where a table is its folder.
@@ -88,14 +88,14 @@ impl TableHandle {
         Address { namespace, name: self.name.table.clone() }
     }
 
-    /// Whether it shows a table as it will be once it has been created or replaced.
+    /// Whether the handle shows the table as it will be once it has been created or replaced.
     pub fn is_staged(&self) -> bool {
         self.staged.is_some()
     }
 
-    /// Creates the table's namespaces, where nobody else has.
+    /// Creates any missing levels of the table's namespace.
     pub fn ensure_namespace(&self) -> Result<()> {
-        // Some catalogs report the loser of a race as a failure, so each failure gets a second look.
+        // Some catalogs fail the loser of a race, so after a failure check again whether it exists.
         for end in 1..=self.name.namespace.len() {
             let namespace = &self.name.namespace[..end];
             let exists = || self.catalog.load_namespace(namespace).map(|found| found.is_some());
@@ -109,7 +109,7 @@ impl TableHandle {
         Ok(())
     }
 
-    /// The same for the table too.
+    /// Creates the namespace and the table, unless they exist.
     pub fn ensure(&self, definition: &TableDefinition) -> Result<()> {
         self.ensure_namespace()?;
         match self.exists()? {
@@ -138,7 +138,7 @@ impl TableHandle {
         self.load()?.definition()
     }
 
-    /// The same, with the UUID that tells it from an earlier table of its name.
+    /// The table's definition, and the UUID that tells it from an earlier table of the same name.
     pub fn describe_with_uuid(&self) -> Result<(TableDefinition, uuid::Uuid)> {
         let table = self.load()?;
         Ok((table.definition()?, table.metadata.uuid()))
@@ -195,7 +195,7 @@ impl TableHandle {
         Ok(())
     }
 
-    /// The storage for a task. It contacts the catalog only if a plan found that to be needed.
+    /// The storage for a task. With `from_server`, the catalog is asked for its settings.
     pub fn storage(&self, from_server: bool) -> Result<Storage> {
         match self
             .staged
@@ -217,7 +217,7 @@ impl TableHandle {
         }
     }
 
-    /// Whether an error in reading snapshots' files came from one of them expiring meanwhile.
+    /// Whether a read failed because one of these snapshots has expired in the meantime.
     pub fn lost_to_expiry<'a>(
         &self,
         snapshots: impl IntoIterator<Item = &'a SnapshotRef>,

@@ -1,8 +1,9 @@
 //! The one loop that changes a table: load it, prepare a commit, swap, and try again.
 //!
-//! A swap is committed, conflicted or unknown. A conflict does not prove that the change is absent,
-//! since a gateway that repeats a request makes it conflict with itself. So after both of the latter
-//! the loop loads the table and asks whether the change is there, before it tries again or gives up.
+//! The swap is the catalog's atomic update of the table. Its outcome is committed, conflicted or
+//! unknown. A conflict does not prove that the change is absent, since a gateway that repeats a
+//! request makes it conflict with itself. So after a conflict or an unknown outcome, the loop loads
+//! the table and looks for the change before it tries again or gives up.
 
 use crate::backend::Outcome;
 use crate::retry::{Retries, Schedule};
@@ -12,11 +13,11 @@ use frazil_base::error::{Error, ErrorKind, Result, bail, err};
 use frazil_base::fail::{self, Point};
 use frazil_format::metadata::Table;
 
-/// What a transaction makes of a version of the table.
+/// The result of preparing a transaction on one version of the table.
 pub enum Prepared<T> {
     /// There is nothing to change.
     Done(T),
-    /// This is to be sent.
+    /// The commit to send to the catalog.
     Commit(TableCommit),
     /// The version is of no use any more, because a snapshot that was being read has expired.
     Stale,
@@ -33,7 +34,7 @@ pub trait Transaction {
     /// Prepares the change for the version in which [`find`](Self::find) did not find it.
     fn prepare(&mut self, table: &Table) -> Result<Prepared<Self::Output>>;
 
-    /// Is told how the swap of the last prepared commit ended, whichever way that was.
+    /// Receives the outcome of each swap, including failures.
     fn sent(&mut self, _outcome: &Result<Outcome>) {}
 
     /// The result of the last prepared commit, which the catalog has applied.
@@ -50,7 +51,8 @@ impl TableHandle {
     /// Makes a change. `loaded` saves the first load, if the caller has just made one.
     ///
     /// If this fails while the outcome of a swap is unknown, the error's kind is
-    /// [`CommitStateUnknown`](ErrorKind::CommitStateUnknown) or [`Interrupted`](ErrorKind::Interrupted).
+    /// [`CommitStateUnknown`](ErrorKind::CommitStateUnknown) or
+    /// [`Interrupted`](ErrorKind::Interrupted).
     pub fn transact<T: Transaction>(
         &self,
         loaded: Option<Table>,
@@ -158,7 +160,7 @@ impl<T, F: FnMut(&Table) -> Result<(TableCommit, T)>> Transaction for MetadataCh
                 "the catalog's reply was lost, and the table has changed since"
             );
         }
-        // Of the attempts that were refused, only the last is yet to be looked for.
+        // Earlier refused attempts were looked for and not found, so they can be forgotten.
         self.sent.retain(|(effect, _)| !effect.was_refused);
         self.sent.push((Effect::of(table, &commit), output));
         Ok(Prepared::Commit(commit))
@@ -178,7 +180,7 @@ impl<T, F: FnMut(&Table) -> Result<(TableCommit, T)>> Transaction for MetadataCh
     }
 }
 
-/// Sends a swap. After an error that is an interruption or says so, it may have been applied.
+/// Sends a swap. After an `Interrupted` or `CommitStateUnknown` error it may have been applied.
 fn send(target: &TableHandle, base: &Table, commit: &TableCommit) -> Result<Outcome> {
     let location = base.metadata.location();
     let TableCommit { requirements, updates } = commit.clone();

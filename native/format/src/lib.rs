@@ -1,5 +1,5 @@
-//! Reads and writes Iceberg's files: table metadata, manifests, Parquet and Puffin. Filters say which
-//! parts of them a read can skip.
+//! Reads and writes Iceberg's files: table metadata, manifests, Parquet and Puffin. Filters say
+//! which parts of them a read can skip.
 
 #![forbid(unsafe_code)]
 

@@ -1,8 +1,8 @@
 //! Clients of catalogs and stores, shared by the whole process.
 //!
 //! Engines open a catalog for each call and a reader for each split, and a new client costs a
-//! handshake, a token and a look-up. One that nothing has used for a while is dropped, and with the
-//! last one go the threads.
+//! handshake, a token and a look-up. A client that is unused for a while is dropped, and the I/O
+//! threads end with the last one.
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -33,7 +33,7 @@ fn entries() -> MutexGuard<'static, BTreeMap<Vec<u8>, Entry>> {
     ENTRIES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The client of this type for `key`. Of the threads that ask at once, one builds it.
+/// Returns the shared client of this type for `key`. If it is missing, one caller builds it.
 pub fn shared<T: Send + Sync + 'static>(
     key: impl Serialize,
     build: impl FnOnce() -> Result<T>,

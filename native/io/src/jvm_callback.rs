@@ -1,6 +1,7 @@
 //! Questions to the JVM that the core runs in, if it runs in one.
 //!
-//! A question is answered on the asking thread, so only a caller's thread may ask, never a task.
+//! The JVM answers on the asking thread. So only a thread that called in from Java may ask, and
+//! never an I/O task.
 
 use once_cell::sync::OnceCell;
 use serde::Deserialize;

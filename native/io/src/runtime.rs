@@ -25,7 +25,8 @@ pub(crate) fn millis(time: SystemTime) -> i64 {
     time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
 }
 
-/// A share of the runtime. A spawned task must not hold one: dropping the last joins the threads.
+/// The shared Tokio runtime. A spawned task must not hold a reference to it, since dropping the
+/// last one waits for the runtime's threads.
 #[derive(Debug)]
 pub struct Runtime(tokio::runtime::Runtime);
 

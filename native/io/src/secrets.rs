@@ -1,4 +1,4 @@
-//! Keeps secrets out of messages that others wrote. Servers and drivers quote what they were sent.
+//! Removes secrets from the error messages of servers and drivers, which quote what they were sent.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -7,7 +7,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 
 use frazil_base::properties::Properties;
 
-/// Tokens come and go, so only the newest this many are known.
+/// Tokens are renewed all the time, so only this many of the newest secrets are kept.
 const CAPACITY: usize = 1024;
 /// A shorter value would be found in every other word.
 const MIN_LENGTH: usize = 6;
@@ -22,7 +22,7 @@ fn secrets() -> MutexGuard<'static, VecDeque<String>> {
     SECRETS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Has [`scrub`] remove a value, in the spellings that a request may give it.
+/// Registers a secret for [`scrub`] to remove, along with its URL-encoded forms.
 pub fn keep_secret(value: &str) {
     let spellings = [
         value.to_owned(),
@@ -38,7 +38,7 @@ pub fn keep_secret(value: &str) {
     secrets.truncate(CAPACITY);
 }
 
-/// The same for each property whose name suggests a secret, and for passwords inside others.
+/// Registers each property whose name suggests a secret, and the passwords inside other values.
 pub fn keep_secrets(properties: &Properties) {
     for (key, value) in properties.iter() {
         let key = key.to_lowercase();

@@ -1,4 +1,4 @@
-//! What the core needs to know of the program that drives it.
+//! What the core needs to know about its driver: the engine or command that calls it.
 
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ pub enum Engine {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(from = "Engine", into = "Engine")]
 pub struct Capabilities {
-    /// Only the registry goes by this.
+    /// Used only to choose the names and defaults of options.
     pub(super) engine: Engine,
     /// Whether each row carries its kind, and one key's changes arrive in order. Otherwise a column
     /// may carry the kind, and the driver sorts each task's rows by key and by `upsert-order-by`.

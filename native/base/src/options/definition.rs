@@ -4,14 +4,14 @@ use super::Engine;
 use crate::error::{Result, bail};
 use crate::properties::suggestion;
 
-/// Where a table keeps an option's value for all jobs. The option wins over that.
+/// Which table property holds an option's value for all jobs. The option overrides the property.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Storage {
     /// No table keeps it.
     None,
     /// In the property `frazil.<option>`.
     Own,
-    /// In Iceberg's own properties. The option overrides them all, and the first stands in for it.
+    /// In Iceberg's own properties. The option overrides all of them, and is read from the first.
     Official(&'static [&'static str]),
 }
 
@@ -43,13 +43,13 @@ pub struct Definition {
     pub effect: Effect,
     /// The value that it has if none is given.
     pub default: Option<&'static str>,
-    /// The default in words, where no value says it.
+    /// The default in words, for the manual, if it is not a fixed value.
     pub usually: &'static str,
     /// What the command's help calls its value. It is empty for a flag that takes none.
     pub value_name: &'static str,
     /// What it means, in Markdown.
     pub help: &'static str,
-    /// Fails for a bad value, and names the key that it is given.
+    /// Checks a value. It takes the key, which an error names, and the value.
     pub check: fn(&str, &str) -> Result<()>,
 }
 
@@ -172,8 +172,8 @@ pub fn check_names<'a>(
 
 /// Declares a struct with a field for each option, whose comment is the option's description.
 ///
-/// The struct gets `ALL`, the definitions, and `read`, which parses each value that a function finds.
-/// The options after `also` have no field: they work through the table properties that they
+/// The struct gets `ALL`, the definitions, and `read`, which parses each value that a function
+/// finds. The options after `also` have no field: they work through the table properties that they
 /// override, or are the engine's to act on, or have no effect.
 #[macro_export]
 macro_rules! declare_options {

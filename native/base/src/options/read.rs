@@ -34,7 +34,7 @@ words! {
 }
 
 impl TimeUnit {
-    /// Its length.
+    /// The unit in nanoseconds.
     pub fn nanos(self) -> i128 {
         match self {
             Self::Nanoseconds => 1,
@@ -243,12 +243,12 @@ impl ReadSettings {
         self.values.iter()
     }
 
-    /// Those of the options that are set, for a message about a clash.
+    /// The `names` that are set, for a message about options that conflict.
     pub fn set_among<'a>(&self, names: &[&'a str]) -> Vec<&'a str> {
         names.iter().copied().filter(|name| self.values.get(name).is_some()).collect()
     }
 
-    /// The option from whose time a stream starts.
+    /// The name of this engine's option for a stream's start time.
     pub fn start_time_option(&self) -> &'static str {
         match self.engine {
             Engine::Flink => "start-snapshot-timestamp",

@@ -37,11 +37,11 @@ fn own_options() -> impl Iterator<Item = &'static Definition> + Clone {
     WriteOptions::ALL.iter().filter(|option| option.storage == Storage::Own)
 }
 
-/// Under its bare name it stays an option of Flink's queries, as `streaming` does. If it held for
-/// every engine, their batch reads would return changes in place of rows.
+/// Only this prefixed property applies to every engine. A stored `changelog` stays an option of
+/// Flink's queries, as `streaming` does, or other engines' batch reads would return changes.
 const CHANGELOG: &str = "frazil.changelog";
 
-/// The database whose table a mirror with the default name holds.
+/// The property that records which database a Debezium mirror with the default name comes from.
 pub const SOURCE_DATABASE: &str = "frazil.debezium.source-database";
 
 const DISTRIBUTION: Value = OneOf(&["none", "hash", "range"]);
@@ -51,8 +51,8 @@ const CODEC: Value =
 /// The names of properties, each with the values that it takes.
 type Names = &'static [(&'static str, Value)];
 
-/// Iceberg's properties: any of the starts, followed by any of the ends. An end that closes with a
-/// dot is followed by a column's name.
+/// Iceberg's properties, as prefixes and the suffixes that may follow each. A suffix that ends with
+/// a dot is followed by a column's name.
 const OFFICIAL: &[(&[&str], Names)] = &[
     (
         &["commit.retry.", "commit.status-check."],
@@ -160,7 +160,7 @@ pub fn with_stored_names(mut properties: Properties) -> Properties {
     properties
 }
 
-/// Fails if a property that starts as Frazil's do is none of them.
+/// Fails if a property has the `frazil.` prefix but is not one of Frazil's.
 pub fn check_own_name(key: &str) -> Result<()> {
     let Some(option) = key.strip_prefix(OWN_PREFIX) else {
         return Ok(());

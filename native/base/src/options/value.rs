@@ -10,7 +10,7 @@ use crate::properties::Properties;
 
 /// What an option's text is parsed into.
 pub trait OptionValue: Sized {
-    /// An error names `key`.
+    /// Parses the text of the option `key`, which an error names.
     fn parse(key: &str, text: &str) -> Result<Self>;
 
     /// Parses one of a list of words, in any case.

@@ -234,10 +234,11 @@ pub const CHANGE_COLUMNS: &str = "internal.change-columns";
 /// The name of [`WriteOptions::has_moving_keys`].
 pub const MOVING_KEYS: &str = "internal.moving-keys";
 
-/// The table properties that a write goes by.
+/// The prefixes of the table properties that affect a write.
 pub const PROPERTY_PREFIXES: [&str; 3] = ["write.", "commit.", "frazil."];
 
-/// The catalog writes the metadata files, and goes by the table alone.
+/// The properties that one write cannot override. The catalog writes the metadata files, and sees
+/// only the table's own properties.
 const TABLE_ONLY: [&str; 4] = [
     "write.metadata.path",
     "write.metadata.compression-codec",
@@ -333,7 +334,7 @@ impl WriteSettings {
         Ok(())
     }
 
-    /// Forgets the table properties, and the options in their place, that start in one of these ways.
+    /// Removes the table properties with these prefixes, and the options that override them.
     pub fn unset(&mut self, starts: &[&str]) {
         let is_kept = |(key, _): &(&str, &str)| starts.iter().all(|start| !key.starts_with(start));
         self.properties = self.properties.iter().filter(is_kept).collect();

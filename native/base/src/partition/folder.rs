@@ -89,7 +89,7 @@ fn timestamp(ticks: i64, per_second: i64) -> String {
     )
 }
 
-/// Puts the point into digits whose first one counts ten to the power of `exponent`.
+/// Places the decimal point in `digits`, whose first digit stands for ten to the `exponent`.
 fn positional(digits: &str, exponent: i64) -> String {
     match usize::try_from(exponent + 1) {
         Ok(whole) if whole >= digits.len() => format!("{digits:0<whole$}"),

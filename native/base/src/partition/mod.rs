@@ -101,7 +101,7 @@ impl Partitioning {
         Self { spec: PartitionSpec::unpartition_spec().with_spec_id(spec_id), fields: Vec::new() }
     }
 
-    /// The fields that tell partitions apart.
+    /// The fields that are not void, and so tell partitions apart.
     pub fn active(&self) -> impl Iterator<Item = &Field> {
         self.fields.iter().filter(|field| field.transform != Transform::Void)
     }

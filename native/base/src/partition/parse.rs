@@ -1,4 +1,5 @@
-//! Partition fields as users write them: `region`, `day(at)`, `bucket(16, id)`, `truncate(name, 2)`.
+//! Partition fields as users write them: `region`, `day(at)`, `bucket(16, id)`, `truncate(name,
+//! 2)`.
 //!
 //! Dots separate the levels of a column. A name that has a dot, a comma or a bracket, or that is a
 //! number, stands between backticks, and a backtick in it is doubled.

@@ -70,7 +70,7 @@ fn hashes(ty: &PrimitiveType, values: Values, micros: impl Fn(i64) -> i64) -> Re
     })
 }
 
-/// The least integers wrap around, as they do in Iceberg Java.
+/// The truncate transform. Integers near the minimum wrap around, as they do in Iceberg Java.
 fn truncate(field: &Field, source: &ArrayRef, width: u32) -> Result<ArrayRef> {
     let nulls = source.nulls().cloned();
     let floor = |v: i64| v.wrapping_sub(v.rem_euclid(width.into()));

@@ -32,7 +32,7 @@ macro_rules! on {
 
 pub(super) struct Database {
     address: Address,
-    /// It is taken out while in use, so a statement that is given up takes its connection along.
+    /// The connection is taken out while in use, so a cancelled statement drops it.
     idle: Mutex<Option<Connection>>,
 }
 
@@ -62,7 +62,8 @@ impl Failure {
     }
 
     /// Whether the statement is sure to have changed nothing. A server that is shutting down may
-    /// report an error for a change that it keeps, so only bad data, syntax and rights count.
+    /// report an error for a change that it keeps, so only errors of data, syntax and permissions
+    /// count.
     pub(super) fn changed_nothing(&self) -> bool {
         let state = self.database().and_then(|error| error.code()).unwrap_or_default();
         matches!(self, Self::Unreachable(_))
@@ -110,7 +111,8 @@ impl Database {
                 Address::Postgres(options) => options.connect().await.map(Connection::Postgres),
                 Address::MySql(options) => {
                     let mut connection = options.connect().await?;
-                    // With a server's default of off, a swap would be undone when the connection ends.
+                    // If the server has autocommit off, a swap would be rolled back when the
+                    // connection ends.
                     sqlx::raw_sql("SET autocommit = 1").execute(&mut connection).await?;
                     Ok(Connection::MySql(connection))
                 }
@@ -119,7 +121,8 @@ impl Database {
         within(CONNECT_TIMEOUT, connect).await.map_err(Failure::Unreachable)
     }
 
-    /// `sql` holds no text of the user's, and has a `?` for each value.
+    /// Adapts the placeholders to the database. `sql` must hold no user input, only a `?` per
+    /// value.
     fn statement(&self, sql: &str) -> AssertSqlSafe<String> {
         let numbered = |(at, part): (usize, &str)| match (at, &self.address) {
             (0, _) => part.to_owned(),

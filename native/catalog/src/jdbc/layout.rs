@@ -4,7 +4,7 @@ use super::{JdbcCatalog, NAMESPACES, TABLES};
 use frazil_base::error::{Error, Result};
 
 impl JdbcCatalog {
-    /// Whether a table has a column. Only an error that says so means no.
+    /// Whether a table has a column. Any failure other than a missing table or column is an error.
     fn has(&self, table: &str, column: &str) -> Result<bool> {
         match self.try_query(&format!("SELECT {column} FROM {table} WHERE 1 = 0"), &[])? {
             Err(failure) if failure.names_nothing() => Ok(false),

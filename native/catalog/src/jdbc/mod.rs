@@ -1,5 +1,5 @@
-//! The JDBC catalog, on the two tables of Iceberg Java's. A commit writes a metadata file, and then
-//! points the table's row at it if that still points at the version before.
+//! The JDBC catalog, on the same two database tables as Iceberg Java's. A commit writes a metadata
+//! file, and then points the table's row at it, if the row still points at the previous version.
 
 mod database;
 mod layout;
@@ -28,7 +28,7 @@ const TABLES: &str = "iceberg_tables";
 const NAMESPACES: &str = "iceberg_namespace_properties";
 const THE_TABLE: &str = "catalog_name = ? AND table_namespace = ? AND table_name = ?";
 const THE_NAMESPACE: &str = "catalog_name = ? AND namespace = ?";
-/// The property that keeps a namespace with no others in being.
+/// The property whose row records that a namespace exists, even if it has no other properties.
 const EXISTS: &str = "exists";
 
 pub(super) struct JdbcCatalog {
@@ -53,8 +53,8 @@ fn dotted(namespace: &[String]) -> Result<String> {
 }
 
 impl JdbcCatalog {
-    /// Whether native code can reach the database. Two copies of SQLite in one process do not see
-    /// each other's locks, so where the JVM has one, and Iceberg Java to use it, it does the work.
+    /// Whether native code should serve this catalog. Two copies of SQLite in one process do not
+    /// see each other's locks, so a JVM that has both SQLite and Iceberg Java serves SQLite itself.
     pub(super) fn serves(properties: &Properties) -> Result<bool> {
         let has = |name| {
             jvm_callback::ask(&json!({"op": "has-class", "name": name}))
@@ -94,7 +94,7 @@ impl JdbcCatalog {
         Ok(self.try_query(sql, values)??)
     }
 
-    /// The namespaces under `parent`, each with what follows it, and whether `parent` has rows.
+    /// The names of the namespaces directly under `parent`, and whether `parent` itself has rows.
     fn under(&self, parent: &[String]) -> Result<(BTreeSet<String>, bool)> {
         let parent = dotted(parent)?;
         let prefix = if parent.is_empty() { String::new() } else { format!("{parent}.") };
@@ -340,7 +340,7 @@ impl Backend for JdbcCatalog {
         Ok(())
     }
 
-    /// Requiring the very version that `base` has is stricter than any requirement.
+    /// Ignores the requirements: the swap needs exactly the version of `base`, which is stricter.
     fn commit(
         &self,
         base: &Table,

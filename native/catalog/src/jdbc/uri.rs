@@ -14,7 +14,7 @@ use frazil_base::properties::Properties;
 
 const DRIVERS: [&str; 4] = ["sqlite", "postgresql", "mysql", "mariadb"];
 
-/// Parameters that guard the connection or choose its schema, and that only the Java driver honours.
+/// Parameters that secure the connection or choose its schema, and that only Java drivers support.
 const JAVA_ONLY: [&str; 15] = [
     "authenticationpluginclassname",
     "channelbinding",
@@ -43,7 +43,7 @@ pub(super) struct Uri<'a> {
     pub(super) driver: &'a str,
     /// What follows the driver, up to the parameters.
     target: &'a str,
-    /// Those of the URI over the `jdbc.*` properties, with names in lower case.
+    /// The URI's parameters, which override the `jdbc.*` properties. Names are in lower case.
     parameters: Properties,
 }
 
@@ -123,7 +123,7 @@ impl<'a> Uri<'a> {
         use MySqlSslMode::{Disabled, Preferred, Required, VerifyCa, VerifyIdentity};
         let Server { host, port, database, user, password } = self.server(3306)?;
         let parameters = &self.parameters;
-        // The names of both drivers.
+        // The mode names of both the MySQL and the MariaDB driver.
         let modes = [
             ("disabled", Disabled),
             ("disable", Disabled),

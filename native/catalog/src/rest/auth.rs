@@ -1,4 +1,4 @@
-//! How requests to a REST catalog prove who sends them.
+//! Authentication of requests to a REST catalog.
 
 use std::time::{Duration, SystemTime};
 
@@ -21,7 +21,7 @@ use frazil_io::secrets::{describe, keep_secret};
 
 pub(super) const TYPES: [&str; 4] = ["none", "basic", "oauth2", "sigv4"];
 
-/// How the names of the properties start that a login goes by.
+/// The prefixes of the properties that configure authentication.
 pub(super) const PROPERTIES: [&str; 7] =
     ["rest.", "oauth2-", "token", "credential", "scope", "audience", "resource"];
 
@@ -42,7 +42,8 @@ struct OAuth2 {
     credential: Option<String>,
     /// The scope, the audience and the resource.
     parameters: Vec<(&'static str, String)>,
-    /// Whether a token with no credential behind it is exchanged before it expires.
+    /// Whether a given `token` is exchanged for a new one before it expires, if no `credential` is
+    /// set.
     exchanges: bool,
     token: Renewing<String>,
 }
@@ -119,7 +120,7 @@ impl Auth {
             .map_err(|e| err!(InvalidArgument, "cannot sign a request: {}", describe(&e)))
     }
 
-    /// After a refusal, has the next request use a new token. Returns false if there can be none.
+    /// Makes the next request fetch a new token. Returns false if there is no credential to do so.
     pub(super) async fn start_over(&self) -> bool {
         match &self.scheme {
             Scheme::OAuth2(oauth) if oauth.credential.is_some() => oauth.token.expire().await,

@@ -34,7 +34,7 @@ const NOT_DONE: &str =
 
 pub(super) struct RestCatalog {
     properties: Properties,
-    /// Names a variable that a request would need, and that is not set.
+    /// The error for an `env:` property whose variable is not set. The first request reports it.
     unset: Option<Error>,
     client: Arc<Client>,
     /// The storage of the user's own properties, which needs no request.
@@ -129,7 +129,7 @@ impl RestCatalog {
         self.runtime().wait(self.session()?.call(method, path, body, missing))?
     }
 
-    /// Creates something. `created` is the member that the reply must have.
+    /// Sends a POST, and fails unless the reply has the member `created`.
     fn create(&self, path: &str, body: Value, created: &str) -> Result<()> {
         let reply: Value = parse(&self.call(Method::POST, path, Some(body), NoSuchNamespace)?)?;
         reply.get(created).map(drop).ok_or_else(|| err!(Storage, "{NOT_DONE}"))
@@ -152,8 +152,8 @@ impl RestCatalog {
         }
     }
 
-    /// A table's grant, shared by the process. It is renewed by loading the table again, which
-    /// every catalog that vends credentials supports.
+    /// The lease on a table's vended credentials, shared by the process. It is renewed by loading
+    /// the table again, which every catalog that vends credentials supports.
     fn lease(&self, name: &Name) -> Result<Arc<Lease>> {
         let session = self.session()?;
         let path = format!("{}?snapshots=refs", session.table_path(name)?);
@@ -253,7 +253,7 @@ impl Backend for RestCatalog {
         Ok(String::from_utf8_lossy(&reply).into())
     }
 
-    /// Its credentials cannot be renewed, since there is no table to ask about.
+    /// A staged table's credentials cannot be renewed, since the catalog cannot load it yet.
     fn staged_table(&self, name: &Name, text: &str) -> Result<Table> {
         let body = Bytes::from(text.to_owned());
         let (grant, mut storage) = (Arc::<Grant>::new(parse(&body)?), self.connected()?.1.clone());
@@ -312,7 +312,8 @@ impl Backend for RestCatalog {
             Err(lost) => return Err(lost.into_error("`uri`")),
         };
         let answer = || format!("the REST catalog answers {reply}");
-        // Servers before Iceberg 1.11 call it a bad request when another branch took the numbers.
+        // Servers before Iceberg 1.11 answer 400, and not 409, if a commit to another branch has
+        // taken the sequence number or the row ids.
         let is_stale = || ["sequence number", "first-row-id"].iter().any(|w| answer().contains(w));
         match reply.status.as_u16() {
             409 => Ok(Outcome::Conflicted(answer())),

@@ -1,6 +1,6 @@
-//! A REST catalog's address and login, as its own configuration has settled them.
+//! A REST catalog's address and login, after the server's configuration has been applied.
 //!
-//! It holds no share of the runtime, so tasks that renew storage credentials may hold it.
+//! A session holds no reference to the runtime, so I/O tasks that renew credentials may hold one.
 
 use std::sync::Arc;
 
@@ -49,7 +49,7 @@ pub(super) struct Session {
     headers: HeaderMap,
     /// What stands between the levels of a namespace.
     separator: String,
-    /// The user's properties, between the server's defaults and its overrides.
+    /// The user's properties, merged with the server's defaults and overrides.
     pub(super) properties: Arc<Properties>,
 }
 
@@ -111,7 +111,7 @@ impl Session {
         Ok(format!("{}/tables/{}", self.namespace_path(&name.namespace)?, segment(&name.table)?))
     }
 
-    /// An error means that the request was not sent, or was refused unseen.
+    /// Sends a request. An outer error means that the server has not acted on it.
     pub(super) async fn send(
         &self,
         method: Method,
@@ -169,7 +169,8 @@ impl Session {
     }
 }
 
-/// A name as one level of a path. URLs give these three another meaning, however they are encoded.
+/// Encodes a name as a segment of a path. An empty name, `.` and `..` have a special meaning in
+/// URLs, however they are encoded.
 fn segment(name: &str) -> Result<String> {
     match name {
         "" | "." | ".." => bail!(InvalidArgument, "{name:?} cannot be a name in a REST catalog"),

@@ -134,8 +134,8 @@ impl Transport {
         Ok(request)
     }
 
-    /// Sends what `make` makes, again and again while it is throttled or cannot connect. An
-    /// `idempotent` request is also repeated after a server error or a lost reply.
+    /// Sends the request that `make` builds, and retries while it is throttled or cannot connect.
+    /// An `idempotent` request is also retried after a server error or a lost reply.
     pub(super) async fn send<F: Future<Output = Result<HttpRequest>>>(
         &self,
         make: impl Fn() -> F,

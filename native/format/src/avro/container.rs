@@ -57,7 +57,8 @@ impl<'a> Container<'a> {
         mut record: impl FnMut(&mut Decoder, &Node) -> Result<T>,
     ) -> Result<Vec<T>> {
         self.decode(&self.schema, &mut record).or_else(|error| {
-            // Iceberg Java puts a length before a fixed partition value, against its own schema.
+            // Iceberg Java writes a length before a `fixed` partition value, contrary to its own
+            // schema. So try again with those values read as `bytes`.
             let mut schema = self.schema.clone();
             match schema.prefix_fixed() {
                 true => self.decode(&schema, record).map_err(|_| error),

@@ -135,7 +135,7 @@ impl<'a> Decoder<'a> {
         Ok(Some(items))
     }
 
-    /// The same, but a null gives an empty array.
+    /// Like `optional_array`, but a null gives an empty array.
     pub(crate) fn array<T>(
         &mut self,
         node: &Node,

@@ -42,7 +42,7 @@ impl Expression {
         Some(self.bind_as(schema, false, &mut is_exact)).filter(|_| is_exact)
     }
 
-    /// The strings that it requires a column to be among, if it does so.
+    /// The strings that the filter restricts a column to with `IN`, if it does so.
     pub fn strings_of(&self, column: &str) -> Option<Vec<Value>> {
         match self {
             Self::And(parts) => parts.iter().find_map(|part| part.strings_of(column)),
@@ -91,7 +91,8 @@ fn predicate(schema: &Schema, path: &[String], op: Op, literals: &[Literal]) -> 
     arity_fits.then_some(Predicate { id: field.id, op, values })
 }
 
-/// None unless the engine sees the column exactly as it is stored, and the literal is such a value.
+/// Converts a literal to a column's type. None unless the engine sees the column exactly as it is
+/// stored, and the literal is a valid value of that type.
 pub(super) fn value(Literal(kind, text): &Literal, ty: &PrimitiveType) -> Option<Value> {
     use PrimitiveType as P;
     use base64::Engine;

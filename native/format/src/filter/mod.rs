@@ -71,7 +71,7 @@ impl Filter {
         }
     }
 
-    /// A filter that at least every row passes that this one does not.
+    /// A filter that passes every row that this one rejects. It may pass other rows too.
     pub fn complement(&self) -> Self {
         let all = |parts: &[Self]| parts.iter().map(Self::complement).collect();
         match self {

@@ -7,7 +7,8 @@ use frazil_base::partition::{Field, Partitioning};
 use frazil_base::value::Value;
 
 impl Filter {
-    /// The result names each partition field by its position in the spec.
+    /// Projects the filter onto a spec. The result refers to partition fields by position, not by
+    /// id.
     pub fn project(&self, partitioning: &Partitioning) -> Self {
         let all = |parts: &[Self]| parts.iter().map(|part| part.project(partitioning)).collect();
         match self {
@@ -51,7 +52,8 @@ fn project(predicate: &Predicate, field: &Field, id: i32) -> Option<Filter> {
         (Transform::Bucket(_), _) | (_, Op::NotIn) => return None,
         (_, Op::StartsWith) => test(Op::StartsWith, results()?),
         (transform, op) => {
-            // The partition that a strict bound opens or closes has no matching row.
+            // Makes a strict bound inclusive first, so that `x < 10` skips a partition starting at
+            // 10.
             let step = match op {
                 Op::Lt => -1,
                 Op::Gt => 1,
@@ -64,7 +66,7 @@ fn project(predicate: &Predicate, field: &Field, id: i32) -> Option<Filter> {
             };
             let result = field.apply(source)?;
             let width = if let Transform::Truncate(width) = transform { Some(width) } else { None };
-            // Truncating the least integers wraps them around to the greatest.
+            // Truncating integers near the minimum wraps them around to near the maximum.
             let wrapped = width.and_then(|width| match field.result {
                 PrimitiveType::Int => Some(Value::Int(i32::MAX.saturating_sub_unsigned(width))),
                 PrimitiveType::Long => Some(Value::Long(i64::MAX - i64::from(width))),
@@ -73,7 +75,7 @@ fn project(predicate: &Predicate, field: &Field, id: i32) -> Option<Filter> {
             if width.is_some() && result.compare(source).is_gt() {
                 return None;
             }
-            // A column promoted from int to long wrapped at the narrower type's end.
+            // If the column was promoted from int to long, old files wrapped at the int maximum.
             let narrow = width.filter(|_| field.result == PrimitiveType::Long).map(|width| {
                 let end = i64::from(i32::MAX);
                 Filter::All(vec![

@@ -8,7 +8,7 @@ use super::{Op, Predicate};
 use crate::manifest::{FieldSummary, Metrics};
 use frazil_base::value::Value;
 
-/// Every claim here is "may". The default knows nothing.
+/// The values that a field may have. It may claim too many, and the default allows any.
 #[derive(Clone, Debug)]
 pub struct Range {
     /// No value is less than this, if that is known.
@@ -17,7 +17,7 @@ pub struct Range {
     pub upper: Option<Value>,
     /// Whether there may be nulls.
     pub nulls: bool,
-    /// Any value but null.
+    /// Whether there may be values other than null.
     pub values: bool,
     /// Whether there may be NaNs.
     pub nans: bool,
@@ -39,7 +39,7 @@ fn compare(a: &Value, b: &Value) -> Option<Ordering> {
 }
 
 impl Range {
-    /// That of a column with the same value, or null, in every row.
+    /// The range of a column that has the same value, or null, in every row.
     pub fn constant(value: Option<&Value>) -> Self {
         Self {
             lower: value.cloned(),
@@ -102,7 +102,7 @@ impl Range {
             || (self.values && other.values && !below(self, other) && !below(other, self))
     }
 
-    /// Makes it hold all that the other may.
+    /// Widens the range to cover `other` too.
     pub fn widen(&mut self, other: &Self) {
         let outer = |own: &mut Option<Value>, other: &Option<Value>, outward| match own
             .as_ref()

@@ -18,7 +18,7 @@ use frazil_base::properties::suggestion;
 use frazil_base::schema::named;
 use frazil_base::value::Value;
 
-/// Syntax trees are walked and dropped recursively, on a stack that may be a JVM's.
+/// Limits the input, since syntax trees are walked and dropped recursively, maybe on a JVM's stack.
 const MOST_BYTES: usize = 16 << 10;
 const MOST_DEPTH: usize = 20;
 

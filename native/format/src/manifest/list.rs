@@ -78,7 +78,7 @@ pub fn read_list(storage: &Storage, snapshot: &Snapshot) -> Result<Vec<Manifest>
     }
 }
 
-/// What a manifest list would say of a manifest that a snapshot names itself.
+/// Makes up the list entry for a manifest of a version 1 snapshot that has no manifest list.
 fn unlisted(storage: &Storage, snapshot: &Snapshot, path: &str) -> Result<Manifest> {
     let file = storage.read(path)?;
     let container =
@@ -98,8 +98,9 @@ pub fn parse_list(file: &[u8], snapshot: &Snapshot) -> Result<Vec<Manifest>> {
     let location = snapshot.manifest_list().unwrap_or_default();
     let manifests = (Container::open(file).and_then(|container| container.records(decode)))
         .map_err(|e| e.context(format_args!("cannot read {location}")))?;
-    // Avro has no trailer, so a file cut at the end of a block reads as a shorter one. Totals are
-    // not always exact, but what the snapshot itself added must be there, and so must something.
+    // Avro has no trailer, so a file cut at the end of a block reads as a shorter one. The
+    // summary's totals are not always exact, so only two things are checked: a snapshot that added
+    // files has a manifest of its own, and one that has data files has some manifest.
     let count = |key| summary_count(snapshot, key);
     let own = manifests.iter().filter(|m| m.snapshot_id == snapshot.snapshot_id());
     let lacks_own = own.count() == 0 && count("added-data-files") + count("added-delete-files") > 0;

@@ -35,7 +35,7 @@ pub fn read_manifests<'a>(
     })
 }
 
-/// Every entry in a manifest's file, with partition values of the types that `partitioning` has now.
+/// Every entry in a manifest's file. Partition values get the types that `partitioning` has.
 pub fn read_entries(
     file: &[u8],
     manifest: &Manifest,

@@ -63,7 +63,8 @@ impl<'a> ManifestWriter<'a> {
         self.add_at(None, file)
     }
 
-    /// The same, with rows that count as old as `sequence`.
+    /// Adds a new file. With `sequence`, that is its data sequence number in place of the
+    /// snapshot's.
     pub fn add_at(&mut self, sequence: Option<i64>, file: &ContentFile) -> Result<()> {
         self.append(Status::Added, self.snapshot.snapshot_id, [sequence, None], file)
     }
@@ -149,7 +150,8 @@ impl<'a> ManifestWriter<'a> {
         let Some(open) = self.open.take() else {
             return Ok(());
         };
-        // The path catalog lists the names that start as a UUID does at every commit.
+        // The prefix keeps the name from starting like a UUID. The path catalog lists all such
+        // names at every commit, to find Iceberg Java's drafts.
         let name = format!("m-{}-m{}.avro", Uuid::new_v4(), self.written.len());
         let path = self.table.metadata_path(&name);
         let content = open.container.finish()?;

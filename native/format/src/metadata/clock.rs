@@ -1,8 +1,8 @@
-//! Dates the commits that follow one from a clock that ran ahead.
+//! Chooses timestamps for commits that follow one made with a clock that ran ahead.
 //!
 //! Iceberg's libraries refuse metadata whose logs go back in time by more than a minute. If later
 //! commits kept to the wrong time, their snapshots would never be old enough to expire. So the next
-//! version's logs date the wrong entries to when their file was really written.
+//! version corrects those log entries to the time when their metadata file was really written.
 
 use std::borrow::Cow;
 
@@ -19,8 +19,9 @@ impl Table {
         self.metadata.last_updated_ms().max(logged.unwrap_or_default())
     }
 
-    /// When this version was written, if it claims a later time than both this machine's clock and
-    /// the storage's allow. Asking both keeps a slow clock here from changing a right history.
+    /// The time when this version's file was really written, if the version claims to be later than
+    /// both this machine's clock and the storage's. Checking both keeps a slow clock on this
+    /// machine from changing a correct history.
     fn true_time(&self) -> Option<i64> {
         let is_ahead_of = |time: &i64| self.newest_time() > time + TOLERANCE_MS;
         if !is_ahead_of(&runtime::now()) {
@@ -35,12 +36,12 @@ impl Table {
         runtime::now().max(match self.true_time() {
             None => self.metadata.last_updated_ms(),
             Some(time) if self.is_written_here => time,
-            // The catalog keeps its logs, so each commit can only take one step back.
+            // The catalog's logs cannot be corrected, so each commit goes back by the tolerance.
             Some(time) => time.max(self.newest_time() - TOLERANCE_MS),
         })
     }
 
-    /// The metadata to build the next version on.
+    /// The metadata to build the next version on, with timestamps from the future corrected.
     pub(super) fn rightly_dated(&self) -> Cow<'_, TableMetadata> {
         let Some(time) = self.true_time() else {
             return Cow::Borrowed(&self.metadata);

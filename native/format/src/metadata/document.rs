@@ -1,8 +1,8 @@
 //! What a metadata file holds.
 //!
-//! The `iceberg` crate has such a document too, but it refuses tables that Iceberg Java opens, drops
-//! what it does not know, and parses every snapshot whole. Here each part keeps the JSON that it was
-//! read from, and that is what is written again.
+//! The `iceberg` crate has such a document too, but it refuses tables that Iceberg Java opens,
+//! drops what it does not know, and parses every snapshot whole. Here each part keeps the JSON that
+//! it was read from, and that is what is written again.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -57,7 +57,8 @@ pub(super) struct ForeignSchema {
 #[derive(Clone, Debug)]
 pub struct TableMetadata {
     pub(super) format_version: FormatVersion,
-    /// Version 1 need not have one. Iceberg Java takes any text for it.
+    /// The UUID, and its text in the file. Version 1 may lack it, and Iceberg Java accepts any
+    /// text.
     pub(super) uuid: Option<(Uuid, String)>,
     pub(super) location: String,
     pub(super) last_sequence_number: i64,
@@ -73,7 +74,7 @@ pub struct TableMetadata {
     pub(super) order: Kept<Arc<SortOrder>>,
     pub(super) orders: Vec<Kept<Arc<SortOrder>>>,
     pub(super) properties: HashMap<String, String>,
-    /// It has `main` whenever the table has a current snapshot, and every one has its snapshot.
+    /// Includes `main` whenever there is a current snapshot. Each refers to a snapshot that exists.
     pub(super) refs: BTreeMap<String, Kept<SnapshotReference>>,
     /// In the order of the file.
     pub(super) snapshots: Vec<SnapshotRef>,
@@ -93,7 +94,7 @@ impl TableMetadata {
         self.format_version
     }
 
-    /// It is nil for a table of version 1 that has none.
+    /// The table's UUID, which is nil for a table of version 1 that has none.
     pub fn uuid(&self) -> Uuid {
         self.uuid.as_ref().map_or(Uuid::nil(), |(uuid, _)| *uuid)
     }
@@ -134,12 +135,12 @@ impl TableMetadata {
         self.schema.value.schema_id()
     }
 
-    /// The schemas whose types Frazil has.
+    /// The schemas, except those with a type that Frazil does not support.
     pub fn schemas_iter(&self) -> impl Iterator<Item = &SchemaRef> {
         self.schemas.iter().map(|schema| &schema.value)
     }
 
-    /// It fails for a schema with a type that Frazil lacks.
+    /// Finds a schema. Fails if the schema has a type that Frazil does not support.
     pub fn schema_by_id(&self, id: i32) -> Result<Option<&SchemaRef>> {
         if let Some(foreign) = self.foreign_schemas.iter().find(|schema| schema.value.id == id) {
             let name = &foreign.value.type_name;

@@ -92,7 +92,8 @@ fn fields(json: &mut Value) -> impl Iterator<Item = &mut serde_json::Map<String,
     fields.into_iter().flatten().filter_map(Value::as_object_mut)
 }
 
-/// A partition spec or a sort order. Iceberg Java takes its words in any case, and any transform.
+/// Parses a partition spec or a sort order. Like Iceberg Java, it ignores the case of keywords, and
+/// accepts unknown transforms.
 fn with_transforms<T: for<'a> Deserialize<'a>>(
     name: &str,
     mut item: Value,
@@ -264,7 +265,7 @@ impl TableMetadata {
     }
 }
 
-/// Text that is no UUID still tells its table from others.
+/// Parses a table's UUID. Text that is not a UUID is hashed, so that it still identifies the table.
 fn uuid_of(text: &str) -> Uuid {
     Uuid::try_parse(text).unwrap_or_else(|_| {
         Uuid::from_u64_pair(text.len() as u64, crc32fast::hash(text.as_bytes()).into())

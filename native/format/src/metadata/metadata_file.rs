@@ -38,7 +38,7 @@ pub fn parse(name: &Name, storage: &Storage, location: String, file: &[u8]) -> R
     })
 }
 
-/// Tells one content of a metadata file from another, within this process.
+/// A hash of a metadata file's content, which is only comparable within this process.
 pub fn checksum(file: &[u8]) -> u64 {
     foldhash::quality::FixedState::default().hash_one(file)
 }

@@ -36,7 +36,7 @@ impl fmt::Display for Name {
     }
 }
 
-/// What expiry keeps of a reference. A limit that is not given stays as it was.
+/// The retention limits of a branch or tag. In a change, a limit that is None stays as it was.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[expect(missing_docs, reason = "the spec defines them")]
 pub struct Retention {

@@ -86,7 +86,7 @@ impl Snapshot {
         self.header.parent_snapshot_id
     }
 
-    /// It is 0 for a snapshot of format version 1.
+    /// The sequence number, which is 0 for a snapshot of format version 1.
     pub fn sequence_number(&self) -> i64 {
         self.header.sequence_number
     }
@@ -99,7 +99,7 @@ impl Snapshot {
         self.header.schema_id
     }
 
-    /// The earliest writers made none, and named the [`manifests`](Self::manifests) here.
+    /// None if an early version 1 writer listed the [`manifests`](Self::manifests) in the snapshot.
     pub fn manifest_list(&self) -> Option<&str> {
         self.header.manifest_list.as_deref()
     }
@@ -109,7 +109,7 @@ impl Snapshot {
         self.header.manifests.as_deref().unwrap_or_default()
     }
 
-    /// A snapshot that does not say what it did counts as an overwrite, which may have done anything.
+    /// The summary. A missing or unknown operation counts as an overwrite, which may do anything.
     pub fn summary(&self) -> &Summary {
         #[derive(Default, Deserialize)]
         struct Entries<'a> {

@@ -30,7 +30,8 @@ pub struct Table {
 }
 
 impl Table {
-    /// Frazil's options are among them as `frazil.<option>`, however they were stored.
+    /// The table's properties. Frazil's options appear as `frazil.<option>`, however they were
+    /// stored.
     pub fn properties(&self) -> Properties {
         frazil_base::options::table_properties::with_stored_names(
             self.metadata.properties().iter().collect(),
@@ -42,7 +43,7 @@ impl Table {
         metadata_file::path(&self.metadata, file_name)
     }
 
-    /// The version in one of the files of the metadata log, if the file is still there.
+    /// Loads an earlier version from a file in the metadata log. None if the file is gone.
     pub fn earlier(&self, location: &str) -> Result<Option<Self>> {
         let content = self.storage.read_if_present(location)?;
         let parse =
@@ -62,7 +63,7 @@ impl Table {
         Ok((metadata, old.map(|entry| entry.metadata_file).collect()))
     }
 
-    /// The table as updates that a user asked for would leave it.
+    /// The table as it would be after a user's updates. Invalid updates give `InvalidArgument`.
     pub fn preview(&self, updates: &[TableUpdate]) -> Result<Self> {
         let applied = self.apply(updates.to_vec());
         let (metadata, _) =
@@ -87,8 +88,8 @@ impl Table {
         self.metadata.snapshot_for_ref(branch).or(self.metadata.current_snapshot())
     }
 
-    /// The ids of the snapshots from `head` back to just after `base`. None unless the history shows
-    /// that `head` descends from it.
+    /// The ids of the snapshots from `head` back to just after `base`. None unless the history
+    /// shows that `head` descends from it.
     pub fn since(&self, head: &SnapshotRef, base: i64) -> Option<Vec<i64>> {
         let later: Vec<_> =
             self.ancestry(Some(head)).take_while(|s| s.snapshot_id() != base).collect();
@@ -126,7 +127,7 @@ impl Table {
                 Some(PartitionField::of(source.collect(), field.transform))
             });
         let version = ("format-version".into(), (self.metadata.format_version() as u8).to_string());
-        // A table that is made from this definition has had none of these commits.
+        // Commit markers are left out: a table made from this definition has none of those commits.
         let properties = self.metadata.properties().clone().into_iter();
         let properties = properties.filter(|(key, _)| {
             !key.starts_with(frazil_base::options::table_properties::COMMIT_MARKER_PREFIX)

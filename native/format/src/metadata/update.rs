@@ -44,8 +44,8 @@ fn invalid(error: iceberg::Error) -> Error {
 }
 
 impl TableMetadata {
-    /// The next version, and the entries that have left its metadata log. `file` holds this version,
-    /// unless the table is not yet created.
+    /// The next version, and the entries that have left its metadata log. `file` holds this
+    /// version, unless the table is not yet created.
     pub(super) fn updated(
         &self,
         file: Option<&str>,
@@ -214,7 +214,8 @@ impl Builder {
             fields.push(PartitionField { source_id, field_id, name: name.clone(), transform });
         }
         let id = metadata.partition_specs_iter().map(|spec| spec.spec_id() + 1).max().unwrap_or(0);
-        // The crate's builder refuses two time transforms of one column, which a spec may come to have.
+        // The `iceberg` crate's builder refuses two time transforms of one column, which an evolved
+        // spec may have.
         let spec: PartitionSpec = serde_json::from_value(json!({"spec-id": id, "fields": fields}))
             .map_err(|e| err!(Internal, "cannot form a partition spec: {e}"))?;
         if let Some(known) = metadata.partition_specs_iter().find(|it| it.is_compatible_with(&spec))
@@ -327,15 +328,16 @@ impl Builder {
         Ok(())
     }
 
-    /// Leaves in the snapshot log only what a read as of a time can rely on.
+    /// Drops the entries of the snapshot log that would mislead time travel.
     fn trim_history(&mut self) {
         let current = self.metadata.current_snapshot_id();
         let TableMetadata { snapshot_log: log, positions, .. } = &mut self.metadata;
-        // Nobody saw a snapshot that the same commit followed with another.
+        // A snapshot that the same commit superseded was never visible.
         log.retain(|SnapshotLog { snapshot_id: id, .. }| {
             !self.added_snapshots.contains(id) || Some(*id) == current
         });
-        // Across a gap, the entry before it would seem to have been current for too long.
+        // Drop all up to an expired snapshot, or the entry before it would seem current for too
+        // long.
         let gap = || log.iter().rposition(|entry| !positions.contains_key(&entry.snapshot_id));
         if let Some(gap) = self.has_removed_snapshots.then(gap).flatten() {
             log.drain(..=gap);

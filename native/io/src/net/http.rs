@@ -23,17 +23,18 @@ const FIRST_CONTACT: Duration = Duration::from_secs(2);
 /// The properties that may set each time-out, in milliseconds.
 #[derive(Default)]
 pub struct Timeouts<'a> {
-    /// Those for making a connection.
+    /// The properties for the connection time-out. The first that is set applies.
     pub connect: &'a [&'a str],
-    /// Those for waiting on an answer.
+    /// The properties for the read time-out. The first that is set applies.
     pub read: &'a [&'a str],
 }
 
-/// It trusts the system's authorities, the JVM's, and those in `tls.ca-file`.
+/// The options of a client, which trusts the authorities of the system, the JVM and `tls.ca-file`.
 pub fn client_options(properties: &Properties, timeouts: Timeouts) -> Result<ClientOptions> {
     #[expect(deprecated, reason = "it lacks post-quantum key exchange, but builds with only `cc`")]
     let provider = rustls::crypto::ring::default_provider();
-    // Each loaded copy of the library has its own default, so an error means that this is set.
+    // Each loaded copy of the library has its own default, so an error only means it is already
+    // set.
     drop(provider.install_default());
     let millis = |keys: &[&str], default| -> Result<Duration> {
         let key = keys.iter().find(|key| properties.get(key).is_some());

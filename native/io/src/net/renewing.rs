@@ -9,7 +9,7 @@ use frazil_base::error::Result;
 /// A request is signed once and may be retried for minutes, so renewal comes this much early, or
 /// halfway through a shorter life.
 const MARGIN: Duration = Duration::from_secs(300);
-/// For a value that does not say when it expires. It may have been rotated.
+/// How long a value with no expiry is used before it is fetched again, in case it was rotated.
 const UNKNOWN_LIFE: Duration = Duration::from_secs(300);
 
 /// A value that is good only for a time, such as a token.
@@ -42,7 +42,8 @@ impl<T: Clone> Renewing<T> {
         Self(Mutex::new(first.map(with_due)))
     }
 
-    /// `fetch` gets the value so far. While that has not expired, a failure only warns.
+    /// Returns the value, and first renews it if that is due. `fetch` gets the old value. If it
+    /// fails and the old value has not expired, that stays in use, with a warning.
     pub async fn get<F: Future<Output = Result<Expiring<T>>>>(
         &self,
         fetch: impl FnOnce(Option<T>) -> F,
@@ -66,7 +67,7 @@ impl<T: Clone> Renewing<T> {
         *self.0.lock().await = Some(with_due(new));
     }
 
-    /// Has the next use fetch a new value.
+    /// Makes the next use fetch a new value.
     pub async fn expire(&self) {
         if let Some((_, due)) = &mut *self.0.lock().await {
             *due = SystemTime::UNIX_EPOCH;

@@ -42,8 +42,8 @@ fn present(content: Option<Bytes>, location: &str) -> Result<Bytes> {
     content.ok_or_else(|| err!(Corrupt, "{location} does not exist"))
 }
 
-/// Made on the thread that will free them. The C library keeps a heap for each thread, so buffers
-/// from the many threads that read local files would take twice the memory that is in use.
+/// Allocates the buffers on the caller's thread, which will free them. The C library keeps a heap
+/// for each thread, so allocating on the many threads that read files would double the memory.
 fn buffers(ranges: &[Range<u64>]) -> Result<Vec<Vec<u8>>> {
     let buffer = |range: &Range<u64>| {
         let (mut buffer, length) = (Vec::new(), range.end - range.start);
@@ -150,7 +150,7 @@ impl Storage {
         })
     }
 
-    /// Reads parts of a file. One that ends before them is damaged.
+    /// Reads byte ranges of a file. A file that is too short for them is reported as corrupt.
     pub fn read_ranges(&self, location: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         self.runtime.wait(self.parts(location, ranges)?)?
     }

@@ -17,19 +17,19 @@ use frazil_base::interrupt::check_interrupt;
 
 const WILD: [char; 4] = ['*', '?', '[', '{'];
 
-/// Links may make a circle of folders.
+/// Limits the depth of a search, since symbolic links may form a cycle.
 const MAX_DEPTH: usize = 32;
 
 /// A file as it was when it was looked at.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Found {
-    /// A local file's is its path.
+    /// Where the file is. For a local file this is an absolute path, with no scheme.
     pub location: String,
     /// Its length in bytes.
     pub size: u64,
-    /// In nanoseconds since 1970.
+    /// The time of the last change, in nanoseconds since 1970.
     pub modified: i64,
-    /// A local file's inode, mixed with its time of birth since inodes are used again. Others have 0.
+    /// A local file's inode, mixed with its creation time since inodes are reused. 0 if remote.
     pub inode: u64,
 }
 
@@ -47,7 +47,7 @@ impl Found {
     }
 
     fn remote(location: String, object: &ObjectMeta) -> Self {
-        // A listing tells milliseconds, and a look at one object only seconds.
+        // Whole seconds, because a listing gives milliseconds and a HEAD request does not.
         let modified = object.last_modified.timestamp().saturating_mul(1_000_000_000);
         Self { location, size: object.size, modified, inode: 0 }
     }
@@ -58,7 +58,7 @@ impl Found {
     }
 }
 
-/// Such files are markers, checksums or unfinished.
+/// Whether any level starts with `.` or `_`, as markers, checksums and unfinished files do.
 fn is_hidden(relative: &str) -> bool {
     relative.split('/').any(|name| name.starts_with(['.', '_']))
 }
@@ -74,7 +74,8 @@ fn natural(name: &str) -> Vec<(usize, Vec<u8>)> {
 }
 
 impl Storage {
-    /// The file of that name if there is one, else those under the folder, else those that match.
+    /// Finds the file at `pattern`, or else the files in that folder, or else those the glob
+    /// matches.
     pub fn find(&self, pattern: &str) -> Result<Vec<Found>> {
         let pattern = absolute(pattern)?;
         let pattern = match Location::parse(&pattern)? {
@@ -128,7 +129,7 @@ impl Storage {
             .map(|object| Found::remote(location.into(), &object)))
     }
 
-    /// The files up to `depth` folders down, each with its name from there.
+    /// The files up to `depth` levels below a folder, each with its relative name.
     fn under(&self, folder: &str, depth: usize) -> Result<Vec<(String, Found)>> {
         if folder.starts_with('/') {
             let mut files = Vec::new();

@@ -1,4 +1,4 @@
-//! Folders, which an object store has only as the starts of names.
+//! Folders, which in an object store are only prefixes of names.
 
 use futures::{StreamExt, TryStreamExt};
 use hdfs_native::HdfsError;
@@ -10,7 +10,7 @@ use super::{Storage, join};
 use crate::secrets::describe;
 use frazil_base::error::{Result, err};
 
-/// The object that keeps an empty folder in being.
+/// The placeholder object that makes an empty folder exist.
 const MARKER: &str = "_folder";
 
 /// What lies directly in a folder, by name.

@@ -14,7 +14,7 @@ const REFUSED: [&str; 4] = [
     "gcs.impersonate.service-account",
     "gcs.user-project",
 ];
-/// How the same settings of Hadoop's connector start.
+/// The prefixes of the Hadoop connector's unsupported settings.
 const REFUSED_OF_HADOOP: [&str; 3] = [
     "fs.gs.encryption.key",
     "fs.gs.auth.impersonation.service.account",

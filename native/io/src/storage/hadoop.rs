@@ -13,8 +13,9 @@ const FILES: [&str; 2] = ["core-site.xml", "hdfs-site.xml"];
 const MAX_EXPANSIONS: usize = 20;
 const MAX_INCLUDES: usize = 8;
 
-/// The site files on the classpath; over them those in `HADOOP_CONF_DIR` and `hadoop-conf-dir`; and
-/// over those the properties `hadoop.<key>`, and `fs.*` and `dfs.*` as they are.
+/// Gathers the settings. Later sources win: the site files on the classpath, those under
+/// `HADOOP_HOME`, `HADOOP_CONF_DIR` and `hadoop-conf-dir`, and then the properties `hadoop.<key>`,
+/// `fs.*` and `dfs.*`.
 pub(super) fn settings(properties: &Properties) -> Result<Properties> {
     let mut settings = Properties::default();
     for name in FILES {

@@ -60,7 +60,7 @@ pub(super) fn scheme(location: &str) -> Option<(&str, &str)> {
 }
 
 impl<'a> Location<'a> {
-    /// One with no scheme is local.
+    /// Parses an absolute location. One with no scheme is local.
     pub(super) fn parse(location: &'a str) -> Result<Self> {
         let (name, rest) = match scheme(location) {
             Some((name, rest)) => (name, rest.strip_prefix("//").ok_or(rest)),
@@ -90,7 +90,7 @@ impl<'a> Location<'a> {
             Service::Hdfs => authority.chars().all(|c| in_name(c) || ":[]".contains(c)),
         };
         if !is_valid {
-            // What stands there may be a key and its secret.
+            // The message leaves the authority out, since it may hold a key and its secret.
             let wanted = match service {
                 Service::Azure => "container@account.dfs.core.windows.net",
                 Service::Hdfs => "a name service or a host",
@@ -109,7 +109,7 @@ fn segments<'a>(service: Service, location: &str, path: &'a str) -> Result<Vec<&
     let mut segments = Vec::new();
     for segment in path.split_terminator('/') {
         match segment {
-            // In an object's name these are plain characters, which no request can carry.
+            // In an object's name these are literal, but a request's URL cannot carry them.
             "" | "." | ".." if !service.has_folders() => {
                 bail!(Unsupported, "the location '{location}' has an empty, `.` or `..` level")
             }

@@ -40,7 +40,7 @@ use stores::Stores;
 /// How many requests one call makes at a time.
 const CONCURRENCY: usize = 16;
 
-/// How the names of storage properties start.
+/// The prefixes of storage properties.
 pub const PROPERTY_PREFIXES: [&str; 9] =
     ["s3.", "gcs.", "adls.", "client.", "http-client.", "tls.", "hadoop.", "fs.", "dfs."];
 
@@ -49,7 +49,7 @@ pub fn has_settings(properties: &Properties) -> bool {
     PROPERTY_PREFIXES.iter().any(|prefix| properties.under(prefix).next().is_some())
 }
 
-/// The way to a table's files. Cheap to clone.
+/// Access to a table's files. Cheap to clone.
 #[derive(Clone)]
 pub struct Storage {
     stores: Arc<Stores>,
@@ -59,7 +59,7 @@ pub struct Storage {
 }
 
 impl Storage {
-    /// It takes a catalog's properties, and contacts nothing.
+    /// Makes the storage for a catalog's properties, without contacting anything.
     pub fn new(properties: &Arc<Properties>) -> Result<Self> {
         Ok(Self {
             stores: Arc::new(Stores::new(properties.clone(), None)),
@@ -68,7 +68,7 @@ impl Storage {
         })
     }
 
-    /// The storage of a table that came with a grant.
+    /// The storage of a table for which the catalog has vended settings or credentials.
     pub fn granted(&self, lease: Arc<Lease>, grant: Arc<Grant>) -> Self {
         Self {
             stores: Arc::new(Stores::new(self.stores.properties.clone(), Some((lease, grant)))),
@@ -111,7 +111,7 @@ impl Storage {
         }
     }
 
-    /// Those of the files that do not exist.
+    /// Returns the locations that have no file.
     pub fn missing<'a>(
         &self,
         locations: impl IntoIterator<Item = &'a str>,

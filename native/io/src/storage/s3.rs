@@ -32,7 +32,7 @@ pub(super) fn open(settings: &Settings) -> Result<Store> {
         options = options.with_proxy_url(proxy);
     }
     let (endpoint, region) = address(settings, properties, &own, &options)?;
-    // A certificate does not cover a name with more dots, and an IP address has no names under it.
+    // A certificate does not cover a dotted bucket name, and an IP address has no subdomains.
     let path_style = properties.flag("s3.path-style-access", false)?
         || bucket.contains('.')
         || !matches!(endpoint.host(), Some(Host::Domain(_)));
@@ -88,7 +88,7 @@ fn address(
         .or_else(|| credentials.variable("AWS_ENDPOINT_URL_S3"))
         .or_else(|| credentials.variable("AWS_ENDPOINT_URL"));
     let is_fixed = given.is_some() && !properties.flag("s3.cross-region-access-enabled", false)?;
-    // Other partitions have buckets of their own under the same names.
+    // AWS China and GovCloud have their own bucket names, so a global look-up could mislead.
     let is_apart = region.starts_with("cn-") || region.starts_with("us-gov-");
     if endpoint.is_none() && !is_fixed && !is_apart {
         let lookup = resolve_bucket_region(settings.location.authority, options);

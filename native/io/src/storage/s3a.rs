@@ -7,8 +7,8 @@ use crate::jvm_callback;
 use frazil_base::error::{Result, bail};
 use frazil_base::properties::Properties;
 
-/// Whether the official connectors would reach S3 through `S3FileIO`, which reads no Hadoop setting.
-/// The REST and Glue catalogs do so by default, if they have the AWS SDK.
+/// Whether the official connectors would reach S3 through `S3FileIO`, which reads no Hadoop
+/// setting. The REST and Glue catalogs do so by default, if they have the AWS SDK.
 fn uses_s3_file_io(properties: &Properties) -> Result<bool> {
     let is_modern = ["catalog-type", "type", "catalog-impl"].iter().any(|key| {
         let name = properties.get(key).unwrap_or_default().rsplit('.').next().unwrap_or_default();
@@ -51,7 +51,7 @@ pub(super) fn with_s3a(settings: &Settings, bucket: &str) -> Result<Properties> 
             bail!(Unsupported, "Hadoop's `fs.s3a.{name}` is not supported");
         }
     }
-    // The settings of a group belong together, and its first says whether Iceberg's are set.
+    // Each group is taken as a whole, and only if its first Iceberg property is not set.
     let groups: [&[(&str, Option<&str>)]; 8] = [
         &[
             ("s3.access-key-id", s3a.get("access.key")),

@@ -27,9 +27,10 @@ pub(super) struct Store {
     pub(super) may_delete: bool,
     /// For HDFS's folders.
     pub(super) hdfs: Option<hdfs_native::Client>,
-    /// The permissions that new files and folders on HDFS go without.
+    /// The umask of new files and folders on HDFS.
     pub(super) umask: u32,
-    /// What to check when it refuses the credentials, and when it does not answer.
+    /// The settings that an error tells the user to check if the store refuses the credentials.
+    /// `address` has those for a store that does not answer.
     pub(super) credentials: &'static str,
     pub(super) address: &'static str,
 }
@@ -37,7 +38,7 @@ pub(super) struct Store {
 /// What a store is made from.
 pub(super) struct Settings<'a> {
     pub(super) runtime: &'a Runtime,
-    /// The location that it is first needed for.
+    /// The text of the first location that needs the store.
     pub(super) text: &'a str,
     pub(super) location: &'a Location<'a>,
     /// The catalog's properties, with the table's grant laid over them.
@@ -123,7 +124,7 @@ fn text_of(error: &object_store::Error) -> String {
     format!("{}{}", &text[..at], parts.join(": "))
 }
 
-/// A file that is not there. A bucket that is not there stays an error.
+/// Turns a missing file into None. A missing bucket stays an error.
 pub(super) fn absent_as_none<T>(
     result: object_store::Result<T>,
 ) -> object_store::Result<Option<T>> {
@@ -137,7 +138,7 @@ pub(super) fn absent_as_none<T>(
     }
 }
 
-/// Whether an error shows a setting to be wrong, and not only a right to be missing.
+/// Whether an error shows that a setting is wrong, and not only that a permission is missing.
 pub(super) fn shows_wrong_setting(error: &object_store::Error) -> bool {
     let text = text_of(error);
     [&BAD_CREDENTIALS[..], &NO_BUCKET, &WRONG_REGION, &NO_ANSWER]

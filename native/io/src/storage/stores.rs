@@ -56,7 +56,7 @@ impl Stores {
         })
     }
 
-    /// It may wait, so it cannot be called inside a wait.
+    /// Finds a location's store and path. Opening a store blocks, so do not call this in a future.
     pub(super) fn resolve(&self, runtime: &Runtime, location: &str) -> Result<(Arc<Store>, Path)> {
         let text = self.qualified(location)?;
         let location = Location::parse(&text)?;

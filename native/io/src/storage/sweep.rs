@@ -14,7 +14,7 @@ use frazil_base::error::{Result, err};
 use frazil_base::fail;
 use frazil_base::interrupt::check_interrupt;
 
-/// A location in a form in which all spellings of one file are equal. Any text has one.
+/// A normalized location, in which all spellings of one file are equal. Any text can be converted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Address {
     /// Empty where the location does not say.
@@ -70,14 +70,14 @@ impl Storage {
         self.runtime.wait(files.try_collect())?.map_err(store.failed("list", folder))
     }
 
-    /// Deletes files, and goes on after a failure, which it then returns. A file may be absent.
+    /// Deletes files, and returns the first failure after trying all. A missing file is no failure.
     pub fn delete<'a>(&self, locations: impl IntoIterator<Item = &'a str>) -> Result<()> {
         let (mut remote, mut failures) = (Vec::new(), Vec::new());
         for location in locations {
             fail::step();
             match self.resolve(location) {
                 Err(error) => failures.push(error),
-                // The store's own call refuses the files that its unfinished uploads leave.
+                // The local store's own delete refuses the files that its unfinished uploads leave.
                 Ok((store, path)) if store.service == Service::Local => {
                     let deleted = or_absent(fs::remove_file(format!("/{path}"))).err();
                     failures
@@ -102,7 +102,7 @@ impl Storage {
         }
     }
 
-    /// Deletes files that nothing refers to. One that stays is only an orphan, so this only warns.
+    /// Deletes unreferenced files, and only warns on failure, since what stays is just an orphan.
     pub fn discard<'a>(&self, locations: impl IntoIterator<Item = &'a str>) {
         if let Err(error) = self.delete(locations) {
             tracing::warn!("{error}");
@@ -117,7 +117,7 @@ fn or_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// Unlike the store's own listing it follows no link, and shows unfinished uploads.
+/// Lists local files. Unlike the store's listing, it follows no links and shows unfinished uploads.
 fn walk_local(path: &str, location: &str) -> Result<Vec<(String, i64)>> {
     let (mut files, mut folders) =
         (Vec::new(), vec![(Path::new(path).to_owned(), location.to_owned())]);

@@ -64,7 +64,7 @@ impl Storage {
 }
 
 impl Upload {
-    /// The parts that are on their way take at most `memory`, or there is only one.
+    /// Starts an upload. Its parts in flight take at most `memory`, but one is always allowed.
     pub fn new(storage: &Storage, location: &str, memory: usize) -> Result<Self> {
         let (store, path) = storage.resolve(location)?;
         let part_bytes = storage.part_bytes(location)?;
@@ -168,7 +168,8 @@ impl Target {
         }
         match multipart.complete().await {
             Ok(_) => Ok(()),
-            // A repeated request finds the upload gone. No other upload has this file's name.
+            // A retried request finds the upload already completed. File names are unique, so if
+            // the file exists, it is ours.
             Err(error) => {
                 self.store.objects.head(&self.path).await.map(drop).map_err(|_| failed()(error))
             }
@@ -199,7 +200,7 @@ impl Drop for Upload {
         let Some(multipart) = self.multipart.take() else {
             return;
         };
-        // As a task it goes on after a wait that is interrupted, as a cancelled job's is.
+        // The abort runs as a task, so it goes on even if a cancelled job interrupts the wait.
         let (target, parts) = (self.target.clone(), mem::take(&mut self.in_flight));
         let runtime = &self.storage.runtime;
         drop(runtime.wait(runtime.spawn(async move { target.abort(multipart, parts).await })));

@@ -16,14 +16,14 @@ use crate::secrets::keep_secrets;
 use frazil_base::error::{Result, err};
 use frazil_base::properties::Properties;
 
-/// The starts of the keys that hold an expiry, in milliseconds.
+/// The prefixes of the keys that hold an expiry time, in milliseconds.
 const EXPIRIES: [&str; 3] = [
     "s3.session-token-expires-at-ms",
     "gcs.oauth2.token-expires-at",
     "adls.sas-token-expires-at-ms",
 ];
 
-/// These parts of the REST spec's reply to loading a table.
+/// The storage settings and credentials in a REST catalog's reply to loading a table.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Grant {
@@ -65,7 +65,8 @@ impl Grant {
         !self.all().any(super::has_settings)
     }
 
-    /// The longest prefix that covers a location. Locations with the same one get the same.
+    /// The longest prefix that covers a location. Locations with the same prefix get the same
+    /// settings.
     pub(super) fn prefix(&self, location: &str) -> &str {
         let covering = self.scoped().filter(|scoped| scoped.covers(location));
         covering.map(|scoped| &scoped.prefix[..]).max_by_key(|p| p.len()).unwrap_or_default()

@@ -20,10 +20,11 @@ use super::sizing::{BATCH_BYTES, BATCH_ROWS, batch_rows};
 use frazil_base::columns::size;
 use frazil_base::error::{Result, bail};
 
-/// Batches that the decoder makes of up to this many rows are joined while they are small.
+/// If the decoder returns at most this many rows at a time, its batches are joined.
 const SMALL_STEP: usize = 256;
 
-/// A shorter gap between wanted rows is decoded and dropped, which is cheaper than skipping it.
+/// A gap between wanted rows that is shorter than this many 64-row words is decoded and dropped,
+/// which is cheaper than skipping it.
 const SKIPPED_WORDS: usize = 2;
 
 /// Rows in storage form, and the position of each in its file.
@@ -43,7 +44,7 @@ pub struct Batches {
     ahead: VecDeque<Range<usize>>,
     /// None if no stored column is needed.
     decoder: Option<ParquetPushDecoder>,
-    /// How many rows it returns at a time.
+    /// How many rows the decoder returns at a time.
     decoder_rows: usize,
 }
 
@@ -97,7 +98,7 @@ impl ParquetFile {
     }
 }
 
-/// The column chunks of the next row group with wanted rows after the one that `ranges` lie in.
+/// The column chunks to prefetch: those of the first row group after `ranges` that has wanted rows.
 /// None if few of its rows are wanted, since then only some pages will be read.
 fn next_group(
     file: &ParquetFile,
@@ -202,7 +203,8 @@ impl Batches {
                     let next =
                         next_group(&self.file, &self.projection.leaves, &self.wanted, &ranges);
                     next.iter().for_each(|chunks| self.file.expect_bytes(chunks));
-                    // It asks once for each row group.
+                    // The decoder asks for data once per row group, so choose that group's batch
+                    // size now.
                     let rows = batch_rows(&self.file, &self.projection.leaves, &ranges, &data)?;
                     if std::mem::replace(&mut self.decoder_rows, rows) != rows {
                         *decoder = self.file.decoder(&self.projection.leaves, &self.ahead, rows)?;
@@ -216,7 +218,7 @@ impl Batches {
         }
     }
 
-    /// Passes up to `count` rows. Returns which of them are wanted, and those ones' positions.
+    /// Moves past up to `count` rows. Returns a mask of the wanted ones, and their positions.
     fn advance(&mut self, count: usize) -> (BooleanBuffer, Vec<i64>) {
         let (mut mask, mut positions) =
             (BooleanBufferBuilder::new(count), Vec::with_capacity(count));

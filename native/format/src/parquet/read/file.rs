@@ -31,7 +31,7 @@ pub struct ParquetFile {
     pub(super) annotated: Arc<SchemaDescriptor>,
     pub(super) reader: ArrowReaderMetadata,
     pub(super) rows: usize,
-    /// Some if it belongs to no table.
+    /// Set if this is a plain file, which belongs to no table.
     pub(super) plain: Option<Plain>,
     /// All its bytes, if it was read whole.
     whole: Option<Bytes>,
@@ -94,7 +94,7 @@ impl ParquetFile {
         })
     }
 
-    /// Starts the read that [`open`](Self::open) begins with.
+    /// Prefetches the bytes that [`open`](Self::open) reads first.
     pub fn expect(io: &Io, location: &str, size: u64) {
         io.expect(location, std::slice::from_ref(&(size - first_read(io, location, size)..size)));
     }
@@ -118,8 +118,8 @@ impl ParquetFile {
         self.rows
     }
 
-    /// Forgets the row groups before and after those whose middles lie in `bytes`, so that a part of
-    /// a large file takes no more memory than a small one. Returns the number of rows before.
+    /// Forgets the row groups before and after those whose middles lie in `bytes`, so that a part
+    /// of a large file takes no more memory than a small one. Returns the number of rows before.
     pub fn narrow(&mut self, bytes: &Range<u64>) -> Result<usize> {
         naming(&self.location, || {
             let all = self.reader.metadata().clone();
@@ -135,7 +135,7 @@ impl ParquetFile {
     }
 }
 
-/// The offset by which a row group belongs to a split.
+/// A row group's midpoint in the file. The split that contains it reads the row group.
 pub(super) fn middle(group: &RowGroupMetaData) -> u64 {
     let start = group.columns().iter().map(|chunk| chunk.byte_range().0).min().unwrap_or(0);
     start + group.compressed_size() as u64 / 2

@@ -34,7 +34,7 @@ fn length(ranges: &[Range<u64>]) -> u64 {
     ranges.iter().map(|range| range.end.saturating_sub(range.start)).sum()
 }
 
-/// Where each wanted range lies in those that are `held`, if all do.
+/// Where each wanted range lies within the `held` ranges. None unless all are held.
 fn locate(held: &[Range<u64>], wanted: &[Range<u64>]) -> Option<Vec<(usize, Range<usize>)>> {
     let place = |range: &Range<u64>| {
         let at = held.iter().position(|h| [h.start, range.start, range.end, h.end].is_sorted())?;
@@ -68,8 +68,8 @@ impl Io {
         self.ahead.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Starts to read ranges, for one later `read` that lies within them. To make
-    /// room it gives up the oldest that nothing has read.
+    /// Prefetches ranges, for one later `read` that lies within them. To stay within the limit, it
+    /// drops the oldest prefetches that are still unread.
     pub fn expect(&self, location: &str, ranges: &[Range<u64>]) {
         let Some(room) = self.limit.checked_sub(length(ranges)) else {
             return;

@@ -31,7 +31,8 @@ pub(super) struct Leaf {
     units: [i64; 2],
     unsigned: bool,
     is_native: bool,
-    /// In a file that belongs to no table, its name: a value that would change is refused there.
+    /// Set for a plain file, where a conversion that would change a value fails: the column's name
+    /// for the error, and how exact times must be.
     checked: Option<(String, Plain)>,
 }
 
@@ -101,7 +102,7 @@ impl Leaf {
         })
     }
 
-    /// Whether the column's statistics order and count as the table's values do.
+    /// Whether the column's statistics have the same order and unit as the table's values.
     pub(super) fn has_comparable_statistics(&self) -> bool {
         self.units[0] == self.units[1] && !self.unsigned && self.physical != Physical::INT96
     }

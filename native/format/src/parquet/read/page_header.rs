@@ -1,7 +1,8 @@
 //! Reads the headers of a column's pages without decompressing the pages. The `parquet` crate keeps
 //! its own parser private, and tells no page's size before it has decompressed it.
 //!
-//! A header is a struct in Thrift's compact protocol. The numbers here are those of `parquet.thrift`.
+//! A header is a struct in Thrift's compact protocol. The numbers here are those of
+//! `parquet.thrift`.
 
 const MAX_DEPTH: usize = 8;
 
@@ -25,7 +26,7 @@ pub(super) struct PageHeader {
     pub(super) offset: usize,
     pub(super) holding: Holding,
     pub(super) uncompressed_bytes: usize,
-    /// It counts nulls and empty lists too.
+    /// The number of values, including nulls and empty lists.
     pub(super) values: usize,
 }
 
@@ -61,7 +62,7 @@ impl Thrift<'_> {
         Some(bytes.iter().rev().fold(0, |number, byte| number << 7 | u64::from(byte & 0x7f)))
     }
 
-    /// Passes a struct, and shows `visit` each 32-bit number in it with the field ids that lead there.
+    /// Reads a struct, and calls `visit` for each 32-bit number, with the path of field ids to it.
     fn fields(&mut self, path: &mut Vec<u64>, visit: &mut impl FnMut(&[u64], usize)) -> Option<()> {
         let mut id = 0;
         while let tag @ 1.. = *self.0.split_off_first()? {

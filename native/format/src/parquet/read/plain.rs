@@ -1,4 +1,4 @@
-//! Parquet files that belong to no table. Their columns go by name, whatever ids they have.
+//! Plain Parquet files, which belong to no table. Their columns are matched by name, and not by id.
 
 use std::iter::Peekable;
 use std::sync::Arc;
@@ -29,7 +29,7 @@ pub enum Plain {
 }
 
 impl ParquetFile {
-    /// The places and names of the columns that have no type, and nothing but nulls.
+    /// The indexes and names of the columns of the null type, which hold nothing but nulls.
     pub fn voids(&self) -> Vec<(usize, String)> {
         let columns = self.annotated.root_schema().get_fields().iter().enumerate();
         let voids = columns.filter(|(_, own)| {
@@ -38,7 +38,8 @@ impl ParquetFile {
         voids.map(|(at, own)| (at, own.name().into())).collect()
     }
 
-    /// Its other columns. All are optional, and nanoseconds are taken for microseconds.
+    /// The columns other than the `voids`. All are optional, and nanosecond times become
+    /// microseconds.
     pub fn columns(&self) -> Result<Vec<Field>> {
         naming(&self.location, || {
             let schema = parquet_to_arrow_schema(&self.annotated, None)?;
@@ -52,7 +53,7 @@ impl ParquetFile {
         })
     }
 
-    /// Has its columns stand for the fields of the same names.
+    /// Maps the file's columns to the `fields` with the same names, for later reads.
     pub fn name(&mut self, fields: &[NestedFieldRef]) -> Result<()> {
         self.io.name_mapping = Some(Arc::new(NameMapping::new(mapped(&self.columns()?, fields))));
         Ok(())

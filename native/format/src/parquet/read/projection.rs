@@ -22,9 +22,9 @@ pub(crate) type Known = [(i32, Option<Value>)];
 /// One of the table's fields.
 #[derive(Debug)]
 pub(super) enum Column {
-    /// This array's one row is what every row has.
+    /// A field with the same value in every row, given as an array of one row.
     Constant(ArrayRef),
-    /// Its place among its siblings that are read, and what it is made of.
+    /// A field read from the file: its index among the siblings that are read, and its structure.
     Stored(usize, Shape),
 }
 
@@ -190,7 +190,8 @@ impl Builder<'_> {
             (Type::Struct(fields), DataType::Struct(_), _) => {
                 let before = self.leaves.len();
                 let columns = self.columns(fields.fields(), &inside)?;
-                // Only a leaf tells whether the struct is null. A map is read whole or not at all.
+                // Read at least one leaf, which shows where the struct is null. All leaves of the
+                // first child are read, since a map cannot be read in part.
                 if self.leaves.len() == before {
                     let first = inside.first().map_or(1, |first| leaf_count(first.field));
                     self.leaves.extend(stored.first_leaf..stored.first_leaf + first);

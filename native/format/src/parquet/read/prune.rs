@@ -100,7 +100,8 @@ impl Judge<'_> {
         }
     }
 
-    /// Files that do not say how they order bytes come from writers that ordered them as signed.
+    /// Converts statistics to a range. Bounds of byte arrays are ignored if the file states no
+    /// column order, since such writers compared bytes as signed.
     fn range(
         &self,
         leaf: &Leaf,

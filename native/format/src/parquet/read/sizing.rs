@@ -41,7 +41,7 @@ struct Pages<'a> {
     runs: &'a [(u64, &'a Bytes)],
 }
 
-/// The rows of a batch, for the row group whose pages of the `leaves` were fetched from `ranges`.
+/// Chooses the rows per batch for a row group. `data` has its pages, fetched from `ranges`.
 pub(super) fn batch_rows(
     file: &ParquetFile,
     leaves: &[usize],
@@ -133,7 +133,7 @@ impl Pages<'_> {
         Ok((most_rows(&stretches, BATCH_BYTES + largest), mean))
     }
 
-    /// The rows of the page at an offset. In a list with no page index it goes by the mean.
+    /// The number of rows in the page at an offset. Without a page index it is estimated.
     fn rows_of(&self, offset: u64, values: usize) -> usize {
         let rows = match self.locations.binary_search_by_key(&(offset as i64), |at| at.offset) {
             Ok(at) => {
@@ -156,7 +156,7 @@ impl Pages<'_> {
         Ok(SerializedPageReader::new(Arc::new(pages), &chunk, self.group_rows, None)?)
     }
 
-    /// In the dictionary that `pages` start with, where each entry follows its length.
+    /// The length of the longest entry in the dictionary page that `pages` start with.
     fn longest_entry(&self, pages: &Bytes) -> Result<usize> {
         let page = self.reader(pages.clone())?.get_next_page()?;
         let (mut entries, mut longest) = (page.as_ref().map_or(&[][..], |p| &p.buffer()[..]), 0);
@@ -167,7 +167,7 @@ impl Pages<'_> {
         Ok(longest)
     }
 
-    /// Reads all the values. Those of a dictionary are not copied.
+    /// Decodes all the values to measure their sizes. Dictionary entries are not copied.
     fn measure(&self) -> Result<Vec<Stretch>> {
         let pages = match self.runs {
             [(_, only)] => (*only).clone(),

@@ -23,10 +23,10 @@ use super::values::ValueEncoder;
 use frazil_base::columns::{Values, span};
 use frazil_base::error::Result;
 
-/// The page of plain strings that shows how hard to compress the later ones. It is late enough for
-/// a short chunk to be spared the trial.
+/// After this many plain pages of strings, a trial shows whether a faster compression level does as
+/// well. Shorter chunks skip the trial.
 const TRIAL_PAGE: usize = 4;
-/// A page that shrinks to less tells nothing, and the trial waits for the next.
+/// A page that compresses to less than this is too small for the trial, so the next is tried.
 const TRIAL_BYTES: usize = 16 << 10;
 
 /// Working memory that all the files of a writer share.
@@ -57,7 +57,7 @@ pub(super) struct Chunk {
     page_sizes: Vec<(usize, usize)>,
     /// How many of the first data pages hold dictionary ids.
     indexed_pages: usize,
-    /// What its pages of plain strings hold, once a trial has shown it.
+    /// The kind of strings in the plain pages, once the compression trial has shown it.
     strings: Option<Payload>,
     column_index: ColumnIndexBuilder,
     bloom_filter: Option<Sbbf>,
@@ -258,7 +258,7 @@ impl Chunk {
         Ok(Finished { pages: self.pages, close, statistics: self.statistics })
     }
 
-    /// Readers go by these to tell whether the dictionary has every value of the chunk.
+    /// The page counts by encoding, which tell readers whether the dictionary has every value.
     fn page_counts(&self, settings: &Settings) -> Vec<PageEncodingStats> {
         let data = if settings.v2_pages { PageType::DATA_PAGE_V2 } else { PageType::DATA_PAGE };
         [

@@ -30,7 +30,8 @@ pub(super) enum Payload {
     DictionaryIds,
     Numbers,
     Bytes,
-    /// Strings, such as random identifiers, that a harder search does not shrink.
+    /// Strings, such as random identifiers, that a higher compression level does not shrink
+    /// further.
     Codes,
 }
 
@@ -103,7 +104,8 @@ impl Compressor {
             .map_err(|e| err!(Internal, "cannot compress a page: {e}"))
     }
 
-    /// What a page of strings holds, going by a trial. `size` is what it shrank to as `Bytes`.
+    /// Tries the faster level on a page of strings, and returns `Codes` if that does as well.
+    /// `size` is the page's compressed size as `Bytes`.
     pub(super) fn classify(&mut self, codec: Codec, page: &[u8], size: usize) -> Result<Payload> {
         if codec != Codec::Zstd(None) {
             return Ok(Payload::Bytes);

@@ -51,7 +51,7 @@ impl Dictionary {
         index + self.plain.capacity() + 4 * self.starts.capacity()
     }
 
-    /// Frees what only serves to add values.
+    /// Frees the lookup structures, once no more values will be added.
     pub(super) fn freeze(&mut self) {
         self.index = Index::Empty;
         self.starts = Vec::new();
@@ -104,7 +104,8 @@ impl Dictionary {
         }
     }
 
-    /// Makes the index a window that covers `keys`, or else a hash table for good.
+    /// Makes the index a window that covers `keys`. If it cannot, the index becomes a hash table,
+    /// and stays one.
     fn fit_index<T: Number>(&mut self, keys: Option<[i64; 2]>) {
         match (&self.index, keys) {
             (Index::Hashed(..), _) => return,

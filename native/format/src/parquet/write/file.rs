@@ -14,7 +14,7 @@ use frazil_base::columns::row_size;
 use frazil_base::error::Result;
 use frazil_io::storage::{Storing, Upload};
 
-/// Sizes are looked at no more often than this many rows.
+/// At least this many rows are written between checks of the file's and the row group's size.
 const MIN_STEP: usize = 100;
 
 /// What the footer holds for one column of a finished row group, roughly.

@@ -22,7 +22,8 @@ pub struct Modes {
 }
 
 impl Modes {
-    /// `sorted` has the fields that the table's sort order keeps in their own order.
+    /// `sorted` has the source fields of the sort order's order-preserving transforms. They get
+    /// bounds even if the default mode has none.
     pub fn new(properties: &Properties, schema: &Schema, sorted: &[i32]) -> Result<Self> {
         const PREFIX: &str = "write.metadata.metrics.";
         let mut modes = Self { default: DEFAULT, by_id: HashMap::new() };
@@ -72,7 +73,8 @@ fn collect_leaves(fields: &[NestedFieldRef], leaves: &mut Vec<i32>) -> usize {
     fields.iter().map(inside).sum()
 }
 
-/// Iceberg Java stores an invalid mode and then passes over it, so such a table must stay writable.
+/// Only warns of an invalid mode. Iceberg Java stores and ignores those, so the table must stay
+/// writable.
 fn parse(text: &str, fallback: MetricsMode) -> MetricsMode {
     MetricsMode::parse(text).unwrap_or_else(|| {
         tracing::warn!("ignoring the invalid mode '{text}' in `write.metadata.metrics.*`");
@@ -80,7 +82,7 @@ fn parse(text: &str, fallback: MetricsMode) -> MetricsMode {
     })
 }
 
-/// Adds what a whole file has in one leaf.
+/// Adds one leaf column's size and statistics, over the whole file, to the file's metrics.
 pub(super) fn record(metrics: &mut Metrics, leaf: &Leaf, size: usize, statistics: &Statistics) {
     let id = leaf.id;
     if leaf.mode == MetricsMode::None {

@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use frazil_base::value::Value;
 
 pub(super) trait Number: Pod {
-    /// A number that orders values, with negative zero below zero, and that no other value has.
+    /// An integer that is unique to the value and sorts as it does, with negative zero below zero.
     fn key(self) -> i64;
 
     fn value(self) -> Value;

@@ -45,7 +45,7 @@ pub(super) fn run(value: u32, length: usize, width: u32, out: &mut Vec<u8>) {
     out.extend_from_slice(&value.to_le_bytes()[..width.div_ceil(8) as usize]);
 }
 
-/// Only the last values of a page may fill less than a group.
+/// Bit-packs values. Only the last values of a page may leave a group incomplete.
 fn pack<T: Copy + Into<u32>>(values: &[T], width: u32, out: &mut Vec<u8>) {
     macro_rules! by_width {
         ($values:expr; $($known:literal)+) => {

@@ -16,11 +16,11 @@ const PAGE_INDEX_LENGTH: usize = 64;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Statistics {
-    /// Nulls and NaNs count too.
+    /// The number of values, including nulls and NaNs.
     pub(super) values: usize,
     pub(super) nulls: usize,
     pub(super) nans: usize,
-    /// Of the values that are neither null nor NaN.
+    /// The bounds of the values that are neither null nor NaN.
     pub(super) bounds: Option<Bounds>,
 }
 
@@ -34,8 +34,8 @@ impl Statistics {
         }
     }
 
-    /// The bounds, if every reader takes them alike. Iceberg Java orders UUIDs as signed numbers and
-    /// other readers as bytes, so no range of several is right for all.
+    /// The bounds, if every reader takes them alike. Iceberg Java orders UUIDs as signed numbers
+    /// and other readers as bytes, so no range of several is right for all.
     pub(super) fn portable_bounds(&self, leaf: &Leaf) -> Option<&Bounds> {
         let is_portable = |b: &&Bounds| leaf.ty != PrimitiveType::Uuid || b.lower == b.upper;
         self.bounds.as_ref().filter(is_portable)
@@ -83,7 +83,7 @@ impl Statistics {
         }
     }
 
-    /// Adds these, a page's, to its chunk's column index.
+    /// Adds these statistics of a page to its chunk's column index.
     pub(super) fn index_page(&self, leaf: &Leaf, index: &mut ColumnIndexBuilder) {
         let nulls = self.nulls as i64;
         match self.parquet_bounds(leaf) {

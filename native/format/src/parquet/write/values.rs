@@ -1,7 +1,7 @@
 //! Encodes the values of one column chunk, a page at a time.
 //!
-//! As in Iceberg Java, a chunk starts with a dictionary. It drops it if the first page is no
-//! smaller for it, and goes on in plain encoding once it is full.
+//! As in Iceberg Java, a chunk starts with a dictionary. The dictionary is dropped if it does not
+//! make the first page smaller. Once it is full, the remaining pages use plain encoding.
 
 use arrow_array::BinaryArray;
 use iceberg::spec::PrimitiveType;
@@ -17,7 +17,7 @@ use super::statistics::Statistics;
 use frazil_base::columns::{Values, span};
 use frazil_base::value::{Bounds, Value, from_big_endian};
 
-/// A first page of this many values that are nearly all distinct gives up its dictionary at once.
+/// The dictionary is dropped early if the first page has this many values, nearly all distinct.
 const SAMPLE: usize = 4096;
 
 pub(super) struct ValueEncoder {
@@ -29,7 +29,7 @@ pub(super) struct ValueEncoder {
     /// Whether a finished page refers to the dictionary.
     dictionary_used: bool,
     ids: Vec<u32>,
-    /// Booleans wait here as a byte each.
+    /// The page's values in plain encoding. Booleans take a byte each until the page ends.
     plain: Vec<u8>,
     /// The page's size in plain encoding.
     plain_size: usize,

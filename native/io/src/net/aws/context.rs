@@ -48,7 +48,7 @@ pub(super) fn new(options: &ClientOptions) -> Result<Context> {
         .iter()
         .filter_map(|(name, variable)| Some(((*variable).to_owned(), system.remove(*name)?)));
     let env = StaticEnv { home_dir: OsEnv.home_dir(), envs: variables.chain(overrides).collect() };
-    // Where there is no metadata service, its address does not answer at all.
+    // Short time-outs: where there is no metadata service, its address does not answer at all.
     let options = (options.clone())
         .with_connect_timeout(Duration::from_secs(2))
         .with_timeout(Duration::from_secs(10));

@@ -1,5 +1,5 @@
-//! Chooses where credentials come from. Another identity than the one that the user chose might be
-//! allowed more, so what cannot be honoured is refused.
+//! Chooses where credentials come from. A setting that cannot be honoured is refused, since falling
+//! back to another identity might grant more rights than the user intended.
 
 use std::sync::Arc;
 
@@ -64,7 +64,7 @@ fn configured(properties: &Properties, context: &Context) -> Result<Source> {
     })
 }
 
-/// What stands for a Java provider.
+/// The native providers that replace a Java provider class.
 fn named(class: &str, context: &Context) -> Result<Vec<Source>> {
     let is_known = PACKAGES.iter().any(|package| class.starts_with(package));
     let name = class.rsplit('.').next().filter(|_| is_known).unwrap_or_default();
@@ -82,7 +82,7 @@ fn named(class: &str, context: &Context) -> Result<Vec<Source>> {
         () if is(&["Container"]) => vec![container],
         () if is(&["InstanceProfile"]) => vec![instance],
         () if is(&["IAMInstance", "EC2Container"]) => vec![container, instance],
-        // These take the keys among the settings, and there are none.
+        // These read keys from the settings, and this code runs only if there are none.
         () if is(&["SimpleAWS", "TemporaryAWS", "Anonymous"]) => Vec::new(),
         () => {
             let keys = "`client.credentials-provider` or `fs.s3a.aws.credentials.provider`";
@@ -91,8 +91,8 @@ fn named(class: &str, context: &Context) -> Result<Vec<Source>> {
     })
 }
 
-/// A chain passes over a provider that fails. So where the environment gives a pod or a container
-/// an identity, the machine's is left out, or one failed renewal would switch to it.
+/// The default chain. A chain skips a provider that fails, so if a pod or a container has an
+/// identity, the machine's is left out. Otherwise one failed renewal would switch to it.
 fn default(context: &Context) -> Source {
     let has = |name: &str| context.env_var(name).is_some_and(|value| !value.is_empty());
     let chain = DefaultCredentialProvider::builder();
