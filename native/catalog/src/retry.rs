@@ -20,7 +20,7 @@ pub enum Retries<'a> {
 enum Phase {
     Swapping,
     /// The retries are used up, but a swap may still be applied. Counts the status checks so far.
-    Checking(u32),
+    Checking(u32, Instant),
     Over,
 }
 
@@ -81,9 +81,13 @@ impl<'a> Schedule<'a> {
                 return retry;
             }
         }
-        let checks = if let Phase::Checking(checks) = self.phase { checks } else { 0 };
-        let check = commit_options.status_check.wait(checks, elapsed).filter(|_| self.was_unknown);
-        self.phase = if check.is_some() { Phase::Checking(checks + 1) } else { Phase::Over };
+        let (checks, since) = match self.phase {
+            Phase::Checking(checks, since) => (checks, since),
+            _ => (0, Instant::now()),
+        };
+        let check = commit_options.status_check.wait(checks, since.elapsed());
+        let check = check.filter(|_| self.was_unknown);
+        self.phase = if check.is_some() { Phase::Checking(checks + 1, since) } else { Phase::Over };
         check
     }
 }
@@ -107,6 +111,17 @@ mod tests {
             (None, _) => '.',
         };
         is_free.iter().map(step).collect()
+    }
+
+    #[test]
+    fn the_checks_have_a_time_out_of_their_own() {
+        let limits = ["retry", "status-check"].map(|of| format!("commit.{of}.total-timeout-ms"));
+        let limits = Properties::from_iter(limits.map(|key| (key, "1000")));
+        let started = Instant::now() - Duration::from_secs(2);
+        let mut schedule =
+            Schedule { was_unknown: true, started, ..Schedule::new(Retries::UntilTimeout) };
+        assert!(schedule.wait(&CommitOptions::new(&limits).unwrap(), false).is_some());
+        assert!(!schedule.may_swap());
     }
 
     #[test]

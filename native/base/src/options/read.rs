@@ -73,15 +73,15 @@ options! {
         branch: Option<String> = option("branch").usually("`main`"),
         /// Reads what was added after this snapshot
         start_snapshot_id: Option<i64> = option("start-snapshot-id"),
-        /// The same for a tag
+        /// Reads what was added after this tag
         start_tag: Option<String> = option("start-tag"),
-        /// The same for a time, in a batch read
+        /// Reads what was added after this time, in a batch read
         start_timestamp: Option<i64> = option("start-timestamp"),
-        /// Ends such a range with this snapshot
+        /// Ends a range with this snapshot
         end_snapshot_id: Option<i64> = option("end-snapshot-id"),
-        /// The same for a tag
+        /// Ends a range with this tag
         end_tag: Option<String> = option("end-tag"),
-        /// The same for a time
+        /// Ends a range at this time
         end_timestamp: Option<i64> = option("end-timestamp"),
         /// Reads [changes](reading.md#changelog) in place of rows
         changelog: bool = option("changelog").own().default("false"),
@@ -89,7 +89,7 @@ options! {
         keys: Vec<String> = option("upsert-keys").own().usually("the identifier fields"),
         /// Has a [stream](reading.md#streams) of appends pass over overwrites
         skips_overwrites: bool = option("streaming-skip-overwrite-snapshots").default("false"),
-        /// The same for deletes
+        /// Has a stream of appends pass over deletes
         skips_deletes: bool = option("streaming-skip-delete-snapshots").default("false"),
         /// The bytes of a [split](reading.md#splits-and-memory)
         split_size: Option<Positive> = option("split-size")
@@ -99,7 +99,7 @@ options! {
         budget: MemoryBudget = option("memory-budget").own().default("256mb"),
         /// The most rows that the whole job reads in a second
         rows_per_second: Positive = option("rate-limit.rows-per-second").own().usually("no limit"),
-        /// The same in bytes, such as `10mb`
+        /// The most bytes that the whole job reads in a second, such as `10mb`
         bytes_per_second: Size = option("rate-limit.bytes-per-second").own().usually("no limit"),
 
         /// Reads the table as a [stream](reading.md#streams)
@@ -113,7 +113,7 @@ options! {
             option("max-planning-snapshot-count").flink().usually("no limit"),
         /// Orders the splits by this column's lower bounds, and gives watermarks from it
         watermark_column: Option<String> = option("watermark-column").flink(),
-        /// What that column counts, if it is a `long`
+        /// What the `watermark-column` counts, if it is a `long`
         watermark_unit: TimeUnit = option("watermark-column-time-unit").flink().default("microseconds"),
         /// How many splits are kept open for further files
         lookback: Positive = option("split-lookback")
@@ -137,7 +137,7 @@ options! {
             .flink()
             .checked_as::<i64>()
             .default("3")
-            .help("How often in a row that may fail"),
+            .help("How often in a row a look for new snapshots may fail"),
         option("limit").flink().checked_as::<i64>().usually("no limit").help("The most rows to read"),
         option("lookup.full-cache.periodic-reload.interval")
             .flink()

@@ -103,21 +103,21 @@ options! {
         schema_sync: SchemaSync = option("schema-sync").own().default("none"),
         /// What becomes of a [record that cannot be written](unattended.md#dirty-records): `fail`, `skip` or `table`
         dirty_policy: Option<DirtyPolicy> = option("dirty.policy").own().usually("`fail`"),
-        /// The table that gets such records
+        /// The table that gets dirty records
         dirty_table: Option<String> = option("dirty.table").own().usually("`<table>_dirty`"),
-        /// The most such records that a job may have
+        /// The most dirty records that a job may have
         dirty_max_count: Option<u64> = option("dirty.max-count").own().usually("no limit"),
-        /// The same as a share of all records, from 0 to 1
+        /// The most dirty records as a share of all, from 0 to 1
         dirty_max_ratio: Option<Ratio> = option("dirty.max-ratio").own().usually("no limit"),
         /// The most rows that the whole job writes in a second
         rows_per_second: Positive = option("rate-limit.rows-per-second").own().usually("no limit"),
-        /// The same in bytes, such as `10mb`
+        /// The most bytes that the whole job writes in a second, such as `10mb`
         bytes_per_second: Size = option("rate-limit.bytes-per-second").own().usually("no limit"),
         /// Whether the job also [maintains its table](maintenance.md#routine-maintenance)
         maintains: bool = option("maintenance.enabled").own().default("false"),
-        /// The time between passes of that maintenance
+        /// The time between passes of routine maintenance
         maintenance_interval: Duration = option("maintenance.interval").own().default("10m"),
-        /// The memory of that maintenance
+        /// The memory of routine maintenance
         maintenance_budget: Option<MemoryBudget> =
             option("maintenance.memory-budget").own().usually("`memory-budget`"),
 
@@ -135,7 +135,7 @@ options! {
 
         /// The columns that [order one key's changes](spark.md#upserts) within a batch. `format("frazil")` passes on columns that the table lacks only with the option, and not with the property
         order_by: Vec<String> = option("upsert-order-by").spark().own(),
-        /// The column that says which [kind of change](spark.md#upserts) a row is. It is passed on in the same way
+        /// The column that says which [kind of change](spark.md#upserts) a row is. `format("frazil")` passes it on only with the option
         change_type_column: Vec<String> = option("change-type-column").spark().own(),
         /// With `dynamic`, an overwrite with no condition replaces only the partitions that it writes to. Spark's `partitionOverwriteMode` means the same
         overwrite_mode: OverwriteMode = option("overwrite-mode").spark().default("static"),

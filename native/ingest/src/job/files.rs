@@ -140,7 +140,7 @@ impl Run {
         new.sort_by_key(|(_, entry, _)| entry.first == 0);
 
         let dirty = DirtyPlan::new(self.table.catalog(), Some(&self.table), &sink.parsed)?;
-        let plan_info = files::Sink {
+        let sink_info = files::Sink {
             columns: sink.definition.as_ref().map(|definition| &*definition.columns),
             keys: &keys,
             evolves: sink.parsed.evolves(),
@@ -154,7 +154,7 @@ impl Run {
                 from: entry.cursor(),
                 until: *until,
             });
-            Inference::of(&storage, &settings, &plan_info, wanted.collect())
+            Inference::of(&storage, &settings, &sink_info, wanted.collect())
                 .map(|inference| (recipe(&self.job, &inference.plan.columns), inference))
         };
         let (mut replay, count) = (None, new.len());

@@ -35,15 +35,15 @@ pub struct Found {
 
 impl Found {
     /// Describes a file on this machine.
-    pub fn local(path: &str, plan_info: &Metadata) -> Self {
+    pub fn local(path: &str, metadata: &Metadata) -> Self {
         let modified =
-            plan_info.mtime().saturating_mul(1_000_000_000).saturating_add(plan_info.mtime_nsec());
-        let born = plan_info
+            metadata.mtime().saturating_mul(1_000_000_000).saturating_add(metadata.mtime_nsec());
+        let born = metadata
             .created()
             .ok()
             .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
-        let inode = plan_info.ino() ^ (born.unwrap_or_default().as_nanos() as u64).rotate_left(32);
-        Self { location: path.into(), size: plan_info.len(), modified, inode }
+        let inode = metadata.ino() ^ (born.unwrap_or_default().as_nanos() as u64).rotate_left(32);
+        Self { location: path.into(), size: metadata.len(), modified, inode }
     }
 
     fn remote(location: String, object: &ObjectMeta) -> Self {
@@ -105,9 +105,7 @@ impl Storage {
     pub fn look_at(&self, location: &str) -> Result<Option<Found>> {
         if location.starts_with('/') {
             return match fs::metadata(location) {
-                Ok(plan_info) => {
-                    Ok(plan_info.is_file().then(|| Found::local(location, &plan_info)))
-                }
+                Ok(metadata) => Ok(metadata.is_file().then(|| Found::local(location, &metadata))),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
                 Err(error) => {
                     Err(err!(Storage, "cannot read {location}: {error}").of_file(location))
@@ -159,10 +157,10 @@ fn walk(folder: &str, prefix: &str, depth: usize, files: &mut Vec<(String, Found
         match fs::metadata(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => return Err(failed(error)),
-            Ok(plan_info) if plan_info.is_file() => {
-                files.push((format!("{prefix}{name}"), Found::local(&path, &plan_info)))
+            Ok(metadata) if metadata.is_file() => {
+                files.push((format!("{prefix}{name}"), Found::local(&path, &metadata)))
             }
-            Ok(plan_info) if plan_info.is_dir() && depth > 0 => {
+            Ok(metadata) if metadata.is_dir() && depth > 0 => {
                 walk(&path, &format!("{prefix}{name}/"), depth - 1, files)?
             }
             Ok(_) => {}

@@ -126,15 +126,15 @@ fn walk_local(path: &str, location: &str) -> Result<Vec<(String, i64)>> {
         let mut list = || -> io::Result<()> {
             for entry in or_absent(fs::read_dir(&path))?.into_iter().flatten() {
                 let entry = entry?;
-                let (Ok(name), Some(plan_info)) =
+                let (Ok(name), Some(metadata)) =
                     (entry.file_name().into_string(), or_absent(entry.metadata())?)
                 else {
                     continue;
                 };
-                if plan_info.is_dir() {
+                if metadata.is_dir() {
                     folders.push((entry.path(), join(&location, &name)));
-                } else if plan_info.is_file() {
-                    files.push((join(&location, &name), millis(plan_info.modified()?)));
+                } else if metadata.is_file() {
+                    files.push((join(&location, &name), millis(metadata.modified()?)));
                 }
             }
             Ok(())

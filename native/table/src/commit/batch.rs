@@ -97,7 +97,7 @@ pub(super) fn prepare(
     FORMAT.encode(&Committable { run, number, after, checkpoint, branch, flushed: flushed.into() })
 }
 
-pub(super) fn read_committables(bytes: &[u8]) -> Result<Batch> {
+pub(super) fn read_committable(bytes: &[u8]) -> Result<Batch> {
     let Committable { run, number, after, checkpoint, branch, flushed } = FORMAT.decode(bytes)?;
     Batch::new(
         Identity::Committable { run, number, after, checkpoint },

@@ -70,7 +70,7 @@ pub(super) fn read_committables(prepared: &[&[u8]]) -> Result<BTreeMap<Destinati
             false => vec![(Destination::Planned, bytes)],
         };
         for (to, bytes) in set {
-            let (batches, part) = (tables.entry(to).or_default(), batch::read_committables(bytes)?);
+            let (batches, part) = (tables.entry(to).or_default(), batch::read_committable(bytes)?);
             let (stream, number) = (part.identity.stream(), part.identity.number());
             let not_before = |other: &Batch| {
                 other.identity.number() >= number && other.identity.stream() == stream

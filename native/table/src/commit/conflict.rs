@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use iceberg::spec::{Operation, Schema};
 
-use crate::live_files::{LiveEntry, Stepped, attach};
+use crate::live_files::{DeleteAtStep, LiveEntry, attach};
 use crate::scan::effect;
 use frazil_base::error::{Result, bail};
 use frazil_format::filter::Filter;
@@ -45,7 +45,7 @@ pub(super) struct Checks {
 /// The changes since the read that must be checked against individual data files.
 #[derive(Default)]
 pub(super) struct Since {
-    deletes: Vec<Stepped>,
+    deletes: Vec<DeleteAtStep>,
     /// The data files that a `delete` snapshot removed, so that none of their rows was rewritten.
     pub(super) deleted_whole: HashSet<String>,
 }

@@ -99,15 +99,15 @@ impl Identity {
 
 /// The content of a stream's property: the batch number and sequence number of its last commit.
 #[derive(Clone, Copy)]
-struct Proof {
+struct Marker {
     number: u64,
     sequence: i64,
 }
 
-fn proof(table: &Table, key: &str) -> Result<Option<Proof>> {
+fn proof(table: &Table, key: &str) -> Result<Option<Marker>> {
     parse(table, key, |content| {
         let (number, sequence) = content.split_once(':')?;
-        Some(Proof { number: number.parse().ok()?, sequence: sequence.parse().ok()? })
+        Some(Marker { number: number.parse().ok()?, sequence: sequence.parse().ok()? })
     })
 }
 

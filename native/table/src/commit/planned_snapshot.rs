@@ -26,7 +26,7 @@ impl PlannedSnapshot<'_> {
 }
 
 pub(super) fn plan_snapshots<'a>(batches: &[&'a Batch]) -> Vec<PlannedSnapshot<'a>> {
-    let mut plan_snapshots: Vec<PlannedSnapshot> = Vec::new();
+    let mut snapshots: Vec<PlannedSnapshot> = Vec::new();
     for batch in batches {
         let stream = batch.identity.stream();
         let mut flushes: Vec<_> = batch.flushes.iter().collect();
@@ -41,20 +41,20 @@ pub(super) fn plan_snapshots<'a>(batches: &[&'a Batch]) -> Vec<PlannedSnapshot<'
                 let same_stream = |last: &&mut PlannedSnapshot| {
                     last.completes.is_none_or(|done| done.stream() == stream)
                 };
-                match plan_snapshots.last_mut().filter(same_stream) {
+                match snapshots.last_mut().filter(same_stream) {
                     Some(last) if appends && last.is_indexed() == is_indexed => {
                         last.file_groups.extend(file_groups)
                     }
-                    _ => plan_snapshots.push(PlannedSnapshot { file_groups, completes: None }),
+                    _ => snapshots.push(PlannedSnapshot { file_groups, completes: None }),
                 }
             }
         }
-        plan_snapshots.extend(flushes.is_empty().then(PlannedSnapshot::default));
-        if let Some(last) = plan_snapshots.last_mut() {
+        snapshots.extend(flushes.is_empty().then(PlannedSnapshot::default));
+        if let Some(last) = snapshots.last_mut() {
             last.completes = Some(&batch.identity);
         }
     }
-    plan_snapshots
+    snapshots
 }
 
 /// Every writer's first file group, then every writer's second, and so on.

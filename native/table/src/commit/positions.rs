@@ -133,10 +133,10 @@ impl Resolver<'_> {
         let (mut tasks, groups) =
             attach(attempt.table, &Vec::from_iter(unknown.into_values()), &keys)?;
         tasks.retain(|task| !task.groups.is_empty());
-        let survivors =
+        let live_rows =
             LiveRows::find(&attempt.table.storage, plan, &tasks, &groups, self.spill_directory)?;
         for (task, live) in
-            tasks.iter().zip(&survivors.live).filter(|(_, live)| live.count_set_bits() < live.len())
+            tasks.iter().zip(&live_rows.live).filter(|(_, live)| live.count_set_bits() < live.len())
         {
             *dead.entry(task.path.clone()).or_default() |= positions_of(&!live);
         }

@@ -10,7 +10,7 @@ use super::Index;
 use super::buckets::Place;
 use super::sources::{File, State};
 use super::superseded::Superseded;
-use crate::live_files::{FileTask, LiveEntry, Stepped, attach};
+use crate::live_files::{DeleteAtStep, FileTask, LiveEntry, attach};
 use crate::read::LiveRows;
 use crate::scan::ScanPlan;
 use frazil_base::columns::descend_all;
@@ -31,7 +31,7 @@ pub(super) struct View<'a> {
     plan: ScanPlan,
     data: Vec<Arc<LiveEntry>>,
     /// Equality deletes are not applied. Indexing a row that one of them removed does no harm.
-    position_deletes: Vec<Stepped>,
+    position_deletes: Vec<DeleteAtStep>,
 }
 
 impl Index {
@@ -64,7 +64,7 @@ impl Index {
             self.keys.clear();
             self.sources
                 .files_mut()
-                .filter(|file| file.state != State::WriteResult(self.file_group))
+                .filter(|file| file.state != State::Pending(self.file_group))
                 .for_each(|file| file.state = State::Gone);
             self.sources.forget_gone();
             (self.base, self.useless, self.superseded) = (None, 0, Superseded::default());
@@ -122,7 +122,7 @@ impl Index {
         if let Some(task) = tasks.iter().find(|task| task.records > u32::MAX.into()) {
             bail!(Unsupported, "{} has more rows than the key index can number", task.path);
         }
-        let survivors =
+        let live_rows =
             LiveRows::find(&view.table.storage, &view.plan, tasks, &[], &self.spill_directory)?;
         // A file counts as gone until all its keys are read, so a failure leaves none half indexed.
         let mut numbers = Vec::new();
@@ -141,7 +141,7 @@ impl Index {
             index.metrics.rows_loaded.fetch_add(rows, Relaxed);
             index.measure();
         };
-        survivors.read(|rows| {
+        live_rows.read(|rows| {
             let (columns, source) = (descend_all(&rows.columns, paths)?, numbers[rows.file]);
             let owned = self.route.as_ref().map(|route| route.owns(&columns)).transpose()?;
             let own = Vec::from_iter(

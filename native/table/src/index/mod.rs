@@ -223,7 +223,7 @@ impl Index {
                 source.files.push(File {
                     path: file.path.clone(),
                     rows,
-                    state: State::WriteResult(self.file_group),
+                    state: State::Pending(self.file_group),
                 });
             }
             source.places = source.rows();
@@ -293,7 +293,7 @@ impl Index {
                 stays
             })?;
             let settled = self.sources.all.iter_mut().zip(places).filter(|(source, _)| {
-                source.files.iter().all(|file| file.state != State::WriteResult(self.file_group))
+                source.files.iter().all(|file| file.state != State::Pending(self.file_group))
             });
             settled.for_each(|(source, places)| source.places = places);
             self.sources.forget_gone();

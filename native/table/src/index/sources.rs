@@ -21,7 +21,7 @@ pub(super) const PATIENCE: u64 = 8;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
     /// Written in the file group with this number, and not yet seen in the table.
-    WriteResult(u64),
+    Pending(u64),
     Live,
     Gone,
 }
@@ -80,7 +80,7 @@ impl Sources {
         // or an earlier one has been removed again.
         let appeared = self.files().filter(|file| live.contains(&*file.path)).filter_map(|file| {
             match file.state {
-                State::WriteResult(file_group) => Some(file_group),
+                State::Pending(file_group) => Some(file_group),
                 _ => None,
             }
         });
@@ -91,7 +91,7 @@ impl Sources {
             for file in source.files.iter_mut().filter(|file| file.state != State::Gone) {
                 match file.state {
                     _ if live.contains(&*file.path) => file.state = State::Live,
-                    State::WriteResult(file_group) if file_group >= awaited => {}
+                    State::Pending(file_group) if file_group >= awaited => {}
                     _ => {
                         file.state = State::Gone;
                         useless += (share * file.rows.len() as f64) as usize;

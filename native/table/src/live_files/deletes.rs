@@ -17,7 +17,7 @@ use frazil_format::metadata::Table;
 const FILE_PATH_ID: i32 = i32::MAX - 101;
 
 /// A delete file, with the changelog step that added it. Outside a changelog the step is 0.
-pub(crate) type Stepped = (usize, Arc<LiveEntry>);
+pub(crate) type DeleteAtStep = (usize, Arc<LiveEntry>);
 
 fn path_bounds(file: &ContentFile) -> [Option<&[u8]>; 2] {
     [&file.metrics.lower_bounds, &file.metrics.upper_bounds]
@@ -27,12 +27,12 @@ fn path_bounds(file: &ContentFile) -> [Option<&[u8]>; 2] {
 /// Finds the position delete files and deletion vectors that apply to a data file.
 #[derive(Default)]
 pub(crate) struct Positions {
-    by_path: HashMap<Vec<u8>, Vec<Stepped>>,
-    by_scope: HashMap<Vec<u8>, Vec<Stepped>>,
+    by_path: HashMap<Vec<u8>, Vec<DeleteAtStep>>,
+    by_scope: HashMap<Vec<u8>, Vec<DeleteAtStep>>,
 }
 
 impl Positions {
-    pub(crate) fn new(deletes: &[Stepped]) -> Self {
+    pub(crate) fn new(deletes: &[DeleteAtStep]) -> Self {
         let mut index = Self::default();
         for stepped in
             deletes.iter().filter(|(_, d)| d.entry.file.content == Content::PositionDeletes)
@@ -71,7 +71,7 @@ impl Positions {
         found.retain(|((step, delete), _)| {
             *step < first_vector || delete.entry.file.is_deletion_vector()
         });
-        let describe = |((step, delete), shared): (&Stepped, bool)| {
+        let describe = |((step, delete), shared): (&DeleteAtStep, bool)| {
             let file = &delete.entry.file;
             require_readable(file)?;
             Ok((*step, PositionDelete::of(file, shared)))
@@ -85,7 +85,7 @@ struct Family<'a> {
     ids: &'a [i32],
     schema: &'a Schema,
     /// By sequence number, each with the range of each key field.
-    files: Vec<(&'a Stepped, Vec<Range>)>,
+    files: Vec<(&'a DeleteAtStep, Vec<Range>)>,
 }
 
 impl Family<'_> {
@@ -111,12 +111,12 @@ impl Family<'_> {
 /// adds those to `groups`, and returns the group numbers of each data file.
 pub(crate) fn group_keys(
     table: &Table,
-    deletes: &[Stepped],
+    deletes: &[DeleteAtStep],
     data: &[Arc<LiveEntry>],
     budget: usize,
     groups: &mut Vec<EqualityDeleteGroup>,
 ) -> Result<Vec<Vec<usize>>> {
-    let mut families: BTreeMap<_, Vec<&Stepped>> = BTreeMap::new();
+    let mut families: BTreeMap<_, Vec<&DeleteAtStep>> = BTreeMap::new();
     for stepped @ (_, delete) in
         deletes.iter().filter(|(_, d)| d.entry.file.content == Content::EqualityDeletes)
     {
@@ -144,7 +144,7 @@ pub(crate) fn group_keys(
             .map(|at| (*at, data[*at].entry.sequence, family.ranges(&data[*at].entry.file)))
             .collect();
         members.sort_by_key(|(_, sequence, _)| *sequence);
-        let applies = |((_, delete), keys): &(&Stepped, Vec<Range>),
+        let applies = |((_, delete), keys): &(&DeleteAtStep, Vec<Range>),
                        (_, sequence, rows): &(usize, i64, Vec<Range>)| {
             delete.entry.sequence > *sequence && overlap(keys, rows)
         };
@@ -202,7 +202,7 @@ fn schema_with<'a>(table: &'a Table, ids: &[i32], file: &ContentFile) -> Result<
 
 fn group<'a>(
     family: &Family,
-    files: impl Iterator<Item = &'a Stepped>,
+    files: impl Iterator<Item = &'a DeleteAtStep>,
     size: IndexSize,
 ) -> Result<EqualityDeleteGroup> {
     let files = files.map(|(step, listed)| {

@@ -3,7 +3,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::Stepped;
+use super::DeleteAtStep;
 use frazil_base::value::Value;
 use frazil_format::filter::Range;
 
@@ -21,7 +21,7 @@ pub(super) struct IndexSize {
 
 impl IndexSize {
     /// The size for one file, given the range of each key field.
-    pub(super) fn of(((step, file), ranges): &(&Stepped, Vec<Range>)) -> Self {
+    pub(super) fn of(((step, file), ranges): &(&DeleteAtStep, Vec<Range>)) -> Self {
         let integer = |bound: &Option<Value>| match bound {
             Some(Value::Int(value)) => Some(i64::from(*value)),
             Some(Value::Long(value)) => Some(*value),

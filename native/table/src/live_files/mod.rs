@@ -6,7 +6,7 @@ mod index_size;
 mod snapshot_files;
 mod task;
 
-pub(crate) use deletes::{Positions, Stepped, group_keys};
+pub(crate) use deletes::{DeleteAtStep, Positions, group_keys};
 pub(crate) use files::{LiveEntry, Manifests};
 pub(crate) use snapshot_files::{
     FileId, LiveFiles, ManifestId, SharedLiveFiles, attach, id_of, id_of_delete, id_of_manifest,

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use uuid::Uuid;
 
 use super::{
-    EqualityDeleteGroup, FileTask, LiveEntry, PositionDelete, Positions, Stepped, group_keys,
+    DeleteAtStep, EqualityDeleteGroup, FileTask, LiveEntry, PositionDelete, Positions, group_keys,
 };
 use frazil_base::error::Result;
 use frazil_format::manifest::{ContentFile, Entry, Manifest, read_list, read_manifests};
@@ -97,7 +97,7 @@ impl LiveFiles {
         self.files(false).cloned().partition(|file| counts[&file.entry.file.path] == 1)
     }
 
-    pub(crate) fn deletes(&self) -> Vec<Stepped> {
+    pub(crate) fn deletes(&self) -> Vec<DeleteAtStep> {
         self.files(true).map(|file| (0, file.clone())).collect()
     }
 }
@@ -139,7 +139,7 @@ impl SharedLiveFiles {
 pub(crate) fn attach(
     table: &Table,
     data: &[Arc<LiveEntry>],
-    deletes: &[Stepped],
+    deletes: &[DeleteAtStep],
 ) -> Result<(Vec<FileTask>, Vec<EqualityDeleteGroup>)> {
     if data.is_empty() {
         return Ok(Default::default());
@@ -158,7 +158,7 @@ pub(crate) fn attach(
 pub(crate) fn unused(
     table: &Table,
     data: &[Arc<LiveEntry>],
-    deletes: &[Stepped],
+    deletes: &[DeleteAtStep],
     superseded: impl Fn(&str, &PositionDelete) -> bool,
 ) -> Result<Vec<Arc<LiveEntry>>> {
     let (positions, mut groups) = (Positions::new(deletes), Vec::new());

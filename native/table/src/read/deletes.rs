@@ -63,14 +63,14 @@ impl Context {
         task: &FileTask,
         wanted: BooleanBuffer,
     ) -> Result<BooleanBuffer> {
-        let wanted = self.less_positions(task, wanted)?;
+        let wanted = self.apply_position_deletes(task, wanted)?;
         task.groups
             .iter()
             .try_fold(wanted, |live, group| self.apply_equality_deletes(file, task, *group, live))
     }
 
     /// `wanted` less the rows that position deletes and deletion vectors remove.
-    pub(super) fn less_positions(
+    pub(super) fn apply_position_deletes(
         &self,
         task: &FileTask,
         wanted: BooleanBuffer,

@@ -38,8 +38,8 @@ impl<'a> LiveRows<'a> {
         let (mut live, mut left_by_positions) = (Vec::new(), Vec::new());
         for task in looking_ahead(tasks, |task| context.expect_positions(task)) {
             check_interrupt()?;
-            let rows =
-                context.less_positions(task, BooleanBuffer::new_set(task.records as usize))?;
+            let rows = context
+                .apply_position_deletes(task, BooleanBuffer::new_set(task.records as usize))?;
             let mut builder = BooleanBufferBuilder::new(rows.len());
             builder.append_buffer(&rows);
             live.push(builder);

@@ -105,7 +105,7 @@ fn open(context: &Context, task: &FileTask, from: i64) -> Result<(ParquetFile, B
         rest.append_buffer(&wanted.slice(done, file.rows() - done));
         wanted = rest.finish();
     }
-    Ok((file, context.less_positions(task, wanted)?))
+    Ok((file, context.apply_position_deletes(task, wanted)?))
 }
 
 pub(super) fn stored_fields(plan: &ScanPlan) -> Vec<NestedFieldRef> {

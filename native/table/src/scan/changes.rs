@@ -9,7 +9,7 @@ use super::pack::target_size;
 use super::split::{ChangeSplit, FileHistory, Split, Work};
 use super::{Planned, PlannedSplit, ScanPlan, Sizing};
 use crate::live_files::{
-    EqualityDeleteGroup, LiveEntry, Manifests, Positions, Stepped, group_keys,
+    DeleteAtStep, EqualityDeleteGroup, LiveEntry, Manifests, Positions, group_keys,
 };
 use frazil_base::budget::Share;
 use frazil_base::error::Result;
@@ -31,7 +31,7 @@ pub(super) fn plan(
     steps: &[&SnapshotRef],
     sizing: Sizing,
 ) -> Result<Planned> {
-    let (mut lives, mut deletes): (Vec<Life>, Vec<Stepped>) = Default::default();
+    let (mut lives, mut deletes): (Vec<Life>, Vec<DeleteAtStep>) = Default::default();
     let (mut live, mut seen_deletes) = (HashMap::new(), HashSet::new());
     let numbered =
         start.map(|start| (0, start)).into_iter().chain((1..).zip(steps.iter().copied()));
@@ -75,7 +75,7 @@ fn histories(
     plan: &ScanPlan,
     manifests: &Manifests,
     mut lives: Vec<Life>,
-    deletes: Vec<Stepped>,
+    deletes: Vec<DeleteAtStep>,
     steps: &[Option<i64>],
     from_empty: bool,
 ) -> Result<(Vec<EqualityDeleteGroup>, Vec<FileHistory>)> {

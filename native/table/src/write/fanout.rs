@@ -93,7 +93,7 @@ impl Fanout {
     }
 
     /// The memory that [`free_memory`](Self::free_memory) would free.
-    pub(super) fn relief(&self) -> usize {
+    pub(super) fn freeable(&self) -> usize {
         self.backlog.held().max(self.largest_row_group().map_or(0, |(memory, _)| memory))
     }
 

@@ -177,7 +177,7 @@ impl FileGroups {
         // or they would force ever smaller files.
         let limit = self.limit.max(self.files.memory() + self.limit / 2);
         while self.memory() > limit {
-            if !self.relieve_once()? {
+            if !self.free_once()? {
                 self.end_file_group()?;
                 return self.files.sync();
             }
@@ -186,14 +186,14 @@ impl FileGroups {
     }
 
     /// Spills rows or ends a row group. Returns false if that would free too little.
-    pub(super) fn relieve_once(&mut self) -> Result<bool> {
+    pub(super) fn free_once(&mut self) -> Result<bool> {
         let fanouts = [
             Some(&mut self.data),
             self.keyed.as_mut().map(|keyed| &mut keyed.deletes),
             self.indexed.as_mut().map(|indexed| &mut indexed.deleted),
         ];
-        match fanouts.into_iter().flatten().max_by_key(|fanout| fanout.relief()) {
-            Some(fanout) if fanout.relief() >= self.limit / 256 => {
+        match fanouts.into_iter().flatten().max_by_key(|fanout| fanout.freeable()) {
+            Some(fanout) if fanout.freeable() >= self.limit / 256 => {
                 fanout.free_memory(&mut self.files).map(|()| true)
             }
             _ => Ok(false),

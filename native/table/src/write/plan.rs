@@ -189,7 +189,7 @@ impl WritePlan {
         let (options, WriteSettings { properties, summary, .. }) = (settings.options()?, settings);
         refuse_unsupported(table, &properties)?;
         if summary.contains_key(PROGRESS_KEY) {
-            bail!(InvalidArgument, "only a load can set the summary key `{PROGRESS_KEY}`");
+            bail!(InvalidArgument, "the summary key `{PROGRESS_KEY}` is reserved");
         }
         let branch = options.branch.clone();
         if branch.is_empty()

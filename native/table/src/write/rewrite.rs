@@ -99,7 +99,7 @@ impl Rewriter {
             row_group_limit: self.limit / 2,
         };
         self.fanout.write(columns, &rows, &partitions, &mut context)?;
-        while self.fanout.memory() > self.limit && self.fanout.relief() >= self.limit / 64 {
+        while self.fanout.memory() > self.limit && self.fanout.freeable() >= self.limit / 64 {
             self.fanout.free_memory(&mut self.files)?;
         }
         Ok(partitions)

@@ -201,7 +201,7 @@ impl TableWriter {
         }
         if self.memory() >= before.0
             && let Some(file_groups) = &mut self.file_groups
-            && !file_groups.relieve_once()?
+            && !file_groups.free_once()?
         {
             self.close()?;
         }

@@ -59,9 +59,9 @@ impl<'a> Carried<'a> {
         self.once(attempt, (&late.files, &late.groups), |attempt| {
             let storage = &attempt.table.storage;
             let mut live = BooleanBufferBuilder::new(0);
-            let survivors =
+            let live_rows =
                 LiveRows::find(storage, &start.scan, &late.files, &late.groups, spill_directory)?;
-            survivors.live.iter().for_each(|rows| live.append_buffer(rows));
+            live_rows.live.iter().for_each(|rows| live.append_buffer(rows));
             let deletes = done.origins.follow(storage, &live.finish(), &done.data)?;
             write_deletes(storage, &start.writes[&late.spec_id], deletes)
         })
@@ -85,8 +85,8 @@ impl<'a> Carried<'a> {
         let spill_directory = self.spill_directory;
         self.once(attempt, (&files, &[]), |attempt| {
             let storage = &attempt.table.storage;
-            let survivors = LiveRows::find(storage, &start.scan, &files, &[], spill_directory)?;
-            let deletes = data.iter().zip(survivors.live.iter().map(|live| positions_of(&!live)));
+            let live_rows = LiveRows::find(storage, &start.scan, &files, &[], spill_directory)?;
+            let deletes = data.iter().zip(live_rows.live.iter().map(|live| positions_of(&!live)));
             write_deletes(storage, &start.writes[&spec_id], deletes.collect())
         })
     }

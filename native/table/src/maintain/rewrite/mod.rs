@@ -28,7 +28,7 @@ use frazil_format::filter::{Filter, sql};
 use frazil_format::metadata::Table;
 use held_specs::held_specs;
 use options::Options;
-use publish::RecordCounts;
+use publish::Totals;
 use task::{Done, Outcome, Piece};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,7 +63,7 @@ pub(super) struct Rewrite {
     /// The count and total size of the delete files that apply to no data file even before the
     /// rewrite.
     dangling: (usize, i64),
-    record_counts: RecordCounts,
+    totals: Totals,
     failed_files: usize,
     failed_commits: usize,
 }
@@ -133,7 +133,7 @@ impl Rewrite {
                 dangling.len(),
                 dangling.iter().map(|file| file.entry.file.own_size()).sum(),
             ),
-            record_counts: RecordCounts::default(),
+            totals: Totals::default(),
             failed_files: 0,
             failed_commits: 0,
             start: Start {
@@ -214,7 +214,7 @@ impl Rewrite {
 
     fn publish(&mut self, table: &TableHandle, finished: &[(&Piece, Done)]) -> Result<()> {
         match publish::publish(table, &self.start, finished) {
-            Ok(record_counts) => self.record_counts += record_counts,
+            Ok(totals) => self.totals += totals,
             Err(error) => {
                 self.failed_commits += 1;
                 let may_go_on = error.kind() == ErrorKind::CommitFailed
@@ -243,32 +243,31 @@ impl Rewrite {
     }
 
     pub(super) fn finish(&mut self, table: &TableHandle) -> Result<Report> {
-        if self.dangling.0 > 0 && self.record_counts.commits == 0 {
-            self.record_counts += publish::publish(table, &self.start, &[])?;
+        if self.dangling.0 > 0 && self.totals.commits == 0 {
+            self.totals += publish::publish(table, &self.start, &[])?;
         }
-        Ok(self.report(&self.record_counts))
+        Ok(self.report(&self.totals))
     }
 
     pub(super) fn preview(&self) -> Report {
         let deletes: BTreeMap<_, _> = (self.waiting.iter())
             .flat_map(|piece| piece.replaced_deletes(self.start.goal))
             .collect();
-        let record_counts = RecordCounts {
+        let totals = Totals {
             removed_data: (self.files().count(), self.files().map(|file| file.size as i64).sum()),
             removed_deletes: (
                 self.dangling.0 + deletes.len(),
                 self.dangling.1 + deletes.values().sum::<u64>() as i64,
             ),
-            ..RecordCounts::default()
+            ..Totals::default()
         };
-        let mut report = self.report(&record_counts);
+        let mut report = self.report(&totals);
         report.counts.retain(|name, _| name.starts_with("rewritten"));
         report
     }
 
-    fn report(&self, record_counts: &RecordCounts) -> Report {
-        let RecordCounts { removed_data, added_data, removed_deletes, added_deletes, .. } =
-            *record_counts;
+    fn report(&self, totals: &Totals) -> Report {
+        let Totals { removed_data, added_data, removed_deletes, added_deletes, .. } = *totals;
         let mut report = Report::of(match self.start.goal {
             Goal::Compact => [
                 ("rewritten_data_files_count", removed_data.0 as i64),

@@ -55,11 +55,11 @@ options! {
         target_size: Option<Positive> = option("target-file-size-bytes").usually("the table's"),
         /// A smaller data file is a candidate
         least_size: Option<u64> = option("min-file-size-bytes").usually("75% of the target"),
-        /// So is a larger one
+        /// A larger data file is a candidate
         most_size: Option<u64> = option("max-file-size-bytes").usually("180% of the target"),
-        /// So is one with this share of its rows deleted by position
+        /// A data file is a candidate with this share of its rows deleted by position
         delete_ratio: Ratio = option("delete-ratio-threshold").default("0.3"),
-        /// So is one with this many delete files
+        /// A data file is a candidate with this many delete files
         delete_files: Option<usize> = option("delete-file-threshold").usually("no limit"),
         /// A partition with fewer candidates is left alone, unless they fill a file or have many deletes
         least_files: Option<Positive> = option("min-input-files").usually("5, or 1 for a conversion"),
@@ -78,9 +78,9 @@ options! {
             option("max-concurrent-file-group-rewrites").usually("all workers"),
         /// Commits in several parts. Files that fail are counted and left
         partial: bool = option("partial-progress.enabled").default("false"),
-        /// The most such parts
+        /// The most commits of partial progress
         most_commits: Positive = option("partial-progress.max-commits").default("10"),
-        /// The most of them that may fail
+        /// The most commits of partial progress that may fail
         most_failed_commits: Option<usize> =
             option("partial-progress.max-failed-commits").usually("all"),
         /// The partition spec of the new files

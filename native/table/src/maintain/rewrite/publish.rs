@@ -16,7 +16,7 @@ use super::task::{Done, Piece};
 use super::{Goal, Start};
 use crate::commit::{Added, Attempt, Collector, Draft, Editor, replace};
 use crate::live_files::{
-    FileId, FileTask, LiveEntry, LiveFiles, PositionDelete, Positions, Stepped, group_keys,
+    DeleteAtStep, FileId, FileTask, LiveEntry, LiveFiles, PositionDelete, Positions, group_keys,
     id_of_delete, listed, unused,
 };
 use crate::scan::KEEPS_ROWS;
@@ -27,7 +27,7 @@ use frazil_format::metadata::SnapshotRef;
 
 /// What the commits of a rewrite changed. Each pair is a number of files and their bytes.
 #[derive(Clone, Copy, Default)]
-pub(super) struct RecordCounts {
+pub(super) struct Totals {
     pub(super) commits: usize,
     pub(super) removed_data: (usize, i64),
     pub(super) added_data: (usize, i64),
@@ -35,7 +35,7 @@ pub(super) struct RecordCounts {
     pub(super) added_deletes: (usize, i64),
 }
 
-impl AddAssign for RecordCounts {
+impl AddAssign for Totals {
     fn add_assign(&mut self, other: Self) {
         self.commits += other.commits;
         for (sum, more) in [
@@ -63,11 +63,11 @@ pub(super) fn publish(
     table: &TableHandle,
     start: &Start,
     finished: &[(&Piece, Done)],
-) -> Result<RecordCounts> {
+) -> Result<Totals> {
     let written: HashSet<_> = finished.iter().flat_map(|(_, done)| done.paths()).collect();
     let (mut live_files, mut carried, mut editor) =
         (LiveFiles::default(), Carried::new(&start.spill_directory), Editor::default());
-    let record_counts = replace(
+    let totals = replace(
         table,
         &start.branch,
         written.into_iter().map(Into::into).collect(),
@@ -85,7 +85,7 @@ pub(super) fn publish(
             change.draft(attempt, head, &live_files, &mut editor)
         },
     )?;
-    Ok(record_counts.unwrap_or_default())
+    Ok(totals.unwrap_or_default())
 }
 
 /// Fails if the starting snapshot is no longer an ancestor, or the format version has changed.
@@ -128,9 +128,9 @@ struct Change<'a> {
     /// The data files that are listed more than once, which always stay.
     repeated: Vec<Arc<LiveEntry>>,
     new: Vec<Arc<LiveEntry>>,
-    deletes: Vec<Stepped>,
+    deletes: Vec<DeleteAtStep>,
     positions: Positions,
-    late_keys: Vec<Stepped>,
+    late_keys: Vec<DeleteAtStep>,
     /// The position deletes that each data file no longer needs.
     superseded: HashMap<String, HashSet<FileId>>,
     /// The data files whose equality deletes from before the start have become positions.
@@ -143,7 +143,7 @@ impl<'a> Change<'a> {
     fn new(start: &'a Start, live_files: &LiveFiles) -> Self {
         let deletes = live_files.deletes();
         let (data, repeated) = live_files.data_once();
-        let is_late_key = |(_, delete): &&Stepped| {
+        let is_late_key = |(_, delete): &&DeleteAtStep| {
             delete.entry.file.content == Content::EqualityDeletes
                 && delete.entry.sequence > start.sequence
         };
@@ -302,7 +302,7 @@ impl<'a> Change<'a> {
         head: &SnapshotRef,
         live_files: &LiveFiles,
         editor: &mut Editor,
-    ) -> Result<Option<Draft<RecordCounts>>> {
+    ) -> Result<Option<Draft<Totals>>> {
         let unused = self.unused_deletes(attempt)?;
         let Self { start, added, removed, .. } = &mut self;
         removed.extend(unused);
@@ -331,13 +331,7 @@ impl<'a> Change<'a> {
             manifests,
             added: added.iter().map(|added| added.file.path.clone()).collect(),
             summary,
-            result: RecordCounts {
-                commits: 1,
-                removed_data,
-                added_data,
-                removed_deletes,
-                added_deletes,
-            },
+            result: Totals { commits: 1, removed_data, added_data, removed_deletes, added_deletes },
         }))
     }
 }

@@ -167,12 +167,12 @@ fn run(table: &TableHandle, order: &Order, spill: &Path, progress: &dyn Fn(u64))
         (ScanPlan::from_bytes(&order.scan)?, WritePlan::from_bytes(&order.write)?);
     let storage = table.storage(scan.storage_from_server)?;
     let Piece { files, groups, .. } = &order.piece;
-    let survivors = LiveRows::find(&storage, &scan, files, groups, spill)?;
-    progress(survivors.live.iter().map(|live| (live.len() - live.count_set_bits()) as u64).sum());
+    let live_rows = LiveRows::find(&storage, &scan, files, groups, spill)?;
+    progress(live_rows.live.iter().map(|live| (live.len() - live.count_set_bits()) as u64).sum());
     match &order.job {
         Job::Deletes { always } => {
-            let done = rewrite_deletes(&storage, &write, files, &survivors, *always)?;
-            progress(survivors.live.iter().map(|live| live.count_set_bits() as u64).sum());
+            let done = rewrite_deletes(&storage, &write, files, &live_rows, *always)?;
+            progress(live_rows.live.iter().map(|live| live.count_set_bits() as u64).sum());
             Ok(done)
         }
         Job::Rows { order, order_id, file_size } => {
@@ -184,7 +184,7 @@ fn run(table: &TableHandle, order: &Order, spill: &Path, progress: &dyn Fn(u64))
             let sorter = (!order.is_empty())
                 .then(|| Sorter::new(&order, &scan.schema, scan.budget.of(Share::Sort), spill));
             let mut done =
-                rewrite_rows(&scan, files, &survivors, sorter.transpose()?, writer, progress)?;
+                rewrite_rows(&scan, files, &live_rows, sorter.transpose()?, writer, progress)?;
             done.data.iter_mut().flatten().for_each(|file| file.sort_order_id = Some(*order_id));
             Ok(done)
         }
@@ -194,7 +194,7 @@ fn run(table: &TableHandle, order: &Order, spill: &Path, progress: &dyn Fn(u64))
 fn rewrite_rows(
     scan: &ScanPlan,
     files: &[FileTask],
-    survivors: &LiveRows,
+    live_rows: &LiveRows,
     mut sorter: Option<Sorter>,
     mut writer: Rewriter,
     progress: &dyn Fn(u64),
@@ -212,7 +212,7 @@ fn rewrite_rows(
         progress(numbers.len() as u64);
         recorder.add(numbers.as_primitive::<Int64Type>().values(), partitions, &mut writer)
     };
-    survivors.read(|mut rows| {
+    live_rows.read(|mut rows| {
         let mut fields = scan.schema.as_struct().fields().iter().zip(&rows.columns);
         if let Some((field, _)) =
             fields.find(|(field, column)| field.required && column.null_count() > 0)
@@ -240,11 +240,11 @@ fn rewrite_deletes(
     storage: &Storage,
     plan: &WritePlan,
     files: &[FileTask],
-    survivors: &LiveRows,
+    live_rows: &LiveRows,
     always: bool,
 ) -> Result<Done> {
     let (mut data, mut dead, mut supersedes) = (Vec::new(), Vec::new(), Vec::new());
-    for ((file, live), left) in files.iter().zip(&survivors.live).zip(&survivors.left_by_positions)
+    for ((file, live), left) in files.iter().zip(&live_rows.live).zip(&live_rows.left_by_positions)
     {
         let is_whole =
             matches!(&file.positions[..], [only] if !only.shared) && live.count_set_bits() == *left;
