@@ -7,6 +7,10 @@ import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
 import dev.frazil.servers.Program;
 import java.io.File;
+import java.io.IOException;
+import java.nio.file.FileSystem;
+import java.nio.file.FileSystems;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
@@ -24,6 +28,16 @@ class PlatformTest {
     return Stream.of(System.getProperty("java.class.path").split(File.pathSeparator, -1))
         .filter(entry -> entry.contains("slf4j-api") || entry.endsWith("classes/java/test"))
         .reduce(System.getProperty("flink.jar"), (all, entry) -> all + File.pathSeparator + entry);
+  }
+
+  @Test
+  void theJarHasItsLicenceAndThoseOfWhatItLinks() throws IOException {
+    try (FileSystem jar = FileSystems.newFileSystem(Path.of(System.getProperty("flink.jar")))) {
+      assertThat(jar.getPath("META-INF/LICENSE")).content().contains("Apache License");
+      assertThat(jar.getPath("META-INF/NOTICE")).content().contains("Frazil");
+      assertThat(Files.readString(jar.getPath("META-INF/THIRD-PARTY-LICENSES")))
+          .contains("parquet", "Apache Iceberg", "Zstandard");
+    }
   }
 
   @Test
