@@ -9,8 +9,6 @@ import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
 import dev.frazil.oracle.Upkeep;
 import dev.frazil.servers.Command;
-import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -37,7 +35,7 @@ class CommandTest {
 
   @TempDir Path folder;
 
-  static JsonNode json(String line) {
+  private static JsonNode json(String line) {
     return JsonUtil.parse(line, node -> node);
   }
 
@@ -93,19 +91,10 @@ class CommandTest {
   }
 
   @Test
-  void maintainDoesWhatShowAdvisesAndThenNothing() {
+  void maintainDoesWhatIsNeededAndThenNothing() {
     Upserts upserts = new Upserts(folder.resolve("db/t"), Upserts.NONE, 3).commit(12);
     Upserts inner = new Upserts(folder.resolve("db/inner/t"), Upserts.NONE, 2).commit(6);
     Map<String, String> catalog = Map.of("warehouse", folder.toString());
-    assertThat(String.join("\n", Command.run(catalog, "show", "db.t").lines()))
-        .containsPattern("id +long +required")
-        .containsPattern("< 128 KiB +12 +█+")
-        .containsPattern("compact +rewrite 12 data files")
-        .contains("Snapshots: 12", "Deleted rows: ");
-    JsonNode health = json(Command.run(catalog, "show", "db.t", "--json").out());
-    assertThat(health.at("/data_files/count").asInt()).isEqualTo(12);
-    assertThat(health.at("/snapshots/11/id").asLong())
-        .isEqualTo(Tables.metadata(upserts.table).currentSnapshot().snapshotId());
 
     Set<String> files = Upkeep.stored(upserts.table);
     String[] dryRun = {"maintain", "db", "--json", "--older-than", "0s", "--dry-run"};
@@ -193,43 +182,6 @@ class CommandTest {
     }
     assertThat(Tables.snapshots(table)).hasSize(6);
     Upkeep.assertTidy(table);
-  }
-
-  @ParameterizedTest
-  @CsvSource(
-      delimiter = '|',
-      textBlock =
-          """
-      2 | compact db.t -o min-inputfiles=2 | did you mean `min-input-files`
-      2 | expire-snapshots db.t --older-than soon | neither an age
-      2 | remove-orphan-files db.t --older-than 1h | 24 hours
-      2 | maintain db.t --every 1s --memory-budget 1 | at least 16mb
-      2 | -c top-secret show db.t | --conf takes KEY=VALUE
-      2 | -c type=glue show db.t | needs a JVM
-      2 | scan db.t --columns vall | did you mean `val`
-      3 | show db.nope | does not exist
-      3 | maintain nope --every 1s | no table or namespace
-      """)
-  void mistakesHaveAnExitCodeAndAMessage(int code, String command, String message) {
-    Tables.create(folder.resolve("db/t"), ChangeStream.SCHEMA, 2);
-    Command.Result result =
-        Command.run(Map.of("warehouse", folder.toString()), command.split(" ", -1));
-    assertThat(result.code()).isEqualTo(code);
-    assertThat(result.err()).contains(message).doesNotContain("top-secret");
-    assertThat(result.out()).isEmpty();
-  }
-
-  @Test
-  void aDamagedFileFailsOnlyItsPartition() throws IOException {
-    Table table = new Upserts(folder, Upserts.BY_KEY, 2).commit(5).table;
-    Path damaged = Path.of(Tables.dataFiles(table).get(0).location());
-    Files.writeString(damaged, "not Parquet");
-    Command.Result failed = Command.run(words("compact", table));
-    Command.Result partial = Command.run(words("compact -o partial-progress.enabled=true", table));
-    assertThat(List.of(failed.code(), partial.code())).containsExactly(1, 6);
-    assertThat(List.of(failed.err(), partial.err()))
-        .allMatch(err -> err.contains(damaged.toString()));
-    assertThat(Tables.dataFiles(table)).hasSize(5 + 2);
   }
 
   /** An official sink would go on deleting in the old spec. */

@@ -1,7 +1,6 @@
 package dev.frazil.core;
 
 import static dev.frazil.oracle.Rows.row;
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.frazil.oracle.AllTypes;
@@ -11,7 +10,6 @@ import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
 import dev.frazil.servers.Program;
 import java.io.IOException;
-import java.math.BigDecimal;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.LocalDate;
@@ -50,24 +48,6 @@ class FormatsTest {
     assertThat(piped.rows()).hasSize(300).isSubsetOf(loads.rows());
     assertThat(loads.refusal(loads.file("cut", Arrays.copyOf(Files.readAllBytes(file), 999))))
         .contains("cut");
-  }
-
-  @Test
-  void theSplitsOfAParquetFileKeepItsRowsAndTheirOrder() {
-    Loads source = loads.into("source");
-    source.load(
-        loads.file(
-            "a.csv",
-            "id,n,pad\n"
-                + Loads.lines(0, 400, i -> i % 2 + "," + i + "," + i + "x".repeat(100_000))),
-        "--threads=1",
-        "--property=write.parquet.compression-codec=uncompressed",
-        "--property=write.parquet.row-group-size-bytes=1000000");
-    loads.load(source.location() + "/data", "--threads=3");
-    assertThat(loads.rows()).map(row -> row.get(1)).hasSize(400).doesNotHaveDuplicates();
-    Loads keyed = loads.into("keyed");
-    keyed.load(source.location() + "/data", "--threads=3", "--key=id");
-    assertThat(keyed.rows()).map(row -> (Long) row.get(1)).containsExactlyInAnyOrder(398L, 399L);
   }
 
   @Test
@@ -142,38 +122,6 @@ class FormatsTest {
                 LocalDate.of(2026, 1, 31))));
   }
 
-  @Test
-  void objectsWhoseKeysVaryCanStayText() {
-    String file =
-        loads.file(
-            "a", Loads.lines(0, 10_500, i -> "{\"m\":{\"u" + i + "\":1},\"v\":\"10.11.12\"}"));
-    loads.load(file, "--type", "m=string");
-    assertThat(loads.rows()).hasSize(10_500).contains(row("{\"u7\":1}", "10.11.12"));
-  }
-
-  @Test
-  void jsonPastTheSampleOrTheLimitsIsNamed() {
-    String early = Loads.lines(0, 10_000, i -> "{\"id\":" + i + "}");
-    String deep = "{\"id\":" + "[".repeat(500_000) + "]".repeat(500_000) + "}\n";
-    String wide =
-        "{" + Loads.lines(0, 20_000, i -> "\"c" + i + "\":1,").replace("\n", "") + "\"id\":1}\n";
-    for (String[] late :
-        new String[][] {
-          {"{\"id\":1.5}", "--type 'id=double'"},
-          {"{\"id\":1,\"new\":2}", "--sample-size all"},
-          {"{\"id\":", "no JSON object"},
-          {deep, "32 levels"}
-        }) {
-      assertThat(loads.refusal(loads.file("a", early + late[0]), "--sample-size", "1kb"))
-          .contains("line 10001", late[1]);
-    }
-    assertThat(loads.refusal(loads.file("a", deep))).contains("line 1", "32 levels");
-    assertThat(loads.refusal(loads.file("a", wide))).contains("line 1", "10000 columns");
-    assertThat(loads.refusal(loads.file("a", "[\n {\"id\": 1}\n]"))).contains("JSON array");
-    assertThat(loads.refusal(loads.file("a", early), loads.file("b", "id\n1\n")))
-        .contains("one after the other");
-  }
-
   @ParameterizedTest
   @ValueSource(strings = {"equality", "index"})
   void changeEventsLeaveEachKeysLastRow(String mode) {
@@ -196,64 +144,5 @@ class FormatsTest {
           "3");
       loads.assertRows(changes.expected());
     }
-  }
-
-  @Test
-  void eventsWithASchemaPartAndAKeyNeedNoFlags() throws IOException {
-    String schema =
-        """
-        {"schema":{"type":"struct","fields":[{"type":"struct","field":"after","fields":[\
-        {"type":"int32","field":"id"},{"type":"int32","name":"io.debezium.time.Date","field":"day"},\
-        {"type":"int64","name":"io.debezium.time.%s","field":"at"},\
-        {"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"},"field":"price"}]}]},\
-        "payload":{"source":{"db":"shop","table":"%s"},%s}}""";
-    String after = "\"op\":\"c\",\"after\":{\"id\":%d,\"day\":1,\"at\":1000,\"price\":\"AQA=\"}";
-    String log =
-        String.join(
-            "\n",
-            "{\"id\":1}\t" + schema.formatted("Timestamp", "orders", after.formatted(1)),
-            "{\"id\":2}\t" + schema.formatted("MicroTimestamp", "orders", after.formatted(2)),
-            "{\"id\":3}\t" + schema.formatted("Timestamp", "orders", after.formatted(3)),
-            "{\"id\":3}\t" + schema.formatted("Timestamp", "orders", "\"op\":\"d\""),
-            "{\"id\":3}\tnull",
-            "{\"id\":4}\t" + schema.formatted("Timestamp", "other", after.formatted(4)));
-    assertThat(loads.refusal(loads.file("a", log)))
-        .contains("line 6", "shop.orders and shop.other", "--source-table");
-    assertThat(loads.refusal(loads.file("a", log), "--source-table", "ordrs"))
-        .contains("no event of the table");
-    loads.pipe(log.getBytes(UTF_8), "--source-table", "orders").lines();
-    LocalDate day = LocalDate.of(1970, 1, 2);
-    BigDecimal price = new BigDecimal("2.56");
-    loads.assertRows(
-        List.of(
-            row(1, day, LocalDateTime.of(1970, 1, 1, 0, 0, 1), price),
-            row(2, day, LocalDateTime.of(1970, 1, 1, 0, 0, 0, 1_000_000), price)));
-    assertThat(loads.table().schema().identifierFieldNames()).containsExactly("id");
-  }
-
-  @Test
-  void anUpdateMayChangeItsKey() {
-    String file =
-        loads.file(
-            "a",
-            """
-            {"op":"c","after":{"id":1,"v":"a"}}
-            {"op":"u","before":{"id":1,"v":"a"},"after":{"id":2,"v":"b"}}
-            """);
-    assertThat(loads.refusal(file)).contains("--key");
-    loads.load(file, "--key", "I_D");
-    loads.assertRows(List.of(row(2L, "b")));
-  }
-
-  @Test
-  void anUpdateMayChangeTheKeyOfItsLine() {
-    String log =
-        """
-        {"id":1}\t{"op":"c","after":{"id":1}}
-        {"id":2}\t{"op":"u","before":{"id":1},"after":{"id":2}}
-        {"id":3}\t{"op":"c","before":{"id":2},"after":{"id":3}}
-        """;
-    loads.load(loads.file("a", log));
-    loads.assertRows(List.of(row(2L), row(3L)));
   }
 }

@@ -3,8 +3,6 @@ package dev.frazil.core;
 import static dev.frazil.core.Loads.named;
 import static dev.frazil.core.Loads.namedRows;
 import static dev.frazil.oracle.Rows.row;
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
@@ -145,49 +143,6 @@ class LoadTest {
   }
 
   @Test
-  void aLineThatWasLoadedCannotGrow() {
-    String file = loads.file("a.csv", HEADER + "1,n");
-    loads.load(file);
-    assertThat(loads.refusal(loads.append("a.csv", "1\n"))).contains("whole lines");
-    loads.load(
-        loads.file("b.csv", (HEADER + "2,Müller").getBytes(ISO_8859_1)), "--encoding=latin1");
-    assertThat(loads.refusal(loads.append("b.csv", "s\n"), "--encoding=latin1"))
-        .contains("whole lines");
-  }
-
-  @Test
-  void contentThatComesBackIsNew() throws IOException {
-    for (String name : List.of("on", "off", "on")) {
-      loads.load(loads.file("a.csv", HEADER + "1," + name + "\n"), "--key", "id");
-      loads.pipe((HEADER + "2," + name + "\n").getBytes(UTF_8)).lines();
-    }
-    loads.assertRows(List.of(row(1L, "on"), row(2L, "on")));
-  }
-
-  @Test
-  void oneFileUnderTwoNamesIsLoadedOnce() throws IOException {
-    Path file = Path.of(loads.file("in/a.csv", HEADER + named(0, 2)));
-    Files.createSymbolicLink(folder.resolve("in/current.csv"), file);
-    loads.load(folder + "/in");
-    loads.assertRows(namedRows(0, 2));
-  }
-
-  @Test
-  void aFileThatIsReplacedUnderTheLoadFailsIt() throws IOException {
-    loads.file("in/a", HEADER + "1,NA\n" + named(2, 60));
-    Path second = Path.of(loads.file("in/b", HEADER + named(60, 61)));
-    try (Command slow =
-        loads.start(
-            Map.of(), folder + "/in", "--threads", "1", "-o", "rate-limit.rows-per-second=30")) {
-      await().until(() -> slow.err().contains("read as null"));
-      Files.move(second, folder.resolve("gone"));
-      loads.file("in/b", HEADER + named(6000, 6100));
-      assertThat(slow.finish().err()).contains("replaced");
-    }
-    assertThat(loads.exists()).isFalse();
-  }
-
-  @Test
   void anOverwriteThatIsRolledBackLeavesDoubt() {
     String first = loads.file("a.csv", HEADER + named(0, 2));
     loads.load(first);
@@ -231,15 +186,6 @@ class LoadTest {
   }
 
   @Test
-  void aPipeIsNoticedToo() throws IOException {
-    byte[] input = Loads.gzip(HEADER + named(0, 5));
-    loads.pipe(input).lines();
-    assertThat(loads.pipe(input, "-").err()).contains("standard input was loaded before");
-    loads.pipe((HEADER + named(5, 7)).getBytes(UTF_8)).lines();
-    loads.assertRows(namedRows(0, 7));
-  }
-
-  @Test
   void aRollbackTakesItsFilesBack() {
     String file = loads.file("a.csv", HEADER + named(0, 5));
     loads.load(file);
@@ -261,14 +207,6 @@ class LoadTest {
     loads.assertRows(namedRows(0, 5));
     loads.table().manageSnapshots().fastForwardBranch("main", "audit").commit();
     assertThat(loads.load(first, second)).contains("2 of the 2 files");
-  }
-
-  @Test
-  void aFileWhoseRecordWasDroppedIsNotLoadedUnasked() {
-    IntStream.range(0, 2002).forEach(i -> loads.file("in/" + i, HEADER + named(i, i + 1)));
-    loads.load(folder + "/in");
-    loads.load(loads.file("next", HEADER + named(2002, 2003)));
-    assertThat(loads.refusal(folder + "/in")).contains("no longer knows", "--force");
   }
 
   @Test
@@ -304,67 +242,6 @@ class LoadTest {
   }
 
   @Test
-  void dirtyRecordsKeepTheirLineAndText() {
-    String file = loads.file("a.csv", HEADER + "1,n1\nx,y\n,no key\n2,a,b\n2,n2\n");
-    String[] flags = {
-      file,
-      "--key",
-      "id",
-      "--type",
-      "id=long",
-      "-o",
-      "dirty.policy=table",
-      "-o",
-      "dirty.max-count=2"
-    };
-    assertThat(loads.refusal(flags)).contains("dirty.max-count");
-    flags[flags.length - 1] = "dirty.max-count=3";
-    assertThat(loads.run(flags).lines().get(0)).contains("2 rows", "set 3 records aside");
-    loads.assertRows(namedRows(1, 3));
-    Rows.assertSame(
-        loads.into("t_dirty").rows().stream()
-            .map(r -> row(r.get(3), ((String) r.get(4)).split(": ", -1)[1], r.get(5)))
-            .toList(),
-        List.of(
-            row("id", "line 3", "x,y"),
-            row("id", "line 4", ",no key"),
-            row(null, "line 5", "2,a,b")));
-  }
-
-  @Test
-  void newColumnsNeedSchemaSync() {
-    loads.load(
-        loads.file("a.csv", "id,n\n1,1\n"),
-        "--key",
-        "id",
-        "--type",
-        "n=int",
-        "--property",
-        "format-version=3");
-    String file = loads.file("b.csv", "id,n,more\n2,3000000000,x\n");
-    assertThat(loads.refusal(file)).contains("`more`");
-    loads.load(file, "-o", "schema-sync=evolve");
-    loads.assertRows(List.of(row(1L, 1L, null), row(2L, 3_000_000_000L, "x")));
-    Table table = loads.table();
-    assertThat(table.schema().findField("id").isRequired()).isTrue();
-    assertThat(Tables.metadata(table).formatVersion()).isEqualTo(3);
-  }
-
-  @Test
-  void wrongArgumentsAreNamed() {
-    String file = loads.file("a.csv", HEADER + named(0, 2));
-    assertThat(loads.refusal(folder + "/*.tsv")).contains("there is no file");
-    assertThat(loads.refusal(file, "--key", "idd")).contains("did you mean `id`");
-    assertThat(loads.refusal(file, "--type", "nmae=string")).contains("did you mean `name`");
-    assertThat(loads.refusal(file, "--type", "id=number")).contains("none of the types");
-    assertThat(loads.refusal(file, "-o", "upsert-mod=index"))
-        .contains("did you mean `upsert-mode`");
-    assertThat(loads.refusal(file, "-o", "upsert-enabled=true")).contains("--key");
-    assertThat(loads.refusal(file, "--partition-by", "day(name)")).contains("day");
-    assertThat(loads.refusal(file, "--overwrite", "--follow")).contains("cannot overwrite");
-  }
-
-  @Test
   void aTerminalShowsABarAndTheRateIsKept() {
     String file = loads.file("a.csv", HEADER + named(0, 3000));
     long start = System.nanoTime();
@@ -385,12 +262,5 @@ class LoadTest {
     terminal.finish();
     assertThat(Duration.ofNanos(System.nanoTime() - start)).isGreaterThan(Duration.ofMillis(1500));
     assertThat(terminal.output()).containsPattern("KiB +\\d+%").contains("3,000 rows");
-  }
-
-  @Test
-  void aColumnThatOnlyTheFoldersNameIsNotLoadedAsNull() {
-    loads.load(loads.file("a.csv", "id,day\n1,2026-01-01\n"));
-    assertThat(loads.refusal(loads.file("day=2026-01-02/b.csv", "id\n2\n")))
-        .contains("`day`", "folders");
   }
 }

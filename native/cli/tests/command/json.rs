@@ -1,0 +1,37 @@
+//! `frazil load` of JSON lines.
+
+use crate::folder::{Folder, lines};
+
+#[test]
+fn objects_whose_keys_vary_can_stay_text() {
+    let folder = Folder::new();
+    let table = folder.table("t");
+    folder.file("a", lines(0..10_500, |at| format!(r#"{{"m":{{"u{at}":1}},"v":"10.11.12"}}"#)));
+    table.load("a --type m=string");
+    table.assert_has(10_500, r#"'{"u7":1}', '10.11.12'"#);
+}
+
+#[test]
+fn what_is_past_the_sample_or_the_limits_is_named() {
+    let folder = Folder::new();
+    let table = folder.table("t");
+    let early = lines(0..10_000, |id| format!(r#"{{"id":{id}}}"#));
+    let deep = format!("{{\"id\":{}{}}}\n", "[".repeat(500_000), "]".repeat(500_000));
+    let members = String::from_iter((0..20_000).map(|at| format!("\"c{at}\":1,")));
+    let wide = format!("{{{members}\"id\":1}}\n");
+    for (late, said) in [
+        (r#"{"id":1.5}"#, "--type 'id=double'"),
+        (r#"{"id":1,"new":2}"#, "--sample-size all"),
+        (r#"{"id":"#, "no JSON object"),
+        (&deep, "32 levels"),
+    ] {
+        folder.file("a", format!("{early}{late}"));
+        table.refuses("a --sample-size 1kb", &["line 10001", said]);
+    }
+    table.refuses(folder.file("a", deep), &["line 1", "32 levels"]);
+    table.refuses(folder.file("a", wide), &["line 1", "10000 columns"]);
+    table.refuses(folder.file("a", "[\n {\"id\": 1}\n]"), &["JSON array"]);
+    folder.file("a", early);
+    folder.file("b", "id\n1\n");
+    table.refuses("a b", &["one after the other"]);
+}
