@@ -13,6 +13,7 @@ use frazil_base::partition::parse_partitioning;
 use frazil_format::filter::Expression;
 use frazil_ingest::source::SourcePlan;
 use frazil_table::commit::Committer;
+use frazil_table::maintain::{Maintenance, Operation, Rewriting};
 use frazil_table::read::{Position, release_caches};
 use frazil_table::scan::{Reading, ScanPlan, ScanRequest, Sizing};
 use rand::Rng;
@@ -106,5 +107,11 @@ impl Sample {
             SourcePlan::from_bytes(plan)?.read(&self.lake.table, split, Position::default())?;
         while reader.next_rows()?.is_some() {}
         Ok(())
+    }
+
+    pub(super) fn compact(&self) -> Result<()> {
+        let all = Rewriting { options: map([("rewrite-all", "true")]), ..Default::default() };
+        let operation = Operation::RewriteDataFiles(all);
+        Maintenance::plan(&self.lake.table, operation, 1, self.lake.folder.path())?.run().map(drop)
     }
 }

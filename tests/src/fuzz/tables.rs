@@ -4,14 +4,12 @@ use std::fs;
 
 use frazil_base::error::Result;
 use frazil_table::commit::Committer;
-use frazil_table::maintain::{Maintenance, Operation, Rewriting};
 use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::IteratorRandom;
 
 use super::damage::{damage, forge, forge_avro, forge_vector};
 use super::sample::Sample;
-use crate::lake::map;
 use crate::seeds::for_seeds;
 
 const TRIES: usize = 20;
@@ -23,17 +21,7 @@ fn work(sample: &Sample, mut committer: Committer, kind: u8) -> Result<()> {
             splits.iter().try_for_each(|split| sample.read(&plan, split))
         }
         2 => committer.commit_once(&[&sample.pending]).map(drop),
-        _ => {
-            let all = Rewriting { options: map([("rewrite-all", "true")]), ..Default::default() };
-            Maintenance::plan(
-                &sample.lake.table,
-                Operation::RewriteDataFiles(all),
-                1,
-                sample.lake.folder.path(),
-            )?
-            .run()
-            .map(drop)
-        }
+        _ => sample.compact(),
     }
 }
 

@@ -168,3 +168,38 @@ impl ContainerWriter {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use frazil_base::error::ErrorKind;
+
+    use super::*;
+
+    /// The values of a file with one block, which holds the longs 1, 2 and 3 under this checksum.
+    fn read_snappy(checksum: impl Fn(u32) -> u32) -> Result<Vec<Option<i64>>> {
+        let (records, sync) = ([2, 4, 6], [7; SYNC_LENGTH]);
+        let mut block = snap::raw::Encoder::new().compress_vec(&records).unwrap();
+        block.extend(checksum(crc32fast::hash(&records)).to_be_bytes());
+        let mut file = Encoder::default();
+        file.fixed(MAGIC);
+        file.array(&[("avro.schema", "\"long\""), ("avro.codec", "snappy")], |e, (key, value)| {
+            e.bytes(key);
+            e.bytes(value);
+        });
+        file.fixed(&sync);
+        file.long(3);
+        file.bytes(block);
+        file.fixed(&sync);
+        Container::open(&file.0)?.records(|decoder, node| decoder.long(node))
+    }
+
+    #[test]
+    fn a_snappy_block_must_match_its_checksum() {
+        assert_eq!(read_snappy(|right| right).unwrap(), [Some(1), Some(2), Some(3)]);
+        for bit in 0..32 {
+            let error = read_snappy(|right| right ^ (1 << bit)).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Corrupt);
+            assert_eq!(error.message(), "a block does not match its checksum");
+        }
+    }
+}
