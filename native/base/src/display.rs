@@ -144,3 +144,59 @@ fn json(out: &mut String, ty: &Type, array: &dyn Array, row: usize) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use iceberg::spec::PrimitiveType as P;
+
+    use super::*;
+    use crate::columns::single;
+    use crate::value::Value::{Bool, Bytes, Decimal, Double, Float, Int, Long};
+
+    #[test]
+    fn each_type_is_spelt_as_text_and_in_json() {
+        let (bare, quoted) = (false, true);
+        let decimal = |precision, scale| P::Decimal { precision, scale };
+        for (ty, value, expected, is_quoted) in [
+            (P::Boolean, Bool(true), "true", bare),
+            (P::Long, Long(i64::MIN), "-9223372036854775808", bare),
+            (P::Float, Float(0.1), "0.1", bare),
+            (P::Double, Double(-0.0), "-0.0", bare),
+            (P::Double, Double(1e300), "1e300", bare),
+            (P::Double, Double(f64::NAN), "NaN", quoted),
+            (P::Float, Float(f32::NEG_INFINITY), "-inf", quoted),
+            (decimal(9, 0), Decimal(12), "12", bare),
+            (decimal(18, 2), Decimal(1200), "12.00", bare),
+            (decimal(38, 3), Decimal(-5), "-0.005", bare),
+            (P::Date, Int(-1), "1969-12-31", quoted),
+            (P::Date, Int(i32::MAX), "2147483647", quoted),
+            (P::Time, Long(1_500_000), "00:00:01.500", quoted),
+            (P::Timestamp, Long(-1), "1969-12-31T23:59:59.999999", quoted),
+            (P::Timestamptz, Long(0), "1970-01-01T00:00:00Z", quoted),
+            (P::Timestamp, Long(i64::MAX), "9223372036854775807", quoted),
+            (P::TimestamptzNs, Long(1), "1970-01-01T00:00:00.000000001Z", quoted),
+            (P::String, Bytes(b"\xc3\xa9\"\xff".into()), "é\"\\xff", quoted),
+            (P::Uuid, Bytes(vec![0xab; 16]), "abababab-abab-abab-abab-abababababab", quoted),
+            (P::Binary, Bytes(vec![0, 255]), "00ff", quoted),
+        ] {
+            let column = single(value, &ty);
+            let field = Field::new("a", Type::of(&ty.into()), true);
+            assert_eq!(text(&field.ty, &column, 0).as_deref(), Some(expected));
+            let mut row = String::new();
+            object(&mut row, &[field], &[column], 0);
+            let member =
+                if is_quoted { Value::from(expected).to_string() } else { expected.into() };
+            assert_eq!(row, format!("{{\"a\":{member}}}"));
+        }
+    }
+
+    #[test]
+    fn a_list_is_json_and_a_null_has_no_text() {
+        let lists = [Some(vec![Some(1), None]), Some(Vec::new()), None];
+        let lists = arrow_array::ListArray::from_iter_primitive::<Int32Type, _, _>(lists);
+        let ty =
+            Type { children: vec![Field::new("element", Kind::Int, true)], ..Kind::List.into() };
+        let texts = [0, 1, 2].map(|row| text(&ty, &lists, row));
+        assert_eq!(texts, [Some("[1,null]".into()), Some("[]".into()), None]);
+    }
+}

@@ -67,3 +67,45 @@ fn follow(
     }
     level
 }
+
+#[cfg(test)]
+mod tests {
+    use iceberg::spec::{NestedField, PrimitiveType, StructType};
+
+    use super::*;
+
+    /// The struct `s`, with id 9 and these fields.
+    fn schema(fields: &[(i32, &str)]) -> Schema {
+        let field = |(id, name): &(i32, &str)| {
+            NestedField::optional(*id, *name, PrimitiveType::Int.into()).into()
+        };
+        let inside = StructType::new(fields.iter().map(field).collect());
+        Schema::builder()
+            .with_fields([NestedField::optional(9, "s", inside.into()).into()])
+            .build()
+            .unwrap()
+    }
+
+    fn spelt(mapped: &MappedField) -> String {
+        let inside = String::from_iter(mapped.fields().iter().map(|it| format!(" {}", spelt(it))));
+        format!("{}={}{inside}", mapped.field_id().unwrap(), mapped.names().join("|"))
+    }
+
+    #[test]
+    fn a_name_leads_to_the_field_that_had_it_last() {
+        let old = schema(&[(1, "a"), (2, "b")]);
+        let mapping =
+            follow(Vec::new(), old.as_struct().fields(), &Schema::builder().build().unwrap());
+        for (change, fields, expected) in [
+            ("none", vec![(1, "a"), (2, "b")], "9=s 1=a 2=b"),
+            ("added", vec![(1, "a"), (2, "b"), (3, "c")], "9=s 1=a 2=b 3=c"),
+            ("renamed", vec![(1, "x"), (2, "b")], "9=s 1=a|x 2=b"),
+            ("dropped", vec![(2, "b")], "9=s 1=a 2=b"),
+            ("dropped and added again", vec![(2, "b"), (3, "a")], "9=s 1= 2=b 3=a"),
+            ("swapped", vec![(1, "b"), (2, "a")], "9=s 1=b 2=a"),
+        ] {
+            let followed = follow(mapping.clone(), schema(&fields).as_struct().fields(), &old);
+            assert_eq!(Vec::from_iter(followed.iter().map(spelt)), [expected], "{change}");
+        }
+    }
+}

@@ -136,3 +136,95 @@ pub(super) fn widened(default: iceberg::spec::Literal, ty: &TableType) -> iceber
         _ => default,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn required(name: &str, ty: impl Into<Type>) -> Field {
+        Field::new(name, ty, false)
+    }
+
+    fn nested(kind: Kind, children: &[Field]) -> Field {
+        required("n", Type { children: children.into(), ..kind.into() })
+    }
+
+    fn schema(columns: &[Field]) -> Schema {
+        let mut last_id = 0;
+        let fields = columns.iter().map(|column| column.with_ids(&mut last_id).unwrap());
+        Schema::builder().with_fields(fields).build().unwrap()
+    }
+
+    #[test]
+    fn a_type_widens_only_without_loss() {
+        let decimal = |size, scale| Type { size, scale, ..Kind::Decimal.into() };
+        for (stored, input, expected) in [
+            (Kind::Int.into(), Kind::Long.into(), Some(Kind::Long.into())),
+            (Kind::Long.into(), Kind::Int.into(), Some(Kind::Long.into())),
+            (Kind::Float.into(), Kind::Double.into(), Some(Kind::Double.into())),
+            (Kind::Double.into(), Kind::Long.into(), None),
+            (Kind::Timestamp.into(), Kind::Timestamptz.into(), None),
+            (decimal(9, 2), decimal(5, 1), Some(decimal(9, 2))),
+            (decimal(9, 2), decimal(9, 0), Some(decimal(11, 2))),
+            (decimal(9, 2), decimal(9, 3), None),
+            (decimal(9, 2), decimal(37, 0), None),
+        ] {
+            assert_eq!(wider(&input, stored.clone()), expected, "{input} into {stored}");
+        }
+    }
+
+    #[test]
+    fn a_schema_changes_no_more_than_the_input_needs() {
+        let [a, b] = ["a", "b"].map(|name| required(name, Kind::Int));
+        let (a, b) = (|| a.clone(), || b.clone());
+        let list = |kind: Kind| nested(Kind::List, &[required("element", kind)]);
+        for (stored, keys, input, expected) in [
+            (vec![a(), b()], vec![], vec![b(), required("A", Kind::Int)], None),
+            (vec![a()], vec![], vec![b(), a()], Some("a int not null, b int")),
+            (vec![a(), b()], vec![], vec![a().optional()], Some("a int, b int")),
+            (vec![a(), b()], vec![1, 2], vec![a().optional()], None),
+            (
+                vec![nested(Kind::Struct, &[a()])],
+                vec![2],
+                vec![nested(Kind::Struct, &[b()]).optional()],
+                Some("n struct<a int not null, b int> not null"),
+            ),
+            (
+                vec![list(Kind::Int)],
+                vec![],
+                vec![list(Kind::Long)],
+                Some("n list<element long not null> not null"),
+            ),
+        ] {
+            let evolved = evolve(&schema(&stored), 9, &input, &keys).unwrap().map(|schema| {
+                show(&Vec::from_iter(schema.as_struct().fields().iter().map(|it| Field::of(it))))
+            });
+            assert_eq!(evolved.as_deref(), expected, "{}", show(&input));
+        }
+        let evolved = evolve(&schema(&[a()]), 9, &[b(), a()], &[]).unwrap().unwrap();
+        assert_eq!(["a", "b"].map(|name| evolved.field_id_by_name(name)), [Some(1), Some(10)]);
+    }
+
+    #[test]
+    fn a_refusal_names_the_field() {
+        let with = |name, kind: Kind| nested(Kind::Struct, &[required(name, kind)]);
+        let keyed_by = |key: Field| {
+            nested(Kind::Map, &[required("key", key.ty), required("value", Kind::Int)])
+        };
+        for (stored, input, said) in [
+            (
+                with("a", Kind::Int),
+                with("a", Kind::String),
+                "`n.a` cannot take string without loss",
+            ),
+            (
+                keyed_by(with("a", Kind::Int)),
+                keyed_by(with("b", Kind::Int)),
+                "the keys of the map `n`",
+            ),
+        ] {
+            let error = evolve(&schema(&[stored]), 9, &[input], &[]).unwrap_err().to_string();
+            assert!(error.contains(said), "{error}");
+        }
+    }
+}

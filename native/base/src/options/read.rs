@@ -287,3 +287,56 @@ fn is_for_the_sink(key: &str) -> bool {
         || key == "format-version"
         || super::write::names(Engine::Flink).any(|name| name == key)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use Engine::{Flink, Spark};
+
+    /// Options and properties are given as `a=1 b=2`.
+    fn read(engine: Engine, options: &str, table: &str) -> Result<ReadOptions> {
+        let pairs = |text: &str| -> BTreeMap<String, String> {
+            let pairs = text.split_whitespace().filter_map(|pair| pair.split_once('='));
+            pairs.map(|(key, value)| (key.into(), value.into())).collect()
+        };
+        ReadSettings::new(engine.into(), &pairs(options), &Properties::from_iter(pairs(table)))?
+            .options()
+    }
+
+    #[test]
+    fn an_option_goes_before_a_property_and_that_before_the_default() {
+        let stored = "read.split.planning-lookback=2";
+        for (engine, options, table, lookback) in [
+            (Flink, "", "", 10),
+            (Flink, "", stored, 2),
+            (Spark, "", stored, 2),
+            (Flink, "read.split.planning-lookback=3", stored, 3),
+            (Flink, "read.split.planning-lookback=3 split-lookback=4", stored, 4),
+            (Spark, "LookBack=5", stored, 5),
+        ] {
+            assert_eq!(read(engine, options, table).unwrap().lookback.0, lookback, "{options}");
+        }
+    }
+
+    #[test]
+    fn an_engine_takes_only_its_own_options() {
+        for (engine, options, table, refusal) in [
+            (Spark, "versionAsOf=1 batch-size=9", "", None),
+            (Flink, "versionAsOf=1", "", Some("unknown option `versionAsOf`")),
+            (Spark, "streaming=true", "", Some("unknown option `streaming`")),
+            (Spark, "snapshotid=1", "", Some("did you mean `snapshot-id`")),
+            (Spark, "snapshot-id=x", "", Some("snapshot-id")),
+            (Flink, "split-size=0", "", Some("split-size")),
+            // Flink passes on the sink's options and the table's properties too.
+            (Flink, "upsert-enabled=true owner=me", "owner=me", None),
+            (Spark, "owner=me", "owner=me", Some("unknown option `owner`")),
+            (Flink, "owner=me", "", Some("unknown option `owner`")),
+            (Flink, "streamin=true", "streamin=true", Some("did you mean `streaming`")),
+        ] {
+            let error = read(engine, options, table).err().map(|error| error.to_string());
+            assert_eq!(error.is_some(), refusal.is_some(), "{options}: {error:?}");
+            let error = error.unwrap_or_default();
+            assert!(error.contains(refusal.unwrap_or_default()), "{options}: {error}");
+        }
+    }
+}

@@ -101,3 +101,86 @@ fn truncate(field: &Field, source: &ArrayRef, width: u32) -> Result<ArrayRef> {
         (_, ty) => bail!(Unsupported, "truncate does not apply to {ty}"),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use iceberg::spec::PrimitiveType as P;
+
+    use super::*;
+    use crate::columns::single;
+    use crate::value::Value::{self, Bytes, Decimal, Int, Long};
+
+    /// 2017-11-16T22:31:08, the time of the spec's examples.
+    const MICROS: i64 = 1_510_871_468_000_000;
+
+    fn transformed(transform: Transform, source: &P, value: Value) -> Value {
+        let result =
+            if matches!(transform, Transform::Truncate(_)) { source.clone() } else { P::Int };
+        let field = Field {
+            id: 1000,
+            name: "p".into(),
+            source_id: 1,
+            transform,
+            source: source.clone(),
+            result,
+        };
+        let column = apply(&field, &single(value, source)).unwrap();
+        Values::of(&column).unwrap().value(0).typed(&field.result)
+    }
+
+    fn decimal(precision: u32) -> P {
+        P::Decimal { precision, scale: 2 }
+    }
+
+    /// From Appendix B of the spec.
+    #[test]
+    fn buckets_follow_the_specs_hashes() {
+        let uuid = 0xf79c3e09_677c_4bbd_a479_3f349cb785e7_u128.to_be_bytes();
+        for (ty, value, hash) in [
+            (P::Int, Int(34), 2017239379),
+            (P::Long, Long(34), 2017239379),
+            (decimal(9), Decimal(1420), -500754589),
+            (decimal(18), Decimal(1420), -500754589),
+            (decimal(38), Decimal(1420), -500754589),
+            (P::Date, Int(17486), -653330422),
+            (P::Time, Long(81_068_000_000), -662762989),
+            (P::Timestamp, Long(MICROS), -2047944441),
+            (P::Timestamptz, Long(MICROS + 1), -1207196810),
+            (P::TimestampNs, Long(MICROS * 1000), -2047944441),
+            (P::TimestamptzNs, Long(MICROS * 1000 + 1001), -1207196810),
+            (P::String, Bytes("iceberg".into()), 1210000089),
+            (P::Uuid, Bytes(uuid.into()), 1488055340),
+            (P::Fixed(4), Bytes(vec![0, 1, 2, 3]), -188683207),
+            (P::Binary, Bytes(vec![0, 1, 2, 3]), -188683207),
+        ] {
+            for count in [10, i32::MAX] {
+                let bucket = transformed(Transform::Bucket(count as u32), &ty, value.clone());
+                assert_eq!(bucket, Int((hash & i32::MAX) % count), "{ty}");
+            }
+        }
+    }
+
+    #[test]
+    fn times_and_truncations_round_down() {
+        use Transform::{Day, Hour, Month, Truncate, Year};
+        for (transform, ty, value, expected) in [
+            (Year, P::Date, Int(17486), Int(47)),
+            (Month, P::Date, Int(17486), Int(574)),
+            (Day, P::Timestamp, Long(MICROS), Int(17486)),
+            (Hour, P::TimestampNs, Long(MICROS * 1000), Int(419_686)),
+            (Year, P::Date, Int(-1), Int(-1)),
+            (Month, P::Timestamptz, Long(-1), Int(-1)),
+            (Day, P::TimestampNs, Long(-1), Int(-1)),
+            (Hour, P::Timestamp, Long(-1), Int(-1)),
+            (Truncate(10), P::Int, Int(1), Int(0)),
+            (Truncate(10), P::Long, Long(-1), Long(-10)),
+            (Truncate(10), P::Int, Int(i32::MIN), Int(i32::MAX - 1)),
+            (Truncate(50), decimal(9), Decimal(1065), Decimal(1050)),
+            (Truncate(50), decimal(38), Decimal(-1), Decimal(-50)),
+            (Truncate(2), P::String, Bytes("é雪x".into()), Bytes("é雪".into())),
+            (Truncate(2), P::Binary, Bytes("é雪x".into()), Bytes("é".into())),
+        ] {
+            assert_eq!(transformed(transform, &ty, value), expected, "{transform} of {ty}");
+        }
+    }
+}

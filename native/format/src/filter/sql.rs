@@ -229,3 +229,127 @@ fn sort_field(term: &OrderByExpr, schema: &Schema) -> Result<SortField> {
         },
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use iceberg::spec::{NestedField, PrimitiveType as P};
+
+    use super::*;
+
+    /// Each column's name is the letter at its id in the alphabet.
+    fn schema() -> Schema {
+        let columns = [("a", P::Int), ("b", P::Boolean), ("c", P::String), ("d", P::Date)];
+        let fields = (1..)
+            .zip(columns)
+            .map(|(id, (name, ty))| NestedField::optional(id, name, ty.into()).into());
+        Schema::builder().with_fields(fields).build().unwrap()
+    }
+
+    fn spelt(filter: &Filter) -> String {
+        let each = |parts: &[Filter]| {
+            let mut parts = Vec::from_iter(parts.iter().map(spelt));
+            parts.sort();
+            parts.join(", ")
+        };
+        match filter {
+            Filter::All(parts) => format!("all({})", each(parts)),
+            Filter::Any(parts) => format!("any({})", each(parts)),
+            Filter::Test(Predicate { id, op, values }) => {
+                let values = values.iter().map(|value| match value {
+                    Value::Int(number) => format!(" {number}"),
+                    Value::Bytes(text) => format!(" {}", text.escape_ascii()),
+                    other => format!(" {other:?}"),
+                });
+                format!("{} {op:?}{}", char::from(b'a' + *id as u8 - 1), String::from_iter(values))
+            }
+        }
+    }
+
+    #[test]
+    fn a_condition_becomes_a_filter_with_no_negation() {
+        for (text, expected) in [
+            ("`A` = -1", "a In -1"),
+            ("a <> 1", "a NotIn 1"),
+            ("1 < a", "a Gt 1"),
+            ("NOT 1 >= a", "a Gt 1"),
+            ("NOT (a NOT IN (1, 2))", "a In 1 2"),
+            ("NOT (c IS NULL)", "c NotNull"),
+            ("NOT b", "b NotIn Bool(true)"),
+            ("c LIKE 'xy%'", "c StartsWith xy"),
+            ("c = \"xy\"", "c In xy"),
+            ("d >= DATE '1970-01-03'", "d GtEq 2"),
+            ("a BETWEEN 1 AND 2", "all(a GtEq 1, a LtEq 2)"),
+            ("a NOT BETWEEN 1 AND 2", "any(a Gt 2, a Lt 1)"),
+            ("a = 1 OR a = 2 OR a > 5 AND a < 9", "any(a In 1, a In 2, all(a Gt 5, a Lt 9))"),
+            ("NOT (a < 1 OR c IS NOT NULL)", "all(a GtEq 1, c IsNull)"),
+        ] {
+            assert_eq!(spelt(&condition(text, &schema()).unwrap()), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_not_understood_is_an_error() {
+        for (text, said) in [
+            ("x = 1", "no column `x`"),
+            ("a = 1.5", "'1.5' is no value of `a`, which is int"),
+            ("a = NULL", "write IS NULL"),
+            ("a = a", "where a constant must"),
+            ("a + 1 = 2", "where a column's name must"),
+            ("a <=> 1", "the operator <=> is not supported"),
+            ("c LIKE '%x%'", "a prefix that ends in %"),
+            ("a LIKE '1%'", "a string column"),
+            ("c NOT LIKE 'x%'", "LIKE cannot be negated"),
+            ("rand()", "only compare columns with constants"),
+            ("a = 1; a = 2", "Expected: EOF"),
+            (&format!("{}b{}", "(".repeat(MOST_DEPTH), ")".repeat(MOST_DEPTH)), "recursion limit"),
+            (&format!("b{}", " ".repeat(MOST_BYTES)), "longer than"),
+        ] {
+            let error = condition(text, &schema()).unwrap_err().to_string();
+            assert!(error.contains(said), "{text}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_constant_is_an_exact_value_of_its_column_or_none() {
+        let price = P::Decimal { precision: 4, scale: 2 };
+        for (text, ty, expected) in [
+            ("1.5", price.clone(), Some(Value::Decimal(150))),
+            ("1.505", price.clone(), None),
+            ("100", price, None),
+            ("2147483648", P::Int, None),
+            ("1969-12-31", P::Date, Some(Value::Int(-1))),
+            ("1970-01-01 00:01", P::Date, None),
+            ("00:00:01.5", P::Time, Some(Value::Long(1_500_000))),
+            ("1970-01-01 00:01", P::Timestamp, Some(Value::Long(60_000_000))),
+            ("1970-01-01T01:00:00+01:00", P::Timestamptz, Some(Value::Long(0))),
+            ("1970-01-01T00:00:00.000000001", P::Timestamp, None),
+            ("1970-01-01T00:00:00.000000001", P::TimestampNs, Some(Value::Long(1))),
+            ("2263-01-01", P::TimestampNs, None),
+            ("00fF", P::Binary, Some(Value::Bytes(vec![0, 255]))),
+            ("00f", P::Binary, None),
+        ] {
+            assert_eq!(value(text, &ty), expected, "{text} as {ty}");
+        }
+    }
+
+    #[test]
+    fn nulls_sort_as_the_least_values_unless_the_order_says_otherwise() {
+        let order = sort_order("a, month(d) DESC, b NULLS LAST, c DESC NULLS FIRST", &schema());
+        let fields = order.unwrap().into_iter().map(|it| {
+            format!("{}({}) {:?} {:?}", it.transform, it.source_id, it.direction, it.null_order)
+        });
+        assert_eq!(
+            Vec::from_iter(fields),
+            [
+                "identity(1) Ascending First",
+                "month(4) Descending Last",
+                "identity(2) Ascending Last",
+                "identity(3) Descending First",
+            ]
+        );
+        for (text, said) in [("day(a)", "does not apply to `a`"), ("abs(a)", "is not supported")] {
+            let error = sort_order(text, &schema()).unwrap_err().to_string();
+            assert!(error.contains(said), "{text}: {error}");
+        }
+    }
+}

@@ -244,6 +244,77 @@ mod tests {
     }
 
     #[test]
+    fn each_statement_becomes_its_changes() {
+        use Change::{AddPartitionField, DropKeys, DropPartitionField, SetKeys, SetOrder};
+        let field = |text: &str| text.parse::<PartitionField>().unwrap();
+        let mode =
+            |mode: &str| Change::Property("write.distribution-mode".into(), Some(mode.into()));
+        let order = |text: &str| SetOrder(Some(text.into()));
+        let drop =
+            |kind, if_exists| Change::Reference("x".into(), ReferenceChange::Drop(kind, if_exists));
+        for (rest, expected) in [
+            (
+                "ADD PARTITION FIELD bucket(8, a.b)",
+                vec![AddPartitionField(field("bucket(8, a.b)"), None)],
+            ),
+            ("DROP PARTITION FIELD days(at);", vec![DropPartitionField(field("day(at)"))]),
+            (
+                "REPLACE PARTITION FIELD d WITH hour(at) AS `h r`",
+                vec![
+                    DropPartitionField(field("d")),
+                    AddPartitionField(field("hour(at)"), Some("h r".into())),
+                ],
+            ),
+            (
+                "SET IDENTIFIER FIELDS a, b.c",
+                vec![SetKeys(vec![vec!["a".into()], vec!["b".into(), "c".into()]])],
+            ),
+            ("DROP IDENTIFIER FIELDS `a.b`", vec![DropKeys(vec![vec!["a.b".into()]])]),
+            ("WRITE ORDERED BY (a DESC, b)", vec![mode("range"), order("a DESC , b")]),
+            ("WRITE LOCALLY ORDERED BY a", vec![order("a")]),
+            ("WRITE UNORDERED", vec![mode("none"), SetOrder(None)]),
+            ("WRITE DISTRIBUTED BY PARTITION", vec![mode("hash"), SetOrder(None)]),
+            ("WRITE DISTRIBUTED BY PARTITION LOCALLY ORDERED BY a", vec![mode("hash"), order("a")]),
+            ("write ordered by a distributed by partition", vec![mode("hash"), order("a")]),
+            ("DROP BRANCH x", vec![drop(ReferenceKind::Branch, false)]),
+            ("DROP TAG IF EXISTS x", vec![drop(ReferenceKind::Tag, true)]),
+        ] {
+            assert_eq!(changes(&format!("ALTER TABLE t {rest}")).unwrap(), expected, "{rest}");
+        }
+    }
+
+    #[test]
+    fn a_reference_takes_a_snapshot_and_a_retention() {
+        use ReferenceKind::{Branch, Tag};
+        let keep = |max_ref_age_ms, min_snapshots_to_keep, max_snapshot_age_ms| Retention {
+            max_ref_age_ms,
+            min_snapshots_to_keep,
+            max_snapshot_age_ms,
+        };
+        let (usual, new) = (Retention::default(), [true, false, false]);
+        #[rustfmt::skip]
+        let cases = [
+            ("CREATE TAG x", Tag, new, None, usual),
+            ("CREATE BRANCH IF NOT EXISTS x", Branch, [true, false, true], None, usual),
+            ("CREATE OR REPLACE TAG x AS OF VERSION 7", Tag, [true, true, false], Some(7), usual),
+            ("REPLACE BRANCH x RETAIN 2 DAYS", Branch, [false, true, false], None,
+                keep(Some(172_800_000), None, None)),
+            ("CREATE BRANCH x WITH SNAPSHOT RETENTION 3 SNAPSHOTS", Branch, new, None,
+                keep(None, Some(3), None)),
+            ("CREATE BRANCH x WITH SNAPSHOT RETENTION 1 HOURS", Branch, new, None,
+                keep(None, None, Some(3_600_000))),
+            ("CREATE BRANCH x WITH SNAPSHOT RETENTION 3 SNAPSHOTS 2 MINUTES", Branch, new, None,
+                keep(None, Some(3), Some(120_000))),
+        ];
+        for (rest, kind, [create, replace, if_not_exists], snapshot, retention) in cases {
+            let set =
+                ReferenceChange::Set { kind, create, replace, if_not_exists, snapshot, retention };
+            let found = changes(&format!("ALTER TABLE t {rest}")).unwrap();
+            assert_eq!(found, [Change::Reference("x".into(), set)], "{rest}");
+        }
+    }
+
+    #[test]
     fn a_malformed_statement_says_what_is_missing() {
         for (rest, message) in [
             ("ADD PARTITION FIELD bucket(id)", "`bucket` takes a width and a column"),

@@ -155,3 +155,94 @@ fn split(
         split: Split { groups, work: Work::Files(tasks) }.to_bytes()?,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use frazil_base::options::Capabilities;
+    use frazil_base::options::read::ReadSettings;
+    use frazil_base::properties::Properties;
+
+    use super::*;
+
+    /// It has a row for every ten bytes.
+    fn file(size: u64) -> Packable {
+        let task = FileTask {
+            path: "a.parquet".into(),
+            size,
+            records: size / 10,
+            bytes: 0..size,
+            sequence: 1,
+            file_sequence: None,
+            first_row_id: None,
+            spec_id: 0,
+            partition: Vec::new(),
+            constants: Vec::new(),
+            positions: Vec::new(),
+            groups: Vec::new(),
+        };
+        Packable { task, offsets: Vec::new(), watermark: None }
+    }
+
+    fn packed(
+        files: Vec<Packable>,
+        options: &[(&str, &str)],
+        parallelism: u32,
+    ) -> Vec<PlannedSplit> {
+        let options = options.iter().map(|(key, value)| (key.to_string(), value.to_string()));
+        let settings =
+            ReadSettings::new(Capabilities::STREAMING, &options.collect(), &Properties::default());
+        let options = settings.unwrap().options().unwrap();
+        pack(files, &[], &options, Sizing { parallelism }).unwrap().splits
+    }
+
+    #[test]
+    fn a_file_is_cut_at_its_row_groups_if_those_are_known() {
+        for (size, offsets, ends) in [
+            (0, vec![], vec![0]),
+            (100, vec![], vec![40, 80, 100]),
+            (100, vec![4], vec![100]),
+            (100, vec![4, 20, 35, 70], vec![35, 70, 100]),
+            (100, vec![4, 90], vec![90, 100]),
+            (100, vec![60, 4], vec![40, 80, 100]),
+            (100, vec![4, 100], vec![40, 80, 100]),
+        ] {
+            let tasks = cut(&Packable { offsets: offsets.clone(), ..file(size) }, 40);
+            let expected = [0].iter().chain(&ends).zip(&ends).map(|(start, end)| *start..*end);
+            let ranges = Vec::from_iter(tasks.into_iter().map(|task| task.bytes));
+            assert_eq!(ranges, Vec::from_iter(expected), "{offsets:?}");
+        }
+    }
+
+    #[test]
+    fn a_file_goes_to_the_first_open_split_with_room() {
+        for (sizes, lookback, open_cost, expected) in [
+            (vec![60, 60, 40, 30], "10", "0", vec![100, 90]),
+            (vec![60, 60, 40, 30], "1", "0", vec![60, 100, 30]),
+            (vec![10, 10, 10], "10", "50", vec![20, 10]),
+            (vec![250, 50], "10", "0", vec![100, 100, 100]),
+        ] {
+            let options = [
+                ("split-size", "100"),
+                ("split-lookback", lookback),
+                ("split-file-open-cost", open_cost),
+            ];
+            let splits = packed(sizes.iter().copied().map(file).collect(), &options, 8);
+            assert_eq!(Vec::from_iter(splits.iter().map(|it| it.bytes)), expected, "{sizes:?}");
+            assert!(splits.iter().all(|it| it.rows == it.bytes / 10), "{sizes:?}");
+        }
+    }
+
+    #[test]
+    fn splits_shrink_to_occupy_the_readers() {
+        for (parallelism, count) in [(0, 2), (1, 2), (4, 4), (100, 16)] {
+            assert_eq!(packed(vec![file(256 << 20)], &[], parallelism).len(), count);
+        }
+    }
+
+    #[test]
+    fn files_with_watermarks_stay_apart_and_in_order() {
+        let files = [3, 1, 2].map(|time| Packable { watermark: Some(time), ..file(10) });
+        let watermarks = packed(files.into(), &[], 1).into_iter().map(|split| split.watermark);
+        assert_eq!(Vec::from_iter(watermarks), [Some(1), Some(2), Some(3)]);
+    }
+}

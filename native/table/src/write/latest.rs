@@ -134,3 +134,88 @@ impl Latest {
         Ok(self.held.take())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_array::Int32Array;
+    use arrow_array::cast::AsArray;
+    use arrow_array::types::Int32Type;
+
+    use super::*;
+
+    /// Each change is four characters: its kind, its key, its place in the order, and its value.
+    fn batch(changes: &[&str]) -> Changes {
+        let column = |at: usize| -> Vec<ArrayRef> {
+            let values = changes.iter().map(|change| i32::from(change.as_bytes()[at]));
+            vec![Arc::new(Int32Array::from_iter_values(values))]
+        };
+        let kind = |change: &&str| match &change[..1] {
+            "I" => (RowKind::Insert, Action::Replace),
+            "B" => (RowKind::UpdateBefore, Action::Delete),
+            "A" => (RowKind::UpdateAfter, Action::Replace),
+            _ => (RowKind::Delete, Action::Delete),
+        };
+        let (kinds, actions) = changes.iter().map(kind).unzip();
+        Changes { keys: column(1), order: column(2), data: column(3), kinds, actions }
+    }
+
+    /// Each winner's key, and its value or `-` for a delete.
+    fn winners(batches: [&[&str]; 2], orders_by_row: bool) -> Result<String> {
+        let mut latest = Latest::new(orders_by_row);
+        let mut picked = vec![latest.pick(batch(batches[0]))?, latest.pick(batch(batches[1]))?];
+        picked.extend(latest.finish()?);
+        let mut winners = Vec::new();
+        for changes in picked {
+            for row in changes.rows(|action| action != Action::Ignore) {
+                let row = row as usize;
+                let [key, value] = [&changes.keys[0], &changes.data[0]]
+                    .map(|column| char::from(column.as_primitive::<Int32Type>().value(row) as u8));
+                let value = if changes.actions[row].writes() { value } else { '-' };
+                winners.push(format!("{key}{value}"));
+            }
+        }
+        Ok(winners.join(" "))
+    }
+
+    #[test]
+    fn each_keys_last_change_wins_wherever_a_batch_ends() {
+        let (differing, same_values) = (Err("differing changes"), Err("the same values"));
+        for (changes, orders_by_row, expected) in [
+            ("", false, Ok("")),
+            ("I11a A12b I21c", false, Ok("1b 2c")),
+            ("I11a D12a", false, Ok("1-")),
+            ("D11a I12b", false, Ok("1b")),
+            ("B11a", false, Ok("1-")),
+            // The halves of an update tie, and come in either order.
+            ("B11a A11b", true, Ok("1b")),
+            ("A11b B11a", true, Ok("1b")),
+            // A tie is harmless if its changes agree, or if a later change decides.
+            ("I11a I11a", false, Ok("1a")),
+            ("D11a D11b", false, Ok("1-")),
+            ("I11a I11b A12c", false, Ok("1c")),
+            ("I11a I11b", false, differing),
+            ("I11a I11b I21c", false, differing),
+            ("I11a D11a", false, differing),
+            ("I11a B11a", false, differing),
+            ("B11a B11b A11c", false, differing),
+            ("B11a A12b B12b", false, differing),
+            // An update that changes nothing, or a row that comes and goes.
+            ("B11a A11a", false, Ok("1a")),
+            ("B11a A11a", true, same_values),
+            ("I11a B12a A12a", true, Ok("1a")),
+        ] {
+            let changes = Vec::from_iter(changes.split_whitespace());
+            for cut in 0..=changes.len() {
+                let found = winners(changes.split_at(cut).into(), orders_by_row);
+                let fits = match (&found, expected) {
+                    (Ok(found), Ok(expected)) => found == expected,
+                    (Err(error), Err(part)) => error.message().contains(part),
+                    _ => false,
+                };
+                assert!(fits, "{changes:?} cut at {cut} gave {found:?}, not {expected:?}");
+            }
+        }
+    }
+}
