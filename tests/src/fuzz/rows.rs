@@ -14,7 +14,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 
 use super::damage::damage;
-use super::parquet_pages::{footer, page_bodies, with_checksums};
+use super::parquet_pages::{footer, page_bodies};
 use super::sample::Sample;
 use crate::seeds::for_seeds;
 
@@ -89,12 +89,8 @@ fn rows(sample: &Sample, way: usize) -> Result<Vec<String>> {
     Ok(rows)
 }
 
-/// Replaces one file at a time by what `change` makes of it. `prepare` is applied to them all first.
-fn fuzz(
-    target: Content,
-    prepare: fn(&Path) -> Vec<u8>,
-    change: fn(&Path, &str, &mut StdRng) -> Vec<u8>,
-) {
+/// Replaces one file at a time by what `change` makes of it.
+fn fuzz(target: Content, change: fn(&Path, &str, &mut StdRng) -> Vec<u8>) {
     let refusals = AtomicUsize::new(0);
     for_seeds(SEEDS, |mut random| {
         let with_targets = |sample: Sample| {
@@ -103,7 +99,7 @@ fn fuzz(
             (!paths.is_empty()).then_some((sample, paths))
         };
         let mut samples = std::iter::repeat_with(|| Sample::new(&mut random)).take(50);
-        let (mut sample, paths) = samples.find_map(with_targets).unwrap();
+        let (sample, paths) = samples.find_map(with_targets).unwrap();
         let read_all = |sample: &Sample| {
             [0, 1, 2].map(|way| {
                 sample.restore();
@@ -112,9 +108,6 @@ fn fuzz(
         };
         let expected = read_all(&sample);
         assert_eq!(expected[0].len(), 5);
-        sample.restore();
-        sample.files.extend(paths.iter().map(|path| (path.clone(), prepare(path))));
-        assert_eq!(read_all(&sample), expected);
 
         for _ in 0..TRIES {
             sample.restore();
@@ -129,43 +122,27 @@ fn fuzz(
     assert_ne!(refusals.into_inner(), 0, "no damage was in a place that is read");
 }
 
-fn as_written(path: &Path) -> Vec<u8> {
-    fs::read(path).unwrap()
-}
-
 #[test]
 fn deletion_vectors() {
-    fuzz(Content::Vectors, as_written, damage_a_region);
+    fuzz(Content::Vectors, damage_a_region);
 }
 
 #[test]
 fn any_part_of_a_puffin_file() {
-    fuzz(Content::Vectors, as_written, damage_anywhere);
+    fuzz(Content::Vectors, damage_anywhere);
 }
 
 #[test]
-fn data_pages_with_checksums() {
-    fuzz(Content::Data, with_checksums, damage_a_region);
+fn data_pages() {
+    fuzz(Content::Data, damage_a_region);
 }
 
 #[test]
-fn position_delete_pages_with_checksums() {
-    fuzz(Content::PositionDeletes, with_checksums, damage_a_region);
+fn position_delete_pages() {
+    fuzz(Content::PositionDeletes, damage_a_region);
 }
 
 #[test]
-fn equality_delete_pages_with_checksums() {
-    fuzz(Content::EqualityDeletes, with_checksums, damage_a_region);
-}
-
-#[test]
-#[ignore = "fails: Frazil writes no page checksums, so a damaged page can give other rows"]
-fn data_pages_as_written() {
-    fuzz(Content::Data, as_written, damage_a_region);
-}
-
-#[test]
-#[ignore = "fails: Frazil writes no page checksums, so a damaged page can give other rows"]
-fn position_delete_pages_as_written() {
-    fuzz(Content::PositionDeletes, as_written, damage_a_region);
+fn equality_delete_pages() {
+    fuzz(Content::EqualityDeletes, damage_a_region);
 }

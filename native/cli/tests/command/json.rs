@@ -1,6 +1,6 @@
 //! `frazil load` of JSON lines.
 
-use crate::folder::{Folder, lines};
+use crate::folder::{Folder, lines, run};
 
 #[test]
 fn objects_whose_keys_vary_can_stay_text() {
@@ -34,4 +34,15 @@ fn what_is_past_the_sample_or_the_limits_is_named() {
     folder.file("a", early);
     folder.file("b", "id\n1\n");
     table.refuses("a b", &["one after the other"]);
+}
+
+#[test]
+fn a_binary_is_base64_and_hexadecimal_digits_do_not_pass_for_that() {
+    let folder = Folder::new();
+    let table = folder.table("t");
+    folder.file("a", "{\"b\":\"00ff00ff00ff00ff\"}\n");
+    table.refuses("a --type b=binary", &["line 1", "looks hexadecimal"]);
+    folder.file("a", "{\"b\":\"AP8=\"}\n");
+    table.load("a --type b=binary");
+    assert_eq!(run(&mut table.command("scan", "--format csv")).lines(), ["b", "00ff"]);
 }

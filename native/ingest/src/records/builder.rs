@@ -255,7 +255,12 @@ impl Builder {
             (Kind::String, _) if self.rules.is_some() => self.push_bytes(value.text()?.as_bytes()),
             (Kind::String, _) => self.push_bytes(value.string()?.as_bytes()),
             (Kind::Uuid, _) => self.push_bytes(&uuid(value.string()?.as_bytes())?),
-            (Kind::Binary | Kind::Fixed, _) => self.push_bytes(&scalar::binary(value)?),
+            (Kind::Binary | Kind::Fixed, _) => {
+                if self.rules.is_some() {
+                    scalar::refuse_hexadecimal(value)?;
+                }
+                self.push_bytes(&scalar::binary(value)?)
+            }
             (Kind::Struct, fields) => return append_row(fields, &value.object()?, &|_| true),
             (Kind::List, [elements]) => {
                 for element in value.array()? {

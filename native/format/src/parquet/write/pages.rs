@@ -26,18 +26,44 @@ impl Pages {
     /// Adds a data page at the end, or the dictionary page in front. Returns its size.
     pub(super) fn add(&mut self, page: Page, uncompressed_size: usize) -> Result<usize> {
         let is_dictionary = page.is_dictionary_page();
-        let mut sink = TrackedWrite::new(Vec::with_capacity(page.buffer().len() + HEADER_BYTES));
-        let written = SerializedPageWriter::new(&mut sink)
+        let (body, checksum) = (page.buffer().len(), crc32fast::hash(page.buffer()));
+        let mut sink = TrackedWrite::new(Vec::with_capacity(body + HEADER_BYTES));
+        SerializedPageWriter::new(&mut sink)
             .write_page(CompressedPage::new(page, uncompressed_size))?;
-        let buffer = sink.into_inner()?.into();
+        let mut buffer = sink.into_inner()?;
+        add_checksum(&mut buffer, checksum);
+        let (size, buffer) = (buffer.len(), buffer.into());
         match is_dictionary {
             true => self.buffers.push_front(buffer),
             false => self.buffers.push_back(buffer),
         }
-        self.size += written.compressed_size;
-        self.uncompressed_size += written.uncompressed_size;
-        Ok(written.compressed_size)
+        self.size += size;
+        self.uncompressed_size += size - body + uncompressed_size;
+        Ok(size)
     }
+}
+
+/// Puts the field `crc` into a page's header, which the `parquet` crate cannot do.
+///
+/// The header is a struct in Thrift's compact protocol. Each field starts with a byte whose upper half
+/// says by how much its id exceeds the one before. The first three are numbers, and `crc` is the fourth.
+fn add_checksum(page: &mut Vec<u8>, checksum: u32) {
+    const NEXT_ID: u8 = 0x10;
+    const I32: u8 = 5;
+    const MORE: u8 = 0x80;
+    let mut at = 0;
+    for _ in 0..3 {
+        at += 2 + page[at + 1..].iter().take_while(|byte| **byte >= MORE).count();
+    }
+    page[at] -= NEXT_ID;
+    let (mut field, mut zigzag) =
+        (vec![NEXT_ID | I32], (checksum << 1) ^ (checksum as i32 >> 31) as u32);
+    while zigzag >= MORE.into() {
+        field.push(zigzag as u8 | MORE);
+        zigzag >>= 7;
+    }
+    field.push(zigzag as u8);
+    page.splice(at..at, field);
 }
 
 impl Read for Pages {
