@@ -285,12 +285,12 @@ class CompactionTest {
       where | val = NULL | IS NULL
       strategy | zorder | binpack, sort
       strategy | sort | no sort order
-      sort_order | zorder(id, seq) | `zorder` is not supported
+      sort_order | zorder(id, seq) | `zorder(id, seq)` is not supported
       sort_order | hour(id) | does not apply
       branch | nope | no branch 'nope'
       min-input-file | 2 | did you mean `min-input-files`
       min-file-size-bytes | 9999999999 | must lie between
-      delete-ratio-threshold | 2 | at most 1
+      delete-ratio-threshold | 2 | between 0 and 1
       output-spec-id | 9 | names no partition spec
       memory-budget | 1mb | at least 16mb
       """)

@@ -185,7 +185,7 @@ class DynamicTest {
                         Writer.INSERT,
                         1)
                     .prepare(),
-            "is no partition field",
+            "no partition transform `week`",
             job -> job.writer.addInput("db.p", null, OLD, List.of(), List.of("week(id)")));
     mistakes.forEach(
         (message, mistake) -> {
