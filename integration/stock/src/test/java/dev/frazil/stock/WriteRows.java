@@ -27,7 +27,9 @@ final class WriteRows {
     table.create(
         new TableDefinition(
             columns, List.of("id"), List.of(), Map.of("format-version", "3"), null));
-    WritePlan plan = WritePlan.create(table, WritePlan.Engine.FLINK, columns, Map.of(), List.of());
+    WritePlan plan =
+        WritePlan.create(
+            table, WritePlan.Engine.FLINK, columns, Map.of("upsert-enabled", "true"), List.of());
     try (Writer writer = new Writer(plan, 0, 0, null);
         Committer committer = new Committer(plan, Map.of())) {
       for (int i = 0; i < 2000; i++) {
