@@ -1,5 +1,5 @@
 //! Formats values in storage form as text. Times are in ISO 8601, binaries in hexadecimal, and
-//! nested values in JSON.
+//! nested values in JSON. Within JSON a binary is in Base64, which is how a load reads it back.
 //!
 //! Arrow's own formatters go by Arrow's types, and in storage form a date is a number, a string or
 //! a UUID is bytes, and a map is a list. They also fail on text that is not UTF-8, which a dirty
@@ -8,6 +8,7 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
 use arrow_array::{Array, ArrayRef};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{DateTime, NaiveDate};
 use parquet_variant::Variant;
 use parquet_variant_json::VariantToJson;
@@ -113,6 +114,13 @@ pub fn object(out: &mut String, fields: &[Field], columns: &[ArrayRef], row: usi
     });
 }
 
+fn json_text(ty: &Type, array: &dyn Array, row: usize) -> String {
+    match ty.kind {
+        Kind::Fixed | Kind::Binary => BASE64_STANDARD.encode(array.as_binary::<i32>().value(row)),
+        _ => text(ty, array, row).unwrap_or_default(),
+    }
+}
+
 fn json(out: &mut String, ty: &Type, array: &dyn Array, row: usize) {
     match (ty.kind, &ty.children[..]) {
         _ if array.is_null(row) => out.push_str("null"),
@@ -127,11 +135,11 @@ fn json(out: &mut String, ty: &Type, array: &dyn Array, row: usize) {
             let entries = array.as_list::<i32>().value(row);
             let [keys, values] = [0, 1].map(|at| entries.as_struct().column(at));
             enclosed(out, ['{', '}'], 0..keys.len(), |out, at| {
-                member(out, &text(&key.ty, keys, at).unwrap_or_default(), &value.ty, values, at);
+                member(out, &json_text(&key.ty, keys, at), &value.ty, values, at);
             });
         }
         (kind, _) => {
-            let text = text(ty, array, row).unwrap_or_default();
+            let text = json_text(ty, array, row);
             let is_bare = match kind {
                 // JSON has no NaN and no infinity.
                 Kind::Float | Kind::Double => text.parse().is_ok_and(f64::is_finite),
@@ -177,7 +185,6 @@ mod tests {
             (P::TimestamptzNs, Long(1), "1970-01-01T00:00:00.000000001Z", quoted),
             (P::String, Bytes(b"\xc3\xa9\"\xff".into()), "é\"\\xff", quoted),
             (P::Uuid, Bytes(vec![0xab; 16]), "abababab-abab-abab-abab-abababababab", quoted),
-            (P::Binary, Bytes(vec![0, 255]), "00ff", quoted),
         ] {
             let column = single(value, &ty);
             let field = Field::new("a", Type::of(&ty.into()), true);
@@ -187,6 +194,18 @@ mod tests {
             let member =
                 if is_quoted { Value::from(expected).to_string() } else { expected.into() };
             assert_eq!(row, format!("{{\"a\":{member}}}"));
+        }
+    }
+
+    #[test]
+    fn a_binary_is_hexadecimal_as_text_and_base64_in_json() {
+        for ty in [P::Binary, P::Fixed(2)] {
+            let column = single(Bytes(vec![0, 255]), &ty);
+            let field = Field::new("a", Type::of(&ty.into()), true);
+            assert_eq!(text(&field.ty, &column, 0).as_deref(), Some("00ff"));
+            let mut row = String::new();
+            object(&mut row, &[field], &[column], 0);
+            assert_eq!(row, r#"{"a":"AP8="}"#);
         }
     }
 

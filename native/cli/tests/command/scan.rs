@@ -150,9 +150,35 @@ fn each_format_spells_values_plainly() {
         [concat!(
             r#"{"c_double":"NaN","c_decimal38":-0.0000000012,"c_date":"1969-12-31","#,
             r#""c_timestamptz":"2026-01-02T02:04:05.000006Z","#,
-            r#""c_binary":"00ff","c_map":{"k":1.5},"_pos":0}"#,
+            r#""c_binary":"AP8=","c_map":{"k":1.5},"_pos":0}"#,
         )]
     );
+}
+
+#[test]
+fn what_is_printed_loads_as_the_same_rows() {
+    let folder = Folder::new();
+    let mut fields = all_types();
+    fields.retain(|field| field.ty.kind != Kind::Variant);
+    let binaries = vec![Field::new("element", Kind::Binary, true)];
+    fields.push(Field::new("c_binaries", Type { children: binaries, ..Kind::List.into() }, true));
+    let [first, second, third] = ["first", "second", "third"].map(|name| folder.table(name));
+    for table in [&first, &second, &third] {
+        table.create(fields.clone(), 3);
+    }
+    let mut random = StdRng::seed_from_u64(2);
+    let row = Field::new("", Type { children: fields, ..Kind::Struct.into() }, false);
+    let lines = String::from_iter((0..200).map(|_| format!("{}\n", value(&row, &mut random))));
+    first.load(
+        folder.file("a", lines + "{\"id\":1,\"c_binary\":\"AP8=\",\"c_binaries\":[\"AP8=\"]}"),
+    );
+
+    second.load(folder.file("b", scan(&first, "--json", None).join("\n")));
+    assert_eq!(second.rows(), first.rows());
+    third.load(
+        folder.file("c", scan(&first, "--columns id,c_binaries --format csv", None).join("\n")),
+    );
+    assert_eq!(third.rows_of(&["id", "c_binaries"]), first.rows_of(&["id", "c_binaries"]));
 }
 
 /// What is printed for a value finds it again.

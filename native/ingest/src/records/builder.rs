@@ -278,6 +278,16 @@ impl Builder {
                 }
                 keys.len() as i64
             }
+            // Files also have other keys as the names of an object's members.
+            (Kind::Map, [keys, values]) if self.rules.is_some() && value.raw().starts_with('{') => {
+                for (name, value) in value.object()?.0 {
+                    let is_nested = !keys.children.is_empty();
+                    let key =
+                        if is_nested { name.into() } else { serde_json::json!(name).to_string() };
+                    fits &= keys.append(Json::of(key.as_bytes())?)? & values.append(value)?;
+                }
+                keys.len() as i64
+            }
             (Kind::Map, [keys, values]) => {
                 for entry in value.array()? {
                     let [key, value] = entry.array()?[..] else {

@@ -20,8 +20,8 @@ pub(crate) fn float<T: std::str::FromStr>(value: Json) -> Result<T> {
     value.raw().trim_matches('"').parse().or_else(|_| value.is_not("a number"))
 }
 
-/// Hexadecimal digits, which `frazil scan` prints for a binary, are also Base64 for other bytes. Real
-/// Base64 of this length has only such characters once in billions of values.
+/// A hash or an id in hexadecimal digits is also Base64 for other bytes. Real Base64 of this length
+/// has only such characters once in billions of values.
 pub(crate) fn refuse_hexadecimal(value: Json) -> Result<()> {
     let text = value.string()?;
     if text.len() >= 16 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')) {
