@@ -8,7 +8,7 @@ use arrow_select::concat::concat;
 
 use super::WritePlan;
 use super::conform::conform;
-use super::mapping::Mapping;
+use super::mapping::{Mapping, Source};
 use frazil_base::columns::{row_count, same, take};
 use frazil_base::definition::{Field, Kind};
 use frazil_base::error::{Result, bail, err};
@@ -183,10 +183,20 @@ impl InputMapping {
         self.order.iter().map(|column| vec![column.name.clone()]).collect()
     }
 
-    /// Whether the table stores every `upsert-order-by` column.
-    pub(super) fn orders_by_row(&self) -> bool {
-        let stored = || self.data.iter().map(Mapping::position);
-        self.order.iter().all(|column| stored().any(|position| position == column.position()))
+    /// Whether an `upsert-order-by` column can be the changes' position in their log. A column that
+    /// the table stores belongs to the row. A time may too, and separate changes can share one.
+    pub(super) fn orders_by_log(&self) -> bool {
+        use Kind::{Date, Time, Timestamp, TimestampNs, Timestamptz, TimestamptzNs};
+        self.order.iter().any(|column| {
+            let is_time = matches!(
+                column.source,
+                Source::Input {
+                    kind: Date | Time | Timestamp | Timestamptz | TimestampNs | TimestamptzNs,
+                    ..
+                }
+            );
+            !is_time && self.data.iter().all(|stored| stored.position() != column.position())
+        })
     }
 
     /// Converts a batch of the plan's input columns. One more column may hold the [`RowKind`]s.

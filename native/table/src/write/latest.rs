@@ -4,9 +4,9 @@
 //! An `UPDATE_BEFORE` that ties with an `UPDATE_AFTER` is the first half of that update. In any
 //! other tie between differing changes a shuffle would pick the winner, so the batch fails.
 //!
-//! If the table stores all the order's columns, an update that changes nothing looks the same as a
-//! row that enters a filter and leaves it again: both are an `UPDATE_BEFORE` and an `UPDATE_AFTER`
-//! with equal values. That fails the batch too.
+//! Unless the order has the changes' position in their log, an update that changes nothing looks the
+//! same as a row that enters a filter and leaves it again: both are an `UPDATE_BEFORE` and an
+//! `UPDATE_AFTER` with equal values. That fails the batch too.
 
 use arrow_array::ArrayRef;
 
@@ -16,8 +16,8 @@ use frazil_base::error::{Result, bail};
 use frazil_base::row_kind::RowKind;
 
 pub(super) struct Latest {
-    /// Whether the table stores every column of the order, so that equal rows always tie.
-    orders_by_row: bool,
+    /// Whether the order has the changes' position in their log, so that only one update can tie.
+    orders_by_log: bool,
     /// The winner so far, which the next batch may supersede.
     held: Option<Changes>,
     tie: Tie,
@@ -59,17 +59,17 @@ impl Tie {
             && !(self.has_insert || self.has_old_values || self.follows_row)
     }
 
-    fn check(&self, orders_by_row: bool) -> Result<()> {
+    fn check(&self, orders_by_log: bool) -> Result<()> {
         if self.differs || (self.retracts() && (self.has_insert || self.afters > 0)) {
             bail!(
                 InvalidData,
                 "one batch has differing changes to the same key, and nothing says which is the last; set `upsert-order-by` to columns that order a key's changes without ties"
             );
         }
-        if orders_by_row && self.may_be_reversed() {
+        if !orders_by_log && self.may_be_reversed() {
             bail!(
                 InvalidData,
-                "one batch has an UPDATE_BEFORE and an UPDATE_AFTER with the same values, and nothing says which is the last; add the changes' position in their log to `upsert-order-by`, as a column that the table does not store"
+                "one batch has an UPDATE_BEFORE and an UPDATE_AFTER with the same values, and nothing says which is the last; add the changes' position in their log to `upsert-order-by`, as a column that is no time and that the table does not store"
             );
         }
         Ok(())
@@ -77,8 +77,8 @@ impl Tie {
 }
 
 impl Latest {
-    pub(super) fn new(orders_by_row: bool) -> Self {
-        Self { orders_by_row, held: None, tie: Tie::default() }
+    pub(super) fn new(orders_by_log: bool) -> Self {
+        Self { orders_by_log, held: None, tie: Tie::default() }
     }
 
     /// Marks every change as ignored except each key's winner. The last key's winner is held back,
@@ -97,7 +97,7 @@ impl Latest {
             let equal = |columns: &[ArrayRef]| columns.iter().all(|it| same(it, winner, row));
             let mut loser = Some(winner);
             if !equal(&changes.keys) {
-                std::mem::take(&mut self.tie).check(self.orders_by_row)?;
+                std::mem::take(&mut self.tie).check(self.orders_by_log)?;
                 loser = None;
             } else if !equal(&changes.order) {
                 let follows_retraction = self.tie.retracts();
@@ -106,7 +106,7 @@ impl Latest {
                     && changes.actions[winner].writes();
                 self.tie = Tie { follows_retraction, follows_row, ..Tie::default() };
             } else if [winner, row].iter().any(|at| changes.kinds[*at] == RowKind::UpdateBefore) {
-                self.tie.has_old_values |= self.orders_by_row && !equal(&changes.data);
+                self.tie.has_old_values |= !self.orders_by_log && !equal(&changes.data);
                 if changes.kinds[row] == RowKind::UpdateBefore {
                     loser = Some(row);
                 }
@@ -130,7 +130,7 @@ impl Latest {
 
     /// Returns the winner of the last key.
     pub(super) fn finish(&mut self) -> Result<Option<Changes>> {
-        std::mem::take(&mut self.tie).check(self.orders_by_row)?;
+        std::mem::take(&mut self.tie).check(self.orders_by_log)?;
         Ok(self.held.take())
     }
 }
@@ -162,8 +162,8 @@ mod tests {
     }
 
     /// Each winner's key, and its value or `-` for a delete.
-    fn winners(batches: [&[&str]; 2], orders_by_row: bool) -> Result<String> {
-        let mut latest = Latest::new(orders_by_row);
+    fn winners(batches: [&[&str]; 2], orders_by_log: bool) -> Result<String> {
+        let mut latest = Latest::new(orders_by_log);
         let mut picked = vec![latest.pick(batch(batches[0]))?, latest.pick(batch(batches[1]))?];
         picked.extend(latest.finish()?);
         let mut winners = Vec::new();
@@ -181,34 +181,35 @@ mod tests {
 
     #[test]
     fn each_keys_last_change_wins_wherever_a_batch_ends() {
+        let (by_log, by_row) = (true, false);
         let (differing, same_values) = (Err("differing changes"), Err("the same values"));
-        for (changes, orders_by_row, expected) in [
-            ("", false, Ok("")),
-            ("I11a A12b I21c", false, Ok("1b 2c")),
-            ("I11a D12a", false, Ok("1-")),
-            ("D11a I12b", false, Ok("1b")),
-            ("B11a", false, Ok("1-")),
+        for (changes, orders_by_log, expected) in [
+            ("", by_log, Ok("")),
+            ("I11a A12b I21c", by_log, Ok("1b 2c")),
+            ("I11a D12a", by_log, Ok("1-")),
+            ("D11a I12b", by_log, Ok("1b")),
+            ("B11a", by_log, Ok("1-")),
             // The halves of an update tie, and come in either order.
-            ("B11a A11b", true, Ok("1b")),
-            ("A11b B11a", true, Ok("1b")),
+            ("B11a A11b", by_row, Ok("1b")),
+            ("A11b B11a", by_row, Ok("1b")),
             // A tie is harmless if its changes agree, or if a later change decides.
-            ("I11a I11a", false, Ok("1a")),
-            ("D11a D11b", false, Ok("1-")),
-            ("I11a I11b A12c", false, Ok("1c")),
-            ("I11a I11b", false, differing),
-            ("I11a I11b I21c", false, differing),
-            ("I11a D11a", false, differing),
-            ("I11a B11a", false, differing),
-            ("B11a B11b A11c", false, differing),
-            ("B11a A12b B12b", false, differing),
+            ("I11a I11a", by_log, Ok("1a")),
+            ("D11a D11b", by_log, Ok("1-")),
+            ("I11a I11b A12c", by_log, Ok("1c")),
+            ("I11a I11b", by_log, differing),
+            ("I11a I11b I21c", by_log, differing),
+            ("I11a D11a", by_log, differing),
+            ("I11a B11a", by_log, differing),
+            ("B11a B11b A11c", by_log, differing),
+            ("B11a A12b B12b", by_log, differing),
             // An update that changes nothing, or a row that comes and goes.
-            ("B11a A11a", false, Ok("1a")),
-            ("B11a A11a", true, same_values),
-            ("I11a B12a A12a", true, Ok("1a")),
+            ("B11a A11a", by_log, Ok("1a")),
+            ("B11a A11a", by_row, same_values),
+            ("I11a B12a A12a", by_row, Ok("1a")),
         ] {
             let changes = Vec::from_iter(changes.split_whitespace());
             for cut in 0..=changes.len() {
-                let found = winners(changes.split_at(cut).into(), orders_by_row);
+                let found = winners(changes.split_at(cut).into(), orders_by_log);
                 let fits = match (&found, expected) {
                     (Ok(found), Ok(expected)) => found == expected,
                     (Err(error), Err(part)) => error.message().contains(part),

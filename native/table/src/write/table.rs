@@ -74,7 +74,7 @@ impl TableWriter {
         let input_mapping = InputMapping::new(&plan)?;
         let route = plan.route(&input_mapping, settings.owners.clone(), settings.task)?;
         let latest = (!plan.capabilities.ordered_changes && plan.upsert)
-            .then(|| Latest::new(input_mapping.orders_by_row()));
+            .then(|| Latest::new(input_mapping.orders_by_log()));
         let mut writer = Self {
             table,
             settings: settings.clone(),

@@ -129,6 +129,16 @@ class UpsertTest {
             .option("upsert-order-by", "at")
             .option("change-type-column", "op");
     assertThatThrownBy(() -> byRow.save(qualified)).hasStackTraceContaining("the same values");
+    var byUnstoredTime =
+        upsert(
+                SPARK.sql(
+                    "SELECT *, TIMESTAMP '2026-01-02 03:04:05' AS seen FROM VALUES (1, 40, 2, 'UPDATE_AFTER'), (1, 40, 2, 'UPDATE_BEFORE') t(id, v, at, op)"))
+            .option("upsert-keys", "id")
+            .option("upsert-order-by", "seen")
+            .option("change-type-column", "op");
+    assertThatThrownBy(() -> byUnstoredTime.save(qualified))
+        .hasStackTraceContaining("the same values");
+    Rows.assertSame(Rows.read(Tables.load(location)), List.of(Rows.row(2, 50, 1)));
   }
 
   /** Flink stores such names through the official connector too. */
