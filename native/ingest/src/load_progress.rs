@@ -176,10 +176,10 @@ pub fn open_committer(
     summary: BTreeMap<String, String>,
     spill_directory: PathBuf,
 ) -> Result<Committer> {
-    let delta = plan.progress().map(ProgressUpdate::parse).transpose()?;
+    let update = plan.progress().map(ProgressUpdate::parse).transpose()?;
     let mut committer = Committer::new(table, plan, summary, spill_directory)?;
-    if let Some(delta) = delta {
-        committer.record_progress(Arc::new(delta));
+    if let Some(update) = update {
+        committer.record_progress(Arc::new(update));
     }
     Ok(committer)
 }
@@ -212,19 +212,19 @@ impl LoadProgress {
         // Snapshots up to this sequence number have expired, so the history does not show whether
         // they were rolled back.
         let unseen = oldest.sequence_number() - 1;
-        let deltas = history.iter().filter_map(|snapshot| {
+        let updates = history.iter().filter_map(|snapshot| {
             Some((
                 snapshot.sequence_number(),
                 snapshot.summary().additional_properties.get(PROGRESS_KEY)?,
             ))
         });
-        let newest = deltas.clone().next().map(|(sequence, _)| sequence);
+        let newest = updates.clone().next().map(|(sequence, _)| sequence);
         let mut load_progress = stored;
         if newest
             .map_or(load_progress.version > unseen, |sequence| sequence != load_progress.version)
         {
             load_progress.rewind(unseen, oldest.timestamp_ms());
-            for (sequence, text) in deltas.rev() {
+            for (sequence, text) in updates.rev() {
                 load_progress.apply(&ProgressUpdate::parse(text)?, sequence);
             }
         } else if (1..=unseen).contains(&load_progress.version)
@@ -277,26 +277,26 @@ impl LoadProgress {
         self.entries.splice(..0, news.into_values());
     }
 
-    fn apply(&mut self, delta: &ProgressUpdate, sequence: i64) {
-        let forgotten: HashSet<_> = delta.forgotten.iter().collect();
+    fn apply(&mut self, update: &ProgressUpdate, sequence: i64) {
+        let forgotten: HashSet<_> = update.forgotten.iter().collect();
         let times = self.entries.iter().filter_map(|entry| match entry.reached {
             SourcePosition::File(seen) if seen.head.is_none() && forgotten.contains(&entry.id) => {
                 Some(seen.modified)
             }
             _ => None,
         });
-        self.horizon = times.max().max(self.horizon).filter(|_| !delta.resets);
+        self.horizon = times.max().max(self.horizon).filter(|_| !update.resets);
         let gone: HashSet<_> =
-            delta.entries.iter().map(|entry| &entry.id).chain(&delta.forgotten).collect();
-        self.entries.retain(|entry| !delta.resets && !gone.contains(&entry.id));
+            update.entries.iter().map(|entry| &entry.id).chain(&update.forgotten).collect();
+        self.entries.retain(|entry| !update.resets && !gone.contains(&entry.id));
         let stamp = |entry: &Entry| Entry {
             first: if entry.first > 0 { entry.first } else { sequence },
             last: sequence,
             ..*entry
         };
-        self.entries.extend(delta.entries.iter().map(stamp));
+        self.entries.extend(update.entries.iter().map(stamp));
         self.version = sequence;
-        self.reset = if delta.resets { sequence } else { self.reset };
+        self.reset = if update.resets { sequence } else { self.reset };
     }
 }
 
@@ -309,12 +309,12 @@ mod tests {
     fn version_1_is_read() {
         let texts: Vec<_> = include_str!("../../../tests/fixtures/v1/loads.txt").lines().collect();
         let reached = [0, 2].map(|at| {
-            let (stored, delta) = (
+            let (stored, update) = (
                 decode::<LoadProgress>(&PROGRESS_FORMAT, texts[at]).unwrap(),
                 ProgressUpdate::parse(texts[at + 1]).unwrap(),
             );
             let mut replayed = LoadProgress::default();
-            replayed.apply(&delta, 1);
+            replayed.apply(&update, 1);
             assert_eq!((stored.version, &stored.entries), (1, &replayed.entries));
             stored.entries[0].reached
         });

@@ -236,7 +236,7 @@ impl Run {
         Ok(Some(Work {
             rows: Rows::Table { table, plan: Box::new(planner.plan), options, splits },
             creation: sink.creation(&self.job, base, &keys, observer)?,
-            delta: ProgressUpdate {
+            progress: ProgressUpdate {
                 base: sink.load_progress.version,
                 resets: start.is_none(),
                 entries: vec![Entry { reached, ..entry }],

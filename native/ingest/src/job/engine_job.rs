@@ -23,7 +23,7 @@ pub struct Handover {
     /// The work as JSON, for Frazil's jar in the engine. It holds the catalogs' secrets.
     pub description: String,
     /// The progress update that the engine's snapshot will have in its summary.
-    delta: String,
+    progress: String,
     branch: String,
     /// The table's last sequence number before the engine started.
     after: i64,
@@ -91,7 +91,7 @@ impl Run {
                         seen.is_done = part.until.is_none();
                     }
                 }
-                work.delta.entries.clone_from(entries);
+                work.progress.entries.clone_from(entries);
                 plan.parts.iter_mut().for_each(|part| part.input.found.inode = 0);
                 let name = plan.parts.first().map_or("/", |part| &part.input.name).into();
                 let text = serde_json::to_string(&plan).map_err(|e| err!(Internal, "{e}"))?;
@@ -106,7 +106,7 @@ impl Run {
             }
             _ => bail!(Internal, "the work is not this job's"),
         };
-        let mut options = work.options(&work.delta)?;
+        let mut options = work.options(&work.progress)?;
         let mut set = |key: &str, value: &str| options.insert(key.into(), value.into());
         set("schema-sync", "none");
         let mut extras = work.extras.clone();
@@ -147,7 +147,7 @@ impl Run {
         });
         Ok(Handover {
             description: description.to_string(),
-            delta: work.delta.to_text()?,
+            progress: work.progress.to_text()?,
             branch: work.sink.branch,
             after: plan.sequence,
             is_new: work.creation.is_some(),
@@ -169,7 +169,7 @@ impl Run {
             .take_while(|snapshot| snapshot.sequence_number() > handover.after);
         let summaries = new.map(|snapshot| &snapshot.summary().additional_properties);
         let mut own = summaries
-            .skip_while(|summary| summary.get(PROGRESS_KEY) != Some(&handover.delta))
+            .skip_while(|summary| summary.get(PROGRESS_KEY) != Some(&handover.progress))
             .peekable();
         let Some(last) = own.peek().copied() else {
             if handover.is_new && !succeeded {

@@ -192,7 +192,7 @@ impl Run {
             _ => {}
         }
         let base = TableDefinition { columns: plan.columns.clone(), ..TableDefinition::default() };
-        let delta = ProgressUpdate {
+        let progress = ProgressUpdate {
             base: sink.load_progress.version,
             recipe,
             resets: mode == Mode::Overwrite,
@@ -213,7 +213,7 @@ impl Run {
             },
             sink,
             mode,
-            delta,
+            progress,
             is_replay,
         }))
     }

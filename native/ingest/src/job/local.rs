@@ -209,13 +209,13 @@ impl Run {
                         return Err(input.naming(err!(Corrupt, "it changed while it was read")));
                     }
                 }
-                work.delta.entries = moved.into_iter().map(|(_, entry)| entry).collect();
+                work.progress.entries = moved.into_iter().map(|(_, entry)| entry).collect();
             }
             // Nothing was read if the new bytes are only the start of a record.
             if follows && feed.count == 0 && matches!(work.rows, Rows::Files { .. }) {
                 break;
             }
-            self.commit(&table, &lanes, &work.delta, observer)?;
+            self.commit(&table, &lanes, &work.progress, observer)?;
             if feed.is_exhausted() || observer.is_stopping() {
                 break;
             }
@@ -223,7 +223,7 @@ impl Run {
             if !feed.stamp(&load_progress.entries) {
                 bail!(CommitFailed, "{OVERTAKEN}");
             }
-            work.delta.forgotten.clear();
+            work.progress.forgotten.clear();
         }
         self.lanes = Some(lanes).filter(|_| is_plain && follows);
         Ok(())
@@ -233,7 +233,7 @@ impl Run {
         &mut self,
         table: &TableHandle,
         lanes: &Lanes,
-        delta: &ProgressUpdate,
+        update: &ProgressUpdate,
         observer: &dyn Observer,
     ) -> Result<()> {
         let (mut pending, mut failure) = (Vec::new(), None::<Error>);
@@ -242,7 +242,7 @@ impl Run {
         }
         let (pending, mut plan) =
             (Vec::from_iter(pending.iter().map(Vec::as_slice)), lanes.plan.clone());
-        plan.options.progress = Some(delta.to_text()?);
+        plan.options.progress = Some(update.to_text()?);
         let summary = BTreeMap::from([
             ("engine-name".into(), "frazil".into()),
             ("engine-version".into(), frazil_base::VERSION.into()),

@@ -135,7 +135,7 @@ pub struct Work {
     /// The definition to create the table from, or to replace it with if it exists.
     creation: Option<TableDefinition>,
     /// The progress to commit. For files, its entries are filled in as they are read.
-    delta: ProgressUpdate,
+    progress: ProgressUpdate,
     /// Whether the `dirty.table` has its bad records already.
     is_replay: bool,
     /// Whether the source has more to read right after this work.

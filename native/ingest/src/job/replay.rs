@@ -36,12 +36,12 @@ impl Recorded {
         let history = table.ancestry(table.metadata.current_snapshot());
         let texts =
             history.filter_map(|snapshot| snapshot.summary().additional_properties.get(&key));
-        let mut deltas = texts
+        let mut updates = texts
             .take(DELTAS)
             .map(|text| ProgressUpdate::parse(text))
             .collect::<Result<Vec<_>>>()?;
-        deltas.retain(|delta| Some(delta.base) >= ignored);
-        Ok(Self(deltas))
+        updates.retain(|update| Some(update.base) >= ignored);
+        Ok(Self(updates))
     }
 
     /// Finds the files that a recorded load has read further than the main table has. Returns each
@@ -60,8 +60,8 @@ impl Recorded {
                 SourcePosition::File(then) if then.inode != 0 => then.inode == now.inode,
                 _ => other.name == entry.name,
             };
-            let last = self.0.iter().find_map(|delta| {
-                Some((delta.recipe, delta.entries.iter().find(is_same)?.reached))
+            let last = self.0.iter().find_map(|update| {
+                Some((update.recipe, update.entries.iter().find(is_same)?.reached))
             });
             if let Some((recipe, SourcePosition::File(then))) = last
                 && then.cursor.offset > now.cursor.offset

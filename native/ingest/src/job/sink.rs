@@ -196,7 +196,7 @@ impl Work {
     }
 
     /// The options of the write, on any engine.
-    pub(super) fn options(&self, delta: &ProgressUpdate) -> Result<BTreeMap<String, String>> {
+    pub(super) fn options(&self, update: &ProgressUpdate) -> Result<BTreeMap<String, String>> {
         let mut options = self.sink.options.clone();
         let is_keyed = !self.keys.is_empty();
         let (given, flag) = (Properties::from_iter(&options), [("true", true), ("false", false)]);
@@ -238,7 +238,7 @@ impl Work {
             options.insert(ROW_GROUP_SIZE.0.into(), ROW_GROUP_SIZE.1.to_string());
         }
         options.extend([
-            (write::PROGRESS.into(), delta.to_text()?),
+            (write::PROGRESS.into(), update.to_text()?),
             (write::REJECTED_COLUMN.into(), crate::files::REJECTED.into()),
             (write::CHANGE_COLUMNS.into(), "true".into()),
             (write::MOVING_KEYS.into(), "true".into()),
@@ -249,7 +249,7 @@ impl Work {
     /// Checks the write for the local engine, and changes the table as `schema-sync` says. Its
     /// input is the columns and the extras, less the position.
     pub(super) fn write_plan(&self, table: &TableHandle) -> Result<WritePlan> {
-        let (mut input, mut options) = (self.columns.clone(), self.options(&self.delta)?);
+        let (mut input, mut options) = (self.columns.clone(), self.options(&self.progress)?);
         let stored = self.creation.as_ref().or(self.sink.definition.as_ref());
         if let (super::Rows::Files { .. }, Some(stored)) = (&self.rows, stored) {
             as_required(&mut input, &stored.columns);
