@@ -79,9 +79,10 @@ impl<'a> Collector<'a> {
         self.kinds.truncate(rows);
         self.kinds.push(RowKind::Insert as i32);
         let rejection = Rejection {
+            row: rows,
             column: error.column().map(Into::into),
             reason: format!("{name}: {error}"),
-            content: display::escaped(record.trim_ascii_end()),
+            content: Some(display::escaped(record.trim_ascii_end())),
         };
         self.rejected.push((rows, serde_json::json!(rejection).to_string()));
         Ok(())

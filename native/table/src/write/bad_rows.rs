@@ -1,4 +1,4 @@
-//! Finds the bad rows of a batch that failed its checks. A clean batch never comes here.
+//! The bad rows of a batch: those that the driver rejected, and those that fail the writer's checks.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -6,26 +6,62 @@ use std::ops::Range;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int8Type;
 use arrow_array::{Array, ArrayRef};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::conform::conform;
 use super::mapping::Mapping;
 use frazil_base::definition::{Field, Kind, Type};
 use frazil_base::display;
-use frazil_base::error::{Error, ErrorKind, Result};
+use frazil_base::error::{Error, ErrorKind, Result, err};
 
-/// A value that the driver could not convert to Arrow. The batch has a null in its place.
-#[derive(Clone, Debug, Deserialize)]
-#[expect(missing_docs, reason = "the names say it")]
-pub struct RejectedValue {
+/// Why the driver could not put a row into its batch. An engine's writer hands these over beside the
+/// batch. A job's source, whose rows cross the engine first, puts each into its row, as JSON in the
+/// column that the option `rejected_column` names.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rejection {
+    /// The row's index in its batch.
     pub row: usize,
-    pub column: String,
+    /// The column with the bad value, if it is one column's fault. The batch has a null there.
+    pub column: Option<String>,
+    /// What is wrong, as a user reads it.
     pub reason: String,
+    /// The record as text, if the batch has none of its values. The reason then names the column.
+    pub content: Option<String>,
 }
 
-impl RejectedValue {
-    pub(super) fn into_error(self) -> Error {
-        Error::new(ErrorKind::InvalidData, self.reason).in_column(&self.column)
+impl Rejection {
+    /// The rejections in the column `name`, each with the index that its row has in this batch.
+    pub(super) fn in_column(
+        name: &str,
+        fields: &[Field],
+        columns: &[ArrayRef],
+    ) -> Result<Vec<Self>> {
+        let column =
+            fields.iter().rposition(|field| field.name == name).and_then(|at| columns.get(at));
+        let Some(texts) = column.filter(|column| column.null_count() < column.len()) else {
+            return Ok(Vec::new());
+        };
+        let texts = super::to_storage(
+            &[Field::new(name, Kind::String, true)],
+            std::slice::from_ref(texts),
+        )?;
+        let parse = |(row, text): (usize, Option<&[u8]>)| {
+            Some(match serde_json::from_slice(text?) {
+                Ok(rejection) => Ok(Self { row, ..rejection }),
+                Err(e) => Err(err!(InvalidArgument, "the column `{name}` is reserved: {e}")),
+            })
+        };
+        texts[0].as_binary::<i32>().iter().enumerate().filter_map(parse).collect()
+    }
+
+    pub(super) fn error(&self) -> Error {
+        let error = err!(InvalidData, "{}", self.reason);
+        match (&self.column, &self.content) {
+            (None, _) => error,
+            (Some(column), None) => error.in_column(column),
+            (Some(column), Some(_)) => error.of_column(column),
+        }
     }
 }
 

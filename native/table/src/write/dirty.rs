@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, StringArray, TimestampMicrosecondArray};
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +11,7 @@ use super::table::TableWriter;
 use super::{WritePlan, WriteRequest, WriterSettings};
 use frazil_base::budget::MemoryBudget;
 use frazil_base::definition::{Field, Kind, TableDefinition};
-use frazil_base::error::{Error, Result, bail, err};
+use frazil_base::error::{Error, Result, bail};
 use frazil_base::options::Capabilities;
 use frazil_base::options::write::{DirtyPolicy, WriteOptions};
 use frazil_catalog::{Address, Catalog, TableHandle};
@@ -125,49 +124,6 @@ pub struct Record {
     pub content: String,
     /// Why it cannot be written.
     pub error: Error,
-}
-
-/// Why a source could not read a record. The source passes it to the writer as JSON, in the column
-/// that the option `rejected_column` names.
-#[derive(Serialize, Deserialize)]
-pub struct Rejection {
-    /// The column with the bad value, if it is one column's fault.
-    pub column: Option<String>,
-    /// What is wrong, as a user reads it.
-    pub reason: String,
-    /// The record as text.
-    pub content: String,
-}
-
-impl Rejection {
-    /// The index, error and content of each row that has a rejection in the column `name`.
-    pub(super) fn all(
-        name: &str,
-        fields: &[Field],
-        columns: &[ArrayRef],
-    ) -> Result<Vec<(usize, Error, String)>> {
-        let column =
-            fields.iter().rposition(|field| field.name == name).and_then(|at| columns.get(at));
-        let Some(stories) = column.filter(|column| column.null_count() < column.len()) else {
-            return Ok(Vec::new());
-        };
-        let stories = super::to_storage(
-            &[Field::new(name, Kind::String, true)],
-            std::slice::from_ref(stories),
-        )?;
-        let present = stories[0]
-            .as_binary::<i32>()
-            .iter()
-            .enumerate()
-            .filter_map(|(row, story)| Some((row, story?)));
-        let parse = |(row, story)| {
-            let Self { column, reason, content } = serde_json::from_slice(story)
-                .map_err(|e| err!(InvalidArgument, "the column `{name}` is reserved: {e}"))?;
-            let error = err!(InvalidData, "{reason}");
-            Ok((row, column.map_or(error.clone(), |column| error.of_column(&column)), content))
-        };
-        present.map(parse).collect()
-    }
 }
 
 /// Counts one writer's records, and keeps the bad ones.

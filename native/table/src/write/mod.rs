@@ -35,10 +35,10 @@ mod write_result;
 mod writer;
 
 pub use arrow_convert::{from_storage, to_storage};
-pub use bad_rows::RejectedValue;
+pub use bad_rows::Rejection;
 pub use command::RowMode;
 pub use deletions::Deletions;
-pub use dirty::{DirtyPlan, Record, Rejection};
+pub use dirty::{DirtyPlan, Record};
 pub use dynamic::{DynamicPlan, SinkPlan, Target};
 pub(crate) use flush_result::{Destination, FlushResult};
 pub use flush_result::{Flushed, RecordCounts};

@@ -7,15 +7,15 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef};
 use serde::Deserialize;
 
-use super::bad_rows::{RejectedValue, RowJsonFormatter, bisect, slice};
-use super::dirty::{Dirty, Record, Rejection};
+use super::bad_rows::{Rejection, RowJsonFormatter, bisect, slice};
+use super::dirty::{Dirty, Record};
 use super::flush_result::{Destination, FlushResult};
 use super::table::TableWriter;
 use super::{Decoded, DynamicPlan, MessageDecoder, SinkPlan, Target, WritePlan, WriteRequest};
 use crate::index::{IndexMetrics, Owners};
 use frazil_base::budget::{MemoryBudget, Share};
 use frazil_base::columns::{row_count, take};
-use frazil_base::error::{Error, ErrorKind, Result, bail, err};
+use frazil_base::error::{ErrorKind, Result, bail, err};
 use frazil_base::fail::{self, Point};
 use frazil_base::schema::key_ids;
 use frazil_catalog::{Address, Catalog, TableHandle};
@@ -188,29 +188,18 @@ impl Writer {
         self.write_input(0, columns, Vec::new())
     }
 
-    /// Writes a batch of the input with this number. `faults` lists the values that the driver
-    /// could not convert.
+    /// Writes a batch of the input with this number. `rejections` lists the values that the
+    /// driver could not convert.
     pub fn write_input(
         &mut self,
         input: usize,
         columns: &[ArrayRef],
-        faults: Vec<RejectedValue>,
+        rejections: Vec<Rejection>,
     ) -> Result<()> {
         self.guarded(|writer| {
             let input = writer.inputs.get(input);
             let input = *input.ok_or_else(|| err!(InvalidArgument, "there is no such input"))?;
-            // Only the first fault of each row is reported.
-            let mut bad = BTreeMap::new();
-            for fault in faults {
-                if writer.tables[input.0].input_mapping(input.1)?.reads(
-                    columns,
-                    fault.row,
-                    &fault.column,
-                ) {
-                    bad.entry(fault.row).or_insert_with(|| fault.into_error());
-                }
-            }
-            writer.write_rows(input, columns, bad)
+            writer.write_rows(input, columns, rejections)
         })
     }
 
@@ -226,7 +215,7 @@ impl Writer {
                     Decoded::Rows { address, target, columns } => {
                         let input =
                             writer.open(address, &target, |table| decoder.accept_table(table))?;
-                        writer.write_rows(input, &columns, BTreeMap::new())?;
+                        writer.write_rows(input, &columns, Vec::new())?;
                     }
                     Decoded::Bad(record) => {
                         writer.name = record.table.clone().unwrap_or_else(|| "a table".into());
@@ -246,7 +235,7 @@ impl Writer {
         &mut self,
         (table, input): (usize, usize),
         columns: &[ArrayRef],
-        mut bad: BTreeMap<usize, Error>,
+        mut rejections: Vec<Rejection>,
     ) -> Result<()> {
         let plan = &self.tables[table].plan;
         self.name.clone_from(&plan.table);
@@ -256,13 +245,24 @@ impl Writer {
             bail!(InvalidArgument, "the columns of a batch differ in length");
         }
         self.dirty.iter_mut().for_each(|dirty| dirty.record_counts.rows += rows as u64);
-        let mut contents = BTreeMap::new();
         if let Some(name) = &plan.options.rejected_column {
-            for (row, error, content) in
-                Rejection::all(name, self.tables[table].fields(input), columns)?
-            {
-                bad.insert(row, error);
-                contents.insert(row, content);
+            rejections.extend(Rejection::in_column(
+                name,
+                self.tables[table].fields(input),
+                columns,
+            )?);
+        }
+        let (mut bad, mut contents) = (BTreeMap::new(), BTreeMap::new());
+        for rejection in rejections {
+            let mapping = self.tables[table].input_mapping(input)?;
+            let is_harmless = matches!(
+                (&rejection.column, &rejection.content),
+                (Some(column), None) if !mapping.reads(columns, rejection.row, column)
+            );
+            if !is_harmless {
+                // Only the first rejection of each row is reported.
+                bad.entry(rejection.row).or_insert_with(|| rejection.error());
+                contents.extend(rejection.content.map(|content| (rejection.row, content)));
             }
         }
         for start in (0..rows).step_by(SLICE_ROWS) {

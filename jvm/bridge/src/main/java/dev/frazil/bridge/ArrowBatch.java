@@ -32,7 +32,7 @@ public final class ArrowBatch implements AutoCloseable {
   private final long byteLimit;
 
   /** The values that were rejected in this batch. Null if a bad value fails the write instead. */
-  private final List<Object> faults;
+  private final List<Object> rejections;
 
   /** Buffers binary rows that are not in the columns yet. Null if the batch takes no such rows. */
   private SlotRows<?> slotRows;
@@ -45,8 +45,8 @@ public final class ArrowBatch implements AutoCloseable {
     this(fields, DEFAULT_BYTES, false);
   }
 
-  ArrowBatch(List<Field> fields, long byteLimit, boolean keepsFaults) {
-    faults = keepsFaults ? new ArrayList<>() : null;
+  ArrowBatch(List<Field> fields, long byteLimit, boolean keepsRejections) {
+    rejections = keepsRejections ? new ArrayList<>() : null;
     this.byteLimit = byteLimit;
     columns = fields.stream().map(field -> Column.of(this, field.type())).toArray(Column[]::new);
     kinds = new Column.Kinds(this);
@@ -138,19 +138,19 @@ public final class ArrowBatch implements AutoCloseable {
   }
 
   void reject(String column, String reason) {
-    if (faults == null) {
+    if (rejections == null) {
       throw new FrazilException.InvalidData("column `" + column + "`: " + reason);
     }
-    faults.add(Json.object("row", rows(), "column", column, "reason", reason));
+    rejections.add(Json.object("row", rows(), "column", column, "reason", reason));
   }
 
   /** Returns the rejected values as JSON and forgets them. Returns null if there are none. */
-  byte[] takeFaults() {
-    if (faults == null || faults.isEmpty()) {
+  byte[] takeRejections() {
+    if (rejections == null || rejections.isEmpty()) {
       return null;
     }
-    byte[] json = Json.encode(faults);
-    faults.clear();
+    byte[] json = Json.encode(rejections);
+    rejections.clear();
     return json;
   }
 

@@ -203,8 +203,9 @@ public final class Writer implements RowSink, AutoCloseable {
 
     private void drain() {
       if (batch.rows() > 0) {
-        byte[] faults = batch.takeFaults();
-        batch.export((array, schema) -> Native.writerWrite(handle, number, array, schema, faults));
+        byte[] rejections = batch.takeRejections();
+        batch.export(
+            (array, schema) -> Native.writerWrite(handle, number, array, schema, rejections));
         measure();
       }
     }
