@@ -1,6 +1,8 @@
 //! `frazil load` of JSON lines.
 
-use crate::folder::{Folder, lines, run};
+use frazil_base::definition::{Field, Kind, Type};
+
+use crate::folder::{Folder, lines};
 
 #[test]
 fn objects_whose_keys_vary_can_stay_text() {
@@ -40,9 +42,22 @@ fn what_is_past_the_sample_or_the_limits_is_named() {
 fn a_binary_is_base64_and_hexadecimal_digits_do_not_pass_for_that() {
     let folder = Folder::new();
     let table = folder.table("t");
-    folder.file("a", "{\"b\":\"00ff00ff00ff00ff\"}\n");
-    table.refuses("a --type b=binary", &["line 1", "looks hexadecimal"]);
-    folder.file("a", "{\"b\":\"AP8=\"}\n");
+    for digits in ["00ff00ff00ff00ff", "00FF00FF00FF00FF"] {
+        folder.file("a", format!("{{\"b\":\"{digits}\"}}\n"));
+        table.refuses("a --type b=binary", &["line 1", "looks hexadecimal"]);
+    }
+    folder.file("a", "{\"b\":\"AP8=\"}\n{\"b\":\"AAAAAAAAAAAAAAAB\"}\n");
     table.load("a --type b=binary");
-    assert_eq!(run(&mut table.command("scan", "--format csv")).lines(), ["b", "00ff"]);
+    assert_eq!(table.rows(), ["000000000000000000000001", "00ff"]);
+}
+
+#[test]
+fn a_word_for_null_is_still_a_maps_key() {
+    let folder = Folder::new();
+    let table = folder.table("t");
+    let children = vec![Field::new("key", Kind::Int, false), Field::new("value", Kind::Int, true)];
+    table.create(vec![Field::new("m", Type { children, ..Kind::Map.into() }, true)], 2);
+    folder.file("a", "{\"m\":{\"-1\":5}}\n");
+    table.load("a --null=-1");
+    assert_eq!(table.rows(), [r#"{"-1":5}"#]);
 }

@@ -284,7 +284,9 @@ impl Builder {
                     let is_nested = !keys.children.is_empty();
                     let key =
                         if is_nested { name.into() } else { serde_json::json!(name).to_string() };
-                    fits &= keys.append(Json::of(key.as_bytes())?)? & values.append(value)?;
+                    fits &= keys.append_present(Json::of(key.as_bytes())?)?;
+                    keys.valid.push(true);
+                    fits &= values.append(value)?;
                 }
                 keys.len() as i64
             }

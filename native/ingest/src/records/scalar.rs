@@ -1,5 +1,7 @@
 //! Reads the times, decimals and binaries of change events. Nothing is rounded.
 
+use std::ops::RangeInclusive;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
@@ -21,11 +23,16 @@ pub(crate) fn float<T: std::str::FromStr>(value: Json) -> Result<T> {
 }
 
 /// A hash or an id in hexadecimal digits is also Base64 for other bytes. Real Base64 of this length
-/// has only such characters once in billions of values.
+/// has only such characters once in billions of values, apart from zero bytes, which are runs of `A`.
 pub(crate) fn refuse_hexadecimal(value: Json) -> Result<()> {
     let text = value.string()?;
-    if text.len() >= 16 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')) {
-        return value.is_not("Base64, but looks hexadecimal, which only CSV takes");
+    let has_only = |letters: RangeInclusive<u8>| {
+        text.bytes().all(|byte| byte.is_ascii_digit() || letters.contains(&byte))
+    };
+    if text.len() >= 16
+        && (has_only(b'a'..=b'f') || (has_only(b'A'..=b'F') && !text.contains("AAA")))
+    {
+        return value.is_not("Base64, as a binary within JSON must be; it looks hexadecimal");
     }
     Ok(())
 }
