@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 import static org.apache.iceberg.types.Types.NestedField.optional;
 import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.oracle.AllTypes;
 import dev.frazil.oracle.PythonReader;
@@ -35,6 +36,7 @@ import org.apache.iceberg.expressions.Expressions;
 import org.apache.iceberg.io.DataWriter;
 import org.apache.iceberg.parquet.Parquet;
 import org.apache.iceberg.types.Types;
+import org.apache.parquet.ParquetReadOptions;
 import org.apache.parquet.column.Encoding;
 import org.apache.parquet.hadoop.ParquetFileReader;
 import org.apache.parquet.hadoop.metadata.BlockMetaData;
@@ -258,6 +260,26 @@ class ParquetTest {
       assertThat(file.readBloomFilter(columns.get(1))).isNotNull();
       assertThat(file.readColumnIndex(columns.get(1)).getNullCounts().get(0)).isEqualTo(91);
       assertThat(file.readOffsetIndex(columns.get(1)).getFirstRowIndex(2)).isEqualTo(2000);
+    }
+  }
+
+  @Test
+  void parquetJavaVerifiesEachPagesChecksum() throws IOException {
+    Table table = create(TEXT, 2, "parquet.dict-size-bytes=4000", "parquet.page-row-limit=1000");
+    Job.append(table, text(9000, i -> "value " + i / (i < 3000 ? 500 : 1)));
+    Path path = Path.of(Tables.dataFiles(table).get(0).location());
+    var options = ParquetReadOptions.builder().usePageChecksumVerification().build();
+    long lastByte;
+    try (ParquetFileReader file = ParquetFileReader.open(new LocalInputFile(path), options)) {
+      assertThat(file.readNextRowGroup().getRowCount()).isEqualTo(9000);
+      ColumnChunkMetaData column = file.getRowGroups().get(0).getColumns().get(1);
+      lastByte = column.getStartingPos() + column.getTotalSize() - 1;
+    }
+    byte[] bytes = Files.readAllBytes(path);
+    bytes[Math.toIntExact(lastByte)] ^= 1;
+    Files.write(path, bytes);
+    try (ParquetFileReader file = ParquetFileReader.open(new LocalInputFile(path), options)) {
+      assertThatThrownBy(file::readNextRowGroup).hasMessageContaining("CRC checksum verification");
     }
   }
 
