@@ -70,8 +70,6 @@ public final class ArrowBatch implements AutoCloseable {
     return kinds.length >= rowLimit || full;
   }
 
-  /** Moves the rows into another consumer's Arrow C data structs, and starts an empty batch. */
-
   /** Frees the buffers. Later rows fail. Idempotent. */
   @Override
   public void close() {
