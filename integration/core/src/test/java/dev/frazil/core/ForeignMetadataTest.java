@@ -76,6 +76,22 @@ class ForeignMetadataTest {
   }
 
   @Test
+  void aSnapshotWhoseNamedManifestIsGoneStillExpires() throws IOException {
+    Table table = Tables.create(folder, SCHEMA, 1);
+    append(table, 1);
+    append(table, 2);
+    edit(
+        json -> {
+          ObjectNode snapshot = (ObjectNode) json.get("snapshots").get(0);
+          snapshot.remove("manifest-list");
+          snapshot.putArray("manifests").add(table.location() + "/metadata/gone.avro");
+        });
+    Call.expire(Job.ref(table)).with("older_than", System.currentTimeMillis() + 1).run();
+    assertThat(Tables.snapshots(Tables.load(folder))).hasSize(1);
+    assertBothRead(2);
+  }
+
+  @Test
   void aVoidFieldWithItsColumnsNameTakesCommits() {
     PartitionSpec spec = PartitionSpec.builderFor(SCHEMA).identity("part").build();
     Table table = Tables.create(folder, SCHEMA, spec, 1, Map.of());
