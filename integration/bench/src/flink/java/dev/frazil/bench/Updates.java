@@ -10,8 +10,10 @@ import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Phaser;
+import java.util.stream.StreamSupport;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.core.memory.MemorySegmentFactory;
+import org.apache.flink.runtime.execution.ExecutionState;
 import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.runtime.jobmaster.JobResult;
 import org.apache.flink.streaming.api.datastream.DataStream;
@@ -85,6 +87,11 @@ final class Updates {
     CompletableFuture<JobResult> result = flink.cluster().requestJobResult(job);
     for (int commit = 0; commit < commits; commit++) {
       TURNS.arriveAndAwaitAdvance();
+      // A short first turn can end before the writers have started, and Flink refuses a checkpoint
+      // then.
+      while (commit == 0 && !result.isDone() && !isRunning(flink, job)) {
+        Thread.sleep(10);
+      }
       flink.cluster().triggerCheckpoint(job).get();
       TURNS.arriveAndAwaitAdvance();
     }
@@ -96,6 +103,12 @@ final class Updates {
     result.get().toJobExecutionResult(Updates.class.getClassLoader());
     Files.writeString(Path.of(Worker.MEASUREMENT), meter.stop(peak).format());
     return null;
+  }
+
+  private static boolean isRunning(LocalFlink flink, JobID job) throws Exception {
+    var tasks = flink.cluster().getExecutionGraph(job).get().getAllExecutionVertices();
+    return StreamSupport.stream(tasks.spliterator(), false)
+        .allMatch(task -> task.getExecutionState() == ExecutionState.RUNNING);
   }
 
   private static BinaryRowData row(ByteBuffer encoded) {
