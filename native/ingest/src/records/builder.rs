@@ -278,7 +278,7 @@ impl Builder {
                 }
                 keys.len() as i64
             }
-            // Files also have other keys as the names of an object's members.
+            // A file may write a map with any type of key as an object, as `frazil scan` does.
             (Kind::Map, [keys, values]) if self.rules.is_some() && value.raw().starts_with('{') => {
                 for (name, value) in value.object()?.0 {
                     let is_nested = !keys.children.is_empty();
