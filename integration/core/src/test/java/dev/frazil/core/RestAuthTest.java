@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.TableHandle;
-import dev.frazil.servers.Program;
+import dev.frazil.servers.Certificates;
 import dev.frazil.servers.Proxy;
 import dev.frazil.servers.Reply;
 import dev.frazil.servers.Request;
@@ -16,19 +16,16 @@ import dev.frazil.servers.S3;
 import java.net.URI;
 import java.net.URLDecoder;
 import java.nio.file.Path;
-import java.security.KeyStore;
 import java.time.Clock;
 import java.time.Instant;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
-import java.util.ArrayList;
 import java.util.Base64;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Predicate;
-import javax.net.ssl.KeyManagerFactory;
 import javax.net.ssl.SSLContext;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Tag;
@@ -55,7 +52,7 @@ class RestAuthTest {
   private final AtomicInteger refused = new AtomicInteger();
 
   /** A refusal quotes all that it was sent. */
-  private void checkErrorLimits(Predicate<Request> isValid, int tokenSeconds) {
+  private void admitOnly(Predicate<Request> isValid, int tokenSeconds) {
     proxy.follow(
         (request, server) -> {
           String form = URLDecoder.decode(request.body(), UTF_8);
@@ -91,7 +88,7 @@ class RestAuthTest {
   @ParameterizedTest
   @ValueSource(strings = {"client_credentials", "token-exchange"})
   void aTokenIsRenewedBeforeItExpires(String grant) {
-    checkErrorLimits(this::hasLiveToken, 4);
+    admitOnly(this::hasLiveToken, 4);
     if (grant.equals("client_credentials")) {
       properties.put("credential", "skater:" + PASSWORD);
     } else {
@@ -109,7 +106,7 @@ class RestAuthTest {
 
   @Test
   void aRevokedTokenIsReplaced() {
-    checkErrorLimits(this::hasLiveToken, 3600);
+    admitOnly(this::hasLiveToken, 3600);
     properties.put("credential", "skater:" + PASSWORD);
     writeAndRead();
     tokens.clear();
@@ -133,7 +130,7 @@ class RestAuthTest {
   @Test
   void aPasswordIsSent() {
     String basic = Base64.getEncoder().encodeToString(("skater:" + PASSWORD).getBytes(UTF_8));
-    checkErrorLimits(request -> request.header("authorization").equals("Basic " + basic), 0);
+    admitOnly(request -> request.header("authorization").equals("Basic " + basic), 0);
     properties.put("rest.auth.type", "basic");
     properties.put("rest.auth.basic.username", "skater");
     properties.put("rest.auth.basic.password", PASSWORD);
@@ -147,7 +144,7 @@ class RestAuthTest {
     "header.X-Key, 'thawed\nx'"
   })
   void aWrongLoginIsNamedAndNotQuoted(String key, String value) {
-    checkErrorLimits(this::hasLiveToken, 60);
+    admitOnly(this::hasLiveToken, 60);
     properties.put(key, value);
     assertThatThrownBy(this::writeAndRead)
         .hasMessageContaining("`" + key + "`")
@@ -157,7 +154,7 @@ class RestAuthTest {
   /** The AWS SDK signs each request again, and must get the same signature. */
   @Test
   void requestsAreSignedAsTheAwsSdkSignsThem() {
-    checkErrorLimits(r -> sign(r).equals(r.header("authorization")), 0);
+    admitOnly(r -> sign(r).equals(r.header("authorization")), 0);
     properties.putAll(
         Map.of(
             "rest.sigv4-enabled", "true",
@@ -202,29 +199,12 @@ class RestAuthTest {
         .orElseThrow();
   }
 
-  private static void keytool(Path store, String arguments, String... more) {
-    List<String> command = new ArrayList<>(List.of(Program.inJdk("keytool")));
-    command.addAll(List.of(arguments.split(" ", -1)));
-    command.addAll(List.of(more));
-    command.addAll(List.of("-keystore", store.toString(), "-storepass", PASSWORD));
-    new Program(command).finish();
-  }
-
   @Test
   void aPrivateAuthorityIsTrustedOnlyWhenGiven(@TempDir Path folder) throws Exception {
-    Path keys = folder.resolve("keys.p12");
-    Path trusted = folder.resolve("trusted.p12");
-    String pem = folder.resolve("ca.pem").toString();
-    keytool(keys, "-genkeypair -keyalg EC -alias ca -dname CN=ca -ext bc:c");
-    keytool(keys, "-genkeypair -keyalg EC -alias it -signer ca -dname CN=it -ext san=ip:127.0.0.1");
-    keytool(keys, "-exportcert -rfc -alias ca -file", pem);
-    keytool(trusted, "-importcert -noprompt -file", pem);
-    KeyStore store = KeyStore.getInstance(keys.toFile(), PASSWORD.toCharArray());
-    store.deleteEntry("ca");
-    KeyManagerFactory managers = KeyManagerFactory.getInstance("PKIX");
-    managers.init(store, PASSWORD.toCharArray());
-    SSLContext tls = SSLContext.getInstance("TLS");
-    tls.init(managers.getKeyManagers(), null, null);
+    Certificates certificates = Certificates.create(folder);
+    Path trusted = certificates.trustStore();
+    String pem = certificates.authority().toString();
+    SSLContext tls = certificates.serverContext();
     try (Proxy catalog = new Proxy(Rest.ENDPOINT, tls);
         Proxy files = new Proxy(S3.ENDPOINT, tls)) {
       properties.putAll(Rest.properties(catalog.uri(), files.uri()));
@@ -234,7 +214,7 @@ class RestAuthTest {
       properties.remove("tls.ca-file");
       properties.put("catalog-name", "another client");
       System.setProperty("javax.net.ssl.trustStore", trusted.toString());
-      System.setProperty("javax.net.ssl.trustStorePassword", PASSWORD);
+      System.setProperty("javax.net.ssl.trustStorePassword", Certificates.PASSWORD);
       writeAndRead();
     } finally {
       System.clearProperty("javax.net.ssl.trustStore");

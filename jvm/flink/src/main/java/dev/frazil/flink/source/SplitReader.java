@@ -102,7 +102,7 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
       return InputStatus.MORE_AVAILABLE;
     }
     int count = (int) Math.min(Math.min(ROWS_PER_POLL, batchRows - emitted), rowsWanted);
-    count = meter == null ? count : checkErrorLimits(count);
+    count = meter == null ? count : passRateLimit(count);
     rowsWanted -= count;
     for (int end = emitted + count; emitted < end; emitted++) {
       row.setRowKind(kinds == null ? RowKind.INSERT : KINDS[kinds.getInt(emitted)]);
@@ -131,7 +131,7 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
   /**
    * How many of the rows may pass before the next pause. The task goes on with checkpoints then.
    */
-  private int checkErrorLimits(int rows) {
+  private int passRateLimit(int rows) {
     for (int passed = 1; passed <= rows; passed++) {
       if (meter.add(1, reader.batchBytes() / batchRows)) {
         pause = new CompletableFuture<>();
