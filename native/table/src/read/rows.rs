@@ -105,6 +105,11 @@ fn open(context: &Context, task: &FileTask, from: i64) -> Result<(ParquetFile, B
         rest.append_buffer(&wanted.slice(done, file.rows() - done));
         wanted = rest.finish();
     }
+    let tested = plan.filtered_fields();
+    let reads_more = plan.fields.iter().any(|field| !tested.contains(field));
+    if reads_more && !plan.whole_files && !tested.is_empty() {
+        wanted = file.drop_failing(wanted, &task.bytes, &plan.filter, &tested, &task.constants)?;
+    }
     Ok((file, context.apply_position_deletes(task, wanted)?))
 }
 

@@ -5,6 +5,7 @@
 
 mod batches;
 mod file;
+mod filter_first;
 mod io;
 mod leaf;
 mod page_header;

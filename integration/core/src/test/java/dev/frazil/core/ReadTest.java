@@ -160,9 +160,7 @@ class ReadTest {
     ScanPlan byId = Scans.plan(table, Map.of(), id(Filter.Op.IN, 60_123));
     assertThat(byId.batch(Filter.UNKNOWN, 1).files()).isEqualTo(1);
     Scans page = Scans.read(byId, 1);
-    assertThat(page.rows)
-        .contains(Rows.row(60_123L, scattered.apply(60_123L)))
-        .hasSizeLessThan(700);
+    assertThat(page.rows).containsExactly(Rows.row(60_123L, scattered.apply(60_123L)));
     assertThat(page.bytesRead).isLessThan(all.bytesRead / 10);
     byte[] text = scattered.apply(7L).getBytes(UTF_8);
     Filter byValue =
@@ -171,6 +169,36 @@ class ReadTest {
     assertThat(Scans.read(Scans.plan(table, Map.of(), byValue, "id"), 1).rows)
         .contains(Rows.row(7L))
         .hasSizeLessThan(15_000);
+  }
+
+  @Test
+  void otherColumnsAreReadOnlyForRowsThatPassUnlessManyDo() {
+    Map<String, String> properties =
+        Map.of(
+            "write.parquet.page-row-limit",
+            "500",
+            "write.parquet.compression-codec",
+            "uncompressed");
+    Table table = Tables.create(folder, SCHEMA, PartitionSpec.unpartitioned(), 2, properties);
+    // The ids are shuffled, so that no statistics rule a page out.
+    Tables.append(
+        table,
+        LongStream.range(0, 50_000)
+            .map(at -> at * 7919 % 50_000)
+            .mapToObj(id -> row(id, Long.toString(id).repeat(30)))
+            .toList());
+    Scans all = Scans.read(Scans.plan(table, Map.of(), Filter.UNKNOWN), 1);
+    Scans one = Scans.read(Scans.plan(table, Map.of(), id(Filter.Op.IN, 25_000)), 1);
+    assertThat(one.rows).containsExactly(Rows.row(25_000L, "25000".repeat(30)));
+    assertThat(one.bytesRead).isLessThan(all.bytesRead / 5);
+    for (long limit : List.of(5_000L, 40_000L)) {
+      List<List<Object>> rows =
+          Scans.read(Scans.plan(table, Map.of(), id(Filter.Op.LT, limit)), 1).rows;
+      Rows.assertSame(
+          rows.stream().filter(row -> (Long) row.get(0) < limit).toList(),
+          all.rows.stream().filter(row -> (Long) row.get(0) < limit).toList());
+      assertThat(rows.size() == limit).isEqualTo(limit == 5_000);
+    }
   }
 
   @Test
