@@ -6,7 +6,7 @@ use std::{env, fs};
 use frazil_base::options::read::ReadOptions;
 use frazil_base::options::write::WriteOptions;
 use frazil_base::options::{Definition, Effect, Engine};
-use frazil_ingest::{debezium, files};
+use frazil_ingest::{debezium, files, messages};
 use frazil_table::maintain::RewriteOptions;
 
 /// A column's heading, and what it says of an option.
@@ -68,6 +68,7 @@ fn the_manual_has_the_options_that_the_registry_has() {
         ("options.md", "read", ReadOptions::ALL, ""),
         ("maintenance.md", "rewrite", RewriteOptions::ALL, ""),
         ("files.md", "file", &files::OPTIONS, "--"),
+        ("messages.md", "message", &messages::OPTIONS, ""),
         ("many-tables.md", "Debezium", &debezium::OPTIONS, ""),
     ] {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs").join(page);

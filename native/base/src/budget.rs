@@ -19,6 +19,8 @@ pub enum Share {
     Uploads,
     /// Within the open files' share: the open files of the keys that index mode deletes.
     DeletedKeys,
+    /// The rows that a task collects before it sends them through a shuffle.
+    Shuffle,
     /// The writer of the `dirty.table`.
     DirtyRecords,
     /// The keys of an index.
@@ -45,7 +47,7 @@ impl Share {
             Self::FirstKeyTable => 1,
             Self::InputBatch | Self::DeletedKeys => 2,
             Self::Uploads | Self::DirtyRecords | Self::JoinPart => 4,
-            Self::KeyReadAhead => 8,
+            Self::KeyReadAhead | Self::Shuffle => 8,
             Self::OpenFilesBesideIndex | Self::ReadAhead | Self::Sort | Self::RewrittenFiles => 16,
             Self::IndexKeys | Self::ChangelogDeletes => 32,
             Self::OpenFiles => 40,

@@ -62,17 +62,27 @@ impl Spill {
 
     /// Stores a batch, and returns where it is.
     pub fn append_rows(&mut self, columns: Vec<ArrayRef>) -> Result<Segment> {
-        let batch = RecordBatch::try_new(Arc::new(Schema::new(fields_of(&columns))), columns)?;
-        let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
-        writer.write(&batch)?;
-        self.append(&writer.into_inner()?)
+        self.append(&encode_rows(columns, Vec::new())?)
     }
 
     /// Reads a batch that [`append_rows`](Self::append_rows) stored.
     pub fn read_rows(&mut self, segment: Segment) -> Result<Vec<ArrayRef>> {
         let mut bytes = Vec::new();
         self.read(segment, &mut bytes)?;
-        let batch = StreamReader::try_new(&bytes[..], None)?.next();
-        Ok(batch.ok_or_else(|| err!(Internal, "spilled rows are missing"))??.columns().to_vec())
+        decode_rows(&bytes)
     }
+}
+
+/// Adds a batch to `bytes`, as an Arrow stream.
+pub fn encode_rows(columns: Vec<ArrayRef>, bytes: Vec<u8>) -> Result<Vec<u8>> {
+    let batch = RecordBatch::try_new(Arc::new(Schema::new(fields_of(&columns))), columns)?;
+    let mut writer = StreamWriter::try_new(bytes, batch.schema_ref())?;
+    writer.write(&batch)?;
+    Ok(writer.into_inner()?)
+}
+
+/// Reads what [`encode_rows`] added.
+pub fn decode_rows(bytes: &[u8]) -> Result<Vec<ArrayRef>> {
+    let batch = StreamReader::try_new(bytes, None)?.next();
+    Ok(batch.ok_or_else(|| err!(Internal, "a stored batch is missing"))??.columns().to_vec())
 }

@@ -1,5 +1,5 @@
-//! What loads and copies have put into a branch: how far each file was read, or which snapshot of a
-//! source table was copied.
+//! What loads and copies have put into a branch: how far each file or each partition of a topic was
+//! read, or which snapshot of a source table was copied.
 //!
 //! A load's snapshot has its `ProgressUpdate` in the summary. The same commit merges the update
 //! into a table property, which outlives the snapshot. After a rollback, the progress is rebuilt
@@ -55,12 +55,23 @@ pub(crate) enum SourcePosition {
     /// The position is unknown, since the snapshots that would tell have expired. The load was
     /// rolled back, or may have come from another branch.
     Unknown,
+    Partition(Offset),
+}
+
+/// How far one partition of a topic has been read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Offset {
+    /// The first offset that has not been read.
+    pub next: i64,
+    /// The offset and the timestamp of the last message. A topic that was deleted and made again
+    /// under its name has another message there.
+    pub last: Option<(i64, i64)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub(crate) id: u64,
-    /// A hash of the file's location, or of the table's UUID.
+    /// A hash of the file's location, the table's UUID, or the partition's name.
     pub(crate) name: u64,
     pub(crate) reached: SourcePosition,
     /// The sequence numbers of the entry's first commit and its `last`. Zero before the first

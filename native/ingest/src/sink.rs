@@ -1,49 +1,37 @@
-//! What an engine's sink writes with: rows as they are, or change events that are decoded first.
-
-use std::collections::BTreeMap;
+//! What an engine's sink writes with: rows as they are, or messages that are decoded first.
 
 use arrow_array::ArrayRef;
 
-use crate::debezium::{Decoder, Settings};
-use frazil_base::error::Result;
-use frazil_base::properties::Properties;
-use frazil_catalog::Catalog;
-use frazil_table::write::{DynamicPlan, Writer};
-
-/// Checks the options of a write whose records name their tables, `debezium.*` among them.
-pub fn plan_dynamic(
-    catalog: &Catalog,
-    mut options: BTreeMap<String, String>,
-) -> Result<DynamicPlan> {
-    let decoding: Properties =
-        options.extract_if(.., |key, _| key.starts_with("debezium.")).collect();
-    Settings::new(decoding.clone())?;
-    DynamicPlan::new(catalog, options, decoding)
-}
+use crate::messages::Decoder;
+use frazil_base::error::{Result, err};
+use frazil_catalog::TableHandle;
+use frazil_table::write::{SinkPlan, Writer, WriterSettings};
 
 /// The writer of one task of any sink.
 pub struct SinkWriter {
     /// The writer that takes the rows, and that the caller flushes.
     pub writer: Writer,
-    /// Made for the first batch of events.
-    decoder: Option<Decoder>,
+    /// Set if the plan is for messages.
+    pub(crate) decoder: Option<Decoder>,
 }
 
 impl SinkWriter {
-    /// Wraps a writer.
-    pub fn new(writer: Writer) -> Self {
-        Self { writer, decoder: None }
+    /// Opens a writer, as [`Writer::new`] does.
+    pub fn new(table: &TableHandle, plan: SinkPlan, settings: &WriterSettings) -> Result<Self> {
+        let decoder = match &plan {
+            SinkPlan::Dynamic(plan) if plan.messages.is_some() => {
+                Some(Decoder::new(table.catalog(), plan)?)
+            }
+            _ => None,
+        };
+        Ok(Self { writer: Writer::new(table, plan, settings)?, decoder })
     }
 
-    /// Under a dynamic plan, writes Debezium's change events: a column of keys and one of values.
-    pub fn write_events(&mut self, events: &[ArrayRef]) -> Result<()> {
-        let decoder = match &mut self.decoder {
-            Some(decoder) => decoder,
-            none => {
-                let settings = Settings::new(self.writer.dynamic_plan()?.decoding.clone())?;
-                none.insert(Decoder::new(settings)?)
-            }
-        };
-        self.writer.write_messages(decoder, events)
+    /// Writes a batch of messages, which has the columns that the plan was made for.
+    pub fn write_messages(&mut self, columns: &[ArrayRef]) -> Result<()> {
+        let decoder = self.decoder.as_mut();
+        let decoder =
+            decoder.ok_or_else(|| err!(InvalidArgument, "the plan is not for messages"))?;
+        self.writer.write_messages(|rows| decoder.decode(columns, rows))
     }
 }

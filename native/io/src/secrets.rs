@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
+use frazil_base::error::{Result, err};
 use frazil_base::properties::Properties;
 
 /// Tokens are renewed all the time, so only this many of the newest secrets are kept.
@@ -58,6 +59,18 @@ pub fn keep_secrets(properties: &Properties) {
             .filter(|(name, _)| *name == "sig" || name.to_lowercase().ends_with("password"))
             .for_each(|(_, secret)| keep_secret(secret));
     }
+}
+
+/// The value of an option, or that of an environment variable if it is given as `env:NAME`.
+pub fn from_environment(option: &str, value: &str) -> Result<String> {
+    value.strip_prefix("env:").map_or(Ok(value.into()), |name| {
+        std::env::var(name).map_err(|_| {
+            err!(
+                InvalidArgument,
+                "`{option}` names the environment variable {name}, which is not set"
+            )
+        })
+    })
 }
 
 /// The text with every known secret replaced by `***`.

@@ -18,7 +18,6 @@ use crate::guard::{Failure, Result};
 /// Each address must be zero or that of a struct of its kind that follows the C data interface,
 /// and the array must be of the schema's type.
 pub(crate) unsafe fn import(array: i64, schema: i64) -> Result<Vec<ArrayRef>> {
-    let missing = || Failure::invalid("an Arrow struct is null or has been released");
     if array == 0 {
         return Err(missing());
     }
@@ -26,18 +25,35 @@ pub(crate) unsafe fn import(array: i64, schema: i64) -> Result<Vec<ArrayRef>> {
     let array = unsafe { FFI_ArrowArray::from_raw(array as *mut _) };
     // SAFETY: the caller vouches for the struct, which outlives this call.
     let schema = unsafe { (schema as *const FFI_ArrowSchema).as_ref() };
-    let schema = schema
-        .filter(|schema| schema.release.is_some() && !array.is_released())
-        .ok_or_else(missing)?;
+    // SAFETY: the caller vouches for the type.
+    match unsafe { import_array(array, schema.ok_or_else(missing)?) }?.as_struct_opt() {
+        Some(batch) if batch.null_count() == 0 => Ok(batch.columns().to_vec()),
+        _ => Err(Failure::invalid("a batch must be a struct array with no null rows")),
+    }
+}
+
+fn missing() -> Failure {
+    Failure::invalid("an Arrow struct is null or has been released")
+}
+
+/// Takes one array of any type.
+///
+/// # Safety
+///
+/// Both must follow the C data interface, and the array must be of the schema's type.
+pub(crate) unsafe fn import_array(
+    array: FFI_ArrowArray,
+    schema: &FFI_ArrowSchema,
+) -> Result<ArrayRef> {
+    if schema.release.is_none() || array.is_released() {
+        return Err(missing());
+    }
     if !has_aligned_offsets(&array, schema) {
         return Err(Failure::invalid("the offsets of an Arrow string or binary are not aligned"));
     }
     // SAFETY: the relaxed type has the layout of the schema's, which the caller vouches for.
     let data = unsafe { from_ffi_and_data_type(array, relaxed(&DataType::try_from(schema)?)) }?;
-    match to_array(&validated(data)?)?.as_struct_opt() {
-        Some(batch) if batch.null_count() == 0 => Ok(batch.columns().to_vec()),
-        _ => Err(Failure::invalid("a batch must be a struct array with no null rows")),
-    }
+    to_array(&validated(data)?)
 }
 
 /// Arrow copies unaligned buffers, but first reads these in place, for the sizes of the others.
@@ -81,7 +97,8 @@ fn validated(data: ArrayData) -> Result<ArrayData> {
     Ok(data.into_builder().child_data(children).align_buffers(true).build()?)
 }
 
-/// Applies the offset of a struct to its fields, once, at every depth.
+/// Applies the offset of a struct to its fields, once, and looks up a dictionary's values, at every
+/// depth.
 fn to_array(data: &ArrayData) -> Result<ArrayRef> {
     Ok(match data.data_type() {
         DataType::Struct(fields) => {
@@ -89,20 +106,29 @@ fn to_array(data: &ArrayData) -> Result<ArrayRef> {
                 .child_data()
                 .iter()
                 .map(|child| Ok(to_array(child)?.slice(data.offset(), data.len())));
-            let children = children.collect::<Result<_>>()?;
+            let children = children.collect::<Result<Vec<ArrayRef>>>()?;
             Arc::new(StructArray::try_new_with_length(
-                fields.clone(),
+                fields.iter().zip(&children).map(|(field, child)| retyped(field, child)).collect(),
                 children,
                 data.nulls().cloned(),
                 data.len(),
             )?)
         }
-        DataType::List(_) => {
-            let elements = data.child_data().iter().map(|child| Ok(to_array(child)?.to_data()));
-            make_array(
-                data.clone().into_builder().child_data(elements.collect::<Result<_>>()?).build()?,
-            )
+        DataType::List(element) => {
+            let elements = to_array(&data.child_data()[0])?;
+            let list =
+                data.clone().into_builder().data_type(DataType::List(retyped(element, &elements)));
+            make_array(list.child_data(vec![elements.to_data()]).build()?)
+        }
+        DataType::Dictionary(..) => {
+            let array = make_array(data.clone());
+            let dictionary = array.as_any_dictionary();
+            arrow_select::take::take(dictionary.values(), dictionary.keys(), None)?
         }
         _ => make_array(data.clone()),
     })
+}
+
+fn retyped(field: &FieldRef, array: &ArrayRef) -> FieldRef {
+    Arc::new(field.as_ref().clone().with_data_type(array.data_type().clone()))
 }

@@ -24,6 +24,7 @@ macro_rules! entry_point {
 
 mod allocation;
 mod catalog;
+mod columns;
 mod committer;
 mod deletions;
 #[cfg(feature = "fail-points")]
@@ -38,6 +39,7 @@ mod logs;
 mod maintenance;
 mod memory;
 mod message;
+mod packer;
 mod planner;
 mod reader;
 mod writer;

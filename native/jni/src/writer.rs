@@ -1,20 +1,18 @@
 //! Entry points for plans and writers.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use frazil_catalog::{Catalog, TableAddress, TableHandle};
-use frazil_ingest::debezium::route_event;
+use frazil_catalog::{TableAddress, TableHandle};
+use frazil_ingest::messages::{Router, SinkRequest, plan_dynamic};
 use frazil_table::index::IndexMetrics;
-use frazil_table::write::{Flushed, SinkPlan, WritePlan, WriteRequest, Writer, WriterSettings};
+use frazil_table::write::{Flushed, SinkPlan, WritePlan, WriteRequest, WriterSettings};
 use jni::objects::{JByteArray, JIntArray};
 use serde::Deserialize;
 
 use crate::guard::Failure;
 use crate::message::{bytes, reply, request};
 use crate::{handles, import};
-use frazil_ingest::sink::{SinkWriter, plan_dynamic};
+use frazil_ingest::sink::SinkWriter;
 
 #[derive(Deserialize)]
 struct PlanRequest {
@@ -30,12 +28,12 @@ entry_point!("planCreate", |env, json: JByteArray<'a>| -> JByteArray<'a> {
 #[derive(Deserialize)]
 struct DynamicRequest {
     table: TableAddress,
-    options: BTreeMap<String, String>,
+    sink: SinkRequest,
 }
 
 entry_point!("planDynamic", |env, json: JByteArray<'a>| -> JByteArray<'a> {
-    let DynamicRequest { table, options } = request(env, &json)?;
-    bytes(env, &plan_dynamic(&Catalog::open(&table.properties)?, options)?.to_bytes()?)
+    let DynamicRequest { table, sink } = request(env, &json)?;
+    bytes(env, &plan_dynamic(&TableHandle::open(&table)?, sink)?.to_bytes()?)
 });
 
 entry_point!("planDescribe", |env, plan: JByteArray<'a>| -> JByteArray<'a> {
@@ -55,7 +53,7 @@ struct Settings {
 entry_point!("writerOpen", |env, plan: JByteArray<'a>, settings: JByteArray<'a>| -> i64 {
     let plan = SinkPlan::from_bytes(&env.convert_byte_array(&plan)?)?;
     let Settings { table, task } = request(env, &settings)?;
-    Ok(handles::open(SinkWriter::new(Writer::new(&TableHandle::open(&table)?, plan, &task)?)))
+    Ok(handles::open(SinkWriter::new(&TableHandle::open(&table)?, plan, &task)?))
 });
 
 entry_point!("writerBatchBytes", |_env, writer: i64| -> i64 {
@@ -67,7 +65,7 @@ entry_point!("writerAddInput", |env, writer: i64, target: JByteArray<'a>| -> i32
     handles::with(writer, |sink: &mut SinkWriter| Ok(sink.writer.add_input(&target)? as i32))
 });
 
-// A negative `input` means change events, and `rejected` may be null.
+// A negative `input` means messages, and `rejected` may be null.
 entry_point!("writerWrite", |env,
                              writer: i64,
                              input: i32,
@@ -81,21 +79,35 @@ entry_point!("writerWrite", |env,
     handles::with(writer, |sink: &mut SinkWriter| {
         Ok(match usize::try_from(input) {
             Ok(input) => sink.writer.write_input(input, &columns, rejected),
-            Err(_) => sink.write_events(&columns),
+            Err(_) => sink.write_messages(&columns),
         }?)
     })
 });
 
-// Takes a column of keys and one of values.
-entry_point!("routeEvents", |env, array: i64, schema: i64| -> JIntArray<'a> {
-    // SAFETY: `Writer` passes the addresses of a producer's two structs.
-    let columns = unsafe { import::import(array, schema) }?;
-    let [Some(keys), Some(values)] = [0, 1].map(|at| columns.get(at)?.as_binary_opt::<i32>())
-    else {
-        return Err(Failure::internal("events are not binary"));
+entry_point!("writerWriteColumns", |_env, writer: i64, batch: i64| -> () {
+    let columns = crate::columns::of_handle(batch)?;
+    handles::with(writer, |sink: &mut SinkWriter| {
+        Ok(sink.writer.write_input(0, &columns, Vec::new())?)
+    })
+});
+
+entry_point!("writerWritePack", |env, writer: i64, pack: JByteArray<'a>| -> () {
+    let pack = env.convert_byte_array(&pack)?;
+    handles::with(writer, |sink: &mut SinkWriter| Ok(sink.writer.write_pack(&pack)?))
+});
+
+entry_point!("routerOpen", |env, plan: JByteArray<'a>, table: JByteArray<'a>| -> i64 {
+    let SinkPlan::Dynamic(plan) = SinkPlan::from_bytes(&env.convert_byte_array(&plan)?)? else {
+        return Err(Failure::invalid("the plan is not for messages"));
     };
-    let route = |row| route_event(keys.value(row), values.value(row));
-    let routes: Vec<_> = (0..columns[0].len()).map(route).collect();
+    let table = TableHandle::open(&request(env, &table)?)?;
+    Ok(handles::open(Router::new(table.catalog(), &plan)?))
+});
+
+entry_point!("routerRoute", |env, router: i64, array: i64, schema: i64| -> JIntArray<'a> {
+    // SAFETY: `Router` passes the addresses of a producer's two structs.
+    let columns = unsafe { import::import(array, schema) }?;
+    let routes = handles::with(router, |router: &mut Router| Ok(router.route(&columns)?))?;
     let array = JIntArray::new(env, routes.len())?;
     array.set_region(env, 0, &routes)?;
     Ok(array)

@@ -44,6 +44,9 @@ const CHANGELOG: &str = "frazil.changelog";
 /// The property that records which database a Debezium mirror with the default name comes from.
 pub const SOURCE_DATABASE: &str = "frazil.debezium.source-database";
 
+/// The property that records which table a sink's one Debezium mirror comes from.
+pub const SOURCE_TABLE: &str = "frazil.debezium.source-table";
+
 const DISTRIBUTION: Value = OneOf(&["none", "hash", "range"]);
 const CODEC: Value =
     OneOf(&["zstd", "gzip", "snappy", "lz4", "lz4_raw", "lzo", "brotli", "uncompressed"]);
@@ -165,7 +168,7 @@ pub fn check_own_name(key: &str) -> Result<()> {
     let Some(option) = key.strip_prefix(OWN_PREFIX) else {
         return Ok(());
     };
-    if [CHANGELOG, SOURCE_DATABASE].contains(&key)
+    if [CHANGELOG, SOURCE_DATABASE, SOURCE_TABLE].contains(&key)
         || key.starts_with(COMMIT_MARKER_PREFIX)
         || own(option).is_some()
     {

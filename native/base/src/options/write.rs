@@ -36,6 +36,11 @@ words! {
 }
 
 words! {
+    /// Which kinds of rows a sink asks its planner for.
+    pub enum ChangelogMode { All = "all", Upsert = "upsert", }
+}
+
+words! {
     /// What an overwrite with no condition replaces.
     pub enum OverwriteMode { Static = "static", Dynamic = "dynamic", }
 }
@@ -129,6 +134,8 @@ options! {
         uid_suffix: String = option("uid-suffix").flink(),
         /// `operator`, or [`coordinator`](flink.md#committing-on-the-jobmanager)
         commit_on: CommitOn = option("commit-on").flink().own().default("operator"),
+        /// In SQL, `upsert` spares the planner [`UPDATE_BEFORE` rows and the state for them](flink.md#upserts-without-retractions). `all` gives the official connector's job graph
+        changelog_mode: ChangelogMode = option("changelog-mode").flink().own().default("all"),
         /// How often a writer looks for [changes of its table](unattended.md#schema-changes)
         refresh_interval: Option<Interval> =
             option("table-refresh-interval").flink().usually("100 ms for each writer"),
@@ -316,6 +323,11 @@ impl WriteSettings {
                 settings.set(option, value)?;
             } else if let Some(name) = key.strip_prefix("snapshot-property.") {
                 settings.summary.insert(name.to_owned(), value.clone());
+            } else if key.starts_with("message.") {
+                bail!(
+                    InvalidArgument,
+                    "`{key}` is for a sink of messages, which needs `message.format`. In Flink SQL that is a table with 'connector'='frazil', and in Spark format(\"frazil\") with `start` or `save`"
+                );
             } else if !(engine == Engine::Flink && is_not_for_the_sink(key, value, table)) {
                 bail!(InvalidArgument, "unknown option `{key}`{}", suggestion(key, names(engine)));
             }

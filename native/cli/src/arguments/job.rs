@@ -36,7 +36,10 @@ pub(crate) struct Writing {
     pub(crate) properties: Vec<(String, String)>,
     /// A write option, such as upsert-mode=index, dirty.policy=table or schema-sync=evolve
     #[arg(short, long = "option", value_name = "KEY=VALUE", value_parser = Pair)]
-    #[arg(long_help = super::listed("A write option, which is one of:", frazil_ingest::job::write_options()))]
+    #[arg(long_help = super::listed(
+        "A write option, which is one of these. Those of messages are for a load from Kafka:",
+        frazil_ingest::job::write_options().chain(&frazil_ingest::messages::OPTIONS),
+    ))]
     pub(crate) options: Vec<(String, String)>,
     /// Keep running, and take what is added to the source
     #[arg(long)]
@@ -60,7 +63,7 @@ pub(crate) fn interval(text: &str) -> Result<Duration, String> {
 pub(crate) struct Load {
     /// The table. It is created if it is missing
     pub(crate) table: String,
-    /// Files, folders or globs, local or in a store; or - for standard input, which is the default
+    /// Files, folders or globs, local or in a store; topics, as kafka://host:9092/topic; or - for standard input, which is the default
     #[arg(value_name = "FILE")]
     pub(crate) files: Vec<String>,
     /// Replace all the table's rows
@@ -69,9 +72,12 @@ pub(crate) struct Load {
     /// Replace the partitions that get new rows
     #[arg(long, group = "mode")]
     overwrite_partitions: bool,
-    /// Load files again that the table has already
+    /// Load files again that the table has already. With Kafka, go on from a partition's first message where the table's offset is gone
     #[arg(long)]
     pub(crate) force: bool,
+    /// A property of librdkafka, such as security.protocol=sasl_ssl or sasl.password=env:NAME
+    #[arg(long, value_name = "KEY=VALUE", value_parser = Pair)]
+    pub(crate) kafka: Vec<(String, String)>,
     #[command(flatten)]
     pub(crate) writing: Writing,
     #[command(flatten, next_help_heading = "Reading files")]

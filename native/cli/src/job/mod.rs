@@ -2,6 +2,7 @@
 
 mod choice;
 mod file;
+mod kafka;
 mod pipes;
 mod report;
 mod submit;
@@ -68,6 +69,12 @@ impl Writing {
 }
 
 pub(crate) fn load(connection: &Connection, load: Load, json: bool) -> Result<()> {
+    if load.files.iter().any(|input| input.starts_with(kafka::SCHEME)) {
+        return kafka::load(connection, load, json);
+    }
+    if !load.kafka.is_empty() {
+        return Err(misuse("--kafka is for a load from kafka://host:9092/topic".into()));
+    }
     let (source_options, mode) = (load.source_options(), load.mode());
     let files = if load.files.is_empty() { vec!["-".into()] } else { load.files };
     let input = Input::Files(files, connection.properties().clone());

@@ -6,24 +6,30 @@ use frazil_base::value::Value;
 
 /// A cursor over encoded values. Each method takes the type of the value under the cursor, and
 /// looks through a union with null.
-pub(crate) struct Decoder<'a>(pub(super) &'a [u8]);
+pub struct Decoder<'a>(pub &'a [u8]);
 
 fn unexpected(wanted: &str, node: &Node) -> Error {
     err!(Corrupt, "expected {wanted} and found {node:?}")
 }
 
 impl<'a> Decoder<'a> {
-    pub(super) fn take(&mut self, length: usize) -> Result<&'a [u8]> {
+    /// The next `length` bytes.
+    #[inline]
+    pub fn take(&mut self, length: usize) -> Result<&'a [u8]> {
         (self.0.split_off(..length)).ok_or_else(|| err!(Corrupt, "the data ends early"))
     }
 
-    fn take_array<const N: usize>(&mut self) -> Result<[u8; N]> {
+    /// The next `N` bytes.
+    #[inline]
+    pub fn take_array<const N: usize>(&mut self) -> Result<[u8; N]> {
         let mut bytes = [0; N];
         bytes.copy_from_slice(self.take(N)?);
         Ok(bytes)
     }
 
-    pub(super) fn varint(&mut self) -> Result<i64> {
+    /// An `int` or a `long`.
+    #[inline]
+    pub fn varint(&mut self) -> Result<i64> {
         let mut zigzag = 0_u64;
         for shift in (0..64).step_by(7) {
             let [byte] = self.take_array()?;
@@ -35,13 +41,15 @@ impl<'a> Decoder<'a> {
         bail!(Corrupt, "a number is too long")
     }
 
-    pub(super) fn sized(&mut self) -> Result<&'a [u8]> {
+    /// The content of a `string` or of `bytes`.
+    #[inline]
+    pub fn sized(&mut self) -> Result<&'a [u8]> {
         let length = self.varint()?;
         self.take(length as usize)
     }
 
     /// Calls `item` for each item of an array or a map.
-    pub(super) fn blocks(&mut self, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+    pub fn blocks(&mut self, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
         loop {
             let count = self.varint()?;
             match count {

@@ -9,6 +9,6 @@ mod encode;
 mod schema;
 
 pub(crate) use container::{Container, ContainerWriter};
-pub(crate) use decode::Decoder;
+pub use decode::Decoder;
 pub(crate) use encode::Encoder;
 pub(crate) use schema::{Node, sanitize};

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use crate::avro::{Node, Schema, Shape};
 use crate::records::{Column, Encoding, Json};
 use frazil_base::definition::{Field, Kind, Type};
 use frazil_base::error::{Result, bail, err};
 
 /// Kafka Connect's description of a value.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Connect {
     #[serde(rename = "type")]
     ty: String,
@@ -32,12 +33,62 @@ struct Connect {
 pub(crate) fn of_schema(schema: Json) -> Result<Vec<Column>> {
     let envelope: Connect = serde_json::from_str(schema.raw())
         .map_err(|e| err!(InvalidData, "cannot read the event's `schema`: {e}"))?;
-    let row = envelope.fields.iter().find(|part| part.field == "after" && !part.fields.is_empty());
-    let row = row.ok_or_else(|| err!(InvalidData, "the event's `schema` lacks `after`"))?;
-    row.fields.iter().map(|field| field.column(&field.field)).collect()
+    envelope.row_columns()
+}
+
+/// The same for an envelope's Avro schema, in which Kafka Connect's converter has noted its types.
+pub(crate) fn of_avro(schema: &Schema) -> Result<Vec<Column>> {
+    Connect::of_avro("", &schema.0).row_columns()
 }
 
 impl Connect {
+    fn row_columns(&self) -> Result<Vec<Column>> {
+        let row = self.fields.iter().find(|part| part.field == "after" && !part.fields.is_empty());
+        let row = row.ok_or_else(|| err!(InvalidData, "the event's `schema` lacks `after`"))?;
+        row.fields.iter().map(|field| field.column(&field.field)).collect()
+    }
+
+    fn of_avro(field: &str, node: &Node) -> Self {
+        let (node, optional) = node.without_null();
+        let part = |node: &Node| Some(Box::new(Self::of_avro("", node)));
+        let mut connect = Self {
+            field: field.into(),
+            name: node.connect_name.clone(),
+            optional,
+            parameters: node.connect_parameters.clone(),
+            ..Self::default()
+        };
+        let ty = match &node.shape {
+            Shape::Null => "null",
+            Shape::Union(..) => "union",
+            Shape::Boolean => "boolean",
+            Shape::Int => "int32",
+            Shape::Long => "int64",
+            Shape::Float => "float",
+            Shape::Double => "double",
+            Shape::Bytes | Shape::Fixed(_) => "bytes",
+            Shape::String | Shape::Enum(_) => "string",
+            Shape::Map(value) => {
+                (connect.keys, connect.values) = (part(&Shape::String.into()), part(value));
+                "map"
+            }
+            Shape::Array(item) => match &item.shape {
+                Shape::Record(pair) if item.is_map_entry && pair.len() == 2 => {
+                    (connect.keys, connect.values) = (part(&pair[0].1), part(&pair[1].1));
+                    "map"
+                }
+                _ => {
+                    connect.items = part(item);
+                    "array"
+                }
+            },
+            Shape::Record(fields) => {
+                connect.fields.extend(fields.iter().map(|(name, node)| Self::of_avro(name, node)));
+                "struct"
+            }
+        };
+        Self { ty: ty.into(), ..connect }
+    }
     fn column(&self, name: &str) -> Result<Column> {
         use Encoding::{Plain, Ticks};
         let part = |part: &Option<Box<Self>>, role| match part {
@@ -81,7 +132,7 @@ impl Connect {
             }
             (_, other) => bail!(InvalidData, "the column `{name}` has the unknown type '{other}'"),
         };
-        Ok(Column { field: Field::new(name, ty, self.optional), encoding, children })
+        Ok(Column::new(Field::new(name, ty, self.optional), encoding, children))
     }
 
     fn decimal(&self) -> (Type, Encoding) {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Placeholder;
-use crate::records::{Json, Members};
+use crate::records::{Json, Members, Scanner};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::row_kind::RowKind;
 
@@ -22,35 +22,72 @@ pub(crate) struct Source<'a> {
 /// Splits an event's key or value into its `schema`, if it has one, and its payload. Returns None
 /// for a null.
 pub(crate) fn unwrap(bytes: &[u8]) -> Result<Option<(Option<Json<'_>>, Members<'_>)>> {
+    unwrap_after(bytes, "")
+}
+
+/// `known` is the text of an earlier schema part, or empty. The schema part is most of an event and
+/// mostly that of the event before, so it is compared first, and scanned only if it differs.
+fn unwrap_after<'a>(
+    bytes: &'a [u8],
+    known: &str,
+) -> Result<Option<(Option<Json<'a>>, Members<'a>)>> {
     if matches!(bytes.trim_ascii(), b"" | b"null") {
         return Ok(None);
     }
-    let outer = Members::parse(bytes)?;
+    let (mut scanner, mut outer, mut payload) =
+        (Scanner::of_object(bytes)?, Members(Vec::with_capacity(8)), None);
+    scanner.each(|scanner| {
+        let name = scanner.name()?;
+        let value = match (&*name, scanner.peek()) {
+            ("payload", b'{') => {
+                let (text, members) = scanner.spanning(Members::read)?;
+                payload = Some(members);
+                text
+            }
+            ("schema", b'{') if !known.is_empty() => {
+                let skip = |scanner: &mut Scanner| match scanner.take_text(known) {
+                    true => Ok(()),
+                    false => scanner.value().map(drop),
+                };
+                scanner.spanning(skip)?.0
+            }
+            _ => scanner.value()?,
+        };
+        outer.0.push((name, value));
+        Ok(())
+    })?;
+    scanner.end()?;
     let is_wrapped = outer.has("payload") && outer.0.len() == 1 + usize::from(outer.has("schema"));
-    match outer.get("payload") {
-        None if is_wrapped => Ok(None),
-        Some(payload) if is_wrapped && payload.raw().starts_with('{') => {
-            Ok(Some((outer.get("schema"), payload.object()?)))
-        }
-        _ => Ok(Some((None, outer))),
-    }
+    Ok(match payload {
+        Some(payload) if is_wrapped => Some((outer.get("schema"), payload)),
+        None if is_wrapped && outer.get("payload").is_none() => None,
+        _ => Some((None, outer)),
+    })
 }
 
 impl<'a> Envelope<'a> {
     /// Returns None for an event that changes no row: a tombstone, a heartbeat, a logical decoding
     /// message, transaction metadata or a schema change.
     pub(crate) fn parse(value: &'a [u8]) -> Result<Option<Self>> {
-        let Some((schema, payload)) = unwrap(value)? else {
+        Self::parse_after(value, "")
+    }
+
+    /// Like [`parse`](Self::parse), and quicker if the event has the schema part `known`.
+    pub(crate) fn parse_after(value: &'a [u8], known: &str) -> Result<Option<Self>> {
+        let Some((schema, payload)) = unwrap_after(value, known)? else {
             return Ok(None);
         };
-        let is_news = payload.has("ddl")
-            || payload.has("tableChanges")
-            || (payload.has("status") && payload.has("event_count"))
-            || (payload.has("ts_ms") && payload.0.iter().all(|(name, _)| name.starts_with("ts_")));
+        let is_news = || {
+            payload.has("ddl")
+                || payload.has("tableChanges")
+                || (payload.has("status") && payload.has("event_count"))
+                || (payload.has("ts_ms")
+                    && payload.0.iter().all(|(name, _)| name.starts_with("ts_")))
+        };
         match payload.text("op").as_deref() {
             Some("m") => Ok(None),
             Some(_) => Ok(Some(Self { schema, payload })),
-            None if is_news => Ok(None),
+            None if is_news() => Ok(None),
             None => bail!(InvalidData, "this is no Debezium change event, since it has no `op`"),
         }
     }
@@ -137,16 +174,4 @@ pub(crate) fn holds_key(keys: &[String], column: &str) -> bool {
 fn moves(keys: &[String], before: &Members, after: &Members) -> bool {
     let mut old = before.0.iter().filter(|(name, value)| holds_key(keys, name) && !value.is_null());
     old.any(|(name, value)| after.get(name).map(Json::raw) != Some(value.raw()))
-}
-
-/// A hash by which events are routed to writers: of the event's key, or of its table's name if it
-/// has no key.
-pub fn route_event(key: &[u8], value: &[u8]) -> i32 {
-    let hash =
-        |seed, text: &str| murmur3::murmur3_32(&mut text.as_bytes(), seed).unwrap_or_default();
-    if let Ok(Some((_, key))) = unwrap(key) {
-        return key.0.iter().fold(0, |seed, (_, value)| hash(seed, value.raw())) as i32;
-    }
-    let source = Envelope::parse(value).ok().flatten().and_then(|event| event.source().ok());
-    source.map_or(0, |source| hash(0, &source.table) as i32)
 }

@@ -75,10 +75,7 @@ impl Placeholder {
 
     fn is_text(&self, value: Json) -> bool {
         let is_known = |text: &str| self.texts.iter().any(|known| known == text);
-        match value.raw().strip_prefix('"').and_then(|raw| raw.strip_suffix('"')) {
-            Some(raw) if raw.contains('\\') => value.string().is_ok_and(|text| is_known(&text)),
-            raw => raw.is_some_and(is_known),
-        }
+        value.is_string() && value.string().is_ok_and(|text| is_known(&text))
     }
 }
 

@@ -32,7 +32,7 @@ pub(crate) struct Settings {
     /// The `debezium.table` option, split at its dots.
     template: Vec<String>,
     /// The `debezium.time-unit` option, in nanoseconds.
-    pub(super) time_unit: Option<i64>,
+    pub(crate) time_unit: Option<i64>,
 }
 
 impl Settings {
@@ -59,18 +59,18 @@ impl Settings {
         })
     }
 
-    pub(super) fn placeholder(&self) -> Result<Placeholder> {
+    pub(crate) fn placeholder(&self) -> Result<Placeholder> {
         Placeholder::new(self.options.get(PLACEHOLDER))
     }
 
     /// Whether the user chose the tables' names, and so whether several sources may share one.
-    pub(super) fn names_tables(&self) -> bool {
+    pub(crate) fn names_tables(&self) -> bool {
         self.options.get(TABLE).is_some()
     }
 
     /// The table that mirrors a source. Dots and braces in the source's names have no special
     /// meaning.
-    pub(super) fn address(&self, source: &Source) -> Result<Address> {
+    pub(crate) fn address(&self, source: &Source) -> Result<Address> {
         let fill = |level: &String| {
             let parts =
                 level.split(['{', '}']).enumerate().map(|(at, part)| match (at % 2, part) {
@@ -88,7 +88,7 @@ impl Settings {
         Ok(Address { name: levels.pop().unwrap_or_default(), namespace: Some(levels) })
     }
 
-    pub(super) fn keys(&self, source: &Source) -> Vec<String> {
+    pub(crate) fn keys(&self, source: &Source) -> Vec<String> {
         let own = self.options.list(&format!("debezium.keys.{}", source.table));
         if own.is_empty() { self.options.list("debezium.keys") } else { own }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, BinaryArray, Int32Array, Int64Array};
 
 use super::plan::FilePlan;
-use crate::records::{Builder, Column};
+use crate::records::{Builder, Column, Fields};
 use frazil_base::display;
 use frazil_base::error::{Error, ErrorKind, Result, err};
 use frazil_base::row_kind::RowKind;
@@ -23,7 +23,7 @@ pub(super) fn positions(part: usize, offsets: impl Iterator<Item = i64>) -> Arra
 
 pub(super) struct Collector<'a> {
     plan: &'a FilePlan,
-    pub(super) builders: Vec<Builder>,
+    pub(super) builders: Fields,
     kinds: Vec<i32>,
     rejected: Vec<(usize, String)>,
 }
@@ -72,7 +72,7 @@ impl<'a> Collector<'a> {
         if !self.plan.sets_aside || error.kind() != ErrorKind::InvalidData {
             return Err(error);
         }
-        for builder in &mut self.builders {
+        for builder in self.builders.iter_mut() {
             builder.truncate(rows);
             builder.append_null();
         }
@@ -89,9 +89,9 @@ impl<'a> Collector<'a> {
     }
 
     /// The plan's columns and its extras, in storage form.
-    pub(super) fn finish(self, part: usize, offset: u64) -> Result<Vec<ArrayRef>> {
+    pub(super) fn finish(mut self, part: usize, offset: u64) -> Result<Vec<ArrayRef>> {
         let rows = self.rows();
-        let columns = self.builders.into_iter().map(Builder::finish).collect::<Result<Vec<_>>>()?;
+        let columns = self.builders.iter_mut().map(Builder::finish).collect::<Result<Vec<_>>>()?;
         let mut columns = to_storage(&self.plan.columns, &columns)?;
         if self.plan.sets_aside {
             let mut rejected = self.rejected.into_iter().peekable();

@@ -6,7 +6,7 @@ use super::plan::Events;
 use super::syntax::Syntax;
 use crate::debezium::envelope::{Envelope, holds_key, unwrap};
 use crate::debezium::{Placeholder, connect};
-use crate::records::{Members, append_row, shape};
+use crate::records::{Members, ValueCount, shape};
 use frazil_base::definition::Field;
 use frazil_base::error::{Result, bail};
 use frazil_base::row_kind::RowKind;
@@ -62,9 +62,8 @@ fn append(
     keys: &[String],
 ) -> Result<()> {
     row.0.iter().try_for_each(|(_, value)| value.check_depth())?;
-    if !append_row(&mut collector.builders, row, &|name| {
-        kind != RowKind::Delete || holds_key(keys, name)
-    })? {
+    let wanted = |name: &str| kind != RowKind::Delete || holds_key(keys, name);
+    if !collector.builders.append_row(row, &wanted, &mut ValueCount::default())? {
         let is_known =
             |name: &str| position_of(name, columns.iter().map(|column| &*column.name)).is_some();
         let unknown = row.0.iter().find(|(name, value)| !is_known(name) && !shape::is_void(*value));

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::records::Rules;
 use crate::records::date_time::{Order, offset};
-use frazil_base::definition::{Kind, Type};
+use crate::records::shape::parse_type;
+use frazil_base::definition::Type;
 use frazil_base::error::{Result, bail, err};
 use frazil_base::options::{Definition, option};
 use frazil_base::properties::{Properties, suggestion};
@@ -194,32 +195,4 @@ fn delimiter(text: &str) -> Result<u8> {
         [byte] if !b"\"\r\n".contains(byte) => Ok(*byte),
         _ => bail!(InvalidArgument, "`delimiter` must be one ASCII character or tab, not '{text}'"),
     }
-}
-
-/// Iceberg's names of primitive types, and the usual ones of SQL.
-fn parse_type(text: &str) -> Result<Type> {
-    let name = text.to_lowercase().replace(' ', "");
-    let decimal = || {
-        let (size, scale) = name.strip_prefix("decimal(")?.strip_suffix(')')?.split_once(',')?;
-        let (size, scale) = (size.parse().ok()?, scale.parse().ok()?);
-        ((1..=38).contains(&size) && scale <= size).then(|| Type {
-            size,
-            scale,
-            ..Kind::Decimal.into()
-        })
-    };
-    let kind = match name.as_str() {
-        "text" | "varchar" => Some(Kind::String),
-        "bigint" => Some(Kind::Long),
-        "integer" => Some(Kind::Int),
-        "bool" => Some(Kind::Boolean),
-        "decimal" | "fixed" | "variant" | "struct" | "list" | "map" => None,
-        other => serde_json::from_value(other.into()).ok(),
-    };
-    kind.map(Type::from).or_else(decimal).ok_or_else(|| {
-        err!(
-            InvalidArgument,
-            "'{text}' is none of the types boolean, int, long, float, double, decimal(P,S), date, time, timestamp, timestamptz, timestamp_ns, timestamptz_ns, string, uuid and binary"
-        )
-    })
 }

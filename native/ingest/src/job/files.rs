@@ -139,7 +139,7 @@ impl Run {
         // successor.
         new.sort_by_key(|(_, entry, _)| entry.first == 0);
 
-        let dirty = DirtyPlan::new(self.table.catalog(), Some(&self.table), &sink.parsed)?;
+        let dirty = DirtyPlan::new(self.table.catalog(), Some(&self.table), &sink.parsed, false)?;
         let sink_info = files::Sink {
             columns: sink.definition.as_ref().map(|definition| &*definition.columns),
             keys: &keys,

@@ -3,57 +3,25 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use arrow_array::ArrayRef;
 
 use super::feed::{Feed, Piece};
 use super::file_change_detector::Candidate;
 use super::lanes::Lanes;
+use super::pace::Pace;
 use super::{Mode, Observer, Rows, Run, Work};
-use crate::files::CHUNK_BYTES;
 use crate::load_progress::{
     LoadProgress, OVERTAKEN, ProgressUpdate, SourcePosition, open_committer,
 };
-use frazil_base::columns::{row_count, row_size};
 use frazil_base::error::{Error, ErrorKind, Result, bail, err};
-use frazil_base::interrupt::check_interrupt;
-use frazil_base::rate::RateLimit;
 use frazil_catalog::TableHandle;
 
-/// Keeps all threads together to a rate.
-struct Pace {
-    limit: RateLimit,
-    /// The time at which the rate limit allows all the rows so far.
-    booked: Mutex<Instant>,
-}
-
-impl Pace {
-    /// A chunk size that passes the rate limit quickly, so that one piece does not delay a commit.
-    fn chunk_bytes(&self) -> usize {
-        let limits = [self.limit.rows.saturating_mul(8), self.limit.bytes / 8];
-        limits
-            .into_iter()
-            .zip([self.limit.rows, self.limit.bytes])
-            .filter(|(_, limit)| *limit > 0)
-            .fold(CHUNK_BYTES, |least, (bytes, _)| least.min(bytes.max(64)))
-    }
-
-    fn pay(&self, columns: &[ArrayRef]) -> Result<()> {
-        let (RateLimit { rows, bytes }, count) = (self.limit, row_count(columns) as f64);
-        let seconds =
-            |amount: f64, limit: usize| if limit == 0 { 0.0 } else { amount / limit as f64 };
-        let cost = seconds(count, rows).max(seconds(count * row_size(columns) as f64, bytes));
-        let mut booked = self.booked.lock().unwrap_or_else(PoisonError::into_inner);
-        *booked = Instant::now().max(*booked) + Duration::from_secs_f64(cost);
-        let until = *booked;
-        drop(booked);
-        while let Some(left) = until.checked_duration_since(Instant::now()) {
-            std::thread::sleep(left.min(Duration::from_millis(100)));
-            check_interrupt()?;
-        }
-        check_interrupt()
-    }
+/// What the snapshots of the local engine say of their writer.
+pub(super) fn summary() -> BTreeMap<String, String> {
+    let entries = [("engine-name", "frazil"), ("engine-version", frazil_base::VERSION)];
+    entries.map(|(key, value)| (key.into(), value.into())).into()
 }
 
 /// Runs `work` on so many threads, and gives each its number.
@@ -165,8 +133,7 @@ impl Run {
                 &self.job.spill_directory,
             )?,
         };
-        let pace =
-            Pace { limit: lanes.plan.routing()?.rate_limit, booked: Mutex::new(Instant::now()) };
+        let pace = Pace::new(lanes.plan.routing()?.rate_limit);
         let mut feed = Feed::new(&work.rows, !work.keys.is_empty(), pace.chunk_bytes(), observer);
         loop {
             // A replay commits only at its end, the one position that the `dirty.table` has
@@ -243,12 +210,14 @@ impl Run {
         let (pending, mut plan) =
             (Vec::from_iter(pending.iter().map(Vec::as_slice)), lanes.plan.clone());
         plan.options.progress = Some(update.to_text()?);
-        let summary = BTreeMap::from([
-            ("engine-name".into(), "frazil".into()),
-            ("engine-version".into(), frazil_base::VERSION.into()),
-        ]);
+
         let (mut committer, before) = (
-            open_committer(table.clone(), plan.into(), summary, self.job.spill_directory.clone())?,
+            open_committer(
+                table.clone(),
+                plan.into(),
+                summary(),
+                self.job.spill_directory.clone(),
+            )?,
             self.record_counts.dirty,
         );
         let was_sent = failure.is_none();

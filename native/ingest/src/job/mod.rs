@@ -11,8 +11,11 @@ mod file_change_detector;
 mod files;
 mod lanes;
 mod local;
+mod message_lanes;
+mod pace;
 mod replay;
 mod sink;
+mod topic_load;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -35,6 +38,7 @@ use frazil_table::write::RecordCounts;
 use lanes::Lanes;
 use sink::Sink;
 pub use sink::write_options;
+pub use topic_load::{Resume, TopicJob, TopicLoad};
 
 /// One input of a job that loads files.
 #[derive(Clone)]

@@ -26,7 +26,7 @@ const OWN: [&str; 4] = ["change-type-column", "format-version", "upsert-keys", "
 const PREFIXES: [&str; 4] = ["write.", "commit.", "frazil.", "snapshot-property."];
 
 /// A load holds an open row group for every core, so by default its row groups are smaller.
-const ROW_GROUP_SIZE: (&str, usize) = ("write.parquet.row-group-size-bytes", 32 << 20);
+pub(super) const ROW_GROUP_SIZE: (&str, usize) = ("write.parquet.row-group-size-bytes", 32 << 20);
 
 fn known() -> impl Iterator<Item = &'static Definition> + Clone {
     WriteOptions::ALL.iter().filter(|it| it.engine.is_none() || OWN.contains(&it.name))

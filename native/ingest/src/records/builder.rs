@@ -1,4 +1,4 @@
-//! Collects JSON values or cells of text into the Arrow array of one column.
+//! Collects the values of one column into an Arrow array.
 
 use std::sync::Arc;
 
@@ -10,66 +10,49 @@ use arrow_array::{
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::DataType;
 
-use super::json::{Json, Members};
+use super::fields::Fields;
+use super::json::Json;
 use super::rules::Rules;
-use super::scalar;
-use super::shape::{Column, Encoding, is_void};
+use super::scanner::ValueCount;
+use super::shape::{Column, Encoding};
 use frazil_base::columns::{new_list, new_struct};
 use frazil_base::definition::{Field, Kind};
 use frazil_base::error::{Error, Result, bail, err};
 use frazil_base::schema::position_of;
 use frazil_base::value::decimal_max;
 
-fn uuid(text: &[u8]) -> Result<[u8; 16]> {
+pub(crate) fn uuid(text: &[u8]) -> Result<[u8; 16]> {
     let parsed = uuid::Uuid::try_parse_ascii(text).map(uuid::Uuid::into_bytes);
     parsed.map_err(|_| err!(InvalidData, "a value is not a UUID"))
 }
 
 /// Builds one column. Only the vectors that the column's type needs are filled.
 pub(crate) struct Builder {
-    name: String,
+    pub(super) name: String,
+    /// The name as compact JSON writes it before a value: in quotes, and with a colon.
+    pub(super) label: String,
     /// The dotted name, with the names of the enclosing fields.
-    path: String,
-    kind: Kind,
+    pub(super) path: String,
+    pub(crate) kind: Kind,
     size: u32,
-    scale: u32,
-    encoding: Encoding,
-    /// How values are spelt. Without any they must be as Debezium writes them.
-    rules: Option<Rules>,
+    pub(crate) scale: u32,
+    pub(super) encoding: Encoding,
+    /// How the values of a file are spelt.
+    pub(super) rules: Option<Rules>,
+    /// Whether a number may come as a string, and a string as any value. With neither this nor
+    /// `rules`, values must be as Debezium writes them.
+    pub(super) is_lenient: bool,
+    /// The column's write default, in JSON. Only a lenient builder uses it.
+    default: Option<String>,
+    /// How many values its children hold for one null each.
+    pub(crate) inner_width: usize,
     null_starts: [bool; 256],
     valid: Vec<bool>,
     /// The values, the bits of floats, or where each row's bytes or elements end.
     numbers: Vec<i64>,
     decimals: Vec<i128>,
     bytes: Vec<u8>,
-    children: Vec<Builder>,
-}
-
-/// Appends one value to each of the builders. A member that is not `wanted` counts as null. Returns
-/// false if a member has no column. After that, or after an error, the caller must truncate the
-/// builders.
-pub(crate) fn append_row(
-    builders: &mut [Builder],
-    members: &Members,
-    wanted: &dyn Fn(&str) -> bool,
-) -> Result<bool> {
-    let (rows, mut fits) = (builders.first().map_or(0, Builder::len), true);
-    for (guess, (name, value)) in members.0.iter().enumerate().filter(|(_, (name, _))| wanted(name))
-    {
-        let at = match builders.get(guess) {
-            Some(builder) if builder.name == *name => Some(guess),
-            _ => position_of(name, builders.iter().map(|builder| &*builder.name)),
-        };
-        match at.map(|at| &mut builders[at]) {
-            Some(builder) if builder.len() > rows => {
-                bail!(InvalidData, "the record has the column `{}` twice", builder.path)
-            }
-            Some(builder) => fits &= builder.append(*value)?,
-            None => fits &= is_void(*value),
-        }
-    }
-    builders.iter_mut().filter(|builder| builder.len() == rows).for_each(Builder::append_null);
-    Ok(fits)
+    pub(crate) children: Fields,
 }
 
 impl Builder {
@@ -80,8 +63,13 @@ impl Builder {
         if ty.kind == Kind::Variant {
             children = vec![Column::of(&Field::new("", Kind::Binary, true), None); 2];
         }
+        let children: Fields = children.iter().map(|child| Self::new(child, &inside)).collect();
         Self {
             name: name.clone(),
+            label: format!("{}:", serde_json::json!(name)),
+            is_lenient: false,
+            default: column.default.clone(),
+            inner_width: children.iter().map(Self::width).sum(),
             path: format!("{parent}{name}"),
             kind: ty.kind,
             size: ty.size,
@@ -93,8 +81,19 @@ impl Builder {
             numbers: Vec::new(),
             decimals: Vec::new(),
             bytes: Vec::new(),
-            children: children.iter().map(|child| Self::new(child, &inside)).collect(),
+            children,
         }
+    }
+
+    /// How many values it holds for one null.
+    pub(crate) fn width(&self) -> usize {
+        1 + if self.kind == Kind::Struct { self.inner_width } else { 0 }
+    }
+
+    /// Makes this builder and its children lenient.
+    pub(crate) fn loosen(&mut self) {
+        self.is_lenient = true;
+        self.children.iter_mut().for_each(Self::loosen);
     }
 
     /// Makes this builder and its children parse values by the rules of a file's column.
@@ -131,43 +130,62 @@ impl Builder {
             return Ok(());
         }
         match self.kind {
-            Kind::String => {
-                self.bytes.extend_from_slice(text);
-                self.numbers.push(self.bytes.len() as i64);
-            }
-            Kind::Binary | Kind::Fixed => {
-                self.bytes.extend(super::rules::hexadecimal(text)?);
-                self.numbers.push(self.bytes.len() as i64);
-            }
-            Kind::Uuid => {
-                self.bytes.extend(uuid(text)?);
-                self.numbers.push(self.bytes.len() as i64);
-            }
+            Kind::String => self.push_bytes(text),
+            Kind::Binary | Kind::Fixed => self.push_bytes(&super::rules::hexadecimal(text)?),
+            Kind::Uuid => self.push_bytes(&uuid(text)?),
             Kind::Struct | Kind::List | Kind::Map | Kind::Variant => {
-                if !self.append_present(Json::of(text)?)? {
+                if !self.append(Json::of(text)?, &mut ValueCount::default())? {
                     bail!(InvalidData, "the value has a field that the column lacks");
                 }
             }
             Kind::Decimal => self.push_decimal(rules.decimal(text, self.scale)?)?,
-            kind => self.numbers.push(rules.number(text, kind)?),
+            kind => self.push_number(rules.number(text, kind)?),
         }
-        self.valid.push(true);
         Ok(())
     }
 
-    fn blamed(&self, error: Error) -> Error {
+    /// Names this column in an error, unless that names one of its fields.
+    #[cold]
+    pub(crate) fn blamed(&self, error: Error) -> Error {
         if error.column().is_some() { error } else { error.in_column(&self.path) }
     }
 
-    fn push_decimal(&mut self, unscaled: i128) -> Result<()> {
+    /// Appends an integer, the bits of a float, or a count of days or of the column's time unit.
+    #[inline(always)]
+    pub(crate) fn push_number(&mut self, number: i64) {
+        self.numbers.push(number);
+        self.valid.push(true);
+    }
+
+    #[inline(always)]
+    pub(crate) fn push_bytes(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+        self.push_number(self.bytes.len() as i64);
+    }
+
+    /// Appends the struct, list, map or variant whose parts were just appended to the children.
+    pub(crate) fn end_nested(&mut self) {
+        if self.has_ends() {
+            self.numbers.push(self.children.rows() as i64);
+        }
+        self.valid.push(true);
+    }
+
+    #[inline(always)]
+    pub(crate) fn push_decimal(&mut self, unscaled: i128) -> Result<()> {
         if self.rules.is_some() && unscaled.unsigned_abs() > decimal_max(self.size) as u128 {
             bail!(InvalidData, "a value overflows decimal({}, {})", self.size, self.scale);
         }
         self.decimals.push(unscaled);
+        self.valid.push(true);
         Ok(())
     }
 
-    fn len(&self) -> usize {
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn len(&self) -> usize {
         self.valid.len()
     }
 
@@ -175,7 +193,7 @@ impl Builder {
         self.valid.last() == Some(&false)
     }
 
-    fn has_ends(&self) -> bool {
+    pub(super) fn has_ends(&self) -> bool {
         matches!(
             self.kind,
             Kind::String | Kind::Uuid | Kind::Fixed | Kind::Binary | Kind::List | Kind::Map
@@ -195,121 +213,14 @@ impl Builder {
         self.valid.push(false);
     }
 
-    fn append(&mut self, value: Json) -> Result<bool> {
-        let is_word = |rules: &Rules| {
-            value.is_string()
-                && rules.nulls.iter().any(|word| value.raw().trim_matches('"') == word)
-        };
-        if value.is_null()
-            || self.rules.as_ref().is_some_and(|rules| !rules.is_csv && is_word(rules))
-        {
+    /// Appends the value of a record that does not name the column.
+    pub(super) fn append_missing(&mut self) {
+        let default = self.default.take_if(|_| self.is_lenient);
+        let append = |text: &String| self.append_present(Json::of(text.as_bytes())?);
+        if !matches!(default.as_ref().map(append), Some(Ok(()))) {
             self.append_null();
-            return Ok(true);
         }
-        let fits = self.append_present(value).map_err(|error| self.blamed(error))?;
-        self.valid.push(true);
-        Ok(fits)
-    }
-
-    fn append_present(&mut self, value: Json) -> Result<bool> {
-        let narrow = |number: i64| {
-            i32::try_from(number).map_or_else(|_| value.is_not("within 32 bits"), |_| Ok(number))
-        };
-        let mut fits = true;
-        let is_scalar = self.kind != Kind::Variant && !self.has_ends() && self.children.is_empty();
-        if let Some(rules) = self.rules.as_ref().filter(|_| is_scalar)
-            && self.encoding == Encoding::Plain
-            && (self.kind != Kind::Date || value.is_string() || !rules.counts_days)
-        {
-            let text = value.text()?;
-            match self.kind {
-                Kind::Decimal => self.push_decimal(rules.decimal(text.as_bytes(), self.scale)?)?,
-                kind => self.numbers.push(rules.number(text.as_bytes(), kind)?),
-            }
-            return Ok(true);
-        }
-        let number = match (self.kind, &mut self.children[..]) {
-            (Kind::Boolean, _) if matches!(value.raw(), "true" | "false") => {
-                (value.raw() == "true").into()
-            }
-            (Kind::Int, _) => narrow(scalar::integer(value)?)?,
-            (Kind::Long, _) => scalar::integer(value)?,
-            (Kind::Float, _) => scalar::float::<f32>(value)?.to_bits().into(),
-            (Kind::Double, _) => scalar::float::<f64>(value)?.to_bits() as i64,
-            (Kind::Date, _) => narrow(scalar::date(value)?)?,
-            (
-                Kind::Time
-                | Kind::Timestamp
-                | Kind::Timestamptz
-                | Kind::TimestampNs
-                | Kind::TimestamptzNs,
-                _,
-            ) => scalar::time(value, self.kind, self.encoding)?,
-            (Kind::Decimal, _) => {
-                self.push_decimal(scalar::decimal(value, self.scale, self.encoding)?)?;
-                return Ok(true);
-            }
-            (Kind::String, _) if self.encoding == Encoding::VariableScale => {
-                self.push_bytes(scalar::variable_scale(value)?.as_bytes())
-            }
-            (Kind::String, _) if self.rules.is_some() => self.push_bytes(value.text()?.as_bytes()),
-            (Kind::String, _) => self.push_bytes(value.string()?.as_bytes()),
-            (Kind::Uuid, _) => self.push_bytes(&uuid(value.string()?.as_bytes())?),
-            (Kind::Binary | Kind::Fixed, _) => {
-                if self.rules.is_some() {
-                    scalar::refuse_hexadecimal(value)?;
-                }
-                self.push_bytes(&scalar::binary(value)?)
-            }
-            (Kind::Struct, fields) => return append_row(fields, &value.object()?, &|_| true),
-            (Kind::List, [elements]) => {
-                for element in value.array()? {
-                    fits &= elements.append(element)?;
-                }
-                elements.len() as i64
-            }
-            // Kafka Connect writes a map as an object if its keys are strings, else as pairs.
-            (Kind::Map, [keys, values]) if keys.kind == Kind::String => {
-                for (key, value) in value.object()?.0 {
-                    let end = keys.push_bytes(key.as_bytes());
-                    keys.numbers.push(end);
-                    keys.valid.push(true);
-                    fits &= values.append(value)?;
-                }
-                keys.len() as i64
-            }
-            // A file may write a map with any type of key as an object, as `frazil scan` does.
-            (Kind::Map, [keys, values]) if self.rules.is_some() && value.raw().starts_with('{') => {
-                for (name, value) in value.object()?.0 {
-                    let is_nested = !keys.children.is_empty();
-                    let key =
-                        if is_nested { name.into() } else { serde_json::json!(name).to_string() };
-                    fits &= keys.append_present(Json::of(key.as_bytes())?)?;
-                    keys.valid.push(true);
-                    fits &= values.append(value)?;
-                }
-                keys.len() as i64
-            }
-            (Kind::Map, [keys, values]) => {
-                for entry in value.array()? {
-                    let [key, value] = entry.array()?[..] else {
-                        return entry.is_not("a key and a value");
-                    };
-                    fits &= keys.append(key)? & values.append(value)?;
-                }
-                keys.len() as i64
-            }
-            (kind, _) => {
-                return value.is_not(&format!("a {}", frazil_base::definition::Type::from(kind)));
-            }
-        };
-        self.numbers.push(number);
-        Ok(fits)
-    }
-
-    fn push_bytes(&mut self, bytes: &[u8]) -> i64 {
-        self.bytes.extend_from_slice(bytes);
-        self.bytes.len() as i64
+        self.default = default;
     }
 
     pub(crate) fn truncate(&mut self, rows: usize) {
@@ -321,10 +232,14 @@ impl Builder {
         self.children.iter_mut().for_each(|child| child.truncate(inside));
     }
 
-    pub(crate) fn finish(self) -> Result<ArrayRef> {
-        let (nulls, numbers) = (Some(NullBuffer::from(self.valid)), self.numbers);
+    /// Returns the values so far, and leaves the builder empty.
+    pub(crate) fn finish(&mut self) -> Result<ArrayRef> {
+        use std::mem::take;
+        let valid = take(&mut self.valid);
+        let nulls = valid.contains(&false).then(|| NullBuffer::from(valid));
+        let numbers = take(&mut self.numbers);
         let mut children =
-            self.children.into_iter().map(Self::finish).collect::<Result<Vec<_>>>()?;
+            self.children.iter_mut().map(Self::finish).collect::<Result<Vec<_>>>()?;
         let ints = || numbers.iter().map(|number| *number as i32);
         let ends = || OffsetBuffer::new([0].into_iter().chain(ints()).collect());
         Ok(match self.kind {
@@ -344,7 +259,9 @@ impl Builder {
             )),
             Kind::Decimal => {
                 let ty = DataType::Decimal128(38, self.scale as i8);
-                Arc::new(Decimal128Array::new(self.decimals.into(), nulls).with_data_type(ty))
+                Arc::new(
+                    Decimal128Array::new(take(&mut self.decimals).into(), nulls).with_data_type(ty),
+                )
             }
             Kind::Time => Arc::new(Time64MicrosecondArray::new(numbers.into(), nulls)),
             Kind::Timestamp | Kind::Timestamptz => {
@@ -354,7 +271,7 @@ impl Builder {
                 Arc::new(TimestampNanosecondArray::new(numbers.into(), nulls))
             }
             Kind::String | Kind::Uuid | Kind::Fixed | Kind::Binary => {
-                Arc::new(BinaryArray::try_new(ends(), self.bytes.into(), nulls)?)
+                Arc::new(BinaryArray::try_new(ends(), take(&mut self.bytes).into(), nulls)?)
             }
             Kind::Struct | Kind::Variant => new_struct(children, nulls)?,
             Kind::List => new_list(ends(), children.remove(0), nulls)?,

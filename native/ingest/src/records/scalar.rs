@@ -1,4 +1,4 @@
-//! Reads the times, decimals and binaries of change events. Nothing is rounded.
+//! Reads the numbers, times and binaries of JSON messages. Nothing is rounded.
 
 use std::ops::RangeInclusive;
 
@@ -6,15 +6,28 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
+use super::date_time::{ParsedDateTime, iso_date};
 use super::json::Json;
+use super::number::Style;
 use super::shape::Encoding;
 use frazil_base::definition::Kind;
 use frazil_base::display;
 use frazil_base::error::{Result, bail, err};
 use frazil_base::value::from_big_endian;
 
+#[inline]
 pub(crate) fn integer(value: Json) -> Result<i64> {
     value.raw().parse().or_else(|_| value.is_not("a whole number of 64 bits"))
+}
+
+/// An integer, which may also be written as `"12"`, `12.0` or `1.2e1`.
+#[inline]
+pub(crate) fn whole(value: Json) -> Result<i64> {
+    value.raw().parse().or_else(|_| {
+        let parsed = parse_decimal(value.plain_string().unwrap_or(value.raw()));
+        let number = parsed.and_then(|(digits, scale)| rescale(digits, scale, 0)?.try_into().ok());
+        number.map_or_else(|| value.is_not("a whole number of 64 bits"), Ok)
+    })
 }
 
 /// Parses a float, also from a string, which is how Kafka Connect writes NaN and the infinities.
@@ -41,7 +54,11 @@ pub(crate) fn binary(value: Json) -> Result<Vec<u8>> {
     STANDARD.decode(&*value.string()?).or_else(|_| value.is_not("Base64"))
 }
 
+#[inline]
 pub(crate) fn date(value: Json) -> Result<i64> {
+    if let Some(days) = value.plain_string().and_then(|text| iso_date(text.as_bytes())) {
+        return Ok(days.into());
+    }
     if !value.is_string() {
         return integer(value);
     }
@@ -49,18 +66,21 @@ pub(crate) fn date(value: Json) -> Result<i64> {
     date.map(|date| date.to_epoch_days().into()).or_else(|_| value.is_not("a date"))
 }
 
-/// A time or a timestamp, in the unit of its kind.
-pub(crate) fn time(value: Json, kind: Kind, encoding: Encoding) -> Result<i64> {
+/// A time or a timestamp, in the unit of its kind. `option` is the one that gives numbers a unit.
+pub(crate) fn time(value: Json, kind: Kind, encoding: Encoding, option: &str) -> Result<i64> {
     let nanos = match encoding {
         _ if value.is_string() => match parse_time(&value.string()?, kind) {
             Some(nanos) => nanos,
             None => return value.is_not("an ISO 8601 time of its column's kind"),
         },
-        Encoding::Ticks(unit) => i128::from(integer(value)?) * i128::from(unit),
-        _ => bail!(
-            InvalidData,
-            "the event has no schema part, so nothing tells the unit of a time; set `debezium.time-unit`"
-        ),
+        Encoding::Ticks(unit) => {
+            let number = parse_decimal(value.raw());
+            let nanos = number.and_then(|(digits, scale)| rescale(digits, scale, unit.ilog10()));
+            nanos.map_or_else(|| value.is_not("a time"), Ok)?
+        }
+        _ => {
+            bail!(InvalidData, "nothing tells the unit of a time that is a number; set `{option}`")
+        }
     };
     let unit = if matches!(kind, Kind::TimestampNs | Kind::TimestamptzNs) { 1 } else { 1000 };
     let ticks = i64::try_from(nanos / unit).ok().filter(|_| nanos % unit == 0);
@@ -69,6 +89,18 @@ pub(crate) fn time(value: Json, kind: Kind, encoding: Encoding) -> Result<i64> {
 
 fn parse_time(text: &str, kind: Kind) -> Option<i128> {
     let nanos = |seconds: i64, nanos: u32| i128::from(seconds) * 1_000_000_000 + i128::from(nanos);
+    // The usual spellings are read the quick way. Flink writes a space in place of the `T`.
+    if kind != Kind::Time
+        && text.as_bytes().get(..10).and_then(iso_date).is_some()
+        && let Some(ParsedDateTime { days: [Some(days), _], nanos: Some(time), offset, .. }) =
+            ParsedDateTime::parse(text.as_bytes(), None)
+    {
+        let offset = match kind {
+            Kind::Timestamp | Kind::TimestampNs => offset.is_none_or(|east| east == 0).then_some(0),
+            _ => offset,
+        };
+        return Some(nanos(i64::from(days) * 86_400 - i64::from(offset?), 0) + i128::from(time));
+    }
     let local = text.trim_end_matches('Z');
     let instant = match kind {
         Kind::Time => {
@@ -88,7 +120,7 @@ pub(crate) fn unscaled(value: Json) -> Result<i128> {
     }
 }
 
-pub(super) fn rescale(digits: i128, from: i64, to: u32) -> Option<i128> {
+pub(crate) fn rescale(digits: i128, from: i64, to: u32) -> Option<i128> {
     let power = |exponent: i64| 10_i128.checked_pow(exponent.try_into().ok()?);
     match i64::from(to) - from {
         _ if digits == 0 => Some(0),
@@ -98,7 +130,7 @@ pub(super) fn rescale(digits: i128, from: i64, to: u32) -> Option<i128> {
 }
 
 /// The digits of a number, and their scale.
-pub(super) fn parse_decimal(text: &str) -> Option<(i128, i64)> {
+pub(crate) fn parse_decimal(text: &str) -> Option<(i128, i64)> {
     let (number, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let unsigned = number.strip_prefix(['-', '+']).unwrap_or(number);
     let (whole, written) = unsigned.split_once('.').unwrap_or((unsigned, ""));
@@ -113,12 +145,22 @@ pub(super) fn parse_decimal(text: &str) -> Option<(i128, i64)> {
 }
 
 /// A decimal, unscaled at `scale`.
+#[inline]
 pub(crate) fn decimal(value: Json, scale: u32, encoding: Encoding) -> Result<i128> {
+    let is_base64 = matches!(encoding, Encoding::Unscaled(_));
+    let text = value.plain_string().filter(|_| !is_base64).unwrap_or(value.raw());
+    match Style::default().short(text.as_bytes(), scale) {
+        Some(unscaled) => Ok(unscaled.into()),
+        None => any_decimal(value, scale, encoding),
+    }
+}
+
+fn any_decimal(value: Json, scale: u32, encoding: Encoding) -> Result<i128> {
     let (digits, from) = match encoding {
         Encoding::Unscaled(from) if value.is_string() => (unscaled(value)?, from.into()),
         _ => match parse_decimal(value.raw().trim_matches('"')) {
             Some(parsed) => parsed,
-            None => return value.is_not("a decimal. Without the schema part, Debezium's `decimal.handling.mode` must be string or double"),
+            None => return value.is_not("a decimal. For Debezium's events with no schema part, its `decimal.handling.mode` must be string or double"),
         },
     };
     rescale(digits, from, scale).map_or_else(|| value.is_not("within its column's scale"), Ok)

@@ -1,8 +1,9 @@
-//! What the clients of catalogs and stores share: HTTP, and credentials that expire.
+//! HTTP, credentials that expire, and the client of a schema registry.
 
 pub mod aws;
 mod http;
 mod renewing;
+pub mod schema_registry;
 
 pub use self::http::{Connector, Timeouts, client_options};
 pub use renewing::{Expiring, Renewing};

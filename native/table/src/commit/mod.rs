@@ -136,6 +136,9 @@ impl Committer {
         };
         let (table, plan) = match (destination, &self.plan) {
             (Destination::Planned, SinkPlan::Table(plan)) => (self.table.clone(), *plan.clone()),
+            (Destination::Planned, SinkPlan::Dynamic(plan)) if let Some(address) = &plan.table => {
+                other(address, plan.request(&plan.parsed.branch))?
+            }
             (Destination::Named(address, branch), SinkPlan::Dynamic(plan)) => {
                 other(address, plan.request(branch))?
             }
@@ -202,8 +205,9 @@ impl Committer {
         if self.include_progress(&mut sorted) && record_counts.rows > 0 {
             self.table(&Destination::Planned)?.note(record_counts);
         }
-        let mut committer_identity =
-            self.identity_for(sorted.keys().filter(|to| **to != Destination::Planned))?;
+        let is_dynamic = matches!(self.plan, SinkPlan::Dynamic(_));
+        let unplanned = sorted.keys().filter(|to| is_dynamic || **to != Destination::Planned);
+        let mut committer_identity = self.identity_for(unplanned)?;
         let id = match &self.plan {
             SinkPlan::Table(plan) => {
                 committer_identity
@@ -270,15 +274,34 @@ impl Committer {
         pending: &[&[u8]],
     ) -> Result<Committed> {
         let (mut sorted, mut record_counts) = sort(pending.iter().map(|bytes| (0, *bytes)))?;
-        if record_counts.rows > 0 {
+        if record_counts.rows > 0
+            && let Some(keeper) = self.keeper_of_counts()?
+        {
             // Spark keeps no state of ours, so the running counts go into each snapshot's summary.
             // An epoch without files therefore needs a snapshot too.
-            sorted.entry(Destination::Planned).or_default();
-            record_counts =
-                self.table(&Destination::Planned)?.carry_on(query, epoch, record_counts)?;
+            sorted.entry(keeper.clone()).or_default();
+            record_counts = self.table(&keeper)?.carry_on(query, epoch, record_counts)?;
         }
         self.commit_unprepared(sorted, record_counts, |_| {
             Ok(Identity::Epoch { query: query.into(), epoch })
+        })
+    }
+
+    /// The table whose summaries hold a job's record counts: the plan's if that exists, or else the
+    /// `dirty.table` if there are limits to check.
+    fn keeper_of_counts(&self) -> Result<Option<Destination>> {
+        let exists = match &self.plan {
+            SinkPlan::Table(_) => true,
+            SinkPlan::Dynamic(plan) => match &plan.table {
+                Some(address) => self.table.catalog().table(address)?.exists()?,
+                None => false,
+            },
+        };
+        let limited = self.plan.dirty().filter(|dirty| dirty.limits.are_set());
+        Ok(if exists {
+            Some(Destination::Planned)
+        } else {
+            limited.and_then(DirtyPlan::destination)
         })
     }
 
@@ -297,8 +320,10 @@ impl Committer {
         let (mut sorted, own) = sort(pending.iter().map(|bytes| (0, *bytes)))?;
         self.include_progress(&mut sorted);
         *record_counts += own;
-        if record_counts.rows > 0 {
-            self.table(&Destination::Planned)?.note(*record_counts);
+        if record_counts.rows > 0
+            && let Some(keeper) = self.keeper_of_counts()?
+        {
+            self.table(&keeper)?.note(*record_counts);
         }
         self.commit_unprepared(sorted, *record_counts, |table| {
             let after = table.load()?.metadata.last_sequence_number();
@@ -328,11 +353,11 @@ impl Committer {
     }
 
     /// Deletes pending files of the plan's table. The caller must know that they are not committed
-    /// and never will be. Files for the `dirty.table` stay, since that table is committed to first
-    /// and may have them.
+    /// and never will be. Files for other tables stay, since those may have been committed to before
+    /// the failure.
     pub fn discard(&mut self, pending: &[&[u8]]) -> Result<()> {
         let (sorted, _) = sort(pending.iter().map(|bytes| (0, *bytes)))?;
-        let own = sorted.get(&Destination::Planned).map_or(&[][..], Vec::as_slice);
-        self.table(&Destination::Planned)?.discard(own)
+        let own = sorted.get(&Destination::Planned);
+        own.map_or(Ok(()), |own| self.table(&Destination::Planned)?.discard(own))
     }
 }

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, Decimal128Array, make_array};
-use arrow_schema::{DataType, TimeUnit};
+use arrow_array::types::{Decimal32Type, Decimal64Type, Decimal128Type, TimestampMicrosecondType};
+use arrow_array::{
+    Array, ArrayRef, Decimal128Array, ListArray, MapArray, StringArray, StructArray, make_array,
+};
+use arrow_schema::{DataType, Field as ArrowField, TimeUnit};
 
 use super::conform::conform;
 use super::mapping::Mapping;
 use frazil_base::columns::{new_list, new_struct, row_count};
 use frazil_base::definition::{Field, Kind, Type};
-use frazil_base::error::Result;
+use frazil_base::error::{Result, err};
 use frazil_base::value::from_big_endian;
 
 /// Checks that columns fit their `fields`, and converts them to storage form.
@@ -57,4 +60,70 @@ fn typed(ty: &Type, array: &ArrayRef) -> Result<ArrayRef> {
         _ => return Ok(array.clone()),
     };
     Ok(make_array(array.to_data().into_builder().data_type(arrow).build()?))
+}
+
+/// Converts a column in storage form to the Arrow type that Spark gives it: with checked text,
+/// decimals of 128 bits, instants in UTC, maps and the names of nested fields.
+pub fn to_standard(field: &Field, array: &ArrayRef) -> Result<ArrayRef> {
+    let (ty, nulls) = (&field.ty, array.nulls().cloned());
+    let arrow_field = |name: &str, array: &dyn Array, nullable| {
+        Arc::new(ArrowField::new(name, array.data_type().clone(), nullable))
+    };
+    let children = |array: &ArrayRef| {
+        let pairs = ty.children.iter().zip(array.as_struct().columns());
+        pairs.map(|(field, column)| to_standard(field, column)).collect::<Result<Vec<_>>>()
+    };
+    let wide = |values: Decimal128Array| -> ArrayRef {
+        Arc::new(values.with_data_type(DataType::Decimal128(ty.size as u8, ty.scale as i8)))
+    };
+    Ok(match ty.kind {
+        Kind::String => {
+            Arc::new(StringArray::try_from_binary(array.as_binary::<i32>().clone()).map_err(
+                |_| err!(InvalidData, "the column `{}` has text that is not UTF-8", field.name),
+            )?)
+        }
+        Kind::Struct => {
+            let columns = children(array)?;
+            let fields = ty
+                .children
+                .iter()
+                .zip(&columns)
+                .map(|(field, column)| arrow_field(&field.name, column, true));
+            Arc::new(StructArray::try_new_with_length(
+                fields.collect(),
+                columns,
+                nulls,
+                array.len(),
+            )?)
+        }
+        Kind::List => {
+            let list = array.as_list::<i32>();
+            let elements = to_standard(&ty.children[0], list.values())?;
+            let element = arrow_field("element", &elements, true);
+            Arc::new(ListArray::try_new(element, list.offsets().clone(), elements, nulls)?)
+        }
+        Kind::Map => {
+            let list = array.as_list::<i32>();
+            let pair = children(list.values())?;
+            let fields =
+                [arrow_field("key", &pair[0], false), arrow_field("value", &pair[1], true)];
+            let entries = StructArray::try_new(fields.into(), pair, None)?;
+            let entry = arrow_field("entries", &entries, false);
+            Arc::new(MapArray::try_new(entry, list.offsets().clone(), entries, nulls, false)?)
+        }
+        kind => match typed(ty, array)? {
+            typed if kind == Kind::Timestamptz => Arc::new(
+                typed.as_primitive::<TimestampMicrosecondType>().clone().with_timezone("UTC"),
+            ),
+            typed => match typed.data_type() {
+                DataType::Decimal32(..) => wide(
+                    typed.as_primitive::<Decimal32Type>().unary::<_, Decimal128Type>(i128::from),
+                ),
+                DataType::Decimal64(..) => wide(
+                    typed.as_primitive::<Decimal64Type>().unary::<_, Decimal128Type>(i128::from),
+                ),
+                _ => typed,
+            },
+        },
+    })
 }

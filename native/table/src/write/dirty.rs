@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, StringArray, TimestampMicrosecondArray};
+use arrow_array::{
+    ArrayRef, BinaryArray, Int32Array, Int64Array, StringArray, TimestampMicrosecondArray,
+};
 use serde::{Deserialize, Serialize};
 
 use super::flush_result::{Destination, FlushResult, RecordCounts};
 use super::table::TableWriter;
-use super::{WritePlan, WriteRequest, WriterSettings};
+use super::{Message, WritePlan, WriteRequest, WriterSettings};
 use frazil_base::budget::MemoryBudget;
 use frazil_base::definition::{Field, Kind, TableDefinition};
 use frazil_base::error::{Error, Result, bail};
@@ -21,13 +23,23 @@ use frazil_io::runtime;
 const SAMPLE: u64 = 10;
 const SAMPLE_CHARS: usize = 200;
 
-/// Records are written this many at a time.
+/// Records are written when this many are waiting, or when they have this many bytes.
 const BATCH: usize = 256;
+const BATCH_BYTES: usize = 1 << 20;
 
-fn columns() -> Vec<Field> {
-    let text = |name| Field::new(name, Kind::String, true);
-    let texts = ["table", "kind", "column", "reason", "content"].map(text);
-    [Field::new("time", Kind::Timestamptz, true)].into_iter().chain(texts).collect()
+/// The columns of a `dirty.table`. That of a sink of messages also has the members of a [`Message`].
+fn columns(has_messages: bool) -> Vec<Field> {
+    let texts = ["table", "kind", "column", "reason", "content"].map(|name| (name, Kind::String));
+    let message = [
+        ("key", Kind::Binary),
+        ("value", Kind::Binary),
+        ("topic", Kind::String),
+        ("partition", Kind::Int),
+        ("offset", Kind::Long),
+    ];
+    let message = message.into_iter().filter(|_| has_messages);
+    let all = [("time", Kind::Timestamptz)].into_iter().chain(texts).chain(message);
+    all.map(|(name, kind)| Field::new(name, kind, true)).collect()
 }
 
 /// How many dirty records a job may have.
@@ -38,6 +50,9 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
+    pub(crate) fn are_set(&self) -> bool {
+        self.count.is_some() || self.ratio.is_some()
+    }
     pub(crate) fn check_error_limits(
         &self,
         RecordCounts { rows, dirty }: RecordCounts,
@@ -71,6 +86,7 @@ impl DirtyPlan {
         catalog: &Catalog,
         main: Option<&TableHandle>,
         options: &WriteOptions,
+        has_messages: bool,
     ) -> Result<Option<Box<Self>>> {
         let ratio = options.dirty_max_ratio.map(|ratio| ratio.0);
         let limits = Limits { count: options.dirty_max_count, ratio };
@@ -92,12 +108,17 @@ impl DirtyPlan {
             bail!(InvalidArgument, "`dirty.table` must be another table");
         }
         let table = catalog.table(&address)?;
+        // A table that is there already may lack the columns for messages.
+        let evolve = has_messages.then(|| ("schema-sync".into(), "evolve".into()));
         let request = WriteRequest {
-            input: columns(),
-            ..WriteRequest::of(Capabilities::STREAMING, BTreeMap::new())
+            input: columns(has_messages),
+            ..WriteRequest::of(Capabilities::STREAMING, BTreeMap::from_iter(evolve))
         };
         let plan = || {
-            table.ensure(&TableDefinition { columns: columns(), ..Default::default() })?;
+            table.ensure(&TableDefinition {
+                columns: columns(has_messages),
+                ..Default::default()
+            })?;
             WritePlan::alone(&table, request)
         };
         let plan = plan().map_err(|e| e.context("`dirty.table`"))?;
@@ -124,6 +145,8 @@ pub struct Record {
     pub content: String,
     /// Why it cannot be written.
     pub error: Error,
+    /// The message that the record came in, if it came in one.
+    pub message: Option<Message>,
 }
 
 /// Counts one writer's records, and keeps the bad ones.
@@ -131,6 +154,7 @@ pub(super) struct Dirty {
     pub(super) record_counts: RecordCounts,
     seen: u64,
     waiting: Vec<Record>,
+    waiting_bytes: usize,
     table: Option<(Destination, TableWriter)>,
 }
 
@@ -147,7 +171,13 @@ impl Dirty {
             writer.map(|writer| (Destination::Dirty(address.clone()), writer))
         };
         let table = plan.table.as_ref().map(open).transpose()?;
-        Ok(Self { record_counts: RecordCounts::default(), seen: 0, waiting: Vec::new(), table })
+        Ok(Self {
+            record_counts: RecordCounts::default(),
+            seen: 0,
+            waiting: Vec::new(),
+            waiting_bytes: 0,
+            table,
+        })
     }
 
     pub(super) fn memory(&self) -> usize {
@@ -163,28 +193,44 @@ impl Dirty {
             let table = record.table.as_deref().unwrap_or("no table");
             tracing::warn!("set a record for {table} aside: {}: {content:?}{more}", record.error);
         }
-        self.waiting.extend(self.table.is_some().then_some(record));
-        if self.waiting.len() < BATCH { Ok(()) } else { self.drain() }
+        let message = record.message.as_ref();
+        if self.table.is_some() && !message.is_some_and(|message| message.is_stored) {
+            let parts = message.iter().flat_map(|it| [&it.key, &it.value]).flatten();
+            self.waiting_bytes += record.content.len() + parts.map(Vec::len).sum::<usize>();
+            self.waiting.push(record);
+        }
+        if self.waiting.len() < BATCH && self.waiting_bytes < BATCH_BYTES {
+            Ok(())
+        } else {
+            self.drain()
+        }
     }
 
     /// Writes the buffered bad records to the `dirty.table`.
     pub(super) fn drain(&mut self) -> Result<()> {
         let records = std::mem::take(&mut self.waiting);
+        self.waiting_bytes = 0;
         let Some((_, writer)) = self.table.as_mut().filter(|_| !records.is_empty()) else {
             return Ok(());
         };
         let text = |of: fn(&Record) -> Option<&str>| -> ArrayRef {
             Arc::new(records.iter().map(of).collect::<StringArray>())
         };
-        let columns = [
+        let messages = || records.iter().map(|record| record.message.as_ref());
+        let columns: [ArrayRef; 11] = [
             Arc::new(TimestampMicrosecondArray::from(vec![1000 * runtime::now(); records.len()])),
             text(|record| record.table.as_deref()),
             text(|record| record.kind),
             text(|record| record.error.column()),
             text(|record| Some(record.error.message())),
             text(|record| Some(&record.content)),
+            Arc::new(BinaryArray::from_iter(messages().map(|it| it?.key.as_ref()))),
+            Arc::new(BinaryArray::from_iter(messages().map(|it| it?.value.as_ref()))),
+            text(|record| record.message.as_ref()?.topic.as_deref()),
+            Arc::new(Int32Array::from_iter(messages().map(|it| it?.partition))),
+            Arc::new(Int64Array::from_iter(messages().map(|it| it?.offset))),
         ];
-        let changes = writer.read(0, &columns)?;
+        let changes = writer.read(0, &columns[..writer.fields(0).len()])?;
         writer.write(changes)?;
         writer.free_memory()
     }

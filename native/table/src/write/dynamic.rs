@@ -1,4 +1,4 @@
-//! A write whose records name their tables.
+//! A write whose tables or columns are not known until its records arrive.
 
 use std::collections::BTreeMap;
 
@@ -10,12 +10,13 @@ use super::{Distribution, Routing, WritePlan, WriteRequest};
 use frazil_base::definition::Field;
 use frazil_base::error::{Result, bail};
 use frazil_base::options::Capabilities;
-use frazil_base::options::write::{CommitOn, WriteOptions, WriteSettings};
+use frazil_base::options::table_properties::with_stored_names;
+use frazil_base::options::write::{CommitOn, PROGRESS, WriteOptions, WriteSettings};
 use frazil_base::properties::Properties;
 use frazil_base::state_format::Format;
-use frazil_catalog::Catalog;
+use frazil_catalog::{Address, Catalog, TableHandle};
 
-const FORMAT: Format = Format { name: "dynamic write plan", magic: *b"FZDP", version: 3 };
+const FORMAT: Format = Format { name: "dynamic write plan", magic: *b"FZDP", version: 4 };
 
 /// The destination table, schema and key that a dynamic sink's records name.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -30,9 +31,33 @@ pub struct Target {
     pub keys: Vec<String>,
     /// The partition fields in SQL syntax, used only if the table has to be created.
     pub partitioning: Vec<String>,
-    /// Whether the records are a database's change events, whose inserts may be repeated.
+    /// Whether every row replaces that of its key, whatever the options say.
     #[serde(skip)]
     pub is_mirror: bool,
+}
+
+/// What a plan knows of an input of messages.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MessageInput {
+    /// Whether the messages for one key must meet in one writer.
+    pub is_keyed: bool,
+    /// The decoder's settings, which only it understands.
+    pub decoding: serde_json::Value,
+}
+
+/// What a driver wants of a dynamic write.
+#[derive(Default)]
+pub struct DynamicRequest {
+    /// The user's write options.
+    pub options: BTreeMap<String, String>,
+    /// The table that all records are for, if there is only one. It need not exist.
+    pub table: Option<TableHandle>,
+    /// The properties of that table if it exists, and else those of the tables to create.
+    pub properties: BTreeMap<String, String>,
+    /// Whether a writer ends with its batch.
+    pub short_tasks: bool,
+    /// Set if the records arrive as messages.
+    pub messages: Option<MessageInput>,
 }
 
 /// The options of a write to any tables of a catalog. Each table is planned when it is first met.
@@ -41,34 +66,64 @@ pub struct DynamicPlan {
     pub(crate) id: Uuid,
     /// The options from which each table's plan is made.
     options: BTreeMap<String, String>,
-    pub(super) parsed: WriteOptions,
-    pub(crate) dirty: Option<Box<DirtyPlan>>,
-    /// The options of the [`MessageDecoder`](super::MessageDecoder), which only it understands.
-    pub decoding: Properties,
+    /// The table that all records are for, if there is only one.
+    pub table: Option<Address>,
+    /// The properties of the tables that it creates.
+    pub new_properties: BTreeMap<String, String>,
+    short_tasks: bool,
+    /// The options that hold for all tables together.
+    pub parsed: WriteOptions,
+    /// What becomes of bad records, unless they fail the job.
+    pub dirty: Option<Box<DirtyPlan>>,
+    /// Set if the records arrive as messages.
+    pub messages: Option<MessageInput>,
 }
 
 impl DynamicPlan {
-    /// Checks the options. `decoding` is stored unchecked.
-    pub fn new(
-        catalog: &Catalog,
-        mut options: BTreeMap<String, String>,
-        decoding: Properties,
-    ) -> Result<Self> {
-        options.entry("schema-sync".into()).or_insert_with(|| "evolve".into());
-        let settings =
-            WriteSettings::new(Capabilities::STREAMING, &options, &Properties::default())?;
-        let parsed = settings.options()?;
+    /// Checks the options. Those of the decoder are stored unchecked.
+    pub fn new(catalog: &Catalog, request: DynamicRequest) -> Result<Self> {
+        let DynamicRequest { mut options, table, properties, short_tasks, messages } = request;
+        let stored = with_stored_names(Properties::from_iter(properties));
+        let is_sync =
+            |key: &String| key.eq_ignore_ascii_case("schema-sync") || key == "frazil.schema-sync";
+        if stored.get("frazil.schema-sync").is_none() && !options.keys().any(is_sync) {
+            options.insert("schema-sync".into(), "evolve".into());
+        }
+        let parsed = WriteSettings::new(Capabilities::STREAMING, &options, &stored)?.options()?;
         if parsed.maintains {
             bail!(
                 Unsupported,
-                "`maintenance.enabled` is for one table; run `frazil maintain` on the namespace"
+                "`maintenance.enabled` is for a sink of rows for one table; run `frazil maintain` beside this job"
             );
         }
         if parsed.overwrites {
-            bail!(Unsupported, "`overwrite-enabled` is for one table");
+            bail!(Unsupported, "`overwrite-enabled` is for a sink of rows for one table");
         }
-        let dirty = DirtyPlan::new(catalog, None, &parsed)?;
-        Ok(Self { id: Uuid::new_v4(), options, parsed, dirty, decoding })
+        let dirty = DirtyPlan::new(catalog, table.as_ref(), &parsed, messages.is_some())?;
+        let lacks_counts = |dirty: &DirtyPlan| dirty.limits.are_set() && dirty.address().is_none();
+        if short_tasks && table.is_none() && dirty.as_deref().is_some_and(lacks_counts) {
+            bail!(
+                InvalidArgument,
+                "with many tables, the limits on dirty records need `dirty.policy` = `table`, which keeps the counts"
+            );
+        }
+        Ok(Self {
+            id: Uuid::new_v4(),
+            options,
+            table: table.map(|table| table.address()),
+            new_properties: BTreeMap::new(),
+            short_tasks,
+            parsed,
+            dirty,
+            messages,
+        })
+    }
+
+    /// The same plan, whose commits to its one table put this into their summary as the progress.
+    pub fn with_progress(mut self, progress: String) -> Self {
+        self.options.insert(PROGRESS.into(), progress.clone());
+        self.parsed.progress = Some(progress);
+        self
     }
 
     pub(super) fn branch(&self) -> &str {
@@ -78,13 +133,20 @@ impl DynamicPlan {
     /// A write request for `branch` with this plan's options. The caller fills in the columns.
     pub(crate) fn request(&self, branch: &str) -> WriteRequest {
         let mut request = WriteRequest::of(Capabilities::STREAMING, self.options.clone());
+        request.options.retain(|key, _| !key.eq_ignore_ascii_case("branch"));
         request.options.insert("branch".into(), branch.into());
+        request.capabilities.short_tasks = self.short_tasks;
+        request.properties.clone_from(&self.new_properties);
         request
     }
 
     fn routing(&self) -> Result<Routing> {
         Ok(Routing {
-            distribution: Distribution::Keys,
+            dynamic: true,
+            distribution: match &self.messages {
+                Some(MessageInput { is_keyed: false, .. }) => Distribution::None,
+                _ => Distribution::Keys,
+            },
             keys: Vec::new(),
             order_by: Vec::new(),
             partitioning: Vec::new(),
@@ -144,7 +206,7 @@ impl SinkPlan {
     pub fn progress(&self) -> Option<&str> {
         match self {
             Self::Table(plan) => plan.options.progress.as_deref(),
-            Self::Dynamic(_) => None,
+            Self::Dynamic(plan) => plan.parsed.progress.as_deref(),
         }
     }
 

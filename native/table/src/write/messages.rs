@@ -1,32 +1,51 @@
-//! The interface for input that arrives as encoded messages, such as change events.
+//! The interface for input that arrives as encoded messages, which the caller decodes.
 
 use arrow_array::ArrayRef;
 
-use super::{Record, Target};
+use super::{Record, Target, Writer};
 use frazil_base::error::Result;
-use frazil_catalog::{Address, Catalog, TableHandle};
+use frazil_catalog::Address;
 
-/// A part of a decoded batch of messages. The rows of one table stay in order across the parts.
-pub enum Decoded {
-    /// Rows for one table.
-    Rows {
-        /// Where the table is.
-        address: Address,
-        /// The schema and key that the messages give for the table.
-        target: Target,
-        /// The target's columns, followed by a column of row kinds.
-        columns: Vec<ArrayRef>,
-    },
-    /// A message that cannot be decoded.
-    Bad(Record),
+/// A message as it arrived, for the `dirty.table`.
+#[derive(Default)]
+#[expect(missing_docs, reason = "Kafka defines them")]
+pub struct Message {
+    pub key: Option<Vec<u8>>,
+    pub value: Option<Vec<u8>>,
+    pub topic: Option<String>,
+    pub partition: Option<i32>,
+    pub offset: Option<i64>,
+    /// Whether the `dirty.table` has it from an earlier run.
+    pub is_stored: bool,
 }
 
-/// Turns messages into rows for a [`Writer`](super::Writer) with a dynamic plan.
-pub trait MessageDecoder {
-    /// Decodes a column of keys and one of values.
-    fn decode(&mut self, catalog: &Catalog, messages: &[ArrayRef]) -> Result<Vec<Decoded>>;
+/// The rows of one shape for one table: the table's number in its writer, and the shape's in that.
+#[derive(Clone, Copy)]
+pub struct Input(pub(super) usize, pub(super) usize);
 
-    /// Checks a table, which exists by now, before the writer's first rows for it. An error fails
-    /// the writer.
-    fn accept_table(&self, table: &TableHandle) -> Result<()>;
+/// Takes what a batch of messages decodes into. [`Writer::write_messages`] gives one.
+pub struct DecodedRows<'a>(pub(super) &'a mut Writer);
+
+impl DecodedRows<'_> {
+    /// Prepares for rows of a table, which it creates or evolves if the options allow.
+    pub fn open(&mut self, address: Address, target: &Target) -> Result<Input> {
+        let input = self.0.open(address, target)?;
+        self.0.fit(input).map(|()| input)
+    }
+
+    /// Writes the target's columns, followed by a column of row kinds. `message` gives the message
+    /// of a row that turns out to be dirty.
+    pub fn write(
+        &mut self,
+        input: Input,
+        columns: &[ArrayRef],
+        message: &dyn Fn(usize) -> Message,
+    ) -> Result<()> {
+        self.0.write_rows(input, columns, Vec::new(), Some(message))
+    }
+
+    /// Takes a message that cannot be decoded. Without a `dirty.policy` this returns its error.
+    pub fn set_aside(&mut self, record: Record) -> Result<()> {
+        self.0.set_aside(record)
+    }
 }

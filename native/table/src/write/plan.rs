@@ -44,6 +44,9 @@ pub struct WriteRequest {
     /// The partition fields, should the table have to be created.
     #[serde(default)]
     pub partitioning: Vec<PartitionField>,
+    /// The properties, should the table have to be created.
+    #[serde(skip)]
+    pub properties: BTreeMap<String, String>,
     /// The statement. The input of a row-level command may end with the lineage columns.
     #[serde(default)]
     pub purpose: Purpose,
@@ -61,6 +64,7 @@ impl WriteRequest {
             options,
             keys: Vec::new(),
             partitioning: Vec::new(),
+            properties: BTreeMap::new(),
             purpose: Purpose::Append,
             columns_only: false,
         }
@@ -115,7 +119,7 @@ impl WritePlan {
     pub fn new(table: &TableHandle, request: WriteRequest) -> Result<Self> {
         let plan = || {
             let mut plan = Self::alone(table, request)?;
-            plan.dirty = DirtyPlan::new(table.catalog(), Some(table), &plan.options)?;
+            plan.dirty = DirtyPlan::new(table.catalog(), Some(table), &plan.options, false)?;
             Ok(plan)
         };
         plan().map_err(|e: Error| match e.kind() {

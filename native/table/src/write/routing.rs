@@ -30,6 +30,8 @@ pub enum Distribution {
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Routing {
+    /// Whether the tables are planned while the job runs.
+    pub dynamic: bool,
     /// Which rows must meet in one writer.
     pub distribution: Distribution,
     /// The key columns. Without any, the write takes inserts only.
@@ -99,6 +101,7 @@ impl WritePlan {
         });
         let own = self.table_order(&input_mapping)?;
         Ok(Routing {
+            dynamic: false,
             distribution: self.distribution(&partitioning, !own.is_empty())?,
             sorted: self.capabilities.sorts_rows && !own.is_empty(),
             order: self.order(&partitioning, own),

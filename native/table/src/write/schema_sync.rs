@@ -45,11 +45,12 @@ pub(super) fn load(table: &TableHandle, request: &WriteRequest) -> Result<Table>
     keys.extend(options.upsert_keys);
     keys.iter_mut().for_each(|key| *key = require(&mut columns, key).unwrap_or(key.clone()));
     let version = request.options.get_key_value("format-version");
+    let properties = request.properties.iter().chain(version);
     table.ensure(&TableDefinition {
         columns,
         keys,
         partitioning: request.partitioning.clone(),
-        properties: version.map(|(key, value)| (key.clone(), value.clone())).into_iter().collect(),
+        properties: properties.map(|(key, value)| (key.clone(), value.clone())).collect(),
         location: None,
     })?;
     table.load()

@@ -11,12 +11,13 @@ use super::bad_rows::{Rejection, RowJsonFormatter, bisect, slice};
 use super::dirty::{Dirty, Record};
 use super::flush_result::{Destination, FlushResult};
 use super::table::TableWriter;
-use super::{Decoded, DynamicPlan, MessageDecoder, SinkPlan, Target, WritePlan, WriteRequest};
+use super::{DecodedRows, DynamicPlan, Input, Message, SinkPlan, Target, WritePlan, WriteRequest};
 use crate::index::{IndexMetrics, Owners};
 use frazil_base::budget::{MemoryBudget, Share};
 use frazil_base::columns::{row_count, take};
 use frazil_base::error::{ErrorKind, Result, bail, err};
 use frazil_base::fail::{self, Point};
+use frazil_base::partition::parse_partitioning;
 use frazil_base::schema::key_ids;
 use frazil_catalog::{Address, Catalog, TableHandle};
 
@@ -58,9 +59,7 @@ pub struct Writer {
     dynamic: Option<Box<DynamicPlan>>,
     tables: Vec<TableWriter>,
     numbers: BTreeMap<Destination, usize>,
-    /// For each input, the index of its table in `tables`, and its input number in that table
-    /// writer.
-    inputs: Vec<(usize, usize)>,
+    inputs: Vec<Input>,
     dirty: Option<Dirty>,
     budget: MemoryBudget,
     peak: usize,
@@ -101,7 +100,7 @@ impl Writer {
                 writer.name.clone_from(&plan.table);
                 writer.tables.push(TableWriter::new(table.clone(), *plan, settings, budget)?);
                 writer.numbers.insert(Destination::Planned, 0);
-                writer.inputs.push((0, 0));
+                writer.inputs.push(Input(0, 0));
             }
             SinkPlan::Dynamic(plan) => writer.dynamic = Some(plan),
         }
@@ -136,7 +135,7 @@ impl Writer {
     /// Under a dynamic plan, registers an input for `target`, and returns the input's number.
     pub fn add_input(&mut self, target: &Target) -> Result<usize> {
         self.guarded(|writer| {
-            let input = writer.open(Address::parse(&target.table, None)?, target, |_| Ok(()))?;
+            let input = writer.open(Address::parse(&target.table, None)?, target)?;
             writer.inputs.push(input);
             Ok(writer.inputs.len() - 1)
         })
@@ -147,18 +146,16 @@ impl Writer {
         self.dynamic.as_deref().ok_or_else(|| err!(InvalidArgument, "the plan is for one table"))
     }
 
-    fn open(
-        &mut self,
-        address: Address,
-        target: &Target,
-        accept: impl FnOnce(&TableHandle) -> Result<()>,
-    ) -> Result<(usize, usize)> {
+    pub(super) fn open(&mut self, address: Address, target: &Target) -> Result<Input> {
         let table = self.catalog.table(&address)?;
         self.name = table.to_string();
         let plan = self.dynamic_plan()?;
         let branch = target.branch.as_deref().unwrap_or(plan.branch()).to_owned();
         let request = plan.request(&branch);
-        let destination = Destination::Named(address, branch);
+        let destination = match plan.table.as_ref() == Some(&address) {
+            true => Destination::Planned,
+            false => Destination::Named(address, branch),
+        };
         if let Some(&number) = self.numbers.get(&destination) {
             let writer = &mut self.tables[number];
             let keys = key_ids(&writer.plan.schema, &target.keys);
@@ -169,17 +166,22 @@ impl Writer {
                     target.keys.join(", ")
                 );
             }
-            return Ok((number, writer.input(&target.columns)));
+            return Ok(Input(number, writer.input(&target.columns)));
         }
         let Target { columns: input, keys, partitioning, .. } = target.clone();
-        let partitioning = partitioning.iter().map(|field| field.parse()).collect::<Result<_>>()?;
+        let partitioning = parse_partitioning(&partitioning.join(","))?;
         let request = WriteRequest { input, keys, partitioning, ..request };
         let mut plan = WritePlan::alone(&table, request)?;
-        accept(&table)?;
+
         plan.upsert |= target.is_mirror && !plan.keys.is_empty();
         self.tables.push(TableWriter::new(table, plan, &self.settings, self.budget)?);
         self.numbers.insert(destination, self.tables.len() - 1);
-        Ok((self.tables.len() - 1, 0))
+        Ok(Input(self.tables.len() - 1, 0))
+    }
+
+    /// Maps an input to its table now, and not at its first rows.
+    pub(super) fn fit(&mut self, Input(table, input): Input) -> Result<()> {
+        self.tables[table].input_mapping(input).map(drop)
     }
 
     /// Writes the columns of the plan's input. A last, extra `Int8` column may hold each row's
@@ -199,43 +201,40 @@ impl Writer {
         self.guarded(|writer| {
             let input = writer.inputs.get(input);
             let input = *input.ok_or_else(|| err!(InvalidArgument, "there is no such input"))?;
-            writer.write_rows(input, columns, rejections)
+            writer.write_rows(input, columns, rejections, None)
         })
     }
 
-    /// Under a dynamic plan, writes messages: a column of keys and one of values.
-    pub fn write_messages(
-        &mut self,
-        decoder: &mut dyn MessageDecoder,
-        messages: &[ArrayRef],
-    ) -> Result<()> {
+    /// Writes a pack of the plan's input, which a [`Packer`](super::Packer) has made.
+    pub fn write_pack(&mut self, pack: &[u8]) -> Result<()> {
+        let table =
+            self.tables.first().ok_or_else(|| err!(InvalidArgument, "the plan has no table"))?;
+        self.write_input(0, &super::packer::unpack(table.fields(0), pack)?, Vec::new())
+    }
+
+    /// Under a dynamic plan, writes what `decode` makes of a batch of messages.
+    pub fn write_messages(&mut self, decode: impl FnOnce(DecodedRows) -> Result<()>) -> Result<()> {
         self.guarded(|writer| {
-            for decoded in decoder.decode(&writer.catalog, messages)? {
-                match decoded {
-                    Decoded::Rows { address, target, columns } => {
-                        let input =
-                            writer.open(address, &target, |table| decoder.accept_table(table))?;
-                        writer.write_rows(input, &columns, Vec::new())?;
-                    }
-                    Decoded::Bad(record) => {
-                        writer.name = record.table.clone().unwrap_or_else(|| "a table".into());
-                        let Some(dirty) = &mut writer.dirty else {
-                            return Err(record.error);
-                        };
-                        dirty.record_counts.rows += 1;
-                        dirty.add(record)?;
-                    }
-                }
-            }
+            decode(DecodedRows(writer))?;
             writer.dirty.as_mut().map_or(Ok(()), Dirty::drain)
         })
     }
 
-    fn write_rows(
+    pub(super) fn set_aside(&mut self, record: Record) -> Result<()> {
+        self.name = record.table.clone().unwrap_or_else(|| "a table".into());
+        let Some(dirty) = &mut self.dirty else {
+            return Err(record.error);
+        };
+        dirty.record_counts.rows += 1;
+        dirty.add(record)
+    }
+
+    pub(super) fn write_rows(
         &mut self,
-        (table, input): (usize, usize),
+        Input(table, input): Input,
         columns: &[ArrayRef],
         mut rejections: Vec<Rejection>,
+        message_of: Option<&dyn Fn(usize) -> Message>,
     ) -> Result<()> {
         let plan = &self.tables[table].plan;
         self.name.clone_from(&plan.table);
@@ -289,7 +288,8 @@ impl Writer {
                             }
                         };
                         let table = Some(writer.plan.table.clone());
-                        dirty.add(Record { table, kind, content, error })?;
+                        let message = message_of.map(|message_of| message_of(row));
+                        dirty.add(Record { table, kind, content, error, message })?;
                     }
                     dirty.drain()?;
                     writer.read(input, &take(columns, good)?)?

@@ -4,6 +4,7 @@ import static dev.frazil.servers.Program.HOST;
 
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
+import dev.frazil.servers.Broker;
 import dev.frazil.servers.Program;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -11,9 +12,9 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.apache.iceberg.exceptions.NoSuchTableException;
-import org.apache.kafka.common.Uuid;
 
 /** A Kafka broker and a Flink job, each a process of its own, and a warehouse. */
 final class Pipeline {
@@ -21,30 +22,9 @@ final class Pipeline {
   final Path warehouse = folder.resolve("warehouse");
   final String brokers;
 
-  Pipeline() throws IOException {
-    int port = Program.freePort();
-    brokers = HOST + ":" + port;
-    String controller = HOST + ":" + Program.freePort();
-    String settings =
-        file(
-            "process.roles=broker,controller",
-            "node.id=1",
-            "listeners=PLAINTEXT://" + brokers + ",CONTROLLER://" + controller,
-            "controller.listener.names=CONTROLLER",
-            "controller.quorum.voters=1@" + controller,
-            "log.dirs=" + folder.resolve("kafka"),
-            "num.partitions=2",
-            "offsets.topic.replication.factor=1");
+  Pipeline() {
     System.out.println("Starting Kafka");
-    java(
-            "broker",
-            "kafka.tools.StorageTool",
-            "format",
-            "--cluster-id=" + Uuid.randomUuid(),
-            "-c",
-            settings)
-        .finish();
-    java("broker", "kafka.Kafka", settings).awaitPort(port);
+    brokers = new Broker(folder.resolve("kafka"), Map.of("num.partitions", "2")).address();
   }
 
   String file(String... lines) throws IOException {

@@ -118,7 +118,7 @@ class DebeziumTest {
   void theSchemaPartGivesTheTypes(String connect, String json, String iceberg, Object value) {
     String fields =
         "{`type`:`int32`,`field`:`id`},{%s,`optional`:true,`field`:`v`}".formatted(connect);
-    try (DynamicJob job = new DynamicJob(folder, "format-version", "3")) {
+    try (DynamicJob job = DynamicJob.ofMessages(folder, "format-version", "3")) {
       for (int id = 0; id < 3; id++) {
         String row = "{`id`:%d,`v`:%s}".formatted(id, id == 0 ? "null" : json);
         job.event(
@@ -135,7 +135,7 @@ class DebeziumTest {
   @Test
   void withoutItColumnsComeWithTheirFirstValues() {
     try (DynamicJob job =
-        new DynamicJob(folder, "debezium.keys", "id", "debezium.keys.u", "name")) {
+        DynamicJob.ofMessages(folder, "debezium.keys", "id", "debezium.keys.u", "name")) {
       job.event("", event("t", "r", "{`id`:1,`n`:null,`tags`:[],`at`:{`x`:null}}"));
       job.event("", event("u", "c", "{`name`:`a`,`ok`:true}"));
       job.event("", event("t", "c", "{`id`:2,`n`:1.5,`tags`:[null,`a`],`at`:{`x`:1}}")).commit();
@@ -163,11 +163,11 @@ class DebeziumTest {
     Table table = Tables.create(folder.resolve("public/t"), schema, 2);
     UUID id = new UUID(1, 2);
     String row = "{`id`:`%s`,`price`:`1.5`,`at`:1000}".formatted(id);
-    try (DynamicJob job = new DynamicJob(folder)) {
+    try (DynamicJob job = DynamicJob.ofMessages(folder)) {
       assertThatThrownBy(() -> job.event("", event("t", "c", row)).prepare())
           .hasMessageContainingAll("public.t", "column `at`", "`debezium.time-unit`");
     }
-    try (DynamicJob job = new DynamicJob(folder, "debezium.time-unit", "ms")) {
+    try (DynamicJob job = DynamicJob.ofMessages(folder, "debezium.time-unit", "ms")) {
       job.event("", event("t", "c", row)).event("", event("t", "u", row)).commit();
     }
     assertThat(Rows.read(table))
@@ -201,7 +201,7 @@ class DebeziumTest {
             event("t", "c", "{`id`:5,`deep`:" + "[".repeat(5000) + "1" + "]".repeat(5000) + "}"),
             "levels deep");
     try (DynamicJob job =
-        new DynamicJob(
+        DynamicJob.ofMessages(
             folder,
             "dirty.policy",
             "table",
@@ -233,7 +233,7 @@ class DebeziumTest {
 
   @Test
   void aDirtyEventDoesNotFixTheKey() {
-    try (DynamicJob job = new DynamicJob(folder, "dirty.policy", "skip")) {
+    try (DynamicJob job = DynamicJob.ofMessages(folder, "dirty.policy", "skip")) {
       job.event("", event("t", "t", "null"))
           .event("{`id`:1}", event("t", "c", "{`id`:1}"))
           .commit();
@@ -276,7 +276,7 @@ class DebeziumTest {
             ? new String[0]
             : new String[] {"debezium.unavailable-value-placeholder", setting};
     for (String value : forms(text.getBytes(UTF_8))) {
-      try (DynamicJob job = new DynamicJob(folder, options)) {
+      try (DynamicJob job = DynamicJob.ofMessages(folder, options)) {
         String event = event("t", "u", "{`id`:1,`v`:" + value + "}");
         assertThatThrownBy(() -> job.event("{`id`:1}", event).prepare(), value)
             .hasMessageContainingAll("column `v`", "REPLICA IDENTITY");
@@ -298,16 +298,16 @@ class DebeziumTest {
   void twoDatabasesShareATableOnlyIfTheUserSaysSo() {
     String eu = event("orders", "c", "{`id`:1}").replace("shop", "eu");
     String us = event("orders", "c", "{`id`:2}").replace("shop", "us");
-    try (DynamicJob job = new DynamicJob(folder)) {
+    try (DynamicJob job = DynamicJob.ofMessages(folder)) {
       job.event("{`id`:1}", eu).commit();
       assertThatThrownBy(() -> job.event("{`id`:2}", us).prepare())
           .hasMessageContainingAll("'eu' and 'us'", "`debezium.table`");
     }
-    try (DynamicJob restarted = new DynamicJob(folder)) {
+    try (DynamicJob restarted = DynamicJob.ofMessages(folder)) {
       assertThatThrownBy(() -> restarted.event("{`id`:2}", us).prepare())
           .hasMessageContaining("'eu' and 'us'");
     }
-    try (DynamicJob job = new DynamicJob(folder, "debezium.table", "{schema}.{table}")) {
+    try (DynamicJob job = DynamicJob.ofMessages(folder, "debezium.table", "{schema}.{table}")) {
       job.event("{`id`:2}", us).event("{`id`:1}", eu).commit();
     }
     assertThat(Rows.read(table("orders"))).hasSize(2);
@@ -322,7 +322,7 @@ class DebeziumTest {
                 Types.NestedField.optional(2, "n", Types.IntegerType.get())),
             Set.of(1));
     Table table = Tables.create(folder.resolve("public/t"), schema, 2);
-    try (DynamicJob job = new DynamicJob(folder)) {
+    try (DynamicJob job = DynamicJob.ofMessages(folder)) {
       job.event("", event("t", "c", "{`id`:1,`n`:1}")).commit();
       table.refresh();
       table.updateSchema().updateColumn("n", Types.LongType.get()).commit();
@@ -334,7 +334,7 @@ class DebeziumTest {
   @Test
   void aSourcesNamesStayText() {
     try (DynamicJob job =
-        new DynamicJob(folder.resolve("lake"), "debezium.table", "{db}.raw_{table}")) {
+        DynamicJob.ofMessages(folder.resolve("lake"), "debezium.table", "{db}.raw_{table}")) {
       job.event("", event("a.{db}", "c", "{`id`:1}")).commit();
       assertThatThrownBy(() -> job.event("", event("/../../../out", "c", "{`id`:1}")).prepare())
           .isInstanceOf(FrazilException.InvalidArgument.class);

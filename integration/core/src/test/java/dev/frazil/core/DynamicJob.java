@@ -4,9 +4,12 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Catalog;
+import dev.frazil.bridge.Column;
 import dev.frazil.bridge.Committer;
 import dev.frazil.bridge.Field;
 import dev.frazil.bridge.Owners;
+import dev.frazil.bridge.RowSink;
+import dev.frazil.bridge.Type;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
 import java.nio.file.Path;
@@ -16,14 +19,39 @@ import java.util.Map;
 
 /** One writer of any tables of a path catalog, and its committer, driven as Flink drives them. */
 final class DynamicJob implements AutoCloseable {
+  private static final List<Field> MESSAGE =
+      List.of(
+          new Field("key", Type.of(Type.Kind.BINARY), true),
+          new Field("value", Type.of(Type.Kind.BINARY), true),
+          new Field("topic", Type.of(Type.Kind.STRING), true),
+          new Field("partition", Type.of(Type.Kind.INT), true),
+          new Field("offset", Type.of(Type.Kind.LONG), true));
+
   final Writer writer;
   final Committer committer;
   private final Map<List<Object>, Writer.Input> inputs = new HashMap<>();
   private long checkpoint;
+  private long offset;
 
   DynamicJob(Path warehouse, String... options) {
-    Catalog catalog = Catalog.of(Map.of("type", "hadoop", "warehouse", warehouse.toString()));
-    WritePlan plan = WritePlan.dynamic(catalog, Samples.with(Map.of(), options));
+    this(WritePlan.dynamic(catalog(warehouse), Samples.with(Map.of(), options)));
+  }
+
+  private static Catalog catalog(Path warehouse) {
+    return Catalog.of(Map.of("type", "hadoop", "warehouse", warehouse.toString()));
+  }
+
+  /** A job whose input is messages. Unless the options say otherwise, they are Debezium's JSON. */
+  static DynamicJob ofMessages(Path warehouse, String... options) {
+    return new DynamicJob(messagePlan(warehouse, options));
+  }
+
+  static WritePlan messagePlan(Path warehouse, String... options) {
+    Map<String, String> all = Samples.with(Map.of("message.format", "debezium-json"), options);
+    return WritePlan.messages(catalog(warehouse).anyTable(), WritePlan.Engine.FLINK, MESSAGE, all);
+  }
+
+  private DynamicJob(WritePlan plan) {
     writer = new Writer(plan, 0, 0, null, Owners.UNKNOWN, 1);
     committer = new Committer(plan, Map.of());
   }
@@ -42,11 +70,32 @@ final class DynamicJob implements AutoCloseable {
     return this;
   }
 
-  /** Takes a change event, in whose JSON a backtick stands for a double quote. */
+  /** Takes a message in whose JSON a backtick stands for a double quote. */
   DynamicJob event(String key, String value) {
-    writer.writeEvent(
-        key.replace('`', '"').getBytes(UTF_8), value.replace('`', '"').getBytes(UTF_8));
+    return message("t", json(key), json(value));
+  }
+
+  static byte[] json(String text) {
+    return text == null ? null : text.replace('`', '"').getBytes(UTF_8);
+  }
+
+  DynamicJob message(String topic, byte[] key, byte[] value) {
+    append(writer, topic, key, value, offset++);
     return this;
+  }
+
+  static void append(RowSink sink, String topic, byte[] key, byte[] value, long offset) {
+    byte[][] binaries = {key, value, topic.getBytes(UTF_8)};
+    for (int i = 0; i < binaries.length; i++) {
+      if (binaries[i] == null) {
+        sink.column(i).appendNull();
+      } else {
+        ((Column.Binaries) sink.column(i)).append(binaries[i]);
+      }
+    }
+    ((Column.Ints) sink.column(3)).append(0);
+    ((Column.Longs) sink.column(4)).append(offset);
+    sink.endRow(Writer.INSERT);
   }
 
   List<Bytes> prepare() {

@@ -124,7 +124,7 @@ class RandomQueryTest {
     List<ChangeStream> streams =
         List.of(
             new ChangeStream(random.nextLong(), KEYS), new ChangeStream(random.nextLong(), KEYS));
-    stream(queries, streams, random);
+    stream(queries, streams, random, seed);
 
     var batch =
         Cluster.tables(
@@ -181,7 +181,7 @@ class RandomQueryTest {
   }
 
   /** Runs all queries in one job. Checkpoints fall anywhere, also inside an update. */
-  private void stream(List<String> queries, List<ChangeStream> streams, Random random) {
+  private void stream(List<String> queries, List<ChangeStream> streams, Random random, int seed) {
     var env = new StreamExecutionEnvironment(Running.configuration());
     StreamTableEnvironment sql = Cluster.tables(env, folder);
     sql.useCatalog("frazil");
@@ -200,11 +200,13 @@ class RandomQueryTest {
         sql.executeSql(
             """
             CREATE TABLE %s (k BIGINT PRIMARY KEY NOT ENFORCED, g BIGINT, n BIGINT, s STRING) WITH (
-              'write.upsert.enabled'='true', 'frazil.upsert-mode'='%s', 'format-version'='%s'%s)"""
+              'write.upsert.enabled'='true', 'frazil.upsert-mode'='%s', 'format-version'='%s',
+              'frazil.changelog-mode'='%s'%s)"""
                 .formatted(
                     mode + query,
                     mode,
                     pick(random, "2", "3"),
+                    (query + MODES.indexOf(mode) + seed) % 2 == 0 ? "all" : "upsert",
                     pick(random, "", ", 'partitioning'='" + partitioning + "'")));
         inserts.addInsertSql("INSERT INTO " + mode + query + " " + queries.get(query));
       }

@@ -11,8 +11,13 @@ import dev.frazil.oracle.Tables;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.LongStream;
+import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.api.Schema;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
+import org.apache.flink.table.connector.ChangelogMode;
+import org.apache.flink.types.Row;
+import org.apache.flink.types.RowKind;
 import org.apache.iceberg.DataOperations;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
@@ -72,6 +77,50 @@ class RowKindTest {
       assertThat(job.failure()).isEmpty();
     }
     Rows.assertSame(Rows.read(table), List.of(Rows.row(2L, 60L)));
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "all, '', '', true",
+    "upsert, '', '', false",
+    "upsert, WHERE v > 0, '', true",
+    "upsert, '', NOT NULL, true"
+  })
+  void theChangelogModeDecidesWhetherAnUpsertSourceIsNormalized(
+      String mode, String filter, String constraint, boolean normalizes) throws Exception {
+    Row[] changes = {
+      Row.ofKind(RowKind.UPDATE_AFTER, 1L, 1L),
+      Row.ofKind(RowKind.UPDATE_AFTER, 2L, 1L),
+      Row.ofKind(RowKind.UPDATE_AFTER, 3L, 1L),
+      Row.ofKind(RowKind.UPDATE_AFTER, 1L, 0L),
+      Row.ofKind(RowKind.UPDATE_AFTER, 3L, 2L),
+      Row.ofKind(RowKind.DELETE, 2L, null)
+    };
+    var local = new StreamExecutionEnvironment(Cluster.configuration()).setParallelism(1);
+    var sql = Cluster.tables(local, folder);
+    var rows =
+        local.fromData(Types.ROW_NAMED(new String[] {"id", "v"}, Types.LONG, Types.LONG), changes);
+    Schema keyed =
+        Schema.newBuilder()
+            .column("id", "BIGINT NOT NULL")
+            .column("v", "BIGINT")
+            .primaryKey("id")
+            .build();
+    sql.createTemporaryView(
+        "changes", sql.fromChangelogStream(rows, keyed, ChangelogMode.upsert()));
+    Cluster.run(
+        sql,
+        "CREATE TABLE frazil.`default`.t (id BIGINT PRIMARY KEY NOT ENFORCED, v BIGINT "
+            + constraint
+            + ")");
+    String insert =
+        "INSERT INTO frazil.`default`.t /*+ OPTIONS('changelog-mode'='%s') */ SELECT * FROM changes %s"
+            .formatted(mode, filter);
+    assertThat(sql.explainSql(insert).contains("ChangelogNormalize")).isEqualTo(normalizes);
+    Cluster.run(sql, insert);
+    Rows.assertSame(
+        Rows.read(Tables.load(folder.resolve("default/t"))),
+        filter.isEmpty() ? List.of(Rows.row(1L, 0L), Rows.row(3L, 2L)) : List.of(Rows.row(3L, 2L)));
   }
 
   @Test

@@ -63,6 +63,11 @@ public final class ArrowBatch implements AutoCloseable {
     return kinds.length;
   }
 
+  /** How many more rows it takes before it should be handed over. It is at least one. */
+  public int room() {
+    return Math.max(1, rowLimit - rows());
+  }
+
   /** Ends a row, and returns whether the batch should now be handed over. */
   public boolean endRow(byte kind) {
     memory.noteFiller();

@@ -95,7 +95,12 @@ public final class Catalog implements Serializable {
 
   /** Names a table by its dotted name, such as {@code db.orders}. The table need not exist. */
   public TableHandle table(String name) {
-    return table(List.of(), "").sibling(name);
+    return anyTable().sibling(name);
+  }
+
+  /** A handle with an empty name, for a write whose records name their tables in this catalog. */
+  public TableHandle anyTable() {
+    return table(List.of(), "");
   }
 
   private Json call(String op, List<String> namespace) {

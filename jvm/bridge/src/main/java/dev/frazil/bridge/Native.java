@@ -76,7 +76,13 @@ final class Native {
 
   static native long readerOpen(byte[] table, byte[] plan, byte[] split, int file, long row);
 
-  static native long[] readerNext(long reader);
+  static native long[] readerNext(long reader, boolean exports);
+
+  static native long readerColumns(long reader, int[] positions, boolean standard);
+
+  static native long columnsImport(long[] arrays, long[] schemas, int rows);
+
+  static native void columnsExport(long columns, long[] arrays, long[] schemas);
 
   static native void releaseCaches();
 
@@ -107,7 +113,21 @@ final class Native {
 
   static native void writerWrite(long writer, int input, long array, long schema, byte[] rejected);
 
-  static native int[] routeEvents(long array, long schema);
+  static native void writerWriteColumns(long writer, long columns);
+
+  static native void writerWritePack(long writer, byte[] pack);
+
+  static native long packerOpen(byte[] plan, int routes);
+
+  static native boolean packerAdd(long packer, long array, long schema);
+
+  static native boolean packerAddColumns(long packer, long columns);
+
+  static native byte[] packerNext(long packer);
+
+  static native long routerOpen(byte[] plan, byte[] table);
+
+  static native int[] routerRoute(long router, long array, long schema);
 
   static native byte[] writerFlush(long writer);
 

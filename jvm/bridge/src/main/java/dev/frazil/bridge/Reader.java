@@ -20,6 +20,7 @@ public final class Reader implements AutoCloseable {
   private int file;
   private long bytesRead;
   private long batchBytes;
+  private boolean fillsVectors = true;
 
   /**
    * Opens a split. The catalog is contacted only if it supplies the storage's settings or
@@ -53,24 +54,45 @@ public final class Reader implements AutoCloseable {
 
   /** Reads the next batch, and returns its number of rows: 0 at the end. */
   public int next() {
-    long[] next = Native.readerNext(handle);
+    long[] next = Native.readerNext(handle, fillsVectors);
     bytesRead = next[0];
     if (next.length == 1) {
       return 0;
     }
     file = (int) next[1];
-    long exported = next[2];
+    int rows = (int) next[2];
+    if (!fillsVectors) {
+      return rows;
+    }
+    long exported = next[3];
     try {
-      if (next[4] != 0) {
-        batch.check(ArrowStruct.schema(next[4]));
+      if (next[5] != 0) {
+        batch.check(ArrowStruct.schema(next[5]));
       }
-      ArrowStruct array = ArrowStruct.array(next[3]);
-      int rows = array.get(ArrowStruct.LENGTH);
+      ArrowStruct array = ArrowStruct.array(next[4]);
       batchBytes = batch.load(array, 0, rows, keepBytes) - (long) Long.BYTES * rows;
       return rows;
     } finally {
       Native.close(exported);
     }
+  }
+
+  /**
+   * Leaves later batches in native memory, for a caller that takes them through {@link #columns}.
+   * The vectors, the positions and {@link #batchBytes} then stay as they are.
+   */
+  public void leaveBatchesNative() {
+    fillsVectors = false;
+  }
+
+  /**
+   * Some columns of the current batch, which the caller must close.
+   *
+   * @param standard whether to give them the Arrow types that Spark uses, and not those that are
+   *     cheapest for a {@link BatchSink}
+   */
+  public Columns columns(int[] positions, boolean standard) {
+    return new Columns(Native.readerColumns(handle, positions, standard));
   }
 
   /** The number, within the split, of the batch's file. */

@@ -12,6 +12,12 @@ import java.util.OptionalInt;
 public final class WritePlan implements Serializable {
   private static final long serialVersionUID = 1L;
 
+  /** The option that makes a sink take messages. */
+  public static final String MESSAGE_FORMAT = "message.format";
+
+  /** The options that name the tables of messages, in place of a sink's own table. */
+  public static final List<String> TABLE_TEMPLATES = List.of("message.table", "debezium.table");
+
   /** Whose option names and defaults apply. */
   public enum Engine {
     FLINK,
@@ -42,6 +48,7 @@ public final class WritePlan implements Serializable {
   /** What the engine needs to know. Columns are given by their input names, outermost first. */
   private record PlanInfo(
       List<Field> input,
+      boolean dynamic,
       Distribution distribution,
       List<List<String>> keys,
       List<List<String>> orderBy,
@@ -126,14 +133,22 @@ public final class WritePlan implements Serializable {
     return of(table, Native.call(() -> Native.planCreate(request)), input);
   }
 
-  /**
-   * Checks the options of a write whose records name their tables. The plan's own table handle has
-   * an empty name, and only gives access to the catalog.
-   */
+  /** Checks the options of a write whose rows name their tables. */
   public static WritePlan dynamic(Catalog catalog, Map<String, String> options) {
-    TableHandle table = catalog.table(List.of(), "");
-    byte[] request = Json.encode(Json.object("table", table.toJson(), "options", options));
-    return of(table, Native.call(() -> Native.planDynamic(request)), List.of());
+    return messages(catalog.anyTable(), Engine.FLINK, List.of(), options);
+  }
+
+  /**
+   * Checks a write of messages.
+   *
+   * @param table {@link Catalog#anyTable} if the options name the tables
+   * @param input the columns {@code key} and {@code value}, and any others
+   */
+  public static WritePlan messages(
+      TableHandle table, Engine engine, List<Field> input, Map<String, String> options) {
+    Object sink = Json.object("engine", engine, "options", options, "input", Field.toJson(input));
+    byte[] request = Json.encode(Json.object("table", table.toJson(), "sink", sink));
+    return of(table, Native.call(() -> Native.planDynamic(request)), input);
   }
 
   private static WritePlan of(TableHandle table, byte[] bytes, List<Field> input) {
@@ -143,6 +158,7 @@ public final class WritePlan implements Serializable {
         bytes,
         new PlanInfo(
             List.copyOf(input),
+            json.get("dynamic").bool(),
             json.get("distribution").constant(Distribution.class),
             json.get("keys").list(path -> path.list(Json::string)),
             json.get("order-by").list(path -> path.list(Json::string)),
@@ -277,9 +293,11 @@ public final class WritePlan implements Serializable {
     return planInfo.rateLimit();
   }
 
-  /** Whether this is a dynamic write, in which each record names its table. */
+  /**
+   * Whether the tables are planned while the job runs, from messages or from rows that name them.
+   */
   public boolean isDynamic() {
-    return input().isEmpty();
+    return planInfo.dynamic();
   }
 
   byte[] bytes() {

@@ -9,11 +9,10 @@ import java.util.concurrent.CopyOnWriteArrayList;
  * Turns one task's rows into durable files. It never commits any. One thread at a time may write,
  * and any may close it.
  *
- * <p>Under a plan for one table, rows are appended to the writer itself. Under a dynamic plan they
- * come through {@link #addInput} or {@link #writeEvent}. After any exception the writer can only be
- * closed.
+ * <p>The rows or messages of the plan's input are appended to the writer itself. Rows that name
+ * their tables come through {@link #addInput}. After any exception the writer can only be closed.
  */
-public final class Writer implements RowSink, AutoCloseable {
+public final class Writer implements BatchSink, AutoCloseable {
   // Row kinds, numbered as Flink numbers them.
   public static final byte INSERT = 0;
   public static final byte UPDATE_BEFORE = 1;
@@ -60,11 +59,8 @@ public final class Writer implements RowSink, AutoCloseable {
     public static final Index ZERO = new Index(0, 0, 0, 0, 0);
   }
 
-  private static final int EVENTS = -1;
-  private static final Type BINARY = Type.of(Type.Kind.BINARY);
-  private static final List<Field> EVENT =
-      List.of(new Field("key", BINARY, true), new Field("value", BINARY, true));
-  private static final byte[] NONE = new byte[0];
+  /** The number of the input of messages. */
+  private static final int MESSAGES = -1;
 
   /** All inputs together may buffer this many times the size of one batch. */
   private static final int BATCHES = 4;
@@ -74,7 +70,7 @@ public final class Writer implements RowSink, AutoCloseable {
   private final List<Input> inputs = new CopyOnWriteArrayList<>();
   private final Map<String, Lane> lanes = new HashMap<>();
 
-  /** The input of the plan's table, or under a dynamic plan the input of change events. */
+  /** The plan's input. */
   private final Input first;
 
   private long allocated;
@@ -129,10 +125,7 @@ public final class Writer implements RowSink, AutoCloseable {
     handle = Native.call(() -> Native.writerOpen(plan.bytes(), settings));
     try {
       batchBytes = Native.writerBatchBytes(handle);
-      first =
-          plan.isDynamic()
-              ? new Input(EVENTS, EVENT, new Lane())
-              : new Input(0, plan.input(), new Lane());
+      first = new Input(plan.isDynamic() ? MESSAGES : 0, plan.input(), new Lane());
     } catch (RuntimeException e) {
       Native.close(handle);
       throw e;
@@ -157,7 +150,7 @@ public final class Writer implements RowSink, AutoCloseable {
     private Input(int number, List<Field> columns, Lane lane) {
       this.number = number;
       this.lane = lane;
-      batch = new ArrowBatch(columns, batchBytes, setsAside);
+      batch = new ArrowBatch(columns, batchBytes, setsAside && number != MESSAGES);
       inputs.add(this);
     }
 
@@ -243,27 +236,6 @@ public final class Writer implements RowSink, AutoCloseable {
     return new Input(number, columns, lane);
   }
 
-  /** Under a dynamic plan, takes one of Debezium's change events. A missing part is empty. */
-  public void writeEvent(byte[] key, byte[] value) {
-    ((Column.Binaries) column(0)).append(key);
-    ((Column.Binaries) column(1)).append(value);
-    endRow(INSERT);
-  }
-
-  /** Returns a hash for each change event. Events that must reach one writer get equal hashes. */
-  public static int[] routeEvents(List<byte[]> keys, List<byte[]> values) {
-    int[][] routes = new int[1][];
-    try (ArrowBatch events = new ArrowBatch(EVENT)) {
-      for (int i = 0; i < keys.size(); i++) {
-        ((Column.Binaries) events.column(0)).append(keys.get(i));
-        ((Column.Binaries) events.column(1)).append(keys.get(i).length == 0 ? values.get(i) : NONE);
-        events.endRow(INSERT);
-      }
-      events.export((array, schema) -> routes[0] = Native.routeEvents(array, schema));
-    }
-    return routes[0];
-  }
-
   @Override
   public ArrowBatch batch() {
     return first.batch();
@@ -285,7 +257,21 @@ public final class Writer implements RowSink, AutoCloseable {
       Native.releaseArray(arrayAddress);
       throw e;
     }
-    Native.writerWrite(handle, 0, arrayAddress, schemaAddress, null);
+    Native.writerWrite(handle, first.number, arrayAddress, schemaAddress, null);
+    measure();
+  }
+
+  @Override
+  public void write(Columns columns) {
+    first.drain();
+    Native.writerWriteColumns(handle, columns.handle);
+    measure();
+  }
+
+  /** Writes the rows that a {@link Packer} of the same plan has packed. */
+  public void writePack(Packer.Pack pack) {
+    first.drain();
+    Native.writerWritePack(handle, pack.bytes());
     measure();
   }
 

@@ -5,12 +5,15 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.flink.sink.DynamicSink;
+import dev.frazil.flink.sink.MessageParts;
+import dev.frazil.flink.sink.MessageSink;
+import dev.frazil.flink.sink.OperatorSink;
 import dev.frazil.flink.sink.TableSink;
 import dev.frazil.flink.table.HadoopSettings;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
-import java.util.function.Function;
+import java.util.function.BiFunction;
 import org.apache.flink.api.common.functions.FlatMapFunction;
 import org.apache.flink.api.common.functions.MapFunction;
 import org.apache.flink.configuration.ReadableConfig;
@@ -29,7 +32,10 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 public final class FrazilDynamicSink {
   private FrazilDynamicSink() {}
 
-  /** Starts a sink, which needs {@link Builder#generator} or {@link Builder#debeziumJson}. */
+  /**
+   * Starts a sink, which needs {@link Builder#generator}, {@link Builder#messages} or {@link
+   * Builder#debeziumJson}.
+   */
   public static <T> Builder<T> forInput(DataStream<T> input) {
     return new Builder<>(input);
   }
@@ -45,7 +51,7 @@ public final class FrazilDynamicSink {
     private final DataStream<T> input;
     private final Map<String, String> options = new HashMap<>();
     private Map<String, String> catalog;
-    private Function<WritePlan, DynamicSink<T>> sink;
+    private BiFunction<Catalog, Map<String, String>, OperatorSink<T>> sink;
 
     private Builder(DataStream<T> input) {
       this.input = Objects.requireNonNull(input, "input");
@@ -54,7 +60,30 @@ public final class FrazilDynamicSink {
     /** Turns each element into any number of records. A rich function is opened and closed. */
     public Builder<T> generator(FlatMapFunction<T, DynamicRecord> generator) {
       FlatMapFunction<T, DynamicRecord> clean = input.getExecutionEnvironment().clean(generator);
-      sink = plan -> DynamicSink.ofRecords(plan, clean);
+      sink = (in, all) -> new DynamicSink<>(WritePlan.dynamic(in, all), clean);
+      return this;
+    }
+
+    /**
+     * Takes each element as a message, which the {@code message.*} options say how to decode.
+     *
+     * @param key gives its key, or null
+     * @param value gives its value, which is null for a tombstone
+     */
+    public Builder<T> messages(MapFunction<T, byte[]> key, MapFunction<T, byte[]> value) {
+      return messages(key, value, null);
+    }
+
+    /**
+     * The same for elements that also tell their topic, which is the input column {@code topic}.
+     */
+    public Builder<T> messages(
+        MapFunction<T, byte[]> key, MapFunction<T, byte[]> value, MapFunction<T, String> topic) {
+      StreamExecutionEnvironment env = input.getExecutionEnvironment();
+      MessageParts<T> parts =
+          new MessageParts<>(
+              env.clean(key), env.clean(value), topic == null ? null : env.clean(topic));
+      sink = (in, all) -> new MessageSink<>(in.anyTable(), "dynamic", parts.rowType(), parts, all);
       return this;
     }
 
@@ -65,9 +94,7 @@ public final class FrazilDynamicSink {
      * @param value gives its value, which is null for a tombstone
      */
     public Builder<T> debeziumJson(MapFunction<T, byte[]> key, MapFunction<T, byte[]> value) {
-      StreamExecutionEnvironment env = input.getExecutionEnvironment();
-      sink = plan -> DynamicSink.ofEvents(plan, env.clean(key), env.clean(value));
-      return this;
+      return messages(key, value).set(WritePlan.MESSAGE_FORMAT, "debezium-json");
     }
 
     /** What {@code CREATE CATALOG} takes, less {@code type}. */
@@ -106,14 +133,12 @@ public final class FrazilDynamicSink {
     public DataStreamSink<T> append() {
       if (catalog == null || sink == null) {
         throw new IllegalStateException(
-            "Call catalog(...), and generator(...) or debeziumJson(...), before append()");
+            "Call catalog(...), and generator(...), messages(...) or debeziumJson(...), before append()");
       }
       ReadableConfig configuration = input.getExecutionEnvironment().getConfiguration();
       Map<String, String> properties = new HashMap<>(HadoopSettings.of(configuration));
       properties.putAll(catalog);
-      return sink.apply(
-              WritePlan.dynamic(
-                  Catalog.of(properties), TableSink.withSettings(options, configuration)))
+      return sink.apply(Catalog.of(properties), TableSink.withSettings(options, configuration))
           .addTo(input);
     }
   }

@@ -1,8 +1,11 @@
 package dev.frazil.flink;
 
 import dev.frazil.bridge.Catalog;
+import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.TableHandle;
+import dev.frazil.bridge.WritePlan;
 import dev.frazil.flink.row.FlinkTypes;
+import dev.frazil.flink.sink.MessageSink;
 import dev.frazil.flink.sink.TableSink;
 import dev.frazil.flink.table.HadoopSettings;
 import java.util.HashMap;
@@ -133,21 +136,29 @@ public final class FrazilSink {
       }
       TableHandle target =
           table.withDefaults(HadoopSettings.of(input.getExecutionEnvironment().getConfiguration()));
+      if (options.keySet().stream().anyMatch("changelog-mode"::equalsIgnoreCase)) {
+        throw new FrazilException.InvalidArgument(
+            "`changelog-mode` is for SQL. A DataStream sink takes the rows that it is given");
+      }
+      boolean takesMessages = options.containsKey(WritePlan.MESSAGE_FORMAT);
       RowType type = rowType;
       if (type == null
           && input.getType() instanceof InternalTypeInfo<?> stated
-          && evolves(target)) {
+          && (takesMessages || evolves(target))) {
         type = stated.toRowType();
+      } else if (type == null && takesMessages) {
+        throw new IllegalStateException("Give the messages' columns with resolvedSchema(...)");
       } else if (type == null) {
         type = FlinkTypes.rowType(target.load().columns());
       }
-      return new TableSink(
-              target,
-              target.toString(),
-              type,
-              TableSink.withSettings(options, input.getExecutionEnvironment().getConfiguration()),
-              keys)
-          .addTo(input);
+      if (takesMessages && !keys.isEmpty()) {
+        set("upsert-keys", String.join(",", keys));
+      }
+      Map<String, String> all =
+          TableSink.withSettings(options, input.getExecutionEnvironment().getConfiguration());
+      return takesMessages
+          ? new MessageSink<RowData>(target, target.toString(), type, row -> row, all).addTo(input)
+          : new TableSink(target, target.toString(), type, all, keys).addTo(input);
     }
 
     private boolean evolves(TableHandle target) {

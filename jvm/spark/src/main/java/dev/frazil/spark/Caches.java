@@ -41,6 +41,15 @@ final class Caches {
     }
   }
 
+  /** The same for every table, after a write that does not know which ones it has changed. */
+  static void refreshAll() {
+    try {
+      refresh(cachedPlans(), relation -> !Relations.table(relation).target().isFixed());
+    } catch (ReflectiveOperationException | RuntimeException e) {
+      LOG.warn("Cannot refresh the cached rows of tables; cache them again", e);
+    }
+  }
+
   private static void refresh(List<LogicalPlan> plans, Predicate<DataSourceV2Relation> isStale) {
     List<LogicalPlan> stale = new ArrayList<>();
     plans.forEach(plan -> Relations.in(plan).stream().filter(isStale).forEach(stale::add));

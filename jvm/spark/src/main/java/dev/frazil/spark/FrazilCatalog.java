@@ -37,6 +37,10 @@ public class FrazilCatalog extends ProcedureHost implements SupportsNamespaces {
     catalog = Catalog.of(properties);
   }
 
+  Catalog catalog() {
+    return catalog;
+  }
+
   /** Whether all columns of a table that is made from a query are optional. */
   @Override
   public boolean useNullableQuerySchema() {

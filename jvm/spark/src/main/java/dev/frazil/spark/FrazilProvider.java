@@ -1,6 +1,7 @@
 package dev.frazil.spark;
 
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.WritePlan;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -14,12 +15,14 @@ import org.apache.spark.sql.connector.catalog.SessionConfigSupport;
 import org.apache.spark.sql.connector.catalog.SupportsCatalogOptions;
 import org.apache.spark.sql.connector.catalog.Table;
 import org.apache.spark.sql.connector.expressions.Transform;
+import org.apache.spark.sql.execution.streaming.Sink;
 import org.apache.spark.sql.sources.DataSourceRegister;
+import org.apache.spark.sql.streaming.OutputMode;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
 /** The format {@code frazil}. Its path is a table's location if it has a slash, else its name. */
-public final class FrazilProvider
+public final class FrazilProvider extends SinkProvider
     implements DataSourceRegister, SupportsCatalogOptions, SessionConfigSupport {
   static final String NAME = "frazil";
   private static final String CATALOGS = "spark.sql.catalog.";
@@ -49,9 +52,30 @@ public final class FrazilProvider
   /** Streaming queries come here. Batch queries go through the catalog. */
   @Override
   public Table getTable(StructType schema, Transform[] partitioning, Map<String, String> options) {
-    FullName name = name(new CaseInsensitiveStringMap(options));
+    CaseInsensitiveStringMap all = new CaseInsensitiveStringMap(options);
+    return all.containsKey(WritePlan.MESSAGE_FORMAT)
+        ? new MessageTable(path(all))
+        : new FrazilTable(target(all), false);
+  }
+
+  static Target target(CaseInsensitiveStringMap options) {
+    FullName name = name(options);
     PathTables catalog = name.catalog().equals(PathTables.NAME) ? new PathTables() : name.ours();
-    return new FrazilTable(catalog.target(name.identifier()), false);
+    return catalog.target(name.identifier());
+  }
+
+  /** Spark asks for this if the table takes no streams. */
+  @Override
+  Sink sink(Map<String, String> parameters, List<String> partitionColumns, OutputMode mode) {
+    CaseInsensitiveStringMap options = new CaseInsensitiveStringMap(parameters);
+    if (!options.containsKey(WritePlan.MESSAGE_FORMAT)) {
+      throw new FrazilException.InvalidArgument(path(options) + " cannot be written to");
+    }
+    if (mode.equals(OutputMode.Complete()) || !partitionColumns.isEmpty()) {
+      throw new FrazilException.InvalidArgument(
+          "A stream of messages has neither the output mode `complete` nor `partitionBy`; see `message.partitioning`");
+    }
+    return new MessageTable(path(options)).write(parameters);
   }
 
   @Override
@@ -78,13 +102,21 @@ public final class FrazilProvider
     return Optional.ofNullable(options.get(Target.TIMESTAMP_AS_OF));
   }
 
-  /** Spark often keeps only the text of an identifier, so that text says everything. */
-  private static FullName name(CaseInsensitiveStringMap options) {
+  private static String path(CaseInsensitiveStringMap options) {
     SessionOptions.refuseOwnPrefix();
     String path = options.get("path");
     if (path == null || path.isEmpty()) {
       throw new FrazilException.InvalidArgument(
           "The format frazil needs a `path`: a table's location, or catalog.db.table");
+    }
+    return path;
+  }
+
+  /** Spark often keeps only the text of an identifier, so that text says everything. */
+  private static FullName name(CaseInsensitiveStringMap options) {
+    String path = path(options);
+    if (options.containsKey(WritePlan.MESSAGE_FORMAT)) {
+      return new FullName(PathTables.NAME, MessageTable.identifier(path));
     }
     FullName name =
         path.contains("/")
@@ -135,6 +167,21 @@ public final class FrazilProvider
     throw new FrazilException.InvalidArgument(
         "The table %s is in the catalog %s, which is neither a %s nor Iceberg's SparkCatalog"
             .formatted(name, catalog, FrazilCatalog.class.getName()));
+  }
+
+  /** The catalog of this name, which is one of ours or an official one. */
+  static FrazilCatalog catalog(String name) {
+    if (isOfficial(name)) {
+      return likeOfficial(name);
+    }
+    FrazilCatalog ours =
+        SessionOptions.all().containsKey(CATALOGS + name) ? new FullName(name, null).ours() : null;
+    if (ours == null) {
+      throw new FrazilException.InvalidArgument(
+          "The options name the tables, so the path must be an Iceberg catalog's name or a warehouse's location, and not '%s'"
+              .formatted(name));
+    }
+    return ours;
   }
 
   private static boolean isOfficial(String catalog) {

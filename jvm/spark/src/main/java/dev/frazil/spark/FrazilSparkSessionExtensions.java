@@ -1,6 +1,9 @@
 package dev.frazil.spark;
 
 import dev.frazil.bridge.Change;
+import dev.frazil.spark.columnar.SkipRows;
+import dev.frazil.spark.columnar.WriteStrategy;
+import dev.frazil.spark.read.FileNameCheck;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Proxy;
@@ -33,6 +36,9 @@ public final class FrazilSparkSessionExtensions
     extensions.injectParser((session, parser) -> before(parser));
     extensions.injectResolutionRule(session -> new OfficialPlans());
     extensions.injectResolutionRule(session -> new RelationOptions());
+    extensions.injectPlannerStrategy(session -> new WriteStrategy());
+    extensions.injectPlannerStrategy(session -> new FileNameCheck());
+    extensions.injectColumnar(session -> new SkipRows());
     Line.register(extensions);
     return BoxedUnit.UNIT;
   }

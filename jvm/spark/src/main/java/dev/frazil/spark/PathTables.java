@@ -57,6 +57,10 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
 
   /** The identifier is a path, or has an official catalog as its first level. */
   Target find(Identifier identifier) {
+    if (MessageTable.isNamedBy(identifier)) {
+      throw new FrazilException.InvalidArgument(
+          "`message.format` is for a write in the mode append");
+    }
     String[] levels = identifier.namespace();
     if (levels.length == 0) {
       return at(identifier.name());
@@ -85,9 +89,17 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
     return new Identifier[0];
   }
 
+  /** Spark asks only before it creates a table, which a write of messages refuses. */
+  @Override
+  public boolean tableExists(Identifier identifier) {
+    return !MessageTable.isNamedBy(identifier) && StagingTableCatalog.super.tableExists(identifier);
+  }
+
   @Override
   public Table loadTable(Identifier identifier) throws NoSuchTableException {
-    return load(identifier, target(identifier));
+    return MessageTable.isNamedBy(identifier)
+        ? new MessageTable(identifier.name())
+        : load(identifier, target(identifier));
   }
 
   @Override

@@ -121,6 +121,17 @@ final class SessionOptions {
     return options;
   }
 
+  /** The options of a write of messages, less the session's settings for shuffling rows. */
+  static Map<String, String> messages(Map<String, String> given, TableDefinition table) {
+    Map<String, String> options = write(given, formatDefaults(), table);
+    for (String option : List.of("advisory-partition-size", "distribution-mode", "merge-schema")) {
+      if (!given.containsKey(option)) {
+        options.remove(option);
+      }
+    }
+    return options;
+  }
+
   static boolean acceptsAnySchema(TableDefinition table) {
     return Boolean.parseBoolean(table.properties().get("write.spark.accept-any-schema"));
   }

@@ -134,8 +134,11 @@ record SparkProcedure(Procedure procedure, Function<String, TableHandle> tables)
     @Override
     public List<Bytes> run(List<Maintenance.Task> tasks, int parallelism) {
       boolean isLimited = parallelism < context.defaultParallelism();
+      // Spark would serialize the tasks as data, and so perhaps with Kryo, which takes no records.
+      List<byte[]> serialized = tasks.stream().map(Utils::serialize).toList();
       return context
-          .parallelize(tasks, isLimited ? Math.min(parallelism, tasks.size()) : tasks.size())
+          .parallelize(serialized, isLimited ? Math.min(parallelism, tasks.size()) : tasks.size())
+          .map(bytes -> Utils.<Maintenance.Task>deserialize(bytes, Jobs.class.getClassLoader()))
           .map(task -> task.run(Utils.getLocalDir(SparkEnv.get().conf())))
           .collect();
     }

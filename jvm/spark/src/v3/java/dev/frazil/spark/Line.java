@@ -45,7 +45,7 @@ public final class Line {
         Option.empty(), CurrentOrigin.get(), CurrentOrigin.get(), errorClass, parameters);
   }
 
-  static <T> List<T> toJava(scala.collection.Seq<T> values) {
+  public static <T> List<T> toJava(scala.collection.Seq<T> values) {
     return JavaConverters.seqAsJavaList(values);
   }
 
@@ -53,7 +53,7 @@ public final class Line {
     return JavaConverters.mapAsJavaMap(entries);
   }
 
-  static <T> scala.collection.Seq<T> toScala(List<T> values) {
+  public static <T> scala.collection.immutable.List<T> toScala(List<T> values) {
     return JavaConverters.asScalaBuffer(values).toList();
   }
 }

@@ -46,11 +46,11 @@ public final class Line {
     return new ParseException(Option.empty(), CurrentOrigin.get(), errorClass, parameters);
   }
 
-  static <T> List<T> toJava(scala.collection.Seq<T> values) {
+  public static <T> List<T> toJava(scala.collection.Seq<T> values) {
     return CollectionConverters.asJava(values);
   }
 
-  static <T> scala.collection.immutable.Seq<T> toScala(List<T> values) {
+  public static <T> scala.collection.immutable.List<T> toScala(List<T> values) {
     return CollectionConverters.asScala(values).toList();
   }
 

@@ -6,7 +6,10 @@ import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.WritePlan;
 import java.util.Optional;
 import org.apache.flink.api.common.RuntimeExecutionMode;
+import org.apache.flink.api.common.typeinfo.TypeInformation;
+import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.connector.source.Boundedness;
+import org.apache.flink.api.java.functions.KeySelector;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.ExecutionOptions;
 import org.apache.flink.configuration.ReadableConfig;
@@ -16,6 +19,10 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.operators.ChainingStrategy;
+import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.streaming.api.transformations.PartitionTransformation;
+import org.apache.flink.streaming.api.transformations.PhysicalTransformation;
 import org.apache.flink.streaming.api.transformations.WithBoundedness;
 import org.apache.flink.table.api.config.ExecutionConfigOptions;
 import org.slf4j.Logger;
@@ -34,7 +41,10 @@ import org.slf4j.LoggerFactory;
  * parallelism. If it were chained to the idle sink, it would get the id of Iceberg's own committer,
  * and Flink would then refuse savepoints of Iceberg's sink.
  */
-abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTopology<T> {
+public abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTopology<T> {
+  /** A dynamic plan's records are shuffled by slot. All of one slot reach one writer, in order. */
+  static final int SLOTS = 4096;
+
   private static final long serialVersionUID = 1L;
   private static final Logger LOG = LoggerFactory.getLogger(OperatorSink.class);
   private static final String OUT_OF_ORDER =
@@ -60,6 +70,12 @@ abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTo
    * the first row that would replace or delete another.
    */
   public DataStreamSink<T> addTo(DataStream<T> input) {
+    checkOrder(input);
+    return addTo(input, Optional.empty());
+  }
+
+  /** Looks for a place where the job may reorder one key's changes. */
+  public void checkOrder(DataStream<T> input) {
     var materialize = ExecutionConfigOptions.TABLE_EXEC_SINK_UPSERT_MATERIALIZE;
     if (input.getExecutionEnvironment().getConfiguration().get(materialize)
         != ExecutionConfigOptions.UpsertMaterialize.NONE) {
@@ -72,7 +88,6 @@ abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTo
     if (outOfOrder != null && plan.upsert() && !plan.keys().isEmpty()) {
       throw new FrazilException.InvalidArgument(name + ": " + outOfOrder);
     }
-    return addTo(input, Optional.empty());
   }
 
   /**
@@ -114,6 +129,30 @@ abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTo
     var throttle = new ThrottleOperator<>(plan.rateLimit(), size);
     return identified(unkeyed(input).transform("Throttle", input.getType(), throttle), "throttle")
         .setParallelism(input.getParallelism());
+  }
+
+  /** Chains the operator that gives a dynamic plan's records their slots to the input. */
+  <R> DataStream<R> routed(
+      DataStream<T> input, TypeInformation<R> type, OneInputStreamOperator<T, R> router) {
+    var routed =
+        identified(unkeyed(input).transform("Route", type, router), "route")
+            .setParallelism(input.getParallelism());
+    // Not the default in Flink 1.
+    ((PhysicalTransformation<?>) routed.getTransformation())
+        .setChainingStrategy(ChainingStrategy.ALWAYS);
+    return routed;
+  }
+
+  /**
+   * Shuffles by slot. Checkpoints must not store records in flight: one may rely on an earlier one
+   * to describe its table, and slots may differ in the release that restores them.
+   */
+  static <R> DataStream<R> bySlot(DataStream<R> routed, KeySelector<R, Integer> slot) {
+    var keyed = routed.keyBy(slot, Types.INT);
+    ((PartitionTransformation<?>) keyed.getTransformation())
+        .getPartitioner()
+        .disableUnalignedCheckpoints();
+    return keyed;
   }
 
   int writers(DataStream<T> input) {
@@ -179,6 +218,8 @@ abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTo
       obstacle = "the job takes no final checkpoint";
     } else if (plan.distribution() != WritePlan.Distribution.NONE) {
       obstacle = "its rows are shuffled, which ties the writers into one failover region anyway";
+    } else if (plan.isDynamic()) {
+      obstacle = "its tables are not known before their messages arrive";
     } else {
       return true;
     }

@@ -125,7 +125,7 @@ final class RecordRouter<T>
     void send(RowData row) {
       BinaryRowData binary = serializer.toBinaryRow(row);
       long offset = key == null ? rows++ / RUN_ROWS : key.getKey(binary);
-      int slot = Math.floorMod(firstSlot + offset, DynamicSink.SLOTS);
+      int slot = Math.floorMod(firstSlot + offset, OperatorSink.SLOTS);
       byte[] bytes =
           BinarySegmentUtils.copyToBytes(
               binary.getSegments(), binary.getOffset(), binary.getSizeInBytes());

@@ -3,6 +3,8 @@ package dev.frazil.flink.table;
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.TableHandle;
+import dev.frazil.bridge.WritePlan;
+import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.sink.TableSink;
 import java.util.HashMap;
 import java.util.Map;
@@ -51,6 +53,10 @@ public final class FrazilTableFactory
   @Override
   public DynamicTableSink createDynamicTableSink(Context context) {
     try {
+      if (catalog == null
+          && context.getCatalogTable().getOptions().containsKey(WritePlan.MESSAGE_FORMAT)) {
+        return messageSink(context);
+      }
       Found found = find(context, context.getCatalogTable().getOptions());
       found.options().remove(FactoryUtil.SOURCE_PARALLELISM.key());
       // As in the official sink, a job's setting never turns an INSERT INTO into an overwrite.
@@ -68,6 +74,28 @@ public final class FrazilTableFactory
     }
   }
 
+  /** The declared columns are those of the messages, so no table is created from them. */
+  private static DynamicTableSink messageSink(Context context) {
+    ResolvedCatalogTable declared = context.getCatalogTable();
+    if (declared.getResolvedSchema().getPrimaryKey().isPresent()) {
+      throw new FrazilException.InvalidArgument(
+          "A sink of messages has no PRIMARY KEY; name the table's key in `upsert-keys`");
+    }
+    Map<String, String> options = new HashMap<>(declared.getOptions());
+    options.remove("connector");
+    FrazilCatalog owner = takeCatalog(options, context);
+    boolean isNamedByOptions =
+        WritePlan.TABLE_TEMPLATES.stream().anyMatch(options::containsKey)
+            && !options.containsKey("catalog-database")
+            && !options.containsKey("catalog-table");
+    TableHandle table = owner.whole(takePath(options, context.getObjectIdentifier()));
+    return new SqlMessageSink(
+        isNamedByOptions ? table.sibling("") : table,
+        isNamedByOptions ? "dynamic" : owner.getName() + "." + table,
+        FlinkTypes.rowType(declared.getResolvedSchema()),
+        TableSink.withSettings(options, context.getConfiguration()));
+  }
+
   @Override
   public DynamicTableSource createDynamicTableSource(Context context) {
     if (catalog != null && context.isTemporary()) {
@@ -79,6 +107,10 @@ public final class FrazilTableFactory
           .createDynamicTableSource(context);
     }
     try {
+      if (context.getCatalogTable().getOptions().containsKey(WritePlan.MESSAGE_FORMAT)) {
+        throw new FrazilException.InvalidArgument(
+            "A table with `message.format` is only a sink; read the Iceberg table through a catalog");
+      }
       Found found = find(context, ScanHints.optionsOf(context));
       TableHandle table = found.catalog().table(found.path());
       SqlSource source =
@@ -111,15 +143,19 @@ public final class FrazilTableFactory
       path = origin.path();
     } else if (owner == null) {
       owner = takeCatalog(options, context);
-      path =
-          new ObjectPath(
-              Objects.requireNonNullElse(options.remove("catalog-database"), id.getDatabaseName()),
-              Objects.requireNonNullElse(options.remove("catalog-table"), id.getObjectName()));
+      path = takePath(options, id);
       createIfMissing(owner, path, declared, options);
       options.remove("location");
     }
     options.remove(Definitions.PARTITIONING);
     return new Found(owner, path, owner.getName() + "." + owner.table(path), options);
+  }
+
+  /** Removes the options that name the table. */
+  private static ObjectPath takePath(Map<String, String> options, ObjectIdentifier id) {
+    return new ObjectPath(
+        Objects.requireNonNullElse(options.remove("catalog-database"), id.getDatabaseName()),
+        Objects.requireNonNullElse(options.remove("catalog-table"), id.getObjectName()));
   }
 
   /** Removes the options that describe the catalog. */

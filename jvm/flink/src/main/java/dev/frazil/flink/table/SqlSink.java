@@ -8,6 +8,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
@@ -28,6 +29,7 @@ import org.apache.flink.types.RowKind;
 final class SqlSink
     implements DynamicTableSink, SupportsPartitioning, SupportsOverwrite, SupportsBucketing {
   static final String OVERWRITE = "overwrite-enabled";
+  private static final String MODE = "changelog-mode";
 
   private final TableHandle table;
   private final String name;
@@ -49,14 +51,60 @@ final class SqlSink
     this.configuration = configuration;
   }
 
-  /** The official sink's answer, so that the planner builds the same operators before ours. */
+  /**
+   * By default the official sink's answer, so that the planner builds the same operators before
+   * ours.
+   */
   @Override
   public ChangelogMode getChangelogMode(ChangelogMode requested) {
     // Flink 2 asks again with every kind, whatever the query has.
     onlyInserts |= requested.containsOnly(RowKind.INSERT);
+    if (!requested.containsOnly(RowKind.INSERT) && takesUpserts()) {
+      if (!requiresMoreThanKey()) {
+        return ChangelogMode.upsert();
+      }
+      // Flink would refuse the nulls in a delete that has only its key. Flink 1 cannot be asked for
+      // whole deletes without the other retractions, so there the two modes are equal.
+      ChangelogMode wholeDeletes = withWholeDeletes(ChangelogMode.upsert());
+      if (!wholeDeletes.equals(ChangelogMode.upsert())) {
+        return wholeDeletes;
+      }
+    }
+    return withWholeDeletes(requested);
+  }
+
+  private static ChangelogMode withWholeDeletes(ChangelogMode kinds) {
     ChangelogMode.Builder mode = ChangelogMode.newBuilder();
-    requested.getContainedKinds().forEach(mode::addContainedKind);
+    kinds.getContainedKinds().forEach(mode::addContainedKind);
     return mode.build();
+  }
+
+  /** Whether a column outside the primary key is NOT NULL. */
+  private boolean requiresMoreThanKey() {
+    List<String> key = schema.getPrimaryKey().orElseThrow().getColumns();
+    return schema.getColumns().stream()
+        .filter(column -> column.isPersisted() && !key.contains(column.getName()))
+        .anyMatch(column -> !column.getDataType().getLogicalType().isNullable());
+  }
+
+  /** Whether {@code changelog-mode} is upsert. The core checks the option's value later. */
+  private boolean takesUpserts() {
+    Map<String, String> settings = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+    settings.putAll(options);
+    if (!settings.containsKey(MODE) && !settings.containsKey("frazil." + MODE)) {
+      settings.putAll(table.load().properties());
+    }
+    String mode = settings.getOrDefault(MODE, settings.getOrDefault("frazil." + MODE, ""));
+    if (!mode.strip().equalsIgnoreCase("upsert")) {
+      return false;
+    }
+    // Without the key, the planner could leave out the retractions of a query with another key.
+    if (schema.getPrimaryKey().isEmpty() && !onlyInserts) {
+      throw new FrazilException.InvalidArgument(
+          "`%s` upsert needs the key of %s declared in Flink, as its PRIMARY KEY"
+              .formatted(MODE, name));
+    }
+    return schema.getPrimaryKey().isPresent();
   }
 
   @Override

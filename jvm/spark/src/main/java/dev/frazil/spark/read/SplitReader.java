@@ -4,8 +4,7 @@ import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Reader;
 import dev.frazil.bridge.ScanPlan;
 import dev.frazil.spark.Throttle;
-import dev.frazil.spark.row.SparkVector;
-import java.util.Arrays;
+import dev.frazil.spark.row.ReaderBatch;
 import java.util.List;
 import org.apache.spark.rdd.InputFileBlockHolder;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -14,7 +13,6 @@ import org.apache.spark.sql.connector.read.InputPartition;
 import org.apache.spark.sql.connector.read.PartitionReader;
 import org.apache.spark.sql.connector.read.PartitionReaderFactory;
 import org.apache.spark.sql.types.StructType;
-import org.apache.spark.sql.vectorized.ColumnVector;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 
 /** Reads one split as columnar batches. */
@@ -62,10 +60,7 @@ final class SplitReader implements PartitionReader<ColumnarBatch> {
   private SplitReader(Reader reader, StructType schema, Throttle throttle) {
     this.throttle = throttle;
     this.reader = reader;
-    ColumnVector[] columns = new ColumnVector[schema.size()];
-    Arrays.setAll(
-        columns, at -> new SparkVector(schema.fields()[at].dataType(), reader.column(at)));
-    batch = new ColumnarBatch(columns);
+    batch = new ReaderBatch(reader, schema, throttle != null);
   }
 
   @Override

@@ -31,6 +31,7 @@ public class TableScan implements Batch, SupportsReportStatistics, SupportsRunti
   private Filter runtimeFilter = Filter.UNKNOWN;
   private ScanPlan.Planned planned;
   private volatile boolean streaming;
+  private volatile boolean mayMixFiles;
 
   public TableScan(ScanPlan plan, StructType schema, String filters) {
     this.plan = plan;
@@ -44,6 +45,15 @@ public class TableScan implements Batch, SupportsReportStatistics, SupportsRunti
 
   public ScanPlan plan() {
     return plan;
+  }
+
+  /** Whether its query is known not to ask for a row's file, so that batches may be merged. */
+  public boolean mayMixFiles() {
+    return mayMixFiles;
+  }
+
+  void allowMixingFiles() {
+    mayMixFiles = true;
   }
 
   public synchronized ScanPlan.Planned planned() {

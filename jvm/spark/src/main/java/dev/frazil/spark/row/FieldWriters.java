@@ -61,7 +61,7 @@ final class FieldWriters {
     };
   }
 
-  private static void text(Column.Binaries column, UTF8String value) {
+  static void text(Column.Binaries column, UTF8String value) {
     if (value.getBaseObject() instanceof byte[] bytes) {
       int offset = (int) (value.getBaseOffset() - Platform.BYTE_ARRAY_OFFSET);
       column.append(bytes, offset, value.numBytes());

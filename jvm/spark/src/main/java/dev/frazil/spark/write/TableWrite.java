@@ -25,7 +25,7 @@ import org.apache.spark.sql.connector.write.streaming.StreamingWrite;
 import org.apache.spark.sql.types.StructType;
 
 /** A write, and the shuffle and sort that it needs from Spark. */
-final class TableWrite implements DeltaWrite, RequiresDistributionAndOrdering {
+public final class TableWrite implements DeltaWrite, RequiresDistributionAndOrdering {
   /** Three times the file size aimed at, since a shuffle's rows are larger than Parquet's. */
   private static final long ADVISORY_BYTES = 3 * (128L << 20);
 
@@ -58,6 +58,15 @@ final class TableWrite implements DeltaWrite, RequiresDistributionAndOrdering {
         plan.indexed()
             ? SparkSession.active().sessionState().conf().defaultNumShufflePartitions()
             : 0;
+  }
+
+  public WritePlan plan() {
+    return plan;
+  }
+
+  /** Whether nothing needs to see its rows one by one: no key, dirty policy or rate limit. */
+  public boolean takesBatches() {
+    return plan.keys().isEmpty() && !plan.setsAside() && !plan.rateLimit().isSet();
   }
 
   /** A delete that only marks rows has no columns to go by. */

@@ -5,6 +5,7 @@ import dev.frazil.bridge.Owners;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.bridge.Writer;
 import dev.frazil.spark.Throttle;
+import dev.frazil.spark.columnar.BatchRow;
 import dev.frazil.spark.row.RowWriter;
 import dev.frazil.spark.row.SparkTypes;
 import java.util.Iterator;
@@ -71,9 +72,35 @@ final class TaskWriter implements DeltaWriter<InternalRow> {
     }
   }
 
-  /** A task's pending files and the rows that it deleted. Each is null if there are none. */
-  record Message(Bytes pending, Bytes deletions, List<UuidSpellings> spellings)
-      implements WriterCommitMessage {}
+  /**
+   * A task's pending files and the rows that it deleted. Each is null if there are none. Spark may
+   * serialize it with Kryo, which takes no records and no immutable lists.
+   */
+  static final class Message implements WriterCommitMessage {
+    private static final long serialVersionUID = 1L;
+
+    private final Bytes pending;
+    private final Bytes deletions;
+    private final UuidSpellings[] spellings;
+
+    Message(Bytes pending, Bytes deletions, List<UuidSpellings> spellings) {
+      this.pending = pending;
+      this.deletions = deletions;
+      this.spellings = spellings.toArray(UuidSpellings[]::new);
+    }
+
+    Bytes pending() {
+      return pending;
+    }
+
+    Bytes deletions() {
+      return deletions;
+    }
+
+    List<UuidSpellings> spellings() {
+      return List.of(spellings);
+    }
+  }
 
   private static final int SHUFFLE_SEED = 42;
 
@@ -143,6 +170,10 @@ final class TaskWriter implements DeltaWriter<InternalRow> {
               : new Lineage(writer, factory.schema().size(), factory.lineage());
       rows = new RowWriter(factory.schema(), lineage == null ? writer : lineage);
       throttle = factory.rate().open();
+    }
+    if (row instanceof BatchRow batch) {
+      batch.writeTo(writer);
+      return;
     }
     if (throttle != null) {
       throttle.pass(1, throttle.countsBytes() ? size(row) : 0);

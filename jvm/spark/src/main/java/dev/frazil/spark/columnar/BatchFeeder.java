@@ -1,0 +1,48 @@
+package dev.frazil.spark.columnar;
+
+import dev.frazil.bridge.BatchSink;
+import dev.frazil.bridge.Columns;
+import dev.frazil.spark.comet.CometVectors;
+import dev.frazil.spark.row.ReaderBatch;
+import dev.frazil.spark.row.VectorCopier;
+import java.util.Arrays;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ColumnVector;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
+
+/** Passes one task's batches to one sink: uncopied if they are Frazil's or Comet's. */
+final class BatchFeeder {
+  private final StructType schema;
+  private final int[] positions;
+  private CometVectors comet;
+  private VectorCopier copier;
+
+  /** {@code positions} has the batch's column for each of the schema's. */
+  BatchFeeder(StructType schema, int[] positions) {
+    this.schema = schema;
+    this.positions = positions;
+  }
+
+  void feed(ColumnarBatch batch, BatchSink sink) {
+    if (batch instanceof ReaderBatch own) {
+      try (Columns columns = own.nativeColumns(positions, false)) {
+        sink.write(columns);
+      }
+      return;
+    }
+    ColumnVector[] vectors =
+        Arrays.stream(positions).mapToObj(batch::column).toArray(ColumnVector[]::new);
+    // Comet's classes are named only here, so that they are not needed without it.
+    if (Arrays.stream(vectors)
+            .allMatch(vector -> vector.getClass().getName().startsWith("org.apache.comet.vector."))
+        && CometVectors.canExport(schema)) {
+      comet = comet == null ? new CometVectors(vectors.length) : comet;
+      try (Columns columns = comet.take(vectors, batch.numRows())) {
+        sink.write(columns);
+      }
+      return;
+    }
+    copier = copier == null ? new VectorCopier(schema, sink) : copier;
+    copier.copy(vectors, batch.numRows());
+  }
+}

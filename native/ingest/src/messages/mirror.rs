@@ -1,0 +1,375 @@
+//! Collects the rows of one table's messages, and finds the columns that they need.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Int8Array};
+
+use super::batch::Batch;
+use super::settings::Settings;
+use crate::avro::Schema;
+use crate::debezium::origin::Origin;
+use crate::records::shape::{self, MAX_COLUMNS};
+use crate::records::{Builder, Column, Fields, ValueCount};
+use frazil_base::columns::take;
+use frazil_base::definition::{Field, TableDefinition};
+use frazil_base::error::{ErrorKind, Result, bail};
+use frazil_base::row_kind::RowKind;
+use frazil_base::schema::position_of;
+use frazil_catalog::{Address, TableHandle};
+use frazil_table::write::{DecodedRows, Input, Target};
+
+/// How many Avro schemas a mirror remembers having checked its table against.
+const ADMITTED: usize = 256;
+
+/// Where the rows of a batch go.
+pub(super) struct Output<'a, 'b> {
+    pub(super) batch: &'a Batch<'a>,
+    pub(super) rows: DecodedRows<'b>,
+    /// How many values wait in the mirrors.
+    pub(super) values: usize,
+    /// Whether an error came from writing earlier rows, and so is no fault of the current message.
+    pub(super) has_failed: bool,
+}
+
+/// One row as a message has it.
+pub(super) trait Content {
+    /// Appends the row. Returns false if a value has no column.
+    fn append(&mut self, fields: &mut Fields, values: &mut ValueCount) -> Result<bool>;
+
+    /// Adds the columns that the row needs.
+    fn grow(&mut self, columns: &mut Vec<Column>) -> Result<()>;
+
+    /// Lets later messages have a say in the columns that were just guessed.
+    fn look_ahead(&mut self, _columns: &mut Vec<Column>) {}
+
+    /// The Avro schema that the row was written with.
+    fn schema(&self) -> Option<&Arc<Schema>> {
+        None
+    }
+}
+
+/// Consecutive rows that have the same columns.
+struct Run {
+    shape: Arc<[Column]>,
+    /// Whether the shape is that of an event's schema part, and not the table's.
+    is_stated: bool,
+    fields: Fields,
+    width: usize,
+    kinds: Vec<i8>,
+    /// The position in the batch of each row's message.
+    messages: Vec<u32>,
+    /// None until the writer has been told of the shape.
+    input: Option<Input>,
+}
+
+impl Run {
+    fn new(shape: Arc<[Column]>, is_stated: bool, settings: &Settings) -> Self {
+        let mut fields: Fields = shape.iter().map(|column| Builder::new(column, "")).collect();
+        fields.iter_mut().filter(|_| !settings.is_debezium).for_each(Builder::loosen);
+        let width = fields.iter().map(Builder::width).sum();
+        Self {
+            shape,
+            is_stated,
+            fields,
+            width,
+            kinds: Vec::new(),
+            messages: Vec::new(),
+            input: None,
+        }
+    }
+
+    /// Returns false, and adds nothing, if the shape lacks a column for the row.
+    #[inline]
+    fn append(
+        &mut self,
+        (message, kind): (usize, RowKind),
+        content: &mut impl Content,
+        output: &mut Output,
+    ) -> Result<bool> {
+        let mut values = ValueCount::default();
+        let result = content.append(&mut self.fields, &mut values);
+        if !matches!(result, Ok(true)) || self.fields.is_empty() {
+            self.fields.truncate(self.kinds.len());
+            return result.map(|_| false);
+        }
+        self.kinds.push(kind as i8);
+        self.messages.push(message as u32);
+        output.values += self.width + values.0;
+        Ok(true)
+    }
+}
+
+/// A table's definition, or None if it does not exist.
+pub(super) fn stored(table: &TableHandle) -> Result<Option<TableDefinition>> {
+    match table.describe() {
+        Err(e) if matches!(e.kind(), ErrorKind::NoSuchTable | ErrorKind::NoSuchNamespace) => {
+            Ok(None)
+        }
+        described => described.map(Some),
+    }
+}
+
+pub(super) struct Mirror {
+    pub(super) address: Address,
+    pub(super) table: TableHandle,
+    /// The key columns, which are none for a table that is appended to. None until that is decided.
+    pub(super) keys: Option<Arc<[String]>>,
+    /// What the table mirrors, and whether that has been recorded in it.
+    origin: Option<(Origin, bool)>,
+    /// The table as it was loaded in this batch, so that bad messages do not load it each.
+    stored: Option<TableDefinition>,
+    /// The Avro schemas that the table has been fitted to.
+    admitted: Vec<Arc<Schema>>,
+    run: Option<Run>,
+}
+
+impl Mirror {
+    pub(super) fn new(table: TableHandle, address: Address) -> Self {
+        let (keys, origin, stored, admitted, run) = Default::default();
+        Self { address, table, keys, origin, stored, admitted, run }
+    }
+
+    /// The table's definition. One with no columns stands for a table that does not exist.
+    pub(super) fn stored(&mut self) -> Result<&TableDefinition> {
+        let definition = match self.stored.take() {
+            Some(definition) => definition,
+            None => stored(&self.table)?.unwrap_or_default(),
+        };
+        Ok(self.stored.insert(definition))
+    }
+
+    /// Whether the table exists. A mirror makes its table before it holds a row that fits it.
+    pub(super) fn exists(&mut self) -> Result<bool> {
+        Ok(self.run.is_some() || !self.stored()?.columns.is_empty())
+    }
+
+    /// Fails if the table has had events of another origin.
+    pub(super) fn note_origin(&mut self, origin: Origin) -> Result<()> {
+        let (first, _) = self.origin.get_or_insert_with(|| (origin.clone(), false));
+        origin.require_same(&self.table, first.name())
+    }
+
+    /// Adds a row of an event whose schema part gives the columns `shape`.
+    pub(super) fn add_stated(
+        &mut self,
+        shape: &Arc<[Column]>,
+        row: (usize, RowKind),
+        content: &mut impl Content,
+        output: &mut Output,
+    ) -> Result<()> {
+        if !self.run.as_ref().is_some_and(|run| Arc::ptr_eq(&run.shape, shape)) {
+            refuse_kept(shape, output.batch.settings)?;
+            self.write(output)?;
+            self.run = None;
+        }
+        let run =
+            self.run.get_or_insert_with(|| Run::new(shape.clone(), true, output.batch.settings));
+        if !run.append(row, content, output)? {
+            bail!(InvalidData, "the event has no values, or some that its schema part lacks");
+        }
+        Ok(())
+    }
+
+    /// Adds a row in the table's columns, which gain what the row needs.
+    #[inline]
+    pub(super) fn add(
+        &mut self,
+        row: (usize, RowKind),
+        content: &mut impl Content,
+        output: &mut Output,
+    ) -> Result<()> {
+        let is_known = |schema| self.admitted.iter().any(|known| Arc::ptr_eq(known, schema));
+        if let Some(run) = self.run.as_mut().filter(|run| !run.is_stated)
+            && content.schema().is_none_or(is_known)
+        {
+            match run.append(row, content, output) {
+                Ok(true) => return Ok(()),
+                Err(error) if error.kind() != ErrorKind::InvalidData => return Err(error),
+                // A value that does not fit gets a second try too: its column may have been widened.
+                _ => {}
+            }
+        }
+        self.add_in_new_run(row, content, output)
+    }
+
+    #[cold]
+    fn add_in_new_run(
+        &mut self,
+        row: (usize, RowKind),
+        content: &mut impl Content,
+        output: &mut Output,
+    ) -> Result<()> {
+        if self.run.as_ref().is_some_and(|run| run.is_stated) {
+            self.write(output)?;
+        }
+        loop {
+            let before = self.stored()?.columns.clone();
+            let mut run = fitting_run(&before, row, content, output)?;
+            self.write(output)?;
+            match self.open(&run.shape, output) {
+                Ok(input) => run.input = Some(input),
+                // Another writer has made the same column first, and guessed another type.
+                Err(error)
+                    if error.kind() == ErrorKind::InvalidArgument
+                        && self.stored()?.columns != before =>
+                {
+                    continue;
+                }
+                Err(error) => return Err(error),
+            }
+            if self.admitted.len() == ADMITTED {
+                self.admitted.clear();
+            }
+            self.admitted.extend(content.schema().cloned());
+            self.run = Some(run);
+            return Ok(());
+        }
+    }
+
+    /// Has the writer create or evolve the table for a shape.
+    fn open(&mut self, shape: &[Column], output: &mut Output) -> Result<Input> {
+        let settings = output.batch.settings;
+        let mut columns: Vec<_> = shape.iter().map(Column::to_field).collect();
+        for (_, field) in &settings.kept {
+            // The input does not know which columns are required, and must not make them optional.
+            let stored = &self.stored()?.columns;
+            let at = position_of(&field.name, stored.iter().map(|column| &*column.name));
+            columns
+                .push(Field { nullable: at.is_none_or(|at| stored[at].nullable), ..field.clone() });
+        }
+        let keys = self.keys.as_deref().unwrap_or_default().to_vec();
+        if let Some(key) = keys.iter().find(|key| settings.is_kept(key)) {
+            bail!(
+                InvalidArgument,
+                "the key column `{key}` cannot be one of `message.keep-columns`"
+            );
+        }
+        let target = Target {
+            columns,
+            is_mirror: !keys.is_empty(),
+            keys,
+            partitioning: settings.partitioning.clone(),
+            ..Target::default()
+        };
+        self.stored = None;
+        let input = output.rows.open(self.address.clone(), &target)?;
+        if let Some((origin, is_claimed @ false)) = &mut self.origin {
+            origin.claim(&self.table)?;
+            *is_claimed = true;
+        }
+        Ok(input)
+    }
+
+    /// Writes the rows so far.
+    pub(super) fn write(&mut self, output: &mut Output) -> Result<()> {
+        let Some(mut run) = self.run.take_if(|run| !run.kinds.is_empty()) else {
+            return Ok(());
+        };
+        output.has_failed = true;
+        let input = run.input.map_or_else(|| self.open(&run.shape, output), Ok)?;
+        let (batch, messages) = (output.batch, std::mem::take(&mut run.messages));
+        let mut columns = run.fields.iter_mut().map(Builder::finish).collect::<Result<Vec<_>>>()?;
+        let kept: Vec<ArrayRef> =
+            batch.settings.kept.iter().map(|(at, _)| batch.columns[*at].clone()).collect();
+        columns.extend(take(&kept, messages.clone())?);
+        columns.push(Arc::new(Int8Array::from(std::mem::take(&mut run.kinds))));
+        output.rows.write(input, &columns, &|row| batch.message(messages[row] as usize))?;
+        output.has_failed = false;
+        self.run = Some(Run { input: Some(input), ..run });
+        Ok(())
+    }
+
+    pub(super) fn end_batch(&mut self, output: &mut Output) -> Result<()> {
+        self.write(output).map(|()| self.forget_stored())
+    }
+
+    /// Has the table loaded again when it is next needed.
+    pub(super) fn forget_stored(&mut self) {
+        self.stored = None;
+    }
+}
+
+fn refuse_kept(columns: &[Column], settings: &Settings) -> Result<()> {
+    match columns.iter().map(|column| &column.field.name).find(|name| settings.is_kept(name)) {
+        Some(name) => bail!(
+            InvalidData,
+            "the message has a field `{name}`, as `message.keep-columns` has; give that another name with AS"
+        ),
+        None => Ok(()),
+    }
+}
+
+/// Starts a run with one row, in the `stored` columns and those that the row needs besides.
+fn fitting_run(
+    stored: &[Field],
+    row: (usize, RowKind),
+    content: &mut impl Content,
+    output: &mut Output,
+) -> Result<Run> {
+    let settings = output.batch.settings;
+    let own = stored.iter().filter(|field| !settings.is_kept(&field.name));
+    let known: Vec<_> = own.map(|field| Column::of(field, settings.time_unit)).collect();
+    let mut columns = known.clone();
+    content.grow(&mut columns)?;
+    refuse_kept(&columns, settings)?;
+    apply_types(&mut columns, known.len(), settings)?;
+    if shape::count(&columns) > MAX_COLUMNS.max(shape::count(&known)) {
+        bail!(InvalidData, "the messages have more than {MAX_COLUMNS} columns and fields");
+    }
+    // A mirror that lacks a column is wrong for all later events, so there the writer stops the job.
+    let is_fixed = !settings.evolves && !settings.is_debezium && !known.is_empty();
+    let mut start = |columns: &[Column], content: &mut _| {
+        let mut run = Run::new(columns.into(), false, settings);
+        run.append(row, content, output).map(|fits| fits.then_some(run))
+    };
+    let Some(run) = start(if is_fixed { &known } else { &columns }, content)? else {
+        match first_new(&known, &columns) {
+            Some(name) => {
+                bail!(InvalidData, "the table has no column `{name}`, and `schema-sync` is none")
+            }
+            None => bail!(InvalidData, "the message has no value that a column could hold"),
+        }
+    };
+    if is_fixed || columns == known {
+        return Ok(run);
+    }
+    let mut wider = columns.clone();
+    content.look_ahead(&mut wider);
+    if wider == columns
+        || refuse_kept(&wider, settings).is_err()
+        || shape::count(&wider) > MAX_COLUMNS
+    {
+        return Ok(run);
+    }
+    Ok(start(&wider, content).ok().flatten().unwrap_or(run))
+}
+
+/// Gives the columns after the first `stored` the types of the `message.type.*` options.
+fn apply_types(columns: &mut Vec<Column>, stored: usize, settings: &Settings) -> Result<()> {
+    for field in &settings.types {
+        let typed = Column::of(field, settings.time_unit);
+        match shape::place(columns, &field.name, 0) {
+            None => columns.push(typed),
+            Some(at) if at >= stored => columns[at] = typed,
+            Some(at)
+                if field.ty.kind == columns[at].field.ty.kind
+                    || field.ty.fits(&columns[at].field.ty) => {}
+            Some(at) => bail!(
+                InvalidArgument,
+                "`message.type.{}` is {}, and the table has that column as {}",
+                field.name,
+                field.ty,
+                columns[at].field.ty
+            ),
+        }
+    }
+    Ok(())
+}
+
+/// The dotted name of the first column or field that `grown` has gained.
+fn first_new(known: &[Column], grown: &[Column]) -> Option<String> {
+    grown.iter().enumerate().find_map(|(at, Column { field, children, .. })| match known.get(at) {
+        Some(old) => Some(format!("{}.{}", field.name, first_new(&old.children, children)?)),
+        None => Some(field.name.clone()),
+    })
+}
