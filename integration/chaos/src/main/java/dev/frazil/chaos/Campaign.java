@@ -52,6 +52,7 @@ final class Campaign {
 
   private final String name;
   private final boolean isFlink;
+  private final boolean isKafka;
   private final String mode;
   private final long keys;
   private final int formatVersion;
@@ -59,11 +60,18 @@ final class Campaign {
   private final Random random;
   private volatile boolean isOver;
 
-  /** The name is an engine and a mode, as in {@code flink-index}. */
+  /**
+   * The name is an engine and a mode, as in {@code flink-index}. With Kafka, the seed picks the
+   * mode.
+   */
   Campaign(String name, long seed) {
     this.name = name;
     isFlink = name.startsWith("flink");
-    mode = name.substring(name.indexOf('-') + 1);
+    isKafka = name.endsWith("kafka");
+    mode =
+        isKafka
+            ? (seed / 2 % 2 == 0 ? "equality" : "index")
+            : name.substring(name.indexOf('-') + 1);
     keys = mode.equals("append") ? 0 : KEYS;
     formatVersion = 2 + Math.floorMod(seed + (isFlink ? 1 : 0), 2);
     table = "chaos." + name.replace('-', '_');
@@ -88,7 +96,8 @@ final class Campaign {
     Checker checker = new Checker(create(table, keys, isPartitioned, formatVersion), model);
     List<Recovery> recoveries = new ArrayList<>();
     try (Network network = new Network();
-        Cluster cluster = cluster(network, new Random(random.nextLong()))) {
+        Feed feed = isKafka ? new Feed(keys, RATE) : null;
+        Cluster cluster = cluster(network, feed, new Random(random.nextLong()))) {
       Maintainer maintainer =
           new Maintainer(table, network, checker, new Random(random.nextLong()));
       List<FutureTask<Void>> beside =
@@ -160,16 +169,20 @@ final class Campaign {
     return task;
   }
 
-  private Cluster cluster(Network network, Random starts) throws IOException {
+  private Cluster cluster(Network network, Feed feed, Random starts) throws IOException {
     if (!isFlink) {
       return new SparkCluster(() -> settings(network, starts));
     }
+    List<String> flags = new ArrayList<>(Cluster.QUICK_START);
+    if (isKafka) {
+      flags.add("-D" + KafkaJob.BROKER + "=" + feed.address());
+    }
     FlinkCluster.Setup setup =
         new FlinkCluster.Setup(
-            "dev.frazil.chaos.FlinkJob",
-            Cluster.jars("flink", "bridge", "jobs"),
+            isKafka ? "dev.frazil.chaos.KafkaJob" : "dev.frazil.chaos.FlinkJob",
+            Cluster.jars("flink", "bridge", "jobs", "kafka"),
             2,
-            Cluster.QUICK_START,
+            flags,
             FLINK_SETTINGS);
     return new FlinkCluster(setup, () -> settings(network, starts));
   }

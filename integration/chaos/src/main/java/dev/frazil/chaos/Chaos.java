@@ -18,6 +18,7 @@ public final class Chaos {
           "flink-append",
           "flink-equality",
           "flink-index",
+          "flink-kafka",
           "spark-append",
           "spark-equality",
           "spark-index");
