@@ -76,7 +76,8 @@ public final class Bench {
       throws IOException, InterruptedException {
     Runner runner = new Runner(options, jvms, scratch);
     List<String> failed = new ArrayList<>();
-    try (PrintWriter file = new PrintWriter(Files.newBufferedWriter(results), true)) {
+    try (PrintWriter file = new PrintWriter(Files.newBufferedWriter(results), true);
+        Pipelines pipelines = new Pipelines(options, runner, scratch)) {
       Report report =
           new Report(
               options,
@@ -87,6 +88,12 @@ public final class Bench {
               });
       for (Job job : options.jobs()) {
         try {
+          if (job.isPipeline()) {
+            report.add(pipelines.run(job));
+            continue;
+          }
+          // An idle broker would still take some of the machine.
+          pipelines.stopBroker();
           if (job == Job.COMPACT_SCALE) {
             report.note(String.join("\n", Scale.run(options, scratch)));
           } else if (job == Job.UPSERT_INDEX) {

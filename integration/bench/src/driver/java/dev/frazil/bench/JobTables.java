@@ -36,6 +36,10 @@ final class JobTables {
         spec.month("l_shipdate");
         properties.put(TableProperties.WRITE_DISTRIBUTION_MODE, "none");
       }
+      case PAIMON_UPSERT -> {
+        properties.put(TableProperties.FORMAT_VERSION, "3");
+        properties.put("frazil.upsert-mode", "index");
+      }
       case MANY_PARTITIONS -> {
         spec.bucket("l_partkey", MANY);
         properties.put(BUDGET, DEFAULT_BUDGET);

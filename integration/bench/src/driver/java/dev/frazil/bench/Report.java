@@ -46,7 +46,10 @@ final class Report {
 
   void add(Result result) {
     results.add(result);
-    if (result.job() == Job.MANY_PARTITIONS) {
+    if (result.job().isPipeline() || result.job().isAgainstComet()) {
+      withOneWord(result);
+      comparing = false;
+    } else if (result.job() == Job.MANY_PARTITIONS) {
       budget(result);
       comparing = false;
     } else {
@@ -130,6 +133,37 @@ final class Report {
         !result.job().writes() ? "-" : number(result.ratio(Run::writtenMib), 3),
         number(result.netRatio(Run::cpu), 2),
         number(result.netRatio(Run::wall), 2));
+  }
+
+  /** The pipelines share one table, and the jobs against Comet another. */
+  private void withOneWord(Result result) {
+    boolean isPipeline = result.job().isPipeline();
+    if (results.stream()
+            .map(Result::job)
+            .filter(isPipeline ? Job::isPipeline : Job::isAgainstComet)
+            .count()
+        == 1) {
+      table(
+          isPipeline
+              ? "From Kafka. Figures are Frazil / one word changed / official / floor, and ratios are official over Frazil."
+              : "Against Comet. Figures are Frazil / Frazil with Comet loaded / Comet, and ratios are Comet over Frazil.",
+          "Job",
+          "CPU, s",
+          "CPU ratio",
+          "With one word changed",
+          "Wall ratio",
+          "Peak resident, MiB",
+          "Written, MiB");
+    }
+    Connector[] all = Arrays.copyOf(Connector.values(), isPipeline ? 4 : 3);
+    row(
+        result.job().label(),
+        medians(result, Run::cpu, 1, all),
+        number(result.ratio(Run::cpu), 2),
+        number(result.median(OFFICIAL, Run::cpu) / result.median(Connector.ONE_WORD, Run::cpu), 2),
+        number(result.ratio(Run::wall), 2),
+        medians(result, Run::peakMib, 0, all),
+        medians(result, Run::writtenMib, 1, FRAZIL, Connector.ONE_WORD, OFFICIAL));
   }
 
   private void budget(Result result) {

@@ -14,7 +14,7 @@ import java.util.Set;
 /** Runs a job with each connector in turn, and checks what they wrote. */
 final class Runner {
   /** The official Flink sink sometimes ends a bounded job without one writer's files. */
-  private static final int RETRIES = 5;
+  static final int RETRIES = 5;
 
   private final Options options;
   private final Jvms jvms;
@@ -52,20 +52,13 @@ final class Runner {
         Path folder = scratch.resolve(job.label()).resolve(connector.label() + "-" + repeat);
         Run run = measure(job, connector, cache, folder, RETRIES);
         runs.computeIfAbsent(connector, key -> new ArrayList<>()).add(run);
-        if (connector != Connector.FLOOR) {
+        if (connector != Connector.FLOOR && !isPaimon(job, connector)) {
           tables.add(folder);
         }
-        System.err.printf(
-            Locale.ROOT,
-            "  %s, %s, run %d: %.1f s CPU, %.1f s wall%n",
-            job.label(),
-            connector.label(),
-            repeat,
-            run.cost().cpuSeconds(),
-            run.cost().wallSeconds());
+        announce(job, connector, repeat, run.cost());
       }
       if (options.verify() && repeat == 1 && !tables.isEmpty()) {
-        verify(job, cache, tables);
+        verify(job, cache.expected(), tables);
       }
       if (!options.keep()) {
         Folders.delete(scratch.resolve(job.label()));
@@ -75,6 +68,17 @@ final class Runner {
       floors.put(job.floor(), runs.get(Connector.FLOOR));
     }
     return new Result(job, cache.rows(), runs);
+  }
+
+  static void announce(Job job, Connector connector, int repeat, Measurement cost) {
+    System.err.printf(
+        Locale.ROOT,
+        "  %s, %s, run %d: %.1f s CPU, %.1f s wall%n",
+        job.label(),
+        connector.label(),
+        repeat,
+        cost.cpuSeconds(),
+        cost.wallSeconds());
   }
 
   private RowCache rows(Job job, long rows)
@@ -95,13 +99,19 @@ final class Runner {
   private Run measure(Job job, Connector connector, RowCache cache, Path folder, int retries)
       throws IOException, InterruptedException, BenchException {
     Path table = folder.resolve(Worker.TABLE);
-    if (connector != Connector.FLOOR) {
+    if (connector != Connector.FLOOR && !isPaimon(job, connector)) {
       JobTables.create(job, folder.resolve(Worker.WARM_UP_TABLE), options.properties());
       JobTables.create(job, table, options.properties());
     }
     cache.preload();
     Measurement cost = launch("measure", job, Long.toString(cache.size()), connector, folder);
     if (connector == Connector.FLOOR) {
+      return new Run(cost, Output.NONE);
+    }
+    if (isPaimon(job, connector)) {
+      if (options.verify() && folder.toString().endsWith("-1")) {
+        countPaimon(job, cache.expected().rows(), folder);
+      }
       return new Run(cost, Output.NONE);
     }
     Output output = Output.of(job, cache.size(), table);
@@ -124,7 +134,21 @@ final class Runner {
     return new Run(cost, output);
   }
 
-  private Measurement launch(String mode, Job job, String input, Connector connector, Path folder)
+  private static boolean isPaimon(Job job, Connector connector) {
+    return job == Job.PAIMON_UPSERT && connector == Connector.OFFICIAL;
+  }
+
+  /** Its table is not Iceberg's, so Paimon itself reads it back. */
+  private void countPaimon(Job job, long expected, Path folder)
+      throws IOException, InterruptedException, BenchException {
+    launch("scan", job, folder.toString(), Connector.OFFICIAL, folder.resolve("count"));
+    String rows = Files.readAllLines(folder.resolve("count").resolve(Worker.ANSWER)).get(0);
+    if (Long.parseLong(rows) != expected) {
+      throw new BenchException(folder + " has " + rows + " rows, not " + expected);
+    }
+  }
+
+  Measurement launch(String mode, Job job, String input, Connector connector, Path folder)
       throws IOException, InterruptedException, BenchException {
     List<String> flags =
         new ArrayList<>(job == Job.MANY_PARTITIONS ? Jvms.FIXED_HEAP : Jvms.GROWING_HEAP);
@@ -136,6 +160,10 @@ final class Runner {
       args.add(Files.createDirectories(profiles()) + "/" + job.label() + "-" + connector.label());
     }
     flags.add("-D" + Worker.CHECKPOINT_SECONDS + "=" + options.checkpointSeconds());
+    if (job.isAgainstComet()) {
+      // Its classpath replaces the engine's.
+      flags.add("@" + Folders.home().resolve("comet.args"));
+    }
     flags.addAll(options.jvmFlags());
     jvms.worker(job.engine(), flags, args, folder);
 
@@ -160,13 +188,13 @@ final class Runner {
         List<String> answer = Files.readAllLines(folder.resolve(Worker.ANSWER));
         long rows = Long.parseLong(answer.get(0));
         Output output = Output.of(job, cache.rows(), tables.resolve(Worker.TABLE));
-        if (job == Job.SPARK_COMPACT) {
+        if (job.writes()) {
           output = Output.of(job, cache.rows(), folder.resolve(Worker.TABLE));
           if (output.records() != cache.expected().rows()) {
             throw new BenchException(folder + " has " + output.records() + " records");
           }
           if (options.verify() && repeat == 1) {
-            verify(job, cache, List.of(folder));
+            verify(job, cache.expected(), List.of(folder));
           }
         } else if (job == Job.SPARK_CHANGELOG) {
           changelogs.add(
@@ -176,17 +204,12 @@ final class Runner {
                   rows,
                   Long.parseLong(answer.get(1)) / 1048576.0,
                   output.bytes() / 1048576.0));
-        } else if (rows != cache.expected().rows() || (answers.add(answer) && answers.size() > 1)) {
+        } else if ((job == Job.COMET_SELECT ? rows == 0 : rows != cache.expected().rows())
+            || (answers.add(answer) && answers.size() > 1)) {
           throw new BenchException(folder + " has a wrong answer: " + answer + " among " + answers);
         }
         runs.computeIfAbsent(connector, key -> new ArrayList<>()).add(new Run(cost, output));
-        System.err.printf(
-            Locale.ROOT,
-            "  %s, %s, run %d: %.1f s CPU%n",
-            job.label(),
-            connector.label(),
-            repeat,
-            cost.cpuSeconds());
+        announce(job, connector, repeat, cost);
       }
     }
     return new Result(job, cache.rows(), runs);
@@ -197,7 +220,7 @@ final class Runner {
     return changelogs;
   }
 
-  private void verify(Job job, RowCache cache, List<Path> folders)
+  void verify(Job job, Checksum expected, List<Path> folders)
       throws IOException, InterruptedException, BenchException {
     List<String> args = new ArrayList<>(List.of(job.dataset().name()));
     folders.forEach(folder -> args.add(folder.toString()));
@@ -209,9 +232,9 @@ final class Runner {
         scratch.resolve(job.label()).resolve("verify"));
     for (Path folder : folders) {
       Checksum found = Checksum.parse(Files.readString(folder.resolve(Worker.CHECKSUM)));
-      if (!found.equals(cache.expected())) {
+      if (!found.equals(expected)) {
         throw new BenchException(
-            folder.resolve(Worker.TABLE) + " holds " + found + ", not " + cache.expected());
+            folder.resolve(Worker.TABLE) + " holds " + found + ", not " + expected);
       }
     }
   }

@@ -36,13 +36,30 @@ final class FlinkWorker extends Worker {
   }
 
   @Override
-  void start() throws Exception {
+  void start(Job job, Connector connector) throws Exception {
     flink = new LocalFlink(Duration.ofSeconds(Long.getLong(CHECKPOINT_SECONDS, 10)));
+  }
+
+  @Override
+  void run(Pipeline pipeline) throws Exception {
+    StreamExecutionEnvironment env = flink.newJob();
+    FlinkSql.addPipeline(env, pipeline);
+    flink.run(env);
   }
 
   @Override
   void write(Write write) throws Exception {
     StreamExecutionEnvironment env = flink.newJob();
+    if (write.job().label().endsWith("-sql") || write.job() == Job.PAIMON_UPSERT) {
+      FlinkSql.addUpsert(env, write);
+    } else {
+      addStream(env, write);
+    }
+    NativePeaks.reset();
+    flink.run(env);
+  }
+
+  private static void addStream(StreamExecutionEnvironment env, Write write) {
     boolean generic = write.job() == Job.FLINK_APPEND_GENERIC;
     DataStream<RowData> rows =
         FlinkReplay.stream(
@@ -53,7 +70,7 @@ final class FlinkWorker extends Worker {
     String table = write.table().toString();
     boolean upsert = write.job().dataset().key().isPresent();
     switch (write.connector()) {
-      case FRAZIL ->
+      case FRAZIL, ONE_WORD ->
           FrazilSink.forRowData(rows)
               .table(table)
               .upsert(upsert)
@@ -67,11 +84,14 @@ final class FlinkWorker extends Worker {
               .append();
       // No upsert sink can do without the shuffle by key, so it belongs to the floor.
       case FLOOR ->
-          (upsert ? rows.keyBy(row -> row.getLong(0), Types.LONG) : rows)
-              .sinkTo(new DiscardingSink<>());
+          (upsert ? byKey(rows, write.job().dataset()) : rows).sinkTo(new DiscardingSink<>());
     }
-    NativePeaks.reset();
-    flink.run(env);
+  }
+
+  private static DataStream<RowData> byKey(DataStream<RowData> rows, Dataset dataset) {
+    return dataset == Dataset.ORDERS
+        ? rows.keyBy(row -> row.getLong(0), Types.LONG)
+        : rows.keyBy(row -> row.getString(0).hashCode(), Types.INT);
   }
 
   @Override
@@ -85,6 +105,9 @@ final class FlinkWorker extends Worker {
           "CREATE CATALOG lake WITH ('type'='%s', 'catalog-type'='hadoop', 'warehouse'='%s')"
               .formatted(scan.format(), database.getParent().toString().replace("'", "''")));
       String table = "lake.`%s`.`%s`".formatted(database.getFileName(), scan.table().getFileName());
+      if (scan.job() == Job.PAIMON_UPSERT) {
+        table = FlinkSql.paimonTable(sql, scan);
+      }
       sql.toDataStream(sql.sqlQuery(scan.aggregate(table)))
           .filter(row -> RESULT.getAndSet(row) == null)
           .sinkTo(new DiscardingSink<>());

@@ -21,6 +21,15 @@ public record Column(String name, Type type, List<Column> children) {
     return children.get(number);
   }
 
+  /** The type of a column that is not nested, in the SQL of both engines. */
+  String typeInSql() {
+    return switch (type) {
+      case LONG -> "BIGINT";
+      case DECIMAL -> "DECIMAL(%d, %d)".formatted(DECIMAL_PRECISION, DECIMAL_SCALE);
+      default -> type.name();
+    };
+  }
+
   /** Converts the fields of a struct, or the elements of a list. */
   public Object[] parts(Object value, BiFunction<Column, Object, Object> convert) {
     Object[] parts = ((List<?>) value).toArray();

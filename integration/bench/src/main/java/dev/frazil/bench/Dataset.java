@@ -17,6 +17,8 @@ public enum Dataset {
   LINEITEM,
   /** Three changes for each order: see {@link OrderChanges}. */
   ORDERS,
+  /** The same changes, with a UUID in text as their key. */
+  TEXT_ORDERS,
   /** Inserts: see {@link Synthetic}. */
   WIDE,
   EVENTS;
@@ -44,9 +46,9 @@ public enum Dataset {
               new Column("l_shipinstruct", STRING),
               new Column("l_shipmode", STRING),
               new Column("l_comment", STRING));
-      case ORDERS ->
+      case ORDERS, TEXT_ORDERS ->
           List.of(
-              new Column("o_orderkey", LONG),
+              new Column("o_orderkey", this == ORDERS ? LONG : STRING),
               new Column("o_custkey", LONG),
               new Column("o_orderstatus", STRING),
               new Column("o_totalprice", DECIMAL),
@@ -60,6 +62,12 @@ public enum Dataset {
     };
   }
 
+  /** The columns of a dataset that has no nested ones, in the SQL of both engines. */
+  String columnsInSql() {
+    return String.join(
+        ", ", columns().stream().map(column -> column.name() + " " + column.typeInSql()).toList());
+  }
+
   /** How many of its rows are about as much work as so many of TPC-H. */
   long rowsFor(long rows) {
     return rows / (this == WIDE ? 8 : this == EVENTS ? 2 : 1);
@@ -69,13 +77,19 @@ public enum Dataset {
   IntFunction<Stream<Change>> parts(long rows) {
     return switch (this) {
       case LINEITEM, ORDERS -> new Tpch(this, rows)::part;
+      case TEXT_ORDERS -> {
+        IntFunction<Stream<Change>> orders = ORDERS.parts(rows);
+        yield part -> orders.apply(part).map(OrderChanges::withTextKey);
+      }
       case WIDE, EVENTS -> part -> Synthetic.part(this, part, rows / PARTS);
     };
   }
 
   /** The key column, which is the first, of a dataset that has updates and deletes. */
   public Optional<String> key() {
-    return this == ORDERS ? Optional.of(columns().get(0).name()) : Optional.empty();
+    return this == ORDERS || this == TEXT_ORDERS
+        ? Optional.of(columns().get(0).name())
+        : Optional.empty();
   }
 
   /** Whether the column is declared NOT NULL. As in most real tables, only a key is. */

@@ -4,6 +4,14 @@ import java.util.Locale;
 
 /** The jobs, in the order in which they run. */
 enum Job {
+  FLINK_KAFKA_JSON(Engine.FLINK, Topic.JSON),
+  SPARK_KAFKA_JSON(Engine.SPARK, Topic.JSON),
+  FLINK_KAFKA_AVRO(Engine.FLINK, Topic.AVRO),
+  SPARK_KAFKA_AVRO(Engine.SPARK, Topic.AVRO),
+  FLINK_KAFKA_DEBEZIUM(Engine.FLINK, Topic.DEBEZIUM),
+  FLINK_KAFKA_KEYED(Engine.FLINK, Topic.KEYED),
+  /** The command, against the official job of {@link #FLINK_KAFKA_JSON}. */
+  COMMAND_KAFKA_JSON(Engine.FLINK, Topic.JSON),
   FLINK_APPEND(Engine.FLINK, Dataset.LINEITEM),
   FLINK_APPEND_GENERIC(Engine.FLINK, Dataset.LINEITEM),
   SPARK_APPEND(Engine.SPARK, Dataset.LINEITEM),
@@ -11,6 +19,11 @@ enum Job {
   SPARK_PARTITIONED(Engine.SPARK, Dataset.LINEITEM),
   SPARK_FANOUT(Engine.SPARK, Dataset.LINEITEM),
   FLINK_UPSERT(Engine.FLINK, Dataset.ORDERS),
+  FLINK_UPSERT_TEXT(Engine.FLINK, Dataset.TEXT_ORDERS),
+  FLINK_UPSERT_SQL(Engine.FLINK, Dataset.ORDERS),
+  FLINK_UPSERT_TEXT_SQL(Engine.FLINK, Dataset.TEXT_ORDERS),
+  /** Index mode against Paimon, both with deletion vectors. */
+  PAIMON_UPSERT(Engine.FLINK, Dataset.ORDERS),
   FLINK_WIDE(Engine.FLINK, Dataset.WIDE),
   SPARK_WIDE(Engine.SPARK, Dataset.WIDE),
   FLINK_EVENTS(Engine.FLINK, Dataset.EVENTS),
@@ -27,6 +40,10 @@ enum Job {
   SPARK_SCAN_UPSERTS_TWICE(Engine.SPARK, Dataset.ORDERS),
   SPARK_CHANGELOG(Engine.SPARK, Dataset.ORDERS),
   SPARK_COMPACT(Engine.SPARK, Dataset.ORDERS),
+  COMET_SELECT(Engine.SPARK, Dataset.LINEITEM),
+  COMET_AGGREGATE(Engine.SPARK, Dataset.LINEITEM),
+  COMET_FROM_PARQUET(Engine.SPARK, Dataset.LINEITEM),
+  COMET_PARTITIONED_COPY(Engine.SPARK, Dataset.LINEITEM),
   /** It uses no engine. */
   COMPACT_SCALE(Engine.FLINK, Dataset.ORDERS),
   UPSERT_INDEX(Engine.FLINK, Dataset.ORDERS),
@@ -38,9 +55,27 @@ enum Job {
   private final Engine engine;
   private final Dataset dataset;
 
+  /** Null unless the job is a pipeline from Kafka. */
+  private final Topic topic;
+
   Job(Engine engine, Dataset dataset) {
     this.engine = engine;
     this.dataset = dataset;
+    this.topic = null;
+  }
+
+  Job(Engine engine, Topic topic) {
+    this.engine = engine;
+    this.dataset = topic.dataset();
+    this.topic = topic;
+  }
+
+  Topic topic() {
+    return topic;
+  }
+
+  boolean isPipeline() {
+    return topic != null;
   }
 
   Engine engine() {
@@ -69,7 +104,15 @@ enum Job {
   }
 
   boolean writes() {
-    return !reads() || this == SPARK_COMPACT;
+    return !reads()
+        || this == SPARK_COMPACT
+        || this == COMET_FROM_PARQUET
+        || this == COMET_PARTITIONED_COPY;
+  }
+
+  /** Whether the rival is the official connector with Comet. */
+  boolean isAgainstComet() {
+    return name().startsWith("COMET");
   }
 
   /** The job that writes the table that this one reads. */
@@ -77,6 +120,7 @@ enum Job {
     return switch (dataset) {
       case LINEITEM -> FLINK_APPEND;
       case ORDERS -> FLINK_UPSERT;
+      case TEXT_ORDERS -> FLINK_UPSERT_TEXT;
       case WIDE -> FLINK_WIDE;
       case EVENTS -> FLINK_EVENTS;
     };
@@ -89,7 +133,8 @@ enum Job {
     return switch (connector) {
       case FRAZIL -> true;
       case OFFICIAL -> !alone;
-      case FLOOR -> !reads();
+      case ONE_WORD -> (isPipeline() && this != COMMAND_KAFKA_JSON) || isAgainstComet();
+      case FLOOR -> !reads() && this != COMMAND_KAFKA_JSON && this != PAIMON_UPSERT;
     };
   }
 }

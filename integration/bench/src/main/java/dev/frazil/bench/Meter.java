@@ -6,6 +6,7 @@ import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.NoSuchElementException;
 
 /** Measures this process from its construction until {@link #stop}. It needs Linux. */
 final class Meter {
@@ -61,6 +62,15 @@ final class Meter {
 
   private static long jitMillis() {
     return ManagementFactory.getCompilationMXBean().getTotalCompilationTime();
+  }
+
+  /** Zero once the process has ended. */
+  static long peakKibibytesIfRunning(long process) {
+    try {
+      return peakKibibytes(Long.toString(process));
+    } catch (IOException | NoSuchElementException e) {
+      return 0;
+    }
   }
 
   static long peakKibibytes(String process) throws IOException {

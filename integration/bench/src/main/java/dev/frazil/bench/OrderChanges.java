@@ -1,9 +1,12 @@
 package dev.frazil.bench;
 
 import io.trino.tpch.Order;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
+import java.util.SplittableRandom;
+import java.util.UUID;
 import java.util.stream.Stream;
 
 /**
@@ -40,6 +43,13 @@ final class OrderChanges {
     return Arrays.stream(schedule)
         .mapToInt(entry -> (int) entry)
         .mapToObj(id -> change(orders.get(id / PER_KEY), id % PER_KEY));
+  }
+
+  static Change withTextKey(Change change) {
+    List<Object> values = new ArrayList<>(change.values());
+    SplittableRandom random = new SplittableRandom((Long) values.get(0));
+    values.set(0, new UUID(random.nextLong(), random.nextLong()).toString());
+    return new Change(change.kind(), values, change.survives());
   }
 
   private static Change change(Order order, int step) {

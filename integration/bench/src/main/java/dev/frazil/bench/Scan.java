@@ -29,6 +29,6 @@ record Scan(Job job, Connector connector, Path table) {
   }
 
   String format() {
-    return connector == Connector.FRAZIL ? "frazil" : "iceberg";
+    return connector == Connector.OFFICIAL ? "iceberg" : "frazil";
   }
 }

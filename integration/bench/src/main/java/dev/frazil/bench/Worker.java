@@ -15,6 +15,8 @@ import java.util.concurrent.Callable;
  *   <li>{@code measure <job> <rows> <connector> <folder> [<profile prefix>]}: writes a warm-up into
  *       the folder's table {@code warm-up} and all rows into {@code table}, and leaves the latter's
  *       {@link Measurement} in the file {@code measurement}.
+ *   <li>{@code pipeline <job> <broker>/<warm-up topic>/<topic> <connector> <folder> [<profile
+ *       prefix>]}: the same from two topics.
  *   <li>{@code scan <job> <tables> <connector> <folder> [<profile prefix>]}: reads the two tables
  *       that {@code measure} left in {@code tables}, and leaves the file {@code answer} as well.
  * </ul>
@@ -30,20 +32,26 @@ abstract class Worker {
   static final String CHECKPOINT_SECONDS = "frazil.bench.checkpoint-seconds";
 
   /** The warm-up job writes this many rows, or all if there are fewer. */
-  private static final long WARM_UP_ROWS = 500_000;
+  static final long WARM_UP_ROWS = 500_000;
 
   private static final int WARM_UP_SCANS = 3;
 
   /** One job: the first {@code blocks} blocks of each part of the cache go to the table. */
   record Write(Job job, Connector connector, RowCache cache, int blocks, Path table) {}
 
+  /** One pipeline: all messages of a topic go to the table. */
+  record Pipeline(Job job, Connector connector, String broker, String topic, Path table) {}
+
   abstract RowCache.Encoder encoder(Dataset dataset);
 
   /** Starts the engine, which runs until the JVM exits. */
-  abstract void start() throws Exception;
+  abstract void start(Job job, Connector connector) throws Exception;
 
   /** Returns once the rows are committed. */
   abstract void write(Write write) throws Exception;
+
+  /** Returns once the topic's messages are committed. */
+  abstract void run(Pipeline pipeline) throws Exception;
 
   /** Prepares a read, which returns one row. */
   abstract Callable<List<Object>> scan(Scan scan) throws Exception;
@@ -76,11 +84,13 @@ abstract class Worker {
     Path folder = Path.of(args[4]);
     Optional<Path> profile = args.length > 5 ? Optional.of(Path.of(args[5])) : Optional.empty();
     Profiler profiler = profile.isPresent() ? new Profiler() : null;
-    start();
+    start(job, connector);
     Callable<List<Object>> measured =
-        job.reads()
-            ? warmUpScan(job, connector, Path.of(args[2]))
-            : warmUpWrite(job, connector, cache(job, args[2]), folder);
+        switch (args[0]) {
+          case "scan" -> warmUpScan(job, connector, Path.of(args[2]));
+          case "pipeline" -> warmUpPipeline(job, connector, args[2].split("/", -1), folder);
+          default -> warmUpWrite(job, connector, cache(job, args[2]), folder);
+        };
     System.gc();
     Meter.settle();
 
@@ -109,6 +119,15 @@ abstract class Worker {
     write(new Write(job, connector, cache, warmUpBlocks, folder.resolve(WARM_UP_TABLE)));
     return () -> {
       write(new Write(job, connector, cache, blocks, folder.resolve(TABLE)));
+      return List.of();
+    };
+  }
+
+  private Callable<List<Object>> warmUpPipeline(
+      Job job, Connector connector, String[] source, Path folder) throws Exception {
+    run(new Pipeline(job, connector, source[0], source[1], folder.resolve(WARM_UP_TABLE)));
+    return () -> {
+      run(new Pipeline(job, connector, source[0], source[2], folder.resolve(TABLE)));
       return List.of();
     };
   }

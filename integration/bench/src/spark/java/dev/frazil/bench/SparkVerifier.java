@@ -25,7 +25,7 @@ final class SparkVerifier {
   }
 
   private static Void run(String[] args) throws IOException {
-    SparkSession spark = SparkWorker.session();
+    SparkSession spark = SparkWorker.builder().getOrCreate();
     Dataset dataset = Dataset.valueOf(args[0]);
     for (int i = 1; i < args.length; i++) {
       Path folder = Path.of(args[i]);

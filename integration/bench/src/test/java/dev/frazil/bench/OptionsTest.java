@@ -38,7 +38,7 @@ class OptionsTest {
   @ParameterizedTest
   @CsvSource({
     "--job flink-append, Unknown option --job",
-    "--jobs append, --jobs takes flink-append",
+    "--jobs append, --jobs takes flink-kafka-json",
     "--connectors iceberg, --connectors takes frazil",
     "--rows, --rows needs a value",
     "--rows 1.5m, --rows takes a whole number",
