@@ -42,6 +42,7 @@ mod message;
 mod packer;
 mod planner;
 mod reader;
+mod stream;
 mod writer;
 
 use jni::objects::JByteArray;

@@ -77,7 +77,8 @@ impl Schemas {
     pub(crate) fn open<'a>(&mut self, bytes: &'a [u8]) -> Result<(&Arc<Schema>, &'a [u8])> {
         match (&mut self.0, bytes) {
             (Source::Given(schema), _) => Ok((schema, bytes)),
-            (Source::Registry(cache, last), [0, a, b, c, d, rest @ ..]) => {
+            // A registry's ids are never negative.
+            (Source::Registry(cache, last), [0, a @ ..0x80, b, c, d, rest @ ..]) => {
                 let id = u32::from_be_bytes([*a, *b, *c, *d]);
                 let schema = match last.take() {
                     Some((known, schema)) if known == id => schema,

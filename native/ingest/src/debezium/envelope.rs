@@ -1,6 +1,7 @@
 //! The parts of a change event.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
 use super::Placeholder;
 use crate::records::{Json, Members, Scanner};
@@ -10,6 +11,38 @@ use frazil_base::row_kind::RowKind;
 pub(crate) struct Envelope<'a> {
     pub(crate) schema: Option<Json<'a>>,
     payload: Members<'a>,
+    inner: Inner<'a>,
+}
+
+/// The members of `after` and of `source`, if they were read on the way and are not yet used. That
+/// spares them a second scan.
+#[derive(Default)]
+struct Inner<'a> {
+    after: Cell<Option<Members<'a>>>,
+    source: Cell<Option<Members<'a>>>,
+}
+
+impl<'a> Inner<'a> {
+    fn slot(&self, name: &str) -> Option<&Cell<Option<Members<'a>>>> {
+        match name {
+            "after" => Some(&self.after),
+            "source" => Some(&self.source),
+            _ => None,
+        }
+    }
+
+    /// Reads the value of the member `name` of an object that has the members `before` so far.
+    #[inline(always)]
+    fn read(&self, name: &str, before: &Members, scanner: &mut Scanner<'a>) -> Result<Json<'a>> {
+        match self.slot(name) {
+            Some(slot) if scanner.peek() == b'{' && !before.has(name) => {
+                let (text, members) = scanner.spanning(Members::read)?;
+                slot.set(Some(members));
+                Ok(text)
+            }
+            _ => scanner.value(),
+        }
+    }
 }
 
 /// The table in which a change was made. If the database has no schemas, `schema` equals `db`.
@@ -22,27 +55,31 @@ pub(crate) struct Source<'a> {
 /// Splits an event's key or value into its `schema`, if it has one, and its payload. Returns None
 /// for a null.
 pub(crate) fn unwrap(bytes: &[u8]) -> Result<Option<(Option<Json<'_>>, Members<'_>)>> {
-    unwrap_after(bytes, "")
+    Ok(unwrap_after(bytes, "")?.map(|Envelope { schema, payload, .. }| (schema, payload)))
 }
 
 /// `known` is the text of an earlier schema part, or empty. The schema part is most of an event and
 /// mostly that of the event before, so it is compared first, and scanned only if it differs.
-fn unwrap_after<'a>(
-    bytes: &'a [u8],
-    known: &str,
-) -> Result<Option<(Option<Json<'a>>, Members<'a>)>> {
+fn unwrap_after<'a>(bytes: &'a [u8], known: &str) -> Result<Option<Envelope<'a>>> {
     if matches!(bytes.trim_ascii(), b"" | b"null") {
         return Ok(None);
     }
     let (mut scanner, mut outer, mut payload) =
         (Scanner::of_object(bytes)?, Members(Vec::with_capacity(8)), None);
+    let inner = Inner::default();
     scanner.each(|scanner| {
         let name = scanner.name()?;
         let value = match (&*name, scanner.peek()) {
             ("payload", b'{') => {
-                let (text, members) = scanner.spanning(Members::read)?;
-                payload = Some(members);
-                text
+                let (members, inner) =
+                    payload.insert((Members(Vec::with_capacity(8)), Inner::default()));
+                let member = |scanner: &mut Scanner<'a>| {
+                    let name = scanner.name()?;
+                    let value = inner.read(&name, members, scanner)?;
+                    members.0.push((name, value));
+                    Ok(())
+                };
+                scanner.spanning(|scanner| scanner.each(member))?.0
             }
             ("schema", b'{') if !known.is_empty() => {
                 let skip = |scanner: &mut Scanner| match scanner.take_text(known) {
@@ -51,7 +88,7 @@ fn unwrap_after<'a>(
                 };
                 scanner.spanning(skip)?.0
             }
-            _ => scanner.value()?,
+            _ => inner.read(&name, &outer, scanner)?,
         };
         outer.0.push((name, value));
         Ok(())
@@ -59,9 +96,11 @@ fn unwrap_after<'a>(
     scanner.end()?;
     let is_wrapped = outer.has("payload") && outer.0.len() == 1 + usize::from(outer.has("schema"));
     Ok(match payload {
-        Some(payload) if is_wrapped => Some((outer.get("schema"), payload)),
+        Some((payload, inner)) if is_wrapped => {
+            Some(Envelope { schema: outer.get("schema"), payload, inner })
+        }
         None if is_wrapped && outer.get("payload").is_none() => None,
-        _ => Some((None, outer)),
+        _ => Some(Envelope { schema: None, payload: outer, inner }),
     })
 }
 
@@ -74,9 +113,10 @@ impl<'a> Envelope<'a> {
 
     /// Like [`parse`](Self::parse), and quicker if the event has the schema part `known`.
     pub(crate) fn parse_after(value: &'a [u8], known: &str) -> Result<Option<Self>> {
-        let Some((schema, payload)) = unwrap_after(value, known)? else {
+        let Some(event) = unwrap_after(value, known)? else {
             return Ok(None);
         };
+        let payload = &event.payload;
         let is_news = || {
             payload.has("ddl")
                 || payload.has("tableChanges")
@@ -86,14 +126,14 @@ impl<'a> Envelope<'a> {
         };
         match payload.text("op").as_deref() {
             Some("m") => Ok(None),
-            Some(_) => Ok(Some(Self { schema, payload })),
+            Some(_) => Ok(Some(event)),
             None if is_news() => Ok(None),
             None => bail!(InvalidData, "this is no Debezium change event, since it has no `op`"),
         }
     }
 
     pub(crate) fn source(&self) -> Result<Source<'a>> {
-        let source = self.payload.get("source").map(Json::object).transpose()?.unwrap_or_default();
+        let source = self.row("source")?.unwrap_or_default();
         let table = source.text("table");
         let table = table.ok_or_else(|| err!(InvalidData, "the event has no `source.table`"))?;
         let db = source.text("db").unwrap_or_default();
@@ -158,9 +198,12 @@ impl<'a> Envelope<'a> {
         Ok(old.map(|row| (RowKind::Delete, row)).into_iter().chain(new))
     }
 
-    /// The row under `name`, which is `before` or `after`.
+    /// The object under `name`, such as `before` or `after`.
     pub(crate) fn row(&self, name: &str) -> Result<Option<Members<'a>>> {
-        self.payload.get(name).map(Json::object).transpose()
+        match self.inner.slot(name).and_then(Cell::take) {
+            None => self.payload.get(name).map(Json::object).transpose(),
+            read => Ok(read),
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use crate::debezium::origin::Origin;
 use crate::records::shape::{self, MAX_COLUMNS};
 use crate::records::{Builder, Column, Fields, ValueCount};
 use frazil_base::columns::take;
-use frazil_base::definition::{Field, TableDefinition};
+use frazil_base::definition::{Field, Kind, TableDefinition};
 use frazil_base::error::{ErrorKind, Result, bail};
 use frazil_base::row_kind::RowKind;
 use frazil_base::schema::position_of;
@@ -205,6 +205,7 @@ impl Mirror {
         loop {
             let before = self.stored()?.columns.clone();
             let mut run = fitting_run(&before, row, content, output)?;
+            refuse_unfit(&run.shape, &before, self.keys.as_deref().unwrap_or_default())?;
             self.write(output)?;
             match self.open(&run.shape, output) {
                 Ok(input) => run.input = Some(input),
@@ -299,6 +300,24 @@ fn refuse_kept(columns: &[Column], settings: &Settings) -> Result<()> {
     }
 }
 
+/// Refuses new columns that no table can have. That is the fault of the message, and not of the job.
+fn refuse_unfit(columns: &[Column], stored: &[Field], keys: &[String]) -> Result<()> {
+    for Field { name, ty, .. } in columns.iter().map(|column| &column.field) {
+        let is_key = keys.iter().any(|key| key.eq_ignore_ascii_case(name));
+        if is_key
+            && matches!(ty.kind, Kind::Float | Kind::Double | Kind::Struct | Kind::List | Kind::Map)
+            && position_of(name, stored.iter().map(|field| &*field.name)).is_none()
+        {
+            let found = format!("{:?}", ty.kind).to_lowercase();
+            bail!(InvalidData, "the key column `{name}` cannot be a {found}, as in this message");
+        }
+    }
+    match shape::repeated_path(columns) {
+        Some(path) => bail!(InvalidData, "`{path}` would be the full name of two fields"),
+        None => Ok(()),
+    }
+}
+
 /// Starts a run with one row, in the `stored` columns and those that the row needs besides.
 fn fitting_run(
     stored: &[Field],
@@ -337,6 +356,7 @@ fn fitting_run(
     content.look_ahead(&mut wider);
     if wider == columns
         || refuse_kept(&wider, settings).is_err()
+        || shape::repeated_path(&wider).is_some()
         || shape::count(&wider) > MAX_COLUMNS
     {
         return Ok(run);

@@ -6,6 +6,8 @@
 use std::collections::HashSet;
 
 use arrow_array::ArrayRef;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use twox_hash::XxHash3_64;
 
 use super::batch::Batch;
@@ -123,6 +125,13 @@ fn as_number(text: &str) -> Option<i128> {
     {
         return Some(i128::from_le_bytes(bytes));
     }
+    // Flink's JSON, and Avro's `fixed` as JSON, have a UUID in Base64.
+    if text.len() == 24
+        && text.ends_with("==")
+        && let Ok(Ok(bytes)) = STANDARD.decode(text).map(<[u8; 16]>::try_from)
+    {
+        return Some(i128::from_le_bytes(bytes));
+    }
     if !text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) {
         return None;
     }
@@ -142,7 +151,8 @@ mod tests {
 
     #[test]
     fn every_spelling_of_a_value_has_one_hash() {
-        let groups: [&[&str]; 7] = [
+        let groups: [&[&str]; 8] = [
+            &["\"00010203-0405-0607-0809-0a0b0c0d0e0f\"", "\"AAECAwQFBgcICQoLDA0ODw==\""],
             &["17", "\"17\"", "17.00", "1.7e1"],
             &["-17"],
             &["\"é\"", "\"\\u00e9\""],

@@ -133,7 +133,7 @@ impl Builder {
             }
             Kind::Date => self.push_number(narrow(scalar::date(value)?)?),
             Kind::Float => self.push_number(scalar::float::<f32>(value)?.to_bits().into()),
-            Kind::Double => self.push_number(scalar::float::<f64>(value)?.to_bits() as i64),
+            Kind::Double => self.push_number(scalar::double(value)?.to_bits() as i64),
             Kind::Boolean => {
                 match value.plain_string().filter(|_| is_lenient).unwrap_or(value.raw()) {
                     "true" => self.push_number(1),
@@ -162,7 +162,7 @@ impl Builder {
             }
             Kind::Uuid => self.push_bytes(&uuid(value.string()?.as_bytes())?),
             Kind::Binary | Kind::Fixed => {
-                if self.rules.is_some() {
+                if is_lenient || self.rules.is_some() {
                     scalar::refuse_hexadecimal(value)?;
                 }
                 self.push_bytes(&scalar::binary(value)?)

@@ -31,8 +31,24 @@ pub(crate) fn whole(value: Json) -> Result<i64> {
 }
 
 /// Parses a float, also from a string, which is how Kafka Connect writes NaN and the infinities.
-pub(crate) fn float<T: std::str::FromStr>(value: Json) -> Result<T> {
-    value.raw().trim_matches('"').parse().or_else(|_| value.is_not("a number"))
+pub(crate) fn float<T: std::str::FromStr + Copy + Into<f64>>(value: Json) -> Result<T> {
+    let text = value.raw().trim_matches('"');
+    let number: T = text.parse().or_else(|_| value.is_not("a number"))?;
+    if number.into().is_infinite() && text.ends_with(|last: char| last.is_ascii_digit()) {
+        return value.is_not("within the range of its column");
+    }
+    Ok(number)
+}
+
+/// Like [`float`], but refuses a whole number that a double cannot tell from its neighbours.
+pub(crate) fn double(value: Json) -> Result<f64> {
+    let number: f64 = float(value)?;
+    // Some programs print a large double with all its digits, and others pad it with zeros.
+    let is_inexact = |whole: i128| whole != number as i128 && number.to_string() != value.raw();
+    if number.abs() >= (1_u64 << 53) as f64 && value.raw().parse().is_ok_and(is_inexact) {
+        return value.is_not("a number that a double holds");
+    }
+    Ok(number)
 }
 
 /// A hash or an id in hexadecimal digits is also Base64 for other bytes. Real Base64 of this length

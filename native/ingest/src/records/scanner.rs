@@ -141,7 +141,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Reads a member's name and its colon.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn name(&mut self) -> Result<Cow<'a, str>> {
         self.quoted_name()?.string()
     }

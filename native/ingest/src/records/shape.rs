@@ -1,5 +1,7 @@
 //! The columns of records that bring no table schema, and how they grow with the values.
 
+use std::collections::HashSet;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
@@ -105,6 +107,22 @@ pub(crate) fn place(columns: &[Column], name: &str, guess: usize) -> Option<usiz
 /// The number of columns and of all their nested fields.
 pub(crate) fn count(columns: &[Column]) -> usize {
     columns.iter().map(|column| 1 + count(&column.children)).sum()
+}
+
+/// A full name that two fields have, as `a.b` does in `{"a.b": 1, "a": {"b": 2}}`.
+pub(crate) fn repeated_path(columns: &[Column]) -> Option<String> {
+    fn search(columns: &[Column], prefix: &str, seen: &mut HashSet<String>) -> Option<String> {
+        columns.iter().find_map(|Column { field, children, .. }| {
+            let path = format!("{prefix}{}", field.name.to_lowercase());
+            let inner = search(children, &format!("{path}."), seen);
+            inner.or_else(|| seen.replace(path))
+        })
+    }
+    // A table may have names that differ only in case, and those are no matter here.
+    fn has_dots(columns: &[Column]) -> bool {
+        columns.iter().any(|column| column.field.name.contains('.') || has_dots(&column.children))
+    }
+    has_dots(columns).then(|| search(columns, "", &mut HashSet::new()))?
 }
 
 /// Changes `columns` so that they take the values of a writer's schema, as far as Iceberg lets a

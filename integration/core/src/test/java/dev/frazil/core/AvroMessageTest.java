@@ -412,7 +412,6 @@ class AvroMessageTest {
         job.message("t", key, null);
       }
       job.commit();
-      
     }
     assertThat(Rows.read(table("t")))
         .containsExactly(

@@ -227,6 +227,9 @@ class JsonMessageTest {
             Map.entry("32 bits", json("{`id`:3000000000}")),
             Map.entry("whole number", json("{`new`:1,`id`:1.5}")),
             Map.entry("twice", json("{`id`:1,`ID`:1}")),
+            Map.entry("two fields", json("{`id`:1,`a.b`:1,`a`:{`b`:2}}")),
+            Map.entry("range", json("{`id`:1,`x`:1e999}")),
+            Map.entry("a double holds", json("{`id`:1,`x`:[0.5,9007199254740993]}")),
             Map.entry("has a null", json("{`price`:1}")),
             Map.entry("scale", json("{`id`:1,`price`:1.005}")),
             Map.entry("overflows", json("{`id`:1,`price`:100}")),
@@ -256,6 +259,23 @@ class JsonMessageTest {
               assertThat(row.subList(6, 10))
                   .isEqualTo(Rows.row(new byte[] {0, -1}, sent.getValue(), "t", 0));
             });
+  }
+
+  @Test
+  void aMessageThatNoTableCouldTakeDoesNotStopTheJob() {
+    try (DynamicJob job =
+        job("upsert-keys", "id", "dirty.policy", "skip", "message.type.hash", "binary")) {
+      job.event(null, "{`id`:1.5}")
+          .event(null, "{`id`:[1]}")
+          .event(null, "{`id`:1,`a.b`:1,`c d`:2}");
+      job.event(null, "{`id`:2,`a`:{`b`:1}}")
+          .event(null, "{`id`:3,`hash`:`deadbeefdeadbeef`}")
+          .commit();
+      job.event(null, "{`id`:4,``:1}").commit();
+    }
+    assertThat(Rows.read(table("t")))
+        .extracting(row -> row.get(0))
+        .containsExactlyInAnyOrder(1L, 4L);
   }
 
   @Test

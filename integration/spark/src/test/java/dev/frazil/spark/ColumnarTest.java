@@ -102,6 +102,22 @@ class ColumnarTest {
     assertThat(rows()).isEmpty();
   }
 
+  @Test
+  void rowsInNoFixedOrderAreNotPackedWhereSparkComparesAttempts() {
+    String setting = "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch";
+    SPARK.sql("CREATE TABLE " + table + " (p BIGINT) PARTITIONED BY (p)");
+    SPARK.conf().set(setting, true);
+    try {
+      assertThat(planOf("INSERT INTO " + table + " SELECT id % 2 FROM range(2)"))
+          .contains("FrazilPack");
+      assertThat(planOf("INSERT INTO " + table + " SELECT DISTINCT id % 2 FROM range(4)"))
+          .doesNotContain("FrazilPack");
+    } finally {
+      SPARK.conf().unset(setting);
+    }
+    assertThat(rows()).hasSize(4);
+  }
+
   /** Each task fills its packer several times. */
   @ParameterizedTest
   @ValueSource(booleans = {true, false})

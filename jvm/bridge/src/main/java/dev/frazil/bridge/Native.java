@@ -84,6 +84,10 @@ final class Native {
 
   static native void columnsExport(long columns, long[] arrays, long[] schemas);
 
+  static native void streamExport(Object source, long stream);
+
+  static native void streamRelease(long stream);
+
   static native void releaseCaches();
 
   static native long memoryOpen();

@@ -1,14 +1,18 @@
 package dev.frazil.spark.context;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.oracle.AllTypes;
 import dev.frazil.oracle.RandomRecords;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import org.apache.iceberg.DataFile;
 import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
@@ -90,6 +94,27 @@ class CometTest {
       })
   void otherQueriesKeepTheirRows(String query) {
     assertThat(planOfChecked(query)).contains("BatchScan");
+  }
+
+  @Test
+  void aJoinStillPrunesPartitions() {
+    assertThat(
+            planOfChecked(
+                "SELECT SUM(id) FROM lake.db.parts JOIN lake.db.few USING (p) WHERE kind = 1"))
+        .contains("dynamicpruningexpression(p#")
+        .doesNotContain("dynamicpruningexpression(true)");
+  }
+
+  @Test
+  void aDamagedFileIsNamed() throws IOException {
+    spark.sql("CREATE TABLE lake.db.damaged PARTITIONED BY (p) AS SELECT * FROM lake.db.parts");
+    for (DataFile file : Tables.dataFiles(Tables.load(warehouse.resolve("db/damaged")))) {
+      if (file.partition().get(0, Long.class) == 3) {
+        Files.write(Path.of(file.location()), new byte[(int) file.fileSizeInBytes()]);
+      }
+    }
+    assertThatThrownBy(() -> spark.sql("SELECT SUM(id) FROM lake.db.damaged").collectAsList())
+        .hasStackTraceContaining("p=3");
   }
 
   @Test

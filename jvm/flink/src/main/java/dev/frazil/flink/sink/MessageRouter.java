@@ -30,6 +30,7 @@ final class MessageRouter<T> extends ChainedOperator<Tuple2<Integer, RowData>>
   private transient RowDataSerializer serializer;
   private transient List<RowData> waiting;
   private transient int batch;
+  private transient boolean getsCopies;
 
   MessageRouter(WritePlan plan, RowType rowType, MessageSink.Rows<T> rows) {
     this.plan = plan;
@@ -43,6 +44,7 @@ final class MessageRouter<T> extends ChainedOperator<Tuple2<Integer, RowData>>
     writer = new RowWriter(rowType, router);
     serializer = new RowDataSerializer(rowType);
     waiting = new ArrayList<>();
+    getsCopies = !getExecutionConfig().isObjectReuseEnabled();
     batch = plan.rateLimit().isSet() ? LIMITED_BATCH : BATCH;
   }
 
@@ -50,8 +52,9 @@ final class MessageRouter<T> extends ChainedOperator<Tuple2<Integer, RowData>>
   public void processElement(StreamRecord<T> record) {
     RowData row = rows.of(record.getValue());
     writer.write(row);
-    // The row or its arrays may be reused. This is the form that the shuffle needs anyway.
-    waiting.add(serializer.toBinaryRow(row).copy());
+    // Otherwise the row or its arrays may be reused. The shuffle needs the binary form anyway.
+    boolean isOurs = getsCopies && row == record.getValue();
+    waiting.add(isOurs ? row : serializer.toBinaryRow(row).copy());
     if (waiting.size() == batch || router.isFull()) {
       endInput();
     }

@@ -5,11 +5,15 @@ import dev.frazil.spark.Line;
 import dev.frazil.spark.write.TableWrite;
 import java.util.List;
 import java.util.stream.IntStream;
+import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.catalyst.plans.logical.Filter;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.plans.logical.Project;
 import org.apache.spark.sql.catalyst.plans.logical.RebalancePartitions;
 import org.apache.spark.sql.catalyst.plans.logical.RepartitionOperation;
 import org.apache.spark.sql.catalyst.plans.logical.RowLevelWrite;
+import org.apache.spark.sql.catalyst.plans.logical.Union;
 import org.apache.spark.sql.catalyst.plans.logical.V2WriteCommand;
 import org.apache.spark.sql.execution.PlanLater;
 import org.apache.spark.sql.execution.SparkPlan;
@@ -46,7 +50,8 @@ public final class WriteStrategy extends SparkStrategy {
     List<Attribute> columns = Line.toJava(query.output());
 
     if (plan.distribution() == WritePlan.Distribution.PARTITION
-        && query instanceof RebalancePartitions shuffle) {
+        && query instanceof RebalancePartitions shuffle
+        && (!comparesAttempts() || !shuffle.child().exists(WriteStrategy::mayReorder))) {
       List<Attribute> packs = Packs.columns();
       Step pack = new Step(Step.Kind.PACK, plan, columns, packs, shuffle.numPartitions());
       // The constructor differs between the lines of Spark.
@@ -61,6 +66,22 @@ public final class WriteStrategy extends SparkStrategy {
     return query.exists(node -> node instanceof RepartitionOperation)
         ? query
         : new StepPlan(new Step(Step.Kind.BATCHES, plan, columns, columns, 0), query);
+  }
+
+  /**
+   * Whether Spark gives up if a task that ran again has shuffled other rows. It allows for another
+   * order of rows, but that makes other packs.
+   */
+  private static boolean comparesAttempts() {
+    return SparkSession.active()
+        .conf()
+        .getOption("spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch")
+        .exists(Boolean::parseBoolean);
+  }
+
+  private static boolean mayReorder(LogicalPlan node) {
+    return node.children().nonEmpty()
+        && !(node instanceof Project || node instanceof Filter || node instanceof Union);
   }
 
   private static Object[] members(Product node) {

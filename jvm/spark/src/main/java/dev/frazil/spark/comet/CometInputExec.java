@@ -1,10 +1,13 @@
 package dev.frazil.spark.comet;
 
+import dev.frazil.bridge.ColumnStream;
 import dev.frazil.bridge.Columns;
+import dev.frazil.spark.Line;
 import dev.frazil.spark.UnaryExec;
 import dev.frazil.spark.row.ReaderBatch;
 import java.util.Iterator;
 import java.util.List;
+import java.util.OptionalLong;
 import java.util.stream.IntStream;
 import org.apache.arrow.c.ArrowArrayStream;
 import org.apache.comet.shaded.arrow.memory.BufferAllocator;
@@ -21,6 +24,7 @@ import org.apache.spark.sql.comet.execution.arrow.CometArrowStream;
 import org.apache.spark.sql.comet.execution.arrow.CometNativeArrowSource;
 import org.apache.spark.sql.execution.ColumnarToRowExec;
 import org.apache.spark.sql.execution.SparkPlan;
+import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.apache.spark.util.TaskCompletionListener;
 import scala.Function1;
@@ -61,8 +65,48 @@ public final class CometInputExec extends UnaryExec implements CometPlan, CometN
 
   @Override
   public RDD<ArrowArrayStream> doExecuteAsArrowStream() {
-    return CometArrowStream.wrapColumnarBatchRDD(
-        executeColumnar(), schema(), CometArrowStream.NATIVE_TIMEZONE(), nodeName());
+    StructType schema = schema();
+    String name = nodeName();
+    if (schema.isEmpty()) {
+      return CometArrowStream.wrapColumnarBatchRDD(
+          executeColumnar(), schema, CometArrowStream.NATIVE_TIMEZONE(), name);
+    }
+    return child
+        .executeColumnar()
+        .toJavaRDD()
+        .mapPartitions(all -> List.of(stream(all, schema, name)).iterator())
+        .rdd();
+  }
+
+  /** This spares each batch its way through Arrow's Java classes. */
+  private static ArrowArrayStream stream(
+      Iterator<ColumnarBatch> batches, StructType schema, String name) {
+    ColumnStream stream =
+        new ColumnStream(
+            new Iterator<>() {
+              @Override
+              public boolean hasNext() {
+                return batches.hasNext();
+              }
+
+              @Override
+              public Columns next() {
+                return columns(batches.next());
+              }
+            });
+    TaskContext.get().addTaskCompletionListener((TaskCompletionListener) task -> stream.close());
+    OptionalLong address = stream.export();
+    return address.isPresent()
+        ? ArrowArrayStream.wrap(address.getAsLong())
+        : CometArrowStream.fromColumnarBatchIter(
+            Line.toScala(List.<ColumnarBatch>of()).iterator(),
+            schema,
+            CometArrowStream.NATIVE_TIMEZONE(),
+            name);
+  }
+
+  private static Columns columns(ColumnarBatch batch) {
+    return ((ReaderBatch) batch).nativeColumns(IntStream.range(0, batch.numCols()).toArray(), true);
   }
 
   @Override
@@ -107,9 +151,8 @@ public final class CometInputExec extends UnaryExec implements CometPlan, CometN
     @Override
     public ColumnarBatch next() {
       release();
-      ReaderBatch batch = (ReaderBatch) input.next();
-      try (Columns columns =
-          batch.nativeColumns(IntStream.range(0, batch.numCols()).toArray(), true)) {
+      ColumnarBatch batch = input.next();
+      try (Columns columns = columns(batch)) {
         last =
             comet
                 .getNextBatch(

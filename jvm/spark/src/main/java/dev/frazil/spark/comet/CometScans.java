@@ -4,6 +4,7 @@ import dev.frazil.spark.Line;
 import dev.frazil.spark.read.TableScan;
 import java.util.List;
 import org.apache.comet.CometConf;
+import org.apache.comet.package$;
 import org.apache.comet.rules.CometScanContrib;
 import org.apache.comet.serde.OperatorOuterClass.Operator;
 import org.apache.spark.sql.comet.CometScanWrapper;
@@ -21,7 +22,10 @@ public final class CometScans implements CometScanContrib {
 
   @Override
   public Option<SparkPlan> tryTransformV2(BatchScanExec scan) {
+    // Before 1.2 Comet finds no input in our operator. Its own join would not prune partitions.
     if (!(scan.scan() instanceof TableScan ours && ours.mayMixFiles())
+        || !package$.MODULE$.COMET_VERSION().matches("(1\\.([2-9]|\\d\\d)|[2-9])\\..*")
+        || scan.runtimeFilters().nonEmpty()
         || !(Boolean) CometConf.COMET_EXEC_ENABLED().get(scan.conf())
         || !CometVectors.canExport(scan.schema())) {
       return Option.empty();
