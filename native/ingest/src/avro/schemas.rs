@@ -15,10 +15,13 @@ const CAPACITY: usize = 4096;
 /// How long it is remembered that an id gave no schema.
 const REFUSAL_TIME: Duration = Duration::from_secs(1);
 
+/// A schema, or why there was none and when.
+type Answer = Result<Arc<Schema>, (Error, Instant)>;
+
 /// One registry's schemas, which all tasks of a process share. An id never changes its schema.
 struct Cache {
     registry: SchemaRegistry,
-    fetched: Mutex<foldhash::HashMap<u32, Result<Arc<Schema>, (Error, Instant)>>>,
+    fetched: Mutex<foldhash::HashMap<u32, Answer>>,
 }
 
 /// Where the schemas of messages, or of their keys, come from.

@@ -158,10 +158,9 @@ pub(super) fn load(connection: &Connection, load: Load, json: bool) -> Result<()
     signals::stop_gently();
     std::thread::scope(|scope| {
         let threads = Vec::from_iter(loads.into_iter().map(|load| scope.spawn(|| run(load))));
-        let results = threads.into_iter().map(|thread| thread.join());
+        let mut results = threads.into_iter().map(|thread| thread.join());
         results
-            .map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
+            .try_for_each(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
 }
 

@@ -282,6 +282,8 @@ class AvroMessageTest {
         Map.of(
             "zero byte",
             "{}".getBytes(UTF_8),
+            "a schema's id",
+            new byte[] {0, -1, 0, 0, 1, 0},
             "ends early",
             Arrays.copyOf(good, good.length - 1),
             "left over",

@@ -2,10 +2,10 @@ package dev.frazil.spark.columnar;
 
 import dev.frazil.bridge.BatchSink;
 import dev.frazil.bridge.Columns;
-import dev.frazil.spark.comet.CometVectors;
 import dev.frazil.spark.row.ReaderBatch;
 import dev.frazil.spark.row.VectorCopier;
 import java.util.Arrays;
+import java.util.ServiceLoader;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnVector;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
@@ -14,7 +14,8 @@ import org.apache.spark.sql.vectorized.ColumnarBatch;
 final class BatchFeeder {
   private final StructType schema;
   private final int[] positions;
-  private CometVectors comet;
+  private final ServiceLoader<ForeignVectors> foreign =
+      ServiceLoader.load(ForeignVectors.class, ForeignVectors.class.getClassLoader());
   private VectorCopier copier;
 
   /** {@code positions} has the batch's column for each of the schema's. */
@@ -32,15 +33,13 @@ final class BatchFeeder {
     }
     ColumnVector[] vectors =
         Arrays.stream(positions).mapToObj(batch::column).toArray(ColumnVector[]::new);
-    // Comet's classes are named only here, so that they are not needed without it.
-    if (Arrays.stream(vectors)
-            .allMatch(vector -> vector.getClass().getName().startsWith("org.apache.comet.vector."))
-        && CometVectors.canExport(schema)) {
-      comet = comet == null ? new CometVectors(vectors.length) : comet;
-      try (Columns columns = comet.take(vectors, batch.numRows())) {
-        sink.write(columns);
+    for (ForeignVectors kind : foreign) {
+      try (Columns columns = kind.take(schema, vectors, batch.numRows())) {
+        if (columns != null) {
+          sink.write(columns);
+          return;
+        }
       }
-      return;
     }
     copier = copier == null ? new VectorCopier(schema, sink) : copier;
     copier.copy(vectors, batch.numRows());

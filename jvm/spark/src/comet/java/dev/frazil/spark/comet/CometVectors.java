@@ -2,7 +2,9 @@ package dev.frazil.spark.comet;
 
 import dev.frazil.bridge.Columns;
 import dev.frazil.bridge.Type;
+import dev.frazil.spark.columnar.ForeignVectors;
 import dev.frazil.spark.row.SparkTypes;
+import java.util.Arrays;
 import org.apache.comet.vector.NativeUtil;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.types.StructType;
@@ -11,13 +13,14 @@ import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.apache.spark.util.TaskCompletionListener;
 
 /** Takes one task's batches from Comet. */
-public final class CometVectors {
-  private final NativeUtil comet = ofTask();
-  private final Columns.Importer importer;
+public final class CometVectors implements ForeignVectors {
+  /** Null until the first of Comet's vectors, since its classes may be missing. */
+  private NativeUtil comet;
 
-  public CometVectors(int columns) {
-    importer = new Columns.Importer(columns);
-  }
+  private Columns.Importer importer;
+
+  /** For the service loader. */
+  public CometVectors() {}
 
   /** Comet's helper for the Arrow C data interface, which is closed with the task. */
   static NativeUtil ofTask() {
@@ -27,7 +30,7 @@ public final class CometVectors {
   }
 
   /** Whether Comet lays these types out as Frazil does. Its times and variants differ. */
-  public static boolean canExport(StructType schema) {
+  static boolean canExport(StructType schema) {
     return isAlike(SparkTypes.type(schema, ""));
   }
 
@@ -37,7 +40,17 @@ public final class CometVectors {
         && type.children().stream().allMatch(part -> isAlike(part.type()));
   }
 
-  public Columns take(ColumnVector[] vectors, int rows) {
+  @Override
+  public Columns take(StructType schema, ColumnVector[] vectors, int rows) {
+    if (!Arrays.stream(vectors)
+            .allMatch(it -> it.getClass().getName().startsWith("org.apache.comet.vector."))
+        || !canExport(schema)) {
+      return null;
+    }
+    if (comet == null) {
+      comet = ofTask();
+      importer = new Columns.Importer(vectors.length);
+    }
     ColumnarBatch batch = new ColumnarBatch(vectors, rows);
     return importer.take(rows, (arrays, schemas) -> comet.exportBatch(arrays, schemas, batch));
   }
