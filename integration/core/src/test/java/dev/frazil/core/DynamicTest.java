@@ -193,7 +193,7 @@ class DynamicTest {
             assertThatThrownBy(() -> mistake.accept(job)).hasMessageContaining(message);
           }
         });
-    assertThatThrownBy(() -> new DynamicJob(folder, "debezium.key", "id"))
+    assertThatThrownBy(() -> DynamicJob.ofMessages(folder, "message.format", "debezium-json", "debezium.key", "id"))
         .hasMessageContaining("did you mean `debezium.keys`");
     assertThatThrownBy(() -> new DynamicJob(folder, "dirty.policy", "table"))
         .hasMessageContaining("needs a `dirty.table`");
