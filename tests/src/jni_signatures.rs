@@ -21,6 +21,7 @@ fn java_type(rust: &str) -> String {
         "JIntArray<'a>" => "int[]",
         "JLongArray<'a>" => "long[]",
         "JByteBuffer<'a>" => "ByteBuffer",
+        "JObject<'a>" => "Object",
         "Parts<'a>" => "byte[][]",
         other => panic!("{other} has no Java type here"),
     };

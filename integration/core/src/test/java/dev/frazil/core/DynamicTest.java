@@ -193,7 +193,10 @@ class DynamicTest {
             assertThatThrownBy(() -> mistake.accept(job)).hasMessageContaining(message);
           }
         });
-    assertThatThrownBy(() -> DynamicJob.ofMessages(folder, "message.format", "debezium-json", "debezium.key", "id"))
+    assertThatThrownBy(
+            () ->
+                DynamicJob.ofMessages(
+                    folder, "message.format", "debezium-json", "debezium.key", "id"))
         .hasMessageContaining("did you mean `debezium.keys`");
     assertThatThrownBy(() -> new DynamicJob(folder, "dirty.policy", "table"))
         .hasMessageContaining("needs a `dirty.table`");

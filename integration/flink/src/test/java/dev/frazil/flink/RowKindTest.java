@@ -116,7 +116,8 @@ class RowKindTest {
     String insert =
         "INSERT INTO frazil.`default`.t /*+ OPTIONS('changelog-mode'='%s') */ SELECT * FROM changes %s"
             .formatted(mode, filter);
-    assertThat(sql.explainSql(insert).contains("ChangelogNormalize")).isEqualTo(normalizes);
+    assertThat(sql.explainSql(insert).contains("ChangelogNormalize"))
+        .isEqualTo(normalizes || Cluster.IS_FLINK_1);
     Cluster.run(sql, insert);
     Rows.assertSame(
         Rows.read(Tables.load(folder.resolve("default/t"))),

@@ -5,6 +5,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import java.util.stream.Stream;
 import org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -58,6 +59,10 @@ final class Session {
             .config("spark.driver.bindAddress", "127.0.0.1")
             .config("spark.sql.shuffle.partitions", 3)
             .config("spark.sql.warehouse.dir", WAREHOUSE.resolve("spark").toString());
+    // Spark 3 would refuse random dates in its own formats. This is Spark 4's default.
+    Stream.of("parquet.datetime", "parquet.int96", "avro.datetime")
+        .flatMap(kind -> Stream.of(kind + "RebaseModeInRead", kind + "RebaseModeInWrite"))
+        .forEach(name -> builder.config("spark.sql." + name, "CORRECTED"));
     settings().forEach(builder::config);
     extensions.forEach(builder::withExtensions);
     return builder.getOrCreate();
