@@ -63,9 +63,11 @@ pub(crate) enum SourcePosition {
 pub struct Offset {
     /// The first offset that has not been read.
     pub next: i64,
-    /// The offset and the timestamp of the last message. A topic that was deleted and made again
-    /// under its name has another message there.
+    /// The offset and the timestamp of the last message. A log that was cut short and has grown
+    /// again has another message there.
     pub last: Option<(i64, i64)>,
+    /// The topic's id, if its brokers have such. A topic that is made again gets another.
+    pub topic_id: Option<(i64, i64)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -145,6 +145,14 @@ impl Client {
         }
     }
 
+    /// The id that a topic got when it was made. None if the brokers are too old to have one.
+    pub(super) fn topic_id(&self, topic: &str) -> Result<Option<(i64, i64)>> {
+        let id = super::topic_id::topic_id(self.consumer.client(), topic, REQUEST_TIME);
+        let id =
+            id.ok_or_else(|| self.failure(format_args!("it does not describe the topic {topic}")))?;
+        Ok(Some(id).filter(|id| *id != (0, 0)))
+    }
+
     /// The offsets that each of these partitions has now, up to its first open transaction.
     pub(super) fn ranges(&self, topic: &str, partitions: &[i32]) -> Result<Vec<Range<i64>>> {
         let ask = |end: Offset| {

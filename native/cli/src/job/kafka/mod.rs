@@ -4,6 +4,7 @@ mod batch;
 mod client;
 mod partitions;
 mod reader;
+mod topic_id;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};

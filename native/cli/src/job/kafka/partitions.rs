@@ -25,8 +25,10 @@ impl Partition {
 
     /// Starts at its first message.
     pub(super) fn new(cluster: &str, topic: &str, number: i32, range: Range<i64>) -> Self {
-        let (name, offset) =
-            (Self::name(cluster, topic, number), Offset { next: range.start, last: None });
+        let (name, offset) = (
+            Self::name(cluster, topic, number),
+            Offset { next: range.start, last: None, topic_id: None },
+        );
         Self { topic: topic.into(), number, name, range, offset, was_rewound: false }
     }
 
@@ -61,7 +63,15 @@ impl Partition {
         match resume {
             Resume::Unread if is_new => self.check(0, &self.range),
             Resume::Unread => Ok(()),
-            Resume::At(offset) => self.check(offset.next, &self.range).map(|()| self.offset = offset),
+            Resume::At(offset) => {
+                self.check(offset.next, &self.range)?;
+                let topic_id = self.offset.topic_id;
+                if offset.topic_id.zip(topic_id).is_some_and(|(old, new)| old != new) {
+                    return Err(self.refusal("the topic has another id than the table knows, so it was made anew"));
+                }
+                self.offset = Offset { topic_id, ..offset };
+                Ok(())
+            }
             Resume::Unknown => Err(self.refusal(
                 "the table may have some of its messages, and the snapshots that would tell have expired",
             )),

@@ -82,8 +82,10 @@ impl<'a> Reader<'a> {
         if numbers.is_empty() {
             return Ok(());
         }
+        let topic_id = self.client.topic_id(topic)?;
         for (number, range) in numbers.iter().zip(self.client.ranges(topic, &numbers)?) {
             let mut partition = Partition::new(cluster, topic, *number, range);
+            partition.offset.topic_id = topic_id;
             match partition.resume(resume(*number), is_new) {
                 Err(error) if self.source.force => self.observer.note(error.message()),
                 result => result?,
@@ -187,7 +189,7 @@ impl<'a> Reader<'a> {
             if offset >= partition.offset.next {
                 self.batch.add(topic, &message, millis);
                 (partition.offset, partition.was_rewound) =
-                    (Offset { next: offset + 1, last: Some(last) }, false);
+                    (Offset { next: offset + 1, last: Some(last), ..partition.offset }, false);
             } else if partition.offset.last.is_some_and(|known| known != last) {
                 let error = partition.refusal(format_args!(
                     "its message at offset {offset} is not the one that the table has, so it was made anew"
@@ -197,7 +199,7 @@ impl<'a> Reader<'a> {
                 }
                 self.observer.note(error.message());
                 (partition.offset, partition.was_rewound) =
-                    (Offset { next: partition.range.start, last: None }, true);
+                    (Offset { next: partition.range.start, last: None, ..partition.offset }, true);
                 let first = Position::Offset(partition.range.start);
                 (self.client.consumer.seek(topic, number, first, MINUTE))
                     .map_err(|e| self.client.failure(e))?;

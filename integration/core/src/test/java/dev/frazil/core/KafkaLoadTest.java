@@ -203,9 +203,12 @@ class KafkaLoadTest {
     send(0, 15, 20);
     assertThat(loads.refusal(url())).contains("cut short or made anew");
     send(0, 20, 50);
-    assertThat(loads.refusal(url())).contains("offset 19 is not the one");
+    // With the message before the table's offset gone, only the topic's id tells.
+    deleteBefore(0, 20);
+    assertThat(loads.refusal(url())).contains("another id", "made anew");
     loads.load(url(), "--force");
-    loads.assertRows(ids(0, 50));
+    loads.assertRows(Stream.concat(ids(0, 15).stream(), ids(35, 50).stream()).toList());
+    assertThat(loads.run(url()).out()).contains("nothing new");
   }
 
   @Test
