@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use super::builder::Builder;
 use super::json::Members;
-use super::scanner::{Scanner, ValueCount};
+use super::scanner::{Scanner, ValueCount, is_same};
 use super::shape::{MAX_COLUMNS, is_void};
 use frazil_base::error::{Error, Result, err};
 use frazil_base::schema::position_of;
@@ -53,7 +53,7 @@ impl Fields {
     #[inline]
     pub(crate) fn place(&mut self, name: &str, guess: usize) -> Option<usize> {
         match self.builders.get(guess) {
-            Some(builder) if builder.name == name => Some(guess),
+            Some(builder) if is_same(builder.name.as_bytes(), name.as_bytes()) => Some(guess),
             _ => self.look_up(name),
         }
     }

@@ -35,6 +35,7 @@ impl<'a> Members<'a> {
     }
 
     /// None if it is missing or null.
+    #[inline(always)]
     pub(crate) fn get(&self, name: &str) -> Option<Json<'a>> {
         let found = self.0.iter().find(|(other, _)| other == name);
         found.map(|(_, value)| *value).filter(|value| !value.is_null())
@@ -52,10 +53,12 @@ impl<'a> Members<'a> {
         })
     }
 
+    #[inline(always)]
     pub(crate) fn has(&self, name: &str) -> bool {
         self.0.iter().any(|(other, _)| other == name)
     }
 
+    #[inline(always)]
     pub(crate) fn text(&self, name: &str) -> Option<Cow<'a, str>> {
         self.get(name)?.string().ok()
     }
