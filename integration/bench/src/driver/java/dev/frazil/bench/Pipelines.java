@@ -18,9 +18,6 @@ final class Pipelines implements AutoCloseable {
   private final Runner runner;
   private final Path scratch;
 
-  /** The official runs of the Flink job on JSON, which the command is compared with too. */
-  private List<Run> officialJson;
-
   /** Null until a pipeline runs. */
   private Topics topics;
 
@@ -41,10 +38,6 @@ final class Pipelines implements AutoCloseable {
     Map<Connector, List<Run>> runs = new EnumMap<>(Connector.class);
     List<Connector> connectors = new ArrayList<>(options.connectors());
     connectors.removeIf(connector -> !job.takes(connector));
-    if (job == Job.COMMAND_KAFKA_JSON && officialJson != null) {
-      connectors.remove(Connector.OFFICIAL);
-      runs.put(Connector.OFFICIAL, officialJson);
-    }
     for (int repeat = 1; repeat <= options.repeats(); repeat++) {
       List<Path> tables = new ArrayList<>();
       for (Connector connector : connectors) {
@@ -63,7 +56,6 @@ final class Pipelines implements AutoCloseable {
         Folders.delete(scratch.resolve(job.label()));
       }
     }
-    officialJson = job == Job.FLINK_KAFKA_JSON ? runs.get(Connector.OFFICIAL) : officialJson;
     return new Result(job, topics.size(names.get(1)), runs);
   }
 

@@ -11,10 +11,7 @@ import java.util.stream.StreamSupport;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 
-/**
- * The jobs against Apache DataFusion Comet, each of which is one statement on the catalog {@code
- * lake}.
- */
+/** The jobs against Apache DataFusion Comet, which are statements on the catalog {@code lake}. */
 final class CometJobs {
   static final Map<String, Object> SETTINGS =
       Map.of(
@@ -24,6 +21,9 @@ final class CometJobs {
           "spark.memory.offHeap.enabled", true,
           "spark.memory.offHeap.size", "2g",
           "spark.comet.write.iceberg.enabled", true);
+
+  /** One lookup is so short that the JIT compiler would decide its time. */
+  private static final int LOOKUPS = 20;
 
   private CometJobs() {}
 
@@ -44,19 +44,26 @@ final class CometJobs {
                       ? "PARTITIONED BY (months(l_shipdate))"
                       : ""));
     }
-    String statement =
+    List<String> statements =
         switch (scan.job()) {
-          case COMET_SELECT -> "SELECT * FROM " + source + " WHERE l_partkey = 4242";
-          case COMET_AGGREGATE -> scan.aggregate(source);
+          case COMET_SELECT ->
+              IntStream.rangeClosed(1, LOOKUPS)
+                  .mapToObj(at -> "SELECT * FROM " + source + " WHERE l_partkey = " + at * 487)
+                  .toList();
+          case COMET_AGGREGATE -> List.of(scan.aggregate(source));
           case COMET_FROM_PARQUET ->
-              "INSERT INTO %s SELECT * FROM parquet.`%s/data`".formatted(target, scan.table());
-          default -> "INSERT INTO " + target + " SELECT * FROM " + source;
+              List.of(
+                  "INSERT INTO %s SELECT * FROM parquet.`%s/data`".formatted(target, scan.table()));
+          default -> List.of("INSERT INTO " + target + " SELECT * FROM " + source);
         };
     return () -> {
-      var result = spark.sql(statement);
-      List<Row> rows = result.collectAsList();
-      if (scan.table().endsWith(Worker.WARM_UP_TABLE)) {
-        check(scan, result.queryExecution().executedPlan().toString());
+      List<Row> rows = new ArrayList<>();
+      for (String statement : statements) {
+        var result = spark.sql(statement);
+        rows.addAll(result.collectAsList());
+        if (scan.table().endsWith(Worker.WARM_UP_TABLE)) {
+          check(scan, result.queryExecution().executedPlan().toString());
+        }
       }
       return scan.job() == Job.COMET_AGGREGATE
           ? IntStream.range(0, rows.get(0).size()).mapToObj(rows.get(0)::get).toList()
