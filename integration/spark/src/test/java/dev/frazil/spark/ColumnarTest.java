@@ -42,14 +42,24 @@ class ColumnarTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"frazil, false", "frazil, true", "parquet, false", "parquet, true"})
+  @CsvSource({
+    "frazil, false",
+    "frazil, true",
+    "parquet, false",
+    "parquet, true",
+    "arrow, false",
+    "arrow, true"
+  })
   void everyTypeIsCopiedWithNoRowsBetween(String format, boolean isPartitioned) {
     Schema schema = AllTypes.schema(2, "c_time", "c_fixed");
     Table source = Tables.create(folder.resolve("frazil"), schema, 2);
     Tables.append(source, RandomRecords.generate(schema, 1, 9000));
     Tables.append(source, RandomRecords.generate(schema, 2, 10));
     SPARK.read().format("frazil").load(source.location()).write().parquet(folder + "/parquet");
-    SPARK.read().format(format).load(folder + "/" + format).createOrReplaceTempView(name);
+    boolean isArrow = format.equals("arrow");
+    String stored = isArrow ? "parquet" : format;
+    var input = SPARK.read().format(stored).load(folder + "/" + stored);
+    (isArrow ? ArrowSource.of(input) : input).createOrReplaceTempView(name);
     PartitionSpec spec =
         isPartitioned
             ? PartitionSpec.builderFor(schema).bucket("c_string", 3).identity("c_boolean").build()

@@ -10,6 +10,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -17,6 +18,23 @@ import org.junit.jupiter.params.provider.CsvSource;
 /** The jar on Spark's own distribution, with executors in processes of their own. */
 class SparkTest {
   @TempDir Path folder;
+
+  @Test
+  void pythonsBatchesAreWrittenWithNoRowsBetween() {
+    String python = Program.installed("spark", "python");
+    String output =
+        Release.run(
+            "SPARK_LOCAL_IP=" + Program.HOST,
+            "PYSPARK_PYTHON=" + python,
+            python,
+            Release.ROOT.resolve("integration/python/spark_arrow.py"),
+            folder,
+            System.getProperty("spark.jar"));
+    assertThat(output).doesNotContain("written as rows");
+    assertThat(output.lines().filter(it -> it.endsWith("from Python: True, same rows: True")))
+        .as(output)
+        .hasSize(4);
+  }
 
   @ParameterizedTest
   @CsvSource({"spark-submit, false", "spark-submit, true", "python, false", "python, true"})

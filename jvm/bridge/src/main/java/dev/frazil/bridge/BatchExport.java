@@ -13,10 +13,10 @@ import java.util.List;
  * its buffers. The schema is written once, and the arrays are brought up to date for each export.
  */
 final class BatchExport {
-  private static final int NULLABLE = 2;
+  static final int NULLABLE = 2;
 
   /** The buffer starts with this many zeros, which an array with no values points to. */
-  private static final int ZEROS = 16;
+  static final int ZEROS = 16;
 
   /** One array, and the places of its structs, lists and strings in the buffer. */
   private final class Node {

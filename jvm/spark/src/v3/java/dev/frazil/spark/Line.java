@@ -1,5 +1,6 @@
 package dev.frazil.spark;
 
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -47,6 +48,11 @@ public final class Line {
 
   public static <T> List<T> toJava(scala.collection.Seq<T> values) {
     return JavaConverters.seqAsJavaList(values);
+  }
+
+  /** An iterator that came from Scala is unwrapped. */
+  public static <T> scala.collection.Iterator<T> toScala(Iterator<T> values) {
+    return JavaConverters.asScalaIterator(values);
   }
 
   static <K, V> Map<K, V> toJava(scala.collection.Map<K, V> entries) {

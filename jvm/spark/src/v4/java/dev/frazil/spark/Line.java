@@ -1,5 +1,6 @@
 package dev.frazil.spark;
 
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -52,6 +53,11 @@ public final class Line {
 
   public static <T> scala.collection.immutable.List<T> toScala(List<T> values) {
     return CollectionConverters.asScala(values).toList();
+  }
+
+  /** An iterator that came from Scala is unwrapped. */
+  public static <T> scala.collection.Iterator<T> toScala(Iterator<T> values) {
+    return CollectionConverters.asScala(values);
   }
 
   static <K, V> Map<K, V> toJava(scala.collection.Map<K, V> entries) {

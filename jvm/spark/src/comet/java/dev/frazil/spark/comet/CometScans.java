@@ -1,6 +1,7 @@
 package dev.frazil.spark.comet;
 
 import dev.frazil.spark.Line;
+import dev.frazil.spark.columnar.ForeignVectors;
 import dev.frazil.spark.read.TableScan;
 import java.util.List;
 import org.apache.comet.CometConf;
@@ -27,7 +28,7 @@ public final class CometScans implements CometScanContrib {
         || !package$.MODULE$.COMET_VERSION().matches("(1\\.([2-9]|\\d\\d)|[2-9])\\..*")
         || scan.runtimeFilters().nonEmpty()
         || !(Boolean) CometConf.COMET_EXEC_ENABLED().get(scan.conf())
-        || !CometVectors.canExport(scan.schema())) {
+        || !ForeignVectors.isLaidOutAlike(scan.schema())) {
       return Option.empty();
     }
     Operator.Builder builder = Operator.newBuilder().setPlanId(scan.id());

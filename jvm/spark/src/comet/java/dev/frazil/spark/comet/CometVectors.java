@@ -1,9 +1,7 @@
 package dev.frazil.spark.comet;
 
 import dev.frazil.bridge.Columns;
-import dev.frazil.bridge.Type;
 import dev.frazil.spark.columnar.ForeignVectors;
-import dev.frazil.spark.row.SparkTypes;
 import java.util.Arrays;
 import org.apache.comet.vector.NativeUtil;
 import org.apache.spark.TaskContext;
@@ -29,22 +27,11 @@ public final class CometVectors implements ForeignVectors {
     return comet;
   }
 
-  /** Whether Comet lays these types out as Frazil does. Its times and variants differ. */
-  static boolean canExport(StructType schema) {
-    return isAlike(SparkTypes.type(schema, ""));
-  }
-
-  private static boolean isAlike(Type type) {
-    return type.kind() != Type.Kind.TIME
-        && type.kind() != Type.Kind.VARIANT
-        && type.children().stream().allMatch(part -> isAlike(part.type()));
-  }
-
   @Override
   public Columns take(StructType schema, ColumnVector[] vectors, int rows) {
     if (!Arrays.stream(vectors)
             .allMatch(it -> it.getClass().getName().startsWith("org.apache.comet.vector."))
-        || !canExport(schema)) {
+        || !ForeignVectors.isLaidOutAlike(schema)) {
       return null;
     }
     if (comet == null) {

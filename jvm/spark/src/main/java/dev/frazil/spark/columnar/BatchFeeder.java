@@ -2,15 +2,17 @@ package dev.frazil.spark.columnar;
 
 import dev.frazil.bridge.BatchSink;
 import dev.frazil.bridge.Columns;
+import dev.frazil.bridge.ForeignArray;
 import dev.frazil.spark.row.ReaderBatch;
 import dev.frazil.spark.row.VectorCopier;
 import java.util.Arrays;
+import java.util.List;
 import java.util.ServiceLoader;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnVector;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 
-/** Passes one task's batches to one sink: uncopied if they are Frazil's or Comet's. */
+/** Passes one task's batches to one sink: uncopied if they are in Arrow's layout. */
 final class BatchFeeder {
   private final StructType schema;
   private final int[] positions;
@@ -33,6 +35,11 @@ final class BatchFeeder {
     }
     ColumnVector[] vectors =
         Arrays.stream(positions).mapToObj(batch::column).toArray(ColumnVector[]::new);
+    List<ForeignArray> arrays = ArrowVectors.describe(schema, vectors);
+    if (arrays != null) {
+      ForeignArray.write(arrays, batch.numRows(), sink);
+      return;
+    }
     for (ForeignVectors kind : foreign) {
       try (Columns columns = kind.take(schema, vectors, batch.numRows())) {
         if (columns != null) {

@@ -13,6 +13,7 @@ import org.apache.spark.sql.execution.ColumnarToRowTransition;
 import org.apache.spark.sql.execution.ProjectExec;
 import org.apache.spark.sql.execution.RowToColumnarTransition;
 import org.apache.spark.sql.execution.SparkPlan;
+import org.apache.spark.sql.execution.python.MapInBatchExec;
 import scala.runtime.AbstractPartialFunction;
 
 /**
@@ -52,8 +53,12 @@ public final class SkipRows extends ColumnarRule {
     if (batches instanceof RowToColumnarTransition) {
       batches = batches.children().head();
     }
-    List<Integer> positions =
-        batches == null || !batches.supportsColumnar() ? null : positions(node, rows);
+    if (rows instanceof MapInBatchExec) {
+      batches = rows;
+    } else if (batches != null && !batches.supportsColumnar()) {
+      batches = null;
+    }
+    List<Integer> positions = batches == null ? null : positions(node, rows);
     if (positions != null) {
       return new StepExec(node.step, batches, positions);
     }

@@ -1,12 +1,8 @@
 package dev.frazil.spark.columnar;
 
-import dev.frazil.bridge.WritePlan;
 import dev.frazil.spark.Line;
 import dev.frazil.spark.UnaryExec;
-import dev.frazil.spark.row.RowWriter;
 import java.util.List;
-import java.util.stream.IntStream;
-import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
@@ -15,8 +11,8 @@ import org.apache.spark.sql.catalyst.expressions.NamedExpression;
 import org.apache.spark.sql.catalyst.types.DataTypeUtils;
 import org.apache.spark.sql.execution.ProjectExec;
 import org.apache.spark.sql.execution.SparkPlan;
+import org.apache.spark.sql.execution.python.MapInBatchExec;
 import org.apache.spark.sql.types.StructType;
-import org.apache.spark.sql.vectorized.ColumnarBatch;
 
 /** Runs a {@link Step}. */
 @SuppressWarnings("serial")
@@ -38,10 +34,15 @@ public final class StepExec extends UnaryExec {
   @Override
   public RDD<InternalRow> doExecute() {
     StructType schema = DataTypeUtils.fromAttributes(Line.toScala(step.columns()));
+    StepTask task = new StepTask(step.kind(), step.plan(), step.tasks(), schema, positions);
     if (!positions.isEmpty() && child.supportsColumnar()) {
-      return ofBatches(child.executeColumnar().toJavaRDD(), schema).rdd();
+      return child.executeColumnar().toJavaRDD().mapPartitions(task::ofBatches).rdd();
     }
-    return ofRows(rowSource().execute().toJavaRDD(), schema).rdd();
+    if (!positions.isEmpty() && child instanceof MapInBatchExec) {
+      int columns = child.output().size();
+      return child.execute().toJavaRDD().mapPartitions(rows -> task.ofPython(rows, columns)).rdd();
+    }
+    return rowSource().execute().toJavaRDD().mapPartitions(task::ofRows).rdd();
   }
 
   /** Another plug-in's rule may have made a columnar child give rows after all. */
@@ -49,37 +50,6 @@ public final class StepExec extends UnaryExec {
     List<Attribute> all = Line.toJava(child.output());
     List<NamedExpression> picked = positions.stream().<NamedExpression>map(all::get).toList();
     return picked.isEmpty() ? child : new ProjectExec(Line.toScala(picked), child);
-  }
-
-  private JavaRDD<InternalRow> ofBatches(JavaRDD<ColumnarBatch> batches, StructType schema) {
-    int[] picks = positions.stream().flatMapToInt(IntStream::of).toArray();
-    WritePlan plan = step.plan();
-    int tasks = step.tasks();
-    if (step.kind() == Step.Kind.PACK) {
-      return batches.mapPartitions(
-          all -> {
-            BatchFeeder feeder = new BatchFeeder(schema, picks);
-            return new Packs<>(plan, tasks, all, packer -> batch -> feeder.feed(batch, packer));
-          });
-    }
-    return batches.mapPartitions(
-        all -> {
-          BatchFeeder feeder = new BatchFeeder(schema, picks);
-          return BatchRow.of(
-              all, batch -> new BatchRow(batch.numRows(), writer -> feeder.feed(batch, writer)));
-        });
-  }
-
-  private JavaRDD<InternalRow> ofRows(JavaRDD<InternalRow> rows, StructType schema) {
-    WritePlan plan = step.plan();
-    int tasks = step.tasks();
-    return switch (step.kind()) {
-      case BATCHES -> rows;
-      case PACK ->
-          rows.mapPartitions(
-              all -> new Packs<>(plan, tasks, all, packer -> new RowWriter(schema, packer)::write));
-      case UNPACK -> rows.mapPartitions(all -> BatchRow.of(all, Packs::unpack));
-    };
   }
 
   @Override
