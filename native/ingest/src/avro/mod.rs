@@ -1,8 +1,8 @@
 //! Decodes messages in Avro's binary encoding.
 //!
 //! Values go straight into the builders of the table's columns. `arrow-avro` is not used, since it
-//! builds the writer's columns and not the table's, and cannot take back a message that turns out
-//! to be damaged halfway.
+//! converts only by Avro's rules of schema resolution, and cannot take back a message that turns
+//! out to be damaged halfway.
 
 mod columns;
 mod read;

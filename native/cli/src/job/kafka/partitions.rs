@@ -16,6 +16,8 @@ pub(super) struct Partition {
     pub(super) offset: Offset,
     /// Whether the consumer's position may be from before a seek.
     pub(super) was_rewound: bool,
+    /// Whether messages were taken from it since the last commit.
+    pub(super) has_uncommitted: bool,
 }
 
 impl Partition {
@@ -29,7 +31,15 @@ impl Partition {
             Self::name(cluster, topic, number),
             Offset { next: range.start, last: None, topic_id: None },
         );
-        Self { topic: topic.into(), number, name, range, offset, was_rewound: false }
+        Self {
+            topic: topic.into(),
+            number,
+            name,
+            range,
+            offset,
+            was_rewound: false,
+            has_uncommitted: false,
+        }
     }
 
     pub(super) fn refusal(&self, reason: impl std::fmt::Display) -> Error {
@@ -57,6 +67,14 @@ impl Partition {
         Ok(())
     }
 
+    /// Fails if `id` is not the one that the topic had when the partition was found.
+    pub(super) fn check_topic(&self, id: Option<(i64, i64)>) -> Result<()> {
+        if id.zip(self.offset.topic_id).is_some_and(|(one, other)| one != other) {
+            return Err(self.refusal("the topic has another id than before, so it was made anew"));
+        }
+        Ok(())
+    }
+
     /// Moves to where the table has got to. `is_new` says that the partition was added to a topic
     /// that is being loaded, so the table needs all messages that it ever had.
     pub(super) fn resume(&mut self, resume: Resume, is_new: bool) -> Result<()> {
@@ -65,11 +83,8 @@ impl Partition {
             Resume::Unread => Ok(()),
             Resume::At(offset) => {
                 self.check(offset.next, &self.range)?;
-                let topic_id = self.offset.topic_id;
-                if offset.topic_id.zip(topic_id).is_some_and(|(old, new)| old != new) {
-                    return Err(self.refusal("the topic has another id than the table knows, so it was made anew"));
-                }
-                self.offset = Offset { topic_id, ..offset };
+                self.check_topic(offset.topic_id)?;
+                self.offset = Offset { topic_id: self.offset.topic_id, ..offset };
                 Ok(())
             }
             Resume::Unknown => Err(self.refusal(

@@ -155,7 +155,14 @@ impl<'a> Reader<'a> {
             }
             self.step()?;
             if self.committed_at.elapsed() >= interval {
-                self.commit()?;
+                // While the brokers are away, the messages wait for a later commit.
+                match self.check_topics() {
+                    Err(error) if error.kind() == ErrorKind::Storage => {
+                        self.observer.note(error.message());
+                        self.committed_at = Instant::now();
+                    }
+                    result => result.and_then(|()| self.commit_checked())?,
+                }
             }
             if looked_at.elapsed() >= interval.clamp(LOOK, MINUTE) {
                 match self.topics.iter().try_for_each(|topic| self.find_partitions(topic)) {
@@ -188,6 +195,7 @@ impl<'a> Reader<'a> {
             let last = (offset, millis.unwrap_or(-1));
             if offset >= partition.offset.next {
                 self.batch.add(topic, &message, millis);
+                partition.has_uncommitted = true;
                 (partition.offset, partition.was_rewound) =
                     (Offset { next: offset + 1, last: Some(last), ..partition.offset }, false);
             } else if partition.offset.last.is_some_and(|known| known != last) {
@@ -241,7 +249,24 @@ impl<'a> Reader<'a> {
         self.batch.take().map_or(Ok(()), |columns| self.load.write(columns))
     }
 
+    /// Fails if a topic that messages came from was made anew. The consumer would go on in the new
+    /// one from its old offset, and leave out the messages before that.
+    fn check_topics(&self) -> Result<()> {
+        for places in self.places.values() {
+            let mut partitions = places.values().map(|place| &self.partitions[*place]);
+            if let Some(partition) = partitions.find(|partition| partition.has_uncommitted) {
+                partition.check_topic(self.client.topic_id(&partition.topic)?)?;
+            }
+        }
+        Ok(())
+    }
+
     fn commit(&mut self) -> Result<()> {
+        self.check_topics()?;
+        self.commit_checked()
+    }
+
+    fn commit_checked(&mut self) -> Result<()> {
         self.write()?;
         // The consumer has also moved past aborted messages and the markers of transactions. Once
         // retention deletes those, an offset before them would look like a loss.
@@ -256,6 +281,7 @@ impl<'a> Reader<'a> {
         }
         let offsets = self.partitions.iter().map(|partition| (&*partition.name, partition.offset));
         self.load.commit(offsets, self.observer)?;
+        self.partitions.iter_mut().for_each(|partition| partition.has_uncommitted = false);
         (self.committed_at, self.heard_at) = (Instant::now(), Instant::now());
         Ok(())
     }

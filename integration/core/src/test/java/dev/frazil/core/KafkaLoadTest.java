@@ -229,6 +229,25 @@ class KafkaLoadTest {
   }
 
   @Test
+  void aLoadThatFollowsStopsWhenItsTopicIsMadeAnew() {
+    send(0, 0, 10);
+    try (Command command = loads.start(Map.of(), url(), "--follow", "--every", "100ms")) {
+      awaitRows(ids(0, 10));
+      command.pauseFor(
+          () -> {
+            broker.ask(admin -> admin.deleteTopics(List.of(topic)).all());
+            broker.create(topic, 2);
+            send(0, 10, 40);
+          });
+      await().atMost(PATIENCE).until(() -> !command.isAlive());
+      assertThat(command.err()).contains("made anew");
+    }
+    loads.assertRows(ids(0, 10));
+    loads.load(url(), "--force");
+    loads.assertRows(ids(0, 40));
+  }
+
+  @Test
   void eventsOfASecondSourceTableStopTheLoad() {
     String event = "{`after`:{`id`:1},`source`:{`db`:`db`,`table`:`%s`},`op`:`c`}";
     try (var producer = broker.producer(Map.of())) {

@@ -88,6 +88,21 @@ public final class Command implements AutoCloseable {
     return finish();
   }
 
+  /** Holds it still while {@code action} runs. */
+  public void pauseFor(Runnable action) {
+    signal("STOP");
+    action.run();
+    signal("CONT");
+  }
+
+  private void signal(String name) {
+    try {
+      new ProcessBuilder("sh", "-c", "kill -" + name + " " + process.pid()).start().onExit().join();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
   /** Sends SIGTERM, and waits. */
   public Result stop() {
     process.toHandle().destroy();

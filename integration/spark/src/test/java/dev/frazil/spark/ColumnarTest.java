@@ -102,6 +102,21 @@ class ColumnarTest {
             });
   }
 
+  @Test
+  void aMapThatIsBuiltAnewIsLeftToSparkSinceItMayLoseKeys() {
+    SPARK.sql("CREATE TABLE " + table + " AS SELECT MAP('a', 1) AS m");
+    String rebuilt = "map_from_arrays(map_keys(m), %s)";
+    String insert = "INSERT INTO " + table + " SELECT " + rebuilt + " FROM " + table;
+    assertThat(planOf(insert.formatted("map_values(m)"))).doesNotContain("FrazilBatches");
+    SPARK.conf().set("spark.sql.mapKeyDedupPolicy", "LAST_WIN");
+    try {
+      assertThat(planOf(insert.formatted("transform(map_values(m), v -> v)")))
+          .doesNotContain("FrazilBatches");
+    } finally {
+      SPARK.conf().unset("spark.sql.mapKeyDedupPolicy");
+    }
+  }
+
   @ParameterizedTest
   @ValueSource(strings = {"", "PARTITIONED BY (id)"})
   void aNullInARequiredColumnFailsTheWrite(String partitioning) {

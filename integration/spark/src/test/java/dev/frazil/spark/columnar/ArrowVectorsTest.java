@@ -6,6 +6,7 @@ import dev.frazil.bridge.ForeignArray;
 import java.util.List;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.arrow.vector.IntVector;
+import org.apache.arrow.vector.LargeVarCharVector;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ArrowColumnVector;
 import org.apache.spark.sql.vectorized.ColumnVector;
@@ -22,11 +23,24 @@ class ArrowVectorsTest {
       ColumnVector[] plain = {new ArrowColumnVector(vector)};
       List<Long> buffers =
           List.of(vector.getValidityBufferAddress(), vector.getDataBufferAddress());
-      assertThat(ArrowVectors.describe(ints, plain))
+      assertThat(ArrowVectors.describe(ints, plain, 2))
           .containsExactly(new ForeignArray("i", "a", 2, 1, buffers, List.of()));
-      assertThat(ArrowVectors.describe(StructType.fromDDL("a BIGINT"), plain)).isNull();
+      assertThat(ArrowVectors.describe(StructType.fromDDL("a BIGINT"), plain, 2)).isNull();
+assertThat(ArrowVectors.describe(ints, plain, 3)).isNull();
       ColumnVector[] derived = {new ArrowColumnVector(vector) {}};
-      assertThat(ArrowVectors.describe(ints, derived)).isNull();
+      assertThat(ArrowVectors.describe(ints, derived, 2)).isNull();
+    }
+  }
+
+  @Test
+  void largeStringsAreLeftToBeCopied() {
+    try (RootAllocator memory = new RootAllocator();
+        LargeVarCharVector vector = new LargeVarCharVector("a", memory)) {
+      vector.setSafe(0, new byte[] {'x'});
+      vector.setValueCount(1);
+      
+      ColumnVector[] vectors = {new ArrowColumnVector(vector)};
+      assertThat(ArrowVectors.describe(StructType.fromDDL("a STRING"), vectors, 1)).isNull();
     }
   }
 }

@@ -35,7 +35,7 @@ final class BatchFeeder {
     }
     ColumnVector[] vectors =
         Arrays.stream(positions).mapToObj(batch::column).toArray(ColumnVector[]::new);
-    List<ForeignArray> arrays = ArrowVectors.describe(schema, vectors);
+    List<ForeignArray> arrays = ArrowVectors.describe(schema, vectors, batch.numRows());
     if (arrays != null) {
       ForeignArray.write(arrays, batch.numRows(), sink);
       return;

@@ -15,6 +15,9 @@ import org.apache.spark.sql.catalyst.expressions.MapFromArrays;
 import org.apache.spark.sql.catalyst.expressions.MapKeys;
 import org.apache.spark.sql.catalyst.expressions.MapValues;
 import org.apache.spark.sql.catalyst.expressions.objects.AssertNotNull;
+import org.apache.spark.sql.internal.SQLConf;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 
 /**
@@ -49,12 +52,25 @@ final class Unchanged {
       return source(list.argument());
     }
     if (value instanceof MapFromArrays map
+        && keepsKeys(map)
         && source(map.left()) instanceof MapKeys keys
         && source(map.right()) instanceof MapValues values
         && isSame(source(keys.child()), source(values.child()))) {
       return source(keys.child());
     }
     return value;
+  }
+
+  /**
+   * Building a map may drop repeated keys, and turns a key of -0.0 into 0.0. A user who asks for that
+   * does not transform the keys or values, as Spark does to check them.
+   */
+  private static boolean keepsKeys(MapFromArrays map) {
+    DataType key = map.dataType().keyType();
+    return (map.left() instanceof ArrayTransform || map.right() instanceof ArrayTransform)
+        && SQLConf.get().getConfString("spark.sql.mapKeyDedupPolicy").equalsIgnoreCase("EXCEPTION")
+        && !key.equals(DataTypes.FloatType)
+        && !key.equals(DataTypes.DoubleType);
   }
 
   private static boolean isSame(Expression one, Expression other) {
