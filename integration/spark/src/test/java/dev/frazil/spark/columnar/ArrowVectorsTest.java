@@ -26,7 +26,7 @@ class ArrowVectorsTest {
       assertThat(ArrowVectors.describe(ints, plain, 2))
           .containsExactly(new ForeignArray("i", "a", 2, 1, buffers, List.of()));
       assertThat(ArrowVectors.describe(StructType.fromDDL("a BIGINT"), plain, 2)).isNull();
-assertThat(ArrowVectors.describe(ints, plain, 3)).isNull();
+      assertThat(ArrowVectors.describe(ints, plain, 3)).isNull();
       ColumnVector[] derived = {new ArrowColumnVector(vector) {}};
       assertThat(ArrowVectors.describe(ints, derived, 2)).isNull();
     }
@@ -38,7 +38,7 @@ assertThat(ArrowVectors.describe(ints, plain, 3)).isNull();
         LargeVarCharVector vector = new LargeVarCharVector("a", memory)) {
       vector.setSafe(0, new byte[] {'x'});
       vector.setValueCount(1);
-      
+
       ColumnVector[] vectors = {new ArrowColumnVector(vector)};
       assertThat(ArrowVectors.describe(StructType.fromDDL("a STRING"), vectors, 1)).isNull();
     }

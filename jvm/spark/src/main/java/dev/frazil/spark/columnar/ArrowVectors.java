@@ -17,7 +17,9 @@ import org.apache.spark.sql.vectorized.ColumnVector;
 final class ArrowVectors {
   private ArrowVectors() {}
 
-  /** Returns null unless all are such vectors, with exactly the schema's types and enough values. */
+  /**
+   * Returns null unless all are such vectors, with exactly the schema's types and enough values.
+   */
   static List<ForeignArray> describe(StructType schema, ColumnVector[] vectors, int rows) {
     List<ForeignArray> columns = new ArrayList<>();
     for (int at = 0; at < vectors.length; at++) {
@@ -25,7 +27,8 @@ final class ArrowVectors {
       if (vectors[at].getClass() != ArrowColumnVector.class
           || !DataType.equalsIgnoreNullability(
               vectors[at].dataType(), schema.fields()[at].dataType())
-          || !(((ArrowColumnVector) vectors[at]).getValueVector() instanceof FieldVector vector) || vector.getValueCount() < rows) {
+          || !(((ArrowColumnVector) vectors[at]).getValueVector() instanceof FieldVector vector)
+          || vector.getValueCount() < rows) {
         return null;
       }
       columns.add(describe(vector));
@@ -62,14 +65,14 @@ final class ArrowVectors {
       case TIMESTAMPMICRO -> "tsu:";
       case TIMESTAMPMICROTZ -> "tsu:UTC";
       case VARCHAR -> "u";
-      
+
       case VARBINARY -> "z";
-      
+
       case STRUCT -> "+s";
       case LIST -> "+l";
       case MAP -> "+m";
       // That includes large strings and binaries, whose batch may not fit 32-bit offsets.
-default -> null;
+      default -> null;
     };
   }
 }

@@ -62,8 +62,8 @@ final class Unchanged {
   }
 
   /**
-   * Building a map may drop repeated keys, and turns a key of -0.0 into 0.0. A user who asks for that
-   * does not transform the keys or values, as Spark does to check them.
+   * Building a map may drop repeated keys, and turns a key of -0.0 into 0.0. A user who asks for
+   * that does not transform the keys or values, as Spark does to check them.
    */
   private static boolean keepsKeys(MapFromArrays map) {
     DataType key = map.dataType().keyType();
