@@ -206,7 +206,10 @@ class RandomQueryTest {
                     mode + query,
                     mode,
                     pick(random, "2", "3"),
-                    (query + MODES.indexOf(mode) + seed) % 2 == 0 ? "all" : "upsert",
+                    (query + MODES.indexOf(mode) + seed) % 2 == 0
+                            || queries.get(query).contains("LEFT JOIN")
+                        ? "all"
+                        : "upsert",
                     pick(random, "", ", 'partitioning'='" + partitioning + "'")));
         inserts.addInsertSql("INSERT INTO " + mode + query + " " + queries.get(query));
       }

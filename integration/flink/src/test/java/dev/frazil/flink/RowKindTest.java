@@ -1,6 +1,7 @@
 package dev.frazil.flink;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
 import dev.frazil.oracle.ChangeStream;
@@ -122,6 +123,45 @@ class RowKindTest {
     Rows.assertSame(
         Rows.read(Tables.load(folder.resolve("default/t"))),
         filter.isEmpty() ? List.of(Rows.row(1L, 0L), Rows.row(3L, 2L)) : List.of(Rows.row(3L, 2L)));
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "upsert, JOIN b ON a.id = b.id, false",
+    "upsert, LEFT JOIN b ON a.id = b.id, true",
+    "upsert, WHERE NOT EXISTS (SELECT * FROM b WHERE b.id = a.id), true",
+    "all, LEFT JOIN b ON a.id = b.id, false"
+  })
+  void aJoinThatNeedsOldRowsIsRefusedWithoutThem(String mode, String join, boolean isRefused)
+      throws Exception {
+    var local = new StreamExecutionEnvironment(Cluster.configuration()).setParallelism(1);
+    var sql = Cluster.tables(local, folder);
+    sql.getConfig().set("table.exec.sink.require-on-conflict", "false");
+    Schema keyed =
+        Schema.newBuilder()
+            .column("id", "BIGINT NOT NULL")
+            .column("v", "BIGINT")
+            .primaryKey("id")
+            .build();
+    for (String name : List.of("a", "b")) {
+      var rows =
+          local.fromData(
+              Types.ROW_NAMED(new String[] {"id", "v"}, Types.LONG, Types.LONG), Row.of(1L, 2L));
+      sql.createTemporaryView(name, sql.fromChangelogStream(rows, keyed, ChangelogMode.upsert()));
+    }
+    Cluster.run(
+        sql, "CREATE TABLE frazil.`default`.t (id BIGINT PRIMARY KEY NOT ENFORCED, v BIGINT)");
+    String insert =
+        "INSERT INTO frazil.`default`.t /*+ OPTIONS('changelog-mode'='%s') */ SELECT a.id, a.v FROM a %s"
+            .formatted(mode, join);
+    if (isRefused) {
+      assertThatThrownBy(() -> Cluster.run(sql, insert))
+          .hasStackTraceContaining("needs the old row of each update");
+    } else {
+      Cluster.run(sql, insert);
+      Rows.assertSame(
+          Rows.read(Tables.load(folder.resolve("default/t"))), List.of(Rows.row(1L, 2L)));
+    }
   }
 
   @Test

@@ -3,6 +3,7 @@ package dev.frazil.flink.table;
 import dev.frazil.bridge.FrazilException;
 import java.util.List;
 import java.util.Set;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -17,6 +18,10 @@ import org.apache.flink.table.types.logical.RowType;
  */
 final class KeyOrder {
   private static final String TOP_OF_INSERTS = "Rank(strategy=[AppendFastStrategy]";
+
+  /** A condition such as {@code ((a = b) AND (c = d))}. */
+  private static final Pattern EQUAL_COLUMNS =
+      Pattern.compile("(\\(*[^\\s()']+ = [^\\s()']+\\)*( AND )?)+");
 
   private final QueryStep last;
   private final String key;
@@ -108,6 +113,35 @@ final class KeyOrder {
       return !partition(step).equals(step.key());
     }
     return step.inputs().stream().anyMatch(KeyOrder::hidesUpdates);
+  }
+
+  /**
+   * Where the sink takes no UPDATE_BEFORE, Flink's planner drops it before a join by a unique key
+   * too. Such a join then counts an update as a further match, and never retracts what only the old
+   * row matched (FLINK-40681). Only a plain inner join by equal columns is right without it.
+   */
+  void requireSafeJoins(String mode) {
+    if (needsOldRows(last)) {
+      throw new FrazilException.InvalidArgument(
+          ("With `%s` upsert, Flink's join in this query would give wrong rows for %s, because it"
+                  + " needs the old row of each update. Set `%1$s` to all")
+              .formatted(mode, table));
+    }
+  }
+
+  private static boolean needsOldRows(QueryStep step) {
+    if (isAggregate(step)) {
+      return false;
+    }
+    boolean isKeyedJoin =
+        step.says("InputSpec=[JoinKeyContainsUniqueKey]") || step.says("InputSpec=[HasUniqueKey]");
+    boolean isPlain =
+        step.says("joinType=[InnerJoin]")
+            && !step.says("miniBatch=")
+            && step.list("where").stream().anyMatch(EQUAL_COLUMNS.asMatchPredicate());
+    return (isKeyedJoin && !isPlain)
+        || step.says("MultiJoin(")
+        || step.inputs().stream().anyMatch(KeyOrder::needsOldRows);
   }
 
   /** The columns of a shuffle. Only a top-N and a deduplication name them in their description. */

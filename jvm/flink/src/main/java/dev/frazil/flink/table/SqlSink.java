@@ -37,6 +37,7 @@ final class SqlSink
   private final Map<String, String> options;
   private final ReadableConfig configuration;
   private boolean onlyInserts;
+  private boolean lacksRetractions;
 
   SqlSink(
       TableHandle table,
@@ -61,12 +62,14 @@ final class SqlSink
     onlyInserts |= requested.containsOnly(RowKind.INSERT);
     if (!requested.containsOnly(RowKind.INSERT) && takesUpserts()) {
       if (!requiresMoreThanKey()) {
+        lacksRetractions = true;
         return ChangelogMode.upsert();
       }
       // Flink would refuse the nulls in a delete that has only its key. Flink 1 cannot be asked for
       // whole deletes without the other retractions, so there the two modes are equal.
       ChangelogMode wholeDeletes = withWholeDeletes(ChangelogMode.upsert());
       if (!wholeDeletes.equals(ChangelogMode.upsert())) {
+        lacksRetractions = true;
         return wholeDeletes;
       }
     }
@@ -123,6 +126,9 @@ final class SqlSink
         if (!sink.keys().isEmpty()) {
           KeyOrder order = new KeyOrder(input, rowType, sink.keys(), name);
           order.requireRowNumbers();
+          if (lacksRetractions && !onlyInserts) {
+            order.requireSafeJoins(MODE);
+          }
           if (onlyInserts) {
             order.requireNoHiddenUpdates();
           } else if (keys.isEmpty()) {
@@ -159,6 +165,7 @@ final class SqlSink
   public DynamicTableSink copy() {
     SqlSink copy = new SqlSink(table, name, schema, options, configuration);
     copy.onlyInserts = onlyInserts;
+    copy.lacksRetractions = lacksRetractions;
     return copy;
   }
 
