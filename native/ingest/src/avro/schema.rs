@@ -215,7 +215,9 @@ impl Parser {
             }
             _ => {
                 let fields = list("fields")?.iter().map(|field| {
-                    let name = field["name"].as_str().ok_or_else(|| lacks("field's name"))?;
+                    let name = field["name"]
+                        .as_str()
+                        .ok_or_else(|| err!(InvalidData, "a field lacks its `name`"))?;
                     Ok((name.to_owned(), self.node(&field["type"], namespace)?))
                 });
                 Shape::Record(fields.collect::<Result<_>>()?)

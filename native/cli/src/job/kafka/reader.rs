@@ -252,10 +252,12 @@ impl<'a> Reader<'a> {
     /// Fails if a topic that messages came from was made anew. The consumer would go on in the new
     /// one from its old offset, and leave out the messages before that.
     fn check_topics(&self) -> Result<()> {
-        for places in self.places.values() {
+        for (topic, places) in &self.places {
             let mut partitions = places.values().map(|place| &self.partitions[*place]);
-            if let Some(partition) = partitions.find(|partition| partition.has_uncommitted) {
-                partition.check_topic(self.client.topic_id(&partition.topic)?)?;
+            if partitions.clone().any(|partition| partition.has_uncommitted) {
+                // A partition that was found later may have the new id already.
+                let id = self.client.topic_id(topic)?;
+                partitions.try_for_each(|partition| partition.check_topic(id))?;
             }
         }
         Ok(())

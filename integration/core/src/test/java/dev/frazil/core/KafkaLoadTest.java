@@ -236,7 +236,7 @@ class KafkaLoadTest {
       command.pauseFor(
           () -> {
             broker.ask(admin -> admin.deleteTopics(List.of(topic)).all());
-            broker.create(topic, 2);
+            broker.create(topic, 8);
             send(0, 10, 40);
           });
       await().atMost(PATIENCE).until(() -> !command.isAlive());
