@@ -1,5 +1,6 @@
 //! Finding fields in Iceberg schemas.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use iceberg::spec::{
@@ -137,6 +138,30 @@ pub fn position_of<'a>(name: &str, names: impl Iterator<Item = &'a str> + Clone)
         let (position, _) = alike.next()?;
         alike.next().is_none().then_some(position)
     })
+}
+
+/// Finds names as [`position_of`] does, without a search through all columns for each.
+pub struct Names<'a> {
+    exact: HashMap<&'a str, usize>,
+    /// By lowercase name. None where several have the same.
+    alike: HashMap<String, Option<usize>>,
+}
+
+impl<'a> Names<'a> {
+    /// Indexes names by their positions.
+    pub fn new(names: impl Iterator<Item = &'a str>) -> Self {
+        let (mut exact, mut alike) = (HashMap::new(), HashMap::new());
+        for (at, name) in names.enumerate() {
+            exact.entry(name).or_insert(at);
+            alike.entry(name.to_lowercase()).and_modify(|other| *other = None).or_insert(Some(at));
+        }
+        Self { exact, alike }
+    }
+
+    /// The position of a name.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.exact.get(name).copied().or_else(|| *self.alike.get(&name.to_lowercase())?)
+    }
 }
 
 /// How deeply the values of a plain file or a message may be nested.

@@ -11,15 +11,17 @@ use serde_json::{Value, json};
 
 use crate::backend::{Backend, Changes, Outcome, updates_and_removals};
 use crate::creation::Creation;
+use crate::known_versions::KnownVersions;
 use frazil_base::error::{ErrorKind, Result, err};
 use frazil_base::properties::Properties;
-use frazil_format::metadata::{Name, Table, metadata_file};
+use frazil_format::metadata::{Name, Table};
 use frazil_io::jvm_callback;
 use frazil_io::storage::Storage;
 
 pub(super) struct JavaCatalog {
     properties: Properties,
     storage: Storage,
+    known: Arc<KnownVersions>,
 }
 
 #[derive(Deserialize)]
@@ -63,6 +65,7 @@ impl JavaCatalog {
         Ok(Self {
             properties: own.chain([("catalog-impl", class)]).collect(),
             storage: Storage::new(properties)?,
+            known: KnownVersions::shared(),
         })
     }
 
@@ -114,7 +117,12 @@ impl Backend for JavaCatalog {
     fn load_table(&self, name: &Name) -> Result<Table> {
         let Loaded { location, metadata } =
             self.call("load-table", &name.namespace, json!({"name": name.table}))?;
-        metadata_file::parse(name, &self.storage, location, metadata.as_bytes())
+        self.known.parse(
+            &name.to_string(),
+            (name, &self.storage),
+            (location, None),
+            metadata.as_bytes(),
+        )
     }
 
     fn create_table(&self, name: &Name, creation: Creation) -> Result<()> {

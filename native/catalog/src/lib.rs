@@ -10,6 +10,7 @@ mod creation;
 mod dedupe_updates;
 mod java;
 mod jdbc;
+mod known_versions;
 pub mod layout;
 mod name_mapping;
 mod path;

@@ -11,10 +11,11 @@ use iceberg::{TableRequirement, TableUpdate};
 
 use crate::backend::{Backend, Changes, Outcome};
 use crate::creation::Creation;
+use crate::known_versions::{KnownVersions, Stamp};
 use crate::path_race::wait_for_drafts;
 use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::Properties;
-use frazil_format::metadata::{Name, Table, TableMetadata, metadata_file};
+use frazil_format::metadata::{Name, Table, TableMetadata};
 use frazil_io::storage::{self, Storage, join};
 
 const ENDINGS: [&str; 3] = [".metadata.json", ".gz.metadata.json", ".metadata.json.gz"];
@@ -26,6 +27,7 @@ pub(super) struct PathCatalog {
     storage: Storage,
     /// Without one, a table's name is its path.
     warehouse: Option<String>,
+    known: Arc<KnownVersions>,
 }
 
 fn version_of(file: &str) -> Option<u64> {
@@ -39,6 +41,7 @@ impl PathCatalog {
             |location| storage::absolute(location).and_then(|l| Storage::check(&l).map(|()| l));
         Ok(Self {
             storage: Storage::new(properties)?,
+            known: KnownVersions::shared(),
             warehouse: warehouse.map(check).transpose().map_err(|e| e.context("`warehouse`"))?,
         })
     }
@@ -119,22 +122,27 @@ impl PathCatalog {
     /// Creates a version. Once the file may exist, nothing is an error: the outcome is unknown.
     fn publish(&self, name: &Name, version: u64, metadata: &TableMetadata) -> Result<Outcome> {
         let folder = join(&self.table_folder(name)?, "metadata");
-        let (content, ending) = metadata_file::serialize(metadata)?;
+        let (content, checksum, ending) = self.known.serialize(&folder, metadata)?;
         let spellings = ENDINGS.map(|ending| join(&folder, &format!("v{version}{ending}")));
         let file = join(&folder, &format!("v{version}{ending}"));
         let taken = || Outcome::Conflicted(format!("another writer created {file}"));
         if self.storage.missing(spellings.iter().map(String::as_str))?.len() < spellings.len() {
             return Ok(taken());
         }
-        let outcome = self.storage.create(&file, content.clone()).and_then(|created| {
+        let checksum_now = || self.known.checksum(&folder, &self.storage, &file);
+        let outcome = self.storage.create(&file, content).and_then(|created| {
             // If the request was retried, the existing file may be our own.
-            if !created && self.storage.read(&file)? != content {
-                return Ok(taken());
+            if !created {
+                match checksum_now()? {
+                    Some(now) if now == checksum => {}
+                    Some(_) => return Ok(taken()),
+                    None => return Ok(Outcome::Unknown(format!("{file} is gone again"))),
+                }
             }
             wait_for_drafts(&self.storage, &folder, &file)?;
-            match self.storage.read_if_present(&file)? {
+            match checksum_now()? {
                 // A third writer may have built on our file before it was replaced.
-                Some(now) if now != content => {
+                Some(now) if now != checksum => {
                     Ok(Outcome::Unknown(format!("another writer replaced {file}")))
                 }
                 _ => self.confirm(name, &file, metadata),
@@ -239,8 +247,10 @@ impl Backend for PathCatalog {
                     "table {name} does not exist: {metadata} has no vN.metadata.json"
                 );
             };
-            if let Some(content) = self.storage.read_if_present(&file)? {
-                let table = metadata_file::parse(name, &self.storage, file, &content)?;
+            let stamp = Stamp::if_local(&self.storage, &file)?;
+            if let Some(table) =
+                self.known.load(&metadata, (name, &self.storage), (&file, stamp))?
+            {
                 return Ok(Table { is_written_here: true, ..table });
             }
         }
@@ -297,8 +307,8 @@ impl Backend for PathCatalog {
         wait_for_drafts(&self.storage, &folder, &base.metadata_file)?;
         let is_newest = self.head(&self.table_folder(name)?)?.as_ref() == Some(&base.metadata_file);
         // Iceberg Java may have put its own file of that version in place of the one that we read.
-        let content = self.storage.read_if_present(&base.metadata_file)?;
-        if !is_newest || content.map(|it| metadata_file::checksum(&it)) != Some(base.checksum) {
+        let checksum = self.known.checksum(&folder, &self.storage, &base.metadata_file)?;
+        if !is_newest || checksum != Some(base.checksum) {
             return Ok(Outcome::Conflicted(format!("version {version} is no longer the newest")));
         }
         let outcome = self.publish(name, version + 1, &metadata)?;

@@ -226,10 +226,7 @@ impl LoadProgress {
         // they were rolled back.
         let unseen = oldest.sequence_number() - 1;
         let updates = history.iter().filter_map(|snapshot| {
-            Some((
-                snapshot.sequence_number(),
-                snapshot.summary().additional_properties.get(PROGRESS_KEY)?,
-            ))
+            Some((snapshot.sequence_number(), snapshot.entry(PROGRESS_KEY)?))
         });
         let newest = updates.clone().next().map(|(sequence, _)| sequence);
         let mut load_progress = stored;

@@ -36,9 +36,11 @@ impl Runtime {
         if let Some(runtime) = shared.upgrade() {
             return Ok(runtime);
         }
+        // These threads do TLS, signing and checksums for all tasks of the process.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(2)
-            .max_blocking_threads(16)
+            .worker_threads(cores.div_ceil(2).max(2))
+            .max_blocking_threads((2 * cores).max(16))
             .thread_name("frazil-io")
             .enable_all()
             .build()

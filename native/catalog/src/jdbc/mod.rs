@@ -15,6 +15,7 @@ use uuid::Uuid;
 
 use crate::backend::{Backend, Changes, Outcome, required};
 use crate::creation::Creation;
+use crate::known_versions::{KnownVersions, Stamp};
 use crate::purge;
 use database::{Database, Failure};
 use frazil_base::error::{Error, Result, bail, err};
@@ -38,6 +39,7 @@ pub(super) struct JdbcCatalog {
     warehouse: String,
     properties: Arc<Properties>,
     storage: Storage,
+    known: Arc<KnownVersions>,
     /// Whether the layout is V1, which tells tables from views. Known after the first request.
     has_types: OnceCell<bool>,
 }
@@ -77,6 +79,7 @@ impl JdbcCatalog {
             warehouse: absolute(required(properties, "jdbc", "warehouse")?)?,
             properties: properties.clone(),
             storage: Storage::new(properties)?,
+            known: KnownVersions::shared(),
             has_types: OnceCell::new(),
         })
     }
@@ -167,7 +170,7 @@ impl JdbcCatalog {
     fn insert(&self, name: &Name, metadata: &TableMetadata) -> Result<Outcome> {
         let (column, kind) =
             if self.has_types()? { (", iceberg_type", ", 'TABLE'") } else { ("", "") };
-        let (namespace, file) = (dotted(&name.namespace)?, self.write_version(metadata, 0)?);
+        let (namespace, file) = (dotted(&name.namespace)?, self.write_version(name, metadata, 0)?);
         let sql = format!(
             "INSERT INTO {TABLES} (catalog_name, table_namespace, table_name, metadata_location{column}) VALUES (?, ?, ?, ?{kind})"
         );
@@ -182,8 +185,13 @@ impl JdbcCatalog {
         }
     }
 
-    fn write_version(&self, metadata: &TableMetadata, version: u64) -> Result<String> {
-        let (content, ending) = metadata_file::serialize(metadata)?;
+    /// What the known versions call a table.
+    fn key(&self, name: &Name) -> String {
+        format!("{}.{name}", self.name)
+    }
+
+    fn write_version(&self, name: &Name, metadata: &TableMetadata, version: u64) -> Result<String> {
+        let (content, _, ending) = self.known.serialize(&self.key(name), metadata)?;
         let file =
             metadata_file::path(metadata, &format!("{version:05}-{}{ending}", Uuid::new_v4()));
         self.storage.write(&file, content).map(|()| file)
@@ -282,8 +290,10 @@ impl Backend for JdbcCatalog {
     fn load_table(&self, name: &Name) -> Result<Table> {
         let mut file = self.current_file(name)?;
         loop {
-            if let Some(content) = self.storage.read_if_present(&file)? {
-                let table = metadata_file::parse(name, &self.storage, file, &content)?;
+            let stamp = Stamp::if_local(&self.storage, &file)?.or_else(|| Stamp::if_unique(&file));
+            if let Some(table) =
+                self.known.load(&self.key(name), (name, &self.storage), (&file, stamp))?
+            {
                 return Ok(Table { is_written_here: true, ..table });
             }
             // A writer that drops old versions may have committed in between.
@@ -352,7 +362,7 @@ impl Backend for JdbcCatalog {
         let number =
             old.rsplit('/').next().and_then(|file| file.split_once('-')?.0.parse::<u32>().ok());
         let file =
-            self.write_version(&metadata, number.map_or(0, |number| u64::from(number) + 1))?;
+            self.write_version(name, &metadata, number.map_or(0, |number| u64::from(number) + 1))?;
         let sql = format!(
             "UPDATE {TABLES} SET metadata_location = ?, previous_metadata_location = ? \
              WHERE {THE_TABLE} AND metadata_location = ?"

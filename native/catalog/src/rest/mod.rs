@@ -17,12 +17,13 @@ use serde_json::{Value, json};
 
 use crate::backend::{Backend, Changes, Outcome, updates_and_removals};
 use crate::creation::Creation;
+use crate::known_versions::{KnownVersions, Stamp, Version};
 use frazil_base::error::ErrorKind::{
     AlreadyExists, NamespaceNotEmpty, NoSuchNamespace, NoSuchTable,
 };
 use frazil_base::error::{Error, ErrorKind, Result, bail, err};
 use frazil_base::properties::Properties;
-use frazil_format::metadata::{Name, Table, metadata_file};
+use frazil_format::metadata::{Name, Table, TableMetadata, metadata_file};
 use frazil_io::clients;
 use frazil_io::runtime::Runtime;
 use frazil_io::storage::{self, Grant, Lease, PROPERTY_PREFIXES, Storage};
@@ -31,6 +32,10 @@ use session::{Client, Session, encode, parse};
 /// A redirect turns a POST into a GET, whose success proves nothing.
 const NOT_DONE: &str =
     "the REST catalog's reply does not show the change; check that `uri` is not redirected";
+
+/// Asks for only the snapshots that branches and tags refer to. Iceberg 1.11's server fails this
+/// request if another snapshot has statistics, so after an error the whole table is asked for.
+const REFS_ONLY: &str = "?snapshots=refs";
 
 pub(super) struct RestCatalog {
     properties: Properties,
@@ -41,13 +46,38 @@ pub(super) struct RestCatalog {
     own_storage: Storage,
     /// Made at the first request: the session, and the storage of its properties.
     connected: OnceCell<(Session, Storage)>,
+    known: Arc<KnownVersions>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
-struct Loaded {
+struct Loaded<'a> {
     metadata_location: Option<String>,
-    metadata: Box<RawValue>,
+    #[serde(borrow)]
+    metadata: &'a RawValue,
+}
+
+impl Loaded<'_> {
+    fn stamp(&self) -> Option<Stamp> {
+        self.metadata_location.as_deref().and_then(Stamp::if_unique)
+    }
+
+    /// Whether this reply, which may lack old snapshots, shows the known version. Some servers keep
+    /// more than the file holds, so its location alone is no proof.
+    fn shows(&self, known: &Version) -> bool {
+        let is_alike = |now: TableMetadata| {
+            let before = &known.metadata;
+            let ids = |it: &TableMetadata| {
+                let layout = (it.default_partition_spec_id(), it.default_sort_order_id());
+                (it.uuid(), it.last_updated_ms(), it.current_schema_id(), layout)
+            };
+            ids(&now) == ids(before)
+                && now.properties() == before.properties()
+                && now.refs().eq(before.refs())
+        };
+        self.stamp() == known.stamp
+            && TableMetadata::from_json(self.metadata.get().as_bytes()).is_ok_and(is_alike)
+    }
 }
 
 /// A value `env:NAME` stands for that variable, which keeps a secret out of a job's text.
@@ -91,7 +121,14 @@ impl RestCatalog {
         frazil_io::secrets::keep_secrets(&properties);
         let own_storage = Storage::new(&Arc::new(properties.clone()))?;
         let client = Client::new(&properties, own_storage.runtime())?;
-        Ok(Self { properties, unset, client, own_storage, connected: OnceCell::new() })
+        Ok(Self {
+            properties,
+            unset,
+            client,
+            own_storage,
+            connected: OnceCell::new(),
+            known: KnownVersions::shared(),
+        })
     }
 
     fn runtime(&self) -> &Runtime {
@@ -152,17 +189,59 @@ impl RestCatalog {
         }
     }
 
+    /// Loads a table with these parameters. Returns the reply, and the table's storage.
+    fn ask_for(&self, name: &Name, query: &str) -> Result<(Bytes, Storage)> {
+        let (session, storage) = self.connected()?;
+        let body = self.call(Method::GET, &(session.table_path(name)? + query), None, NoSuchTable);
+        let body = body.map_err(|e| e.context(format_args!("cannot load table {name}")))?;
+        let grant: Arc<Grant> = Arc::new(parse(&body)?);
+        if grant.is_empty() {
+            return Ok((body, storage.clone()));
+        }
+        let lease = self.lease(name)?;
+        self.runtime().wait(lease.set(grant.clone()))?;
+        Ok((body, storage.granted(lease, grant)))
+    }
+
+    /// What the known versions call a table.
+    fn key(&self, name: &Name) -> String {
+        let of = |key| self.properties.get(key).unwrap_or_default();
+        format!("{} {} {name}", of("uri"), of("warehouse"))
+    }
+
+    /// Keeps the version in the reply to a commit, so that the next load need not ask for it. A reply
+    /// with fewer snapshots than before may not be whole, so it only lends them to that load.
+    fn remember(&self, reply: &Bytes, base: &Table) {
+        let key = self.key(&base.name);
+        if self.known.get(&key).is_some()
+            && let Ok(loaded) = parse::<Loaded>(reply)
+            && let content = loaded.metadata.get().as_bytes()
+            && let Ok(next) =
+                self.known.parse(&key, (&base.name, &base.storage), (String::new(), None), content)
+            && next.metadata.snapshots().len() >= base.metadata.snapshots().len()
+        {
+            self.known.stamp(&key, next.checksum, loaded.stamp());
+        }
+    }
+
     /// The lease on a table's vended credentials, shared by the process. It is renewed by loading
     /// the table again, which every catalog that vends credentials supports.
     fn lease(&self, name: &Name) -> Result<Arc<Lease>> {
         let session = self.session()?;
-        let path = format!("{}?snapshots=refs", session.table_path(name)?);
+        let path = session.table_path(name)?;
         clients::shared((&self.properties, &path), || {
             let (session, path) = (session.clone(), path.clone());
             Ok(Lease::new(Box::new(move || {
                 let (session, path) = (session.clone(), path.clone());
                 Box::pin(async move {
-                    parse(&session.call(Method::GET, &path, None, NoSuchTable).await?).map(Arc::new)
+                    let body = match session
+                        .call(Method::GET, &(path.clone() + REFS_ONLY), None, NoSuchTable)
+                        .await
+                    {
+                        Err(_) => session.call(Method::GET, &path, None, NoSuchTable).await?,
+                        Ok(body) => body,
+                    };
+                    parse(&body).map(Arc::new)
                 })
             })))
         })
@@ -222,19 +301,24 @@ impl Backend for RestCatalog {
     }
 
     fn load_table(&self, name: &Name) -> Result<Table> {
-        let (session, storage) = self.connected()?;
-        let body = self.call(Method::GET, &session.table_path(name)?, None, NoSuchTable);
-        let body = body.map_err(|e| e.context(format_args!("cannot load table {name}")))?;
-        let grant: Arc<Grant> = Arc::new(parse(&body)?);
-        let mut storage = storage.clone();
-        if !grant.is_empty() {
-            let lease = self.lease(name)?;
-            self.runtime().wait(lease.set(grant.clone()))?;
-            storage = storage.granted(lease, grant);
+        if let Some(known) = self.known.get(&self.key(name))
+            && let Some(Stamp::Unique(location)) = &known.stamp
+        {
+            match self.ask_for(name, REFS_ONLY) {
+                Ok((body, storage)) if parse::<Loaded>(&body).is_ok_and(|it| it.shows(&known)) => {
+                    return Ok(known.table(name, &storage, location.clone()));
+                }
+                Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+                _ => {}
+            }
         }
-        let Loaded { metadata_location, metadata } = parse(&body)?;
-        let location = metadata_location.unwrap_or_else(|| format!("the metadata of {name}"));
-        metadata_file::parse(name, &storage, location, metadata.get().as_bytes())
+        let (body, storage) = self.ask_for(name, "")?;
+        let loaded: Loaded = parse(&body)?;
+        let stamp = loaded.stamp();
+        let location =
+            loaded.metadata_location.unwrap_or_else(|| format!("the metadata of {name}"));
+        let content = loaded.metadata.get().as_bytes();
+        self.known.parse(&self.key(name), (name, &storage), (location, stamp), content)
     }
 
     fn create_table(&self, name: &Name, creation: Creation) -> Result<()> {
@@ -321,10 +405,11 @@ impl Backend for RestCatalog {
             408 | 500.. => Ok(Outcome::Unknown(answer())),
             _ => {
                 let body = session.accept(reply, NoSuchTable)?;
-                let text = String::from_utf8_lossy(&body);
+                self.remember(&body, base);
                 let is_shown = |update: &TableUpdate| match update {
                     TableUpdate::SetSnapshotRef { reference, .. } => {
-                        text.contains(&reference.snapshot_id.to_string())
+                        memchr::memmem::find(&body, reference.snapshot_id.to_string().as_bytes())
+                            .is_some()
                     }
                     _ => true,
                 };

@@ -8,7 +8,6 @@ use bytes::Bytes;
 use http::{HeaderMap, Method};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
 use super::auth::Auth;
 use super::transport::{Lost, Reply, Transport, headers, options};
@@ -178,7 +177,7 @@ fn segment(name: &str) -> Result<String> {
     }
 }
 
-pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+pub(super) fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T> {
     serde_json::from_slice(body).map_err(|e| {
         let cause = scrub(&e.to_string());
         err!(Storage, "the reply is not that of a REST catalog: {cause}; check `uri`")

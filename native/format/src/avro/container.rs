@@ -54,9 +54,17 @@ impl<'a> Container<'a> {
     /// Decodes every record.
     pub(crate) fn records<T>(
         &self,
-        mut record: impl FnMut(&mut Decoder, &Node) -> Result<T>,
+        record: impl Fn(&mut Decoder, &Node) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.decode(&self.schema, &mut record).or_else(|error| {
+        self.fold(|all: &mut Vec<T>, d, node| record(d, node).map(|record| all.push(record)))
+    }
+
+    /// Calls `record` to decode each record into a result that starts as its default.
+    pub(crate) fn fold<T: Default>(
+        &self,
+        record: impl Fn(&mut T, &mut Decoder, &Node) -> Result<()>,
+    ) -> Result<T> {
+        self.decode(&self.schema, &record).or_else(|error| {
             // Iceberg Java writes a length before a `fixed` partition value, contrary to its own
             // schema. So try again with those values read as `bytes`.
             let mut schema = self.schema.clone();
@@ -67,12 +75,12 @@ impl<'a> Container<'a> {
         })
     }
 
-    fn decode<T>(
+    fn decode<T: Default>(
         &self,
         schema: &Node,
-        mut record: impl FnMut(&mut Decoder, &Node) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        let mut records = Vec::new();
+        record: impl Fn(&mut T, &mut Decoder, &Node) -> Result<()>,
+    ) -> Result<T> {
+        let mut records = T::default();
         let mut file = Decoder(self.blocks);
         while !file.0.is_empty() {
             let count = file.varint()?;
@@ -82,7 +90,7 @@ impl<'a> Container<'a> {
             }
             let mut decoder = Decoder(&block);
             for _ in 0..count {
-                records.push(record(&mut decoder, schema)?);
+                record(&mut records, &mut decoder, schema)?;
             }
             if !decoder.0.is_empty() {
                 bail!(Corrupt, "a block holds more than its records");

@@ -12,6 +12,21 @@ fn unexpected(wanted: &str, node: &Node) -> Error {
     err!(Corrupt, "expected {wanted} and found {node:?}")
 }
 
+/// The number at the start of `bytes`, and the bytes after it.
+fn long_varint(bytes: &[u8]) -> Result<(u64, &[u8])> {
+    let mut number = 0;
+    for (at, byte) in bytes.iter().take(10).enumerate() {
+        number |= u64::from(byte & 0x7f) << (7 * at);
+        if *byte < 0x80 {
+            return Ok((number, &bytes[at + 1..]));
+        }
+    }
+    match bytes.len() {
+        ..10 => bail!(Corrupt, "the data ends early"),
+        _ => bail!(Corrupt, "a number is too long"),
+    }
+}
+
 impl<'a> Decoder<'a> {
     /// The next `length` bytes.
     #[inline]
@@ -28,21 +43,22 @@ impl<'a> Decoder<'a> {
     }
 
     /// An `int` or a `long`.
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self) -> Result<i64> {
-        let mut zigzag = 0_u64;
-        for shift in (0..64).step_by(7) {
-            let [byte] = self.take_array()?;
-            zigzag |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
+        // Nearly all ids, lengths and counts take one byte or two.
+        let (zigzag, rest) = match *self.0 {
+            [low @ ..0x80, ref rest @ ..] => (u64::from(low), rest),
+            [low, high @ ..0x80, ref rest @ ..] => {
+                (u64::from(low & 0x7f) | u64::from(high) << 7, rest)
             }
-        }
-        bail!(Corrupt, "a number is too long")
+            _ => long_varint(self.0)?,
+        };
+        self.0 = rest;
+        Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
     }
 
     /// The content of a `string` or of `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn sized(&mut self) -> Result<&'a [u8]> {
         let length = self.varint()?;
         self.take(length as usize)
@@ -152,19 +168,38 @@ impl<'a> Decoder<'a> {
         Ok(self.optional_array(node, item)?.unwrap_or_default())
     }
 
-    /// Collects a map with `int` keys, which Iceberg stores as an array of pairs.
+    /// Collects the `wanted` entries of a map with `int` keys, which Iceberg stores as an array of
+    /// pairs.
     pub(crate) fn pairs<T>(
         &mut self,
         node: &Node,
+        wanted: impl Fn(i32) -> bool,
         value: impl Fn(&mut Self, &Node) -> Result<Option<T>>,
     ) -> Result<Vec<(i32, T)>> {
-        self.array(node, |d, pair| match pair {
-            Node::Record(fields) if fields.len() == 2 => {
-                let key = d.int(&fields[0].1)?;
-                Ok(key.zip(value(d, &fields[1].1)?))
+        let pair = match self.branch(node)? {
+            Node::Null => return Ok(Vec::new()),
+            Node::Array(pair) => pair,
+            other => return Err(unexpected("an array", other)),
+        };
+        let [(_, key_type), (_, value_type)] = pair.fields() else {
+            return Err(unexpected("a key and a value", pair));
+        };
+        let mut pairs = Vec::new();
+        self.blocks(|d| {
+            // Most of a manifest is pairs that nobody wants, and nearly all have these plain types.
+            let key = match key_type {
+                Node::Int => Some(d.varint()? as i32),
+                other => d.int(other)?,
+            };
+            match (key.filter(|key| wanted(*key)), value_type) {
+                (Some(key), _) => pairs.extend(value(d, value_type)?.map(|value| (key, value))),
+                (None, Node::Long) => drop(d.varint()?),
+                (None, Node::Bytes) => drop(d.sized()?),
+                (None, other) => d.skip(other)?,
             }
-            other => Err(unexpected("a key and a value", other)),
-        })
+            Ok(())
+        })?;
+        Ok(pairs)
     }
 
     pub(crate) fn skip(&mut self, node: &Node) -> Result<()> {
@@ -172,6 +207,7 @@ impl<'a> Decoder<'a> {
             Node::Record(fields) => fields.iter().try_for_each(|(_, node)| self.skip(node)),
             Node::Array(item) => self.blocks(|d| d.skip(item)),
             Node::Map(value) => self.blocks(|d| d.sized().and_then(|_| d.skip(value))),
+            Node::Bytes => self.sized().map(drop),
             primitive => self.value(primitive).map(drop),
         }
     }

@@ -27,25 +27,6 @@ pub struct Metrics {
     pub upper_bounds: Vec<(i32, Vec<u8>)>,
 }
 
-impl Metrics {
-    pub fn keep_only(&mut self, ids: &[i32]) {
-        fn keep<T>(pairs: &mut Vec<(i32, T)>, ids: &[i32]) {
-            pairs.retain(|(id, _)| ids.contains(id));
-            pairs.shrink_to_fit();
-        }
-        for counts in [
-            &mut self.column_sizes,
-            &mut self.value_counts,
-            &mut self.null_counts,
-            &mut self.nan_counts,
-        ] {
-            keep(counts, ids);
-        }
-        keep(&mut self.lower_bounds, ids);
-        keep(&mut self.upper_bounds, ids);
-    }
-}
-
 /// The spec's `data_file` struct. Pending files store it, so its fields keep their order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ContentFile {

@@ -78,6 +78,20 @@ pub fn read_list(storage: &Storage, snapshot: &Snapshot) -> Result<Vec<Manifest>
     }
 }
 
+/// Reads the manifest lists of snapshots in order, a few of them ahead.
+pub fn read_lists<'a>(
+    storage: &'a Storage,
+    snapshots: &'a [&'a Snapshot],
+) -> impl Iterator<Item = Result<Vec<Manifest>>> {
+    let mut files = storage.read_each(snapshots.iter().filter_map(|it| it.manifest_list()));
+    snapshots.iter().map(move |snapshot| {
+        match snapshot.manifest_list().and_then(|_| files.next()) {
+            Some(file) => parse_list(&file?, snapshot),
+            None => read_list(storage, snapshot),
+        }
+    })
+}
+
 /// Makes up the list entry for a manifest of a version 1 snapshot that has no manifest list.
 fn unlisted(storage: &Storage, snapshot: &Snapshot, path: &str) -> Result<Manifest> {
     let file = storage.read(path)?;

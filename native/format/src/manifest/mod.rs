@@ -12,6 +12,8 @@ mod write;
 pub(crate) use file::Metrics;
 pub use file::{Content, ContentFile, Entry, Status};
 pub(crate) use list::FieldSummary;
-pub use list::{ListHeader, Manifest, parse_list, read_list, summary_count, write_list};
-pub use read::{read_entries, read_manifests};
+pub use list::{
+    ListHeader, Manifest, parse_list, read_list, read_lists, summary_count, write_list,
+};
+pub use read::{Selection, read_entries, read_manifests, select_entries};
 pub use write::ManifestWriter;

@@ -41,31 +41,71 @@ pub fn read_entries(
     manifest: &Manifest,
     partitioning: &Partitioning,
 ) -> Result<Vec<Entry>> {
-    decode_all(file, manifest, partitioning)
+    select_entries(file, manifest, partitioning, Selection { columns: None, keeps: &|_| true })
+}
+
+/// The part of a manifest that a reader needs.
+#[derive(Clone, Copy)]
+pub struct Selection<'a> {
+    /// The sorted ids of the columns whose statistics are decoded, if not all. An entry that lacks
+    /// statistics must not be written back to a manifest.
+    pub columns: Option<&'a [i32]>,
+    /// Whether to keep an entry.
+    pub keeps: &'a dyn Fn(&Entry) -> bool,
+}
+
+/// Like [`read_entries`], but what is not selected takes no memory.
+pub fn select_entries(
+    file: &[u8],
+    manifest: &Manifest,
+    partitioning: &Partitioning,
+    selection: Selection,
+) -> Result<Vec<Entry>> {
+    decode_all(file, manifest, partitioning, selection)
         .map_err(|e| e.context(format_args!("cannot read {}", manifest.path)))
 }
 
-fn decode_all(file: &[u8], manifest: &Manifest, partitioning: &Partitioning) -> Result<Vec<Entry>> {
+#[derive(Default)]
+struct Decoded {
+    kept: Vec<Entry>,
+    count: i64,
+    /// The row id that the next file inherits, once one has.
+    next_row_id: Option<i64>,
+}
+
+fn decode_all(
+    file: &[u8],
+    manifest: &Manifest,
+    partitioning: &Partitioning,
+    selection: Selection,
+) -> Result<Vec<Entry>> {
     if manifest.key_metadata.is_some() {
         bail!(Unsupported, "it is encrypted");
     }
-    let mut entries =
-        Container::open(file)?.records(|d, node| decode_entry(d, node, manifest, partitioning))?;
+    let Decoded { kept, count, .. } =
+        Container::open(file)?.fold(|all: &mut Decoded, d, node| {
+            let mut entry = decode_entry(d, node, manifest, partitioning, selection.columns)?;
+            if let Some(next) = all.next_row_id.or(manifest.first_row_id)
+                && entry.status != Status::Deleted
+                && entry.file.first_row_id.is_none()
+            {
+                entry.file.first_row_id = Some(next);
+                let after = next.checked_add(entry.file.records);
+                all.next_row_id =
+                    Some(after.ok_or_else(|| err!(Corrupt, "its row ids do not fit 64 bits"))?);
+            }
+            all.count += 1;
+            if (selection.keeps)(&entry) {
+                all.kept.push(entry);
+            }
+            Ok(())
+        })?;
     // Avro has no trailer, so a file cut at the end of a block would read as a shorter one.
     let listed: i64 = manifest.files.iter().flatten().sum();
-    if (entries.len() as i64) < listed {
-        bail!(Corrupt, "it has {} entries, and its manifest list says {listed}", entries.len());
+    if count < listed {
+        bail!(Corrupt, "it has {count} entries, and its manifest list says {listed}");
     }
-    if let Some(mut next) = manifest.first_row_id {
-        for entry in entries.iter_mut().filter(|e| e.status != Status::Deleted) {
-            if entry.file.first_row_id.is_none() {
-                entry.file.first_row_id = Some(next);
-                next = (next.checked_add(entry.file.records))
-                    .ok_or_else(|| err!(Corrupt, "its row ids do not fit 64 bits"))?;
-            }
-        }
-    }
-    Ok(entries)
+    Ok(kept)
 }
 
 fn decode_entry(
@@ -73,6 +113,7 @@ fn decode_entry(
     node: &Node,
     manifest: &Manifest,
     partitioning: &Partitioning,
+    columns: Option<&[i32]>,
 ) -> Result<Entry> {
     let (mut status, mut snapshot_id, mut sequence, mut file_sequence) = (None, None, None, None);
     let mut file = ContentFile::default();
@@ -82,7 +123,7 @@ fn decode_entry(
             1 => snapshot_id = d.long(node)?,
             3 => sequence = d.long(node)?,
             4 => file_sequence = d.long(node)?,
-            2 => file = decode_file(d, node, partitioning)?,
+            2 => file = decode_file(d, node, partitioning, columns)?,
             _ => d.skip(node)?,
         }
         Ok(())
@@ -110,7 +151,9 @@ fn decode_file(
     decoder: &mut Decoder,
     node: &Node,
     partitioning: &Partitioning,
+    columns: Option<&[i32]>,
 ) -> Result<ContentFile> {
+    let wanted = |id: i32| columns.is_none_or(|columns| columns.binary_search(&id).is_ok());
     let mut f = ContentFile::default();
     decoder.record(node, |d, id, node| {
         match id {
@@ -127,12 +170,12 @@ fn decode_file(
             102 => f.partition = decode_partition(d, node, partitioning)?,
             103 => f.records = d.long(node)?.unwrap_or_default(),
             104 => f.size = d.long(node)?.unwrap_or_default(),
-            108 => f.metrics.column_sizes = d.pairs(node, Decoder::long)?,
-            109 => f.metrics.value_counts = d.pairs(node, Decoder::long)?,
-            110 => f.metrics.null_counts = d.pairs(node, Decoder::long)?,
-            137 => f.metrics.nan_counts = d.pairs(node, Decoder::long)?,
-            125 => f.metrics.lower_bounds = d.pairs(node, Decoder::bytes)?,
-            128 => f.metrics.upper_bounds = d.pairs(node, Decoder::bytes)?,
+            108 => f.metrics.column_sizes = d.pairs(node, wanted, Decoder::long)?,
+            109 => f.metrics.value_counts = d.pairs(node, wanted, Decoder::long)?,
+            110 => f.metrics.null_counts = d.pairs(node, wanted, Decoder::long)?,
+            137 => f.metrics.nan_counts = d.pairs(node, wanted, Decoder::long)?,
+            125 => f.metrics.lower_bounds = d.pairs(node, wanted, Decoder::bytes)?,
+            128 => f.metrics.upper_bounds = d.pairs(node, wanted, Decoder::bytes)?,
             131 => f.key_metadata = d.bytes(node)?,
             132 => f.split_offsets = d.array(node, Decoder::long)?,
             135 => f.equality_ids = d.array(node, Decoder::int)?,

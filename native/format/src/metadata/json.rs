@@ -14,8 +14,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::Snapshot;
 use super::document::{ForeignSchema, Kept, TableMetadata, to_json};
+use super::{Snapshot, SnapshotRef};
 use frazil_base::error::{Result, bail, err};
 
 const FIRST_PARTITION_ID: i32 = 1000;
@@ -173,9 +173,34 @@ fn refs(members: &mut Members) -> Result<BTreeMap<String, Kept<SnapshotReference
     Ok(refs)
 }
 
+/// Parses the snapshots, except those that `earlier` has with the same text. Writers keep the order
+/// of snapshots, so the next one there is tried first.
+fn snapshots(texts: Vec<&RawValue>, earlier: Option<&TableMetadata>) -> Result<Vec<SnapshotRef>> {
+    let (known, mut next) = (earlier.map_or(&[][..], |earlier| &earlier.snapshots), 0);
+    let snapshot = |json: &RawValue| {
+        let is_at = |at: &usize| known.get(*at).is_some_and(|it| it.json.get() == json.get());
+        if !is_at(&next) {
+            let parsed = Snapshot::parse(json.to_owned())?;
+            let place = earlier.and_then(|it| it.positions.get(&parsed.snapshot_id()).copied());
+            match place.filter(is_at) {
+                Some(place) => next = place,
+                None => return Ok(Arc::new(parsed)),
+            }
+        }
+        next += 1;
+        Ok(known[next - 1].clone())
+    };
+    texts.into_iter().map(snapshot).collect()
+}
+
 impl TableMetadata {
     /// An error of the kind `Unsupported` names the feature, and any other says what is damaged.
     pub fn from_json(text: &[u8]) -> Result<Self> {
+        Self::from_json_after(text, None)
+    }
+
+    /// Like `from_json`. The result shares the snapshots that are the same in `earlier`.
+    pub(super) fn from_json_after(text: &[u8], earlier: Option<&Self>) -> Result<Self> {
         let mut members = Members(serde_json::from_slice(text).map_err(|e| err!(Corrupt, "{e}"))?);
         let format_version = match members.required::<u32>("format-version")? {
             1 => FormatVersion::V1,
@@ -207,7 +232,7 @@ impl TableMetadata {
             true => members.optional::<String>("table-uuid")?,
             false => Some(members.required("table-uuid")?),
         };
-        let snapshots: Vec<Box<RawValue>> = members.optional("snapshots")?.unwrap_or_default();
+        let snapshots = snapshots(members.optional("snapshots")?.unwrap_or_default(), earlier)?;
         let mut number = |name, is_required| match is_required {
             true => members.required::<i64>(name),
             false => members.optional::<i64>(name).map(|_| 0),
@@ -231,8 +256,7 @@ impl TableMetadata {
             orders,
             properties: members.optional("properties")?.unwrap_or_default(),
             refs: refs(&mut members)?,
-            snapshots: (snapshots.into_iter().map(|json| Snapshot::parse(json).map(Arc::new)))
-                .collect::<Result<_>>()?,
+            snapshots,
             positions: Default::default(),
             statistics: members.list("statistics")?,
             partition_statistics: members.list("partition-statistics")?,
@@ -262,6 +286,12 @@ impl TableMetadata {
     /// The content of a metadata file.
     pub fn to_json(&self) -> Result<String> {
         serde_json::to_string(self).map_err(|e| err!(Internal, "cannot write metadata: {e}"))
+    }
+
+    /// About how many bytes the snapshots and their log take in a metadata file.
+    pub fn history_bytes(&self) -> usize {
+        const LOG_ENTRY_BYTES: usize = 72;
+        self.snapshots().map(|snapshot| snapshot.json.get().len() + LOG_ENTRY_BYTES).sum()
     }
 }
 

@@ -14,8 +14,22 @@ use frazil_io::storage::{Storage, join};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
+/// Usually enough for all but the snapshots, so that a large file is not copied while it grows.
+const OTHER_BYTES: usize = 256 << 10;
+
 /// Parses the content of the metadata file at `location`, which may be compressed.
 pub fn parse(name: &Name, storage: &Storage, location: String, file: &[u8]) -> Result<Table> {
+    parse_after(None, name, storage, location, file)
+}
+
+/// Like [`parse`], but the snapshots that an `earlier` version has are not parsed again.
+pub fn parse_after(
+    earlier: Option<&TableMetadata>,
+    name: &Name,
+    storage: &Storage,
+    location: String,
+    file: &[u8],
+) -> Result<Table> {
     let unreadable =
         |cause: &dyn std::fmt::Display| err!(Corrupt, "cannot read {location}: {cause}");
     let checksum = checksum(file);
@@ -24,7 +38,7 @@ pub fn parse(name: &Name, storage: &Storage, location: String, file: &[u8]) -> R
         MultiGzDecoder::new(file).read_to_end(&mut unzipped).map_err(|e| unreadable(&e))?;
         file = &unzipped;
     }
-    let metadata = TableMetadata::from_json(file).map_err(|e| match e.kind() {
+    let metadata = TableMetadata::from_json_after(file, earlier).map_err(|e| match e.kind() {
         ErrorKind::Unsupported => err!(Unsupported, "table {name} has {e}, which is not supported"),
         _ => unreadable(&e),
     })?;
@@ -53,7 +67,9 @@ pub fn path(metadata: &TableMetadata, file_name: &str) -> String {
 
 /// The content of the file, and the end of its name.
 pub fn serialize(metadata: &TableMetadata) -> Result<(Vec<u8>, &'static str)> {
-    let text = metadata.to_json()?.into_bytes();
+    let mut text = Vec::with_capacity(metadata.history_bytes() + OTHER_BYTES);
+    serde_json::to_writer(&mut text, metadata)
+        .map_err(|e| err!(Internal, "cannot write metadata: {e}"))?;
     let properties: Properties = metadata.properties().iter().collect();
     let codecs = [("none", false), ("gzip", true)];
     if properties.choice("write.metadata.compression-codec", &codecs)? != Some(true) {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use iceberg::spec::{Operation, Summary};
+use memchr::{memchr, memmem};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -107,6 +108,19 @@ impl Snapshot {
     /// The locations of its manifests, if it has no manifest list.
     pub fn manifests(&self) -> &[String] {
         self.header.manifests.as_deref().unwrap_or_default()
+    }
+
+    /// Whether the summary may have this text in a key or a value. It is far cheaper than parsing
+    /// the summary, which a search through a long history must avoid.
+    pub fn may_mention(&self, text: &str) -> bool {
+        let json = self.json.get().as_bytes();
+        // An escape can spell any text.
+        memmem::find(json, text.as_bytes()).is_some() || memchr(b'\\', json).is_some()
+    }
+
+    /// An entry of the summary, which is parsed only if it may have the key.
+    pub fn entry(&self, key: &str) -> Option<&String> {
+        self.may_mention(key).then(|| self.summary().additional_properties.get(key))?
     }
 
     /// The summary. A missing or unknown operation counts as an overwrite, which may do anything.

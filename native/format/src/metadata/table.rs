@@ -5,7 +5,7 @@ use iceberg::spec::{PartitionSpec, SchemaRef};
 
 use super::{Name, SnapshotRef, TableMetadata, metadata_file};
 use frazil_base::definition::{Field, PartitionField, TableDefinition};
-use frazil_base::error::{Result, err};
+use frazil_base::error::{Error, Result, err};
 use frazil_base::partition::Partitioning;
 use frazil_base::properties::Properties;
 use frazil_base::schema::path_to;
@@ -46,8 +46,9 @@ impl Table {
     /// Loads an earlier version from a file in the metadata log. None if the file is gone.
     pub fn earlier(&self, location: &str) -> Result<Option<Self>> {
         let content = self.storage.read_if_present(location)?;
+        let (known, name, storage) = (Some(&self.metadata), &self.name, &self.storage);
         let parse =
-            |file: &[u8]| metadata_file::parse(&self.name, &self.storage, location.into(), file);
+            |file: &[u8]| metadata_file::parse_after(known, name, storage, location.into(), file);
         content.as_deref().map(parse).transpose()
     }
 
@@ -109,9 +110,14 @@ impl Table {
 
     /// One of its partition specs, with the types of its fields.
     pub fn partitioning(&self, spec_id: i32) -> Result<Partitioning> {
-        let spec = (self.metadata.partition_spec_by_id(spec_id))
-            .ok_or_else(|| err!(Corrupt, "table {} has no partition spec {spec_id}", self.name))?;
+        let spec =
+            self.metadata.partition_spec_by_id(spec_id).ok_or_else(|| self.lacks_spec(spec_id))?;
         Partitioning::bind(spec, self.schema_for(spec))
+    }
+
+    /// The error for a file whose partition spec the table does not have.
+    pub fn lacks_spec(&self, spec_id: i32) -> Error {
+        err!(Corrupt, "table {} has no partition spec {spec_id}", self.name)
     }
 
     /// Its current columns, key, partitioning and properties, as an engine sees them.

@@ -204,3 +204,28 @@ fn what_iceberg_java_would_not_open_is_refused() {
         assert!(error.contains(message), "{error}");
     }
 }
+
+#[test]
+fn a_later_version_shares_only_the_snapshots_with_the_same_text() {
+    let with = |snapshots: Value| json!({"last-sequence-number": 9, "snapshots": snapshots});
+    let earlier = table(with(json!([snapshot(1), snapshot(2), snapshot(3), snapshot(4)]))).unwrap();
+    let mut edited = snapshot(3);
+    edited["parent-snapshot-id"] = 2.into();
+    let text = table(with(json!([snapshot(2), edited, snapshot(4), snapshot(5)])))
+        .unwrap()
+        .to_json()
+        .unwrap();
+    let later = TableMetadata::from_json_after(text.as_bytes(), Some(&earlier)).unwrap();
+    assert_eq!(later.to_json().unwrap(), text);
+    let is_shared = |own| earlier.snapshots().any(|other| std::sync::Arc::ptr_eq(own, other));
+    assert_eq!(Vec::from_iter(later.snapshots().map(is_shared)), [true, false, true, false]);
+}
+
+#[test]
+fn an_entry_of_a_summary_is_found_however_it_is_spelt() {
+    let text = table(json!({})).unwrap().to_json().unwrap();
+    let text = text.replacen(r#""operation""#, r#""\u006bey":"value","operation""#, 1);
+    let metadata = TableMetadata::from_json(text.as_bytes()).unwrap();
+    let entries = metadata.snapshots().map(|snapshot| snapshot.entry("key").map(String::as_str));
+    assert_eq!(Vec::from_iter(entries), [Some("value"), None]);
+}

@@ -32,8 +32,9 @@ pub(super) fn read(
     let bytes = syntax.unpadded(bytes);
     let is_suspect = check_text(&bytes).is_err() || syntax.is_misquoted(&bytes);
     let needed = places.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
-    let absent: Vec<_> =
-        (0..collector.builders.len()).filter(|at| !places.contains(&Some(*at))).collect();
+    let mut is_absent = vec![true; collector.builders.len()];
+    places.iter().flatten().for_each(|at| is_absent[*at] = false);
+    let absent = Vec::from_iter((0..is_absent.len()).filter(|at| is_absent[*at]));
     let (mut records, mut line, mut counted) = (Records::new(&bytes, syntax), 1, 0);
     while records.advance() {
         if is_header(&records, header) {

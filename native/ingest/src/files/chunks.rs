@@ -42,6 +42,7 @@ pub(crate) struct Chunks {
     syntax: Syntax,
     record_bytes: usize,
     chunk_bytes: usize,
+    most_lines: usize,
     is_growing: bool,
     /// Whether the range ends at a line break that was not known to end a record.
     is_cut: bool,
@@ -100,6 +101,7 @@ impl Text {
             syntax: self.syntax,
             record_bytes: self.record_bytes,
             chunk_bytes: CHUNK_BYTES,
+            most_lines: usize::MAX,
             // A compressed file marks its own end, so its last line is complete.
             is_growing: input.is_growing && self.packing == Packing::Plain,
             is_cut: self.is_seekable() && until < input.found.size,
@@ -113,6 +115,26 @@ impl Text {
 impl Chunks {
     pub(crate) fn at_most(self, chunk_bytes: usize) -> Self {
         Self { chunk_bytes: chunk_bytes.min(self.chunk_bytes), ..self }
+    }
+
+    /// Ends a chunk after about this many lines, even if it could have more bytes.
+    pub(crate) fn at_most_lines(self, most_lines: usize) -> Self {
+        Self { most_lines, ..self }
+    }
+
+    /// The length of the whole records at the start of `bytes` that a chunk takes.
+    fn whole(&self, bytes: &[u8]) -> usize {
+        let mut lines = self.most_lines;
+        // Counting lines is only worth it if they could be far too many.
+        while lines < bytes.len() / 8
+            && let Some(end) = memchr::memchr_iter(self.syntax.newline, bytes).nth(lines)
+        {
+            match self.syntax.whole(&bytes[..=end]) {
+                0 => lines = 2 * lines + 1,
+                length => return length,
+            }
+        }
+        self.syntax.whole(bytes)
     }
 
     /// How many bytes have been read from the file, counted before decompression.
@@ -135,7 +157,7 @@ impl Chunks {
             bytes.reserve(missing);
             let read =
                 (&mut self.stream).take(missing as u64).read_to_end(&mut bytes).map_err(failed)?;
-            match self.syntax.whole(&bytes) {
+            match self.whole(&bytes) {
                 0 if read < missing && self.is_growing => break 0,
                 0 if read < missing && self.is_cut && !bytes.is_empty() => bail!(
                     InvalidData,

@@ -16,6 +16,7 @@ use frazil_io::storage::{Fetching, Found, Storage};
 
 const REQUEST_BYTES: u64 = 8 << 20;
 const BUFFER_BYTES: usize = 128 << 10;
+const REPLACED: &str = "it has been replaced or changed";
 
 pub(crate) type Stream = Box<dyn Read + Send>;
 
@@ -98,9 +99,17 @@ impl Input {
             (true, inode) => now.inode == inode,
         };
         if !storage.look_at(&self.found.location)?.is_none_or(is_same) {
-            bail!(Corrupt, "it has been replaced or changed");
+            bail!(Corrupt, "{REPLACED}");
         }
         Ok(())
+    }
+
+    /// Like [`check`](Self::check), for many files in an object store. The error names the file.
+    pub(crate) fn check_remote(inputs: &[&Self], storage: &Storage) -> Result<()> {
+        let files = Vec::from_iter(inputs.iter().map(|input| &input.found));
+        storage
+            .first_replaced(&files)?
+            .map_or(Ok(()), |at| Err(inputs[at].naming(err!(Corrupt, "{REPLACED}"))))
     }
 
     pub(crate) fn bytes(&self, storage: &Storage, range: Range<u64>) -> Result<Vec<u8>> {

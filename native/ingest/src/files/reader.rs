@@ -33,12 +33,12 @@ impl Input {
 }
 
 impl FilePlan {
-    /// Shrinks the chunks of wide schemas, since even a short line takes memory in every column.
+    /// Limits the lines in a chunk of a wide schema, since even a short line takes memory in every column.
     fn sized(&self, chunks: Chunks) -> Chunks {
         fn count(fields: &[Field]) -> usize {
             fields.iter().map(|field| 1 + count(&field.ty.children)).sum()
         }
-        chunks.at_most(CHUNK_CELLS * 8 / count(&self.columns).max(1))
+        chunks.at_most_lines(CHUNK_CELLS / count(&self.columns).max(1))
     }
 
     /// The chunks of a whole part. None if the part is not text.

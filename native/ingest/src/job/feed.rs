@@ -170,6 +170,7 @@ impl<'a> Feed<'a> {
     /// Returns the current part's next piece. At the part's end it moves on, and returns None.
     fn next_of(&mut self, plan: &FilePlan, storage: &Storage) -> Result<Option<Piece>> {
         let (at, part) = (self.at, &plan.parts[self.at]);
+        storage.expect(plan.parts[at..].iter().map(|part| &part.input.found));
         let mut open = match self.open.take() {
             Some(open) => open,
             None => match plan.chunks(storage, at)? {

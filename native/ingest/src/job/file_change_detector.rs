@@ -145,6 +145,13 @@ impl<'a> FileChangeDetector<'a> {
         detector
     }
 
+    /// Whether the file is new, or was written since it was last seen, so that it must be read.
+    pub(super) fn is_touched(&self, file: &Candidate) -> bool {
+        let (found, entries) = (&file.input.found, self.by_name.get(&file.name()));
+        let seen = entries.and_then(|entries| seen_of(entries.first()?));
+        seen.is_none_or(|seen| (seen.size, seen.modified) != (found.size, found.modified))
+    }
+
     /// Finds the entry that an earlier load made for this file.
     fn earlier(&self, file: &Candidate) -> Result<Option<(&'a Entry, &'a FileFingerprint)>> {
         let found = &file.input.found;

@@ -87,7 +87,7 @@ impl Run {
     ) -> Result<Option<Work>> {
         let (settings, storage) = (
             Settings::parse(&self.job.source_options)?,
-            Storage::new(&Arc::new(properties.iter().collect()))?,
+            Storage::new(&Arc::new(properties.iter().collect()))?.keeping_small_files(),
         );
         let (files, is_first) =
             (self.list(&storage, origins, observer)?, self.started_at.is_none());
@@ -105,7 +105,11 @@ impl Run {
         let keys = sink.keys(&self.job);
         detector.is_keyed = !keys.is_empty();
         let mut new = Vec::new();
-        for file in &files {
+        let touched =
+            Vec::from_iter((0..files.len()).filter(|at| detector.is_touched(&files[*at])));
+        for (at, file) in files.iter().enumerate() {
+            let next = &touched[touched.partition_point(|other| *other < at)..];
+            storage.expect(next.iter().map(|at| &files[*at].input.found));
             let is_recent =
                 runtime::now() - file.input.found.modified / 1_000_000 < SETTLING_MILLIS;
             if is_recent {

@@ -12,6 +12,7 @@ use super::file_change_detector::Candidate;
 use super::lanes::Lanes;
 use super::pace::Pace;
 use super::{Mode, Observer, Rows, Run, Work};
+use crate::files::Input;
 use crate::load_progress::{
     LoadProgress, OVERTAKEN, ProgressUpdate, SourcePosition, open_committer,
 };
@@ -155,6 +156,11 @@ impl Run {
             .run(threads)?;
             let moved = feed.take_moved();
             if let Rows::Files { plan, storage, .. } = &work.rows {
+                let inputs = moved.iter().map(|(at, _)| &plan.parts[*at].input);
+                Input::check_remote(
+                    &Vec::from_iter(inputs.filter(|it| !it.found.is_local())),
+                    storage,
+                )?;
                 // A log may have been emptied and filled again under the reader.
                 for (at, entry) in &moved {
                     let input = &plan.parts[*at].input;
@@ -163,7 +169,7 @@ impl Run {
                         .extend((seen.is_done && seen.has_rest).then(|| input.name.clone()));
                     // These files are reopened for each range, so check that they were not
                     // replaced.
-                    if plan.parts[*at].is_parquet() || !input.found.is_local() {
+                    if plan.parts[*at].is_parquet() && input.found.is_local() {
                         input.check(storage).map_err(|error| input.naming(error))?;
                     }
                     let file = Candidate { input: input.clone(), is_stream: false };

@@ -34,8 +34,7 @@ impl Recorded {
     pub(super) fn load(main: &TableHandle, dirty: &Address, ignored: Option<i64>) -> Result<Self> {
         let (table, key) = (main.catalog().table(dirty)?.load()?, dirty_key(&main.to_string()));
         let history = table.ancestry(table.metadata.current_snapshot());
-        let texts =
-            history.filter_map(|snapshot| snapshot.summary().additional_properties.get(&key));
+        let texts = history.filter_map(|snapshot| snapshot.entry(&key));
         let mut updates = texts
             .take(DELTAS)
             .map(|text| ProgressUpdate::parse(text))

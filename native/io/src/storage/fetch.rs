@@ -97,6 +97,27 @@ impl Storage {
         location: &str,
         ranges: &[Range<u64>],
     ) -> Result<impl Future<Output = Result<Vec<Bytes>>> + use<>> {
+        let stored = self.stored_parts(location, ranges)?;
+        let expected = self.expected(location).map(|content| (content, ranges.to_vec()));
+        Ok(async move {
+            if let Some((content, ranges)) = expected
+                && let Some(whole) = content.await
+                && ranges.iter().all(|range| range.end <= whole.len() as u64)
+            {
+                return Ok(ranges
+                    .iter()
+                    .map(|at| whole.slice(at.start as usize..at.end as usize))
+                    .collect());
+            }
+            stored.await
+        })
+    }
+
+    pub(super) fn stored_parts(
+        &self,
+        location: &str,
+        ranges: &[Range<u64>],
+    ) -> Result<impl Future<Output = Result<Vec<Bytes>>> + use<>> {
         let ((store, path), location) = (self.resolve(location)?, location.to_owned());
         if let Some(Range { start, end }) = ranges.iter().find(|range| range.start > range.end) {
             bail!(Corrupt, "cannot read from byte {start} back to byte {end}");

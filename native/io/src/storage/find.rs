@@ -4,14 +4,14 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use globset::GlobBuilder;
 use object_store::{ObjectMeta, ObjectStoreExt};
 use serde::{Deserialize, Serialize};
 
 use super::location::{Location, Service};
 use super::store::absent_as_none;
-use super::{Storage, absolute, join};
+use super::{CONCURRENCY, Storage, absolute, join};
 use frazil_base::error::{Result, err};
 use frazil_base::interrupt::check_interrupt;
 
@@ -101,6 +101,14 @@ impl Storage {
         Ok(files.into_iter().map(|(_, file)| file).collect())
     }
 
+    /// Describes a file of this machine, whatever its scheme. None if it is absent or elsewhere.
+    pub fn look_at_local(&self, location: &str) -> Result<Option<Found>> {
+        match Location::parse(location)? {
+            Location { service: Service::Local, path, .. } => self.look_at(&format!("/{path}")),
+            _ => Ok(None),
+        }
+    }
+
     /// Describes a file, or gives none if it does not exist.
     pub fn look_at(&self, location: &str) -> Result<Option<Found>> {
         if location.starts_with('/') {
@@ -125,6 +133,24 @@ impl Storage {
         Ok(object
             .filter(|object| object.size > 0)
             .map(|object| Found::remote(location.into(), &object)))
+    }
+
+    /// The first of these files in an object store that another has replaced. Several are looked at
+    /// at a time.
+    pub fn first_replaced(&self, files: &[&Found]) -> Result<Option<usize>> {
+        let places = files.iter().map(|file| Ok((*file, self.resolve(&file.location)?)));
+        let looks = stream::iter(places.collect::<Result<Vec<_>>>()?).map(
+            |(file, (store, path))| async move {
+                let object = absent_as_none(store.objects.head(&path).await);
+                let object = object.map_err(store.failed("find", &file.location))?;
+                Ok(object.is_some_and(|now| {
+                    now.size > 0 && Found::remote(file.location.clone(), &now) != *file
+                }))
+            },
+        );
+        let replaced: Result<Vec<bool>> =
+            self.runtime.wait(looks.buffered(CONCURRENCY).try_collect())?;
+        Ok(replaced?.into_iter().position(|is_replaced| is_replaced))
     }
 
     /// The files up to `depth` levels below a folder, each with its relative name.

@@ -11,14 +11,16 @@ mod hdfs;
 mod location;
 mod s3;
 mod s3a;
+mod small_files;
 mod store;
 mod stores;
 mod sweep;
 mod upload;
 mod vended;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{ObjectStoreExt, PutMode};
@@ -34,6 +36,7 @@ use crate::runtime::Runtime;
 use frazil_base::error::{Result, err};
 use frazil_base::properties::Properties;
 use location::{Location, Service};
+use small_files::SmallFiles;
 use store::{Store, absent_as_none, shows_wrong_setting};
 use stores::Stores;
 
@@ -54,6 +57,7 @@ pub fn has_settings(properties: &Properties) -> bool {
 pub struct Storage {
     stores: Arc<Stores>,
     runtime: Arc<Runtime>,
+    small_files: Option<Arc<Mutex<SmallFiles>>>,
     /// Whether the catalog's server gave some of the settings, so that every task must ask it.
     pub from_server: bool,
 }
@@ -64,6 +68,7 @@ impl Storage {
         Ok(Self {
             stores: Arc::new(Stores::new(properties.clone(), None)),
             runtime: Runtime::shared()?,
+            small_files: None,
             from_server: false,
         })
     }
@@ -73,6 +78,7 @@ impl Storage {
         Self {
             stores: Arc::new(Stores::new(self.stores.properties.clone(), Some((lease, grant)))),
             runtime: self.runtime.clone(),
+            small_files: None,
             from_server: true,
         }
     }
@@ -134,16 +140,16 @@ impl Storage {
     }
 
     /// Creates or replaces a file, atomically.
-    pub fn write(&self, location: &str, content: Vec<u8>) -> Result<()> {
-        self.put(location, content, PutMode::Overwrite).map(drop)
+    pub fn write(&self, location: &str, content: impl Into<Bytes>) -> Result<()> {
+        self.put(location, content.into(), PutMode::Overwrite).map(drop)
     }
 
     /// Creates a file atomically, or returns false if there is one. After an error it may exist.
-    pub fn create(&self, location: &str, content: Vec<u8>) -> Result<bool> {
-        self.put(location, content, PutMode::Create)
+    pub fn create(&self, location: &str, content: impl Into<Bytes>) -> Result<bool> {
+        self.put(location, content.into(), PutMode::Create)
     }
 
-    fn put(&self, location: &str, content: Vec<u8>, mode: PutMode) -> Result<bool> {
+    fn put(&self, location: &str, content: Bytes, mode: PutMode) -> Result<bool> {
         let (store, path) = self.resolve(location)?;
         frazil_base::fail::step();
         let creates = mode == PutMode::Create;

@@ -138,11 +138,11 @@ pub(super) fn is_committed(table: &Table, batch: &Batch) -> Result<bool> {
     let mut unseen = 0;
     let mut marked = None;
     for snapshot in table.ancestry(table.head(&batch.branch)) {
-        let summary = &snapshot.summary().additional_properties;
         // A missing parent id does not prove that the history is complete: PyIceberg clears the id
         // when it expires the parent.
         unseen = (snapshot.sequence_number() - 1).max(0);
-        marked = summary.get(number_key).filter(|_| summary.get(stream_key) == Some(&stream));
+        let is_own = snapshot.may_mention(&stream) && snapshot.entry(stream_key) == Some(&stream);
+        marked = is_own.then(|| snapshot.entry(number_key)).flatten();
         if marked.is_some() {
             break;
         }

@@ -13,6 +13,7 @@ mod committer_identity;
 mod conflict;
 mod edit;
 pub mod expired;
+mod first_load;
 mod marker;
 mod merge;
 mod overwrite;

@@ -16,6 +16,8 @@ pub(super) struct PlannedSnapshot<'a> {
     pub(super) file_groups: Vec<(&'a WriteResult, &'a FileGroup)>,
     /// The last batch that is fully committed once this snapshot is.
     pub(super) completes: Option<&'a Identity>,
+    /// For a first load, the snapshots that this one takes the place of.
+    pub(super) joins: Vec<Self>,
 }
 
 impl PlannedSnapshot<'_> {
@@ -45,7 +47,7 @@ pub(super) fn plan_snapshots<'a>(batches: &[&'a Batch]) -> Vec<PlannedSnapshot<'
                     Some(last) if appends && last.is_indexed() == is_indexed => {
                         last.file_groups.extend(file_groups)
                     }
-                    _ => snapshots.push(PlannedSnapshot { file_groups, completes: None }),
+                    _ => snapshots.push(PlannedSnapshot { file_groups, ..Default::default() }),
                 }
             }
         }
@@ -55,6 +57,21 @@ pub(super) fn plan_snapshots<'a>(batches: &[&'a Batch]) -> Vec<PlannedSnapshot<'
         }
     }
     snapshots
+}
+
+/// Makes one snapshot of the several that a single batch needs for its equality deletes.
+pub(super) fn joined(snapshots: Vec<PlannedSnapshot>, has_vectors: bool) -> Vec<PlannedSnapshot> {
+    let file_groups = snapshots.iter().flat_map(|snapshot| &snapshot.file_groups);
+    let mut positions = file_groups.flat_map(|(_, file_group)| &file_group.position_deletes);
+    // The table may have been upgraded since its position deletes were written.
+    if snapshots.len() < 2
+        || snapshots.iter().any(PlannedSnapshot::is_indexed)
+        || positions.any(|file| file.is_deletion_vector() != has_vectors)
+    {
+        return snapshots;
+    }
+    let completes = snapshots.last().and_then(|last| last.completes);
+    vec![PlannedSnapshot { file_groups: Vec::new(), completes, joins: snapshots }]
 }
 
 /// Every writer's first file group, then every writer's second, and so on.

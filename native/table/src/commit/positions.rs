@@ -12,7 +12,9 @@ use roaring::RoaringTreemap;
 
 use super::{Added, Attempt};
 use crate::index::ResolvedDeletes;
-use crate::live_files::{FileTask, LiveEntry, LiveFiles, attach, id_of, id_of_delete, listed};
+use crate::live_files::{
+    DeleteAtStep, FileTask, LiveEntry, LiveFiles, attach, id_of, id_of_delete, listed,
+};
 use crate::read::{LiveRows, each_deleted, positions_of};
 use crate::scan::ScanPlan;
 use crate::write::{FileGroup, WritePlan, WriteResult, write_deletes};
@@ -169,8 +171,19 @@ impl Resolver<'_> {
         hit: Vec<(RoaringTreemap, Arc<LiveEntry>)>,
         edit: &mut Edit,
     ) -> Result<()> {
+        self.write_beside(attempt, plan, self.live_files.deletes(), hit, edit)
+    }
+
+    /// Like `write`, given the delete files that exist.
+    pub(super) fn write_beside(
+        &self,
+        attempt: &mut Attempt,
+        plan: &ScanPlan,
+        mut deletes: Vec<DeleteAtStep>,
+        hit: Vec<(RoaringTreemap, Arc<LiveEntry>)>,
+        edit: &mut Edit,
+    ) -> Result<()> {
         let table = attempt.table;
-        let mut deletes = self.live_files.deletes();
         deletes.retain(|(_, delete)| delete.entry.file.content == Content::PositionDeletes);
         let (dead, files): (Vec<_>, Vec<_>) = hit.into_iter().unzip();
         let (tasks, _) = attach(table, &files, &deletes)?;

@@ -9,11 +9,13 @@ use iceberg::{TableRequirement, TableUpdate};
 
 use super::batch::Batch;
 use super::overwrite::Overwrite;
-use super::planned_snapshot::{PlannedSnapshot, plan_snapshots};
+use super::planned_snapshot::{PlannedSnapshot, joined, plan_snapshots};
 use super::positions::{self, Resolver};
 use super::summary::Collector;
 use super::table::TableCommitter;
-use super::{Attempt, Committed, Editor, Progress, branch, expired, marker, merge, upgrade};
+use super::{
+    Attempt, Committed, Editor, Progress, branch, expired, first_load, marker, merge, upgrade,
+};
 use crate::live_files::{LiveFiles, SharedLiveFiles};
 use crate::scan::KEEPS_ROWS;
 use crate::write::PROGRESS_KEY;
@@ -125,8 +127,15 @@ impl Builder<'_> {
             self.manifests = read_list(&table.storage, head)?;
             self.parent = Some(head.clone());
         }
-        let mut completed = Vec::new();
-        for planned in plan_snapshots(batches) {
+        let (mut snapshots, mut completed) = (plan_snapshots(batches), Vec::new());
+        if self.load.is_some()
+            && self.overwrite.is_none()
+            && self.manifests.is_empty()
+            && batches.len() == 1
+        {
+            snapshots = joined(snapshots, table.metadata.format_version() >= FormatVersion::V3);
+        }
+        for planned in snapshots {
             if !self.add_snapshot(&planned)? {
                 return Ok(());
             }
@@ -173,6 +182,9 @@ impl Builder<'_> {
                     manifests.into_iter().partition(|m| m.snapshot_id == header.snapshot_id)
                 }
             },
+            None if !planned.joins.is_empty() => {
+                (self.join(header, planned, &mut collector)?, Vec::new())
+            }
             None if planned.is_indexed() => {
                 self.resolve(header, planned, &mut collector, &mut entries)?
             }
@@ -281,6 +293,30 @@ impl Builder<'_> {
         }
         self.swap.written.extend(manifests.iter().map(|manifest| manifest.path.clone()));
         Ok(manifests)
+    }
+
+    /// The manifests of a first load's one snapshot.
+    fn join(
+        &mut self,
+        header: ListHeader,
+        planned: &PlannedSnapshot,
+        collector: &mut Collector,
+    ) -> Result<Vec<Manifest>> {
+        let (table, commit_options, none) = (self.table, self.commit_options, LiveFiles::default());
+        let mut attempt =
+            Attempt { table, header, commit_options, written: &mut self.swap.written };
+        let resolver = Resolver {
+            head: None,
+            unsent: Vec::new(),
+            live_files: &none,
+            file_groups: &[],
+            budget: self.budget,
+            spill_directory: self.spill_directory,
+            properties: self.properties,
+        };
+        let (added, unneeded) = first_load::files(&mut attempt, &resolver, &planned.joins)?;
+        self.swap.unneeded.extend(unneeded);
+        Editor::default().apply(&mut attempt, &none, &added, &[], collector)
     }
 
     /// The new manifests of a snapshot in `index` mode, and the older ones that stay.

@@ -135,12 +135,15 @@ impl TableCommitter {
         mut record_counts: RecordCounts,
     ) -> Result<RecordCounts> {
         let table = self.table.load()?;
-        let earlier = table.ancestry(table.head(&self.branch)).find_map(|snapshot| {
-            let summary = &snapshot.summary().additional_properties;
-            let number = |key: &str| summary.get(key)?.parse::<u64>().ok();
-            (summary.get(marker::QUERY_KEY)? == query && number(marker::EPOCH_KEY)? < epoch)
-                .then_some(RecordCounts { rows: number(SEEN_KEY)?, dirty: number(DIRTY_KEY)? })
-        });
+        let history = table.ancestry(table.head(&self.branch));
+        let earlier = history
+            .filter(|it| it.may_mention(query) && it.may_mention(SEEN_KEY))
+            .find_map(|snapshot| {
+                let summary = &snapshot.summary().additional_properties;
+                let number = |key: &str| summary.get(key)?.parse::<u64>().ok();
+                (summary.get(marker::QUERY_KEY)? == query && number(marker::EPOCH_KEY)? < epoch)
+                    .then_some(RecordCounts { rows: number(SEEN_KEY)?, dirty: number(DIRTY_KEY)? })
+            });
         record_counts += earlier.unwrap_or_default();
         self.note(record_counts);
         Ok(record_counts)

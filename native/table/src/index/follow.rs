@@ -53,7 +53,7 @@ impl Index {
         // here.
         let mut snapshots =
             later.iter().flatten().filter_map(|id| table.metadata.snapshot_by_id(*id));
-        if snapshots.any(|s| s.summary().additional_properties.contains_key(PICKED)) {
+        if snapshots.any(|s| s.entry(PICKED).is_some()) {
             self.superseded.distrust();
         }
         if later.is_none() {

@@ -19,6 +19,12 @@ const FILE_PATH_ID: i32 = i32::MAX - 101;
 /// A delete file, with the changelog step that added it. Outside a changelog the step is 0.
 pub(crate) type DeleteAtStep = (usize, Arc<LiveEntry>);
 
+/// The one data file that a position delete file or a deletion vector is for, if it says so.
+pub(super) fn only_path(file: &ContentFile) -> Option<&[u8]> {
+    let [lower, upper] = path_bounds(file);
+    file.referenced_data_file.as_ref().map(String::as_bytes).or(lower.filter(|_| lower == upper))
+}
+
 fn path_bounds(file: &ContentFile) -> [Option<&[u8]>; 2] {
     [&file.metrics.lower_bounds, &file.metrics.upper_bounds]
         .map(|all| all.iter().find(|(id, _)| *id == FILE_PATH_ID).map(|(_, bound)| &bound[..]))
@@ -37,14 +43,7 @@ impl Positions {
         for stepped in
             deletes.iter().filter(|(_, d)| d.entry.file.content == Content::PositionDeletes)
         {
-            let file = &stepped.1.entry.file;
-            let [lower, upper] = path_bounds(file);
-            match file
-                .referenced_data_file
-                .as_ref()
-                .map(String::as_bytes)
-                .or(lower.filter(|_| lower == upper))
-            {
+            match only_path(&stepped.1.entry.file) {
                 Some(path) => index.by_path.entry(path.into()).or_default().push(stepped.clone()),
                 None => index.by_scope.entry(stepped.1.scope()).or_default().push(stepped.clone()),
             }
@@ -170,9 +169,11 @@ pub(crate) fn group_keys(
             });
             size = grown.take_while(|size| size.memory() <= budget).last().unwrap_or(size);
             let (chunk, later) = rest.split_at(size.files);
-            let needing = members
-                .iter()
-                .filter(|member| chunk.iter().rev().any(|delete| applies(delete, member)));
+            let needing = members.iter().filter(|member| {
+                let mut newer =
+                    chunk.iter().rev().take_while(|((_, it), _)| it.entry.sequence > member.1);
+                newer.any(|delete| applies(delete, member))
+            });
             needing.for_each(|(at, ..)| numbers[*at].push(groups.len()));
             groups.push(group(&family, chunk.iter().map(|(file, _)| *file), size)?);
             rest = later;

@@ -3,11 +3,15 @@
 mod deletes;
 mod files;
 mod index_size;
+mod manifests;
+mod reach;
 mod snapshot_files;
 mod task;
 
 pub(crate) use deletes::{DeleteAtStep, Positions, group_keys};
-pub(crate) use files::{LiveEntry, Manifests};
+pub(crate) use files::LiveEntry;
+pub(crate) use manifests::Manifests;
+pub(crate) use reach::Reach;
 pub(crate) use snapshot_files::{
     FileId, LiveFiles, ManifestId, SharedLiveFiles, attach, id_of, id_of_delete, id_of_manifest,
     listed, unused,

@@ -1,6 +1,6 @@
 //! The live files of a snapshot, by manifest, and which deletes apply to which.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use uuid::Uuid;
@@ -9,7 +9,9 @@ use super::{
     DeleteAtStep, EqualityDeleteGroup, FileTask, LiveEntry, PositionDelete, Positions, group_keys,
 };
 use frazil_base::error::Result;
-use frazil_format::manifest::{ContentFile, Entry, Manifest, read_list, read_manifests};
+use frazil_format::manifest::{
+    ContentFile, Entry, Manifest, Selection, Status, read_list, select_entries,
+};
 use frazil_format::metadata::{Snapshot, Table};
 
 /// Identifies a file by its path and, for a deletion vector, its offset in the Puffin file.
@@ -60,16 +62,14 @@ impl LiveFiles {
             known.map(|(m, files)| (id_of_manifest(m), files.clone())).collect();
         list.retain(Manifest::has_live_files);
         let new: Vec<_> = list.iter().filter(|m| !known.contains_key(&id_of_manifest(m))).collect();
-        for contents in read_manifests(table, new) {
-            let contents = contents?;
-            let (manifest, partitioning) = (contents.manifest, contents.partitioning.clone());
+        let contents = table.storage.read_each(new.iter().map(|manifest| manifest.path.as_str()));
+        for (manifest, content) in new.iter().zip(contents) {
+            let partitioning = Arc::new(table.partitioning(manifest.spec_id)?);
             // A manifest that lacks counts will be rewritten, so it keeps all statistics.
-            let only =
-                self.only.as_ref().filter(|_| !manifest.has_deletes && manifest.has_counts());
-            let live = contents.live().map(|mut entry| {
-                only.into_iter().for_each(|ids| entry.file.metrics.keep_only(ids));
-                entry
-            });
+            let columns =
+                self.only.as_deref().filter(|_| !manifest.has_deletes && manifest.has_counts());
+            let selection = Selection { columns, keeps: &|entry| entry.status != Status::Deleted };
+            let live = select_entries(&content?, manifest, &partitioning, selection)?.into_iter();
             let listed =
                 live.map(|entry| Arc::new(LiveEntry { entry, partitioning: partitioning.clone() }));
             known.insert(id_of_manifest(manifest), listed.collect());
@@ -119,7 +119,7 @@ impl SharedLiveFiles {
         let known = all.entry((table, branch.into(), keys.into())).or_default();
         known.upgrade().unwrap_or_else(|| {
             let shared = Arc::new(Self(Mutex::new(LiveFiles {
-                only: Some(keys.into()),
+                only: Some(BTreeSet::from_iter(keys).into_iter().copied().collect()),
                 ..LiveFiles::default()
             })));
             *known = Arc::downgrade(&shared);

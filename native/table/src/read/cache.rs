@@ -8,6 +8,7 @@ use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use once_cell::sync::OnceCell;
+use serde::Serialize;
 
 use frazil_base::error::{Result, err};
 
@@ -26,19 +27,26 @@ pub fn release_caches() {
     entries().clear();
 }
 
+/// A hash of what describes some deletes.
+pub(super) type Name = u128;
+
+pub(super) fn name_of(description: &impl Serialize) -> Name {
+    let bytes = postcard::to_stdvec(description).unwrap_or_default();
+    murmur3::murmur3_x64_128(&mut &*bytes, 0).unwrap_or_default()
+}
+
 /// Returns the cached value for `name`, or loads it. If several readers ask at once, one loads and
 /// the others wait. Room for `expected` bytes is made before loading.
 pub(super) fn get<T: Send + Sync + 'static>(
-    name: &[u8],
+    name: Name,
     expected: usize,
     budget: usize,
     load: impl FnOnce() -> Result<(T, usize)>,
 ) -> Result<Arc<T>> {
-    let key = murmur3::murmur3_x64_128(&mut &*name, 0).unwrap_or_default();
     let cell = {
         let mut entries = entries();
         let known =
-            entries.iter().position(|(other, _)| *other == key).map(|at| entries.remove(at).1);
+            entries.iter().position(|(other, _)| *other == name).map(|at| entries.remove(at).1);
         let size = |cell: &Cell| cell.get().map_or(0, |(_, size)| *size);
         let mut total = entries.iter().map(|(_, cell)| size(cell)).sum::<usize>()
             + known.as_deref().map_or(expected, size);
@@ -48,7 +56,7 @@ pub(super) fn get<T: Send + Sync + 'static>(
             keep
         });
         let cell = known.unwrap_or_default();
-        entries.push((key, cell.clone()));
+        entries.push((name, cell.clone()));
         cell
     };
     let (value, _) =

@@ -5,7 +5,7 @@
 //! exceeds the budget by itself takes several passes, each over a part of the key range. The order
 //! of the rows depends only on the split, so a reader resumes by counting rows.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BinaryArray, Int32Array, Int64Array};
@@ -13,14 +13,14 @@ use roaring::RoaringTreemap;
 
 use super::events::{self, FileRows, Step, to_bits};
 use super::pairing::{Changed, Pairing, pack_keys};
-use super::{Context, Rows};
+use super::{Context, FILES_AHEAD, Rows};
 use crate::scan::{ChangeSplit, Source};
 use frazil_base::columns::{row_count, take};
 use frazil_base::error::{Result, bail};
 use frazil_base::row_key::Packed;
 use frazil_base::row_kind::RowKind;
 use frazil_base::schema::positions;
-use frazil_format::parquet::read::{Batch, Batches};
+use frazil_format::parquet::read::{Batch, Batches, ParquetFile};
 
 /// About how many times larger a row is in memory, with its copies and its key, than in its file.
 const EXPANSION: u64 = 16;
@@ -51,6 +51,8 @@ pub(super) struct ChangeRows {
     /// The steps left in this pass, with their deleted rows.
     fetched: BTreeMap<usize, Vec<Vec<ArrayRef>>>,
     current: Option<Current>,
+    /// The files that this pass will open and that have not been prefetched yet, in order.
+    upcoming: VecDeque<usize>,
     count: i64,
     from: i64,
 }
@@ -64,6 +66,7 @@ impl ChangeRows {
             part: [0, 1],
             fetched: BTreeMap::new(),
             current: None,
+            upcoming: VecDeque::new(),
             count: 0,
             from,
         }
@@ -146,6 +149,8 @@ impl ChangeRows {
                 });
             } else if let Some(pass) = self.passes.pop_front() {
                 self.part = [pass.part, pass.parts];
+                self.upcoming = self.files_of(&pass);
+                (0..FILES_AHEAD).for_each(|_| self.expect_next(context));
                 self.fetched = self.fetch_deleted(context, &pass.steps)?;
             } else {
                 return Ok(None);
@@ -153,7 +158,24 @@ impl ChangeRows {
         }
     }
 
-    fn read_step(&self, context: &Context, current: &mut Current) -> Result<Option<Changed>> {
+    /// The files that a pass opens: those with deleted rows, and then each step's new ones.
+    fn files_of(&self, pass: &Pass) -> VecDeque<usize> {
+        let steps = || pass.steps.iter().filter_map(|number| self.steps.as_ref()?.get(number));
+        let old =
+            BTreeSet::from_iter(steps().flat_map(|step| &step.deleted).map(|(file, _)| *file));
+        old.into_iter()
+            .chain(steps().flat_map(|step| &step.inserted).map(|(file, _)| *file))
+            .collect()
+    }
+
+    fn expect_next(&mut self, context: &Context) {
+        if let Some(file) = self.upcoming.pop_front() {
+            let task = &self.work.files[file].task;
+            ParquetFile::expect(&context.io, &task.path, task.size);
+        }
+    }
+
+    fn read_step(&mut self, context: &Context, current: &mut Current) -> Result<Option<Changed>> {
         loop {
             if let Some(batch) =
                 current.open.as_mut().map(Batches::next_batch).transpose()?.flatten()
@@ -172,17 +194,17 @@ impl ChangeRows {
     }
 
     fn fetch_deleted(
-        &self,
+        &mut self,
         context: &Context,
         numbers: &[usize],
     ) -> Result<BTreeMap<usize, Vec<Vec<ArrayRef>>>> {
-        let mut by_file: BTreeMap<usize, Vec<(usize, &RoaringTreemap)>> = BTreeMap::new();
+        let mut by_file: BTreeMap<usize, Vec<(usize, RoaringTreemap)>> = BTreeMap::new();
         for (number, step) in
             numbers.iter().filter_map(|number| self.steps.as_ref()?.get_key_value(number))
         {
-            step.deleted
-                .iter()
-                .for_each(|(file, rows)| by_file.entry(*file).or_default().push((*number, rows)));
+            step.deleted.iter().for_each(|(file, rows)| {
+                by_file.entry(*file).or_default().push((*number, rows.clone()))
+            });
         }
         let mut fetched: BTreeMap<_, Vec<_>> =
             numbers.iter().map(|number| (*number, Vec::new())).collect();
@@ -195,7 +217,7 @@ impl ChangeRows {
             let mut batches = self.read(
                 context,
                 file,
-                &steps.iter().fold(RoaringTreemap::new(), |all, (_, rows)| all | *rows),
+                &steps.iter().fold(RoaringTreemap::new(), |all, (_, rows)| all | rows),
             )?;
             let mut step_of = step_of.into_iter();
             while let Some(batch) = batches.next_batch()? {
@@ -214,7 +236,8 @@ impl ChangeRows {
         Ok(fetched)
     }
 
-    fn read(&self, context: &Context, file: usize, rows: &RoaringTreemap) -> Result<Batches> {
+    fn read(&mut self, context: &Context, file: usize, rows: &RoaringTreemap) -> Result<Batches> {
+        self.expect_next(context);
         let task = &self.work.files[file].task;
         let file = context.open(task)?;
         file.read(&context.plan.fields, &task.constants, to_bits(rows, file.rows()))

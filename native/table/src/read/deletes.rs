@@ -48,11 +48,15 @@ impl Context {
     }
 
     pub(super) fn expect_positions(&self, task: &FileTask) {
-        for delete in task.positions.iter().filter(|delete| !delete.shared) {
-            match &delete.vector {
-                Some(range) => self.io.expect(&delete.path, std::slice::from_ref(range)),
-                None => ParquetFile::expect(&self.io, &delete.path, delete.size),
-            }
+        task.positions.iter().for_each(|delete| self.expect_delete(delete));
+    }
+
+    pub(super) fn expect_delete(&self, delete: &PositionDelete) {
+        match &delete.vector {
+            Some(range) => self.io.expect(&delete.path, std::slice::from_ref(range)),
+            // It may be in the cache.
+            None if delete.shared => {}
+            None => ParquetFile::expect(&self.io, &delete.path, delete.size),
         }
     }
 
@@ -117,8 +121,7 @@ impl Context {
         wanted: BooleanBuffer,
         mut hit: impl FnMut(usize, usize),
     ) -> Result<()> {
-        let group = &self.groups[group];
-        let index = KeyIndex::of(self, group)?;
+        let (index, group) = (KeyIndex::of(self, group)?, &self.groups[group]);
         let first_file =
             group.files.partition_point(|delete| delete.sequence <= task.sequence) as u32;
         let (mut batches, mut packed) =
@@ -152,7 +155,7 @@ impl Context {
             return Ok(positions);
         }
         let by_file = cache::get(
-            delete.path.as_bytes(),
+            cache::name_of(&delete.path),
             2 * delete.records as usize,
             self.plan.budget.bytes(),
             || {

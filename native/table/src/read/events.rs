@@ -2,14 +2,16 @@
 //!
 //! A file's keys are probed once for all steps, so many small commits cost little more than one.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashSet};
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use roaring::RoaringTreemap;
 
-use super::Context;
+use super::{Context, FILES_AHEAD, looking_ahead};
 use crate::scan::{ChangeSplit, FileHistory};
 use frazil_base::error::Result;
+use frazil_format::parquet::read::ParquetFile;
 
 /// A file's index in the split, and positions of rows in that file.
 pub(super) type FileRows = (usize, RoaringTreemap);
@@ -41,7 +43,18 @@ pub(super) fn steps(context: &Context, work: &ChangeSplit) -> Result<BTreeMap<us
     let mut steps: BTreeMap<usize, Step> = BTreeMap::new();
     let is_reported =
         |step: usize| step > 0 && work.steps.get(step - 1).is_some_and(Option::is_some);
-    for (number, history) in work.files.iter().enumerate() {
+    let expected_groups = RefCell::new(HashSet::new());
+    let expect = |history: &FileHistory| {
+        context.expect(&history.task);
+        history.later_positions.iter().for_each(|(_, delete)| context.expect_delete(delete));
+        let groups = history.later_groups.iter().chain(&history.task.groups);
+        for group in groups.filter(|group| expected_groups.borrow_mut().insert(**group)) {
+            for file in context.groups[*group].files.iter().take(FILES_AHEAD) {
+                ParquetFile::expect(&context.io, &file.path, file.size);
+            }
+        }
+    };
+    for (number, history) in looking_ahead(&work.files, expect).enumerate() {
         let whole = is_reported(history.added) || history.removed.is_some_and(is_reported);
         let (mut live, hits) = fate(context, history, whole)?;
         for (_, rows) in hits.range(..=history.added) {

@@ -12,7 +12,7 @@ use super::{Context, cache, looking_ahead};
 use crate::live_files::{EqualityDeleteFile, EqualityDeleteGroup};
 use frazil_base::budget::Share;
 use frazil_base::columns::{Values, descend_all};
-use frazil_base::error::{Result, bail, err};
+use frazil_base::error::{Result, bail};
 use frazil_base::intern::Interner;
 use frazil_base::row_key::Packed;
 use frazil_base::schema::positions;
@@ -66,9 +66,11 @@ impl Dense {
 }
 
 impl KeyIndex {
-    pub(super) fn of(context: &Context, group: &EqualityDeleteGroup) -> Result<Arc<Self>> {
-        let name = postcard::to_stdvec(group).map_err(|e| err!(Internal, "{e}"))?;
-        cache::get(&name, group.memory, context.plan.budget.bytes(), || {
+    /// The index of the group with this number.
+    pub(super) fn of(context: &Context, number: usize) -> Result<Arc<Self>> {
+        let group = &context.groups[number];
+        let name = *context.names[number].get_or_init(|| cache::name_of(group));
+        cache::get(name, group.memory, context.plan.budget.bytes(), || {
             let index = Self::load(context, group)?;
             let size = index.keys.memory()
                 + 4 * index.last.capacity()

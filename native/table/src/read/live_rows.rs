@@ -84,7 +84,7 @@ impl<'a> LiveRows<'a> {
 fn context(storage: &Storage, plan: &ScanPlan, groups: &[EqualityDeleteGroup]) -> Context {
     let io =
         Io::new(storage.clone(), plan.name_mapping.clone(), plan.budget.of(Share::KeyReadAhead));
-    Context { plan: plan.clone(), io, groups: groups.into() }
+    Context::new(plan.clone(), io, groups.into())
 }
 
 /// Gives `visit` each task, with the positions of each of its position deletes.

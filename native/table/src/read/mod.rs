@@ -12,6 +12,8 @@ mod metadata_table;
 mod pairing;
 mod rows;
 
+use std::sync::OnceLock;
+
 use arrow_array::ArrayRef;
 use serde::Deserialize;
 
@@ -67,6 +69,14 @@ struct Context {
     plan: ScanPlan,
     io: Io,
     groups: Vec<EqualityDeleteGroup>,
+    /// What each group is called in the cache. That takes a pass over all its files.
+    names: Vec<OnceLock<cache::Name>>,
+}
+
+impl Context {
+    fn new(plan: ScanPlan, io: Io, groups: Vec<EqualityDeleteGroup>) -> Self {
+        Self { plan, io, names: vec![OnceLock::new(); groups.len()], groups }
+    }
 }
 
 enum Progress {
@@ -100,7 +110,7 @@ impl Reader {
                 Progress::Changes(Box::new(changes::ChangeRows::new(work, from.row)))
             }
         };
-        Ok(Self { context: Context { plan, io, groups }, progress })
+        Ok(Self { context: Context::new(plan, io, groups), progress })
     }
 
     /// The next batch, which is never empty, or none at the end.

@@ -1,26 +1,15 @@
 //! Plans a changelog: what happens to each data file over a run of snapshots.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
-
 use iceberg::spec::Operation;
 
+use super::lives::{self, Life};
 use super::pack::target_size;
 use super::split::{ChangeSplit, FileHistory, Split, Work};
 use super::{Planned, PlannedSplit, ScanPlan, Sizing};
-use crate::live_files::{
-    DeleteAtStep, EqualityDeleteGroup, LiveEntry, Manifests, Positions, group_keys,
-};
+use crate::live_files::{DeleteAtStep, EqualityDeleteGroup, Manifests, Positions, group_keys};
 use frazil_base::budget::Share;
 use frazil_base::error::Result;
 use frazil_format::metadata::SnapshotRef;
-
-/// A data file, and the steps that add and remove it.
-struct Life {
-    file: Arc<LiveEntry>,
-    added: usize,
-    removed: Option<usize>,
-}
 
 /// Plans the changes that the snapshots in `steps` made after `start`. Without a `start` the table
 /// begins empty, so the first step inserts all its rows.
@@ -31,28 +20,7 @@ pub(super) fn plan(
     steps: &[&SnapshotRef],
     sizing: Sizing,
 ) -> Result<Planned> {
-    let (mut lives, mut deletes): (Vec<Life>, Vec<DeleteAtStep>) = Default::default();
-    let (mut live, mut seen_deletes) = (HashMap::new(), HashSet::new());
-    let numbered =
-        start.map(|start| (0, start)).into_iter().chain((1..).zip(steps.iter().copied()));
-    for (step, snapshot) in numbered.filter(|_| !steps.is_empty()) {
-        let [data, delete_files] = manifests.live(snapshot)?;
-        let mut still = HashMap::with_capacity(data.len());
-        for file in data {
-            let at = live.remove(&file.entry.file.path).unwrap_or_else(|| {
-                lives.push(Life { file: file.clone(), added: step, removed: None });
-                lives.len() - 1
-            });
-            still.insert(file.entry.file.path.clone(), at);
-        }
-        std::mem::replace(&mut live, still)
-            .into_values()
-            .for_each(|at| lives[at].removed = Some(step));
-        let is_new = |file: &Arc<LiveEntry>| {
-            seen_deletes.insert((file.entry.file.path.clone(), file.entry.file.content_offset))
-        };
-        deletes.extend(delete_files.into_iter().filter(is_new).map(|file| (step, file)));
-    }
+    let (lives, deletes) = lives::find(manifests, start, steps)?;
     let reported = |(at, snapshot): (usize, &&SnapshotRef)| {
         let is_silent =
             *super::effect(snapshot) == Operation::Replace && (at > 0 || start.is_some());

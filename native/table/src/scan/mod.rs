@@ -2,6 +2,7 @@
 
 mod changes;
 mod history;
+mod lives;
 mod metadata_table;
 mod output;
 mod pack;

@@ -54,11 +54,12 @@ impl Planner {
     }
 
     pub(super) fn manifests(&self, also: Filter) -> Manifests<'_> {
-        Manifests::new(
-            &self.table,
-            &self.plan.schema,
-            Filter::All(vec![self.plan.filter.clone(), also]),
-        )
+        let ScanPlan { schema, filter, options, .. } = &self.plan;
+        let mut manifests =
+            Manifests::new(&self.table, schema, Filter::All(vec![filter.clone(), also]));
+        let watermark = options.watermark_column.as_ref();
+        manifests.keep_statistics(watermark.and_then(|name| schema.field_id_by_name(name)));
+        manifests
     }
 
     /// The splits of a batch read. `also` is a runtime filter, which the driver has learnt since
@@ -169,16 +170,14 @@ impl Planner {
     /// manifests.
     pub(super) fn numbered(
         &self,
-        manifests: &mut Manifests,
+        manifests: &Manifests,
         snapshot: &SnapshotRef,
     ) -> Result<(Vec<Numbered>, i64)> {
         let id = snapshot.snapshot_id();
         let (mut files, mut base, mut end) = (Vec::new(), 0, 0);
-        for manifest in read_list(&self.table.storage, snapshot)?
-            .iter()
-            .filter(|m| !m.has_deletes && m.snapshot_id == id)
-        {
-            let entries = manifests.entries(manifest)?;
+        let list = read_list(&self.table.storage, snapshot)?;
+        let own = Vec::from_iter(list.iter().filter(|m| !m.has_deletes && m.snapshot_id == id));
+        manifests.each(&own, &|_, _| true, |_, entries| {
             let added = entries
                 .iter()
                 .filter(|file| file.entry.status == Status::Added && file.entry.snapshot_id == id);
@@ -186,19 +185,22 @@ impl Planner {
             files.extend((base..).zip(added.cloned()));
             end = base + (files.len() - before) as i64;
             base += entries.len() as i64;
-        }
+        })?;
         Ok((files, end))
     }
 
     pub(super) fn appended(
         &self,
-        manifests: &mut Manifests,
+        manifests: &Manifests,
         snapshot: &SnapshotRef,
         numbers: Span<i64>,
     ) -> Result<Vec<Arc<LiveEntry>>> {
         let files = self.numbered(manifests, snapshot)?.0.into_iter();
         Ok(files
-            .filter(|(number, file)| numbers.contains(number) && manifests.may_match(file))
+            .filter(|(number, file)| {
+                numbers.contains(number)
+                    && manifests.may_match(&file.entry.file, &file.partitioning)
+            })
             .map(|(_, file)| file)
             .collect())
     }

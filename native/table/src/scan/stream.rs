@@ -208,7 +208,7 @@ impl Planner {
         let (mut files, mut rows) =
             (limits.files.unwrap_or(i64::MAX), limits.rows.unwrap_or(i64::MAX));
         let most = self.plan.options.most_snapshots.map_or(usize::MAX, |most| most.0);
-        let (mut reached, mut manifests) = (start, self.manifests(Filter::TRUE));
+        let (mut reached, manifests) = (start, self.manifests(Filter::TRUE));
         for (snapshot, from) in self.remaining(start, end)?.into_iter().take(most) {
             if files <= 0 || rows <= 0 {
                 break;
@@ -225,7 +225,7 @@ impl Planner {
                 reached = Offset::at(snapshot.snapshot_id(), WHOLE);
                 continue;
             }
-            let (added, end) = self.numbered(&mut manifests, snapshot)?;
+            let (added, end) = self.numbered(&manifests, snapshot)?;
             reached = Offset::at(snapshot.snapshot_id(), end.max(from.position));
             for (number, file) in
                 added.iter().filter(|(number, _)| is_read && *number >= from.position)
@@ -295,7 +295,7 @@ impl Planner {
             if self.is_read(snapshot)? {
                 let to =
                     if snapshot.snapshot_id() == end.snapshot_id { end.position } else { WHOLE };
-                files.extend(self.appended(&mut manifests, snapshot, from.position..to)?);
+                files.extend(self.appended(&manifests, snapshot, from.position..to)?);
             }
         }
         self.snapshot(&mut manifests, whole, files, sizing)

@@ -7,7 +7,7 @@ use frazil_base::defaults;
 use frazil_base::definition::{Field, Kind, Type};
 use frazil_base::error::{Result, bail};
 use frazil_base::properties::suggestion;
-use frazil_base::schema::position_of;
+use frazil_base::schema::Names;
 
 /// Where the values of one of the table's fields come from.
 #[derive(Clone, Debug)]
@@ -42,10 +42,10 @@ impl Mapping {
         extras: &[usize],
     ) -> Result<Vec<Self>> {
         let names = fields.iter().map(|field| field.name.as_str());
-        let mut sources = vec![None; fields.len()];
+        let (index, mut sources) = (Names::new(names.clone()), vec![None; fields.len()]);
         for (position, column) in input.iter().enumerate() {
             let name = &column.name;
-            match position_of(name, names.clone()) {
+            match index.position(name) {
                 Some(at) if sources[at].replace(position).is_none() => {}
                 Some(_) => {
                     bail!(InvalidArgument, "the input has the column `{parent}{name}` twice")

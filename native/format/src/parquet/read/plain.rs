@@ -14,7 +14,7 @@ use super::file::naming;
 use super::projection::{children, leaf_count};
 use frazil_base::definition::{Field, Kind, Type};
 use frazil_base::error::{Result, bail, err};
-use frazil_base::schema::{self, MAX_DEPTH, position_of};
+use frazil_base::schema::{self, MAX_DEPTH, Names};
 
 /// The end of the message about a time that would lose digits.
 pub const FINER_THAN_MICROS: &str = "is finer than a microsecond; pass --truncate-nanos, or give the column --type timestamp_ns or timestamptz_ns in a table of format version 3";
@@ -61,8 +61,9 @@ impl ParquetFile {
 }
 
 fn mapped(own: &[Field], fields: &[NestedFieldRef]) -> Vec<MappedField> {
+    let names = Names::new(fields.iter().map(|field| &*field.name));
     let map = |own: &Field| {
-        let field = &fields[position_of(&own.name, fields.iter().map(|field| &*field.name))?];
+        let field = &fields[names.position(&own.name)?];
         let inside = schema::children(&field.field_type);
         Some(MappedField::new(
             Some(field.id),

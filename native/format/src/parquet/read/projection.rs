@@ -3,6 +3,8 @@
 //! A field is matched by id, or through the name mapping in a file without ids. One that the file
 //! lacks is its identity partition value, else its initial default, else null.
 
+use std::collections::HashMap;
+
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_schema::{DataType, Field, FieldRef};
@@ -73,6 +75,13 @@ pub(super) fn leaf_count(field: &Field) -> usize {
     children(field.data_type()).iter().map(|child| leaf_count(child)).sum::<usize>().max(1)
 }
 
+/// Where two mappings have a name, the first counts.
+fn by_name<'a>(
+    mappings: impl DoubleEndedIterator<Item = &'a MappedField>,
+) -> HashMap<&'a str, &'a MappedField> {
+    mappings.rev().flat_map(|it| it.names().iter().map(move |name| (name.as_str(), it))).collect()
+}
+
 fn locate<'a>(
     fields: &'a [FieldRef],
     first_leaf: usize,
@@ -95,13 +104,10 @@ impl<'a> Stored<'a> {
             DataType::Map(..) => &["key", "value"],
             _ => &[],
         };
+        let by_name =
+            by_name(self.mapping.into_iter().flat_map(|it| it.fields()).map(AsRef::as_ref));
         locate(children(self.field.data_type()), self.first_leaf, |at, child| {
-            let name = roles.get(at).copied().unwrap_or(child.name());
-            self.mapping?
-                .fields()
-                .iter()
-                .map(AsRef::as_ref)
-                .find(|m: &&MappedField| m.names().iter().any(|n| n == name))
+            by_name.get(roles.get(at).copied().unwrap_or(child.name())).copied()
         })
     }
 }
@@ -121,9 +127,8 @@ impl Projection {
                 "it has no field ids, and the table has no `schema.name-mapping.default`"
             );
         }
-        let stored = locate(stored, 0, |_, field| {
-            mappings?.iter().find(|m| m.names().contains(field.name()))
-        });
+        let by_name = by_name(mappings.filter(|_| !has_ids).into_iter().flatten());
+        let stored = locate(stored, 0, |_, field| by_name.get(field.name().as_str()).copied());
         let mut builder = Builder { file, known, has_ids, leaves: Vec::new() };
         let columns = builder.columns(fields, &stored)?;
         Ok(Self { columns, leaves: builder.leaves })
@@ -138,7 +143,7 @@ impl Projection {
 impl Builder<'_> {
     fn columns(&mut self, fields: &[NestedFieldRef], stored: &[Stored]) -> Result<Vec<Column>> {
         let id = |s: &Stored| if self.has_ids { id_of(s.field) } else { s.mapping?.field_id() };
-        let ids: std::collections::HashMap<_, _> =
+        let ids: HashMap<_, _> =
             stored.iter().zip(0..).filter_map(|(s, at)| Some((id(s)?, at))).collect();
         let known = |field: &NestedField| {
             self.known.iter().find(|(id, _)| *id == field.id).map(|(_, value)| value)

@@ -111,7 +111,10 @@ impl Inference {
         inference.members.opaque =
             typed.filter(|(_, ty)| is_opaque(ty)).map(|(name, _)| name.clone()).collect();
         let mut parts = Vec::new();
-        for Wanted { input, from, until } in files {
+        let mut files = files.into_iter();
+        while let Some(Wanted { input, from, until }) = files.next() {
+            let later = files.as_slice().iter().map(|file| &file.input.found);
+            storage.expect(std::iter::once(&input.found).chain(later));
             let mut part = Part { input, from, until, content: Content::Empty };
             inference.look_at(&mut part).map_err(|error| part.input.naming(error))?;
             let is_cut = part.until != until;

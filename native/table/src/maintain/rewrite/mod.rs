@@ -97,10 +97,8 @@ impl Rewrite {
         let head = table.metadata.snapshot_for_ref(&branch);
         let live_files = LiveFiles::of(table, head.map(AsRef::as_ref))?;
         let (all, deletes) = (live_files.data(), live_files.deletes());
-        let (mut matcher, mut data) = (Manifests::new(table, schema, filter), Vec::new());
-        for file in &live_files.data_once().0 {
-            data.extend(matcher.admits(file)?.then(|| file.clone()));
-        }
+        let (matcher, mut data) = (Manifests::new(table, schema, filter), live_files.data_once().0);
+        data.retain(|file| matcher.admits(file));
         if goal == Goal::Compact {
             let mut held = held_specs(table, head)?;
             held.retain(|id| data.iter().any(|file| file.partitioning.spec.spec_id() == *id));

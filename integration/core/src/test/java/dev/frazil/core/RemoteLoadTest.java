@@ -62,6 +62,22 @@ class RemoteLoadTest {
   }
 
   @Test
+  void eachSmallObjectIsFetchedOnce() throws IOException {
+    String in = S3.newFolder("s3");
+    for (int file = 0; file < 40; file++) {
+      put(in + "/" + file + ".csv", ("id,name\n" + Loads.named(file, file + 1)).getBytes(UTF_8));
+    }
+    try (Proxy proxy = new Proxy(S3.ENDPOINT)) {
+      for (int run = 0; run < 2; run++) {
+        Command.run(S3.properties(proxy.uri()), "load", folder.toString(), in).lines();
+        assertThat(proxy.seen(it -> it.method().equals("GET") && it.target().endsWith(".csv")))
+            .hasSize(40);
+      }
+    }
+    Rows.assertSame(Rows.read(Tables.load(folder)), Loads.namedRows(0, 40));
+  }
+
+  @Test
   void aLostReplyDoublesNothing() {
     Loads loads = new Loads(folder);
     try (Proxy proxy = new Proxy(Rest.ENDPOINT)) {
