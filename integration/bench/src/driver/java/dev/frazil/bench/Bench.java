@@ -100,6 +100,8 @@ public final class Bench {
             report.note(String.join("\n", new IndexJob(options, jvms, scratch).run()));
           } else if (job == Job.LOAD) {
             report.note(Load.run(options));
+          } else if (job == Job.AGED) {
+            report.note(new Aged(options, jvms, scratch).run());
           } else if (job == Job.COMMITS) {
             report.note(Commits.run(options, scratch));
           } else {

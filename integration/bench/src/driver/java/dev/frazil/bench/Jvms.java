@@ -44,9 +44,23 @@ final class Jvms {
   /** Runs a main class to its end, with its log and temporary files in {@code folder}. */
   void run(Engine engine, String mainClass, List<String> flags, List<String> args, Path folder)
       throws IOException, InterruptedException, BenchException {
+    start(engine.name().toLowerCase(Locale.ROOT), mainClass, flags, args, folder);
+  }
+
+  /** Runs a class of this program, with the heap and the compilers that a measured JVM has. */
+  void driver(String mainClass, List<String> args, Path folder)
+      throws IOException, InterruptedException, BenchException {
+    List<String> flags = new ArrayList<>(List.of("-XX:-UseSerialGC", "-XX:TieredStopAtLevel=4"));
+    flags.addAll(GROWING_HEAP);
+    start("bench", mainClass, flags, args, folder);
+  }
+
+  private void start(
+      String program, String mainClass, List<String> flags, List<String> args, Path folder)
+      throws IOException, InterruptedException, BenchException {
     List<String> command = new ArrayList<>();
     command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
-    command.add("@" + Folders.home().resolve(engine.name().toLowerCase(Locale.ROOT) + ".args"));
+    command.add("@" + Folders.home().resolve(program + ".args"));
     command.add("-Dfrazil.library.path=" + library);
     command.add("-Djava.io.tmpdir=" + Files.createDirectories(folder.resolve("tmp")));
     command.addAll(flags);

@@ -80,16 +80,30 @@ final class Scale {
 
   private static Measurement compact(Path table)
       throws IOException, InterruptedException, BenchException {
+    return measure(
+        ProcessBuilder.Redirect.DISCARD,
+        "compact",
+        "--threads",
+        "1",
+        "-o",
+        "rewrite-all=true",
+        table.toString());
+  }
+
+  /** Runs the command. */
+  static Measurement measure(ProcessBuilder.Redirect output, String... arguments)
+      throws IOException, InterruptedException, BenchException {
+    List<String> words = new ArrayList<>(List.of(command()));
+    words.addAll(List.of(arguments));
     double cpuBefore = cpuOfChildren();
     long start = System.nanoTime();
     Process process =
-        new ProcessBuilder(
-                command(), "compact", "--threads", "1", "-o", "rewrite-all=true", table.toString())
-            .redirectOutput(ProcessBuilder.Redirect.DISCARD)
+        new ProcessBuilder(words)
+            .redirectOutput(output)
             .redirectError(ProcessBuilder.Redirect.INHERIT)
             .start();
     long peak = 0;
-    while (!process.waitFor(10, TimeUnit.MILLISECONDS)) {
+    while (!process.waitFor(2, TimeUnit.MILLISECONDS)) {
       try {
         peak = Math.max(peak, Meter.peakKibibytes(Long.toString(process.pid())));
       } catch (IOException | NoSuchElementException expected) {

@@ -50,7 +50,9 @@ enum Job {
   /** It uses no engine. */
   LOAD(Engine.FLINK, Dataset.LINEITEM),
   /** It uses no engine. */
-  COMMITS(Engine.FLINK, Dataset.LINEITEM);
+  COMMITS(Engine.FLINK, Dataset.LINEITEM),
+  /** It uses no engine. */
+  AGED(Engine.FLINK, Dataset.LINEITEM);
 
   private final Engine engine;
   private final Dataset dataset;
