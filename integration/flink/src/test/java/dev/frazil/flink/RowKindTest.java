@@ -127,10 +127,10 @@ class RowKindTest {
 
   @ParameterizedTest
   @CsvSource({
-    "upsert, JOIN b ON a.id = b.id, false",
-    "upsert, LEFT JOIN b ON a.id = b.id, true",
-    "upsert, WHERE NOT EXISTS (SELECT * FROM b WHERE b.id = a.id), true",
-    "all, LEFT JOIN b ON a.id = b.id, false"
+    "upsert, b.v FROM a JOIN b ON a.id = b.id, false",
+    "upsert, b.v FROM a LEFT JOIN b ON a.id = b.id, true",
+    "upsert, v FROM a WHERE NOT EXISTS (SELECT * FROM b WHERE b.id = a.id), true",
+    "all, b.v FROM a LEFT JOIN b ON a.id = b.id, false"
   })
   void aJoinThatNeedsOldRowsIsRefusedWithoutThem(String mode, String join, boolean isRefused)
       throws Exception {
@@ -152,7 +152,7 @@ class RowKindTest {
     Cluster.run(
         sql, "CREATE TABLE frazil.`default`.t (id BIGINT PRIMARY KEY NOT ENFORCED, v BIGINT)");
     String insert =
-        "INSERT INTO frazil.`default`.t /*+ OPTIONS('changelog-mode'='%s') */ SELECT a.id, a.v FROM a %s"
+        "INSERT INTO frazil.`default`.t /*+ OPTIONS('changelog-mode'='%s') */ SELECT a.id, %s"
             .formatted(mode, join);
     if (isRefused) {
       assertThatThrownBy(() -> Cluster.run(sql, insert))
