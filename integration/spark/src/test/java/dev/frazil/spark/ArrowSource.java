@@ -1,10 +1,13 @@
 package dev.frazil.spark;
 
+import java.lang.reflect.Method;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.types.pojo.Schema;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -109,12 +112,28 @@ public final class ArrowSource implements TableProvider, SupportsRead, Scan, Bat
     }
   }
 
+  /** Each Spark line has another number of flags after the time zone. */
+  private static Schema arrowSchema() {
+    Method convert =
+        Stream.of(ArrowUtils.class.getMethods())
+            .filter(it -> it.getName().equals("toArrowSchema"))
+            .findAny()
+            .orElseThrow();
+    Object[] arguments =
+        Stream.concat(Stream.of(schema, "UTC"), Stream.generate(() -> false))
+            .limit(convert.getParameterCount())
+            .toArray();
+    try {
+      return (Schema) convert.invoke(null, arguments);
+    } catch (ReflectiveOperationException e) {
+      throw new LinkageError(e.getMessage(), e);
+    }
+  }
+
   private static final class Batches implements PartitionReader<ColumnarBatch> {
     private final Iterator<InternalRow> left = rows.iterator();
     private final ArrowWriter writer =
-        ArrowWriter.create(
-            VectorSchemaRoot.create(
-                ArrowUtils.toArrowSchema(schema, "UTC", true, false), ArrowUtils.rootAllocator()));
+        ArrowWriter.create(VectorSchemaRoot.create(arrowSchema(), ArrowUtils.rootAllocator()));
     private int count;
 
     @Override
