@@ -43,7 +43,7 @@ gradle = $(GRADLE) --console=plain --no-daemon --project-cache-dir $(GRADLE_OUTP
 demo: release-library $(GRADLE)
 	$(call gradle,$(RELEASE_LIBRARY)) --quiet :integration-bench:demo -PbenchArgs='$(ARGS)'
 
-bench: release-library $(GRADLE) $(VENV)/installed
+bench: release-library $(GRADLE) $(VENV)/installed $(call installed,seaweedfs)
 	$(call gradle,$(RELEASE_LIBRARY)) --quiet :integration-bench:bench -PbenchArgs='$(ARGS)'
 
 chart:

@@ -72,8 +72,10 @@ fn a_split_resumes_at_any_row() {
     let splits =
         plan().batch(&lake.table, &Expression::Unknown, Sizing { parallelism: 1 }).unwrap().splits;
     let read = |from| {
-        let (mut reader, mut all) =
-            (plan().read(&lake.table, &splits[0].split, from).unwrap(), Vec::new());
+        let (mut reader, mut all) = (
+            plan().read(&lake.table, &splits[0].pieces.concat(), from, lake.folder.path()).unwrap(),
+            Vec::new(),
+        );
         while let Some(rows) = reader.next_rows().unwrap() {
             let ids = rows.columns[0].as_primitive::<Int64Type>().values().iter().copied();
             all.extend(ids.zip(rows.positions.iter().map(|row| (rows.file, *row))));

@@ -72,7 +72,8 @@ fn splits_of_version_1_are_read() {
             limit: None,
         };
         let plan = ScanPlan::new(&lake.table, request).unwrap();
-        let mut reader = Reader::new(&lake.table, plan, split, Position::default()).unwrap();
+        let mut reader =
+            Reader::new(&lake.table, plan, split, Position::default(), lake.folder.path()).unwrap();
         // The fixture has no data files, so the reader fails by naming one.
         let error = reader.next_rows().err().unwrap().to_string();
         assert!(error.contains("/no/where/db/t/data/id_bucket=0/"), "{error}");

@@ -33,7 +33,7 @@ pub enum Share {
     JoinPart,
     /// The initial size of a hash table of deleted keys, which grows from there.
     FirstKeyTable,
-    /// The deletes of one snapshot in a changelog read, which holds two snapshots' at a time.
+    /// The equality deletes that a changelog read holds, beside the rows that it pairs.
     ChangelogDeletes,
     /// The rows that a sort holds before it spills.
     Sort,

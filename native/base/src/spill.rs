@@ -12,7 +12,7 @@ use arrow_ipc::writer::StreamWriter;
 use arrow_schema::Schema;
 
 use crate::columns::fields_of;
-use crate::error::{Result, err};
+use crate::error::{Error, Result, err};
 
 /// The offset and the length of what one call appended.
 pub type Segment = (u64, usize);
@@ -40,9 +40,11 @@ impl Spill {
             Some(file) => work(file),
             none => tempfile::tempfile_in(&self.directory).and_then(|file| work(none.insert(file))),
         };
-        result.map_err(|e| {
-            err!(Storage, "cannot spill rows to a file in {}: {e}", self.directory.display())
-        })
+        result.map_err(|e| self.failure(&e))
+    }
+
+    fn failure(&self, error: &io::Error) -> Error {
+        err!(Storage, "cannot spill rows to a file in {}: {error}", self.directory.display())
     }
 
     /// Stores bytes, and returns where they are.
@@ -54,10 +56,16 @@ impl Spill {
     }
 
     /// Adds a segment to `bytes`.
-    pub fn read(&mut self, (offset, length): Segment, bytes: &mut Vec<u8>) -> Result<()> {
+    pub fn read(&self, (offset, length): Segment, bytes: &mut Vec<u8>) -> Result<()> {
         let start = bytes.len();
         bytes.resize(start + length, 0);
-        self.with_file(|file| file.read_exact_at(&mut bytes[start..], offset))
+        let file = self.file.as_ref().ok_or_else(|| err!(Internal, "nothing has been spilled"))?;
+        file.read_exact_at(&mut bytes[start..], offset).map_err(|e| self.failure(&e))
+    }
+
+    /// How many bytes it holds.
+    pub fn size(&self) -> u64 {
+        self.end
     }
 
     /// Stores a batch, and returns where it is.
@@ -66,7 +74,7 @@ impl Spill {
     }
 
     /// Reads a batch that [`append_rows`](Self::append_rows) stored.
-    pub fn read_rows(&mut self, segment: Segment) -> Result<Vec<ArrayRef>> {
+    pub fn read_rows(&self, segment: Segment) -> Result<Vec<ArrayRef>> {
         let mut bytes = Vec::new();
         self.read(segment, &mut bytes)?;
         decode_rows(&bytes)

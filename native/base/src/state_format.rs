@@ -41,6 +41,16 @@ impl Format {
         Ok(bytes)
     }
 
+    /// What goes before and after the `pieces` of a value's encoding, so that together they are what
+    /// [`encode`](Self::encode) gives. Values can thus share the bytes of their common parts.
+    pub fn frame<'a>(&self, pieces: impl Iterator<Item = &'a [u8]>) -> [Vec<u8>; 2] {
+        let (header, mut sum) =
+            ([&self.magic[..], &[self.version]].concat(), crc32fast::Hasher::new());
+        sum.update(&header);
+        pieces.for_each(|piece| sum.update(piece));
+        [header, sum.finalize().to_le_bytes().into()]
+    }
+
     /// For values with the `iceberg` crate's types, which need an encoding that describes itself.
     pub fn encode_json(&self, value: &impl Serialize) -> Result<Vec<u8>> {
         self.encode(

@@ -14,6 +14,7 @@ mod known_versions;
 pub mod layout;
 mod name_mapping;
 mod path;
+mod path_heads;
 mod path_race;
 mod purge;
 mod replacement;

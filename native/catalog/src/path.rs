@@ -1,8 +1,6 @@
 //! The path (`hadoop`) catalog: namespaces and tables are folders, and a commit creates the next
 //! `metadata/vN.metadata.json` if nobody else has.
-//!
-//! The newest version, the head, is found by listing. `version-hint.text` is written for other
-//! readers, but not trusted.
+//! The newest version is the head.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,13 +10,12 @@ use iceberg::{TableRequirement, TableUpdate};
 use crate::backend::{Backend, Changes, Outcome};
 use crate::creation::Creation;
 use crate::known_versions::{KnownVersions, Stamp};
+use crate::path_heads::{self, ENDINGS, HINT, version_of};
 use crate::path_race::wait_for_drafts;
 use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::Properties;
 use frazil_format::metadata::{Name, Table, TableMetadata};
 use frazil_io::storage::{self, Storage, join};
-
-const ENDINGS: [&str; 3] = [".metadata.json", ".gz.metadata.json", ".metadata.json.gz"];
 
 /// The head may be deleted between listing and reading it, by a writer that drops old versions.
 const LOAD_ATTEMPTS: usize = 10;
@@ -30,11 +27,6 @@ pub(super) struct PathCatalog {
     known: Arc<KnownVersions>,
 }
 
-fn version_of(file: &str) -> Option<u64> {
-    let name = file.rsplit('/').next()?.strip_prefix('v')?;
-    ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)?.parse().ok())
-}
-
 impl PathCatalog {
     pub(super) fn new(warehouse: Option<&str>, properties: &Arc<Properties>) -> Result<Self> {
         let check =
@@ -42,6 +34,7 @@ impl PathCatalog {
         Ok(Self {
             storage: Storage::new(properties)?,
             known: KnownVersions::shared(),
+
             warehouse: warehouse.map(check).transpose().map_err(|e| e.context("`warehouse`"))?,
         })
     }
@@ -67,10 +60,7 @@ impl PathCatalog {
 
     /// The location of the newest metadata file of the table in `folder`.
     fn head(&self, folder: &str) -> Result<Option<String>> {
-        let folder = join(folder, "metadata");
-        let names = self.storage.list_from(&folder, "v")?;
-        let newest = names.iter().filter_map(|name| Some((version_of(name)?, name))).max();
-        Ok(newest.map(|(_, name)| join(&folder, name)))
+        path_heads::find(&self.storage, &join(folder, "metadata"))
     }
 
     /// The folders in a namespace that are tables, or those that are not.
@@ -151,6 +141,7 @@ impl PathCatalog {
         let outcome = outcome.unwrap_or_else(|error| Outcome::Unknown(error.to_string()));
         if matches!(outcome, Outcome::Committed) {
             self.write_hint(&folder, version);
+            path_heads::settle(&folder, checksum);
         }
         Ok(outcome)
     }
@@ -179,7 +170,7 @@ impl PathCatalog {
     fn write_hint(&self, folder: &str, version: u64) {
         // Hadoop's local file system would check the new hint against the old one's checksum.
         self.storage.discard([join(folder, ".version-hint.text.crc").as_str()]);
-        let hint = join(folder, "version-hint.text");
+        let hint = join(folder, HINT);
         if let Err(error) = self.storage.write(&hint, version.to_string().into_bytes()) {
             tracing::warn!("the commit stands, but its version hint was not written: {error}");
         }
@@ -239,7 +230,7 @@ impl Backend for PathCatalog {
         for _ in 0..LOAD_ATTEMPTS {
             let Some(file) = self.head(&folder)? else {
                 // A listing can miss both a new head and the old one that its writer deletes.
-                if self.storage.exists(&join(&metadata, "version-hint.text"))? {
+                if self.storage.exists(&join(&metadata, HINT))? {
                     continue;
                 }
                 bail!(
@@ -304,7 +295,9 @@ impl Backend for PathCatalog {
         let version = version_of(&base.metadata_file)
             .ok_or_else(|| err!(Internal, "{} has no version", base.metadata_file))?;
         let folder = join(&self.table_folder(name)?, "metadata");
-        wait_for_drafts(&self.storage, &folder, &base.metadata_file)?;
+        if !path_heads::is_settled(&folder, base.checksum) {
+            wait_for_drafts(&self.storage, &folder, &base.metadata_file)?;
+        }
         let is_newest = self.head(&self.table_folder(name)?)?.as_ref() == Some(&base.metadata_file);
         // Iceberg Java may have put its own file of that version in place of the one that we read.
         let checksum = self.known.checksum(&folder, &self.storage, &base.metadata_file)?;

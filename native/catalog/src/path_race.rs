@@ -28,7 +28,7 @@ pub(super) fn wait_for_drafts(storage: &Storage, folder: &str, version: &str) ->
         return Ok(());
     }
     // A UUID starts with a hexadecimal digit.
-    let mut drafts = storage.list_before(folder, "g")?;
+    let mut drafts = storage.list_between(folder, "0", "g")?;
     drafts.retain(|name| is_draft(name));
     if drafts.is_empty() {
         return Ok(());

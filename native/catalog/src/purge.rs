@@ -13,6 +13,8 @@ pub(super) fn files(table: &Table) -> Result<BTreeSet<String>> {
     files.extend(metadata.metadata_log().iter().map(|entry| entry.metadata_file.clone()));
     files.extend(metadata.statistics_iter().map(|file| file.statistics_path.clone()));
     files.extend(metadata.partition_statistics_iter().map(|file| file.statistics_path.clone()));
+    // A catalog may not allow its clients to list files.
+    files.extend(table.load_records().unwrap_or_default().into_iter().map(|(_, file)| file));
     let mut manifests = BTreeMap::new();
     for snapshot in metadata.snapshots() {
         files.extend(snapshot.manifest_list().map(str::to_owned));

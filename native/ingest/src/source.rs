@@ -1,5 +1,7 @@
 //! What an engine's source reads: a table, or plain files.
 
+use std::path::Path;
+
 use crate::files::{FileRows, FileScan};
 use frazil_base::error::{Result, bail};
 use frazil_catalog::TableHandle;
@@ -78,9 +80,17 @@ impl SourcePlan {
     }
 
     /// Opens a split at a position.
-    pub fn read(self, table: &TableHandle, split: &[u8], from: Position) -> Result<SourceReader> {
+    pub fn read(
+        self,
+        table: &TableHandle,
+        split: &[u8],
+        from: Position,
+        spill_directory: &Path,
+    ) -> Result<SourceReader> {
         Ok(SourceReader(match self {
-            Self::Table(plan) => Open::Table(Box::new(Reader::new(table, *plan, split, from)?)),
+            Self::Table(plan) => {
+                Open::Table(Box::new(Reader::new(table, *plan, split, from, spill_directory)?))
+            }
             Self::Files(files) => {
                 Open::Files(Box::new(FileRows::new(*files, table.storage(false)?, split, from)?))
             }

@@ -1,5 +1,7 @@
 //! Entry points for planning reads.
 
+use std::collections::HashMap;
+
 use frazil_catalog::{TableAddress, TableHandle};
 use frazil_format::filter::Expression;
 use frazil_ingest::source::SourcePlan;
@@ -53,6 +55,21 @@ fn offset(text: &str) -> Result<Offset> {
         .map_err(|e| Failure::invalid(format!("{text} is not a stream's offset: {e}")))
 }
 
+/// The reply for planned splits, and their distinct pieces. Each split names its own by number.
+fn describe(planned: &Planned) -> (serde_json::Value, Vec<Vec<u8>>) {
+    let (mut reply, mut pieces, mut numbers) = (json!(planned), Vec::new(), HashMap::new());
+    for (at, split) in planned.splits.iter().enumerate() {
+        let own = split.pieces.iter().map(|piece| {
+            *numbers.entry((piece.as_ptr(), piece.len())).or_insert_with(|| {
+                pieces.push(piece.to_vec());
+                pieces.len() - 1
+            })
+        });
+        reply["splits"][at]["pieces"] = own.collect();
+    }
+    (reply, pieces)
+}
+
 fn answer(
     table: &TableHandle,
     plan: SourcePlan,
@@ -61,9 +78,7 @@ fn answer(
     let text = |offset: Offset| {
         Ok((serde_json::to_string(&offset).map_err(Failure::internal)?.into(), Vec::new()))
     };
-    let splits = |planned: Planned| {
-        Ok((json!(planned), planned.splits.into_iter().map(|split| split.split).collect()))
-    };
+    let splits = |planned| Ok(describe(&planned));
     match wanted {
         Request::Batch(also, sizing) => splits(plan.batch(table, &also, sizing)?),
         Request::Newest => Ok((plan.stream(table)?.newest()?.into(), Vec::new())),

@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, Int64Array};
 use arrow_schema::DataType;
 use frazil_base::columns::new_struct;
 use frazil_base::definition::Field;
-use frazil_catalog::TableHandle;
+use frazil_catalog::{TableAddress, TableHandle};
 use frazil_ingest::source::{SourcePlan, SourceReader};
 use frazil_table::read::Position;
 use frazil_table::write::{from_storage, to_standard};
@@ -18,6 +18,13 @@ use crate::guard::{Failure, Result};
 
 use crate::handles;
 use crate::message::request;
+
+#[derive(serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Settings {
+    table: TableAddress,
+    spill_directory: std::path::PathBuf,
+}
 
 struct SplitReader {
     reader: SourceReader,
@@ -37,17 +44,18 @@ struct Structs {
 }
 
 entry_point!("readerOpen", |env,
-                            table: JByteArray<'a>,
+                            settings: JByteArray<'a>,
                             plan: JByteArray<'a>,
                             split: JByteArray<'a>,
                             file: i32,
                             row: i64|
  -> i64 {
     let plan = SourcePlan::from_bytes(&env.convert_byte_array(&plan)?)?;
-    let table = TableHandle::open(&request(env, &table)?)?;
+    let Settings { table, spill_directory } = request(env, &settings)?;
+    let table = TableHandle::open(&table)?;
     let from = Position { file: file as usize, row };
     let fields = plan.plan_info().columns;
-    let reader = plan.read(&table, &env.convert_byte_array(&split)?, from)?;
+    let reader = plan.read(&table, &env.convert_byte_array(&split)?, from, &spill_directory)?;
     Ok(handles::open(SplitReader { reader, sent: None, fields, last: Vec::new() }))
 });
 

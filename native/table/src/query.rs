@@ -98,11 +98,12 @@ impl Query {
                     columns.iter().map(|c| filter(c, &matches)).collect::<Result<_, _>>()?,
                 ));
             }
-            let Some(PlannedSplit { split, .. }) = self.splits.next() else {
+            let Some(PlannedSplit { pieces, .. }) = self.splits.next() else {
                 return Ok(None);
             };
-            self.reader =
-                Some(Reader::new(&self.table, self.plan.clone(), &split, Position::default())?);
+            let (plan, from, spill) =
+                (self.plan.clone(), Position::default(), std::env::temp_dir());
+            self.reader = Some(Reader::new(&self.table, plan, &pieces.concat(), from, &spill)?);
         }
     }
 }

@@ -8,7 +8,7 @@ use iceberg::spec::{
 
 use frazil_base::definition::{Field, Kind, Type};
 use frazil_base::error::{Result, bail, err};
-use frazil_base::schema::position_of;
+use frazil_base::schema::Names;
 
 struct Merger<'a> {
     last_id: i32,
@@ -65,8 +65,9 @@ impl Merger<'_> {
             Arc::new(NestedField { required, ..field.as_ref().clone() })
         };
         let mut fields: Vec<_> = old.iter().map(unfilled).collect();
+        let names = Names::new(old.iter().map(|field| field.name.as_str()));
         for column in input {
-            match position_of(&column.name, old.iter().map(|field| field.name.as_str())) {
+            match names.position(&column.name) {
                 Some(at) => fields[at] = self.field(&old[at], column, parent)?,
                 // A new column is optional, since existing rows lack it.
                 None => fields

@@ -77,7 +77,8 @@ fn rows(sample: &Sample, way: usize) -> Result<Vec<String>> {
     let mut rows = Vec::new();
     for split in splits {
         let plan = SourcePlan::from_bytes(&plan)?;
-        let mut reader = plan.read(&sample.lake.table, &split, Position::default())?;
+        let mut reader =
+            plan.read(&sample.lake.table, &split, Position::default(), &std::env::temp_dir())?;
         while let Some(batch) = reader.next_rows()? {
             rows.extend((0..row_count(&batch.columns)).map(|row| {
                 let cells = batch.columns.iter().map(|column| column.slice(row, 1));

@@ -99,12 +99,16 @@ impl Sample {
         let sizing = Sizing { parallelism: 1 };
         let planned =
             SourcePlan::from_bytes(&plan)?.batch(&self.lake.table, &Expression::Unknown, sizing)?;
-        Ok((plan, planned.splits.into_iter().map(|planned| planned.split).collect()))
+        Ok((plan, planned.splits.into_iter().map(|planned| planned.pieces.concat()).collect()))
     }
 
     pub(super) fn read(&self, plan: &[u8], split: &[u8]) -> Result<()> {
-        let mut reader =
-            SourcePlan::from_bytes(plan)?.read(&self.lake.table, split, Position::default())?;
+        let mut reader = SourcePlan::from_bytes(plan)?.read(
+            &self.lake.table,
+            split,
+            Position::default(),
+            &std::env::temp_dir(),
+        )?;
         while reader.next_rows()?.is_some() {}
         Ok(())
     }

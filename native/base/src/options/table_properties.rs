@@ -132,6 +132,7 @@ const OFFICIAL: &[(&[&str], Names)] = &[
         &["write."],
         &[
             ("data.path", Text),
+            ("delete.granularity", OneOf(&["file", "partition"])),
             ("object-storage.enabled", Flag),
             ("object-storage.partitioned-paths", Flag),
             ("summary.partition-limit", Int),
@@ -275,7 +276,6 @@ mod tests {
             "write.avro.compression-codec",
             "write.manifest.compression-codec",
             "write.object-storage.path",
-            "write.delete.granularity",
             "read.split.metadata-target-size",
             "write.metadata.metrics.max-inferred-column-defaults",
             "upsert-enabled",

@@ -60,6 +60,11 @@ words! {
     pub enum DeleteFormat { Parquet = "parquet", Puffin = "puffin", }
 }
 
+words! {
+    /// What one position delete file is for.
+    pub enum Granularity { File = "file", Partition = "partition", }
+}
+
 /// A time in which, as in Flink, a bare number counts milliseconds.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Interval(pub Duration);
@@ -203,7 +208,13 @@ options! {
             .checked_as::<Positive>()
             .usually("64 MiB")
             .help("The size at which a delete file ends"),
-        option("advisory-partition-size")
+        option("delete-granularity")
+            .spark()
+            .overrides(&["write.delete.granularity"])
+            .checked_as::<Granularity>()
+            .usually("`file`; in index mode, by the number of files")
+            .help("On version 2, whether a commit writes a position delete file for each data `file`, or small ones for each `partition`"),
+option("advisory-partition-size")
             .spark()
             .usually("384 MiB")
             .help("The shuffle size of a task when clustering. Its table property is `write.spark.advisory-partition-size-bytes`"),
@@ -212,7 +223,7 @@ options! {
         inert("check-nullability", "Values are always checked").spark(),
         inert("check-ordering", "Columns are matched by name").spark(),
         inert("compression-strategy", "It is for ORC"),
-        inert("delete-granularity", ONE_WAY).spark(),
+
         inert("fanout-enabled", ONE_WAY).spark(),
         inert("format-version", "It counts only where the write creates the table").spark(),
         inert("range-distribution-sort-key-base-weight", ONE_WAY).flink(),

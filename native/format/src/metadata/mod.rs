@@ -17,7 +17,7 @@ use serde::Deserialize;
 
 pub use document::{StatisticsFile, TableMetadata};
 pub use snapshot::{Snapshot, SnapshotRef};
-pub use table::Table;
+pub use table::{LOAD_RECORD, Table};
 pub use update::is_same_schema;
 
 /// A table's name in a catalog.

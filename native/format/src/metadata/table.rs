@@ -29,6 +29,10 @@ pub struct Table {
     pub is_written_here: bool,
 }
 
+/// How the names of the files of loads' records start. Iceberg Java's removal of orphans leaves a
+/// name alone that starts with a dot.
+pub const LOAD_RECORD: &str = ".frazil-load-";
+
 impl Table {
     /// The table's properties. Frazil's options appear as `frazil.<option>`, however they were
     /// stored.
@@ -41,6 +45,21 @@ impl Table {
     /// The location of a new manifest or manifest list.
     pub fn metadata_path(&self, file_name: &str) -> String {
         metadata_file::path(&self.metadata, file_name)
+    }
+
+    /// A new location for a part of a load's record, for the commit with this sequence number.
+    pub fn load_record_path(&self, sequence: i64) -> String {
+        let (table, own) = (self.metadata.uuid(), uuid::Uuid::new_v4());
+        self.metadata_path(&format!("{LOAD_RECORD}{table}.{sequence}.{own}"))
+    }
+
+    /// Lists the files of loads' records, each with its commit's sequence number.
+    pub fn load_records(&self) -> Result<Vec<(i64, String)>> {
+        let (prefix, folder) =
+            (format!("{LOAD_RECORD}{}.", self.metadata.uuid()), self.metadata_path("_"));
+        let names = self.storage.list_from(folder.trim_end_matches("/_"), &prefix)?;
+        let sequence = |name: &str| name.rsplit('.').nth(1)?.parse().ok();
+        Ok(names.iter().filter_map(|it| Some((sequence(it)?, self.metadata_path(it)))).collect())
     }
 
     /// Loads an earlier version from a file in the metadata log. None if the file is gone.

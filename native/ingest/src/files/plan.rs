@@ -220,7 +220,7 @@ impl FileScan {
         // The row count is unknown. The estimate keeps an engine from taking the input for small.
         let split = |(bytes, tasks): (u64, Vec<Task>)| {
             Ok(PlannedSplit {
-                split: SPLIT.encode(&tasks)?,
+                pieces: vec![SPLIT.encode(&tasks)?.into()],
                 rows: bytes / 64 + 1,
                 bytes,
                 bucket: None,

@@ -16,6 +16,7 @@ use frazil_base::options::Engine;
 use frazil_base::row_kind::ROW_KIND;
 use frazil_catalog::TableAddress;
 use frazil_table::commit::Committed;
+use frazil_table::commit::progress;
 use frazil_table::write::PROGRESS_KEY;
 
 /// Work that an engine is to do.
@@ -167,10 +168,16 @@ impl Run {
         let new = table
             .ancestry(table.head(&handover.branch))
             .take_while(|snapshot| snapshot.sequence_number() > handover.after);
-        let summaries = new.map(|snapshot| &snapshot.summary().additional_properties);
-        let mut own = summaries
-            .skip_while(|summary| summary.get(PROGRESS_KEY) != Some(&handover.progress))
-            .peekable();
+        let new = Vec::from_iter(new);
+        let (places, texts): (Vec<_>, Vec<_>) = new
+            .iter()
+            .enumerate()
+            .filter_map(|(at, it)| Some((at, it.entry(PROGRESS_KEY)?)))
+            .unzip();
+        let texts = progress::entries(&table, &texts).collect::<Result<Vec<_>>>()?;
+        let found = texts.iter().position(|text| *text == handover.progress);
+        let own = &new[found.map_or(new.len(), |at| places[at])..];
+        let mut own = own.iter().map(|it| &it.summary().additional_properties).peekable();
         let Some(last) = own.peek().copied() else {
             if handover.is_new && !succeeded {
                 observer.note(&format!(

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::ArrayRef;
@@ -76,6 +77,7 @@ pub(super) struct Feed<'a> {
     /// Whether pieces must be written in order. Streams are then handed out one batch at a time.
     is_ordered: bool,
     chunk_bytes: usize,
+    spill_directory: &'a Path,
     /// The number of the part or split that is open, or next.
     at: usize,
     open: Option<Open>,
@@ -93,6 +95,7 @@ impl<'a> Feed<'a> {
         rows: &'a Rows,
         is_ordered: bool,
         chunk_bytes: usize,
+        spill_directory: &'a Path,
         observer: &'a dyn Observer,
     ) -> Self {
         let entries = match rows {
@@ -105,6 +108,7 @@ impl<'a> Feed<'a> {
             observer,
             is_ordered,
             chunk_bytes,
+            spill_directory,
             at,
             open,
             streams,
@@ -149,8 +153,13 @@ impl<'a> Feed<'a> {
                 Rows::Files { plan, storage, .. } => self.next_of(plan, storage)?,
                 Rows::Table { table, plan, splits, .. } => {
                     let split = &splits[self.at];
-                    let reader =
-                        Reader::new(table, *plan.clone(), &split.split, Position::default())?;
+                    let reader = Reader::new(
+                        table,
+                        *plan.clone(),
+                        &split.pieces.concat(),
+                        Position::default(),
+                        self.spill_directory,
+                    )?;
                     self.at += 1;
                     Some(Piece::Stream(Stream::new(
                         Batches::Split(Box::new(reader)),

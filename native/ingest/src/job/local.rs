@@ -135,7 +135,8 @@ impl Run {
             )?,
         };
         let pace = Pace::new(lanes.plan.routing()?.rate_limit);
-        let mut feed = Feed::new(&work.rows, !work.keys.is_empty(), pace.chunk_bytes(), observer);
+        let (is_ordered, spill) = (!work.keys.is_empty(), self.job.spill_directory.clone());
+        let mut feed = Feed::new(&work.rows, is_ordered, pace.chunk_bytes(), &spill, observer);
         loop {
             // A replay commits only at its end, the one position that the `dirty.table` has
             // recorded.

@@ -10,7 +10,7 @@ use frazil_base::definition::Field;
 use frazil_base::error::Result;
 use frazil_catalog::{Address, TableHandle};
 use frazil_io::storage::Storage;
-use frazil_table::commit::dirty_key;
+use frazil_table::commit::progress::dirty_key;
 
 /// How many of the main table's latest commits to the `dirty.table` are examined.
 const DELTAS: usize = 64;
@@ -35,10 +35,7 @@ impl Recorded {
         let (table, key) = (main.catalog().table(dirty)?.load()?, dirty_key(&main.to_string()));
         let history = table.ancestry(table.metadata.current_snapshot());
         let texts = history.filter_map(|snapshot| snapshot.entry(&key));
-        let mut updates = texts
-            .take(DELTAS)
-            .map(|text| ProgressUpdate::parse(text))
-            .collect::<Result<Vec<_>>>()?;
+        let mut updates = ProgressUpdate::read_all(&table, &Vec::from_iter(texts.take(DELTAS)))?;
         updates.retain(|update| Some(update.base) >= ignored);
         Ok(Self(updates))
     }

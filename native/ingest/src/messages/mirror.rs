@@ -121,12 +121,14 @@ pub(super) struct Mirror {
     /// The Avro schemas that the table has been fitted to.
     admitted: Vec<Arc<Schema>>,
     run: Option<Run>,
+    /// How many flushes the writer had made when it was last given this table's shape or rows.
+    pub(super) last_flush: u64,
 }
 
 impl Mirror {
     pub(super) fn new(table: TableHandle, address: Address) -> Self {
         let (keys, origin, stored, admitted, run) = Default::default();
-        Self { address, table, keys, origin, stored, admitted, run }
+        Self { address, table, keys, origin, stored, admitted, run, last_flush: 0 }
     }
 
     /// The table's definition. One with no columns stands for a table that does not exist.
@@ -252,7 +254,7 @@ impl Mirror {
             partitioning: settings.partitioning.clone(),
             ..Target::default()
         };
-        self.stored = None;
+        (self.stored, self.last_flush) = (None, output.rows.flushes());
         let input = output.rows.open(self.address.clone(), &target)?;
         if let Some((origin, is_claimed @ false)) = &mut self.origin {
             origin.claim(&self.table)?;
@@ -266,7 +268,7 @@ impl Mirror {
         let Some(mut run) = self.run.take_if(|run| !run.kinds.is_empty()) else {
             return Ok(());
         };
-        output.has_failed = true;
+        (output.has_failed, self.last_flush) = (true, output.rows.flushes());
         let input = run.input.map_or_else(|| self.open(&run.shape, output), Ok)?;
         let (batch, messages) = (output.batch, std::mem::take(&mut run.messages));
         let mut columns = run.fields.iter_mut().map(Builder::finish).collect::<Result<Vec<_>>>()?;

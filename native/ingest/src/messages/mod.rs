@@ -32,7 +32,7 @@ use events::Events;
 use frazil_base::display;
 use frazil_base::error::{Error, ErrorKind, Result};
 use frazil_catalog::Catalog;
-use frazil_table::write::{DecodedRows, DynamicPlan, Record};
+use frazil_table::write::{DecodedRows, DynamicPlan, IDLE_FLUSHES, Record};
 use mirror::Output;
 use plain::Plain;
 use settings::Settings;
@@ -70,6 +70,8 @@ impl Decoder {
 
     pub(crate) fn decode(&mut self, columns: &[ArrayRef], rows: DecodedRows) -> Result<()> {
         let batch = Batch::new(&self.settings, columns, &self.stored_dirty)?;
+        let flushes = rows.flushes();
+        self.tables.retain(|mirror| flushes - mirror.last_flush <= IDLE_FLUSHES / 2);
         let mut output = Output { batch: &batch, rows, values: 0, has_failed: false };
         for row in 0..batch.len() {
             // The number of the message's table is set as soon as it is known.

@@ -26,6 +26,14 @@ impl Tables {
         Self { catalog: catalog.clone(), mirrors, numbers, names }
     }
 
+    /// Forgets the tables that are not to be kept, which renumbers the others.
+    pub(super) fn retain(&mut self, keeps: impl Fn(&Mirror) -> bool) {
+        if !self.mirrors.iter().all(&keeps) {
+            self.mirrors.retain(keeps);
+            self.numbers.clear();
+        }
+    }
+
     /// The number of the table that the sink or `message.table` names.
     #[inline]
     pub(super) fn of_message(&mut self, batch: &Batch, row: usize) -> Result<usize> {

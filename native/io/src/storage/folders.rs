@@ -1,11 +1,15 @@
 //! Folders, which in an object store are only prefixes of names.
 
+use std::io::ErrorKind;
+
+use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use hdfs_native::HdfsError;
 use object_store::ObjectMeta;
 use object_store::path::Path;
 
 use super::location::Service;
+use super::store::Store;
 use super::{Storage, join};
 use crate::secrets::describe;
 use frazil_base::error::{Result, err};
@@ -33,6 +37,35 @@ fn names_in<'a>(folder: &'a Path, objects: &'a [ObjectMeta]) -> impl Iterator<It
         .filter(|name| *name != MARKER)
 }
 
+/// The objects under `path`, with or without those whose names sort before `start`.
+fn listing_after(
+    store: &Store,
+    path: &Path,
+    start: &str,
+) -> BoxStream<'static, object_store::Result<ObjectMeta>> {
+    match store.service {
+        // Not every Azure service can start a listing in the middle.
+        Service::Azure => store.objects.list(Some(path)),
+        _ => store.objects.list_with_offset(Some(path), &path.clone().join(start)),
+    }
+}
+
+/// The local store would look at each file, which takes ten times as long as listing it.
+fn local_names(folder: &str, path: &Path, keeps: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+    let entries = match std::fs::read_dir(format!("/{path}")) {
+        Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(Vec::new());
+        }
+        entries => entries.map_err(failed("list", folder))?,
+    };
+    let mut names = Vec::new();
+    for entry in entries {
+        let name = entry.map_err(failed("list", folder))?.file_name();
+        names.extend(name.into_string().ok().filter(|name| keeps(name)));
+    }
+    Ok(names)
+}
+
 impl Storage {
     /// Lists a folder. One that does not exist is empty.
     pub fn list(&self, folder: &str) -> Result<Listing> {
@@ -52,36 +85,29 @@ impl Storage {
     /// The names in a folder that start with `prefix`, without visiting the names before them.
     pub fn list_from(&self, folder: &str, prefix: &str) -> Result<Vec<String>> {
         let (store, path) = self.resolve(folder)?;
-        let listing = match store.service {
-            // Not every Azure service can start a listing in the middle.
-            Service::Azure => store.objects.list(Some(&path)),
-            _ => store.objects.list_with_offset(Some(&path), &path.clone().join(prefix)),
-        };
+        if store.service == Service::Local {
+            return local_names(folder, &path, |name| name.starts_with(prefix));
+        }
+        let listing = listing_after(&store, &path, prefix);
         let objects: Vec<_> =
             (self.runtime.wait(listing.try_collect())?).map_err(store.failed("list", folder))?;
         let names = names_in(&path, &objects).filter(|name| name.starts_with(prefix));
         Ok(names.map(Into::into).collect())
     }
 
-    /// The names in a folder that sort before `end`. Object stores list in order, so they are not
-    /// asked for the later ones.
-    pub fn list_before(&self, folder: &str, end: &str) -> Result<Vec<String>> {
+    /// The names in a folder that sort after `start` and before `end`. Object stores list in order,
+    /// so they are not asked for the others.
+    pub fn list_between(&self, folder: &str, start: &str, end: &str) -> Result<Vec<String>> {
         let (store, path) = self.resolve(folder)?;
         if store.service == Service::Local {
-            // The local store would look at each file, which takes ten times as long as listing it.
-            let names = std::fs::read_dir(format!("/{path}")).and_then(|entries| {
-                let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into()));
-                names.collect::<std::io::Result<Vec<String>>>()
-            });
-            let names = names.map_err(failed("list", folder))?;
-            return Ok(names.into_iter().filter(|name| name.as_str() < end).collect());
+            return local_names(folder, &path, |name| start < name && name < end);
         }
         let end = path.clone().join(end);
-        let listing = (store.objects.list(Some(&path)))
+        let listing = listing_after(&store, &path, start)
             .try_take_while(|object| std::future::ready(Ok(object.location < end)));
         let objects: Vec<_> =
             (self.runtime.wait(listing.try_collect())?).map_err(store.failed("list", folder))?;
-        Ok(names_in(&path, &objects).map(Into::into).collect())
+        Ok(names_in(&path, &objects).filter(|name| *name > start).map(Into::into).collect())
     }
 
     /// Whether there is such a folder.

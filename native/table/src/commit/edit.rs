@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Attempt, Collector};
-use crate::live_files::{LiveEntry, LiveFiles, ManifestId, id_of, id_of_manifest};
+use crate::live_files::{FileId, LiveEntry, LiveFiles, ManifestId, id_of, id_of_manifest};
 use frazil_base::error::Result;
-use frazil_format::manifest::{Content, ContentFile, Manifest};
+use frazil_format::manifest::{Content, ContentFile, Manifest, read_manifests};
 
 pub(crate) struct Added {
     pub(crate) spec_id: i32,
@@ -15,28 +15,42 @@ pub(crate) struct Added {
     pub(crate) file: ContentFile,
 }
 
-/// What becomes of a live entry.
+/// The files that one snapshot adds and removes.
+#[derive(Default)]
+pub(super) struct Edit {
+    pub(super) added: Vec<Added>,
+    pub(super) removed: Vec<Arc<LiveEntry>>,
+}
+
+/// What becomes of the entry of a file that is removed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Fate {
-    Kept,
     Deleted,
     /// The entry is left out, and not marked as deleted. For a deleted entry, Iceberg Java's
     /// incremental expiry deletes the whole Puffin file, even if live deletion vectors are in it.
     Omitted,
 }
 
-/// A manifest, and the fate of each of its live entries.
-type Source = (ManifestId, Vec<Fate>);
+/// A manifest, and the files that are removed from it.
+type Source = (ManifestId, BTreeMap<FileId, Fate>);
 
 /// Remembers the manifests that each attempt rewrote, so that a retry rewrites only those that a
 /// concurrent commit has affected.
 #[derive(Default)]
 pub(crate) struct Editor {
     rewritten: Vec<(Vec<Source>, Vec<Manifest>)>,
+    /// The Puffin files that stay in use by deletion vectors which the editor is not shown.
+    in_use: HashSet<String>,
 }
 
 impl Editor {
-    /// Returns all the manifests of the new snapshot, and counts the changes in `collector`.
+    pub(super) fn beside(in_use: HashSet<String>) -> Self {
+        Self { in_use, ..Self::default() }
+    }
+
+    /// Returns all the manifests of the new snapshot, and counts the changes in `collector`. Of the
+    /// data files, `live_files` needs only the removed ones. The manifests that lose any are read
+    /// again, one at a time.
     pub(crate) fn apply(
         &mut self,
         attempt: &mut Attempt,
@@ -71,26 +85,21 @@ impl Editor {
         live_files: &LiveFiles,
         removed: &[Arc<LiveEntry>],
     ) -> Result<Vec<Manifest>> {
-        let removes_data = removed.iter().any(|file| file.entry.file.content == Content::Data);
         let removed: HashSet<_> = removed.iter().map(|file| id_of(&file.entry.file)).collect();
         let vectors = live_files.files(true).map(|file| &file.entry.file);
         let vectors =
             vectors.filter(|file| file.is_deletion_vector() && !removed.contains(&id_of(file)));
-        let in_use: HashSet<_> = vectors.map(|file| &file.path).collect();
-        let fate = |file: &ContentFile| match removed.contains(&id_of(file)) {
-            false => Fate::Kept,
-            true if in_use.contains(&file.path) => Fate::Omitted,
-            true => Fate::Deleted,
+        let in_use: HashSet<_> = vectors.map(|file| &file.path).chain(&self.in_use).collect();
+        let fate = |file: &ContentFile| match in_use.contains(&file.path) {
+            true => Fate::Omitted,
+            false => Fate::Deleted,
         };
         let (mut touched, mut kept) = (HashMap::new(), Vec::new());
         for (at, (manifest, files)) in live_files.manifests.iter().enumerate() {
-            if !removes_data && !manifest.has_deletes && manifest.has_counts() {
-                kept.push(manifest.clone());
-                continue;
-            }
-            let marks: Vec<_> = files.iter().map(|file| fate(&file.entry.file)).collect();
+            let files = files.iter().map(|file| (id_of(&file.entry.file), fate(&file.entry.file)));
+            let marks = BTreeMap::from_iter(files.filter(|(id, _)| removed.contains(id)));
             // A manifest from format version 1 may lack the counts that later versions need.
-            match marks.iter().any(|fate| *fate != Fate::Kept) || !manifest.has_counts() {
+            match !marks.is_empty() || !manifest.has_counts() {
                 true => drop(touched.insert((id_of_manifest(manifest), marks), at)),
                 false => kept.push(manifest.clone()),
             }
@@ -106,14 +115,17 @@ impl Editor {
             by_kind.entry((manifest.has_deletes, manifest.spec_id)).or_default().insert(at, source);
         }
         for (kind, sources) in by_kind {
+            let old = read_manifests(
+                attempt.table,
+                sources.keys().map(|at| &live_files.manifests[*at].0),
+            );
             let manifests = attempt.write_manifests(kind, |writer| {
-                let mut files = sources
-                    .iter()
-                    .flat_map(|(at, (_, marks))| live_files.manifests[*at].1.iter().zip(marks));
-                files.try_for_each(|(file, fate)| match fate {
-                    Fate::Kept => writer.keep(&file.entry),
-                    Fate::Deleted => writer.remove(&file.entry),
-                    Fate::Omitted => Ok(()),
+                old.zip(sources.values()).try_for_each(|(contents, (_, marks))| {
+                    contents?.live().try_for_each(|entry| match marks.get(&id_of(&entry.file)) {
+                        None => writer.keep(&entry),
+                        Some(Fate::Deleted) => writer.remove(&entry),
+                        Some(Fate::Omitted) => Ok(()),
+                    })
                 })
             })?;
             self.rewritten.push((sources.into_values().collect(), manifests));

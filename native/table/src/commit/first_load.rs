@@ -7,8 +7,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::edit::Edit;
 use super::planned_snapshot::PlannedSnapshot;
-use super::positions::{Edit, Resolver};
+use super::position_deletes::DeleteWriter;
 use super::{Added, Attempt};
 use crate::live_files::{LiveEntry, attach, id_of, listed};
 use crate::read::{LiveRows, positions_of};
@@ -21,7 +22,7 @@ use frazil_format::manifest::{ContentFile, Entry};
 /// pending files that it does not need.
 pub(super) fn files(
     attempt: &mut Attempt,
-    resolver: &Resolver,
+    writer: DeleteWriter,
     planned: &[PlannedSnapshot],
 ) -> Result<(Vec<Added>, Vec<String>)> {
     let table = attempt.table;
@@ -51,17 +52,16 @@ pub(super) fn files(
             }
         }
     }
-    let plan = ScanPlan::of_fields(table, &[], resolver.budget)?;
+    let plan = ScanPlan::of_fields(table, &[], writer.budget)?;
     let (tasks, groups) = attach(table, &data, &keys)?;
     let reached = tasks.into_iter().zip(&data).filter(|(task, _)| !task.groups.is_empty());
     let (tasks, files): (Vec<_>, Vec<_>) = reached.unzip();
-    let live =
-        LiveRows::find(&table.storage, &plan, &tasks, &groups, resolver.spill_directory)?.live;
+    let live = LiveRows::find(&table.storage, &plan, &tasks, &groups, writer.spill_directory)?.live;
     let hit = live.iter().zip(files).filter(|(live, _)| live.count_set_bits() < live.len());
     let hit = hit.map(|(live, file)| (positions_of(&!live), file.clone())).collect();
 
     let mut edit = Edit::default();
-    resolver.write_beside(attempt, &plan, positions.clone(), hit, &mut edit)?;
+    writer.write(attempt, positions.clone(), hit, None, &mut edit)?;
     let absorbed = HashSet::<_>::from_iter(edit.removed.iter().map(|file| id_of(&file.entry.file)));
     let own = data.iter().chain(positions.iter().map(|(_, file)| file));
     edit.added.extend(own.filter(|own| !absorbed.contains(&id_of(&own.entry.file))).map(|own| {

@@ -18,8 +18,9 @@ mod marker;
 mod merge;
 mod overwrite;
 mod planned_snapshot;
+mod position_deletes;
 mod positions;
-mod progress;
+pub mod progress;
 mod property;
 mod replace;
 mod snapshot;
@@ -41,13 +42,14 @@ pub(crate) use branch::empty_snapshot;
 pub use committer_identity::prepare_part;
 pub(crate) use edit::{Added, Editor};
 pub use overwrite::{Removal, selects_files};
-pub use progress::{PROGRESS_FORMAT, PROGRESS_PREFIX, Progress, dirty_key};
+
 pub(crate) use replace::{Draft, replace};
 pub(crate) use summary::Collector;
 pub use summary::Committed;
 
 use crate::write::{
-    Destination, DirtyPlan, FlushResult, RecordCounts, SinkPlan, WritePlan, WriteRequest,
+    Destination, DirtyPlan, FlushResult, IDLE_FLUSHES, RecordCounts, SinkPlan, WritePlan,
+    WriteRequest,
 };
 use batch::Identity;
 use committer_identity::CommitterIdentity;
@@ -55,6 +57,7 @@ use frazil_base::error::{Result, bail};
 use frazil_base::options::Capabilities;
 use frazil_catalog::TableHandle;
 use frazil_format::metadata::Table;
+use progress::{Progress, dirty_key};
 use table::TableCommitter;
 
 /// The sequence numbers of the commits that commit markers and progress records refer to.
@@ -88,6 +91,8 @@ pub struct Committer {
     /// This committer's random id. With the counter `prepared`, it identifies each committable.
     run: Uuid,
     prepared: u64,
+    /// How many times it has been asked to commit.
+    rounds: u64,
 }
 
 /// Serialized write results by destination, each with the checkpoint at which it was flushed.
@@ -116,7 +121,17 @@ impl Committer {
     ) -> Result<Self> {
         let (plan, tables) = (plan.into(), BTreeMap::new());
         let run = Uuid::new_v4();
-        Ok(Self { table, plan, summary, spill_directory, progress: None, tables, run, prepared: 0 })
+        Ok(Self {
+            table,
+            plan,
+            summary,
+            spill_directory,
+            progress: None,
+            tables,
+            run,
+            prepared: 0,
+            rounds: 0,
+        })
     }
 
     /// Makes every commit to the plan's table also record `progress`. If the plan has
@@ -127,7 +142,11 @@ impl Committer {
 
     fn table(&mut self, destination: &Destination) -> Result<&mut TableCommitter> {
         let entry = match self.tables.entry(destination.clone()) {
-            btree_map::Entry::Occupied(known) => return Ok(known.into_mut()),
+            btree_map::Entry::Occupied(known) => {
+                let table = known.into_mut();
+                table.last_round = self.rounds;
+                return Ok(table);
+            }
             btree_map::Entry::Vacant(entry) => entry,
         };
         let other = |address, request: WriteRequest| {
@@ -155,14 +174,25 @@ impl Committer {
         }
         let (run, spill_directory) = (destination.stream(self.run), self.spill_directory.clone());
         let progress = self.progress.clone();
-        Ok(entry.insert(TableCommitter::new(
+        let table = entry.insert(TableCommitter::new(
             table,
             &plan,
             summary,
             progress,
             run,
             spill_directory,
-        )?))
+        )?);
+        table.last_round = self.rounds;
+        Ok(table)
+    }
+
+    /// Starts a round of commits, and forgets the tables that records have long stopped naming.
+    fn next_round(&mut self) {
+        self.rounds += 1;
+        let idle = self.tables.extract_if(.., |to, table| {
+            matches!(to, Destination::Named(..)) && self.rounds - table.last_round > IDLE_FLUSHES
+        });
+        idle.for_each(|(_, table)| table.close());
     }
 
     fn identity_for<'a>(
@@ -257,6 +287,7 @@ impl Committer {
     /// parts. Any committer may have prepared them, but those of different committers must be given
     /// oldest first.
     pub fn commit_prepared(&mut self, prepared: &[&[u8]]) -> Result<Committed> {
+        self.next_round();
         let mut committed = Committed::default();
         for (destination, batches) in committer_identity::read_committables(prepared)? {
             let added = self.table(&destination)?.commit_prepared(&batches)?;
@@ -338,6 +369,7 @@ impl Committer {
         record_counts: RecordCounts,
         identity: impl Fn(&TableHandle) -> Result<Identity>,
     ) -> Result<Committed> {
+        self.next_round();
         self.check_error_limits(record_counts)?;
         if self.tables.get(&Destination::Planned).is_some_and(|table| table.overwrite.is_some()) {
             sorted.entry(Destination::Planned).or_default();

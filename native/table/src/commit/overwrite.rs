@@ -7,18 +7,20 @@ use iceberg::spec::{MAIN_BRANCH, Operation, Schema};
 use roaring::RoaringTreemap;
 
 use super::conflict::{Checks, Scope};
-use super::positions::{Edit, Resolver};
+use super::edit::Edit;
+use super::position_deletes::DeleteWriter;
 use super::{Added, Attempt};
-use crate::live_files::{LiveEntry, LiveFiles, id_of, listed, unused};
+use crate::live_files::{LiveEntry, LiveFiles, Manifests, Reach, id_of, listed, unused};
 use crate::scan::{ScanPlan, Split, Work};
 use crate::write::{Deletions, FileGroup, Purpose, WritePlan, WriteResult};
-use frazil_base::budget::MemoryBudget;
+
 use frazil_base::error::{Result, bail, err};
 use frazil_base::options::write::{IsolationLevel, OverwriteMode};
-use frazil_base::properties::Properties;
+use frazil_base::partition::Partitioning;
 use frazil_catalog::TableHandle;
 use frazil_format::filter::{Expression, Filter};
-use frazil_format::metadata::SnapshotRef;
+use frazil_format::manifest::{Entry, Manifest, read_list};
+use frazil_format::metadata::{SnapshotRef, Table};
 
 /// What a commit removes.
 pub enum Removal {
@@ -92,22 +94,63 @@ impl Overwrite {
         Ok(Self { target, schema: scan.schema, read: Some(scan.filter), checks: Some(checks) })
     }
 
-    /// Checks for conflicts, and returns the files that the snapshot adds and removes.
+    /// Reads the delete files of the manifests in `list`, and the data files that the target may
+    /// select. `own` has the new files, if they replace only their own partitions.
+    fn candidates<'a>(
+        &self,
+        table: &'a Table,
+        list: Vec<Manifest>,
+        own: Option<&[Arc<LiveEntry>]>,
+    ) -> Result<(LiveFiles, Manifests<'a>)> {
+        let schema = table.metadata.current_schema();
+        let filter = match (&self.read, &self.target) {
+            (Some(filter), _) | (_, Target::Matching(filter)) => filter.clone(),
+            _ => Filter::TRUE,
+        };
+        // The filter's values have the types of its own schema.
+        let (tested, is_current) = (filter.ids(), schema.schema_id() == self.schema.schema_id());
+        let mut reader =
+            Manifests::new(table, schema, if is_current { filter } else { Filter::TRUE });
+        reader.keep_statistics(tested);
+        let list = list.into_iter().filter(Manifest::has_live_files);
+        let mut files =
+            LiveFiles::of_some(list.map(|manifest| (manifest, Arc::default())).collect());
+        files.select(&reader, |manifest| Ok(manifest.has_deletes), &|_, _| true)?;
+        reader.keep_keys(files.files(true));
+        let reach = own.map(|own| Reach::new(own.iter().map(AsRef::as_ref)));
+        let wanted = |manifest: &Manifest| match &reach {
+            _ if manifest.has_deletes => Ok(false),
+            Some(reach) => Ok(reach.may_enter(manifest.spec_id, &reader.ranges(manifest)?)),
+            None => reader.may_have(manifest),
+        };
+        let keeps = |Entry { file, .. }: &Entry, spec: &Partitioning| match &self.target {
+            Target::Partitions => reach.as_ref().is_none_or(|reach| reach.may_apply(file, spec)),
+            Target::Matching(_) => file.records == 0 || reader.may_match(file, spec),
+            Target::Files(paths) => paths.contains(&file.path),
+            Target::Rows(dead) => dead.contains_key(&file.path),
+        };
+        files.select(&reader, wanted, &keeps)?;
+        Ok((files, reader))
+    }
+
+    /// Checks for conflicts. Returns the files that the snapshot adds and removes, and the head's
+    /// manifests, which are in `list`, with the files that it has looked at.
     pub(super) fn edit(
         &self,
         attempt: &mut Attempt,
         head: Option<&SnapshotRef>,
-        live_files: &LiveFiles,
+        list: Vec<Manifest>,
         file_groups: &[(&WriteResult, &FileGroup)],
-        (budget, spill_directory, properties): (MemoryBudget, &std::path::Path, &Properties),
-    ) -> Result<Edit> {
+        writer: DeleteWriter,
+    ) -> Result<(Edit, LiveFiles)> {
         let (table, mut edit, mut partitions) = (attempt.table, Edit::default(), HashSet::new());
-        let mut is_whole = false;
+        let (mut is_whole, mut added) = (false, Vec::new());
         for (WriteResult { spec_id, .. }, file_group) in file_groups {
             for file in &file_group.data {
                 let own = listed(table, *spec_id, 0, file)?;
                 is_whole |= own.partitioning.active().next().is_none();
                 partitions.insert(own.scope());
+                added.push(own);
                 edit.added.push(Added { spec_id: *spec_id, sequence: None, file: file.clone() });
             }
         }
@@ -119,15 +162,16 @@ impl Overwrite {
         let checked = self.checks.as_ref().map(|checks| checks.run(table, head, &scope));
         let since = checked.transpose()?.unwrap_or_default();
 
+        let own = matches!(scope, Scope::Partitions(_)).then_some(&added[..]);
+        let (live_files, reader) = self.candidates(table, list, own)?;
         let all = live_files.data();
-        let kept;
         let live: HashSet<_> = all.iter().map(|file| &file.entry.file.path).collect();
         match &self.target {
             Target::Partitions => {
-                (edit.removed, kept) = all.iter().cloned().partition(|file| scope.reaches(file))
+                edit.removed = all.iter().filter(|file| scope.reaches(file)).cloned().collect()
             }
-            Target::Matching(filter) => match divide(&all, filter, &self.schema) {
-                Ok(files) => [edit.removed, kept] = files,
+            Target::Matching(filter) => match matching(&all, filter, &self.schema) {
+                Ok(files) => edit.removed = files,
                 Err(path) => bail!(
                     CommitFailed,
                     "only some rows of {path} may match the condition; it must select whole partitions"
@@ -135,8 +179,7 @@ impl Overwrite {
             },
             Target::Files(paths) => {
                 since.require(paths.iter().find(|path| !live.contains(path)))?;
-                (edit.removed, kept) =
-                    all.iter().cloned().partition(|file| paths.contains(&file.entry.file.path));
+                edit.removed.clone_from(&all);
                 since.require_undeleted(table, &edit.removed)?;
             }
             Target::Rows(dead) => {
@@ -148,26 +191,14 @@ impl Overwrite {
                 let hit = all.iter().filter_map(|file| {
                     Some((dead.get(&file.entry.file.path)?.clone(), file.clone()))
                 });
-                let resolver = Resolver {
-                    head,
-                    unsent: Vec::new(),
-                    live_files,
-                    file_groups: &[],
-                    budget,
-                    spill_directory,
-                    properties,
-                };
-                let plan = ScanPlan::of_fields(table, &[], budget)?;
-                return resolver.write(attempt, &plan, hit.collect(), &mut edit).map(|()| edit);
+                writer.write(attempt, live_files.deletes(), hit.collect(), None, &mut edit)?;
+                return Ok((edit, live_files));
             }
         }
-        // Delete files that apply to no remaining data file are removed too.
         if !edit.removed.is_empty() {
-            let dead = unused(table, &kept, &live_files.deletes(), |_, _| false)?;
-            let mut seen = HashSet::new();
-            edit.removed.extend(dead.into_iter().filter(|d| seen.insert(id_of(&d.entry.file))));
+            edit.removed.extend(orphaned_deletes(&reader, &live_files, &edit.removed)?);
         }
-        Ok(edit)
+        Ok((edit, live_files))
     }
 
     /// The snapshot's operation as Iceberg Java would set it, or none to derive it from the added
@@ -195,22 +226,50 @@ fn exactly(expression: &Expression, schema: &Schema) -> Result<Filter> {
     })
 }
 
-/// Divides files into those whose rows all match and those with no match. The error is the path of
-/// a file that may match only in part.
-fn divide(
+/// The delete files that apply to no data file once the `removed` ones are gone.
+fn orphaned_deletes(
+    reader: &Manifests,
+    live_files: &LiveFiles,
+    removed: &[Arc<LiveEntry>],
+) -> Result<Vec<Arc<LiveEntry>>> {
+    let (table, mut deletes) = (reader.table, live_files.deletes());
+    let id = |file: &Arc<LiveEntry>| id_of(&file.entry.file);
+    let data = live_files.manifests.iter().map(|(it, _)| it).filter(|it| !it.has_deletes);
+    if data.clone().map(Manifest::live_files).sum::<i64>() > removed.len() as i64 {
+        // Only those that apply to a removed file can lose their use now.
+        let others =
+            HashSet::<_>::from_iter(unused(table, removed, &deletes, |_, _| false)?.iter().map(id));
+        deletes.retain(|(_, delete)| !others.contains(&id(delete)));
+    }
+    let reach = Reach::new(deletes.iter().map(|(_, it)| &**it).filter(|it| it.is_shared()));
+    let gone = HashSet::<_>::from_iter(removed.iter().map(|file| &file.entry.file.path));
+    let mut kept = LiveFiles::of_some(data.map(|it| (it.clone(), Arc::default())).collect());
+    kept.select(
+        reader,
+        |manifest| Ok(reach.may_enter(manifest.spec_id, &reader.ranges(manifest)?)),
+        &|entry, spec| reach.may_apply(&entry.file, spec) && !gone.contains(&entry.file.path),
+    )?;
+    let (mut dead, mut seen) =
+        (unused(table, &kept.data(), &deletes, |_, _| false)?, HashSet::new());
+    dead.retain(|delete| seen.insert(id(delete)));
+    Ok(dead)
+}
+
+/// The files whose rows all match. The error is the path of a file that may match only in part.
+fn matching(
     files: &[Arc<LiveEntry>],
     filter: &Filter,
     schema: &Schema,
-) -> Result<[Vec<Arc<LiveEntry>>; 2], String> {
-    let (others, mut parts) = (filter.complement(), [Vec::new(), Vec::new()]);
+) -> Result<Vec<Arc<LiveEntry>>, String> {
+    let (others, mut whole) = (filter.complement(), Vec::new());
     for file in files {
-        let is_kept = file.may_hold(&others, schema);
-        if is_kept && file.may_hold(filter, schema) {
+        if !file.may_hold(&others, schema) {
+            whole.push(file.clone());
+        } else if file.may_hold(filter, schema) {
             return Err(file.entry.file.path.clone());
         }
-        parts[usize::from(is_kept)].push(file.clone());
     }
-    Ok(parts)
+    Ok(whole)
 }
 
 /// Whether [`Removal::Matching`] can delete the rows of a branch for which a condition holds.
@@ -225,6 +284,8 @@ pub fn selects_files(
         return Ok(false);
     };
     let head = table.head(branch.unwrap_or(MAIN_BRANCH));
-    let files = LiveFiles::of(&table, head.map(AsRef::as_ref))?.data();
-    Ok(divide(&files, &filter, schema).is_ok())
+    let list = head.map(|head| read_list(&table.storage, head)).transpose()?.unwrap_or_default();
+    let reader = Manifests::new(&table, schema, filter.clone());
+    let files = reader.files(&reader.matching(list)?, false)?;
+    Ok(matching(&files, &filter, schema).is_ok())
 }

@@ -1,7 +1,7 @@
 //! Writes the manifests and manifest lists of one commit attempt, and builds its catalog updates.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::Path;
+
 use std::sync::Arc;
 
 use iceberg::spec::{FormatVersion, Operation, UnboundPartitionSpec};
@@ -10,19 +10,19 @@ use iceberg::{TableRequirement, TableUpdate};
 use super::batch::Batch;
 use super::overwrite::Overwrite;
 use super::planned_snapshot::{PlannedSnapshot, joined, plan_snapshots};
+use super::position_deletes::DeleteWriter;
 use super::positions::{self, Resolver};
+use super::progress::{self, Progress};
 use super::summary::Collector;
 use super::table::TableCommitter;
-use super::{
-    Attempt, Committed, Editor, Progress, branch, expired, first_load, marker, merge, upgrade,
-};
-use crate::live_files::{LiveFiles, SharedLiveFiles};
+use super::{Attempt, Committed, Editor, branch, expired, first_load, marker, merge, upgrade};
+use crate::live_files::LiveFiles;
 use crate::scan::KEEPS_ROWS;
 use crate::write::PROGRESS_KEY;
-use frazil_base::budget::MemoryBudget;
+
 use frazil_base::error::Result;
 use frazil_base::partition::Partitioning;
-use frazil_base::properties::Properties;
+
 use frazil_catalog::CommitOptions;
 use frazil_format::manifest::{
     ContentFile, ListHeader, Manifest, ManifestWriter, read_list, write_list,
@@ -53,9 +53,12 @@ impl PreparedCommit {
             branch: batches.first().map_or("", |batch| &batch.branch),
             commit_options: &committer.commit_options,
             summary: &committer.summary,
-            budget: committer.budget,
-            spill_directory: &committer.spill_directory,
-            properties: &committer.properties,
+            committer,
+            writer: DeleteWriter {
+                budget: committer.budget,
+                spill_directory: &committer.spill_directory,
+                properties: &committer.properties,
+            },
             overwrite: committer.overwrite.as_ref(),
             load: committer.load.as_ref(),
             swap: Self::default(),
@@ -99,9 +102,8 @@ impl PreparedCommit {
 struct Builder<'a> {
     table: &'a Table,
     branch: &'a str,
-    budget: MemoryBudget,
-    spill_directory: &'a Path,
-    properties: &'a Properties,
+    committer: &'a TableCommitter,
+    writer: DeleteWriter<'a>,
     overwrite: Option<&'a Overwrite>,
     load: Option<&'a (String, Arc<dyn Progress>)>,
     commit_options: &'a CommitOptions,
@@ -146,7 +148,9 @@ impl Builder<'_> {
         let mut records = marker::record(table, &completed)?;
         records.extend(
             self.load
-                .map(|(_, progress)| progress.record(table, branch, self.sequence))
+                .map(|(_, progress)| {
+                    progress.record(table, branch, self.sequence, &mut self.swap.written)
+                })
                 .transpose()?,
         );
         let recorded = super::recorded(table)?;
@@ -172,6 +176,7 @@ impl Builder<'_> {
         if let Some((entry, _)) = self.load.filter(|_| planned.completes.is_some()) {
             entries.insert(PROGRESS_KEY.into(), entry.clone());
         }
+        progress::move_to_files(table, self.sequence, &mut entries, &mut self.swap.written)?;
         let mut operation = None;
         let (mut manifests, older) = match self.overwrite {
             Some(overwrite) => match self.replace(overwrite, header, planned, &mut collector)? {
@@ -241,16 +246,16 @@ impl Builder<'_> {
             );
         }
         let (table, head) = (self.table, self.table.head(self.branch));
-        let live_files = LiveFiles::of(table, head.map(AsRef::as_ref))?;
+
         let mut attempt = Attempt {
             table,
             header,
             commit_options: self.commit_options,
             written: &mut self.swap.written,
         };
-        let settings = (self.budget, self.spill_directory, self.properties);
-        let edit =
-            overwrite.edit(&mut attempt, head, &live_files, &planned.file_groups, settings)?;
+        let list = self.manifests.clone();
+        let (edit, live_files) =
+            overwrite.edit(&mut attempt, head, list, &planned.file_groups, self.writer)?;
         if edit.added.is_empty() && edit.removed.is_empty() {
             return Ok(None);
         }
@@ -305,16 +310,7 @@ impl Builder<'_> {
         let (table, commit_options, none) = (self.table, self.commit_options, LiveFiles::default());
         let mut attempt =
             Attempt { table, header, commit_options, written: &mut self.swap.written };
-        let resolver = Resolver {
-            head: None,
-            unsent: Vec::new(),
-            live_files: &none,
-            file_groups: &[],
-            budget: self.budget,
-            spill_directory: self.spill_directory,
-            properties: self.properties,
-        };
-        let (added, unneeded) = first_load::files(&mut attempt, &resolver, &planned.joins)?;
+        let (added, unneeded) = first_load::files(&mut attempt, self.writer, &planned.joins)?;
         self.swap.unneeded.extend(unneeded);
         Editor::default().apply(&mut attempt, &none, &added, &[], collector)
     }
@@ -340,21 +336,27 @@ impl Builder<'_> {
         };
         let file_groups = positions::load(&attempt, &planned.file_groups)?;
         let keys = file_groups.first().map_or(&[][..], |file_group| &file_group.resolution.keys);
-        let live_files = SharedLiveFiles::of(table.metadata.uuid(), self.branch, keys)
-            .at(table, std::mem::take(&mut self.manifests))?;
+        let followed = self.committer.followed(table.metadata.uuid(), self.branch, keys)?;
+        let list = std::mem::take(&mut self.manifests);
+        let files = |has_deletes| {
+            let listings =
+                followed.listings(table, &list, has_deletes, self.writer.spill_directory);
+            listings.map(|listings| followed.files(listings, has_deletes))
+        };
+        let (data, deletes) = (files(false)?, files(true)?);
         let resolver = Resolver {
             head: table.head(self.branch),
             unsent: unsent.collect(),
-            live_files: &live_files,
+            data: &data,
+            deletes: &deletes,
             file_groups: &file_groups,
-            budget: self.budget,
-            spill_directory: self.spill_directory,
-            properties: self.properties,
+            writer: self.writer,
         };
-        let edit = resolver.edit(&mut attempt)?;
-        self.swap.committed.re_resolved_keys += edit.re_resolved_keys;
-        entries.insert("frazil.re-resolved-keys".into(), edit.re_resolved_keys.to_string());
-        let manifests = Editor::default().apply(
+        let (edit, searched) = resolver.edit(&mut attempt)?;
+        self.swap.committed.re_resolved_keys += searched;
+        entries.insert("frazil.re-resolved-keys".into(), searched.to_string());
+        let (live_files, in_use) = deletes.around(list, &edit.removed)?;
+        let manifests = Editor::beside(in_use).apply(
             &mut attempt,
             &live_files,
             &edit.added,

@@ -5,6 +5,7 @@
 //! an earlier swap is applied, only one swap commits it. No file is deleted unless its swap is
 //! known to have lost.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,9 +14,10 @@ use uuid::Uuid;
 
 use super::batch::{Batch, Identity};
 use super::overwrite::{Overwrite, Removal};
+use super::progress::Progress;
 use super::snapshot::PreparedCommit;
-use super::{Committed, Progress, marker};
-use crate::live_files::SharedLiveFiles;
+use super::{Committed, marker};
+use crate::live_files::FollowedFiles;
 use crate::write::{Purpose, RecordCounts, WritePlan, WriteResult};
 use frazil_base::budget::MemoryBudget;
 use frazil_base::error::{Result, bail, err};
@@ -44,7 +46,10 @@ pub(super) struct TableCommitter {
     /// The plan's write properties, for the delete files that the committer writes itself.
     pub(super) properties: Properties,
     /// Held so that the manifests that `index` mode reads stay cached between commits.
-    _live_files: Option<Arc<SharedLiveFiles>>,
+    followed: RefCell<Option<Arc<FollowedFiles>>>,
+    has_short_tasks: bool,
+    /// The committer's round in which it was last used.
+    pub(super) last_round: u64,
     pub(super) overwrite: Option<Overwrite>,
     /// If the plan records progress: the value for the summary, and the driver's hook.
     pub(super) load: Option<(String, Arc<dyn Progress>)>,
@@ -81,9 +86,9 @@ impl TableCommitter {
             budget: plan.options.budget,
             spill_directory,
             properties: plan.properties.clone(),
-            _live_files: plan
-                .is_indexed()
-                .then(|| SharedLiveFiles::of(plan.table_uuid, &plan.branch, &plan.keys)),
+            followed: RefCell::default(),
+            has_short_tasks: plan.capabilities.short_tasks,
+            last_round: 0,
             overwrite: (plan.purpose == Purpose::Overwrite)
                 .then(|| Overwrite::new(plan, removal))
                 .transpose()?,
@@ -106,6 +111,27 @@ impl TableCommitter {
         }
         self.delete(&done);
         Ok(committed)
+    }
+
+    /// What the process knows of a branch's files. It is kept for the next commit.
+    pub(super) fn followed(
+        &self,
+        table: Uuid,
+        branch: &str,
+        keys: &[i32],
+    ) -> Result<Arc<FollowedFiles>> {
+        let followed = FollowedFiles::of(table, branch, keys);
+        // Such a driver has a new committer for each batch, so the process holds on for some minutes.
+        if self.has_short_tasks {
+            frazil_io::clients::shared((table, branch, keys), || Ok(followed.clone()))?;
+        }
+        self.followed.replace(Some(followed.clone()));
+        Ok(followed)
+    }
+
+    /// Ends a committer whose last batches no restart will restore.
+    pub(super) fn close(self) {
+        self.delete(&self.spent);
     }
 
     pub(super) fn commit_unprepared(

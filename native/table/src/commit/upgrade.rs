@@ -5,7 +5,7 @@ use roaring::RoaringTreemap;
 use uuid::Uuid;
 
 use crate::live_files::PositionDelete;
-use crate::read::each_position;
+use crate::live_files::each_position;
 use crate::write::FileGroup;
 use frazil_base::budget::MemoryBudget;
 use frazil_base::error::{Result, err};

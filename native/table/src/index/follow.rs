@@ -1,23 +1,25 @@
 //! Brings the index up to date with the table.
 
-use std::collections::{HashMap, HashSet};
+use std::cell::OnceCell;
+use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use arrow_buffer::BooleanBufferBuilder;
 
 use super::Index;
 use super::buckets::Place;
-use super::sources::{File, State};
+use super::sources::State;
 use super::superseded::Superseded;
-use crate::live_files::{DeleteAtStep, FileTask, LiveEntry, attach};
+use crate::live_files::{FileTask, FollowedFiles, Listed, Listing, added, attach};
 use crate::read::LiveRows;
 use crate::scan::ScanPlan;
 use frazil_base::columns::descend_all;
 use frazil_base::error::{Result, bail};
 use frazil_base::row_key::Packed;
 use frazil_base::schema::{positions, project};
-use frazil_format::manifest::{Content, read_list};
+use frazil_format::manifest::{Manifest, read_list};
 use frazil_format::metadata::{SnapshotRef, Table};
 
 /// The deletes of this many files are loaded at a time.
@@ -29,9 +31,43 @@ const PICKED: &str = "source-snapshot-id";
 pub(super) struct View<'a> {
     table: &'a Table,
     plan: ScanPlan,
-    data: Vec<Arc<LiveEntry>>,
-    /// Equality deletes are not applied. Indexing a row that one of them removed does no harm.
-    position_deletes: Vec<DeleteAtStep>,
+    list: Vec<Manifest>,
+    followed: Arc<FollowedFiles>,
+    spill_directory: PathBuf,
+    /// The delete manifests, which a writer that meets only its own files never reads.
+    deletes: OnceCell<Vec<Arc<Listing>>>,
+}
+
+impl View<'_> {
+    /// The files with their position deletes. Equality deletes are not applied: indexing a row that
+    /// one of them removed does no harm.
+    fn tasks<'a>(&self, files: impl Iterator<Item = &'a Listed>) -> Result<Vec<FileTask>> {
+        let data = files.map(Listed::entry).collect::<Result<Vec<_>>>()?;
+        let listings = match self.deletes.get() {
+            Some(listings) => listings.clone(),
+            None => self.followed.listings(self.table, &self.list, true, &self.spill_directory)?,
+        };
+        let deletes = self.followed.files(self.deletes.get_or_init(|| listings).clone(), true);
+        Ok(attach(self.table, &data, &deletes.deletes_of(data.iter())?)?.0)
+    }
+
+    fn live_rows<'a>(&self, tasks: &'a [FileTask]) -> Result<LiveRows<'a>> {
+        LiveRows::find(&self.table.storage, &self.plan, tasks, &[], &self.spill_directory)
+    }
+}
+
+/// The places whose rows may still be live.
+pub(super) struct LivePlaces {
+    /// Where the bits of each source start.
+    starts: Vec<usize>,
+    bits: BooleanBufferBuilder,
+}
+
+impl LivePlaces {
+    #[inline]
+    pub(super) fn has(&self, Place { source, row }: Place) -> bool {
+        self.bits.get_bit(self.starts[source as usize] + row as usize)
+    }
 }
 
 impl Index {
@@ -62,47 +98,49 @@ impl Index {
                 table.name
             );
             self.keys.clear();
-            self.sources
-                .files_mut()
-                .filter(|file| file.state != State::Pending(self.file_group))
-                .for_each(|file| file.state = State::Gone);
-            self.sources.forget_gone();
+            self.sources.clear(self.file_group);
             (self.base, self.useless, self.superseded) = (None, 0, Superseded::default());
         }
         self.read_at = Some(head.snapshot_id());
-        let live_files = self.live_files.at(table, read_list(&table.storage, head)?)?;
-        let mut position_deletes = live_files.deletes();
-        position_deletes
-            .retain(|(_, delete)| delete.entry.file.content == Content::PositionDeletes);
-        let plan = ScanPlan::of_fields(table, &fields, self.budget)?;
-        let view = View { table, plan, data: live_files.data(), position_deletes };
-
-        let mut known: HashSet<_> = self.sources.files().map(|file| file.path.as_str()).collect();
-        let is_ours =
-            |file: &&Arc<LiveEntry>| !self.route.as_ref().is_some_and(|route| route.excludes(file));
-        let new =
-            view.data.iter().filter(is_ours).filter(|file| known.insert(&file.entry.file.path));
-        let (tasks, _) = attach(table, &Vec::from_iter(new.cloned()), &view.position_deletes)?;
+        let view = View {
+            table,
+            plan: ScanPlan::of_fields(table, &fields, self.budget)?,
+            list: read_list(&table.storage, head)?,
+            followed: self.followed.clone(),
+            spill_directory: self.spill_directory.clone(),
+            deletes: OnceCell::new(),
+        };
+        let listings = self.followed.listings(table, &view.list, false, &self.spill_directory)?;
         let before = self.keys.len();
-        self.load(&view, &tasks, &positions(&fields, &self.key_ids))?;
+        self.load(&view, &listings, &positions(&fields, &self.key_ids))?;
         if self.base.is_some() {
             // Each row from another writer may have replaced a row that the index has.
             self.superseded.doubtful += self.keys.len() - before;
         }
 
-        let live = view.data.iter().map(|file| file.entry.file.path.as_str()).collect();
-        self.useless += self.sources.observe(&live, self.file_group);
-        self.superseded.observe(&live, self.file_group);
+        self.useless += self.sources.observe(listings, self.file_group);
+        self.superseded.observe(&self.sources, self.file_group);
         self.base = Some(head.snapshot_id());
         Ok(view)
     }
 
-    fn load(&mut self, view: &View, tasks: &[FileTask], paths: &[Vec<usize>]) -> Result<()> {
-        let mut left: u64 = tasks.iter().map(|task| task.records).sum();
+    /// Indexes the files of `listings` that are new, and may have keys of this writer's.
+    fn load(&mut self, view: &View, listings: &[Arc<Listing>], paths: &[Vec<usize>]) -> Result<()> {
+        let (mut new, mut seen, mut left) = (Vec::new(), HashSet::new(), 0);
+        let files = added(&self.sources.listings, listings).into_iter().flat_map(Listing::files);
+        for listed in files.filter(|listed| !self.sources.has(listed.name())) {
+            let file = listed.entry()?;
+            let is_foreign = self.route.as_ref().is_some_and(|route| route.excludes(&file));
+            if !is_foreign && seen.insert(listed.name()) {
+                left += file.entry.file.records as u64;
+                new.push(listed);
+            }
+        }
+        drop(seen);
         self.metrics.rows_to_load.fetch_add(left, Relaxed);
         let (mut packed, mut result) = (Packed::default(), Ok(()));
-        for tasks in tasks.chunks(FILES_AT_ONCE) {
-            result = self.load_some(view, tasks, paths, &mut packed, &mut left);
+        for files in new.chunks(FILES_AT_ONCE) {
+            result = self.load_some(view, files, paths, &mut packed, &mut left);
             if result.is_err() {
                 break;
             }
@@ -114,27 +152,24 @@ impl Index {
     fn load_some(
         &mut self,
         view: &View,
-        tasks: &[FileTask],
+        files: &[Listed],
         paths: &[Vec<usize>],
         packed: &mut Packed,
         left: &mut u64,
     ) -> Result<()> {
+        let tasks = &view.tasks(files.iter())?;
         if let Some(task) = tasks.iter().find(|task| task.records > u32::MAX.into()) {
             bail!(Unsupported, "{} has more rows than the key index can number", task.path);
         }
-        let live_rows =
-            LiveRows::find(&view.table.storage, &view.plan, tasks, &[], &self.spill_directory)?;
+        let live_rows = view.live_rows(tasks)?;
         // A file counts as gone until all its keys are read, so a failure leaves none half indexed.
         let mut numbers = Vec::new();
         for task in tasks {
-            numbers.push(self.sources.open()?);
-            let file = File {
-                path: task.path.clone(),
-                rows: 0..task.records as usize,
-                state: State::Gone,
-            };
-            self.sources.all[numbers[numbers.len() - 1] as usize].files.push(file);
+            let number = self.sources.open()?;
+            self.sources.fill(number, [task.records as u32].into_iter());
+            numbers.push(number);
         }
+        self.share_memory();
         let mut unread: u64 = tasks.iter().map(|task| task.records).sum();
         let mut advance = |index: &Self, rows: u64| {
             *left -= rows;
@@ -161,48 +196,47 @@ impl Index {
             self.keys.free_memory()
         })?;
         advance(self, unread);
-        numbers
-            .iter()
-            .for_each(|number| self.sources.all[*number as usize].files[0].state = State::Live);
+        for (number, listed) in numbers.into_iter().zip(files) {
+            self.sources.set((number, 0), State::Live(listed.clone()));
+        }
         Ok(())
     }
 
-    /// A bit for each row of each source, set if the row may still be live. The table's delete
-    /// files are read only if `view` is given.
-    pub(super) fn live_rows(&self, view: Option<&View>) -> Result<Vec<BooleanBuffer>> {
-        let mut masks = HashMap::new();
-        if let Some(view) = view {
-            // Skip the files in which the index has no place left. They pile up until a compaction,
-            // and a checkpoint is waiting.
-            let used = self.sources.all.iter().filter(|source| source.places > 0);
-            let known: HashSet<_> =
-                used.flat_map(|source| &source.files).map(|file| file.path.as_str()).collect();
-            let files = view.data.iter().filter(|file| known.contains(&*file.entry.file.path));
-            let (tasks, _) =
-                attach(view.table, &Vec::from_iter(files.cloned()), &view.position_deletes)?;
-            let live = LiveRows::find(
-                &view.table.storage,
-                &view.plan,
-                &tasks,
-                &[],
-                &self.spill_directory,
-            )?
-            .live;
-            masks.extend(tasks.into_iter().map(|task| task.path).zip(live));
-        }
-        let of_source = self.sources.all.iter().map(|source| {
-            let mut rows = BooleanBufferBuilder::new(source.rows());
+    /// The table's delete files are read only if `view` is given.
+    pub(super) fn live_rows(&self, view: Option<&View>) -> Result<LivePlaces> {
+        let all = &self.sources.all;
+        let (mut starts, mut bits, mut checked) =
+            (Vec::new(), BooleanBufferBuilder::new(0), Vec::new());
+        for source in all {
+            starts.push(bits.len());
             for file in &source.files {
-                match (file.state == State::Live).then(|| masks.remove(&file.path)).flatten() {
-                    Some(live) => rows.append_buffer(&live),
-                    None => rows.append_n(file.rows.len(), file.state != State::Gone),
+                // The files in which the index has no place left are skipped. They pile up until a
+                // compaction, and a checkpoint is waiting.
+                if let (State::Live(listed), 1.., Some(_)) = (&file.state, source.places, view) {
+                    checked.push((bits.len(), listed));
                 }
-                for position in self.superseded.deleted.get(&file.path).into_iter().flatten() {
-                    rows.set_bit(file.rows.start + position as usize, false);
+                bits.append_n(file.rows.len(), !file.is_gone());
+            }
+        }
+        if let Some(view) = view.filter(|view| view.list.iter().any(|it| it.has_deletes)) {
+            for files in checked.chunks(FILES_AT_ONCE) {
+                let tasks = view.tasks(files.iter().map(|(_, listed)| *listed))?;
+                for ((start, _), live) in files.iter().zip(view.live_rows(&tasks)?.live) {
+                    (!&live).set_indices().for_each(|row| bits.set_bit(start + row, false));
                 }
             }
-            rows.finish()
-        });
-        Ok(of_source.collect())
+        }
+        let mut order = Vec::from_iter(all.iter().zip(&starts).filter(|(it, _)| it.rows() > 0));
+        order.sort_unstable_by_key(|(source, _)| source.first);
+        let mut deleted = self.superseded.deleted.iter().peekable();
+        for (source, start) in order {
+            while let Some(serial) = deleted.next_if(|it| *it < source.first + source.rows() as u64)
+            {
+                if let Some(row) = serial.checked_sub(source.first) {
+                    bits.set_bit(start + row as usize, false);
+                }
+            }
+        }
+        Ok(LivePlaces { starts, bits })
     }
 }

@@ -4,7 +4,6 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::sources::State;
 use super::{Index, IndexSpec};
 use frazil_base::error::Result;
 use frazil_io::clients;
@@ -38,11 +37,7 @@ impl IndexCache {
             return empty;
         };
         // An earlier task's files are in the table by now, or never will be.
-        index
-            .sources
-            .files_mut()
-            .filter(|file| file.state != State::Gone)
-            .for_each(|file| file.state = State::Live);
+        index.sources.stop_waiting();
         index.metrics = empty.metrics;
         index
     }

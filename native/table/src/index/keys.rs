@@ -17,7 +17,7 @@ use frazil_base::interrupt::check_interrupt;
 use frazil_base::key_rows::{KeyRows, RowPlace};
 
 const PARTS: usize = 256;
-const BUCKET_BYTES: usize = 32 << 10;
+const BUCKET_BYTES: usize = 8 << 10;
 /// A guess at a record's size, before there is any.
 const RECORD_BYTES: usize = 17;
 
@@ -35,6 +35,10 @@ impl Keys {
     pub(super) fn new(limit: usize, spill_directory: &Path) -> Self {
         let [known, changes] = [(); 2].map(|()| Buckets::new(PARTS, spill_directory));
         Self { hasher: RandomState::default(), known, changes, limit }
+    }
+
+    pub(super) fn set_limit(&mut self, limit: usize) {
+        self.limit = limit;
     }
 
     pub(super) fn len(&self) -> usize {

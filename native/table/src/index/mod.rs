@@ -13,12 +13,12 @@ mod buckets;
 mod follow;
 mod index_cache;
 mod keys;
+mod marks;
 mod resolution;
 mod route;
 mod sources;
 mod superseded;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -33,7 +33,7 @@ pub(crate) use resolution::ResolvedDeletes;
 pub use route::Owners;
 pub(crate) use route::{Route, Slots, Tag};
 
-use crate::live_files::SharedLiveFiles;
+use crate::live_files::{FollowedFiles, name_of};
 use buckets::Place;
 use frazil_base::budget::{MemoryBudget, Share};
 use frazil_base::error::{ErrorKind, Result, bail};
@@ -42,7 +42,8 @@ use frazil_base::row_key::Packed;
 use frazil_catalog::TableHandle;
 use frazil_format::manifest::ContentFile;
 use keys::Keys;
-use sources::{File, Marks, Sources, State};
+use marks::Marks;
+use sources::Sources;
 use superseded::{Claim, Superseded};
 
 /// The index is rewritten once one place in this many belongs to a deleted row or a removed file.
@@ -96,7 +97,7 @@ pub(crate) struct Index {
     spill_directory: PathBuf,
     /// Which keys this writer owns. If none, any key may be this writer's.
     route: Option<Route>,
-    live_files: Arc<SharedLiveFiles>,
+    followed: Arc<FollowedFiles>,
     pub(crate) metrics: Arc<IndexMetrics>,
     keys: Keys,
     sources: Sources,
@@ -123,7 +124,7 @@ impl Index {
     ) -> Result<Self> {
         let IndexSpec { table_uuid, branch, key_ids, key_types, upsert, budget, .. } = spec;
         Ok(Self {
-            live_files: SharedLiveFiles::of(table_uuid, &branch, &key_ids),
+            followed: FollowedFiles::of(table_uuid, &branch, &key_ids),
             table_uuid,
             branch,
             key_ids,
@@ -147,7 +148,17 @@ impl Index {
     }
 
     pub(crate) fn memory(&self) -> usize {
-        self.keys.memory()
+        self.keys.memory() + self.sources.memory()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// Has the keys make room for what the index holds of each file.
+    fn share_memory(&mut self) {
+        let share = self.budget.of(Share::IndexKeys);
+        self.keys.set_limit(share.saturating_sub(self.sources.memory()).max(share / 8));
     }
 
     /// Moves the known keys to disk. The unresolved changes stay where they are.
@@ -163,7 +174,7 @@ impl Index {
 
     fn measure(&self) {
         self.metrics.keys.store(self.keys.len() as u64, Relaxed);
-        self.metrics.memory_bytes.store(self.keys.memory() as u64, Relaxed);
+        self.metrics.memory_bytes.store(self.memory() as u64, Relaxed);
         self.metrics.spilled_bytes.store(self.keys.spilled_bytes() as u64, Relaxed);
     }
 
@@ -217,40 +228,34 @@ impl Index {
             return Ok(None);
         }
         for (lane, files) in std::mem::take(&mut self.lanes).into_iter().zip(data) {
-            let source = &mut self.sources.all[lane.source as usize];
-            for file in files {
-                let rows = source.rows()..source.rows() + file.records as usize;
-                source.files.push(File {
-                    path: file.path.clone(),
-                    rows,
-                    state: State::Pending(self.file_group),
-                });
+            self.sources.fill(lane.source, files.iter().map(|file| file.records as u32));
+            for (at, file) in (0..).zip(files) {
+                self.sources.set_written((lane.source, at), file.path.clone(), self.file_group);
             }
+            let source = &mut self.sources.all[lane.source as usize];
             source.places = source.rows();
         }
         let is_current = self.catch_up(table)?;
-        let (mut marks, sources, mut known) = (Marks::new(&self.sources), &self.sources, 0);
+        self.share_memory();
+        let (mut marks, mut known) = (Marks::new(&self.sources), 0);
         self.keys.resolve(self.upsert, |place, was_known| {
-            marks.set(sources, place);
+            marks.set(place);
             known += usize::from(was_known);
         })?;
-        let dead = marks.by_file(sources);
-        let pending =
-            sources.files().filter(|file| file.state != State::Live).map(|file| file.path.clone());
+        let (dead, rows) = marks.by_file()?;
         let tag = self.route.as_ref().map(|route| route.tag.clone());
         let resolution = ResolvedDeletes::new(
             self.key_ids.clone(),
             self.base,
-            pending.collect(),
+            self.sources.pending(),
             tag,
             &dead,
             self.upsert,
         )?;
-        let claim = data.iter().flatten().next().filter(|_| is_current).map(|marker_file| {
-            let live = sources.files().filter(|file| file.state == State::Live);
-            let live: HashSet<_> = live.map(|file| &file.path).collect();
-            let rows = dead.into_iter().filter(|(path, _)| live.contains(path)).collect();
-            Claim { file_group: self.file_group, marker_file: marker_file.path.clone(), rows }
+        let claim = data.iter().flatten().next().filter(|_| is_current).map(|marker_file| Claim {
+            file_group: self.file_group,
+            marker_file: name_of(&marker_file.path),
+            rows,
         });
         self.superseded.add(known, claim);
         self.useless += known;
@@ -286,14 +291,14 @@ impl Index {
                 Ok(live) => (live, deletes.is_some()),
                 Err(error) => (tolerate(error).and_then(|()| self.live_rows(None))?, false),
             };
-            let mut places = vec![0; live.len()];
-            self.keys.rewrite(self.keys.changes(), |Place { source, row }| {
-                let stays = live[source as usize].value(row as usize);
-                places[source as usize] += usize::from(stays);
+            let mut places = vec![0; self.sources.all.len()];
+            self.keys.rewrite(self.keys.changes(), |place| {
+                let stays = live.has(place);
+                places[place.source as usize] += usize::from(stays);
                 stays
             })?;
             let settled = self.sources.all.iter_mut().zip(places).filter(|(source, _)| {
-                source.files.iter().all(|file| file.state != State::Pending(self.file_group))
+                !source.files.iter().any(|file| file.is_pending_in(self.file_group))
             });
             settled.for_each(|(source, places)| source.places = places);
             self.sources.forget_gone();

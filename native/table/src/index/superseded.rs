@@ -4,33 +4,33 @@
 //! A file group's data and deletes are committed together. So once one of its data files is in the
 //! table, the rows that it superseded are deleted, provided that those were committed before it.
 
-use std::collections::{HashMap, HashSet};
-
 use roaring::RoaringTreemap;
 
 use super::USELESS_SHARE;
-use super::sources::PATIENCE;
+use super::sources::{PATIENCE, Sources};
+use crate::live_files::Name;
 
 /// The rows that a file group deletes, if it is ever committed.
 pub(super) struct Claim {
     pub(super) file_group: u64,
     /// One of the file group's data files, whose presence in the table proves the commit.
-    pub(super) marker_file: String,
-    /// The positions by data file. Each of these files was live when the file group ended.
-    pub(super) rows: Vec<(String, RoaringTreemap)>,
+    pub(super) marker_file: Name,
+    /// Their serial numbers. Their files were live when the file group ended.
+    pub(super) rows: RoaringTreemap,
 }
 
 impl Claim {
     fn len(&self) -> usize {
-        self.rows.iter().map(|(_, positions)| positions.len() as usize).sum()
+        self.rows.len() as usize
     }
 }
 
 #[derive(Default)]
 pub(super) struct Superseded {
     awaited: Vec<Claim>,
-    /// The rows of the committed claims, by file.
-    pub(super) deleted: HashMap<String, RoaringTreemap>,
+    /// The rows of the committed claims. A file that is removed and added again has all its rows
+    /// back, and they have new serial numbers.
+    pub(super) deleted: RoaringTreemap,
     /// About how many places may be useless, which only reading the table's deletes can confirm.
     pub(super) doubtful: usize,
     /// The size of the index when the table's deletes were last applied.
@@ -44,16 +44,11 @@ impl Superseded {
         self.awaited.extend(claim);
     }
 
-    /// Confirms or gives up the awaited claims, given the table's `live` paths.
-    pub(super) fn observe(&mut self, live: &HashSet<&str>, file_group: u64) {
-        // A file that is removed and added again has all its rows back.
-        self.deleted.retain(|path, _| live.contains(&**path));
-        for mut claim in std::mem::take(&mut self.awaited) {
-            claim.rows.retain(|(path, _)| live.contains(&**path));
-            if live.contains(&*claim.marker_file) {
-                for (path, positions) in claim.rows {
-                    *self.deleted.entry(path).or_default() |= positions;
-                }
+    /// Confirms or gives up the awaited claims, once the sources have a new base.
+    pub(super) fn observe(&mut self, sources: &Sources, file_group: u64) {
+        for claim in std::mem::take(&mut self.awaited) {
+            if sources.is_listed(claim.marker_file) {
+                self.deleted |= &claim.rows;
             } else if claim.file_group + PATIENCE < file_group {
                 self.doubtful += claim.len();
             } else {

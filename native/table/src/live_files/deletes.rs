@@ -7,7 +7,7 @@ use iceberg::spec::{PrimitiveType, Schema, SchemaRef};
 
 use super::files::require_readable;
 use super::index_size::IndexSize;
-use super::{EqualityDeleteFile, EqualityDeleteGroup, LiveEntry, PositionDelete};
+use super::{EqualityDeleteFile, EqualityDeleteGroup, LiveEntry, Name, PositionDelete, name_of};
 use frazil_base::error::{Result, err};
 use frazil_base::schema::project;
 use frazil_format::filter::Range;
@@ -30,21 +30,33 @@ fn path_bounds(file: &ContentFile) -> [Option<&[u8]>; 2] {
         .map(|all| all.iter().find(|(id, _)| *id == FILE_PATH_ID).map(|(_, bound)| &bound[..]))
 }
 
+/// The data files that some shared position delete files are known to name, by those files' paths.
+pub(crate) type Named = HashMap<String, Vec<Name>>;
+
 /// Finds the position delete files and deletion vectors that apply to a data file.
 #[derive(Default)]
 pub(crate) struct Positions {
     by_path: HashMap<Vec<u8>, Vec<DeleteAtStep>>,
     by_scope: HashMap<Vec<u8>, Vec<DeleteAtStep>>,
+    /// Shared files whose data files are known.
+    by_name: HashMap<Name, Vec<DeleteAtStep>>,
 }
 
 impl Positions {
     pub(crate) fn new(deletes: &[DeleteAtStep]) -> Self {
+        Self::knowing(deletes, &Named::new())
+    }
+
+    pub(crate) fn knowing(deletes: &[DeleteAtStep], named: &Named) -> Self {
         let mut index = Self::default();
         for stepped in
             deletes.iter().filter(|(_, d)| d.entry.file.content == Content::PositionDeletes)
         {
             match only_path(&stepped.1.entry.file) {
                 Some(path) => index.by_path.entry(path.into()).or_default().push(stepped.clone()),
+                None if let Some(names) = named.get(&stepped.1.entry.file.path) => names
+                    .iter()
+                    .for_each(|name| index.by_name.entry(*name).or_default().push(stepped.clone())),
                 None => index.by_scope.entry(stepped.1.scope()).or_default().push(stepped.clone()),
             }
         }
@@ -60,7 +72,11 @@ impl Positions {
                 let [lower, upper] = path_bounds(&delete.entry.file);
                 lower.is_none_or(|lower| lower <= path) && upper.is_none_or(|upper| path <= upper)
             });
-        let mut found: Vec<_> = own.chain(shared.map(|delete| (delete, true))).collect();
+        let named = (!self.by_name.is_empty()).then(|| self.by_name.get(&name_of(path))).flatten();
+        let named =
+            named.into_iter().flatten().filter(|(_, delete)| delete.scope() == data.scope());
+        let mut found: Vec<_> =
+            own.chain(shared.chain(named).map(|delete| (delete, true))).collect();
         found.retain(|((_, delete), _)| delete.entry.sequence >= data.entry.sequence);
         // A deletion vector includes all earlier position deletes, so delete files count only in
         // the steps before the first vector.
@@ -106,13 +122,13 @@ impl Family<'_> {
     }
 }
 
-/// Puts the equality deletes that any of the data files needs into groups that each fit `budget`,
+/// Puts the equality deletes that any of the data files needs into a group for each key and scope,
 /// adds those to `groups`, and returns the group numbers of each data file.
 pub(crate) fn group_keys(
     table: &Table,
     deletes: &[DeleteAtStep],
     data: &[Arc<LiveEntry>],
-    budget: usize,
+
     groups: &mut Vec<EqualityDeleteGroup>,
 ) -> Result<Vec<Vec<usize>>> {
     let mut families: BTreeMap<_, Vec<&DeleteAtStep>> = BTreeMap::new();
@@ -158,26 +174,27 @@ pub(crate) fn group_keys(
                 hull.iter_mut().zip(rows).for_each(|(hull, rows)| hull.widen(rows));
                 older += 1;
             }
-            overlap(keys, &hull) && members[..older].iter().any(|member| applies(delete, member))
+            overlap(keys, &hull)
+                && members[..older].iter().rev().any(|member| applies(delete, member))
         });
-        let mut rest = &family.files[..];
-        while !rest.is_empty() {
-            let mut size = IndexSize::of(&rest[0]);
-            let grown = rest[1..].iter().scan(size, |size, file| {
-                *size = size.with(IndexSize::of(file));
-                Some(*size)
-            });
-            size = grown.take_while(|size| size.memory() <= budget).last().unwrap_or(size);
-            let (chunk, later) = rest.split_at(size.files);
-            let needing = members.iter().filter(|member| {
-                let mut newer =
-                    chunk.iter().rev().take_while(|((_, it), _)| it.entry.sequence > member.1);
-                newer.any(|delete| applies(delete, member))
-            });
-            needing.for_each(|(at, ..)| numbers[*at].push(groups.len()));
-            groups.push(group(&family, chunk.iter().map(|(file, _)| *file), size)?);
-            rest = later;
+        let Some(size) = family.files.iter().map(IndexSize::of).reduce(IndexSize::with) else {
+            continue;
+        };
+        // The same shortcut in the other direction: here `hull` bounds the keys of all newer deletes.
+        let mut first = family.files.len();
+        hull.clone_from(&family.files[first - 1].1);
+        for member @ (at, sequence, rows) in members.iter().rev() {
+            while let Some((_, keys)) =
+                family.files[..first].last().filter(|((_, it), _)| it.entry.sequence > *sequence)
+            {
+                hull.iter_mut().zip(keys).for_each(|(hull, keys)| hull.widen(keys));
+                first -= 1;
+            }
+            if overlap(&hull, rows) && family.files[first..].iter().any(|it| applies(it, member)) {
+                numbers[*at].push(groups.len());
+            }
         }
+        groups.push(group(&family, family.files.iter().map(|(file, _)| *file), size)?);
     }
     Ok(numbers)
 }

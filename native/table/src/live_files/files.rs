@@ -75,6 +75,12 @@ impl LiveEntry {
         })
     }
 
+    /// Whether it is a delete file that may apply to several data files.
+    pub(crate) fn is_shared(&self) -> bool {
+        let file = &self.entry.file;
+        file.content == Content::EqualityDeletes || super::deletes::only_path(file).is_none()
+    }
+
     /// The file's spec id and partition values as bytes, for comparing and hashing partitions.
     pub(crate) fn scope(&self) -> Vec<u8> {
         scope(&self.entry.file, &self.partitioning)

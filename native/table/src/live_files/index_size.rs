@@ -12,7 +12,7 @@ const BYTES_PER_KEY: usize = 48;
 
 #[derive(Clone, Copy)]
 pub(super) struct IndexSize {
-    pub(super) files: usize,
+    files: usize,
     keys: usize,
     /// The least and the greatest key, if the key is one integer and no changelog step added a
     /// file.

@@ -91,14 +91,18 @@ impl<'a> Manifests<'a> {
     pub(crate) fn matching(&self, all: Vec<Manifest>) -> Result<Vec<Manifest>> {
         let mut matching = Vec::new();
         for manifest in all.into_iter().filter(Manifest::has_live_files) {
-            let (_, filter) = self.spec(manifest.spec_id)?;
-            let is_wanted = filter.is_true() || {
-                let ranges = self.ranges(&manifest)?;
-                filter.may_match(|at| ranges[at as usize].clone())
-            };
-            matching.extend(is_wanted.then_some(manifest));
+            matching.extend(self.may_have(&manifest)?.then_some(manifest));
         }
         Ok(matching)
+    }
+
+    /// Whether a manifest's partitions may have a file that matches.
+    pub(crate) fn may_have(&self, manifest: &Manifest) -> Result<bool> {
+        let (_, filter) = self.spec(manifest.spec_id)?;
+        Ok(filter.is_true() || {
+            let ranges = self.ranges(manifest)?;
+            filter.may_match(|at| ranges[at as usize].clone())
+        })
     }
 
     fn decode(

@@ -1,12 +1,11 @@
 //! The live files of a snapshot, by manifest, and which deletes apply to which.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
-
-use uuid::Uuid;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::{
-    DeleteAtStep, EqualityDeleteGroup, FileTask, LiveEntry, PositionDelete, Positions, group_keys,
+    DeleteAtStep, EqualityDeleteGroup, FileTask, Keeps, LiveEntry, Manifests, PositionDelete,
+    Positions, group_keys,
 };
 use frazil_base::error::Result;
 use frazil_format::manifest::{
@@ -36,9 +35,6 @@ pub(crate) fn id_of_manifest(manifest: &Manifest) -> ManifestId {
 /// The live files of one snapshot. Moving to another reads only the manifests that are new.
 #[derive(Clone, Default)]
 pub(crate) struct LiveFiles {
-    /// If set, data files keep the statistics of only these columns, to save memory. Such entries
-    /// must not be written back to a manifest.
-    only: Option<Vec<i32>>,
     /// The schema that gave the partition values their types.
     schema_id: i32,
     pub(crate) manifests: Vec<(Manifest, Arc<[Arc<LiveEntry>]>)>,
@@ -52,10 +48,7 @@ impl LiveFiles {
     }
 
     pub(crate) fn update(&mut self, table: &Table, snapshot: &Snapshot) -> Result<()> {
-        self.list(table, read_list(&table.storage, snapshot)?)
-    }
-
-    fn list(&mut self, table: &Table, mut list: Vec<Manifest>) -> Result<()> {
+        let mut list = read_list(&table.storage, snapshot)?;
         let schema_id = table.metadata.current_schema_id();
         let known = self.manifests.iter().filter(|_| schema_id == self.schema_id);
         let mut known: HashMap<_, _> =
@@ -65,10 +58,8 @@ impl LiveFiles {
         let contents = table.storage.read_each(new.iter().map(|manifest| manifest.path.as_str()));
         for (manifest, content) in new.iter().zip(contents) {
             let partitioning = Arc::new(table.partitioning(manifest.spec_id)?);
-            // A manifest that lacks counts will be rewritten, so it keeps all statistics.
-            let columns =
-                self.only.as_deref().filter(|_| !manifest.has_deletes && manifest.has_counts());
-            let selection = Selection { columns, keeps: &|entry| entry.status != Status::Deleted };
+            let selection =
+                Selection { columns: None, keeps: &|entry| entry.status != Status::Deleted };
             let live = select_entries(&content?, manifest, &partitioning, selection)?.into_iter();
             let listed =
                 live.map(|entry| Arc::new(LiveEntry { entry, partitioning: partitioning.clone() }));
@@ -78,6 +69,28 @@ impl LiveFiles {
         self.manifests =
             list.iter().map(|m| (m.clone(), known[&id_of_manifest(m)].clone())).collect();
         Ok(())
+    }
+
+    /// All of a snapshot's manifests, each with only the files that a commit is concerned with.
+    pub(crate) fn of_some(manifests: Vec<(Manifest, Arc<[Arc<LiveEntry>]>)>) -> Self {
+        Self { manifests, ..Self::default() }
+    }
+
+    /// Reads the manifests that are `wanted`, which then have the files that `keeps` takes.
+    pub(crate) fn select(
+        &mut self,
+        reader: &Manifests,
+        wanted: impl Fn(&Manifest) -> Result<bool>,
+        keeps: Keeps,
+    ) -> Result<()> {
+        let (mut manifests, mut places) = (Vec::new(), Vec::new());
+        for (manifest, files) in &mut self.manifests {
+            if wanted(manifest)? {
+                manifests.push(&*manifest);
+                places.push(files);
+            }
+        }
+        reader.each(&manifests, keeps, |at, files| *places[at] = files.into())
     }
 
     pub(crate) fn files(&self, has_deletes: bool) -> impl Iterator<Item = &Arc<LiveEntry>> {
@@ -102,40 +115,7 @@ impl LiveFiles {
     }
 }
 
-/// A cache of one branch's live files, shared by a process's key indexes and committers for as long
-/// as any of them holds it.
-pub(crate) struct SharedLiveFiles(Mutex<LiveFiles>);
-
-type SharedName = (Uuid, String, Vec<i32>);
-
-static SHARED: Mutex<BTreeMap<SharedName, Weak<SharedLiveFiles>>> = Mutex::new(BTreeMap::new());
-
-impl SharedLiveFiles {
-    /// Finds or creates the cache. Its data files keep only the statistics of the columns in
-    /// `keys`.
-    pub(crate) fn of(table: Uuid, branch: &str, keys: &[i32]) -> Arc<Self> {
-        let mut all = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
-        all.retain(|_, shared| shared.strong_count() > 0);
-        let known = all.entry((table, branch.into(), keys.into())).or_default();
-        known.upgrade().unwrap_or_else(|| {
-            let shared = Arc::new(Self(Mutex::new(LiveFiles {
-                only: Some(BTreeSet::from_iter(keys).into_iter().copied().collect()),
-                ..LiveFiles::default()
-            })));
-            *known = Arc::downgrade(&shared);
-            shared
-        })
-    }
-
-    /// Moves the cache to this manifest list, and returns the live files.
-    pub(crate) fn at(&self, table: &Table, list: Vec<Manifest>) -> Result<LiveFiles> {
-        let mut live_files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        live_files.list(table, list).map(|()| live_files.clone())
-    }
-}
-
-/// A task for each data file, with its deletes attached. Equality deletes with the same key fields
-/// and scope form one group, whatever its size.
+/// A task for each data file, with its deletes attached.
 pub(crate) fn attach(
     table: &Table,
     data: &[Arc<LiveEntry>],
@@ -145,7 +125,7 @@ pub(crate) fn attach(
         return Ok(Default::default());
     }
     let (positions, mut groups) = (Positions::new(deletes), Vec::new());
-    let numbers = group_keys(table, deletes, data, usize::MAX, &mut groups)?;
+    let numbers = group_keys(table, deletes, data, &mut groups)?;
     let tasks = data.iter().zip(numbers).map(|(file, groups)| {
         let positions = positions.of(file)?.into_iter().map(|(_, delete)| delete).collect();
         Ok(FileTask { positions, groups, ..file.task()? })
@@ -162,7 +142,7 @@ pub(crate) fn unused(
     superseded: impl Fn(&str, &PositionDelete) -> bool,
 ) -> Result<Vec<Arc<LiveEntry>>> {
     let (positions, mut groups) = (Positions::new(deletes), Vec::new());
-    group_keys(table, deletes, data, usize::MAX, &mut groups)?;
+    group_keys(table, deletes, data, &mut groups)?;
     let keys = groups.into_iter().flat_map(|group| group.files);
     let mut needed: HashSet<_> = keys.map(|file| (file.path, None)).collect();
     for file in data {

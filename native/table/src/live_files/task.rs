@@ -88,15 +88,16 @@ impl EqualityDeleteGroup {
     }
 }
 
-/// Copies the groups that the tasks need, and has the tasks refer to the copies.
-pub(crate) fn own_groups(
-    tasks: &mut [FileTask],
-    groups: &[EqualityDeleteGroup],
-) -> Vec<EqualityDeleteGroup> {
-    let mut needed: Vec<_> = tasks.iter().flat_map(|task| task.groups.clone()).collect();
+/// Takes the `groups` that `numbers` refer to, and changes the numbers to refer to the result.
+pub(crate) fn own_groups<'a, T: Clone>(
+    numbers: impl Iterator<Item = &'a mut usize>,
+    groups: &[T],
+) -> Vec<T> {
+    let numbers = Vec::from_iter(numbers);
+    let mut needed = Vec::from_iter(numbers.iter().map(|number| **number));
     needed.sort_unstable();
     needed.dedup();
-    for number in tasks.iter_mut().flat_map(|task| &mut task.groups) {
+    for number in numbers {
         *number = needed.partition_point(|other| other < number);
     }
     needed.iter().map(|number| groups[*number].clone()).collect()

@@ -9,10 +9,11 @@ use serde::Deserialize;
 
 use super::reachable::{self, Missing, require_gc};
 use super::{Report, consistently};
+use crate::commit::progress;
 use frazil_base::error::{ErrorKind, Result, bail};
 use frazil_base::properties::Properties;
 use frazil_catalog::TableHandle;
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{LOAD_RECORD, Table};
 use frazil_io::runtime;
 use frazil_io::storage::{Address, absolute, join};
 
@@ -96,9 +97,14 @@ fn agree(known: &Address, listed: &Address) -> bool {
     fits(&known.scheme, &listed.scheme) && fits(&known.authority, &listed.authority)
 }
 
-/// Whether a path is hidden by Hadoop's convention. Partition folders are never hidden.
-fn is_hidden(relative: &str) -> bool {
-    relative.split('/').any(|level| level.starts_with(['_', '.']) && !level.contains('='))
+/// Whether a path is hidden by Hadoop's convention. Partition folders and the table's own records
+/// of loads are not.
+fn is_hidden(relative: &str, table: &Table) -> bool {
+    let is_own =
+        |level: &str| level.starts_with(&format!("{LOAD_RECORD}{}", table.metadata.uuid()));
+    relative
+        .split('/')
+        .any(|level| level.starts_with(['_', '.']) && !level.contains('=') && !is_own(level))
 }
 
 impl OrphanRemoval {
@@ -150,8 +156,9 @@ impl OrphanRemoval {
         let mut resolver = Resolver { removal: self, real: HashMap::new() };
         let others = other_tables(&listing, &table, &mut resolver);
         let mut candidates = HashMap::new();
-        for (location, _) in
-            listing.iter().filter(|(at, time)| *time < cutoff && !is_hidden(&at[root.len()..]))
+        for (location, _) in listing
+            .iter()
+            .filter(|(at, time)| *time < cutoff && !is_hidden(&at[root.len()..], &table))
         {
             if others.iter().all(|folder| !location.starts_with(folder)) {
                 let address = resolver.address(location);
@@ -267,6 +274,7 @@ fn each_location(table: &Table, mut visit: impl FnMut(&str)) -> Result<()> {
     visit(&join(metadata.location(), "metadata/version-hint.text"));
     visit(&table.metadata_path("version-hint.text"));
     metadata.metadata_log().iter().for_each(|entry| visit(&entry.metadata_file));
+    progress::files(table, metadata.snapshots())?.iter().for_each(|file| visit(file));
     reachable::statistics(table).for_each(|(_, path)| visit(path));
     metadata.snapshots().filter_map(|snapshot| snapshot.manifest_list()).for_each(&mut visit);
     let manifests = reachable::manifests(table, metadata.snapshots().collect(), Missing::Fails)?;

@@ -35,6 +35,14 @@ pub(super) fn name_of(description: &impl Serialize) -> Name {
     murmur3::murmur3_x64_128(&mut &*bytes, 0).unwrap_or_default()
 }
 
+pub(super) fn has(name: Name) -> bool {
+    entries().iter().any(|(other, _)| *other == name)
+}
+
+pub(super) fn forget(name: Name) {
+    entries().retain(|(other, _)| *other != name);
+}
+
 /// Returns the cached value for `name`, or loads it. If several readers ask at once, one loads and
 /// the others wait. Room for `expected` bytes is made before loading.
 pub(super) fn get<T: Send + Sync + 'static>(

@@ -2,8 +2,8 @@
 //!
 //! A step's deleted rows are held in memory while its inserted rows are streamed and matched with
 //! them. The deleted rows of as many steps as fit the budget are fetched together. A step that
-//! exceeds the budget by itself takes several passes, each over a part of the key range. The order
-//! of the rows depends only on the split, so a reader resumes by counting rows.
+//! exceeds the budget by itself is divided on disk into parts of the key range, and takes a pass for
+//! each. The order of the rows depends only on the split, so a reader resumes by counting rows.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -13,17 +13,23 @@ use roaring::RoaringTreemap;
 
 use super::events::{self, FileRows, Step, to_bits};
 use super::pairing::{Changed, Pairing, pack_keys};
+use super::parted_rows::PartedRows;
 use super::{Context, FILES_AHEAD, Rows};
 use crate::scan::{ChangeSplit, Source};
+use frazil_base::budget::Share;
 use frazil_base::columns::{row_count, take};
 use frazil_base::error::{Result, bail};
 use frazil_base::row_key::Packed;
 use frazil_base::row_kind::RowKind;
-use frazil_base::schema::positions;
+use frazil_base::schema::{positions, project};
 use frazil_format::parquet::read::{Batch, Batches, ParquetFile};
 
 /// About how many times larger a row is in memory, with its copies and its key, than in its file.
 const EXPANSION: u64 = 16;
+
+/// If at most one row in this many is wanted, their keys are read first, since the pages that have
+/// only other readers' rows can then be skipped.
+const SPARSE: u64 = 256;
 
 /// Steps whose deleted rows are fetched together. The pass covers part number `part` of the key
 /// range, which is cut into `parts`.
@@ -46,8 +52,9 @@ pub(super) struct ChangeRows {
     /// None until the first row is asked for.
     steps: Option<BTreeMap<usize, Step>>,
     passes: VecDeque<Pass>,
-    /// The part of the key range that the current pass has, and how many there are.
-    part: [u64; 2],
+    /// During a step of several parts: the current part, and the inserted rows of all. The deleted
+    /// rows follow those, as further parts.
+    parted: Option<(usize, PartedRows)>,
     /// The steps left in this pass, with their deleted rows.
     fetched: BTreeMap<usize, Vec<Vec<ArrayRef>>>,
     current: Option<Current>,
@@ -63,7 +70,7 @@ impl ChangeRows {
             work,
             steps: None,
             passes: VecDeque::new(),
-            part: [0, 1],
+            parted: None,
             fetched: BTreeMap::new(),
             current: None,
             upcoming: VecDeque::new(),
@@ -139,6 +146,7 @@ impl ChangeRows {
                     .steps
                     .as_ref()
                     .and_then(|steps| steps.get(&step))
+                    .filter(|_| self.parted.is_none())
                     .map(|step| step.inserted.clone());
                 let pairing = Pairing::new(deleted, self.paths(context))?;
                 self.current = Some(Current {
@@ -148,14 +156,48 @@ impl ChangeRows {
                     open: None,
                 });
             } else if let Some(pass) = self.passes.pop_front() {
-                self.part = [pass.part, pass.parts];
-                self.upcoming = self.files_of(&pass);
-                (0..FILES_AHEAD).for_each(|_| self.expect_next(context));
-                self.fetched = self.fetch_deleted(context, &pass.steps)?;
+                if pass.part == 0 {
+                    (self.upcoming, self.parted) = (self.files_of(&pass), None);
+                    (0..FILES_AHEAD).for_each(|_| self.expect_next(context));
+                }
+                self.fetched = match pass.parts {
+                    1 => self.fetch_deleted(context, &pass.steps)?,
+                    _ => [(pass.steps[0], self.start_part(context, &pass)?)].into(),
+                };
             } else {
                 return Ok(None);
             }
         }
+    }
+
+    /// Returns the deleted rows of a pass over one part. The step's first pass divides its rows.
+    fn start_part(&mut self, context: &Context, pass: &Pass) -> Result<Vec<Vec<ArrayRef>>> {
+        let mut rows = match self.parted.take() {
+            Some((_, rows)) => rows,
+            None => self.divide(context, pass)?,
+        };
+        let deleted =
+            std::iter::from_fn(|| rows.take((pass.parts + pass.part) as usize).transpose());
+        let deleted = deleted.collect();
+        self.parted = Some((pass.part as usize, rows));
+        deleted
+    }
+
+    fn divide(&mut self, context: &Context, pass: &Pass) -> Result<PartedRows> {
+        let (count, limit) = (pass.parts as usize, context.plan.budget.of(Share::Sort));
+        let mut parted = PartedRows::new(2 * count, limit, &context.spill_directory);
+        let step = self.steps.as_mut().and_then(|steps| steps.remove(&pass.steps[0]));
+        let (Step { inserted, deleted }, paths) = (step.unwrap_or_default(), self.paths(context));
+        for (first, files) in [(count, deleted), (0, inserted)] {
+            for (file, rows) in files {
+                let mut batches = self.read(context, file, &rows)?;
+                while let Some(Batch { columns, .. }) = batches.next_batch()? {
+                    let parts = self.parts_of(&columns, &paths, pass.parts)?.into_iter();
+                    parted.add(columns, &Vec::from_iter(parts.map(|part| Some(first + part?))))?;
+                }
+            }
+        }
+        parted.flush().map(|()| parted)
     }
 
     /// The files that a pass opens: those with deleted rows, and then each step's new ones.
@@ -176,6 +218,12 @@ impl ChangeRows {
     }
 
     fn read_step(&mut self, context: &Context, current: &mut Current) -> Result<Option<Changed>> {
+        if let Some((part, rows)) = &mut self.parted {
+            return match rows.take(*part)? {
+                Some(columns) => current.pairing.insert(columns).map(Some),
+                None => current.pairing.rest(),
+            };
+        }
         loop {
             if let Some(batch) =
                 current.open.as_mut().map(Batches::next_batch).transpose()?.flatten()
@@ -240,31 +288,51 @@ impl ChangeRows {
         self.expect_next(context);
         let task = &self.work.files[file].task;
         let file = context.open(task)?;
-        file.read(&context.plan.fields, &task.constants, to_bits(rows, file.rows()))
+        let (keys, mut wanted) = (&self.work.keys, to_bits(rows, file.rows()));
+        if self.work.buckets > 1 && !keys.is_empty() && rows.len() * SPARSE <= task.records {
+            let (fields, mut own) = (project(&context.plan.fields, keys), RoaringTreemap::new());
+            let mut batches = file.read(&fields, &task.constants, wanted)?;
+            while let Some(Batch { columns, positions: rows }) = batches.next_batch()? {
+                let parts = self.parts_of(&columns, &positions(&fields, keys), 1)?;
+                own.extend(
+                    parts.iter().zip(rows).filter_map(|(part, row)| part.map(|_| row as u64)),
+                );
+            }
+            wanted = to_bits(&own, file.rows());
+        }
+        file.read(&context.plan.fields, &task.constants, wanted)
     }
 
     fn paths(&self, context: &Context) -> Vec<Vec<usize>> {
         positions(&context.plan.fields, &self.work.keys)
     }
 
-    /// The rows of this split's key range, and of this pass's part of it.
+    /// Which of `parts` parts of this split's key range each row's key is in, if it is in the range.
+    fn parts_of(
+        &self,
+        columns: &[ArrayRef],
+        paths: &[Vec<usize>],
+        parts: u64,
+    ) -> Result<Vec<Option<usize>>> {
+        let (bucket, buckets) = (u64::from(self.work.bucket), u64::from(self.work.buckets));
+        let mut packed = Packed::default();
+        pack_keys(&mut packed, columns, paths)?;
+        let part = |key: &[u8]| {
+            // The hash is part of the stored format: a restored split must keep its rows.
+            let hash = u64::from(crc32fast::hash(key)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+            (hash % buckets == bucket).then_some((hash / buckets % parts) as usize)
+        };
+        Ok(packed.ranges().map(|range| part(&packed.data()[range])).collect())
+    }
+
+    /// The rows of this split's key range.
     fn own_rows(&self, context: &Context, batch: Batch) -> Result<Batch> {
-        let ([part, parts], buckets) = (self.part, u64::from(self.work.buckets));
-        if buckets * parts == 1 || row_count(&batch.columns) == 0 {
+        if self.work.buckets == 1 || row_count(&batch.columns) == 0 {
             return Ok(batch);
         }
-        let mut packed = Packed::default();
-        pack_keys(&mut packed, &batch.columns, &self.paths(context))?;
-        // The hash is part of the stored format: a restored split must keep its rows.
-        let hash = |bytes: &[u8]| {
-            u64::from(crc32fast::hash(bytes)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32
-        };
-        let own = part * buckets + u64::from(self.work.bucket);
-        let rows = (0..)
-            .zip(packed.ranges())
-            .filter(|(_, range)| hash(&packed.data()[range.clone()]) % (buckets * parts) == own);
-        let rows: Vec<u32> = rows.map(|(row, _)| row).collect();
-        let positions = rows.iter().map(|row| batch.positions[*row as usize]).collect();
+        let parts = self.parts_of(&batch.columns, &self.paths(context), 1)?;
+        let rows = Vec::from_iter((0..).zip(parts).filter_map(|(row, part)| part.map(|_| row)));
+        let positions = rows.iter().map(|row: &u32| batch.positions[*row as usize]).collect();
         Ok(Batch { columns: take(&batch.columns, rows)?, positions })
     }
 

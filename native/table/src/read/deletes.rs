@@ -1,20 +1,29 @@
 //! Finds the rows of a data file that deletes remove.
 
-use std::collections::HashMap;
+use std::cell::LazyCell;
+use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
-use iceberg::spec::{NestedField, PrimitiveType};
+
 use roaring::RoaringTreemap;
 
 use super::key_index::KeyIndex;
 use super::{Context, cache};
-use crate::live_files::{FileTask, PositionDelete};
+use crate::live_files::{
+    FileTask, Name, PositionDelete, SharedPositions, add_positions, each_position, name_of,
+};
 use frazil_base::error::{Result, bail};
 use frazil_base::row_key::Packed;
-use frazil_format::parquet::read::{Io, ParquetFile};
+use frazil_format::parquet::read::ParquetFile;
 use frazil_format::puffin;
+
+/// A reader's part of a position delete file that is shared. It takes the positions of all its data
+/// files at once, since the whole may not stay in the cache.
+pub(super) enum SharedPart {
+    /// The data files that it will be asked for.
+    Wanted(Vec<Name>),
+    Taken(SharedPositions),
+}
 
 fn without(
     wanted: BooleanBuffer,
@@ -41,6 +50,15 @@ impl Context {
         )
     }
 
+    /// A set bit for each row of a task's file, which need not be open.
+    pub(super) fn all_rows(&self, task: &FileTask) -> Result<BooleanBuffer> {
+        // So many rows are more likely damage, and the footer must confirm them.
+        if task.records > 1 << 28 {
+            self.open(task)?;
+        }
+        Ok(BooleanBuffer::new_set(task.records as usize))
+    }
+
     /// Prefetches the footer of a task's data file, and its position deletes.
     pub(super) fn expect(&self, task: &FileTask) {
         ParquetFile::expect(&self.io, &task.path, task.size);
@@ -54,9 +72,27 @@ impl Context {
     pub(super) fn expect_delete(&self, delete: &PositionDelete) {
         match &delete.vector {
             Some(range) => self.io.expect(&delete.path, std::slice::from_ref(range)),
-            // It may be in the cache.
-            None if delete.shared => {}
+            None if delete.shared
+                && (matches!(
+                    self.shared.borrow().get(&delete.path),
+                    Some(SharedPart::Taken(_))
+                ) || cache::has(cache::name_of(&delete.path))) => {}
             None => ParquetFile::expect(&self.io, &delete.path, delete.size),
+        }
+    }
+
+    /// Takes note of a task's deletes. Every one that is shared must be announced before any is read.
+    pub(super) fn announce<'a>(
+        &self,
+        task: &FileTask,
+        deletes: impl IntoIterator<Item = &'a PositionDelete>,
+    ) {
+        let (mut shared, name) = (self.shared.borrow_mut(), LazyCell::new(|| name_of(&task.path)));
+        for delete in deletes.into_iter().filter(|delete| delete.shared) {
+            let part = shared.entry(delete.path.clone()).or_insert(SharedPart::Wanted(Vec::new()));
+            if let SharedPart::Wanted(names) = part {
+                names.push(*name);
+            }
         }
     }
 
@@ -97,16 +133,15 @@ impl Context {
         })
     }
 
-    /// `wanted` without the rows that one group of equality deletes removes. It is unchanged if the
-    /// group does not apply to the task.
-    pub(super) fn apply_equality_deletes(
+    /// `wanted` without the rows that one group of equality deletes removes.
+    fn apply_equality_deletes(
         &self,
         file: &ParquetFile,
         task: &FileTask,
         group: usize,
         wanted: BooleanBuffer,
     ) -> Result<BooleanBuffer> {
-        without(wanted.clone(), !task.groups.contains(&group), |live| {
+        without(wanted.clone(), false, |live| {
             self.probe(file, task, group, wanted, |position, _| live.set_bit(position, false))
         })
     }
@@ -151,71 +186,29 @@ impl Context {
         }
         if !delete.shared {
             let mut positions = RoaringTreemap::new();
-            each_position(&self.io, delete, |_, run| add(&mut positions, run))?;
+            each_position(&self.io, delete, |_, run| add_positions(&mut positions, run))?;
             return Ok(positions);
         }
-        let by_file = cache::get(
-            cache::name_of(&delete.path),
-            2 * delete.records as usize,
-            self.plan.budget.bytes(),
-            || {
-                let mut by_file: HashMap<Vec<u8>, RoaringTreemap> = HashMap::new();
-                each_position(&self.io, delete, |path, run| {
-                    add(by_file.entry(path.into()).or_default(), run)
-                })?;
-                let size = by_file
-                    .iter()
-                    .map(|(path, positions)| path.len() + positions.serialized_size() + 128)
-                    .sum();
-                Ok((by_file, size))
-            },
-        )?;
-        Ok(by_file.get(data_file.as_bytes()).cloned().unwrap_or_default())
-    }
-}
-
-/// Calls `visit` with a data file's path and a run of its deleted positions. The path is empty
-/// unless the delete file is shared, since paths cost more to decode than positions.
-pub(crate) fn each_position(
-    io: &Io,
-    delete: &PositionDelete,
-    mut visit: impl FnMut(&[u8], &[i64]),
-) -> Result<()> {
-    let mut fields =
-        vec![NestedField::required(i32::MAX - 102, "pos", PrimitiveType::Long.into()).into()];
-    if delete.shared {
-        fields.push(
-            NestedField::required(i32::MAX - 101, "file_path", PrimitiveType::String.into()).into(),
-        );
-    }
-    let mut batches = ParquetFile::open(io, &delete.path, delete.size, delete.records, false)?
-        .read_all(&fields)?;
-    while let Some(batch) = batches.next_batch()? {
-        if batch.columns.iter().any(|column| column.null_count() > 0) {
-            bail!(Corrupt, "the position delete file {} has a null", delete.path);
+        let mut shared = self.shared.borrow_mut();
+        let part = shared.get_mut(&delete.path);
+        if let Some(part) = part
+            && let SharedPart::Wanted(names) = part
+        {
+            *part = SharedPart::Taken(self.cached_positions(delete)?.only(names.clone())?);
         }
-        let positions = batch.columns[0].as_primitive::<Int64Type>().values();
-        let Some(paths) = batch.columns.get(1).map(|paths| paths.as_binary::<i32>()) else {
-            visit(&[], positions);
-            continue;
-        };
-        let mut start = 0;
-        while start < positions.len() {
-            let path = paths.value(start);
-            let end = (start..positions.len())
-                .find(|row| paths.value(*row) != path)
-                .unwrap_or(positions.len());
-            visit(path, &positions[start..end]);
-            start = end;
+        match shared.get(&delete.path) {
+            Some(SharedPart::Taken(positions)) => positions.of(name_of(data_file)),
+            _ => bail!(Internal, "{} was not announced", delete.path),
         }
     }
-    Ok(())
-}
 
-fn add(bitmap: &mut RoaringTreemap, positions: &[i64]) {
-    let run = positions.iter().map(|position| *position as u64);
-    // Positions should be sorted, which makes appending them fast.
-    if bitmap.append(run.clone()).is_err() {
-        bitmap.extend(run);
+    /// All the positions in a delete file that is shared.
+    pub(super) fn cached_positions(&self, delete: &PositionDelete) -> Result<Arc<SharedPositions>> {
+        let (name, budget) = (cache::name_of(&delete.path), self.plan.budget.bytes());
+        cache::get(name, 2 * delete.records as usize, budget, || {
+            SharedPositions::read(&self.io, delete)
+                .map(|all| (all.memory(), all))
+                .map(|(size, all)| (all, size))
+        })
     }
 }

@@ -43,9 +43,19 @@ pub(super) fn steps(context: &Context, work: &ChangeSplit) -> Result<BTreeMap<us
     let mut steps: BTreeMap<usize, Step> = BTreeMap::new();
     let is_reported =
         |step: usize| step > 0 && work.steps.get(step - 1).is_some_and(Option::is_some);
+    let is_whole = |history: &FileHistory| {
+        is_reported(history.added) || history.removed.is_some_and(is_reported)
+    };
+    for FileHistory { task, later_positions, .. } in &work.files {
+        context
+            .announce(task, task.positions.iter().chain(later_positions.iter().map(|(_, it)| it)));
+    }
     let expected_groups = RefCell::new(HashSet::new());
     let expect = |history: &FileHistory| {
-        context.expect(&history.task);
+        match has_keys(history) {
+            true => context.expect(&history.task),
+            false => context.expect_positions(&history.task),
+        }
         history.later_positions.iter().for_each(|(_, delete)| context.expect_delete(delete));
         let groups = history.later_groups.iter().chain(&history.task.groups);
         for group in groups.filter(|group| expected_groups.borrow_mut().insert(**group)) {
@@ -55,8 +65,7 @@ pub(super) fn steps(context: &Context, work: &ChangeSplit) -> Result<BTreeMap<us
         }
     };
     for (number, history) in looking_ahead(&work.files, expect).enumerate() {
-        let whole = is_reported(history.added) || history.removed.is_some_and(is_reported);
-        let (mut live, hits) = fate(context, history, whole)?;
+        let (mut live, hits) = fate(context, history, is_whole(history))?;
         for (_, rows) in hits.range(..=history.added) {
             live -= rows;
         }
@@ -78,6 +87,11 @@ pub(super) fn steps(context: &Context, work: &ChangeSplit) -> Result<BTreeMap<us
     Ok(steps)
 }
 
+/// Whether equality deletes apply, so that the file's keys must be read.
+fn has_keys(history: &FileHistory) -> bool {
+    !history.later_groups.is_empty() || !history.task.groups.is_empty()
+}
+
 /// Returns the rows that are live after the file's initial deletes, and the rows that each later
 /// step's deletes match. Unless `whole` is set, the first result covers only rows in the second.
 fn fate(
@@ -86,21 +100,30 @@ fn fate(
     whole: bool,
 ) -> Result<(RoaringTreemap, BTreeMap<usize, RoaringTreemap>)> {
     let task = &history.task;
-    let file = context.open(task)?;
-    let all = BooleanBuffer::new_set(file.rows());
+
     let mut hits: BTreeMap<usize, RoaringTreemap> = BTreeMap::new();
     for (step, delete) in &history.later_positions {
         let mut positions = context.positions(delete, &task.path)?;
         positions.remove_range(task.records..);
         *hits.entry(*step).or_default() |= positions;
     }
-    for group in &history.later_groups {
-        context.probe(&file, task, *group, all.clone(), |position, step| {
+    let file = has_keys(history).then(|| context.open(task)).transpose()?;
+    let all = context.all_rows(task)?;
+    for (group, file) in history.later_groups.iter().zip(file.iter().cycle()) {
+        context.probe(file, task, *group, all.clone(), |position, step| {
             hits.entry(step).or_default().insert(position as u64);
         })?;
     }
-    let named =
-        || to_bits(&hits.values().fold(RoaringTreemap::new(), |all, rows| all | rows), file.rows());
-    let live = context.live_rows(&file, task, if whole { all } else { named() })?;
+    let named = || {
+        to_bits(
+            &hits.values().fold(RoaringTreemap::new(), |all, rows| all | rows),
+            task.records as usize,
+        )
+    };
+    let wanted = if whole { all } else { named() };
+    let live = match &file {
+        Some(file) => context.live_rows(file, task, wanted)?,
+        None => context.apply_position_deletes(task, wanted)?,
+    };
     Ok((to_rows(&live), hits))
 }

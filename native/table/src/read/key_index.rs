@@ -1,5 +1,5 @@
-//! An in-memory index of the keys in a group of equality delete files. It is a hash table, or an
-//! array if the key is one integer whose values lie close together.
+//! An index of the keys in a group of equality delete files. It is a hash table, or an array if the
+//! key is one integer whose values lie close together. If neither fits in memory, it lies on disk.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -8,6 +8,8 @@ use arrow_array::ArrayRef;
 use arrow_buffer::BooleanBuffer;
 use iceberg::spec::NestedFieldRef;
 
+use super::key_parts::Parts;
+use super::spilled_keys::SpilledKeys;
 use super::{Context, cache, looking_ahead};
 use crate::live_files::{EqualityDeleteFile, EqualityDeleteGroup};
 use frazil_base::budget::Share;
@@ -16,6 +18,7 @@ use frazil_base::error::{Result, bail};
 use frazil_base::intern::Interner;
 use frazil_base::row_key::Packed;
 use frazil_base::schema::positions;
+use frazil_base::spill::Spill;
 use frazil_format::parquet::read::ParquetFile;
 
 const NONE: u32 = u32::MAX;
@@ -23,6 +26,15 @@ const NONE: u32 = u32::MAX;
 pub(super) struct KeyIndex {
     pub(super) fields: Vec<NestedFieldRef>,
     paths: Vec<Vec<usize>>,
+    store: Store,
+}
+
+enum Store {
+    Held(HeldKeys),
+    Spilled(SpilledKeys),
+}
+
+struct HeldKeys {
     keys: Interner,
     /// By key number: the last delete file that has the key or, if there is a `history`, the index
     /// of the key's newest entry there.
@@ -68,31 +80,87 @@ impl Dense {
 impl KeyIndex {
     /// The index of the group with this number.
     pub(super) fn of(context: &Context, number: usize) -> Result<Arc<Self>> {
-        let group = &context.groups[number];
+        let mut in_use = context.indexes.borrow_mut();
+        let index = match in_use.iter().position(|(own, _)| *own == number) {
+            Some(at) => in_use.remove(at).1,
+            None => {
+                in_use.truncate(context.groups_per_file - 1);
+                Self::cached(context, number)?
+            }
+        };
+        in_use.insert(0, (number, index.clone()));
+        Ok(index)
+    }
+
+    fn cached(context: &Context, number: usize) -> Result<Arc<Self>> {
+        let (group, limit) = (&context.groups[number], context.index_limit());
         let name = *context.names[number].get_or_init(|| cache::name_of(group));
-        cache::get(name, group.memory, context.plan.budget.bytes(), || {
-            let index = Self::load(context, group)?;
-            let size = index.keys.memory()
-                + 4 * index.last.capacity()
-                + 2 * index.dense.as_ref().map_or(0, |dense| dense.files.len())
-                + 8 * index.history.as_ref().map_or(0, Vec::capacity);
-            Ok((index, size))
+        cache::get(name, group.memory.min(limit), context.plan.budget.bytes(), || {
+            let fields = group.fields()?;
+            let paths = positions(&fields, &group.ids);
+            let history = group.files.iter().any(|file| file.step > 0);
+            let (size, store) = match HeldKeys::load(context, group, &fields, &paths, history)? {
+                Some(held) => (held.memory(), Store::Held(held)),
+                None => {
+                    let parts = Parts::of_deletes(context, &group.files, &fields, &paths)?;
+                    let spill = Spill::new(context.spill_directory.clone());
+                    let spilled = SpilledKeys::new(parts, history, limit, spill)?;
+                    // It counts for more than its memory, so that the cache keeps few files on disk.
+                    (spilled.memory().max(limit / 4), Store::Spilled(spilled))
+                }
+            };
+            Ok((Self { fields, paths, store }, size))
         })
     }
 
-    fn load(context: &Context, group: &EqualityDeleteGroup) -> Result<Self> {
-        let fields = group.fields()?;
-        let hashed = group.files.iter().filter(|_| group.span.is_none()).map(|file| file.records);
+    /// Calls `hit` with each row whose key is in a delete file numbered `first_file` or higher, and
+    /// with that file's number: the first such file in a changelog, and otherwise the last.
+    pub(super) fn probe(
+        &self,
+        columns: &[ArrayRef],
+        first_file: u32,
+        packed: &mut Packed,
+        hit: impl FnMut(usize, u32),
+    ) -> Result<()> {
+        let columns = descend_all(columns, &self.paths)?;
+        match &self.store {
+            Store::Held(held) => held.probe(&columns, first_file, packed, hit),
+            Store::Spilled(spilled) => {
+                packed.fill_all(&columns)?;
+                spilled.probe(packed, first_file, hit)
+            }
+        }
+    }
+}
+
+impl HeldKeys {
+    fn memory(&self) -> usize {
+        self.keys.memory()
+            + 4 * self.last.capacity()
+            + 2 * self.dense.as_ref().map_or(0, |dense| dense.files.len())
+            + 8 * self.history.as_ref().map_or(0, Vec::capacity)
+    }
+
+    /// Returns none as soon as the keys outgrow the limit. The plan's estimate cannot tell, since it
+    /// knows neither how long they are nor how often they repeat.
+    fn load(
+        context: &Context,
+        group: &EqualityDeleteGroup,
+        fields: &[NestedFieldRef],
+        paths: &[Vec<usize>],
+        history: bool,
+    ) -> Result<Option<Self>> {
+        let limit = context.index_limit();
+        let span = group.span.as_ref().filter(|_| group.memory <= limit);
+        let hashed = group.files.iter().filter(|_| span.is_none()).map(|file| file.records);
         let mut index = Self {
-            paths: positions(&fields, &group.ids),
-            fields,
             keys: Interner::with_capacity(
                 (hashed.max().unwrap_or(0) as usize)
-                    .min(context.plan.budget.of(Share::FirstKeyTable)),
+                    .min(context.plan.budget.of(Share::FirstKeyTable) / context.groups_per_file),
             ),
             last: Vec::new(),
-            history: group.files.iter().any(|file| file.step > 0).then(Vec::new),
-            dense: group.span.as_ref().map(|span| Dense {
+            history: history.then(Vec::new),
+            dense: span.map(|span| Dense {
                 least: *span.start(),
                 files: vec![0; span.end().abs_diff(*span.start()) as usize + 1],
             }),
@@ -103,9 +171,9 @@ impl KeyIndex {
         for (number, file) in (0..).zip(looking_ahead(&group.files, expect)) {
             let mut batches =
                 ParquetFile::open(&context.io, &file.path, file.size, file.records, false)?
-                    .read_all(&index.fields)?;
+                    .read_all(fields)?;
             while let Some(batch) = batches.next_batch()? {
-                let columns = descend_all(&batch.columns, &index.paths)?;
+                let columns = descend_all(&batch.columns, paths)?;
                 if let Some(dense) = &mut index.dense {
                     let mut others = Vec::new();
                     Dense::places(dense.extent(), &columns[0], |row, place| match place {
@@ -116,10 +184,14 @@ impl KeyIndex {
                 } else {
                     packed.fill_all(&columns)?;
                 }
+                let peak = index.keys.memory_with(packed.len(), packed.data().len());
+                if index.memory() - index.keys.memory() + peak > limit {
+                    return Ok(None);
+                }
                 packed.ranges().for_each(|range| index.add(packed.data(), range, number));
             }
         }
-        Ok(index)
+        Ok(Some(index))
     }
 
     #[inline]
@@ -137,18 +209,15 @@ impl KeyIndex {
         };
     }
 
-    /// Calls `hit` with each row whose key is in a delete file numbered `first_file` or higher, and
-    /// with that file's number: the first such file if there is a history, and otherwise the last.
-    pub(super) fn probe(
+    fn probe(
         &self,
         columns: &[ArrayRef],
         first_file: u32,
         packed: &mut Packed,
         mut hit: impl FnMut(usize, u32),
     ) -> Result<()> {
-        let columns = descend_all(columns, &self.paths)?;
         let Some(dense) = &self.dense else {
-            packed.fill_all(&columns)?;
+            packed.fill_all(columns)?;
             self.probe_packed(packed, first_file, hit);
             return Ok(());
         };
@@ -161,7 +230,7 @@ impl KeyIndex {
         })?;
         let hits = BooleanBuffer::collect_bool(files.len(), |row| files[row] > first_file);
         hits.set_indices().for_each(|row| hit(row, files[row] - 1));
-        packed.fill(&columns, &others)?;
+        packed.fill(columns, &others)?;
         self.probe_packed(packed, first_file, |at, file| hit(others[at] as usize, file));
         Ok(())
     }

@@ -2,12 +2,13 @@
 //! bitmap with one bit for each row.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use roaring::RoaringTreemap;
 
-use super::{Context, Rows, join, looking_ahead, rows};
-use crate::live_files::{EqualityDeleteGroup, FileTask};
+use super::{Context, Rows, cache, join, looking_ahead, rows};
+use crate::live_files::{EqualityDeleteGroup, FileTask, PositionDelete, SharedPositions};
 use crate::scan::ScanPlan;
 use frazil_base::budget::Share;
 use frazil_base::error::Result;
@@ -34,19 +35,19 @@ impl<'a> LiveRows<'a> {
         groups: &[EqualityDeleteGroup],
         spill_directory: &Path,
     ) -> Result<Self> {
-        let context = context(storage, plan, groups);
+        let context = context(storage, plan, groups, spill_directory);
+        tasks.iter().for_each(|task| context.announce(task, &task.positions));
         let (mut live, mut left_by_positions) = (Vec::new(), Vec::new());
         for task in looking_ahead(tasks, |task| context.expect_positions(task)) {
             check_interrupt()?;
-            let rows = context
-                .apply_position_deletes(task, BooleanBuffer::new_set(task.records as usize))?;
+            let rows = context.apply_position_deletes(task, context.all_rows(task)?)?;
             let mut builder = BooleanBufferBuilder::new(rows.len());
             builder.append_buffer(&rows);
             live.push(builder);
             left_by_positions.push(rows.count_set_bits());
         }
         for group in 0..groups.len() {
-            join::apply(&context, group, tasks, &mut live, spill_directory)?;
+            join::apply(&context, group, tasks, &mut live)?;
         }
         Ok(Self {
             context,
@@ -81,24 +82,43 @@ impl<'a> LiveRows<'a> {
     }
 }
 
-fn context(storage: &Storage, plan: &ScanPlan, groups: &[EqualityDeleteGroup]) -> Context {
-    let io =
-        Io::new(storage.clone(), plan.name_mapping.clone(), plan.budget.of(Share::KeyReadAhead));
-    Context::new(plan.clone(), io, groups.into())
-}
-
-/// Gives `visit` each task, with the positions of each of its position deletes.
-pub(crate) fn each_deleted(
+fn context(
     storage: &Storage,
     plan: &ScanPlan,
-    tasks: &[FileTask],
-    mut visit: impl FnMut(&FileTask, Vec<RoaringTreemap>) -> Result<()>,
-) -> Result<()> {
-    let context = context(storage, plan, &[]);
-    looking_ahead(tasks, |task| context.expect_positions(task)).try_for_each(|task| {
-        let positions = task.positions.iter().map(|delete| context.positions(delete, &task.path));
-        visit(task, positions.collect::<Result<_>>()?)
-    })
+    groups: &[EqualityDeleteGroup],
+    spill_directory: &Path,
+) -> Context {
+    let io =
+        Io::new(storage.clone(), plan.name_mapping.clone(), plan.budget.of(Share::KeyReadAhead));
+    Context::new(plan.clone(), io, groups.into(), spill_directory)
+}
+
+/// Reads position delete files and deletion vectors.
+pub(crate) struct PositionDeletes(Context);
+
+impl PositionDeletes {
+    pub(crate) fn new(storage: &Storage, plan: &ScanPlan, spill_directory: &Path) -> Self {
+        Self(context(storage, plan, &[], spill_directory))
+    }
+
+    /// Gives `visit` each task, with the positions of each of its position deletes.
+    pub(crate) fn each(
+        &self,
+        tasks: &[FileTask],
+        mut visit: impl FnMut(&FileTask, Vec<RoaringTreemap>) -> Result<()>,
+    ) -> Result<()> {
+        let Self(context) = self;
+        tasks.iter().for_each(|task| context.announce(task, &task.positions));
+        looking_ahead(tasks, |task| context.expect_positions(task)).try_for_each(|task| {
+            let positions = task.positions.iter().map(|it| context.positions(it, &task.path));
+            visit(task, positions.collect::<Result<_>>()?)
+        })
+    }
+
+    /// All the positions in a shared delete file that is about to be replaced, and so leaves the cache.
+    pub(crate) fn take_shared(&self, delete: &PositionDelete) -> Result<Arc<SharedPositions>> {
+        self.0.cached_positions(delete).inspect(|_| cache::forget(cache::name_of(&delete.path)))
+    }
 }
 
 /// The positions of the set bits.

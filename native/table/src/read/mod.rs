@@ -7,19 +7,25 @@ mod deletes;
 mod events;
 mod join;
 mod key_index;
+mod key_parts;
 mod live_rows;
 mod metadata_table;
 mod pairing;
+mod parted_rows;
 mod rows;
+mod spilled_keys;
 
-use std::sync::OnceLock;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use arrow_array::ArrayRef;
 use serde::Deserialize;
 
 pub use cache::release_caches;
-pub(crate) use deletes::each_position;
-pub(crate) use live_rows::{LiveRows, each_deleted, positions_of};
+
+pub(crate) use live_rows::{LiveRows, PositionDeletes, positions_of};
 pub(crate) use rows::lineage_fields;
 
 use crate::live_files::EqualityDeleteGroup;
@@ -28,6 +34,7 @@ use frazil_base::budget::Share;
 use frazil_base::error::Result;
 use frazil_catalog::TableHandle;
 use frazil_format::parquet::read::Io;
+use key_index::KeyIndex;
 use metadata_table::MetadataTableRows;
 
 /// A place in a split, from which a reader can resume.
@@ -71,11 +78,40 @@ struct Context {
     groups: Vec<EqualityDeleteGroup>,
     /// What each group is called in the cache. That takes a pass over all its files.
     names: Vec<OnceLock<cache::Name>>,
+    /// The most groups that apply to one data file, and at least 1. They share the budget.
+    groups_per_file: usize,
+    /// The indexes of that many groups, the last used first. Other readers cannot evict them.
+    indexes: RefCell<Vec<(usize, Arc<KeyIndex>)>>,
+    /// By the path of each shared position delete file.
+    shared: RefCell<HashMap<String, deletes::SharedPart>>,
+    spill_directory: PathBuf,
 }
 
 impl Context {
-    fn new(plan: ScanPlan, io: Io, groups: Vec<EqualityDeleteGroup>) -> Self {
-        Self { plan, io, names: vec![OnceLock::new(); groups.len()], groups }
+    fn new(
+        plan: ScanPlan,
+        io: Io,
+        groups: Vec<EqualityDeleteGroup>,
+        spill_directory: &Path,
+    ) -> Self {
+        Self {
+            plan,
+            io,
+            names: vec![OnceLock::new(); groups.len()],
+            groups,
+            groups_per_file: 1,
+            indexes: RefCell::default(),
+            shared: RefCell::default(),
+            spill_directory: spill_directory.into(),
+        }
+    }
+
+    /// The memory that the index of one group may take.
+    fn index_limit(&self) -> usize {
+        let budget = self.plan.budget;
+        let all =
+            if self.plan.changelog { budget.of(Share::ChangelogDeletes) } else { budget.bytes() };
+        all / self.groups_per_file
     }
 }
 
@@ -93,16 +129,29 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Opens a split at a position. No file is read yet.
-    pub fn new(table: &TableHandle, plan: ScanPlan, split: &[u8], from: Position) -> Result<Self> {
+    /// Opens a split at a position. No file is read yet. Deletes and changes that exceed the budget
+    /// go to `spill_directory`.
+    pub fn new(
+        table: &TableHandle,
+        plan: ScanPlan,
+        split: &[u8],
+        from: Position,
+        spill_directory: &Path,
+    ) -> Result<Self> {
         let Split { groups, work } = Split::from_bytes(split)?;
+        let groups_per_file = work.groups_by_file().map(Iterator::count).max().unwrap_or(0).max(1);
         let storage = table.storage(plan.storage_from_server)?;
         let io = Io::new(storage, plan.name_mapping.clone(), plan.budget.of(Share::ReadAhead));
+        let context =
+            Context { groups_per_file, ..Context::new(plan, io, groups, spill_directory) };
         let progress = match work {
-            Work::Files(tasks) => Progress::Files(Box::new(rows::FileRows::new(tasks, from))),
+            Work::Files(tasks) => {
+                tasks.iter().for_each(|task| context.announce(task, &task.positions));
+                Progress::Files(Box::new(rows::FileRows::new(tasks, from)))
+            }
             Work::MetadataTable(manifests) => Progress::MetadataTable(MetadataTableRows::new(
                 &table.load()?,
-                &plan,
+                &context.plan,
                 manifests,
                 from.row,
             )?),
@@ -110,7 +159,7 @@ impl Reader {
                 Progress::Changes(Box::new(changes::ChangeRows::new(work, from.row)))
             }
         };
-        Ok(Self { context: Context::new(plan, io, groups), progress })
+        Ok(Self { context, progress })
     }
 
     /// The next batch, which is never empty, or none at the end.

@@ -1,6 +1,5 @@
 //! The live rows of a split's files.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -9,7 +8,7 @@ use arrow_array::{ArrayRef, Int64Array, new_null_array};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use iceberg::spec::{NestedField, NestedFieldRef, PrimitiveType};
 
-use super::{Context, Position, Rows, looking_ahead};
+use super::{Context, FILES_AHEAD, Position, Rows};
 use crate::live_files::FileTask;
 use crate::scan::{ScanPlan, Source};
 use frazil_base::columns::{new_struct, repeat, single, storage_type};
@@ -27,26 +26,21 @@ pub(super) struct FileRows {
     tasks: Vec<FileTask>,
     at: Position,
     open: Option<Batches>,
-    /// The next tasks' files, and their live rows.
-    prepared: VecDeque<(ParquetFile, BooleanBuffer)>,
 }
 
 impl FileRows {
     pub(super) fn new(tasks: Vec<FileTask>, at: Position) -> Self {
-        Self { tasks, at, open: None, prepared: VecDeque::new() }
+        Self { tasks, at, open: None }
     }
 
     pub(super) fn next(&mut self, context: &Context) -> Result<Option<Rows>> {
         while let Some(task) = self.tasks.get(self.at.file) {
             if self.open.is_none() {
-                if self.prepared.is_empty() {
-                    self.prepared = prepare(context, &self.tasks[self.at.file..], self.at.row)?;
-                }
-                let next = self.prepared.pop_front();
-                let open = |(file, live): (ParquetFile, _)| {
-                    file.read(&stored_fields(&context.plan), &task.constants, live)
-                };
-                self.open = next.map(open).transpose()?;
+                let next = self.tasks[self.at.file..].iter().take(FILES_AHEAD + 1);
+                next.for_each(|task| context.expect(task));
+                let (file, live) = open(context, task, self.at.row)?;
+                self.open =
+                    Some(file.read(&stored_fields(&context.plan), &task.constants, live)?);
             }
             if let Some(batch) = self.open.as_mut().map(Batches::next_batch).transpose()?.flatten()
             {
@@ -65,28 +59,7 @@ impl FileRows {
     }
 }
 
-/// Finds the live rows of the first task, from the row `from` on. If the split's equality deletes
-/// do not all fit the budget, it handles every task now, so that each group is loaded only once.
-fn prepare(
-    context: &Context,
-    tasks: &[FileTask],
-    from: i64,
-) -> Result<VecDeque<(ParquetFile, BooleanBuffer)>> {
-    let memory = context.groups.iter().fold(0, |sum: usize, g| sum.saturating_add(g.memory));
-    let count = if memory > context.plan.budget.bytes() { tasks.len() } else { 1 };
-    let next = looking_ahead(tasks, |task| context.expect(task)).take(count);
-    let starts = std::iter::once(from).chain(std::iter::repeat(0));
-    let files = next.zip(starts).map(|(task, from)| open(context, task, from));
-    let mut files = files.collect::<Result<VecDeque<_>>>()?;
-    for group in 0..context.groups.len() {
-        for (task, (file, live)) in tasks.iter().zip(&mut files) {
-            *live = context.apply_equality_deletes(file, task, group, live.clone())?;
-        }
-    }
-    Ok(files)
-}
-
-/// A task's file, and the rows that neither the filter nor position deletes rule out.
+/// A task's file, and its rows from `from` on that neither the filter nor deletes rule out.
 fn open(context: &Context, task: &FileTask, from: i64) -> Result<(ParquetFile, BooleanBuffer)> {
     let plan = &context.plan;
     let file = context.open(task)?;
@@ -110,7 +83,7 @@ fn open(context: &Context, task: &FileTask, from: i64) -> Result<(ParquetFile, B
     if reads_more && !plan.whole_files && !tested.is_empty() {
         wanted = file.drop_failing(wanted, &task.bytes, &plan.filter, &tested, &task.constants)?;
     }
-    Ok((file, context.apply_position_deletes(task, wanted)?))
+    context.live_rows(&file, task, wanted).map(|live| (file, live))
 }
 
 pub(super) fn stored_fields(plan: &ScanPlan) -> Vec<NestedFieldRef> {

@@ -3,31 +3,34 @@
 use iceberg::spec::Operation;
 
 use super::lives::{self, Life};
-use super::pack::target_size;
-use super::split::{ChangeSplit, FileHistory, Split, Work};
-use super::{Planned, PlannedSplit, ScanPlan, Sizing};
-use crate::live_files::{DeleteAtStep, EqualityDeleteGroup, Manifests, Positions, group_keys};
-use frazil_base::budget::Share;
+use super::split::{ChangeSplit, FileHistory};
+use super::{Planned, ScanPlan, Sizing, key_ranges};
+use crate::live_files::{
+    DeleteAtStep, EqualityDeleteGroup, Manifests, Named, Positions, group_keys,
+};
+
 use frazil_base::error::Result;
 use frazil_format::metadata::SnapshotRef;
 
 /// Plans the changes that the snapshots in `steps` made after `start`. Without a `start` the table
-/// begins empty, so the first step inserts all its rows.
+/// begins empty, so the first step inserts all its rows. With `keeps_ranges`, each reader gets the
+/// same keys in every plan.
 pub(super) fn plan(
     plan: &ScanPlan,
     manifests: &mut Manifests,
     start: Option<&SnapshotRef>,
     steps: &[&SnapshotRef],
     sizing: Sizing,
+    keeps_ranges: bool,
 ) -> Result<Planned> {
-    let (lives, deletes) = lives::find(manifests, start, steps)?;
+    let (lives, deletes, named) = lives::find(manifests, start, steps)?;
     let reported = |(at, snapshot): (usize, &&SnapshotRef)| {
         let is_silent =
             *super::effect(snapshot) == Operation::Replace && (at > 0 || start.is_some());
         (!is_silent).then(|| snapshot.snapshot_id())
     };
     let steps: Vec<_> = steps.iter().enumerate().map(reported).collect();
-    let (groups, files) = histories(plan, manifests, lives, deletes, &steps, start.is_none())?;
+    let (groups, files) = histories(manifests, lives, deletes, &named, &steps, start.is_none())?;
     let work = ChangeSplit {
         bucket: 0,
         buckets: 1,
@@ -36,14 +39,14 @@ pub(super) fn plan(
         steps,
         files,
     };
-    divide(plan, Split { groups, work: Work::Changes(work) }, sizing)
+    key_ranges::divide(manifests.table, plan, work, &groups, sizing, keeps_ranges)
 }
 
 fn histories(
-    plan: &ScanPlan,
     manifests: &Manifests,
     mut lives: Vec<Life>,
     deletes: Vec<DeleteAtStep>,
+    named: &Named,
     steps: &[Option<i64>],
     from_empty: bool,
 ) -> Result<(Vec<EqualityDeleteGroup>, Vec<FileHistory>)> {
@@ -52,16 +55,10 @@ fn histories(
     // scan. They need no history, which would take much more memory.
     let (before, later): (Vec<_>, Vec<_>) =
         deletes.iter().cloned().partition(|(step, _)| *step <= usize::from(from_empty));
-    let (positions, mut groups) = (Positions::new(&deletes), Vec::new());
+    let (positions, mut groups) = (Positions::knowing(&deletes, named), Vec::new());
     let files = |lives: &[Life]| lives.iter().map(|life| life.file.clone()).collect::<Vec<_>>();
-    let mut later_groups = group_keys(
-        manifests.table,
-        &later,
-        &files(&lives),
-        plan.budget.of(Share::ChangelogDeletes),
-        &mut groups,
-    )?
-    .into_iter();
+    let mut later_groups =
+        group_keys(manifests.table, &later, &files(&lives), &mut groups)?.into_iter();
     let mut histories = Vec::new();
     for life in std::mem::take(&mut lives) {
         let (own, later_positions): (Vec<_>, Vec<_>) =
@@ -85,48 +82,7 @@ fn histories(
         }
     }
     let before: Vec<_> = before.into_iter().map(|(_, file)| (0, file)).collect();
-    let own_groups =
-        group_keys(manifests.table, &before, &files(&lives), plan.budget.bytes(), &mut groups)?;
+    let own_groups = group_keys(manifests.table, &before, &files(&lives), &mut groups)?;
     histories.iter_mut().zip(own_groups).for_each(|(history, own)| history.task.groups = own);
     Ok((groups, histories))
-}
-
-/// Makes one split for each hash range of keys. Every split reads all the files, so a driver with
-/// short tasks gets only as many as the data's size warrants. Any other driver gets one for each
-/// reader, which keeps its range from plan to plan.
-fn divide(plan: &ScanPlan, mut split: Split, sizing: Sizing) -> Result<Planned> {
-    let mut planned = Planned::default();
-    let Work::Changes(work) = &split.work else {
-        return Ok(planned);
-    };
-    let whole = || {
-        work.files
-            .iter()
-            .filter(|file| file.added > 0 || file.removed.is_some())
-            .map(|file| &file.task)
-    };
-    let (rows, bytes): (u64, u64) =
-        (whole().map(|task| task.records).sum(), whole().map(|task| task.size).sum());
-    let buckets = if work.files.is_empty() {
-        0
-    } else if plan.capabilities.short_tasks {
-        sizing.parallelism.min((bytes / target_size(&plan.options)) as u32 + 1).max(1)
-    } else {
-        sizing.parallelism.max(1)
-    };
-    planned.files = work.files.len();
-    for bucket in 0..buckets {
-        if let Work::Changes(work) = &mut split.work {
-            (work.bucket, work.buckets) = (bucket, buckets);
-        }
-        let (rows, bytes) = (rows.div_ceil(buckets.into()), bytes / u64::from(buckets));
-        planned.splits.push(PlannedSplit {
-            split: split.to_bytes()?,
-            rows,
-            bytes,
-            bucket: Some(bucket),
-            watermark: None,
-        });
-    }
-    Ok(planned)
 }

@@ -6,11 +6,15 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::live_files::{DeleteAtStep, LiveEntry, Manifests, Reach, id_of};
+use crate::live_files::{
+    DeleteAtStep, LiveEntry, Manifests, Named, PositionDelete, Reach, SharedPositions, id_of,
+    name_of,
+};
 use frazil_base::error::Result;
 use frazil_base::partition::Partitioning;
-use frazil_format::manifest::{Entry, Manifest, read_lists};
-use frazil_format::metadata::SnapshotRef;
+use frazil_format::manifest::{Content, ContentFile, Entry, Manifest, read_lists};
+use frazil_format::metadata::{SnapshotRef, Table};
+use frazil_format::parquet::read::{Io, ParquetFile};
 
 /// A data file, and the steps that add and remove it. Step 0 is all that came before the first.
 pub(super) struct Life {
@@ -26,13 +30,16 @@ struct Change {
     manifest: Manifest,
 }
 
-/// The data files that may have changes, in the order in which they were added, and all delete
-/// files with the step that added each.
+/// The planner reads a shared position delete file of up to this many rows, to learn its data files.
+const READ_POSITIONS: i64 = 2 << 20;
+
+/// The data files that may have changes, in the order in which they were added; all delete files
+/// with the step that added each; and the data files of the steps' shared ones.
 pub(super) fn find(
     manifests: &mut Manifests,
     start: Option<&SnapshotRef>,
     steps: &[&SnapshotRef],
-) -> Result<(Vec<Life>, Vec<DeleteAtStep>)> {
+) -> Result<(Vec<Life>, Vec<DeleteAtStep>, Named)> {
     if steps.is_empty() {
         return Ok(Default::default());
     }
@@ -40,9 +47,34 @@ pub(super) fn find(
     let deletes = delete_files(manifests, &first, &changes)?;
     manifests.keep_keys(deletes.iter().map(|(_, file)| file));
     let mut lives = data_files(manifests, &changes)?;
-    add_reached(manifests, &first, &deletes, &mut lives)?;
+    // From an empty table, the first step takes every file anyway.
+    let named = named_files(manifests.table, &deletes, usize::from(start.is_none()))?;
+    add_reached(manifests, &first, &deletes, &named, &mut lives)?;
     lives.sort_by_key(|life| life.added);
-    Ok((lives, deletes))
+    Ok((lives, deletes, named))
+}
+
+/// Reads the shared position deletes of the steps `after` one. Without this, every data file of a partition would be in the changelog's work for every step.
+fn named_files(table: &Table, deletes: &[DeleteAtStep], after: usize) -> Result<Named> {
+    let shared = deletes.iter().filter(|(step, delete)| {
+        let file = &delete.entry.file;
+        *step > after
+            && delete.is_shared()
+            && file.content == Content::PositionDeletes
+            && file.records <= READ_POSITIONS
+            && file.format.eq_ignore_ascii_case(ContentFile::PARQUET)
+            && file.key_metadata.is_none()
+    });
+    let shared = Vec::from_iter(shared.map(|(_, it)| PositionDelete::of(&it.entry.file, true)));
+    let (io, mut named) = (Io::new(table.storage.clone(), None, 32 << 20), Named::new());
+    for some in shared.chunks(32) {
+        some.iter().for_each(|delete| ParquetFile::expect(&io, &delete.path, delete.size));
+        for delete in some {
+            named
+                .insert(delete.path.clone(), SharedPositions::read(&io, delete)?.names().collect());
+        }
+    }
+    Ok(named)
 }
 
 /// The manifests of `start`, and how the steps change them.
@@ -131,9 +163,13 @@ fn add_reached(
     manifests: &Manifests,
     first: &[Manifest],
     deletes: &[DeleteAtStep],
+    named: &Named,
     lives: &mut Vec<Life>,
 ) -> Result<()> {
-    let reach = Reach::new(deletes.iter().filter(|(step, _)| *step > 0).map(|(_, file)| &**file));
+    let later = deletes.iter().filter(|(step, _)| *step > 0).map(|(_, file)| &**file);
+    let reach = Reach::new(later.clone());
+    let unread = Reach::new(later.filter(|delete| !named.contains_key(&delete.entry.file.path)));
+    let names = HashSet::<_>::from_iter(named.values().flatten());
     let mut own = Vec::new();
     for manifest in first.iter().filter(|manifest| !manifest.has_deletes) {
         own.extend(
@@ -145,7 +181,9 @@ fn add_reached(
         *removed.entry(life.file.entry.file.path.clone()).or_default() += 1;
     }
     let keeps = |entry: &Entry, spec: &Partitioning| {
-        reach.may_apply(&entry.file, spec) && manifests.may_match(&entry.file, spec)
+        (unread.may_apply(&entry.file, spec)
+            || (!names.is_empty() && names.contains(&name_of(&entry.file.path))))
+            && manifests.may_match(&entry.file, spec)
     };
     manifests.each(&own, &keeps, |_, files| {
         for file in files {

@@ -1,6 +1,6 @@
 //! Plans the read of a metadata table.
 
-use super::{Planned, PlannedSplit, Split, Work};
+use super::{Planned, PlannedSplit, Work, split::SplitEncoder};
 use crate::metadata_tables::MetadataTable;
 use frazil_base::error::Result;
 use frazil_format::metadata::{SnapshotRef, Table};
@@ -16,9 +16,8 @@ pub(super) fn plan(
     snapshot: Option<&SnapshotRef>,
 ) -> Result<Planned> {
     let split = |range, rows, bytes| {
-        let split = Split { groups: Vec::new(), work: Work::MetadataTable(range) }.to_bytes()?;
         Ok::<_, frazil_base::error::Error>(PlannedSplit {
-            split,
+            pieces: SplitEncoder::default().pieces(Work::MetadataTable(range))?,
             rows,
             bytes,
             bucket: None,

@@ -2,6 +2,7 @@
 
 mod changes;
 mod history;
+mod key_ranges;
 mod lives;
 mod metadata_table;
 mod output;

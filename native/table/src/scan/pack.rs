@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::split::{Split, Work};
-use crate::live_files::{EqualityDeleteGroup, FileTask, own_groups};
+use super::split::{SplitEncoder, Work};
+use crate::live_files::{EqualityDeleteGroup, FileTask};
 use frazil_base::error::Result;
 use frazil_base::options::read::ReadOptions;
 
@@ -36,9 +37,10 @@ pub struct Planned {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct PlannedSplit {
-    /// What the reader needs, as versioned bytes.
+    /// What the reader needs, as versioned bytes, once these are joined. Splits share the pieces
+    /// that list their equality deletes.
     #[serde(skip)]
-    pub split: Vec<u8>,
+    pub pieces: Vec<Bytes>,
     /// About how many rows it has, before deletes and filters.
     pub rows: u64,
     /// How many bytes of data files it has.
@@ -72,7 +74,9 @@ pub(super) fn pack(
     if options.split_size.is_none() {
         target = target.min(total.div_ceil(sizing.parallelism.max(1).into()).max(MIN_SPLIT_BYTES));
     }
-    files.sort_by_key(|file| file.watermark);
+    // Files with the same deletes are read in a row, so that each group is loaded once.
+    files.sort_by(|a, b| (a.watermark, &a.task.groups).cmp(&(b.watermark, &b.task.groups)));
+    let groups = &SplitEncoder::new(groups)?;
     let mut planned = Planned {
         splits: Vec::new(),
         files: files.len(),
@@ -136,11 +140,10 @@ fn cut(file: &Packable, target: u64) -> Vec<FileTask> {
 }
 
 fn split(
-    mut tasks: Vec<FileTask>,
-    groups: &[EqualityDeleteGroup],
+    tasks: Vec<FileTask>,
+    groups: &SplitEncoder,
     watermark: Option<i64>,
 ) -> Result<PlannedSplit> {
-    let groups = own_groups(&mut tasks, groups);
     let rows_before = |task: &FileTask, offset: u64| {
         (u128::from(task.records) * u128::from(offset) / u128::from(task.size.max(1))) as u64
     };
@@ -152,7 +155,7 @@ fn split(
         bytes: tasks.iter().map(|task| task.bytes.end - task.bytes.start).sum(),
         bucket: None,
         watermark,
-        split: Split { groups, work: Work::Files(tasks) }.to_bytes()?,
+        pieces: groups.pieces(Work::Files(tasks))?,
     })
 }
 

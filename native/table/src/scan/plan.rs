@@ -104,7 +104,7 @@ pub struct ScanPlan {
     pub(crate) filter: Filter,
     pub(super) keys: Vec<i32>,
     pub(super) limit: Option<u64>,
-    pub(super) changelog: bool,
+    pub(crate) changelog: bool,
     pub(crate) budget: MemoryBudget,
     /// Whether readers must ask the catalog how to reach the files.
     pub(crate) storage_from_server: bool,

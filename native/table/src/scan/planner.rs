@@ -95,7 +95,7 @@ impl Planner {
         }
         let (start, steps) = self.range(head)?;
         if self.plan.changelog {
-            return changes::plan(&self.plan, manifests, start, &steps, sizing);
+            return changes::plan(&self.plan, manifests, start, &steps, sizing, false);
         }
         let mut files = Vec::new();
         for snapshot in steps {
@@ -217,9 +217,7 @@ impl Planner {
             snapshot.map(|snapshot| manifests.live(snapshot)).transpose()?.unwrap_or_default();
         let deletes: Vec<_> = deletes.into_iter().map(|file| (0, file)).collect();
         let (positions, mut groups) = (Positions::new(&deletes), Vec::new());
-        let mut numbers =
-            group_keys(&self.table, &deletes, &data, self.plan.budget.bytes(), &mut groups)?
-                .into_iter();
+        let mut numbers = group_keys(&self.table, &deletes, &data, &mut groups)?.into_iter();
         let mut wanted = self.plan.limit.filter(|_| self.plan.filter.is_true()).unwrap_or(u64::MAX);
         let mut files = Vec::new();
         for listed in data.iter().chain(&appended) {

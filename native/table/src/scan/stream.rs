@@ -288,7 +288,8 @@ impl Planner {
                 .filter(|_| whole.is_none());
             let before =
                 before.map(|id| history::by_id(table, id, "the changes' start")).transpose()?;
-            return changes::plan(&self.plan, &mut manifests, before, &steps, sizing);
+            let keeps_ranges = !self.plan.capabilities.short_tasks;
+            return changes::plan(&self.plan, &mut manifests, before, &steps, sizing, keeps_ranges);
         }
         let mut files = Vec::new();
         for (snapshot, from) in remaining.into_iter().filter(|(_, from)| !from.scan_all_files) {

@@ -219,7 +219,8 @@ impl FileGroups {
             self.data.finish(&mut context(&mut self.files, self.router.tuples(), self.limit))?;
         let positions = dead.map(|dead| dead.by_file(&data)).unwrap_or_default();
         let kind = self.keyed.as_ref().and_then(|keyed| keyed.position_deletes.as_ref());
-        file_group.position_deletes = self.files.write_deletes(kind, positions)?;
+        file_group.position_deletes =
+            self.files.write_deletes(kind, positions.into_iter().map(|one| vec![one]).collect())?;
         if let Some(indexed) = &mut self.indexed {
             file_group.key_files =
                 indexed.finish(&data, &mut context(&mut self.files, &[Vec::new()], self.limit))?;

@@ -230,38 +230,37 @@ impl Files {
         Ok(())
     }
 
-    /// Writes the deleted positions of data files: one position delete file of `kind` for each, or
-    /// deletion vectors if `kind` is none.
+    /// Writes the deleted positions of data files: one position delete file of `kind` for each
+    /// group of them, or deletion vectors if `kind` is none.
     pub(super) fn write_deletes(
         &mut self,
         kind: Option<&FileKind>,
-        deletes: Vec<(&ContentFile, RoaringTreemap)>,
+        deletes: Vec<Vec<(&ContentFile, RoaringTreemap)>>,
     ) -> Result<Vec<ContentFile>> {
         match kind {
             _ if deletes.is_empty() => Ok(Vec::new()),
-            None => self.write_vectors(deletes),
-            Some(kind) => {
-                deletes.iter().map(|(data, rows)| self.write_positions(kind, data, rows)).collect()
-            }
+            None => self.write_vectors(deletes.into_iter().flatten().collect()),
+            Some(kind) => deletes.iter().map(|group| self.write_positions(kind, group)).collect(),
         }
     }
 
     fn write_positions(
         &mut self,
         kind: &FileKind,
-        data: &ContentFile,
-        positions: &RoaringTreemap,
+        group: &[(&ContentFile, RoaringTreemap)],
     ) -> Result<ContentFile> {
-        let mut file = self.open(kind, &data.partition)?;
-        file.entry.referenced_data_file = Some(data.path.clone());
-        let count = POSITIONS_PER_BATCH.min(positions.len() as usize);
-        let paths: ArrayRef =
-            Arc::new(BinaryArray::from_iter_values(std::iter::repeat_n(&data.path, count)));
-        let mut positions = positions.iter().map(|position| position as i64).peekable();
-        while positions.peek().is_some() {
-            let batch = Int64Array::from_iter_values(positions.by_ref().take(count));
-            let mut rows = 0..batch.len();
-            file.write(&[paths.slice(0, batch.len()), Arc::new(batch)], &mut rows, self)?;
+        let mut file = self.open(kind, &group[0].0.partition)?;
+        file.entry.referenced_data_file = (group.len() == 1).then(|| group[0].0.path.clone());
+        for (data, positions) in group {
+            let count = POSITIONS_PER_BATCH.min(positions.len() as usize);
+            let paths: ArrayRef =
+                Arc::new(BinaryArray::from_iter_values(std::iter::repeat_n(&data.path, count)));
+            let mut positions = positions.iter().map(|position| position as i64).peekable();
+            while positions.peek().is_some() {
+                let batch = Int64Array::from_iter_values(positions.by_ref().take(count));
+                let mut rows = 0..batch.len();
+                file.write(&[paths.slice(0, batch.len()), Arc::new(batch)], &mut rows, self)?;
+            }
         }
         self.finish(file)
     }

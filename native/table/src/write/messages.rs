@@ -20,7 +20,7 @@ pub struct Message {
 }
 
 /// The rows of one shape for one table: the table's number in its writer, and the shape's in that.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Input(pub(super) usize, pub(super) usize);
 
 /// Takes what a batch of messages decodes into. [`Writer::write_messages`] gives one.
@@ -42,6 +42,11 @@ impl DecodedRows<'_> {
         message: &dyn Fn(usize) -> Message,
     ) -> Result<()> {
         self.0.write_rows(input, columns, Vec::new(), Some(message))
+    }
+
+    /// How many flushes the writer has made.
+    pub fn flushes(&self) -> u64 {
+        self.0.flushes
     }
 
     /// Takes a message that cannot be decoded. Without a `dirty.policy` this returns its error.

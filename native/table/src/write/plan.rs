@@ -101,7 +101,7 @@ pub struct WritePlan {
     pub properties: Properties,
     /// The entries that go into the summary of each snapshot.
     pub summary: BTreeMap<String, String>,
-    pub(super) capabilities: Capabilities,
+    pub(crate) capabilities: Capabilities,
     pub(super) input: Vec<Field>,
     /// The key's field ids. Without any, the write takes inserts only.
     pub(crate) keys: Vec<i32>,

@@ -130,6 +130,16 @@ pub(crate) fn write_deletes(
     plan: &WritePlan,
     deletes: Vec<(&ContentFile, RoaringTreemap)>,
 ) -> Result<Vec<ContentFile>> {
+    write_grouped_deletes(storage, plan, deletes.into_iter().map(|one| vec![one]).collect())
+}
+
+/// Like `write_deletes`, but the data files of a group share a position delete file. They must be
+/// of one partition, and in the order of their paths.
+pub(crate) fn write_grouped_deletes(
+    storage: &Storage,
+    plan: &WritePlan,
+    deletes: Vec<Vec<(&ContentFile, RoaringTreemap)>>,
+) -> Result<Vec<ContentFile>> {
     let mut files = Files::new(storage.clone(), Locations::new(plan, 0, 0)?, 8 << 20)?;
     let written = files.write_deletes(FileKind::positions(plan)?.as_ref(), deletes)?;
     files.sync()?;

@@ -42,6 +42,8 @@ pub(super) struct TableWriter {
     budget: MemoryBudget,
     id: Uuid,
     flushes: u64,
+    /// How many flushes the task's writer had made when this table was last used.
+    pub(super) last_flush: u64,
     inputs: Vec<Input>,
     latest: Option<Latest>,
     /// None while the writer is closed to save memory. Its key index is then kept in `index`.
@@ -81,6 +83,7 @@ impl TableWriter {
             budget,
             id: Uuid::new_v4(),
             flushes: 0,
+            last_flush: 0,
             inputs: vec![Input { fields: plan.input.clone(), input_mapping: Some(input_mapping) }],
             latest,
             file_groups: None,

@@ -1,6 +1,6 @@
 //! One task's writer, which spans its tables, their shared memory budget and its bad records.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -26,6 +26,13 @@ const SLICE_ROWS: usize = 4096;
 
 /// What an open table holds besides its rows, chiefly for compression.
 const OPEN_TABLE_BYTES: usize = 512 << 10;
+
+/// Under a dynamic plan, a table that has had no rows for more flushes than this is forgotten. A
+/// caller must open an input again that it has not used for half as long.
+pub const IDLE_FLUSHES: u64 = 100;
+
+/// A table stays for one flush more for every this many keys of its index, which is costly to build.
+const KEYS_PER_FLUSH: u64 = 1_000;
 
 /// The settings that the driver gives one task's writer.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -57,13 +64,28 @@ pub struct Writer {
     name: String,
     settings: WriterSettings,
     dynamic: Option<Box<DynamicPlan>>,
-    tables: Vec<TableWriter>,
+    /// The tables and the driver's inputs by number. No number is used again.
+    tables: BTreeMap<usize, TableWriter>,
     numbers: BTreeMap<Destination, usize>,
-    inputs: Vec<Input>,
+    inputs: BTreeMap<usize, Input>,
+    next_number: usize,
+    pub(super) flushes: u64,
     dirty: Option<Dirty>,
     budget: MemoryBudget,
     peak: usize,
     failed: bool,
+}
+
+/// The table with this number, which counts as used after so many flushes.
+fn used(
+    tables: &mut BTreeMap<usize, TableWriter>,
+    number: usize,
+    flushes: u64,
+) -> Result<&mut TableWriter> {
+    let table = tables.get_mut(&number);
+    let table = table.ok_or_else(|| err!(Internal, "rows came for a table that was forgotten"))?;
+    table.last_flush = flushes;
+    Ok(table)
 }
 
 impl Writer {
@@ -87,9 +109,11 @@ impl Writer {
             name: "a table".into(),
             settings: settings.clone(),
             dynamic: None,
-            tables: Vec::new(),
+            tables: BTreeMap::new(),
             numbers: BTreeMap::new(),
-            inputs: Vec::new(),
+            inputs: BTreeMap::new(),
+            next_number: 0,
+            flushes: 0,
             dirty: dirty.transpose()?,
             budget,
             peak: 0,
@@ -98,9 +122,9 @@ impl Writer {
         match plan {
             SinkPlan::Table(plan) => {
                 writer.name.clone_from(&plan.table);
-                writer.tables.push(TableWriter::new(table.clone(), *plan, settings, budget)?);
+                writer.tables.insert(0, TableWriter::new(table.clone(), *plan, settings, budget)?);
                 writer.numbers.insert(Destination::Planned, 0);
-                writer.inputs.push(Input(0, 0));
+                writer.inputs.insert(0, Input(0, 0));
             }
             SinkPlan::Dynamic(plan) => writer.dynamic = Some(plan),
         }
@@ -118,13 +142,13 @@ impl Writer {
 
     /// The bytes in use now.
     pub fn memory(&self) -> usize {
-        let tables: usize = self.tables.iter().map(|table| self.memory_of(table)).sum();
+        let tables: usize = self.tables.values().map(|table| self.memory_of(table)).sum();
         tables + self.dirty.as_ref().map_or(0, Dirty::memory)
     }
 
     /// The metrics of the key index, if the plan has one.
     pub fn index_metrics(&self) -> Option<Arc<IndexMetrics>> {
-        self.tables.first()?.index().map(|index| index.metrics.clone())
+        self.tables.get(&0)?.index().map(|index| index.metrics.clone())
     }
 
     /// The most bytes in use after any batch.
@@ -136,8 +160,12 @@ impl Writer {
     pub fn add_input(&mut self, target: &Target) -> Result<usize> {
         self.guarded(|writer| {
             let input = writer.open(Address::parse(&target.table, None)?, target)?;
-            writer.inputs.push(input);
-            Ok(writer.inputs.len() - 1)
+            if let Some((known, _)) = writer.inputs.iter().find(|(_, known)| **known == input) {
+                return Ok(*known);
+            }
+            writer.inputs.insert(writer.next_number, input);
+            writer.next_number += 1;
+            Ok(writer.next_number - 1)
         })
     }
 
@@ -157,7 +185,7 @@ impl Writer {
             false => Destination::Named(address, branch),
         };
         if let Some(&number) = self.numbers.get(&destination) {
-            let writer = &mut self.tables[number];
+            let writer = used(&mut self.tables, number, self.flushes)?;
             let keys = key_ids(&writer.plan.schema, &target.keys);
             if !keys.is_ok_and(|keys| keys == writer.plan.keys) {
                 bail!(
@@ -174,14 +202,16 @@ impl Writer {
         let mut plan = WritePlan::alone(&table, request)?;
 
         plan.upsert |= target.is_mirror && !plan.keys.is_empty();
-        self.tables.push(TableWriter::new(table, plan, &self.settings, self.budget)?);
-        self.numbers.insert(destination, self.tables.len() - 1);
-        Ok(Input(self.tables.len() - 1, 0))
+        let number = self.next_number;
+        self.next_number += 1;
+        self.tables.insert(number, TableWriter::new(table, plan, &self.settings, self.budget)?);
+        self.numbers.insert(destination, number);
+        used(&mut self.tables, number, self.flushes).map(|_| Input(number, 0))
     }
 
     /// Maps an input to its table now, and not at its first rows.
     pub(super) fn fit(&mut self, Input(table, input): Input) -> Result<()> {
-        self.tables[table].input_mapping(input).map(drop)
+        used(&mut self.tables, table, self.flushes)?.input_mapping(input).map(drop)
     }
 
     /// Writes the columns of the plan's input. A last, extra `Int8` column may hold each row's
@@ -199,7 +229,7 @@ impl Writer {
         rejections: Vec<Rejection>,
     ) -> Result<()> {
         self.guarded(|writer| {
-            let input = writer.inputs.get(input);
+            let input = writer.inputs.get(&input);
             let input = *input.ok_or_else(|| err!(InvalidArgument, "there is no such input"))?;
             writer.write_rows(input, columns, rejections, None)
         })
@@ -208,7 +238,7 @@ impl Writer {
     /// Writes a pack of the plan's input, which a [`Packer`](super::Packer) has made.
     pub fn write_pack(&mut self, pack: &[u8]) -> Result<()> {
         let table =
-            self.tables.first().ok_or_else(|| err!(InvalidArgument, "the plan has no table"))?;
+            self.tables.get(&0).ok_or_else(|| err!(InvalidArgument, "the plan has no table"))?;
         self.write_input(0, &super::packer::unpack(table.fields(0), pack)?, Vec::new())
     }
 
@@ -236,7 +266,8 @@ impl Writer {
         mut rejections: Vec<Rejection>,
         message_of: Option<&dyn Fn(usize) -> Message>,
     ) -> Result<()> {
-        let plan = &self.tables[table].plan;
+        let writer = used(&mut self.tables, table, self.flushes)?;
+        let plan = &writer.plan;
         self.name.clone_from(&plan.table);
         assert!(!fail::fires(Point::Panic, &plan.location), "injected panic");
         let rows = row_count(columns);
@@ -245,15 +276,11 @@ impl Writer {
         }
         self.dirty.iter_mut().for_each(|dirty| dirty.record_counts.rows += rows as u64);
         if let Some(name) = &plan.options.rejected_column {
-            rejections.extend(Rejection::in_column(
-                name,
-                self.tables[table].fields(input),
-                columns,
-            )?);
+            rejections.extend(Rejection::in_column(name, writer.fields(input), columns)?);
         }
         let (mut bad, mut contents) = (BTreeMap::new(), BTreeMap::new());
         for rejection in rejections {
-            let mapping = self.tables[table].input_mapping(input)?;
+            let mapping = writer.input_mapping(input)?;
             let is_harmless = matches!(
                 (&rejection.column, &rejection.content),
                 (Some(column), None) if !mapping.reads(columns, rejection.row, column)
@@ -265,7 +292,8 @@ impl Writer {
             }
         }
         for start in (0..rows).step_by(SLICE_ROWS) {
-            let (range, writer) = (start..rows.min(start + SLICE_ROWS), &mut self.tables[table]);
+            let (range, writer) =
+                (start..rows.min(start + SLICE_ROWS), used(&mut self.tables, table, self.flushes)?);
             let later = bad.split_off(&range.end);
             let mut bad = std::mem::replace(&mut bad, later);
             let read = match bad.first_key_value() {
@@ -298,7 +326,7 @@ impl Writer {
             };
             writer.write(changes)?;
             self.peak = self.peak.max(self.memory());
-            self.tables[table].free_memory()?;
+            used(&mut self.tables, table, self.flushes)?.free_memory()?;
             self.share()?;
         }
         Ok(())
@@ -308,13 +336,15 @@ impl Writer {
     fn share(&mut self) -> Result<()> {
         let mut spent = Vec::new();
         while self.tables.len() > 1 && self.memory() > self.budget.of(Share::OpenFiles) {
-            let others = (0..self.tables.len()).filter(|table| !spent.contains(table));
-            let Some(largest) = others.max_by_key(|table| self.memory_of(&self.tables[*table]))
+            let others = self.tables.iter().filter(|(number, _)| !spent.contains(*number));
+            let largest = others.max_by_key(|(_, table)| self.memory_of(table)).map(|(at, _)| *at);
+            let Some((largest, table)) =
+                largest.and_then(|at| Some((at, self.tables.get_mut(&at)?)))
             else {
                 break;
             };
-            self.name.clone_from(&self.tables[largest].plan.table);
-            if !self.tables[largest].shrink()? {
+            self.name.clone_from(&table.plan.table);
+            if !table.shrink()? {
                 spent.push(largest);
             }
         }
@@ -327,7 +357,7 @@ impl Writer {
         self.guarded(|writer| {
             let mut flush_result = FlushResult::default();
             for (destination, number) in &writer.numbers {
-                let table = &mut writer.tables[*number];
+                let Some(table) = writer.tables.get_mut(number) else { continue };
                 writer.name.clone_from(&table.plan.table);
                 table.flush(destination, &mut flush_result)?;
             }
@@ -335,12 +365,27 @@ impl Writer {
             writer.peak = writer.peak.max(writer.memory());
             // Progress is recorded even without rows.
             let bytes = flush_result.into_bytes(
-                writer.tables.iter().any(|table| table.plan.options.progress.is_some()),
+                writer.tables.values().any(|table| table.plan.options.progress.is_some()),
             )?;
-            writer.tables.iter_mut().for_each(TableWriter::release_files);
+            writer.tables.values_mut().for_each(TableWriter::release_files);
             writer.dirty.iter_mut().for_each(Dirty::release_files);
+            writer.flushes += 1;
+            writer.forget_idle();
             Ok(bytes)
         })
+    }
+
+    fn forget_idle(&mut self) {
+        let is_idle = |table: &TableWriter| {
+            let keys = table.index().map_or(0, |index| index.len() as u64);
+            self.flushes - table.last_flush > IDLE_FLUSHES + keys / KEYS_PER_FLUSH
+        };
+        self.numbers.retain(|to, number| {
+            !matches!(to, Destination::Named(..)) || !is_idle(&self.tables[number])
+        });
+        let kept = BTreeSet::from_iter(self.numbers.values());
+        self.tables.retain(|number, _| kept.contains(number));
+        self.inputs.retain(|_, Input(table, _)| kept.contains(table));
     }
 
     /// Runs `work`, and marks the writer as failed unless it succeeds. After an error or a panic,

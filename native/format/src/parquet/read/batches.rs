@@ -17,6 +17,7 @@ use super::ParquetFile;
 use super::file::naming;
 use super::projection::{Known, Projection};
 use super::sizing::{BATCH_BYTES, BATCH_ROWS, batch_rows};
+use super::wide::{WIDE_LEAVES, WideDecoder};
 use frazil_base::columns::size;
 use frazil_base::error::{Result, bail};
 
@@ -35,6 +36,11 @@ pub struct Batch {
     pub positions: Vec<i64>,
 }
 
+enum Decoder {
+    Usual(ParquetPushDecoder),
+    Wide(WideDecoder),
+}
+
 /// The batches of one read of a file.
 pub struct Batches {
     file: ParquetFile,
@@ -43,7 +49,7 @@ pub struct Batches {
     /// The rows that the decoder has yet to return, wanted or not.
     ahead: VecDeque<Range<usize>>,
     /// None if no stored column is needed.
-    decoder: Option<ParquetPushDecoder>,
+    decoder: Option<Decoder>,
     /// How many rows the decoder returns at a time.
     decoder_rows: usize,
 }
@@ -59,11 +65,16 @@ impl ParquetFile {
         naming(&self.location, || {
             let projection = Projection::new(self, fields, known)?;
             let ahead = spans(&wanted);
-            let decoder = (!projection.leaves.is_empty())
-                .then(|| self.decoder(&projection.leaves, &ahead, BATCH_ROWS));
+            let decoder = match projection.leaves.len() {
+                0 => None,
+                1..=WIDE_LEAVES => {
+                    Some(Decoder::Usual(self.decoder(&projection.leaves, &ahead, BATCH_ROWS)?))
+                }
+                _ => Some(Decoder::Wide(WideDecoder::new(self, &projection.leaves)?)),
+            };
             Ok(Batches {
                 file: self.clone(),
-                decoder: decoder.transpose()?,
+                decoder,
                 decoder_rows: BATCH_ROWS,
                 projection,
                 wanted,
@@ -192,17 +203,25 @@ impl Batches {
     }
 
     fn decode(&mut self) -> Result<Option<RecordBatch>> {
-        let Some(decoder) = &mut self.decoder else {
-            return Ok(None);
+        let (file, leaves) = (&self.file, &self.projection.leaves);
+        let expect_next = |ranges: &[Range<u64>]| {
+            next_group(file, leaves, &self.wanted, ranges)
+                .iter()
+                .for_each(|it| file.expect_bytes(it))
+        };
+        let decoder = match &mut self.decoder {
+            None => return Ok(None),
+            Some(Decoder::Wide(wide)) => {
+                return wide.decode(file, leaves, &self.ahead, expect_next).map(Some);
+            }
+            Some(Decoder::Usual(decoder)) => decoder,
         };
         loop {
             match decoder.try_decode()? {
                 DecodeResult::Data(batch) => return Ok(Some(batch)),
                 DecodeResult::NeedsData(ranges) => {
                     let data = self.file.bytes(&ranges)?;
-                    let next =
-                        next_group(&self.file, &self.projection.leaves, &self.wanted, &ranges);
-                    next.iter().for_each(|chunks| self.file.expect_bytes(chunks));
+                    expect_next(&ranges);
                     // The decoder asks for data once per row group, so choose that group's batch
                     // size now.
                     let rows = batch_rows(&self.file, &self.projection.leaves, &ranges, &data)?;

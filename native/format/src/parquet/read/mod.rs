@@ -13,6 +13,7 @@ mod plain;
 mod projection;
 mod prune;
 mod sizing;
+mod wide;
 
 pub use batches::{Batch, Batches};
 pub use file::ParquetFile;

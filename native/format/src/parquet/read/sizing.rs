@@ -4,7 +4,6 @@
 //! stored once, and a few very long ones hide in the mean. So this looks at the pages themselves.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use bytes::Bytes;
 use parquet::basic::Type as Physical;
@@ -17,10 +16,14 @@ use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::ParquetFile;
 use super::page_header::{Holding, headers};
+use super::wide::page_reader;
 use frazil_base::error::Result;
 
 pub(super) const BATCH_ROWS: usize = 4096;
 pub(super) const BATCH_BYTES: usize = 4 << 20;
+
+/// A batch may have this much for each leaf, since an array costs about as much as decoding it.
+const LEAF_BYTES: usize = 2 << 10;
 
 /// Where values have to be measured one by one, this many rows are held at a time.
 const MEASURED_ROWS: usize = 4;
@@ -77,7 +80,8 @@ pub(super) fn batch_rows(
         (rows, row_bytes) = (rows.min(most_rows), row_bytes + mean_bytes);
     }
     // Powers of two seldom differ from one row group to the next, and a change takes a new decoder.
-    Ok(1 << rows.min(BATCH_BYTES / row_bytes.max(1)).max(1).ilog2())
+    let bytes = BATCH_BYTES.max(LEAF_BYTES * leaves.len());
+    Ok(1 << rows.min(bytes / row_bytes.max(1)).max(1).ilog2())
 }
 
 impl Pages<'_> {
@@ -149,11 +153,7 @@ impl Pages<'_> {
     }
 
     fn reader(&self, pages: Bytes) -> Result<SerializedPageReader<Bytes>> {
-        let chunk = ColumnChunkMetaData::builder(self.chunk.column_descr_ptr())
-            .set_compression(self.chunk.compression())
-            .set_total_compressed_size(pages.len() as i64)
-            .build()?;
-        Ok(SerializedPageReader::new(Arc::new(pages), &chunk, self.group_rows, None)?)
+        Ok(page_reader(self.chunk, pages, self.group_rows)?)
     }
 
     /// The length of the longest entry in the dictionary page that `pages` start with.

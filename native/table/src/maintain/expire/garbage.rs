@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use crate::commit::progress;
 use crate::maintain::Report;
 use crate::maintain::reachable::{self, Missing};
 use frazil_base::error::Result;
 use frazil_format::manifest::Content;
-use frazil_format::metadata::Table;
+use frazil_format::metadata::{SnapshotRef, Table};
 use frazil_io::storage::Address;
 
 /// The files to delete, by the result column that counts them. A file comes before the manifest or
@@ -84,7 +85,10 @@ impl Garbage {
                     .filter(is_unused)
                     .collect(),
             ),
-            ("deleted_metadata_files_count", old_versions(after, cutoff)),
+            (
+                "deleted_metadata_files_count",
+                [old_load_records(after, &old, &live)?, old_versions(after, cutoff)].concat(),
+            ),
         ]))
     }
 
@@ -100,6 +104,29 @@ impl Garbage {
         table.storage.discard(versions.iter().map(String::as_str));
         deleted
     }
+}
+
+/// The files of loads' records that are no newer than the `old` snapshots, and that neither the
+/// `live` ones nor the table's properties refer to.
+fn old_load_records(
+    table: &Table,
+    old: &[&SnapshotRef],
+    live: &[&SnapshotRef],
+) -> Result<Vec<String>> {
+    let Some(last) = old.iter().map(|snapshot| snapshot.sequence_number()).max() else {
+        return Ok(Vec::new());
+    };
+    let mut files = BTreeSet::from_iter(progress::files(table, old.iter().copied())?);
+    if progress::is_recorded(table) {
+        // Nothing names a file that a property has ceased to refer to. If the folder may not be
+        // listed, such a file stays.
+        let listed = table.load_records().unwrap_or_default().into_iter();
+        files.extend(listed.filter(|(sequence, _)| *sequence <= last).map(|(_, file)| file));
+    }
+    let used = HashSet::<_>::from_iter(
+        progress::files(table, live.iter().copied())?.iter().map(|it| key(it)),
+    );
+    Ok(files.into_iter().filter(|file| !used.contains(&key(file))).collect())
 }
 
 /// The metadata files that have left the metadata log and are older than `cutoff`, oldest first.

@@ -209,8 +209,7 @@ impl<'a> Change<'a> {
         let keeps_sequence =
             self.start.options.keep_sequence && (!moves || self.late_keys.is_empty());
         if !keeps_sequence {
-            let numbers =
-                group_keys(attempt.table, &self.late_keys, &inputs, usize::MAX, &mut late.groups)?;
+            let numbers = group_keys(attempt.table, &self.late_keys, &inputs, &mut late.groups)?;
             late.files.iter_mut().zip(numbers).for_each(|(file, groups)| file.groups = groups);
         }
         let sequence = keeps_sequence.then_some(self.start.sequence);

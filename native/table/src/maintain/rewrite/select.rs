@@ -63,7 +63,7 @@ pub(super) fn pieces(
     let parts = groups.into_iter().flat_map(|group| selector.divide(group, parallelism)).collect();
     let piece = |mut files: Vec<FileTask>| Piece {
         spec_id: selector.spec_of(&files),
-        groups: own_groups(&mut files, keys),
+        groups: own_groups(files.iter_mut().flat_map(|file| &mut file.groups), keys),
         files,
     };
     selector.bundle(parts, parallelism).into_iter().map(piece).collect()

@@ -2,6 +2,7 @@ package dev.frazil.bench;
 
 import dev.frazil.bench.AgedWorker.Work;
 import dev.frazil.bridge.Committer;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.oracle.Tables;
 import java.io.IOException;
@@ -13,9 +14,16 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Random;
+import java.util.UUID;
 import java.util.function.IntFunction;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.Snapshot;
 
 /** Measures work on tables that have lived, at a usual size and at ten times that. */
 final class Aged {
@@ -48,6 +56,10 @@ final class Aged {
       plans(100_000 * scale);
       changelog(10_000 * scale);
       deletes(500 * scale);
+      index(10_000 * scale, "An index-mode commit of 1,000 keys, on 10,000 files", true);
+      index(100_000 * scale, "The same commit on 100,000 files", false);
+      textKeys(300_000 * scale);
+      update(100_000 * scale);
       wide("Loading a CSV of 200 columns", 200 * scale, false);
       wide("Loading Parquet of 1,000 columns", 1_000 * scale, true);
       Folders.delete(folder);
@@ -73,7 +85,7 @@ final class Aged {
                   large.cpu() / usual.cpu(),
                   large.peakMib() > 0 ? peaks : ""));
         });
-    return report.toString();
+    return report + "\n\n" + smallCommits() + "\n\n" + new SlowStore(folder).run();
   }
 
   private void commits(int snapshots) throws IOException, InterruptedException, BenchException {
@@ -114,6 +126,99 @@ final class Aged {
     median(
         "Scanning 500 files under as many equality delete files",
         repeat -> scan(files, table("deletes"), "o_orderkey > 0"));
+  }
+
+  private void index(int files, String work, boolean loadsToo)
+      throws IOException, InterruptedException, BenchException {
+    String name = "keys-" + files;
+    AgedTables.withKeys(folder.resolve(name), files);
+    if (loadsToo) {
+      String row = Files.writeString(folder.resolve("row.csv"), "l_orderkey\n1\n").toString();
+      median(
+          "Upserting one row in index mode, on 10,000 files",
+          repeat ->
+              command(
+                  "load",
+                  table(name),
+                  row,
+                  "--force",
+                  "--key=l_orderkey",
+                  "-o",
+                  "upsert-mode=index"));
+    }
+    inJvm(work, Work.FRAZIL_UPSERT, name, 1);
+    Folders.delete(folder.resolve(name));
+  }
+
+  /** Loads rows with UUIDs as keys, and then the same keys again. */
+  private void loadTwice(String name, int keys)
+      throws IOException, InterruptedException, BenchException {
+    for (String value : List.of("old", "new")) {
+      Random random = new Random(1);
+      Stream<String> rows =
+          Stream.generate(() -> new UUID(random.nextLong(), random.nextLong()) + "," + value)
+              .limit(keys);
+      List<String> lines = Stream.concat(Stream.of("id,state"), rows).toList();
+      String csv = Files.write(folder.resolve(value + ".csv"), lines).toString();
+      command("load", table(name), csv, "--key=id", "--type=id=string", "-o", "memory-budget=4gb");
+    }
+  }
+
+  private void textKeys(int keys) throws IOException, InterruptedException, BenchException {
+    loadTwice("text", keys);
+    median(
+        "Scanning under 300,000 deleted text keys, with a budget of `16mb`",
+        repeat ->
+            scan(
+                keys,
+                table("text"),
+                "id > ''",
+                "--columns=state",
+                "-o",
+                "memory-budget=16mb",
+                "-o",
+                "split-size=4000000"));
+  }
+
+  private void update(int keys) throws IOException, InterruptedException, BenchException {
+    loadTwice("updated", keys);
+    String work = "The changelog of an update of all 100,000 rows, with that budget";
+    inJvm(work, Work.FRAZIL_LARGE_CHANGELOG, "updated", 2L * keys);
+  }
+
+  /** How much of a table the changelog of 100 commits reads. */
+  private String smallCommits() throws IOException {
+    StringBuilder report =
+        new StringBuilder(
+            "| The changelog of 100 commits, each of | Share of the table's bytes read |\n|---|---|");
+    Random random = new Random(1);
+    int rows = 6_000_000;
+    Map<String, Supplier<LongStream>> kinds = new LinkedHashMap<>();
+    kinds.put("100 keys among the newest tenth", () -> random.longs(100, rows - rows / 10, rows));
+    kinds.put("1 key from anywhere", () -> random.longs(1, 0, rows));
+    kinds.put("100 keys from anywhere", () -> random.longs(100, 0, rows));
+    Path location = folder.resolve("orders");
+    try (OrderWriter writer = OrderWriter.create(location, Map.of(), "equality")) {
+      LongStream.range(0, rows).forEach(writer::upsert);
+      writer.commit();
+      for (var kind : kinds.entrySet()) {
+        Snapshot start = Tables.load(location).currentSnapshot();
+        for (int commit = 0; commit < 100; commit++) {
+          kind.getValue().get().forEach(writer::upsert);
+          writer.commit();
+        }
+        TableHandle table = TableHandle.atPath(location.toString(), Map.of());
+        double read =
+            AgedWorker.readChanges(table, start.snapshotId(), JobTables.DEFAULT_BUDGET).bytes();
+        double stored =
+            Tables.dataFiles(Tables.load(location)).stream()
+                .mapToLong(DataFile::fileSizeInBytes)
+                .sum();
+        report.append(String.format(Locale.ROOT, "%n| %s | %.2f |", kind.getKey(), read / stored));
+      }
+    }
+    Folders.delete(location);
+    return report.toString();
   }
 
   private void wide(String work, int columns, boolean isParquet)
@@ -171,10 +276,13 @@ final class Aged {
     add(name, new Cost(Double.parseDouble(result[0]), 0));
   }
 
-  private Cost scan(long rows, String table, String filter)
+  private Cost scan(long rows, String table, String filter, String... more)
       throws IOException, InterruptedException, BenchException {
-    Cost cost = command("scan", table, "--json", "--where", filter);
-    check(rows, Files.readAllLines(folder.resolve("out")).size());
+    Stream<String> words = Stream.of("scan", table, "--json", "--where", filter);
+    Cost cost = command(Stream.concat(words, Stream.of(more)).toArray(String[]::new));
+    try (Stream<String> lines = Files.lines(folder.resolve("out"))) {
+      check(rows, lines.count());
+    }
     return cost;
   }
 
@@ -185,7 +293,7 @@ final class Aged {
     return new Cost(run.cpuSeconds(), run.peakBytes() / 1048576);
   }
 
-  private static void check(long expected, long found) throws BenchException {
+  static void check(long expected, long found) throws BenchException {
     if (found != expected) {
       throw new BenchException("The result has " + found + " rows or files, and not " + expected);
     }

@@ -32,6 +32,10 @@ final class AgedTables {
   /** One file in this many has that key. */
   static final int RARITY = 2_000;
 
+  /** Upserts choose among the keys below this. */
+  static final int UPSERTED_KEYS = 90_000;
+
+  private static final int ROWS_PER_KEYED_FILE = 10;
   private static final int REAL_FILES = 200;
   private static final int FILES_PER_APPEND = 50_000;
   private static final List<List<Object>> ROWS =
@@ -49,10 +53,14 @@ final class AgedTables {
   static Bytes flush(WritePlan plan, long first, int rows) {
     try (Writer writer = new Writer(plan, 0, 0, null)) {
       for (long key = first; key < first + rows; key++) {
-        OrderWriter.append(writer, key, ROWS.get(Math.floorMod(key, ROWS.size())));
+        append(writer, key);
       }
       return writer.flush().pending();
     }
+  }
+
+  static void append(Writer writer, long key) {
+    OrderWriter.append(writer, key, ROWS.get(Math.floorMod(key, ROWS.size())));
   }
 
   /** Creates a table of {@code lineitem} with one snapshot, in which each file has 50 rows. */
@@ -100,8 +108,17 @@ final class AgedTables {
       log.append(sequence > 2 ? "," : "").append(logEntry(real, id));
       before = id;
     }
+    // Each commit leaves three files in the folder, which a path catalog lists.
+    for (int version = 4; version < count; version++) {
+      Files.createFile(location.resolve("metadata/v" + version + ".metadata.json"));
+      Files.createFile(location.resolve("metadata/" + UUID.randomUUID() + "-m0.avro"));
+      Files.createFile(location.resolve("metadata/snap-" + UUID.randomUUID() + ".avro"));
+    }
+    Files.delete(location.resolve("metadata/version-hint.text"));
+    Files.deleteIfExists(location.resolve("metadata/.version-hint.text.crc"));
+    Files.writeString(location.resolve("metadata/version-hint.text"), Integer.toString(count));
     Files.writeString(
-        location.resolve("metadata/v4.metadata.json"),
+        location.resolve("metadata/v" + count + ".metadata.json"),
         TableMetadataParser.toJson(Tables.metadata(table))
             .replace(json, snapshots)
             .replace(logEntry(real, real.snapshotId()), log)
@@ -174,6 +191,39 @@ final class AgedTables {
           copy.ofEqualityDeletes(1).withPath(link(table, delete.location())).build());
     }
     deletes.commit();
+  }
+
+  /**
+   * Has a real file for every {@link #ROWS_PER_KEYED_FILE} of the {@link #UPSERTED_KEYS}. The
+   * others are links to files of other keys.
+   */
+  static void withKeys(Path location, int count) throws IOException {
+    JobTables.create(Job.FLINK_APPEND, location, Map.of());
+    WritePlan plan = plan(location);
+    int real = UPSERTED_KEYS / ROWS_PER_KEYED_FILE;
+    commitFiles(plan, UPSERTED_KEYS, 1_000);
+    Table table = Tables.load(location);
+    List<DataFile> others = Tables.dataFiles(table);
+    commitFiles(plan, 0, real);
+    table.refresh();
+    for (int first = real + others.size(); first < count; first += FILES_PER_APPEND) {
+      AppendFiles append = table.newFastAppend();
+      for (int file = first; file < Math.min(count, first + FILES_PER_APPEND); file++) {
+        DataFile other = others.get(file % others.size());
+        append.appendFile(copy(table, other, link(table, other.location())));
+      }
+      append.commit();
+    }
+  }
+
+  private static void commitFiles(WritePlan plan, long firstKey, int files) {
+    List<Bytes> pending = new ArrayList<>();
+    for (long file = 0; file < files; file++) {
+      pending.add(flush(plan, firstKey + file * ROWS_PER_KEYED_FILE, ROWS_PER_KEYED_FILE));
+    }
+    try (Committer committer = new Committer(plan, Map.of())) {
+      committer.commitOnce(pending);
+    }
   }
 
   private static String newPath(Table table) {

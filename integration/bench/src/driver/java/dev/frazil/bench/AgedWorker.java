@@ -6,12 +6,14 @@ import dev.frazil.bridge.Reader;
 import dev.frazil.bridge.ScanPlan;
 import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
+import dev.frazil.bridge.Writer;
 import dev.frazil.oracle.Tables;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Random;
 import java.util.function.LongSupplier;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.Table;
@@ -28,7 +30,9 @@ final class AgedWorker {
     FRAZIL_COMMIT(10),
     JAVA_COMMIT(10),
     JAVA_PLAN(2),
-    FRAZIL_CHANGELOG(10);
+    FRAZIL_CHANGELOG(10),
+    FRAZIL_LARGE_CHANGELOG(2),
+    FRAZIL_UPSERT(20);
 
     private final int repeats;
 
@@ -76,24 +80,62 @@ final class AgedWorker {
       case FRAZIL_CHANGELOG -> {
         var history = Tables.load(location).history();
         long start = history.get(history.size() - 1 - CHANGELOG_COMMITS).snapshotId();
-        yield () -> countChanges(location, start);
+        yield () -> readChanges(atPath(location), start, JobTables.DEFAULT_BUDGET).rows();
       }
+      case FRAZIL_LARGE_CHANGELOG -> {
+        long start = Tables.load(location).history().get(0).snapshotId();
+        yield () -> {
+          Reader.releaseCaches();
+          return readChanges(atPath(location), start, "16mb").rows();
+        };
+      }
+      case FRAZIL_UPSERT -> upserts(atPath(location));
     };
   }
 
-  private static long countChanges(Path location, long start) {
+  private static TableHandle atPath(Path location) {
+    return TableHandle.atPath(location.toString(), Map.of());
+  }
+
+  /** Commits 1,000 random keys at a time. */
+  private static LongSupplier upserts(TableHandle table) {
+    Map<String, String> options = Map.of("upsert-enabled", "true", "upsert-mode", "index");
+    WritePlan plan =
+        WritePlan.create(
+            table, WritePlan.Engine.FLINK, table.load().columns(), options, List.of("l_orderkey"));
+    Writer writer = new Writer(plan, 0, 0, null);
+    Committer committer = new Committer(plan, Map.of());
+    Random random = new Random(1);
+    return () -> {
+      random
+          .longs(1_000, 0, AgedTables.UPSERTED_KEYS)
+          .forEach(key -> AgedTables.append(writer, key));
+      return committer.commitOnce(List.of(writer.flush().pending())).snapshots();
+    };
+  }
+
+  record Read(long rows, long bytes) {}
+
+  static Read readChanges(TableHandle table, long start, String budget) {
     Map<String, String> options =
-        Map.of("changelog", "true", "start-snapshot-id", Long.toString(start));
-    TableHandle table = TableHandle.atPath(location.toString(), Map.of());
+        Map.of(
+            "changelog",
+            "true",
+            "start-snapshot-id",
+            Long.toString(start),
+            "memory-budget",
+            budget);
     ScanPlan plan = new ScanPlan(table, new ScanPlan.Request(WritePlan.Engine.FLINK, options));
     long rows = 0;
+    long bytes = 0;
     for (ScanPlan.Split split : plan.batch(Filter.UNKNOWN, 1).splits()) {
       try (Reader reader = new Reader(plan, split.bytes(), 0, 0, false)) {
         for (int count = reader.next(); count > 0; count = reader.next()) {
           rows += count;
         }
+        bytes += reader.bytesRead();
       }
     }
-    return rows;
+    return new Read(rows, bytes);
   }
 }

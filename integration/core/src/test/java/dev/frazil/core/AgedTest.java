@@ -1,11 +1,17 @@
 package dev.frazil.core;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.apache.iceberg.types.Types.NestedField.optional;
+import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.frazil.bridge.Filter;
+import dev.frazil.bridge.Reader;
 import dev.frazil.bridge.TableHandle;
+import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
+import dev.frazil.oracle.Writes;
 import dev.frazil.servers.Proxy;
 import dev.frazil.servers.Reply;
 import dev.frazil.servers.Request;
@@ -17,11 +23,21 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.UUID;
+import java.util.function.Function;
+import java.util.function.LongFunction;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.iceberg.FileContent;
 import org.apache.iceberg.ManifestFile;
+import org.apache.iceberg.PartitionSpec;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.data.GenericRecord;
+import org.apache.iceberg.data.Record;
+import org.apache.iceberg.types.Types;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -77,6 +93,102 @@ class AgedTest {
     assertThat(table.snapshots()).hasSize(4);
     assertThat(table.properties()).containsEntry("note", "kept");
     Rows.assertSame(Rows.read(table), rows(4));
+  }
+
+  @Test
+  void aFolderOfManyVersionsIsFollowedWhateverItsHintSays() throws IOException {
+    Map<String, String> catalog = Map.of("type", "hadoop", "warehouse", folder.toString());
+    TableHandle handle = Samples.create(catalog, List.of());
+    Path metadata = Path.of(Samples.load(Samples.official(catalog), handle).location(), "metadata");
+    for (int version = 2; version < 1_100; version++) {
+      Files.copy(
+          metadata.resolve("v1.metadata.json"), metadata.resolve("v" + version + ".metadata.json"));
+    }
+    Table table = Samples.load(Samples.official(catalog), handle);
+    commitBesideOthers(handle, table);
+    try (Job job = new Job(handle, Map.of())) {
+      for (int unseen = 0; unseen < 5; unseen++) {
+        table.refresh();
+        IntStream.range(0, unseen).forEach(each -> table.newFastAppend().commit());
+        Files.writeString(metadata.resolve("version-hint.text"), "7");
+        Files.deleteIfExists(metadata.resolve(".version-hint.text.crc"));
+        commit(job, 4 + unseen);
+      }
+    }
+    table.refresh();
+    assertThat(table.snapshots()).hasSize(4 + 5 + 10);
+    Rows.assertSame(Rows.read(table), rows(9));
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void deletesOfTextKeysPastTheBudgetAreLoadedOnceForAllSplits(boolean changelog) {
+    Schema schema =
+        new Schema(
+            List.of(
+                ChangeStream.SCHEMA.findField("id"), required(2, "key", Types.StringType.get())),
+            Set.of(2));
+    Table table = Tables.create(folder, schema, 2);
+    LongFunction<String> key =
+        id -> UUID.nameUUIDFromBytes(Long.toString(id).getBytes(UTF_8)).toString().repeat(4);
+    try (Job job = new Job(table, Map.of("upsert-enabled", "true"))) {
+      for (int commit = 0; commit < 12; commit++) {
+        for (long id = commit % 4; id < 120_000; id += commit < 8 ? 4 : 400) {
+          job.insert(id + commit / 4 * 1_000_000L, key.apply(id));
+        }
+        job.commit();
+      }
+    }
+    Function<String, Scans> read =
+        budget -> {
+          Reader.releaseCaches();
+          Map<String, String> options =
+              Map.of("memory-budget", budget, "changelog", "" + changelog, "split-size", "4000000");
+          return Scans.read(Scans.plan(table, options, Filter.UNKNOWN), 1);
+        };
+    Scans ample = read.apply("1gb");
+    Scans tight = read.apply("16mb");
+    assertThat(ample.rows).hasSize(changelog ? 3 * 120_000 + 2 * 1_200 : 120_000);
+    assertThat(ample.rows)
+        .contains(List.of(2_000_400L, key.apply(400)), List.of(1_000_004L, key.apply(4)));
+    Rows.assertSame(tight.rows, ample.rows);
+    assertThat(tight.bytesRead).isLessThan(ample.bytesRead * 3 / 2);
+  }
+
+  /** Some column chunks are small and some large, and deletes leave gaps of whole pages. */
+  @ParameterizedTest
+  @ValueSource(strings = {"v1", "v2"})
+  void aTableOfManyColumnsIsReadAsIcebergJavaReadsIt(String pageVersion) {
+    List<Types.NestedField> columns = new ArrayList<>(ChangeStream.SCHEMA.columns());
+    IntStream.range(5, 600)
+        .forEach(id -> columns.add(optional(id, "c" + id, Types.IntegerType.get())));
+    Schema schema = new Schema(columns);
+    Map<String, String> properties =
+        Map.of(
+            "write.parquet.page-version",
+            pageVersion,
+            "write.parquet.page-row-limit",
+            "100",
+            "write.parquet.row-group-size-bytes",
+            "300000");
+    Table table = Tables.create(folder, schema, PartitionSpec.unpartitioned(), 2, properties);
+    List<Record> records = new ArrayList<>();
+    for (int id = 0; id < 2_000; id++) {
+      Record record = GenericRecord.create(schema).copy("id", (long) id, "part", 0, "seq", 0L);
+      record.setField("val", Integer.toString(id).repeat(100));
+      for (int at = 4; at < columns.size(); at++) {
+        record.set(at, (id + at) % 7 == 0 ? null : id * at);
+      }
+      records.add(record);
+    }
+    Tables.append(table, records);
+    assertThat(Tables.dataFiles(table).get(0).splitOffsets()).hasSizeGreaterThan(1);
+    Writes.deleteKeys(
+        table,
+        null,
+        "id",
+        LongStream.range(0, 2_000).filter(id -> id % 700 < 350 || id % 9 == 0).boxed().toArray());
+    Rows.assertSame(Scans.read(table), Rows.read(table));
   }
 
   @Test

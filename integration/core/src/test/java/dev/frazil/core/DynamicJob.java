@@ -58,6 +58,7 @@ final class DynamicJob implements AutoCloseable {
 
   DynamicJob write(
       String table, List<Field> columns, List<String> keys, byte kind, Object... values) {
+    inputs.values().removeIf(Writer.Input::isClosed);
     Writer.Input input =
         inputs.computeIfAbsent(
             List.of(table, columns, keys),

@@ -51,6 +51,33 @@ class DynamicTest {
   }
 
   @ParameterizedTest
+  @CsvSource({"false, 10", "false, 60", "false, 110", "true, 10", "true, 60", "true, 110"})
+  void anIdleTableIsForgottenAndOpenedAgain(boolean messages, int idleFlushes) {
+    String[] options = {"upsert-enabled", "true", "upsert-mode", "index"};
+    try (DynamicJob job =
+        messages ? DynamicJob.ofMessages(folder, options) : new DynamicJob(folder, options)) {
+      Consumer<String> upsert =
+          value -> {
+            if (messages) {
+              job.event(
+                  "{`id`:1}",
+                  "{`source`:{`db`:`db`,`table`:`t`},`op`:`u`,`after`:{`id`:1,`val`:`"
+                      + value
+                      + "`}}");
+            } else {
+              job.write("db.t", OLD, Samples.KEY, Writer.INSERT, 1, value);
+            }
+            job.commit();
+          };
+      upsert.accept("old");
+      IntStream.range(0, idleFlushes).forEach(each -> job.writer.flush());
+      assertThat(job.writer.memory() == 0).isEqualTo(idleFlushes > 100);
+      upsert.accept("new");
+    }
+    assertThat(Rows.read(table("t"))).singleElement().matches(row -> row.get(1).equals("new"));
+  }
+
+  @ParameterizedTest
   @CsvSource({"2, equality", "3, equality", "2, index", "3, index"})
   void aKeyKeepsOneRowWhenItsSchemaChangesWithinACheckpoint(String version, String mode) {
     try (DynamicJob job = new DynamicJob(folder, "format-version", version, "upsert-mode", mode)) {

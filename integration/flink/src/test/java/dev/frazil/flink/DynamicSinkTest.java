@@ -6,6 +6,7 @@ import static org.awaitility.Awaitility.await;
 
 import dev.frazil.bridge.FailPoints;
 import dev.frazil.bridge.FailPoints.Point;
+import dev.frazil.bridge.Writer;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.ChangeStream.Change;
 import dev.frazil.oracle.Rows;
@@ -16,6 +17,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BooleanSupplier;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.functions.FlatMapFunction;
 import org.apache.flink.api.common.typeinfo.Types;
@@ -161,6 +163,22 @@ class DynamicSinkTest {
               job.checkpoint();
               return isDone.getAsBoolean();
             });
+  }
+
+  @Test
+  void aTableThatWasForgottenTakesRowsAgain() {
+    start("records", 2, null);
+    feed.emit(changes.next(100));
+    IntStream.range(0, 3 * Writer.IDLE_FLUSHES).forEach(each -> job.checkpoint());
+    feed.emit(changes.next(100));
+    feed.end();
+    assertThat(job.failure()).isEmpty();
+    assertThat(feed.starts).hasValue(1);
+    List<List<Object>> stored = new ArrayList<>();
+    for (int table = 0; table < TABLES; table++) {
+      stored.addAll(Rows.read(Tables.load(folder.resolve("db/t" + table))));
+    }
+    Rows.assertSame(stored, changes.expected());
   }
 
   @ParameterizedTest

@@ -1,6 +1,7 @@
 package dev.frazil.bridge;
 
 import java.io.Serializable;
+import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
 
@@ -17,6 +18,13 @@ public final class Bytes implements Serializable {
 
   public byte[] array() {
     return array;
+  }
+
+  /** The pieces, one after the other. */
+  public static Bytes join(List<Bytes> pieces) {
+    ByteBuffer all = ByteBuffer.allocate(pieces.stream().mapToInt(it -> it.array.length).sum());
+    pieces.forEach(piece -> all.put(piece.array));
+    return new Bytes(all.array());
   }
 
   static byte[][] arrays(List<Bytes> all) {

@@ -74,7 +74,7 @@ final class Native {
 
   static native byte[] splitFiles(byte[] plan, byte[] split);
 
-  static native long readerOpen(byte[] table, byte[] plan, byte[] split, int file, long row);
+  static native long readerOpen(byte[] settings, byte[] plan, byte[] split, int file, long row);
 
   static native long[] readerNext(long reader, boolean exports);
 

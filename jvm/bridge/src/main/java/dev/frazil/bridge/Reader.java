@@ -28,8 +28,10 @@ public final class Reader implements AutoCloseable {
    *
    * @param file with {@code row}, where to resume: a {@link #file} and a {@link #position}
    * @param keepBytes whether a batch's strings must stay intact after the next batch is read
+   * @param spillDirectory where deletes and changes wait when memory is short
    */
-  public Reader(ScanPlan plan, Bytes split, int file, long row, boolean keepBytes) {
+  public Reader(
+      ScanPlan plan, Bytes split, int file, long row, boolean keepBytes, String spillDirectory) {
     this.plan = plan;
     this.split = split;
     this.keepBytes = keepBytes;
@@ -37,9 +39,16 @@ public final class Reader implements AutoCloseable {
     columns.add(new Field("_pos", Type.of(Type.Kind.LONG), false));
     batch = new Vector(Type.struct(columns));
     positions = batch.child(columns.size() - 1);
-    byte[] table = Json.encode(plan.table().toJson());
+    byte[] settings =
+        Json.encode(Json.object("table", plan.table().toJson(), "spill-directory", spillDirectory));
     handle =
-        Native.call(() -> Native.readerOpen(table, plan.bytes().array(), split.array(), file, row));
+        Native.call(
+            () -> Native.readerOpen(settings, plan.bytes().array(), split.array(), file, row));
+  }
+
+  /** Opens a split outside an engine's source. It spills to {@code java.io.tmpdir}. */
+  public Reader(ScanPlan plan, Bytes split, int file, long row, boolean keepBytes) {
+    this(plan, split, file, row, keepBytes, System.getProperty("java.io.tmpdir"));
   }
 
   /** Drops the cached deletes that the readers of this process share. */

@@ -2,6 +2,7 @@ package dev.frazil.bridge;
 
 import java.io.Serializable;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 
@@ -52,14 +53,21 @@ public final class ScanPlan implements Serializable {
   /**
    * The work of one reader.
    *
+   * @param pieces the parts of its {@link #bytes}. Splits with the same equality deletes have the
+   *     same object for the piece that lists those.
    * @param rows the estimated row count, before deletes and filters
    * @param size its bytes of data files
    * @param bucket the key range of a changelog split, else -1. One reader must read all splits of a
    *     range, in order.
    * @param watermark the least time in the {@code watermark-column}, or {@link Long#MIN_VALUE}
    */
-  public record Split(Bytes bytes, long rows, long size, int bucket, long watermark)
-      implements Serializable {}
+  public record Split(List<Bytes> pieces, long rows, long size, int bucket, long watermark)
+      implements Serializable {
+    /** What a {@link Reader} opens. */
+    public Bytes bytes() {
+      return Bytes.join(pieces);
+    }
+  }
 
   /**
    * The splits of a read.
@@ -204,13 +212,14 @@ public final class ScanPlan implements Serializable {
   private Planned planned(Object question) {
     byte[][] parts = ask(question);
     Json reply = Json.decode(parts[0]);
+    List<Bytes> pieces = Arrays.stream(parts).skip(1).map(Bytes::new).toList();
     List<Split> splits = new ArrayList<>();
     for (Json split : reply.get("splits").list(json -> json)) {
       Json bucket = split.get("bucket");
       Json watermark = split.get("watermark");
       splits.add(
           new Split(
-              new Bytes(parts[splits.size() + 1]),
+              split.get("pieces").list(number -> pieces.get((int) number.number())),
               split.get("rows").number(),
               split.get("bytes").number(),
               bucket.isNull() ? -1 : (int) bucket.number(),

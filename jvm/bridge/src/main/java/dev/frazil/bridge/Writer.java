@@ -4,6 +4,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.stream.Collectors;
 
 /**
  * Turns one task's rows into durable files. It never commits any. One thread at a time may write,
@@ -64,6 +65,12 @@ public final class Writer implements BatchSink, AutoCloseable {
 
   /** All inputs together may buffer this many times the size of one batch. */
   private static final int BATCHES = 4;
+
+  /**
+   * An input that {@link #addInput} gave is closed once it has had no rows for this many flushes.
+   * The core forgets a table after twice as many.
+   */
+  public static final int IDLE_FLUSHES = 50;
 
   private final boolean setsAside;
   private final long batchBytes;
@@ -146,6 +153,7 @@ public final class Writer implements BatchSink, AutoCloseable {
     private final Lane lane;
     private final ArrowBatch batch;
     private long counted;
+    private int idleFlushes;
 
     private Input(int number, List<Field> columns, Lane lane) {
       this.number = number;
@@ -164,6 +172,11 @@ public final class Writer implements BatchSink, AutoCloseable {
         lane.last.account();
       }
       lane.last = this;
+    }
+
+    /** Whether it has been closed for being {@linkplain #IDLE_FLUSHES idle}. */
+    public boolean isClosed() {
+      return idleFlushes > IDLE_FLUSHES;
     }
 
     @Override
@@ -196,6 +209,7 @@ public final class Writer implements BatchSink, AutoCloseable {
 
     private void drain() {
       if (batch.rows() > 0) {
+        idleFlushes = 0;
         byte[] rejections = batch.takeRejections();
         batch.export(
             (array, schema) -> Native.writerWrite(handle, number, array, schema, rejections));
@@ -281,11 +295,25 @@ public final class Writer implements BatchSink, AutoCloseable {
       input.drain();
       input.account();
     }
+    closeIdleInputs();
     byte[] pending = Native.call(() -> Native.writerFlush(handle));
     measure();
     return pending.length == 0
         ? new Flush(null, List.of(), List.of(), 0, 0, RecordCounts.ZERO)
         : Flush.of(new Bytes(pending));
+  }
+
+  private void closeIdleInputs() {
+    for (Input input : inputs) {
+      if (input != first && ++input.idleFlushes > IDLE_FLUSHES) {
+        allocated -= input.counted;
+        input.batch.close();
+        input.lane.last = input.lane.last == input ? null : input.lane.last;
+      }
+    }
+    if (inputs.removeIf(Input::isClosed)) {
+      lanes.values().retainAll(inputs.stream().map(it -> it.lane).collect(Collectors.toSet()));
+    }
   }
 
   /** Native bytes in use after the last batch. Any thread may ask. */

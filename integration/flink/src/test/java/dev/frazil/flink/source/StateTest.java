@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.ScanPlan;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
@@ -28,12 +29,28 @@ class StateTest {
 
   @Test
   void stateOfVersion1IsRead() throws IOException {
-    ScanPlan.Split work = new ScanPlan.Split(new Bytes(new byte[] {'F', 'Z'}), 3, 4, 5, 6);
+    ScanPlan.Split work = new ScanPlan.Split(List.of(new Bytes(new byte[] {'F', 'Z'})), 3, 4, 5, 6);
     TableSplit split = new TableSplit(1, work, 7, 8);
     assertThat(TableSplit.SERIALIZER.deserialize(1, bytes(SPLIT))).isEqualTo(split);
     assertThat(EnumeratorState.SERIALIZER.deserialize(1, bytes(ENUMERATOR)))
         .isEqualTo(new EnumeratorState("{}", List.of(split), 10, 11, 12, 13, Map.of(1L, 9L)));
-    assertThatThrownBy(() -> TableSplit.SERIALIZER.deserialize(2, bytes(SPLIT)))
-        .hasMessageContaining("version 2");
+    assertThatThrownBy(() -> TableSplit.SERIALIZER.deserialize(3, bytes(SPLIT)))
+        .hasMessageContaining("version 3");
+  }
+
+  @Test
+  void aPieceThatSplitsShareIsStoredOnce() throws IOException {
+    Bytes shared = new Bytes(new byte[10_000]);
+    List<TableSplit> splits = new ArrayList<>();
+    for (byte id = 0; id < 20; id++) {
+      List<Bytes> pieces = List.of(new Bytes(new byte[] {id}), shared);
+      splits.add(new TableSplit(id, new ScanPlan.Split(pieces, 3, 4, 5, 6), 7, 8));
+    }
+    EnumeratorState state = new EnumeratorState("{}", splits, 10, 11, 12, 13, Map.of());
+    byte[] stored = EnumeratorState.SERIALIZER.serialize(state);
+    assertThat(stored).hasSizeLessThan(12_000);
+    EnumeratorState restored = EnumeratorState.SERIALIZER.deserialize(2, stored);
+    assertThat(restored).isEqualTo(state);
+    assertThat(EnumeratorState.SERIALIZER.serialize(restored)).isEqualTo(stored);
   }
 }

@@ -35,8 +35,8 @@ import org.apache.flink.util.InstantiationUtil;
 
 /**
  * Runs the user's generator, and assigns each record a slot. A routed record holds the slot, a hash
- * of the table's description, that description (only the first time in each slot), and the row in
- * binary form.
+ * of the table's description, that description (the first time in each slot, and again after some
+ * checkpoints), and the row in binary form.
  */
 final class RecordRouter<T>
     extends AbstractUdfStreamOperator<
@@ -48,7 +48,14 @@ final class RecordRouter<T>
   /** This many consecutive rows with no key share a slot, so that a quiet table gets few files. */
   private static final int RUN_ROWS = 4096;
 
+  /**
+   * After this many checkpoints a description is sent again, and an unused route is dropped. A
+   * writer waits longer before it forgets a table, so it never lacks a description.
+   */
+  private static final int CHECKPOINTS = Writer.IDLE_FLUSHES / 2;
+
   private final WritePlan plan;
+  private transient int checkpoints;
   private transient Map<DynamicTable, Route> routes;
   private transient IdentityHashMap<DynamicTable, Route> recent;
   private transient Collector<DynamicRecord> collector;
@@ -78,6 +85,15 @@ final class RecordRouter<T>
   @Override
   public void processElement(StreamRecord<T> record) throws Exception {
     userFunction.flatMap(record.getValue(), collector);
+  }
+
+  @Override
+  public void prepareSnapshotPreBarrier(long checkpoint) {
+    if (++checkpoints % CHECKPOINTS == 0) {
+      recent.clear();
+      routes.values().removeIf(route -> route.told.isEmpty());
+      routes.values().forEach(route -> route.told.clear());
+    }
   }
 
   /** Hashing a schema is slow, so this first looks the table up by object identity. */
@@ -169,7 +185,9 @@ final class RecordRouter<T>
     @Override
     public void accept(Tuple4<Integer, Long, byte[], byte[]> record) {
       Shape shape = byId.get(record.f1);
-      if (shape == null) {
+      if (shape == null || shape.input().isClosed()) {
+        byId.values().removeIf(known -> known.input().isClosed());
+        byTable.values().removeIf(known -> known.input().isClosed());
         try {
           DynamicTable table =
               InstantiationUtil.deserializeObject(record.f2, getClass().getClassLoader());

@@ -1,7 +1,5 @@
 package dev.frazil.flink.source;
 
-import java.io.DataInputStream;
-import java.io.DataOutputStream;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -28,7 +26,7 @@ public record EnumeratorState(
   static final StateSerializer<EnumeratorState> SERIALIZER =
       new StateSerializer<>(EnumeratorState::write, EnumeratorState::read);
 
-  private void write(DataOutputStream out) throws IOException {
+  private void write(StateSerializer.Output out) throws IOException {
     out.writeUTF(offset);
     out.writeInt(pending.size());
     for (TableSplit split : pending) {
@@ -45,7 +43,7 @@ public record EnumeratorState(
     out.writeLong(rowsTotal);
   }
 
-  private static EnumeratorState read(DataInputStream in) throws IOException {
+  private static EnumeratorState read(StateSerializer.Input in) throws IOException {
     String offset = in.readUTF();
     List<TableSplit> pending = new ArrayList<>();
     for (int left = in.readInt(); left > 0; left--) {

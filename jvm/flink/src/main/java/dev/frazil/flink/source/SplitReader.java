@@ -19,6 +19,7 @@ import org.apache.flink.api.connector.source.ReaderOutput;
 import org.apache.flink.api.connector.source.SourceEvent;
 import org.apache.flink.api.connector.source.SourceReader;
 import org.apache.flink.api.connector.source.SourceReaderContext;
+import org.apache.flink.configuration.ConfigurationUtils;
 import org.apache.flink.core.io.InputStatus;
 import org.apache.flink.metrics.Counter;
 import org.apache.flink.metrics.MetricGroup;
@@ -172,7 +173,9 @@ final class SplitReader implements SourceReader<RowData, TableSplit> {
 
   private void open(TableSplit split, ReaderOutput<RowData> output) {
     // Operators may keep a row's strings, though not the row itself.
-    reader = new Reader(plan, split.work().bytes(), split.file(), split.row(), true);
+    String[] folders = ConfigurationUtils.parseTempDirectories(context.getConfiguration());
+    String spill = folders[context.getIndexOfSubtask() % folders.length];
+    reader = new Reader(plan, split.work().bytes(), split.file(), split.row(), true, spill);
     row = VectorRow.of(reader, rowType.getFieldCount());
     kinds = plan.planInfo().changelog() ? reader.column(rowType.getFieldCount()) : null;
     splitRows = 0;

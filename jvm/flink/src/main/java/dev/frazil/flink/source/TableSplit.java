@@ -1,9 +1,6 @@
 package dev.frazil.flink.source;
 
-import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.ScanPlan;
-import java.io.DataInputStream;
-import java.io.DataOutputStream;
 import java.io.IOException;
 import org.apache.flink.api.connector.source.SourceSplit;
 
@@ -17,10 +14,9 @@ public record TableSplit(long id, ScanPlan.Split work, int file, long row) imple
     return Long.toString(id);
   }
 
-  void write(DataOutputStream out) throws IOException {
+  void write(StateSerializer.Output out) throws IOException {
     out.writeLong(id);
-    out.writeInt(work.bytes().array().length);
-    out.write(work.bytes().array());
+    out.writePieces(work.pieces());
     out.writeLong(work.rows());
     out.writeLong(work.size());
     out.writeInt(work.bucket());
@@ -29,11 +25,12 @@ public record TableSplit(long id, ScanPlan.Split work, int file, long row) imple
     out.writeLong(row);
   }
 
-  static TableSplit read(DataInputStream in) throws IOException {
+  static TableSplit read(StateSerializer.Input in) throws IOException {
     long id = in.readLong();
-    Bytes bytes = new Bytes(in.readNBytes(in.readInt()));
+
     ScanPlan.Split work =
-        new ScanPlan.Split(bytes, in.readLong(), in.readLong(), in.readInt(), in.readLong());
+        new ScanPlan.Split(
+            in.readPieces(), in.readLong(), in.readLong(), in.readInt(), in.readLong());
     return new TableSplit(id, work, in.readInt(), in.readLong());
   }
 }

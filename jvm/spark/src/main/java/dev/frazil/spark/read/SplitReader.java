@@ -6,6 +6,7 @@ import dev.frazil.bridge.ScanPlan;
 import dev.frazil.spark.Throttle;
 import dev.frazil.spark.row.ReaderBatch;
 import java.util.List;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.rdd.InputFileBlockHolder;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.connector.metric.CustomTaskMetric;
@@ -14,14 +15,13 @@ import org.apache.spark.sql.connector.read.PartitionReader;
 import org.apache.spark.sql.connector.read.PartitionReaderFactory;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
+import org.apache.spark.util.Utils;
 
 /** Reads one split as columnar batches. */
 final class SplitReader implements PartitionReader<ColumnarBatch> {
-  record Partition(Bytes split) implements InputPartition {
+  record Partition(ScanPlan.Split split) implements InputPartition {
     static InputPartition[] of(ScanPlan.Planned planned) {
-      return planned.splits().stream()
-          .map(split -> new Partition(split.bytes()))
-          .toArray(InputPartition[]::new);
+      return planned.splits().stream().map(Partition::new).toArray(InputPartition[]::new);
     }
   }
 
@@ -36,8 +36,9 @@ final class SplitReader implements PartitionReader<ColumnarBatch> {
     public PartitionReader<ColumnarBatch> createColumnarReader(InputPartition partition) {
       // This asks the driver and may fail, so it comes before the reader, which needs closing.
       Throttle throttle = rate.open();
-      return new SplitReader(
-          new Reader(plan, ((Partition) partition).split(), 0, 0, false), schema, throttle);
+      Bytes split = ((Partition) partition).split().bytes();
+      String spill = Utils.getLocalDir(SparkEnv.get().conf());
+      return new SplitReader(new Reader(plan, split, 0, 0, false, spill), schema, throttle);
     }
 
     @Override

@@ -5,6 +5,8 @@
 //! into a table property, which outlives the snapshot. After a rollback, the progress is rebuilt
 //! from the summaries of the branch's remaining snapshots.
 
+mod stored;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,18 +15,18 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use iceberg::TableUpdate;
 use iceberg::spec::MAIN_BRANCH;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 use crate::files::Cursor;
-use frazil_base::error::{Result, bail, err};
+use frazil_base::error::{Result, bail};
 use frazil_base::state_format::Format;
 use frazil_catalog::TableHandle;
 use frazil_format::metadata::Table;
+use frazil_table::commit::Committer;
 use frazil_table::commit::expired::{self, Ancestors, Fate};
-use frazil_table::commit::{Committer, PROGRESS_FORMAT, PROGRESS_PREFIX, Progress};
+use frazil_table::commit::progress::{self, PROGRESS_PREFIX, Progress};
 use frazil_table::write::{PROGRESS_KEY, SinkPlan};
+use serde::{Deserialize, Serialize};
+use stored::{RecordFile, from_base64};
 
 const DELTA: Format = Format { name: "record of a load", magic: *b"FZLD", version: 1 };
 
@@ -82,9 +84,8 @@ pub(crate) struct Entry {
     pub(crate) last: i64,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct LoadProgress {
-    table_uuid: Uuid,
     /// The sequence number of the last load.
     pub(crate) version: i64,
     /// The sequence number of the last load that replaced all rows.
@@ -94,6 +95,8 @@ pub(crate) struct LoadProgress {
     pub(crate) horizon: Option<i64>,
     /// The most recently changed come last.
     pub(crate) entries: Vec<Entry>,
+    /// The file that the branch's property refers to.
+    file: Option<RecordFile>,
 }
 
 /// What one commit changes.
@@ -107,14 +110,6 @@ pub(crate) struct ProgressUpdate {
     pub(crate) resets: bool,
     pub(crate) entries: Vec<Entry>,
     pub(crate) forgotten: Vec<u64>,
-}
-
-fn decode<T: DeserializeOwned>(format: &Format, text: &str) -> Result<T> {
-    format.decode(
-        &STANDARD_NO_PAD
-            .decode(text)
-            .map_err(|_| err!(Corrupt, "the table's {} is damaged", format.name))?,
-    )
 }
 
 impl Entry {
@@ -147,7 +142,12 @@ impl ProgressUpdate {
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self> {
-        decode(&DELTA, text)
+        DELTA.decode(&from_base64(&DELTA, text)?)
+    }
+
+    /// Reads the updates that these entries of a table's summaries have or refer to.
+    pub(crate) fn read_all(table: &Table, texts: &[&String]) -> Result<Vec<Self>> {
+        progress::entries(table, texts).map(|text| Self::parse(&text?)).collect()
     }
 }
 
@@ -158,7 +158,13 @@ impl Progress for ProgressUpdate {
 
     /// Returns the update of the progress property. Fails if another load took the same input
     /// first.
-    fn record(&self, table: &Table, branch: &str, sequence: i64) -> Result<TableUpdate> {
+    fn record(
+        &self,
+        table: &Table,
+        branch: &str,
+        sequence: i64,
+        written: &mut Vec<String>,
+    ) -> Result<TableUpdate> {
         let mut load_progress = LoadProgress::of(table, branch)?;
         let identities: HashSet<_> = self.entries.iter().flat_map(Entry::identities).collect();
         let known: HashSet<_> =
@@ -175,7 +181,7 @@ impl Progress for ProgressUpdate {
             bail!(CommitFailed, "{OVERTAKEN}");
         }
         load_progress.apply(self, sequence);
-        let text = STANDARD_NO_PAD.encode(PROGRESS_FORMAT.encode(&load_progress)?);
+        let text = stored::write(table, &load_progress, written)?;
         Ok(TableUpdate::SetProperties {
             updates: HashMap::from([(format!("{PROGRESS_PREFIX}{branch}"), text)]),
         })
@@ -203,25 +209,21 @@ impl LoadProgress {
         let mut all = BTreeMap::new();
         for (key, text) in table.metadata.properties() {
             if let Some(name) = key.strip_prefix(PROGRESS_PREFIX) {
-                // A table made from another inherits its properties, so the UUID must match.
-                all.extend(
-                    Some((name, decode::<Self>(&PROGRESS_FORMAT, text)?))
-                        .filter(|(_, stored)| stored.table_uuid == table.metadata.uuid()),
-                );
+                all.extend(stored::read(table, key, text)?.map(|stored| (name, stored)));
             }
         }
         Ok(all)
     }
 
     pub(crate) fn of(table: &Table, branch: &str) -> Result<Self> {
-        let empty = Self { table_uuid: table.metadata.uuid(), ..Self::default() };
         let history: Vec<_> = table.ancestry(table.head(branch)).collect();
         let Some(oldest) = history.last() else {
-            return Ok(empty);
+            return Ok(Self::default());
         };
         let mut all = Self::stored(table)?;
-        // A new branch starts from main.
-        let stored = all.remove(branch).or_else(|| all.remove(MAIN_BRANCH)).unwrap_or(empty);
+        // A new branch starts from main. It does not share main's file, which may go meanwhile.
+        let inherit = |main: Self| Self { file: None, ..main };
+        let stored = all.remove(branch).or_else(|| all.remove(MAIN_BRANCH).map(inherit));
         // Snapshots up to this sequence number have expired, so the history does not show whether
         // they were rolled back.
         let unseen = oldest.sequence_number() - 1;
@@ -229,13 +231,14 @@ impl LoadProgress {
             Some((snapshot.sequence_number(), snapshot.entry(PROGRESS_KEY)?))
         });
         let newest = updates.clone().next().map(|(sequence, _)| sequence);
-        let mut load_progress = stored;
+        let mut load_progress = stored.unwrap_or_default();
         if newest
             .map_or(load_progress.version > unseen, |sequence| sequence != load_progress.version)
         {
             load_progress.rewind(unseen, oldest.timestamp_ms());
-            for (sequence, text) in updates.rev() {
-                load_progress.apply(&ProgressUpdate::parse(text)?, sequence);
+            let (sequences, texts): (Vec<_>, Vec<_>) = updates.rev().unzip();
+            for (sequence, text) in sequences.into_iter().zip(progress::entries(table, &texts)) {
+                load_progress.apply(&ProgressUpdate::parse(&text?)?, sequence);
             }
         } else if (1..=unseen).contains(&load_progress.version)
             && expired::fate(table, branch, load_progress.version)? == Fate::Undone
@@ -307,31 +310,5 @@ impl LoadProgress {
         self.entries.extend(update.entries.iter().map(stamp));
         self.version = sequence;
         self.reset = if update.resets { sequence } else { self.reset };
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// The record and the update of a load of three lines, and then those of a copy.
-    #[test]
-    fn version_1_is_read() {
-        let texts: Vec<_> = include_str!("../../../tests/fixtures/v1/loads.txt").lines().collect();
-        let reached = [0, 2].map(|at| {
-            let (stored, update) = (
-                decode::<LoadProgress>(&PROGRESS_FORMAT, texts[at]).unwrap(),
-                ProgressUpdate::parse(texts[at + 1]).unwrap(),
-            );
-            let mut replayed = LoadProgress::default();
-            replayed.apply(&update, 1);
-            assert_eq!((stored.version, &stored.entries), (1, &replayed.entries));
-            stored.entries[0].reached
-        });
-        let end = Cursor { offset: 7, lines: 3 };
-        assert!(
-            matches!(reached[0], SourcePosition::File(seen) if seen.cursor == end && seen.is_done)
-        );
-        assert!(matches!(reached[1], SourcePosition::Snapshot(Some(_), 0)));
     }
 }
