@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::io::{Read, Write};
 
 use flate2::Compression;
-use flate2::read::DeflateDecoder;
+use flate2::bufread::DeflateDecoder;
 use flate2::write::DeflateEncoder;
 use uuid::Uuid;
 
@@ -103,7 +103,11 @@ impl<'a> Container<'a> {
         let mut plain = Vec::new();
         let result = match self.codec {
             b"null" => return Ok(block.into()),
-            b"deflate" => DeflateDecoder::new(block).read_to_end(&mut plain).map(drop),
+            b"deflate" => {
+                // With little room left, inflating is several times slower.
+                plain.reserve(block.len().saturating_mul(16).min(BLOCK_BYTES));
+                DeflateDecoder::new(block).read_to_end(&mut plain).map(drop)
+            }
             b"zstandard" => zstd::stream::copy_decode(block, &mut plain),
             b"snappy" => {
                 let (packed, checksum) = block.split_last_chunk().unwrap_or((block, &[0; 4]));

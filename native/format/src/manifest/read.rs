@@ -153,7 +153,11 @@ fn decode_file(
     partitioning: &Partitioning,
     columns: Option<&[i32]>,
 ) -> Result<ContentFile> {
-    let wanted = |id: i32| columns.is_none_or(|columns| columns.binary_search(&id).is_ok());
+    let wanted = |id: i32| match columns {
+        None => true,
+        Some([only]) => id == *only,
+        Some(columns) => columns.binary_search(&id).is_ok(),
+    };
     let mut f = ContentFile::default();
     decoder.record(node, |d, id, node| {
         match id {
@@ -170,7 +174,7 @@ fn decode_file(
             102 => f.partition = decode_partition(d, node, partitioning)?,
             103 => f.records = d.long(node)?.unwrap_or_default(),
             104 => f.size = d.long(node)?.unwrap_or_default(),
-            108 => f.metrics.column_sizes = d.pairs(node, wanted, Decoder::long)?,
+            108 => f.metrics.column_sizes = d.pairs(node, |_| columns.is_none(), Decoder::long)?,
             109 => f.metrics.value_counts = d.pairs(node, wanted, Decoder::long)?,
             110 => f.metrics.null_counts = d.pairs(node, wanted, Decoder::long)?,
             137 => f.metrics.nan_counts = d.pairs(node, wanted, Decoder::long)?,

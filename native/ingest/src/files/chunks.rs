@@ -113,13 +113,21 @@ impl Text {
 }
 
 impl Chunks {
+    /// Makes chunks smaller than usual, if `chunk_bytes` is.
     pub(crate) fn at_most(self, chunk_bytes: usize) -> Self {
-        Self { chunk_bytes: chunk_bytes.min(self.chunk_bytes), ..self }
+        match chunk_bytes < CHUNK_BYTES {
+            true => Self { chunk_bytes: chunk_bytes.min(self.chunk_bytes), ..self },
+            false => self,
+        }
     }
 
-    /// Ends a chunk after about this many lines, even if it could have more bytes.
-    pub(crate) fn at_most_lines(self, most_lines: usize) -> Self {
-        Self { most_lines, ..self }
+    /// Sizes chunks for so many columns. Each column of a chunk has a fixed cost, so a wide chunk needs
+    /// more bytes. And even a short line takes memory in every column, so it may have fewer lines.
+    pub(crate) fn for_columns(self, count: usize) -> Self {
+        const BYTES_PER_COLUMN: usize = 1 << 10;
+        const MOST_CELLS: usize = 4 << 20;
+        let chunk_bytes = self.chunk_bytes.max(BYTES_PER_COLUMN * count);
+        Self { chunk_bytes, most_lines: MOST_CELLS / count.max(1), ..self }
     }
 
     /// The length of the whole records at the start of `bytes` that a chunk takes.

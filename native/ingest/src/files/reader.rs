@@ -19,7 +19,6 @@ use frazil_format::parquet::read::{Batches, Io, ParquetFile, Plain};
 use frazil_io::storage::Storage;
 use frazil_table::read::{Position, Rows};
 
-const CHUNK_CELLS: usize = 4 << 20;
 const READ_AHEAD_BYTES: usize = 64 << 20;
 
 impl Input {
@@ -33,12 +32,11 @@ impl Input {
 }
 
 impl FilePlan {
-    /// Limits the lines in a chunk of a wide schema, since even a short line takes memory in every column.
     fn sized(&self, chunks: Chunks) -> Chunks {
         fn count(fields: &[Field]) -> usize {
             fields.iter().map(|field| 1 + count(&field.ty.children)).sum()
         }
-        chunks.at_most_lines(CHUNK_CELLS / count(&self.columns).max(1))
+        chunks.for_columns(count(&self.columns))
     }
 
     /// The chunks of a whole part. None if the part is not text.
@@ -112,6 +110,7 @@ impl FilePlan {
         let first_row = file.narrow(bytes)? as i64;
         let wanted = file.select(bytes, &Filter::TRUE, &[], &[])?;
         Ok(Groups {
+            rows: wanted.count_set_bits(),
             batches: file.read(&fields, &[], wanted)?,
             first_row,
             part,
@@ -126,6 +125,7 @@ pub(crate) struct Groups {
     first_row: i64,
     part: usize,
     sets_aside: bool,
+    pub(crate) rows: usize,
     pub(crate) bytes_per_row: f64,
 }
 

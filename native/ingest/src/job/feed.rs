@@ -18,6 +18,9 @@ use frazil_table::read::{Position, Reader};
 
 const RANGE_BYTES: u64 = 32 << 20;
 
+/// Threads do not share a stream of fewer rows, since each would write a file of its own.
+const SHARED_ROWS: u64 = 8192;
+
 enum Batches {
     Groups(Box<Groups>),
     Split(Box<Reader>),
@@ -28,12 +31,13 @@ enum Batches {
 #[derive(Clone)]
 pub(super) struct Stream {
     batches: Arc<Mutex<Batches>>,
+    rows: u64,
     bytes_per_row: f64,
 }
 
 impl Stream {
-    fn new(batches: Batches, bytes_per_row: f64) -> Self {
-        Self { batches: Arc::new(Mutex::new(batches)), bytes_per_row }
+    fn new(batches: Batches, rows: u64, bytes_per_row: f64) -> Self {
+        Self { batches: Arc::new(Mutex::new(batches)), rows, bytes_per_row }
     }
 
     pub(super) fn next(&self, observer: &dyn Observer) -> Result<Option<Vec<ArrayRef>>> {
@@ -145,6 +149,7 @@ impl<'a> Feed<'a> {
                 };
             self.streams.retain(Stream::is_held);
             if self.is_exhausted() || (is_due && may_stop) {
+                self.streams.retain(|stream| stream.rows >= SHARED_ROWS);
                 let first = self.streams.len().min(1);
                 self.streams.rotate_left(first);
                 return Ok(self.streams.last().cloned().map(Piece::Stream));
@@ -163,6 +168,7 @@ impl<'a> Feed<'a> {
                     self.at += 1;
                     Some(Piece::Stream(Stream::new(
                         Batches::Split(Box::new(reader)),
+                        split.rows,
                         split.bytes as f64 / split.rows.max(1) as f64,
                     )))
                 }
@@ -203,8 +209,12 @@ impl<'a> Feed<'a> {
                 let groups =
                     ranges.pop_front().map(|bytes| plan.groups(storage, at, &bytes)).transpose()?;
                 let stream = |groups: Groups| {
-                    let bytes_per_row = groups.bytes_per_row;
-                    Piece::Stream(Stream::new(Batches::Groups(Box::new(groups)), bytes_per_row))
+                    let (rows, bytes_per_row) = (groups.rows as u64, groups.bytes_per_row);
+                    Piece::Stream(Stream::new(
+                        Batches::Groups(Box::new(groups)),
+                        rows,
+                        bytes_per_row,
+                    ))
                 };
                 // A text file with no record yet keeps its cursor, and is inspected again later.
                 let cursor =

@@ -41,7 +41,7 @@ use store::{Store, absent_as_none, shows_wrong_setting};
 use stores::Stores;
 
 /// How many requests one call makes at a time.
-const CONCURRENCY: usize = 16;
+const CONCURRENCY: usize = 64;
 
 /// The prefixes of storage properties.
 pub const PROPERTY_PREFIXES: [&str; 9] =

@@ -16,7 +16,7 @@ const FILE_BYTES: u64 = 1 << 20;
 const ALL_BYTES: u64 = 64 << 20;
 /// What a file counts for at least, for its name and its task.
 const LEAST_BYTES: u64 = 4 << 10;
-const FILES_AHEAD: usize = 32;
+const FILES_AHEAD: usize = 48;
 
 /// None if the read failed. Whoever needs the file then reads it again, and reports the error.
 type Content = Shared<BoxFuture<'static, Option<Bytes>>>;

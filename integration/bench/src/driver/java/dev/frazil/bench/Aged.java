@@ -61,7 +61,8 @@ final class Aged {
       textKeys(300_000 * scale);
       update(100_000 * scale);
       wide("Loading a CSV of 200 columns", 200 * scale, false);
-      wide("Loading Parquet of 1,000 columns", 1_000 * scale, true);
+      wide("Loading a CSV of 1,000 columns", 1_000 * scale, false);
+wide("Loading Parquet of 1,000 columns", 1_000 * scale, true);
       Folders.delete(folder);
     }
     StringBuilder report =
@@ -160,7 +161,16 @@ final class Aged {
               .limit(keys);
       List<String> lines = Stream.concat(Stream.of("id,state"), rows).toList();
       String csv = Files.write(folder.resolve(value + ".csv"), lines).toString();
-      command("load", table(name), csv, "--key=id", "--type=id=string", "-o", "memory-budget=4gb");
+      command(
+          "load",
+          table(name),
+          csv,
+          "--key=id",
+          "--type=id=string",
+          "--property=frazil.memory-budget=16mb",
+          "--property=read.split.target-size=4000000",
+          "-o",
+          "memory-budget=4gb");
     }
   }
 
@@ -168,16 +178,7 @@ final class Aged {
     loadTwice("text", keys);
     median(
         "Scanning under 300,000 deleted text keys, with a budget of `16mb`",
-        repeat ->
-            scan(
-                keys,
-                table("text"),
-                "id > ''",
-                "--columns=state",
-                "-o",
-                "memory-budget=16mb",
-                "-o",
-                "split-size=4000000"));
+        repeat -> scan(keys, table("text"), "id > ''", "--columns=state"));
   }
 
   private void update(int keys) throws IOException, InterruptedException, BenchException {
@@ -228,7 +229,8 @@ final class Aged {
         .forEach(row -> lines.add(line(columns, column -> Integer.toString(row * column % 997))));
     String csv = Files.write(folder.resolve(columns + ".csv"), lines).toString();
     if (isParquet) {
-      command("load", table("parquet"), csv);
+      // One thread writes one file, whatever the width.
+      command("load", table("parquet"), csv, "--threads=1");
     }
     String input = isParquet ? table("parquet/data") : csv;
     median(

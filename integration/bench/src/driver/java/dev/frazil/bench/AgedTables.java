@@ -108,6 +108,7 @@ final class AgedTables {
       log.append(sequence > 2 ? "," : "").append(logEntry(real, id));
       before = id;
     }
+    String metadata = TableMetadataParser.toJson(Tables.metadata(table));
     // Each commit leaves three files in the folder, which a path catalog lists.
     for (int version = 4; version < count; version++) {
       Files.createFile(location.resolve("metadata/v" + version + ".metadata.json"));
@@ -119,7 +120,7 @@ final class AgedTables {
     Files.writeString(location.resolve("metadata/version-hint.text"), Integer.toString(count));
     Files.writeString(
         location.resolve("metadata/v" + count + ".metadata.json"),
-        TableMetadataParser.toJson(Tables.metadata(table))
+        metadata
             .replace(json, snapshots)
             .replace(logEntry(real, real.snapshotId()), log)
             .replace("\"last-sequence-number\":2", "\"last-sequence-number\":" + count));
