@@ -79,7 +79,7 @@ pub struct Field {
     pub nullable: bool,
     /// Its comment.
     pub doc: Option<String>,
-    /// Its write default in Iceberg's JSON form, a string unquoted. Only loading a table sets it.
+    /// Its write default in Iceberg's JSON form, a string unquoted.
     pub write_default: Option<String>,
 }
 
@@ -227,6 +227,14 @@ impl Field {
         }
     }
 
+    /// Like [`with_ids`](Self::with_ids), and with the write default of a top-level column.
+    pub fn with_default(&self, last_id: &mut i32) -> Result<NestedField> {
+        let mut field = Arc::unwrap_or_clone(self.with_ids(last_id)?);
+        field.write_default =
+            self.write_default.as_ref().map(|text| default_of(&field, text)).transpose()?;
+        Ok(field)
+    }
+
     /// The same field in Iceberg's terms, with ids that follow `last_id`.
     pub fn with_ids(&self, last_id: &mut i32) -> Result<NestedFieldRef> {
         *last_id += 1;
@@ -250,6 +258,26 @@ impl Field {
         let mut field = NestedField::new(id, &self.name, ty, !self.nullable);
         field.doc.clone_from(&self.doc);
         Ok(Arc::new(field))
+    }
+}
+
+/// Reads a default of a field, in the form of [`Field::write_default`].
+pub fn default_of(field: &NestedField, text: &str) -> Result<spec::Literal> {
+    let ty = Type::of(&field.field_type);
+    let json = match ty.kind {
+        Kind::Boolean | Kind::Int | Kind::Long | Kind::Float | Kind::Double => {
+            serde_json::from_str(text).ok()
+        }
+        Kind::Struct | Kind::List | Kind::Map | Kind::Variant => None,
+        _ => Some(text.into()),
+    };
+    match json.map(|json| spec::Literal::try_from_json(json, &field.field_type)) {
+        Some(Ok(Some(literal))) => Ok(literal),
+        _ => bail!(
+            InvalidArgument,
+            "'{text}' cannot be the default of `{}`, which is {ty}",
+            field.name
+        ),
     }
 }
 

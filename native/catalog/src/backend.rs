@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use iceberg::{TableRequirement, TableUpdate};
 
 use crate::creation::Creation;
+use crate::views::Views;
 use frazil_base::error::{Result, bail};
 use frazil_base::properties::Properties;
 use frazil_format::metadata::{Name, Table, metadata_file};
@@ -43,6 +44,12 @@ pub(crate) trait Backend: Send + Sync {
     fn create_table(&self, name: &Name, creation: Creation) -> Result<()>;
     fn rename_table(&self, from: &Name, to: &Name) -> Result<()>;
     fn drop_table(&self, name: &Name, purge: bool) -> Result<()>;
+    /// Gives a name to the table that a metadata file describes.
+    fn register_table(&self, name: &Name, metadata_file: &str) -> Result<()>;
+    /// The catalog's views, if it can hold any.
+    fn views(&self) -> Result<Option<&dyn Views>> {
+        Ok(None)
+    }
 
     /// Whether a plain drop, without `PURGE`, deletes the table's folder too.
     fn drop_deletes_folder(&self) -> bool {

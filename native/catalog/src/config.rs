@@ -53,7 +53,7 @@ const KEYS: [&str; 36] = [
     "uri",
     "warehouse",
 ];
-const PREFIXES: [&str; 10] = [
+const PREFIXES: [&str; 11] = [
     "table-default.",
     "table-override.",
     "cache.",
@@ -64,6 +64,7 @@ const PREFIXES: [&str; 10] = [
     "rest-",
     "rest.",
     "token-",
+    "view-",
 ];
 
 /// The types, and the class that the official connectors have for each.

@@ -50,13 +50,35 @@ impl Creation {
             schema,
             format_version,
             properties: (properties.iter())
-                .filter(|(key, _)| {
-                    *key != "format-version" && !key.starts_with(COMMIT_MARKER_PREFIX)
+                .filter(|(key, value)| {
+                    // A definition may be a copy of what Spark shows of another table.
+                    let is_shown = *key == "current-snapshot-id"
+                        || (*key == "format" && value.starts_with("iceberg/"));
+                    !is_shown && *key != "format-version" && !key.starts_with(COMMIT_MARKER_PREFIX)
                 })
                 .map(|(k, v)| (k.to_owned(), v.to_owned()))
                 .collect(),
             location: definition.location.clone(),
         })
+    }
+
+    /// Gives the top-level columns the write defaults that the definition has.
+    pub(super) fn with_defaults(mut self, definition: &TableDefinition) -> Result<Self> {
+        let Some(first) = definition.columns.iter().find(|it| it.write_default.is_some()) else {
+            return Ok(self);
+        };
+        if self.format_version < FormatVersion::V3 {
+            bail!(InvalidArgument, "the default of `{}` needs the `format-version` 3", first.name);
+        }
+        let mut last_id = 0;
+        let fields =
+            definition.columns.iter().map(|it| it.with_default(&mut last_id).map(Into::into));
+        let builder = Schema::builder().with_fields(fields.collect::<Result<Vec<_>>>()?);
+        self.schema = builder
+            .with_identifier_field_ids(self.schema.identifier_field_ids())
+            .build()
+            .map_err(invalid)?;
+        Ok(self)
     }
 
     /// The REST spec's request to create the table.

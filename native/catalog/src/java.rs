@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use iceberg::spec::Schema;
 use iceberg::{TableRequirement, TableUpdate};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -12,9 +13,11 @@ use serde_json::{Value, json};
 use crate::backend::{Backend, Changes, Outcome, updates_and_removals};
 use crate::creation::Creation;
 use crate::known_versions::KnownVersions;
+use crate::views::{NewView, StoredView, ViewChange, Views};
 use frazil_base::error::{ErrorKind, Result, err};
 use frazil_base::properties::Properties;
 use frazil_format::metadata::{Name, Table};
+use frazil_format::view::Version;
 use frazil_io::jvm_callback;
 use frazil_io::storage::Storage;
 
@@ -85,6 +88,56 @@ impl JavaCatalog {
     }
 }
 
+fn request_for_view(name: &Name, version: &Version, schema: &Schema) -> Result<Value> {
+    Ok(json!({
+        "name": name.table,
+        "schema": text(schema)?,
+        "queries": BTreeMap::from_iter(version.queries()),
+        "default-catalog": version.default_catalog,
+        "default-namespace": version.default_namespace,
+    }))
+}
+
+impl Views for JavaCatalog {
+    fn list_views(&self, namespace: &[String]) -> Result<Vec<String>> {
+        self.call("list-views", namespace, json!({}))
+    }
+
+    fn load_view(&self, name: &Name) -> Result<StoredView> {
+        let text: String = self.call("load-view", &name.namespace, json!({"name": name.table}))?;
+        let metadata = serde_json::from_str(&text)
+            .map_err(|e| err!(Corrupt, "cannot read the view {name}: {e}"))?;
+        Ok(StoredView { metadata_location: String::new(), metadata })
+    }
+
+    fn create_view(&self, name: &Name, view: NewView) -> Result<()> {
+        let mut request = request_for_view(name, &view.version, &view.schema)?;
+        (request["properties"], request["location"]) =
+            (json!(view.properties), view.location.into());
+        self.call("create-view", &name.namespace, request)
+    }
+
+    fn commit_view(&self, name: &Name, _: StoredView, change: &ViewChange) -> Result<Outcome> {
+        let mut changes = updates_and_removals(&change.properties);
+        let Some((version, schema)) = &change.version else {
+            changes["name"] = name.table.as_str().into();
+            return outcome(self.call("alter-view", &name.namespace, changes));
+        };
+        let mut request = request_for_view(name, version, schema)?;
+        request["properties"] = changes["updates"].take();
+        outcome(self.call("replace-view", &name.namespace, request))
+    }
+
+    fn rename_view(&self, from: &Name, to: &Name) -> Result<()> {
+        let request = json!({"name": from.table, "to-namespace": to.namespace, "to": to.table});
+        self.call("rename-view", &from.namespace, request)
+    }
+
+    fn drop_view(&self, name: &Name) -> Result<()> {
+        self.call("drop-view", &name.namespace, json!({"name": name.table}))
+    }
+}
+
 impl Backend for JavaCatalog {
     fn list_namespaces(&self, parent: &[String]) -> Result<Vec<String>> {
         self.call("list-namespaces", parent, json!({}))
@@ -145,6 +198,18 @@ impl Backend for JavaCatalog {
     fn rename_table(&self, from: &Name, to: &Name) -> Result<()> {
         let request = json!({"name": from.table, "to-namespace": to.namespace, "to": to.table});
         self.call("rename-table", &from.namespace, request)
+    }
+
+    fn register_table(&self, name: &Name, metadata_file: &str) -> Result<()> {
+        self.call(
+            "register-table",
+            &name.namespace,
+            json!({"name": name.table, "file": metadata_file}),
+        )
+    }
+
+    fn views(&self) -> Result<Option<&dyn Views>> {
+        Ok(self.call::<bool>("has-views", &[], json!({}))?.then_some(self))
     }
 
     fn drop_table(&self, name: &Name, purge: bool) -> Result<()> {

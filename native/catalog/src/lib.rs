@@ -24,6 +24,7 @@ mod staged;
 mod table_commit;
 mod table_handle;
 mod transaction;
+mod views;
 
 pub use backend::Outcome;
 pub use catalog::{Address, Catalog};
@@ -34,3 +35,4 @@ pub use retry::Retries;
 pub use table_commit::TableCommit;
 pub use table_handle::{DroppedFiles, TableAddress, TableHandle};
 pub use transaction::{Prepared, Transaction};
+pub use views::ViewDefinition;

@@ -14,7 +14,7 @@ use crate::path_heads::{self, ENDINGS, HINT, version_of};
 use crate::path_race::wait_for_drafts;
 use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::Properties;
-use frazil_format::metadata::{Name, Table, TableMetadata};
+use frazil_format::metadata::{Name, Table, TableMetadata, metadata_file};
 use frazil_io::storage::{self, Storage, join};
 
 /// The head may be deleted between listing and reading it, by a writer that drops old versions.
@@ -267,6 +267,18 @@ impl Backend for PathCatalog {
 
     fn rename_table(&self, from: &Name, _: &Name) -> Result<()> {
         bail!(Unsupported, "the hadoop catalog cannot rename {from}, since its name is its folder")
+    }
+
+    /// The catalog finds tables by their folders, so it makes a copy of the file there.
+    fn register_table(&self, name: &Name, file: &str) -> Result<()> {
+        let table =
+            metadata_file::parse(name, &self.storage, file.into(), &self.storage.read(file)?)?;
+        match self.found(name, &table.metadata)? {
+            Outcome::Unknown(cause) => {
+                bail!(CommitStateUnknown, "table {name} may have been registered: {cause}")
+            }
+            _ => Ok(()),
+        }
     }
 
     fn drop_table(&self, name: &Name, purge: bool) -> Result<()> {

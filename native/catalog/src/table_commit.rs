@@ -115,6 +115,12 @@ impl Effect {
             TableUpdate::SetSnapshotRef { ref_name, reference } => {
                 self.has_reference(table, ref_name, reference)
             }
+            TableUpdate::SetStatistics { statistics } => metadata
+                .statistics_iter()
+                .any(|it| it.statistics_path == statistics.statistics_path),
+            TableUpdate::SetPartitionStatistics { partition_statistics: file } => metadata
+                .partition_statistics_iter()
+                .any(|it| it.statistics_path == file.statistics_path),
             TableUpdate::RemoveSnapshotRef { ref_name } => {
                 table.metadata.reference(ref_name).is_none()
             }

@@ -138,15 +138,16 @@ impl TableHandle {
         self.load()?.definition()
     }
 
-    /// The table's definition, and the UUID that tells it from an earlier table of the same name.
-    pub fn describe_with_uuid(&self) -> Result<(TableDefinition, uuid::Uuid)> {
-        let table = self.load()?;
-        Ok((table.definition()?, table.metadata.uuid()))
+    /// Gives this name to the table that a metadata file describes.
+    pub fn register(&self, metadata_file: &str) -> Result<()> {
+        let registered = self.catalog.backend.register_table(&self.name, metadata_file);
+        registered.map_err(|e| e.context(format_args!("cannot register table {}", self.name)))
     }
 
     /// Creates the table.
     pub fn create(&self, definition: &TableDefinition) -> Result<()> {
         let creation = Creation::new(definition, &self.catalog.properties)
+            .and_then(|creation| creation.with_defaults(definition))
             .map_err(|e| e.context(format_args!("cannot create table {}", self.name)))?;
         self.catalog.backend.create_table(&self.name, creation)
     }

@@ -213,6 +213,7 @@ pub(crate) fn command(
             prefix_mismatch_mode,
         } => {
             let removal = OrphanRemoval {
+                file_list: None,
                 older_than: older_than.map(TimeArgument::millis),
                 dry_run: target.dry_run,
                 equal_schemes: equal_schemes.into_iter().collect(),

@@ -9,3 +9,5 @@ pub mod manifest;
 pub mod metadata;
 pub mod parquet;
 pub mod puffin;
+pub mod theta;
+pub mod view;

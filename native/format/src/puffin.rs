@@ -1,12 +1,13 @@
-//! Puffin files of deletion vectors.
+//! Puffin files, which hold deletion vectors or statistics.
 
 use roaring::RoaringTreemap;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::manifest::{Content, ContentFile};
 use frazil_base::error::{Result, err};
 
-const MAGIC: &[u8] = b"PFA1";
+/// What a file starts with. Its blobs follow.
+pub const MAGIC: &[u8] = b"PFA1";
 const VECTOR_MAGIC: [u8; 4] = [0xd1, 0xd3, 0x39, 0x64];
 const ROW_POSITION_ID: i32 = i32::MAX - 2;
 
@@ -19,6 +20,34 @@ pub fn read_vector(blob: &[u8]) -> Result<RoaringTreemap> {
     let bitmap = checked.and_then(|(vector, _)| vector.strip_prefix(&VECTOR_MAGIC));
     (bitmap.and_then(|bitmap| RoaringTreemap::deserialize_from(bitmap).ok()))
         .ok_or_else(|| err!(Corrupt, "a deletion vector is damaged"))
+}
+
+/// The end of a file that has the blobs with these descriptions.
+pub fn footer(blobs: Vec<Value>) -> Vec<u8> {
+    let properties = json!({"created-by": format!("Frazil {}", frazil_base::VERSION)});
+    let (footer, no_flags) =
+        (json!({"blobs": blobs, "properties": properties}).to_string(), [0; 4]);
+    [MAGIC, footer.as_bytes(), &(footer.len() as u32).to_le_bytes(), &no_flags, MAGIC].concat()
+}
+
+/// A copy of a file whose deletion vectors are for data files at other locations. Only the footer
+/// names those, so each vector stays at its offset.
+pub fn relocated(file: &[u8], relocate: impl Fn(&str) -> Result<String>) -> Result<Vec<u8>> {
+    let split = || {
+        let (rest, length) = file.strip_suffix(MAGIC)?.strip_suffix(&[0; 4])?.split_last_chunk()?;
+        let (start, json) =
+            rest.split_at_checked(rest.len().checked_sub(u32::from_le_bytes(*length) as usize)?)?;
+        let blobs = serde_json::from_slice::<Value>(json).ok()?.get("blobs")?.as_array()?.clone();
+        Some((start.strip_suffix(MAGIC)?, blobs))
+    };
+    let (start, mut blobs) =
+        split().ok_or_else(|| err!(Corrupt, "its footer is damaged or compressed"))?;
+    for path in
+        blobs.iter_mut().filter_map(|blob| blob.pointer_mut("/properties/referenced-data-file"))
+    {
+        *path = relocate(path.as_str().unwrap_or_default())?.into();
+    }
+    Ok([start, &footer(blobs)].concat())
 }
 
 /// Builds one file in memory.
@@ -74,14 +103,7 @@ impl VectorWriter {
                 },
             })
         });
-        let properties = json!({"created-by": format!("Frazil {}", frazil_base::VERSION)});
-        let footer =
-            json!({"blobs": blobs.collect::<Vec<_>>(), "properties": properties}).to_string();
-        let no_flags = [0; 4];
-        self.content.extend(
-            [MAGIC, footer.as_bytes(), &(footer.len() as u32).to_le_bytes(), &no_flags, MAGIC]
-                .concat(),
-        );
+        self.content.extend(footer(blobs.collect()));
         self.entries.iter_mut().for_each(|entry| entry.size = self.content.len() as i64);
         (self.content, self.entries)
     }

@@ -8,7 +8,9 @@ use frazil_catalog::TableHandle;
 use frazil_format::filter::Expression;
 use frazil_table::live_files::FileTask;
 use frazil_table::read::{Position, Reader, Rows};
-use frazil_table::scan::{Planned, Planner, ScanInfo, ScanPlan, ScanRequest, Sizing, Split, Work};
+use frazil_table::scan::{
+    Aggregate, Encoded, Planned, Planner, ScanInfo, ScanPlan, ScanRequest, Sizing, Split, Work,
+};
 
 /// The option that pins a job's source to the snapshot that the job was planned on.
 pub(crate) const PINNED: &str = "frazil.pinned";
@@ -53,6 +55,18 @@ impl SourcePlan {
         match self {
             Self::Table(plan) => Planner::new(table, *plan)?.batch(also, sizing),
             Self::Files(files) => files.splits(sizing),
+        }
+    }
+
+    /// The values of aggregates, if they are known without reading rows.
+    pub fn aggregate(
+        self,
+        table: &TableHandle,
+        all: &[Aggregate],
+    ) -> Result<Option<Vec<Option<Encoded>>>> {
+        match self {
+            Self::Table(plan) => Planner::new(table, *plan)?.aggregate(all),
+            Self::Files(_) => Ok(None),
         }
     }
 

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use frazil_base::definition::{TableDefinition, Transform};
 use frazil_base::options::read::is_spark_read_option;
 use frazil_base::options::write::is_spark_write_option;
-use frazil_catalog::{Catalog, DroppedFiles, Staging, TableAddress, TableHandle, own_properties};
+use frazil_catalog::{
+    Catalog, DroppedFiles, Staging, TableAddress, TableHandle, ViewDefinition, own_properties,
+};
 use frazil_format::filter::Expression;
 use frazil_table::ddl::{Change, alter, table_of_statement};
 use frazil_table::metadata_tables::MetadataTable;
@@ -40,6 +42,7 @@ enum CatalogOp {
     AlterNamespace,
     DropNamespace,
     ListTables,
+    ListViews,
 }
 
 entry_point!("catalog", |env, json: JByteArray<'a>| -> JByteArray<'a> {
@@ -55,6 +58,7 @@ entry_point!("catalog", |env, json: JByteArray<'a>| -> JByteArray<'a> {
         }
         CatalogOp::AlterNamespace => reply(env, open()?.alter_namespace(&namespace, &changes)?),
         CatalogOp::DropNamespace => reply(env, open()?.drop_namespace(&namespace)?),
+        CatalogOp::ListViews => reply(env, open()?.list_views(&namespace)?),
         CatalogOp::ListTables => reply(env, open()?.list_tables(&namespace)?),
     }
 });
@@ -70,12 +74,17 @@ struct TableRequest {
 enum TableOp {
     Exists,
     Load,
-    LoadWithUuid,
+    LoadWithState,
     Create(TableDefinition),
     Stage(TableDefinition, Staging),
     Publish,
     Alter(Vec<Change>),
-    Move(Call),
+    Call(Call),
+    LoadView(String),
+    CreateView(ViewDefinition, bool),
+    AlterView(BTreeMap<String, Option<String>>),
+    RenameView(Vec<String>, String),
+    DropView,
     Rename(Vec<String>, String),
     HasReference(String),
     SelectsFiles(Option<String>, Expression),
@@ -90,12 +99,21 @@ entry_point!("table", |env, json: JByteArray<'a>| -> JByteArray<'a> {
     match op {
         TableOp::Exists => reply(env, table.exists()?),
         TableOp::Load => reply(env, table.describe()?),
-        TableOp::LoadWithUuid => reply(env, table.describe_with_uuid()?),
+        TableOp::LoadWithState => {
+            let table = table.load()?;
+            let (uuid, snapshot) = (table.metadata.uuid(), table.metadata.current_snapshot_id());
+            reply(env, (table.definition()?, uuid, snapshot, table.describe_order()))
+        }
         TableOp::Create(definition) => reply(env, table.create(&definition)?),
         TableOp::Stage(definition, may) => reply(env, table.stage(&definition, may)?),
         TableOp::Publish => reply(env, table.publish()?),
         TableOp::Alter(changes) => reply(env, alter(&table, &changes)?),
-        TableOp::Move(call) => reply(env, alter(&table, &[call.to_change()?])?),
+        TableOp::Call(call) => reply(env, call.run(&table)?),
+        TableOp::LoadView(dialect) => reply(env, table.load_view(&dialect)?),
+        TableOp::CreateView(view, replace) => reply(env, table.create_view(&view, replace)?),
+        TableOp::AlterView(changes) => reply(env, table.alter_view(changes)?),
+        TableOp::RenameView(namespace, name) => reply(env, table.rename_view(namespace, name)?),
+        TableOp::DropView => reply(env, table.drop_view()?),
         TableOp::Rename(namespace, name) => reply(env, table.rename(namespace, name)?),
         TableOp::HasReference(name) => reply(env, table.has_reference(&name)?),
         TableOp::SelectsFiles(branch, condition) => {

@@ -75,7 +75,7 @@ entry_point!("maintenancePass", |env, plan: JByteArray<'a>, json: JByteArray<'a>
     let Worker { table, spill_directory } = request(env, &json)?;
     if let Some(schedule) = Schedule::of(&WritePlan::from_bytes(&env.convert_byte_array(&plan)?)?)?
     {
-        schedule.policy.run(&TableHandle::open(&table)?, &spill_directory)?;
+        schedule.run(&TableHandle::open(&table)?, &spill_directory)?;
     }
     Ok(())
 });

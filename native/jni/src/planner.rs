@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use frazil_catalog::{TableAddress, TableHandle};
 use frazil_format::filter::Expression;
 use frazil_ingest::source::SourcePlan;
-use frazil_table::scan::{Limits, Offset, Planned, ScanRequest, Sizing};
+use frazil_table::scan::{Aggregate, Limits, Offset, Planned, ScanRequest, Sizing};
 use jni::objects::JByteArray;
 use serde::Deserialize;
 use serde_json::json;
@@ -44,6 +44,7 @@ struct Planning {
 #[serde(rename_all = "kebab-case")]
 enum Request {
     Batch(Expression, Sizing),
+    Aggregate(Vec<Aggregate>),
     Newest,
     InitialOffset,
     NextOffset(String, Limits),
@@ -81,6 +82,7 @@ fn answer(
     let splits = |planned| Ok(describe(&planned));
     match wanted {
         Request::Batch(also, sizing) => splits(plan.batch(table, &also, sizing)?),
+        Request::Aggregate(all) => Ok((json!(plan.aggregate(table, &all)?), Vec::new())),
         Request::Newest => Ok((plan.stream(table)?.newest()?.into(), Vec::new())),
         Request::InitialOffset => text(plan.stream(table)?.initial_offset()?),
         Request::NextOffset(start, limits) => {

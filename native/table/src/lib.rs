@@ -13,6 +13,7 @@
 
 pub mod commit;
 pub mod ddl;
+pub mod import;
 pub mod index;
 pub mod live_files;
 pub mod maintain;
@@ -20,7 +21,9 @@ pub mod metadata_tables;
 pub mod procedure;
 pub mod query;
 pub mod read;
+mod relocate;
 pub mod scan;
 pub mod schema_evolution;
 pub mod sort;
 pub mod write;
+mod z_order;

@@ -1,13 +1,18 @@
-//! Reads a call of one of the official procedures.
+//! Reads a call of one of the official procedures, and runs those that need no workers.
 
 use iceberg::spec::MAIN_BRANCH;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::ddl::{Change, ReferenceChange};
+use crate::commit::{Pick, cherry_pick};
+use crate::ddl::{Change, Moved, ReferenceChange, alter};
+use crate::import::Import;
 use crate::maintain::Operation;
+use crate::metadata_tables::compute_partition_statistics;
+use crate::relocate::Relocation;
 use frazil_base::error::{Result, bail, err};
+use frazil_catalog::TableHandle;
 
 /// Arguments that tune how the official procedures use Spark. They are accepted and ignored.
 const INERT: [&str; 4] =
@@ -25,14 +30,70 @@ impl Call {
     pub fn into_operation(mut self) -> Result<Operation> {
         self.arguments.retain(|name, value| !value.is_null() && !INERT.contains(&name.as_str()));
         if self.arguments.contains_key("file_list_view") {
-            bail!(Unsupported, "`file_list_view` is not supported");
+            bail!(Unsupported, "only Spark has `file_list_view`");
         }
         serde_json::from_value(json!({ &self.name: self.arguments }))
             .map_err(|error| err!(InvalidArgument, "cannot call `{}`: {error}", self.name))
     }
 
+    /// Runs a procedure on this thread, and returns the rows of its result.
+    pub fn run(mut self, table: &TableHandle) -> Result<Vec<Value>> {
+        self.arguments.retain(|_, value| !value.is_null());
+        Ok(match self.name.as_str() {
+            "ancestors_of" => {
+                let (table, id) = (table.load()?, self.optional("snapshot_id")?);
+                let head = id.map_or(table.metadata.current_snapshot(), |id| {
+                    table.metadata.snapshot_by_id(id)
+                });
+                table
+                    .ancestry(head)
+                    .map(|it| json!([it.snapshot_id(), it.timestamp_ms()]))
+                    .collect()
+            }
+            "cherrypick_snapshot" => {
+                vec![json!(cherry_pick(table, &Pick::Snapshot(self.required("snapshot_id")?))?)]
+            }
+            "publish_changes" => {
+                vec![json!(cherry_pick(table, &Pick::Staged(self.required("wap_id")?))?)]
+            }
+            "register_table" => {
+                table.register(&self.required::<String>("metadata_file")?)?;
+                let table = table.load()?;
+                let head = table.metadata.current_snapshot();
+                let total = |key| head?.entry(key)?.parse::<i64>().ok();
+                vec![json!([
+                    head.map(|it| it.snapshot_id()),
+                    total("total-records"),
+                    total("total-data-files")
+                ])]
+            }
+            "add_files" => vec![json!(self.parse::<Import>()?.run(table)?)],
+            "compute_partition_stats" => Vec::from_iter(
+                compute_partition_statistics(table, self.optional("snapshot_id")?)?
+                    .map(|file| json!([file])),
+            ),
+            "rewrite_table_path" => {
+                let staged = self.parse::<Relocation>()?.run(table)?;
+                let list = staged.file_list.as_deref().unwrap_or("N/A");
+                vec![json!([staged.latest_version, list, staged.manifests, staged.delete_files])]
+            }
+            _ => {
+                let Moved { before, after } = alter(table, &[self.to_change()?])?;
+                vec![match self.arguments.get("branch") {
+                    Some(branch) => json!([branch, before, after]),
+                    None => json!([before, after]),
+                }]
+            }
+        })
+    }
+
+    fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_value(self.arguments.clone().into())
+            .map_err(|error| err!(InvalidArgument, "cannot call `{}`: {error}", self.name))
+    }
+
     /// Converts a call of a procedure that moves a branch to its change.
-    pub fn to_change(&self) -> Result<Change> {
+    fn to_change(&self) -> Result<Change> {
         let of_main = |change| Change::Reference(MAIN_BRANCH.into(), change);
         Ok(match self.name.as_str() {
             "fast_forward" => Change::Reference(

@@ -15,6 +15,7 @@ use iceberg::spec::{
     NullOrder, PartitionField, PrimitiveType, Schema, SortDirection, SortField, Transform,
 };
 
+use crate::z_order::ZOrder;
 use frazil_base::columns::{descend, row_count, row_size};
 use frazil_base::error::{Result, bail};
 use frazil_base::interrupt::check_interrupt;
@@ -42,6 +43,8 @@ struct Term {
 /// Sorts rows within a memory limit, by spilling sorted runs and merging them.
 pub struct Sorter {
     terms: Vec<Term>,
+    /// If set, the terms are interleaved, and not compared one after the other.
+    pub(crate) z_order: Option<ZOrder>,
     limit: usize,
     held: Vec<Batch>,
     held_bytes: usize,
@@ -107,6 +110,7 @@ impl Sorter {
         terms.retain(|term| term.field.transform != Transform::Void);
         Ok(Self {
             terms,
+            z_order: None,
             limit,
             held: Vec::new(),
             held_bytes: 0,
@@ -115,20 +119,30 @@ impl Sorter {
         })
     }
 
-    /// Takes a batch.
-    pub fn add(&mut self, mut columns: Vec<ArrayRef>) -> Result<()> {
+    fn keys(&self, columns: &[ArrayRef]) -> Result<BinaryArray> {
+        if let Some(z_order) = self.z_order {
+            let terms = self
+                .terms
+                .iter()
+                .map(|term| Ok((descend(columns, &term.path)?, &term.field.source)));
+            return z_order.keys(&terms.collect::<Result<Vec<_>>>()?);
+        }
         let values =
-            self.terms.iter().map(|term| term.values(&columns)).collect::<Result<Vec<_>>>()?;
+            self.terms.iter().map(|term| term.values(columns)).collect::<Result<Vec<_>>>()?;
         let fields = self.terms.iter().zip(&values).map(|(term, values)| {
             arrow_row::SortField::new_with_options(values.data_type().clone(), term.options)
         });
-        let keys = match values.is_empty() {
-            true => BinaryArray::from_iter_values(std::iter::repeat_n([], row_count(&columns))),
+        Ok(match values.is_empty() {
+            true => BinaryArray::from_iter_values(std::iter::repeat_n([], row_count(columns))),
             false => {
                 RowConverter::new(fields.collect())?.convert_columns(&values)?.try_into_binary()?
             }
-        };
-        columns.push(Arc::new(keys));
+        })
+    }
+
+    /// Takes a batch.
+    pub fn add(&mut self, mut columns: Vec<ArrayRef>) -> Result<()> {
+        columns.push(Arc::new(self.keys(&columns)?));
         self.held_bytes +=
             columns.iter().map(|column| column.get_array_memory_size()).sum::<usize>()
                 + row_count(&columns) * size_of::<(u128, u32, u32)>();

@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::error::{Result, bail};
-use crate::properties::suggestion;
+use crate::properties::{closest, suggestion};
 
 /// Which table property holds an option's value for all jobs. The option overrides the property.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -168,6 +168,24 @@ pub fn check_names<'a>(
         Some(key) => bail!(InvalidArgument, "unknown option `{key}`{}", suggestion(key, names)),
         None => Ok(()),
     }
+}
+
+/// The prefixes of families of options that only Frazil has.
+const FAMILIES: [&str; 5] = ["dirty.", "internal.", "maintenance.", "rate-limit.", "upsert-"];
+
+/// Lets a key that is none of an engine's options pass, as the official connectors do, unless it
+/// looks like one of `all`. Jobs carry options that are meant for other formats and other tools.
+pub(super) fn pass_over(key: &str, engine: Engine, all: &'static [Definition]) -> Result<()> {
+    let public = all.iter().filter(|option| option.is_public());
+    let names = public.clone().filter(|option| option.is_for(engine)).map(|option| option.name);
+    let is_a_write_option = || super::write::names(engine).any(|name| name == key);
+    if closest(key, names.clone()).is_some()
+        || public.clone().any(|option| option.name.eq_ignore_ascii_case(key))
+        || (FAMILIES.iter().any(|family| key.starts_with(family)) && !is_a_write_option())
+    {
+        bail!(InvalidArgument, "unknown option `{key}`{}", suggestion(key, names));
+    }
+    Ok(())
 }
 
 /// Declares a struct with a field for each option, whose comment is the option's description.

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::definition::pass_over;
 use super::{Capabilities, Definition, Effect, Engine, Positive, Size, option, options, words};
 use crate::budget::MemoryBudget;
-use crate::error::{Result, bail};
+use crate::error::Result;
 use crate::options::table_properties::{self, NAME_MAPPING};
-use crate::properties::{Properties, closest, suggestion};
+use crate::properties::{Properties, closest};
 use crate::rate::RateLimit;
 
 words! {
@@ -130,6 +131,8 @@ options! {
         version: Option<String> = option("versionAsOf").spark(),
         /// Starts a [stream](reading.md#streams) at this time, in milliseconds
         stream_from_timestamp: Option<i64> = option("stream-from-timestamp").spark(),
+        /// Keeps partitions in splits of their own, for [storage-partitioned joins](spark.md#query-plans)
+        groups_by_partition: bool = option("preserve-data-grouping").spark().default("false"),
     }
     also [
         option("monitor-interval").flink().default("60s").help("How often a stream looks for new snapshots"),
@@ -159,7 +162,12 @@ options! {
             .spark()
             .checked_as::<bool>()
             .default("true")
-            .help("`false` has Spark count rows by reading them"),
+            .help("`false` has Spark compute `COUNT`, `MIN` and `MAX` by reading the rows"),
+        option("report-column-stats")
+            .spark()
+            .checked_as::<bool>()
+            .default("true")
+            .help("Whether Spark's cost-based optimizer gets the table's counts of distinct values"),
         inert("async-micro-batch-planning-enabled").spark(),
         inert("async-queue-preload-file-limit").spark(),
         inert("async-queue-preload-row-limit").spark(),
@@ -199,6 +207,9 @@ pub fn is_spark_read_option(key: &str) -> bool {
 pub struct ReadSettings {
     engine: Engine,
     values: Properties,
+    /// The keys that are no options of a read.
+    #[serde(skip)]
+    pub passed_over: Vec<String>,
 }
 
 impl ReadSettings {
@@ -208,7 +219,7 @@ impl ReadSettings {
         options: &BTreeMap<String, String>,
         table: &Properties,
     ) -> Result<Self> {
-        let mut values = Properties::default();
+        let (mut values, mut passed_over) = (Properties::default(), Vec::new());
         for option in ReadOptions::ALL {
             for key in option.properties() {
                 if let Some(value) = options.get(&key).map(String::as_str).or(table.get(&key)) {
@@ -231,12 +242,12 @@ impl ReadSettings {
                     table_properties::check(key, value)?;
                 }
                 None => {
-                    let suggestion = suggestion(key, names(engine));
-                    bail!(InvalidArgument, "unknown option `{key}`{suggestion}")
+                    pass_over(key, engine, ReadOptions::ALL)?;
+                    passed_over.push(key.clone());
                 }
             }
         }
-        Ok(Self { engine, values })
+        Ok(Self { engine, values, passed_over })
     }
 
     /// Parses every value.
@@ -329,8 +340,10 @@ mod tests {
             (Flink, "split-size=0", "", Some("split-size")),
             // Flink passes on the sink's options and the table's properties too.
             (Flink, "upsert-enabled=true owner=me", "owner=me", None),
-            (Spark, "owner=me", "owner=me", Some("unknown option `owner`")),
-            (Flink, "owner=me", "", Some("unknown option `owner`")),
+            // What is meant for another format or another tool does not stop a job.
+            (Spark, "header=true mergeSchema=true upsert-mode=index", "", None),
+            (Flink, "owner=me", "", None),
+            (Spark, "rate-limit.rows=1", "", Some("unknown option `rate-limit.rows`")),
             (Flink, "streamin=true", "streamin=true", Some("did you mean `streaming`")),
         ] {
             let error = read(engine, options, table).err().map(|error| error.to_string());

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::definition::pass_over;
 use super::{
     Capabilities, Definition, Effect, Engine, OptionValue, Positive, Ratio, Size, Storage, option,
     options, words,
@@ -12,7 +13,7 @@ use super::{
 use crate::budget::MemoryBudget;
 use crate::error::{Result, bail};
 use crate::options::table_properties;
-use crate::properties::{Properties, closest, suggestion};
+use crate::properties::{Properties, closest};
 use crate::rate::RateLimit;
 
 words! {
@@ -81,7 +82,11 @@ const fn inert(name: &'static str, reason: &'static str) -> Definition {
 }
 
 const fn official_maintenance(name: &'static str) -> Definition {
-    option(name).flink().effect(Effect::OffOnly).help("Use `maintenance.enabled`")
+    option(name)
+    .flink()
+    .checked_as::<bool>()
+    .default("false")
+    .help("Has the job run this task of [routine maintenance](maintenance.md#flinks-maintenance-options)")
 }
 
 const fn merge_schema(name: &'static str) -> Definition {
@@ -92,7 +97,11 @@ const fn merge_schema(name: &'static str) -> Definition {
         .help("`true` means `schema-sync` = `evolve`")
 }
 
+const SINK_PARALLELISM: &str = "sink.parallelism";
 const MERGE_SCHEMA: [&str; 2] = ["merge-schema", "mergeSchema"];
+/// The prefix of the official sink's options for maintenance. They are kept among a write's
+/// properties.
+pub const FLINK_MAINTENANCE: &str = "flink-maintenance.";
 const ONE_WAY: &str = "Frazil has one way to do this";
 
 options! {
@@ -160,6 +169,8 @@ options! {
         /// `false` turns off the shuffle and the sort
         follows_layout: bool = option("use-table-distribution-and-ordering").spark().default("true"),
 
+        /// Stages the snapshots under this id, and leaves the branch where it is. The session's [`spark.wap.id`](spark.md#write-audit-publish) sets it
+        wap_id: Option<String> = option("wap-id").spark(),
         /// What each snapshot says of how far the input has been read. The write then commits even without rows
         progress: Option<String> = option(PROGRESS).effect(Effect::Internal),
         /// An input column that is not stored. Where it is not null, the source could not read the record, and says why
@@ -218,6 +229,7 @@ option("advisory-partition-size")
             .spark()
             .usually("384 MiB")
             .help("The shuffle size of a task when clustering. Its table property is `write.spark.advisory-partition-size-bytes`"),
+        option(SINK_PARALLELISM).flink().checked_as::<Positive>().help("Flink's name for `write-parallelism`, which wins over it"),
         merge_schema(MERGE_SCHEMA[0]),
         merge_schema(MERGE_SCHEMA[1]),
         inert("check-nullability", "Values are always checked").spark(),
@@ -304,6 +316,8 @@ pub struct WriteSettings {
     unstored: Properties,
     /// The `snapshot-property.*` options, less that prefix.
     pub summary: BTreeMap<String, String>,
+    /// The keys that are no options of a write.
+    pub passed_over: Vec<String>,
 }
 
 impl WriteSettings {
@@ -339,8 +353,11 @@ impl WriteSettings {
                     InvalidArgument,
                     "`{key}` is for a sink of messages, which needs `message.format`. In Flink SQL that is a table with 'connector'='frazil', and in Spark format(\"frazil\") with `start` or `save`"
                 );
+            } else if engine == Engine::Flink && key.starts_with(FLINK_MAINTENANCE) {
+                settings.properties.set(key, value);
             } else if !(engine == Engine::Flink && is_not_for_the_sink(key, value, table)) {
-                bail!(InvalidArgument, "unknown option `{key}`{}", suggestion(key, names(engine)));
+                pass_over(key, engine, WriteOptions::ALL)?;
+                settings.passed_over.push(key.clone());
             }
         }
         Ok(settings)
@@ -350,6 +367,12 @@ impl WriteSettings {
         option.accept(value)?;
         if MERGE_SCHEMA.contains(&option.name) && bool::parse(option.name, value)? {
             self.properties.set("frazil.schema-sync", "evolve");
+        } else if option.name.starts_with(FLINK_MAINTENANCE) {
+            self.properties.set(option.name, value);
+        } else if option.name == SINK_PARALLELISM
+            && self.unstored.get("write-parallelism").is_none()
+        {
+            self.unstored.set("write-parallelism", value);
         } else if option.storage == Storage::None {
             self.unstored.set(option.name, value);
         }
@@ -378,7 +401,6 @@ fn is_not_for_the_sink(key: &str, value: &str, table: &Properties) -> bool {
     let stored = table.get(key) == Some(value) && closest(key, names(Engine::Flink)).is_none();
     stored
         || key == "format-version"
-        || key.starts_with("flink-maintenance.")
         || key.starts_with("read.")
         || super::read::names(Engine::Flink).any(|name| name == key)
 }

@@ -4,6 +4,7 @@
 mod database;
 mod layout;
 mod uri;
+mod views;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use crate::backend::{Backend, Changes, Outcome, required};
 use crate::creation::Creation;
 use crate::known_versions::{KnownVersions, Stamp};
 use crate::purge;
+use crate::views::Views;
 use database::{Database, Failure};
 use frazil_base::error::{Error, Result, bail, err};
 use frazil_base::properties::Properties;
@@ -52,6 +54,13 @@ fn dotted(namespace: &[String]) -> Result<String> {
         }
         None => Ok(namespace.join(".")),
     }
+}
+
+/// The number that the metadata file after this one has in its name.
+fn next_version(file: &str) -> u64 {
+    let number =
+        file.rsplit('/').next().and_then(|name| name.split_once('-')?.0.parse::<u32>().ok());
+    number.map_or(0, |number| u64::from(number) + 1)
 }
 
 impl JdbcCatalog {
@@ -142,10 +151,20 @@ impl JdbcCatalog {
     }
 
     fn current_file(&self, name: &Name) -> Result<String> {
+        self.file_of(name, self.no_views()?)
+    }
+
+    /// The names in a namespace. `kind` is the end of a condition that selects tables or views.
+    fn names_in(&self, namespace: &[String], kind: &str) -> Result<Vec<String>> {
+        self.require_namespace(namespace)?;
         let sql = format!(
-            "SELECT metadata_location FROM {TABLES} WHERE {THE_TABLE} {}",
-            self.no_views()?
+            "SELECT table_name FROM {TABLES} WHERE catalog_name = ? AND table_namespace = ? {kind} ORDER BY table_name"
         );
+        Ok(self.query(&sql, &[&self.name, &dotted(namespace)?])?.concat())
+    }
+
+    fn file_of(&self, name: &Name, kind: &str) -> Result<String> {
+        let sql = format!("SELECT metadata_location FROM {TABLES} WHERE {THE_TABLE} {kind}");
         let found = self.query(&sql, &[&self.name, &dotted(&name.namespace)?, &name.table])?;
         found.concat().pop().ok_or_else(|| {
             err!(NoSuchTable, "table {name} does not exist in the JDBC catalog '{}'", self.name)
@@ -153,35 +172,89 @@ impl JdbcCatalog {
     }
 
     fn first_version(&self, name: &Name, creation: Creation) -> Result<TableMetadata> {
+        let location = self.new_location(name, creation.location.clone())?;
+        creation.into_metadata(location)
+    }
+
+    /// Checks the name of a new table or view, and chooses its folder unless that is given.
+    fn new_location(&self, name: &Name, mut location: Option<String>) -> Result<String> {
         if self.properties.flag("jdbc.strict-mode", false)? {
             self.require_namespace(&name.namespace)?;
         }
         dotted(&name.namespace)?;
-        let mut location = creation.location.clone();
+
         if location.is_none() {
             let unique = self.properties.flag("unique-table-location", false)?;
             let ending =
                 if unique { format!("-{}", Uuid::new_v4().simple()) } else { String::new() };
             location = Some(self.folder(name.namespace.iter().chain([&name.table]))? + &ending);
         }
-        creation.into_metadata(location.unwrap_or_default())
+        Ok(location.unwrap_or_default())
     }
 
     fn insert(&self, name: &Name, metadata: &TableMetadata) -> Result<Outcome> {
-        let (column, kind) =
-            if self.has_types()? { (", iceberg_type", ", 'TABLE'") } else { ("", "") };
-        let (namespace, file) = (dotted(&name.namespace)?, self.write_version(name, metadata, 0)?);
+        let file = self.write_version(name, metadata, 0)?;
+        self.insert_row(name, "TABLE", &file, || self.storage.discard([file.as_str()]))
+    }
+
+    /// Adds the row of a table or a view. `taken` is called if the name is in use.
+    fn insert_row(
+        &self,
+        name: &Name,
+        kind: &str,
+        file: &str,
+        taken: impl FnOnce(),
+    ) -> Result<Outcome> {
+        let (column, kind) = if self.has_types()? {
+            (", iceberg_type", format!(", '{kind}'"))
+        } else {
+            Default::default()
+        };
+        let namespace = dotted(&name.namespace)?;
         let sql = format!(
             "INSERT INTO {TABLES} (catalog_name, table_namespace, table_name, metadata_location{column}) VALUES (?, ?, ?, ?{kind})"
         );
-        match self.try_update(&sql, &[&self.name, &namespace, &name.table, &file])? {
+        match self.try_update(&sql, &[&self.name, &namespace, &name.table, file])? {
             Ok(_) => Ok(Outcome::Committed),
             Err(failure) if failure.is_duplicate() => {
-                self.storage.discard([file.as_str()]);
-                bail!(AlreadyExists, "table {name} exists already")
+                taken();
+                bail!(AlreadyExists, "a table or view {name} exists already")
             }
             Err(failure) if failure.changed_nothing() => Err(failure.into()),
             Err(failure) => Ok(Outcome::Unknown(Error::from(failure).to_string())),
+        }
+    }
+
+    /// Points the row of a table or a view at a new file, if it still points at the old one.
+    fn swap(&self, name: &Name, old: &str, file: &str) -> Result<Outcome> {
+        let sql = format!(
+            "UPDATE {TABLES} SET metadata_location = ?, previous_metadata_location = ? \
+         WHERE {THE_TABLE} AND metadata_location = ?"
+        );
+        match self.try_update(
+            &sql,
+            &[file, old, &self.name, &dotted(&name.namespace)?, &name.table, old],
+        )? {
+            Ok(0) => {
+                self.storage.discard([file]);
+                Ok(Outcome::Conflicted(format!("{old} is no longer the newest version")))
+            }
+            Ok(_) => Ok(Outcome::Committed),
+            Err(failure) if failure.changed_nothing() => Err(failure.into()),
+            Err(failure) => Ok(Outcome::Unknown(Error::from(failure).to_string())),
+        }
+    }
+
+    fn rename_row(&self, from: &Name, to: &Name) -> Result<()> {
+        self.require_namespace(&to.namespace)?;
+        let sql =
+            format!("UPDATE {TABLES} SET table_namespace = ?, table_name = ? WHERE {THE_TABLE}");
+        let (new, old) = (dotted(&to.namespace)?, dotted(&from.namespace)?);
+        match self.try_update(&sql, &[&new, &to.table, &self.name, &old, &from.table])? {
+            Err(failure) if failure.is_duplicate() => {
+                bail!(AlreadyExists, "a table or view {to} exists already")
+            }
+            other => Ok(other.map(drop)?),
         }
     }
 
@@ -279,12 +352,7 @@ impl Backend for JdbcCatalog {
     }
 
     fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>> {
-        self.require_namespace(namespace)?;
-        let sql = format!(
-            "SELECT table_name FROM {TABLES} WHERE catalog_name = ? AND table_namespace = ? {} ORDER BY table_name",
-            self.no_views()?
-        );
-        Ok(self.query(&sql, &[&self.name, &dotted(namespace)?])?.concat())
+        self.names_in(namespace, self.no_views()?)
     }
 
     fn load_table(&self, name: &Name) -> Result<Table> {
@@ -323,16 +391,22 @@ impl Backend for JdbcCatalog {
 
     fn rename_table(&self, from: &Name, to: &Name) -> Result<()> {
         self.current_file(from)?;
-        self.require_namespace(&to.namespace)?;
-        let sql =
-            format!("UPDATE {TABLES} SET table_namespace = ?, table_name = ? WHERE {THE_TABLE}");
-        let (new, old) = (dotted(&to.namespace)?, dotted(&from.namespace)?);
-        match self.try_update(&sql, &[&new, &to.table, &self.name, &old, &from.table])? {
-            Err(failure) if failure.is_duplicate() => {
-                bail!(AlreadyExists, "table {to} exists already")
+        self.rename_row(from, to)
+    }
+
+    fn register_table(&self, name: &Name, file: &str) -> Result<()> {
+        metadata_file::parse(name, &self.storage, file.into(), &self.storage.read(file)?)?;
+        self.new_location(name, Some(String::new()))?;
+        match self.insert_row(name, "TABLE", file, || {})? {
+            Outcome::Unknown(cause) => {
+                bail!(CommitStateUnknown, "table {name} may have been registered: {cause}")
             }
-            other => Ok(other.map(drop)?),
+            _ => Ok(()),
         }
+    }
+
+    fn views(&self) -> Result<Option<&dyn Views>> {
+        Ok(self.has_types()?.then_some(self))
     }
 
     fn drop_table(&self, name: &Name, purge: bool) -> Result<()> {
@@ -359,27 +433,12 @@ impl Backend for JdbcCatalog {
     ) -> Result<Outcome> {
         let (name, old) = (&base.name, &base.metadata_file);
         let (metadata, expired) = base.apply(updates)?;
-        let number =
-            old.rsplit('/').next().and_then(|file| file.split_once('-')?.0.parse::<u32>().ok());
-        let file =
-            self.write_version(name, &metadata, number.map_or(0, |number| u64::from(number) + 1))?;
-        let sql = format!(
-            "UPDATE {TABLES} SET metadata_location = ?, previous_metadata_location = ? \
-             WHERE {THE_TABLE} AND metadata_location = ?"
-        );
-        let values = [&file, old, &self.name, &dotted(&name.namespace)?, &name.table, old];
-        match self.try_update(&sql, &values.map(String::as_str))? {
-            Ok(0) => {
-                self.storage.discard([file.as_str()]);
-                Ok(Outcome::Conflicted(format!("{old} is no longer the newest version")))
-            }
-            Ok(_) => {
-                self.storage.discard(expired.iter().map(String::as_str));
-                Ok(Outcome::Committed)
-            }
-            Err(failure) if failure.changed_nothing() => Err(failure.into()),
-            Err(failure) => Ok(Outcome::Unknown(Error::from(failure).to_string())),
+        let outcome =
+            self.swap(name, old, &self.write_version(name, &metadata, next_version(old))?)?;
+        if matches!(outcome, Outcome::Committed) {
+            self.storage.discard(expired.iter().map(String::as_str));
         }
+        Ok(outcome)
     }
 
     fn storage(&self, _: Option<&Name>) -> Result<Storage> {

@@ -3,6 +3,7 @@
 mod auth;
 mod session;
 mod transport;
+mod views;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use serde_json::{Value, json};
 use crate::backend::{Backend, Changes, Outcome, updates_and_removals};
 use crate::creation::Creation;
 use crate::known_versions::{KnownVersions, Stamp, Version};
+use crate::views::Views;
 use frazil_base::error::ErrorKind::{
     AlreadyExists, NamespaceNotEmpty, NoSuchNamespace, NoSuchTable,
 };
@@ -170,6 +172,13 @@ impl RestCatalog {
     fn create(&self, path: &str, body: Value, created: &str) -> Result<()> {
         let reply: Value = parse(&self.call(Method::POST, path, Some(body), NoSuchNamespace)?)?;
         reply.get(created).map(drop).ok_or_else(|| err!(Storage, "{NOT_DONE}"))
+    }
+
+    fn rename(&self, path: &str, from: &Name, to: &Name) -> Result<()> {
+        let [source, destination] =
+            [from, to].map(|name| json!({"namespace": name.namespace, "name": name.table}));
+        let body = json!({"source": source, "destination": destination});
+        self.call(Method::POST, path, Some(body), NoSuchTable).map(drop)
     }
 
     /// The elements of `list` on every page. `path` ends where a parameter may follow.
@@ -360,10 +369,21 @@ impl Backend for RestCatalog {
 
     fn rename_table(&self, from: &Name, to: &Name) -> Result<()> {
         self.session()?.table_path(to)?;
-        let [source, destination] =
-            [from, to].map(|name| json!({"namespace": name.namespace, "name": name.table}));
-        let body = json!({"source": source, "destination": destination});
-        self.call(Method::POST, "tables/rename", Some(body), NoSuchTable).map(drop)
+        self.rename("tables/rename", from, to)
+    }
+
+    fn register_table(&self, name: &Name, metadata_file: &str) -> Result<()> {
+        let path = format!("{}/register", self.session()?.namespace_path(&name.namespace)?);
+        self.session()?.table_path(name)?;
+        self.create(
+            &path,
+            json!({"name": name.table, "metadata-location": metadata_file}),
+            "metadata",
+        )
+    }
+
+    fn views(&self) -> Result<Option<&dyn Views>> {
+        Ok(self.session()?.has_views.then_some(self))
     }
 
     fn drop_table(&self, name: &Name, purge: bool) -> Result<()> {

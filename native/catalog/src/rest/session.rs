@@ -50,12 +50,14 @@ pub(super) struct Session {
     separator: String,
     /// The user's properties, merged with the server's defaults and overrides.
     pub(super) properties: Arc<Properties>,
+    pub(super) has_views: bool,
 }
 
 #[derive(Deserialize)]
 struct Config {
     defaults: Option<Properties>,
     overrides: Option<Properties>,
+    endpoints: Option<Vec<String>>,
 }
 
 impl Session {
@@ -67,6 +69,7 @@ impl Session {
             root: format!("{uri}/v1/{prefix}").trim_end_matches('/').to_owned(),
             headers: headers(&properties)?,
             separator: percent_decode_str(separator).decode_utf8_lossy().into_owned(),
+            has_views: properties.flag("view-endpoints-supported", false)?,
             properties: Arc::new(properties),
         })
     }
@@ -79,12 +82,18 @@ impl Session {
         if matches!(reply.status.as_u16(), 400 | 404) {
             bail!(InvalidArgument, "the REST catalog answers {reply}; check `uri` and `warehouse`");
         }
-        let Config { defaults, overrides } = parse(&first.accept(reply, ErrorKind::Storage)?)?;
+        let Config { defaults, overrides, endpoints } =
+            parse(&first.accept(reply, ErrorKind::Storage)?)?;
         let layers = defaults.iter().chain([own]).chain(&overrides);
         let properties: Properties = layers.flat_map(Properties::iter).collect();
         keep_secrets(&properties);
         let prefix = properties.get("prefix").unwrap_or_default().to_owned();
-        Self::new(client, properties, &prefix)
+        let mut session = Self::new(client, properties, &prefix)?;
+        // Only a server that lists no endpoints leaves this to the property.
+        if let Some(endpoints) = endpoints.filter(|endpoints| !endpoints.is_empty()) {
+            session.has_views = endpoints.iter().any(|it| it.ends_with("/views/{view}"));
+        }
+        Ok(session)
     }
 
     /// A namespace, encoded for a path or a query.
@@ -104,10 +113,18 @@ impl Session {
     }
 
     pub(super) fn table_path(&self, name: &Name) -> Result<String> {
+        self.path_among("tables", name)
+    }
+
+    pub(super) fn view_path(&self, name: &Name) -> Result<String> {
+        self.path_among("views", name)
+    }
+
+    fn path_among(&self, kind: &str, name: &Name) -> Result<String> {
         if name.namespace.is_empty() {
             bail!(NoSuchTable, "table {name} has no namespace");
         }
-        Ok(format!("{}/tables/{}", self.namespace_path(&name.namespace)?, segment(&name.table)?))
+        Ok(format!("{}/{kind}/{}", self.namespace_path(&name.namespace)?, segment(&name.table)?))
     }
 
     /// Sends a request. An outer error means that the server has not acted on it.

@@ -4,7 +4,8 @@ use iceberg::spec::{PrimitiveType, Schema};
 use serde::Deserialize;
 
 use super::{Filter, Op, Predicate};
-use frazil_base::definition::Kind;
+use frazil_base::definition::{Kind, PartitionField};
+use frazil_base::partition::Field;
 use frazil_base::schema::named;
 use frazil_base::value::Value;
 
@@ -23,6 +24,8 @@ pub enum Expression {
     Not(Box<Expression>),
     /// The names that lead to a column, a comparison, and its operands.
     Test(Vec<String>, Op, Vec<Literal>),
+    /// The same for a partition transform of a column.
+    Transformed(PartitionField, Op, Vec<Literal>),
 }
 
 /// A constant: its type, and its value as text. Times are their numbers, decimals have a point, and
@@ -36,8 +39,13 @@ impl Expression {
         self.bind_as(schema, false, &mut true)
     }
 
-    /// A filter that holds for the same rows, if all of it is understood.
+    /// A filter that holds for the same rows, and that can be tested on the columns alone.
     pub fn bind_exactly(&self, schema: &Schema) -> Option<Filter> {
+        self.bind_whole(schema).filter(|filter| !filter.has_transform())
+    }
+
+    /// The filter, if all of it is understood.
+    pub fn bind_whole(&self, schema: &Schema) -> Option<Filter> {
         let mut is_exact = true;
         Some(self.bind_as(schema, false, &mut is_exact)).filter(|_| is_exact)
     }
@@ -64,7 +72,15 @@ impl Expression {
             (Self::Not(operand), _) => Some(operand.bind_as(schema, !negated, is_exact)),
             (Self::Test(path, op, literals), _) => {
                 let op = if negated { opposite(*op) } else { Some(*op) };
-                op.and_then(|op| predicate(schema, path, op, literals)).map(Filter::Test)
+                op.and_then(|op| {
+                    let field = named(schema, path)?;
+                    predicate(field.id, field.field_type.as_primitive_type()?, op, literals)
+                        .map(Filter::Test)
+                })
+            }
+            (Self::Transformed(field, op, literals), _) => {
+                let op = if negated { opposite(*op) } else { Some(*op) };
+                op.and_then(|op| transformed(schema, field, op, literals))
             }
         };
         *is_exact &= bound.is_some();
@@ -82,13 +98,24 @@ pub(super) fn opposite(op: Op) -> Option<Op> {
         .map(|(_, to)| to)
 }
 
-fn predicate(schema: &Schema, path: &[String], op: Op, literals: &[Literal]) -> Option<Predicate> {
-    let field = named(schema, path)?;
-    let ty = field.field_type.as_primitive_type()?;
+fn transformed(
+    schema: &Schema,
+    field: &PartitionField,
+    op: Op,
+    literals: &[Literal],
+) -> Option<Filter> {
+    let (source_id, transform) = (named(schema, &field.source)?.id, field.to_iceberg().ok()?.0);
+    let unbound =
+        iceberg::spec::PartitionField { source_id, field_id: 0, name: String::new(), transform };
+    let result = Field::bind(&unbound, schema).ok()?.result;
+    predicate(source_id, &result, op, literals).map(|test| Filter::Transformed(transform, test))
+}
+
+fn predicate(id: i32, ty: &PrimitiveType, op: Op, literals: &[Literal]) -> Option<Predicate> {
     let values = literals.iter().map(|literal| value(literal, ty)).collect::<Option<Vec<_>>>()?;
     let arity_fits =
         matches!(op, Op::IsNull | Op::NotNull | Op::In | Op::NotIn) || values.len() == 1;
-    arity_fits.then_some(Predicate { id: field.id, op, values })
+    arity_fits.then_some(Predicate { id, op, values })
 }
 
 /// Converts a literal to a column's type. None unless the engine sees the column exactly as it is

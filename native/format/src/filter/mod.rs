@@ -1,7 +1,8 @@
 //! Filters that skip manifests, files, row groups and pages.
 //!
-//! A filter only ever skips what cannot match under the rules of either engine, and the engine
-//! still tests every row. So pushing one down never changes an answer.
+//! A filter only ever skips what cannot match under the rules of either engine. The engine still
+//! tests every row, unless whole partitions [decide](Filter::is_decided_by) the filter. So pushing
+//! one down never changes an answer.
 
 mod bind;
 mod project;
@@ -9,6 +10,7 @@ mod range;
 mod rows;
 pub mod sql;
 
+use iceberg::spec::Transform;
 use serde::{Deserialize, Serialize};
 
 pub use bind::{Expression, Literal};
@@ -51,6 +53,9 @@ pub enum Filter {
     Any(Vec<Filter>),
     /// Holds if the predicate does.
     Test(Predicate),
+    /// Holds if the predicate does for this transform of its field. Only the values of a partition
+    /// field with that transform can show that it does not.
+    Transformed(Transform, Predicate),
 }
 
 impl Filter {
@@ -59,7 +64,19 @@ impl Filter {
 
     /// Whether it can skip nothing.
     pub fn is_true(&self) -> bool {
-        self.may_hold(&mut |_| false)
+        match self {
+            Self::All(parts) => parts.iter().all(Self::is_true),
+            Self::Any(parts) => parts.iter().any(Self::is_true),
+            Self::Test(_) | Self::Transformed(..) => false,
+        }
+    }
+
+    fn has_transform(&self) -> bool {
+        match self {
+            Self::All(parts) | Self::Any(parts) => parts.iter().any(Self::has_transform),
+            Self::Test(_) => false,
+            Self::Transformed(..) => true,
+        }
     }
 
     /// Whether it may hold, given whether each predicate may.
@@ -68,6 +85,7 @@ impl Filter {
             Self::All(parts) => parts.iter().all(|part| part.may_hold(test)),
             Self::Any(parts) => parts.iter().any(|part| part.may_hold(test)),
             Self::Test(predicate) => test(predicate),
+            Self::Transformed(..) => true,
         }
     }
 
@@ -77,6 +95,7 @@ impl Filter {
         match self {
             Self::All(parts) => Self::Any(all(parts)),
             Self::Any(parts) => Self::All(all(parts)),
+            Self::Transformed(..) => Self::TRUE,
             Self::Test(test) => {
                 let with = |op| Self::Test(Predicate { op, ..test.clone() });
                 match bind::opposite(test.op) {
@@ -93,6 +112,7 @@ impl Filter {
         match self {
             Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::ids).collect(),
             Self::Test(predicate) => vec![predicate.id],
+            Self::Transformed(..) => Vec::new(),
         }
     }
 

@@ -7,6 +7,19 @@ use frazil_base::partition::{Field, Partitioning};
 use frazil_base::value::Value;
 
 impl Filter {
+    /// Whether all rows match in each partition of a spec that passes the [projection](Self::project).
+    pub fn is_decided_by(&self, partitioning: &Partitioning) -> bool {
+        match self {
+            Self::All(parts) | Self::Any(parts) => {
+                parts.iter().all(|part| part.is_decided_by(partitioning))
+            }
+            Self::Test(predicate) => partitioning
+                .fields
+                .iter()
+                .any(|field| field.source_id == predicate.id && decides(field, predicate)),
+            Self::Transformed(..) => false,
+        }
+    }
     /// Projects the filter onto a spec. The result refers to partition fields by position, not by
     /// id.
     pub fn project(&self, partitioning: &Partitioning) -> Self {
@@ -14,6 +27,18 @@ impl Filter {
         match self {
             Self::All(parts) => Self::All(all(parts)),
             Self::Any(parts) => Self::Any(all(parts)),
+            Self::Transformed(transform, predicate) => {
+                let is_meant = |field: &Field| {
+                    field.source_id == predicate.id && field.transform == *transform
+                };
+                // Times before 1970 may lie in the next partition, as `project` explains.
+                let is_early = is_time(*transform)
+                    && predicate.values.iter().any(|it| matches!(it, Value::Int(..=0)));
+                match partitioning.fields.iter().position(is_meant).filter(|_| !is_early) {
+                    Some(at) => Self::Test(Predicate { id: at as i32, ..predicate.clone() }),
+                    None => Self::TRUE,
+                }
+            }
             Self::Test(predicate) => {
                 let fields = (0..)
                     .zip(&partitioning.fields)
@@ -28,17 +53,44 @@ impl Filter {
     }
 }
 
+fn is_time(transform: Transform) -> bool {
+    matches!(transform, Transform::Year | Transform::Month | Transform::Day | Transform::Hour)
+}
+
+fn decides(field: &Field, predicate: &Predicate) -> bool {
+    // Whether a partition since 1970 ends with the value that lies `step` from the operand.
+    let ends_at = |step: i32| {
+        let result = |step: i32| {
+            field.apply(&match predicate.values.first()? {
+                Value::Int(bound) => Value::Int(bound.checked_add(step)?),
+                Value::Long(bound) => Value::Long(bound.checked_add(step.into())?),
+                _ => return None,
+            })
+        };
+        matches!((result(step), result(step + 1)), (Some(Value::Int(last @ 0..)), Some(Value::Int(next))) if last < next)
+    };
+    match (field.transform, predicate.op) {
+        (Transform::Void | Transform::Unknown, _) => false,
+        (_, Op::IsNull | Op::NotNull) => true,
+        // Engines differ on how NaN compares, and on the order of UUIDs.
+        (Transform::Identity, _) => !matches!(
+            field.source,
+            PrimitiveType::Float | PrimitiveType::Double | PrimitiveType::Uuid
+        ),
+        (transform, Op::Lt | Op::GtEq) if is_time(transform) => ends_at(-1),
+        (transform, Op::LtEq | Op::Gt) if is_time(transform) => ends_at(0),
+        _ => false,
+    }
+}
+
 fn project(predicate: &Predicate, field: &Field, id: i32) -> Option<Filter> {
     let test = |op, values| Filter::Test(Predicate { id, op, values });
     let sources = &predicate.values;
     let results = || sources.iter().map(|value| field.apply(value)).collect::<Option<Vec<_>>>();
     // Iceberg Java before 0.11 put times before 1970 into the next partition.
-    let is_time = matches!(
-        field.transform,
-        Transform::Year | Transform::Month | Transform::Day | Transform::Hour
-    );
+
     let late = |value: &Value| match value {
-        Value::Int(number @ ..0) if is_time => Value::Int(number + 1),
+        Value::Int(number @ ..0) if is_time(field.transform) => Value::Int(number + 1),
         other => other.clone(),
     };
     Some(match (field.transform, predicate.op) {

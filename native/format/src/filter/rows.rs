@@ -47,6 +47,7 @@ impl Filter {
             Self::Any(parts) => parts
                 .iter()
                 .try_fold(BooleanBuffer::new_unset(rows), |any, part| Ok(&any | &test(part)?)),
+            Self::Transformed(..) => Ok(BooleanBuffer::new_set(rows)),
             Self::Test(predicate) => {
                 let path = path_to(fields, predicate.id).unwrap_or_default();
                 let ty = path.last().and_then(|(_, field)| field.field_type.as_primitive_type());

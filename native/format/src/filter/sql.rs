@@ -157,7 +157,8 @@ fn constant(expr: &Expr) -> Result<String> {
     }
 }
 
-fn value(text: &str, ty: &PrimitiveType) -> Option<Value> {
+/// Reads a constant of a type. A binary is in hexadecimal, and a time with no offset is in UTC.
+pub fn value(text: &str, ty: &PrimitiveType) -> Option<Value> {
     use PrimitiveType as P;
     let ticks =
         |nanos: i128| i64::try_from(instant(text).filter(|at| at % nanos == 0)? / nanos).ok();
@@ -203,6 +204,19 @@ pub fn sort_order(text: &str, schema: &Schema) -> Result<Vec<SortField>> {
     let fields =
         terms.and_then(|terms| terms.iter().map(|term| sort_field(term, schema)).collect());
     fields.map_err(|error| error.context("cannot use `sort_order`"))
+}
+
+/// Reads `zorder(a, b)` as its columns in ascending order. Any other sort order gives none.
+pub fn z_order(text: &str, schema: &Schema) -> Result<Option<Vec<SortField>>> {
+    let (name, rest) = text.split_once('(').unwrap_or_default();
+    if !name.trim().eq_ignore_ascii_case("zorder") {
+        return Ok(None);
+    }
+    let columns = rest.trim_end().strip_suffix(')').filter(|columns| !columns.contains(')'));
+    let columns = columns.ok_or_else(|| {
+        err!(InvalidArgument, "`zorder` takes only columns, and must be the whole `sort_order`")
+    })?;
+    sort_order(columns, schema).map(Some)
 }
 
 fn sort_field(term: &OrderByExpr, schema: &Schema) -> Result<SortField> {
@@ -254,6 +268,7 @@ mod tests {
         match filter {
             Filter::All(parts) => format!("all({})", each(parts)),
             Filter::Any(parts) => format!("any({})", each(parts)),
+            Filter::Transformed(..) => unreachable!(),
             Filter::Test(Predicate { id, op, values }) => {
                 let values = values.iter().map(|value| match value {
                     Value::Int(number) => format!(" {number}"),

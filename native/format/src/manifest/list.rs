@@ -1,6 +1,7 @@
 //! The manifest list of a snapshot.
 
 use iceberg::spec::FormatVersion;
+use serde::{Deserialize, Serialize};
 
 use super::schema;
 use crate::avro::{Container, ContainerWriter, Decoder, Encoder, Node};
@@ -9,7 +10,7 @@ use frazil_base::error::{Result, bail};
 use frazil_io::storage::Storage;
 
 /// The range of one partition field in a manifest.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FieldSummary {
     pub contains_null: bool,
     pub contains_nan: Option<bool>,
@@ -18,7 +19,8 @@ pub struct FieldSummary {
 }
 
 /// An entry of a manifest list. Counts go by [`Status`](super::Status); version 1 may lack them.
-#[derive(Clone, Debug, Default)]
+/// Splits store it, so its fields keep their order.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Manifest {
     /// Its location.
     pub path: String,
@@ -38,7 +40,8 @@ pub struct Manifest {
     pub(crate) rows: [Option<i64>; 3],
     /// The range of each partition field over its files.
     pub partitions: Option<Vec<FieldSummary>>,
-    pub(crate) key_metadata: Option<Vec<u8>>,
+    /// The key of an encrypted manifest.
+    pub key_metadata: Option<Vec<u8>>,
     /// The first row id that its data files inherit, in format version 3.
     pub first_row_id: Option<i64>,
 }
@@ -54,7 +57,8 @@ impl Manifest {
         self.files[..2].iter().flatten().fold(0, |sum, count| sum.saturating_add(*count))
     }
 
-    pub(crate) fn live_rows(&self) -> i64 {
+    /// How many rows or deletes those files are known to have.
+    pub fn live_rows(&self) -> i64 {
         self.rows[..2].iter().flatten().sum()
     }
 

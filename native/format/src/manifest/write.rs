@@ -81,6 +81,15 @@ impl<'a> ManifestWriter<'a> {
         self.append(Status::Existing, entry.snapshot_id, sequences, &entry.file)
     }
 
+    /// Returns the content of one manifest with these entries as they are, whatever its size.
+    pub fn copy(mut self, entries: &[Entry]) -> Result<Vec<u8>> {
+        self.target_size = usize::MAX;
+        for Entry { status, snapshot_id, sequence, file_sequence, file } in entries {
+            self.append(*status, *snapshot_id, [Some(*sequence), *file_sequence], file)?;
+        }
+        self.open.take().map_or_else(|| self.start(), Ok)?.container.finish()
+    }
+
     /// Stores the last manifest, and returns them all.
     pub fn finish(mut self) -> Result<Vec<Manifest>> {
         self.roll()?;

@@ -221,6 +221,19 @@ impl TableMetadata {
         self.statistics.iter().map(|file| &file.value)
     }
 
+    /// The number of distinct values of each field id that a snapshot's statistics have.
+    pub fn distinct_counts(&self, snapshot_id: i64) -> Vec<(i32, i64)> {
+        let file = self.statistics.iter().find(|file| file.value.snapshot_id == snapshot_id);
+        let json = file.and_then(|file| serde_json::from_str(file.json.get()).ok());
+        let json: serde_json::Value = json.unwrap_or_default();
+        let blobs = json["blob-metadata"].as_array().into_iter().flatten();
+        let count = |blob: &serde_json::Value| match blob["fields"].as_array()?.as_slice() {
+            [id] => Some((id.as_i64()? as i32, blob["properties"]["ndv"].as_str()?.parse().ok()?)),
+            _ => None,
+        };
+        blobs.filter(|blob| blob["type"] == crate::theta::BLOB_TYPE).filter_map(count).collect()
+    }
+
     pub fn partition_statistics_iter(&self) -> impl Iterator<Item = &StatisticsFile> {
         self.partition_statistics.iter().map(|file| &file.value)
     }

@@ -1,5 +1,6 @@
 //! Reads and writes a table's metadata file.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::io::{Read, Write};
 
@@ -33,11 +34,7 @@ pub fn parse_after(
     let unreadable =
         |cause: &dyn std::fmt::Display| err!(Corrupt, "cannot read {location}: {cause}");
     let checksum = checksum(file);
-    let (mut file, mut unzipped) = (file, Vec::new());
-    if file.starts_with(&GZIP_MAGIC) {
-        MultiGzDecoder::new(file).read_to_end(&mut unzipped).map_err(|e| unreadable(&e))?;
-        file = &unzipped;
-    }
+    let file = &*unzipped(file).map_err(|e| unreadable(&e))?;
     let metadata = TableMetadata::from_json_after(file, earlier).map_err(|e| match e.kind() {
         ErrorKind::Unsupported => err!(Unsupported, "table {name} has {e}, which is not supported"),
         _ => unreadable(&e),
@@ -50,6 +47,15 @@ pub fn parse_after(
         storage: storage.clone(),
         is_written_here: false,
     })
+}
+
+/// The JSON in a table's or a view's metadata file, which may be compressed.
+pub fn unzipped(file: &[u8]) -> std::io::Result<Cow<'_, [u8]>> {
+    if !file.starts_with(&GZIP_MAGIC) {
+        return Ok(file.into());
+    }
+    let mut text = Vec::new();
+    MultiGzDecoder::new(file).read_to_end(&mut text).map(|_| text.into())
 }
 
 /// A hash of a metadata file's content, which is only comparable within this process.
@@ -75,8 +81,12 @@ pub fn serialize(metadata: &TableMetadata) -> Result<(Vec<u8>, &'static str)> {
     if properties.choice("write.metadata.compression-codec", &codecs)? != Some(true) {
         return Ok((text, ".metadata.json"));
     }
+    Ok((zipped(&text)?, ".gz.metadata.json"))
+}
+
+/// The content of a compressed metadata file.
+pub fn zipped(text: &[u8]) -> Result<Vec<u8>> {
     let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
-    let zipped = (gzip.write_all(&text).and_then(|()| gzip.finish()))
-        .map_err(|e| err!(Internal, "cannot compress metadata: {e}"))?;
-    Ok((zipped, ".gz.metadata.json"))
+    (gzip.write_all(text).and_then(|()| gzip.finish()))
+        .map_err(|e| err!(Internal, "cannot compress metadata: {e}"))
 }

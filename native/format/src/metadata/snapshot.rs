@@ -96,6 +96,10 @@ impl Snapshot {
         self.header.timestamp_ms
     }
 
+    pub fn first_row_id(&self) -> Option<u64> {
+        self.header.first_row_id
+    }
+
     pub fn schema_id(&self) -> Option<i32> {
         self.header.schema_id
     }

@@ -1,7 +1,7 @@
 //! One version of a table.
 
 use iceberg::TableUpdate;
-use iceberg::spec::{PartitionSpec, SchemaRef};
+use iceberg::spec::{NullOrder, PartitionSpec, SchemaRef, SortDirection, SortField, Transform};
 
 use super::{Name, SnapshotRef, TableMetadata, metadata_file};
 use frazil_base::definition::{Field, PartitionField, TableDefinition};
@@ -137,6 +137,28 @@ impl Table {
     /// The error for a file whose partition spec the table does not have.
     pub fn lacks_spec(&self, spec_id: i32) -> Error {
         err!(Corrupt, "table {} has no partition spec {spec_id}", self.name)
+    }
+
+    /// The default sort order as the official Spark connector shows it. Empty if it is unsorted.
+    pub fn describe_order(&self) -> String {
+        let term = |field: &SortField| {
+            let name = self
+                .metadata
+                .current_schema()
+                .name_by_field_id(field.source_id)
+                .unwrap_or_default();
+            let value = match field.transform {
+                Transform::Identity => name.to_owned(),
+                Transform::Bucket(count) => format!("bucket({count}, {name})"),
+                Transform::Truncate(width) => format!("truncate({name}, {width})"),
+                time => format!("{time}s({name})"),
+            };
+            let direction =
+                if field.direction == SortDirection::Ascending { "ASC" } else { "DESC" };
+            let nulls = if field.null_order == NullOrder::First { "FIRST" } else { "LAST" };
+            format!("{value} {direction} NULLS {nulls}")
+        };
+        Vec::from_iter(self.metadata.default_sort_order().fields.iter().map(term)).join(", ")
     }
 
     /// Its current columns, key, partitioning and properties, as an engine sees them.

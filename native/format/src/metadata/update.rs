@@ -15,7 +15,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::Snapshot;
-use super::document::{Kept, TableMetadata, to_json};
+use super::document::{Kept, StatisticsFile, TableMetadata, to_json};
 use frazil_base::error::{Error, Result, bail, err};
 
 /// The id that stands for the schema, spec or order that the same commit added last.
@@ -171,6 +171,24 @@ impl Builder {
                 self.set_ref(ref_name, reference)?;
             }
             TableUpdate::RemoveSnapshotRef { ref_name } => drop(metadata.refs.remove(&ref_name)),
+            TableUpdate::SetStatistics { statistics: file } => {
+                let value = StatisticsFile {
+                    snapshot_id: file.snapshot_id,
+                    statistics_path: file.statistics_path.clone(),
+                };
+                metadata.statistics.retain(|old| old.value.snapshot_id != file.snapshot_id);
+                metadata.statistics.push(Kept { value, json: to_json(&file)?.into() });
+            }
+            TableUpdate::SetPartitionStatistics { partition_statistics: file } => {
+                let value = StatisticsFile {
+                    snapshot_id: file.snapshot_id,
+                    statistics_path: file.statistics_path.clone(),
+                };
+                metadata
+                    .partition_statistics
+                    .retain(|old| old.value.snapshot_id != file.snapshot_id);
+                metadata.partition_statistics.push(Kept { value, json: to_json(&file)?.into() });
+            }
             TableUpdate::RemoveStatistics { snapshot_id } => {
                 metadata.statistics.retain(|file| file.value.snapshot_id != snapshot_id);
             }

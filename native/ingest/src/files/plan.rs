@@ -187,6 +187,8 @@ impl FileScan {
 
     pub(crate) fn plan_info(&self) -> ScanInfo {
         ScanInfo {
+            decided: Vec::new(),
+            distinct_counts: Vec::new(),
             columns: self.columns.clone(),
             metadata_columns: self.plan.extras(),
             partition_columns: Vec::new(),
@@ -220,6 +222,7 @@ impl FileScan {
         // The row count is unknown. The estimate keeps an engine from taking the input for small.
         let split = |(bytes, tasks): (u64, Vec<Task>)| {
             Ok(PlannedSplit {
+                key: Vec::new(),
                 pieces: vec![SPLIT.encode(&tasks)?.into()],
                 rows: bytes / 64 + 1,
                 bytes,
@@ -228,7 +231,7 @@ impl FileScan {
             })
         };
         let splits = groups.into_iter().map(split).collect::<Result<_>>()?;
-        Ok(Planned { splits, files: self.plan.parts.len(), exact: false })
+        Ok(Planned { splits, files: self.plan.parts.len(), ..Planned::default() })
     }
 
     pub(super) fn tasks(&self, split: &[u8]) -> Result<Vec<Task>> {

@@ -106,6 +106,7 @@ impl Run {
                 .map_err(|error| error.context(format_args!("cannot read {table}")))
         };
         let (whole, definition) = (check(options.clone(), None)?, source.definition()?);
+        whole.require_known_options()?;
         let (uuid, columns) = (source.metadata.uuid(), whole.plan_info().columns);
         let own = sink.table.as_ref();
         if own.is_some_and(|own| own.metadata.uuid() == uuid)

@@ -83,6 +83,10 @@ impl Sink {
         let of_new_table = || with_stored_names(job.properties.iter().collect());
         let own = table.as_ref().map_or_else(of_new_table, Table::properties);
         let settings = WriteSettings::new(Capabilities::STREAMING, &options, &own)?;
+        // Unlike an engine's job, a job file has no options for other tools.
+        if let Some(key) = settings.passed_over.first() {
+            bail!(InvalidArgument, "unknown option `{key}`");
+        }
         let parsed = settings.options()?;
         let branch = parsed.branch.clone();
         Ok(Self {

@@ -101,6 +101,19 @@ impl Storage {
         Ok(files.into_iter().map(|(_, file)| file).collect())
     }
 
+    /// The path from a folder to each file under it, hidden or not, and the file's size.
+    pub fn sizes_under(&self, folder: &str) -> Result<Vec<(String, u64)>> {
+        let folder = match Location::parse(folder)? {
+            Location { service: Service::Local, path, .. } => format!("/{path}"),
+            _ => folder.to_owned(),
+        };
+        Ok(self
+            .under(&folder, MAX_DEPTH)?
+            .into_iter()
+            .map(|(name, file)| (name, file.size))
+            .collect())
+    }
+
     /// Describes a file of this machine, whatever its scheme. None if it is absent or elsewhere.
     pub fn look_at_local(&self, location: &str) -> Result<Option<Found>> {
         match Location::parse(location)? {

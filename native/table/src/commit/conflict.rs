@@ -121,7 +121,7 @@ impl Since {
 }
 
 /// The files that a snapshot added or removed.
-fn changed(table: &Table, snapshot: &SnapshotRef) -> Result<Vec<Arc<LiveEntry>>> {
+pub(super) fn changed(table: &Table, snapshot: &SnapshotRef) -> Result<Vec<Arc<LiveEntry>>> {
     let (id, mut files) = (snapshot.snapshot_id(), Vec::new());
     let mut own = read_list(&table.storage, snapshot)?;
     own.retain(|manifest| manifest.snapshot_id == id && manifest.files[1..] != [Some(0); 2]);

@@ -189,6 +189,15 @@ pub(super) fn is_committed(table: &Table, batch: &Batch) -> Result<bool> {
     )
 }
 
+/// Whether any snapshot has the batch, even one that no branch leads to.
+pub(super) fn is_staged(table: &Table, identity: &Identity) -> bool {
+    let ([stream_key, number_key], stream) = (identity.summary_keys(), identity.stream());
+    table.metadata.snapshots().filter(|it| it.may_mention(&stream)).any(|it| {
+        it.entry(stream_key) == Some(&stream)
+            && it.entry(number_key) == Some(&identity.number().to_string())
+    })
+}
+
 /// The sequence numbers of the last commits of all streams.
 pub(super) fn sequences(table: &Table) -> Result<BTreeSet<i64>> {
     let is_proof = |key: &&String| key.starts_with(FLINK_PREFIX) || key.starts_with(SPARK_PREFIX);

@@ -9,6 +9,7 @@
 mod attempt;
 mod batch;
 mod branch;
+mod cherry_pick;
 mod committer_identity;
 mod conflict;
 mod edit;
@@ -43,7 +44,8 @@ pub use committer_identity::prepare_part;
 pub(crate) use edit::{Added, Editor};
 pub use overwrite::{Removal, selects_files};
 
-pub(crate) use replace::{Draft, replace};
+pub(crate) use cherry_pick::{Pick, cherry_pick};
+pub(crate) use replace::{Draft, add_snapshot, replace};
 pub(crate) use summary::Collector;
 pub use summary::Committed;
 

@@ -1,4 +1,5 @@
-//! Commits a maintenance snapshot, which replaces files without changing the table's rows.
+//! Commits one snapshot of files that no writer has flushed: those of maintenance, of an import or
+//! of another snapshot.
 //!
 //! Each attempt drafts the snapshot against the branch's newest head. All attempts have one
 //! snapshot id, so at most one is ever in the table. A file is deleted only if every attempt that
@@ -42,6 +43,8 @@ struct Replacing<'a, T, F> {
     target: &'a TableHandle,
     branch: &'a str,
     snapshot_id: i64,
+    /// What is committed together with the snapshot.
+    updates: Vec<TableUpdate>,
     storage: Option<Storage>,
     written: Vec<String>,
     /// The swap that is about to be sent.
@@ -56,7 +59,20 @@ pub(crate) fn replace<T>(
     target: &TableHandle,
     branch: &str,
     written: Vec<String>,
-    draft: impl FnMut(&mut Attempt, &SnapshotRef) -> Result<Option<Draft<T>>>,
+    mut draft: impl FnMut(&mut Attempt, &SnapshotRef) -> Result<Option<Draft<T>>>,
+) -> Result<Option<T>> {
+    add_snapshot(target, branch, written, Vec::new(), |attempt, head| {
+        draft(attempt, head.ok_or_else(|| err!(CommitFailed, "the branch '{branch}' is gone"))?)
+    })
+}
+
+/// Like [`replace`], but the branch may have no snapshot yet, and the commit has other `updates` too.
+pub(crate) fn add_snapshot<T>(
+    target: &TableHandle,
+    branch: &str,
+    written: Vec<String>,
+    updates: Vec<TableUpdate>,
+    draft: impl FnMut(&mut Attempt, Option<&SnapshotRef>) -> Result<Option<Draft<T>>>,
 ) -> Result<Option<T>> {
     let snapshot_id = rand::random_range(1..i64::MAX);
     let mut commit = Replacing {
@@ -64,6 +80,7 @@ pub(crate) fn replace<T>(
         target,
         branch,
         snapshot_id,
+        updates,
         storage: None,
         written,
         prepared: None,
@@ -80,7 +97,7 @@ pub(crate) fn replace<T>(
 
 impl<T, F> Transaction for Replacing<'_, T, F>
 where
-    F: FnMut(&mut Attempt, &SnapshotRef) -> Result<Option<Draft<T>>>,
+    F: FnMut(&mut Attempt, Option<&SnapshotRef>) -> Result<Option<Draft<T>>>,
 {
     type Output = Option<T>;
 
@@ -94,10 +111,9 @@ where
     }
 
     fn prepare(&mut self, table: &Table) -> Result<Prepared<Option<T>>> {
-        let head = (table.metadata.snapshot_for_ref(self.branch))
-            .ok_or_else(|| err!(CommitFailed, "the branch '{}' is gone", self.branch))?;
+        let head = table.metadata.snapshot_for_ref(self.branch);
         match self.attempt(table, head) {
-            Err(error) if self.target.lost_to_expiry([head], &error) => Ok(Prepared::Stale),
+            Err(error) if self.target.lost_to_expiry(head, &error) => Ok(Prepared::Stale),
             prepared => prepared,
         }
     }
@@ -121,7 +137,7 @@ where
 
 impl<T, F> Replacing<'_, T, F>
 where
-    F: FnMut(&mut Attempt, &SnapshotRef) -> Result<Option<Draft<T>>>,
+    F: FnMut(&mut Attempt, Option<&SnapshotRef>) -> Result<Option<Draft<T>>>,
 {
     /// Forgets the swaps that have certainly lost: another snapshot has their sequence number, or
     /// they were refused and the table has not reached that number. Any other swap may still be
@@ -146,9 +162,15 @@ where
         result
     }
 
-    fn attempt(&mut self, table: &Table, head: &SnapshotRef) -> Result<Prepared<Option<T>>> {
-        let header =
-            ListHeader { snapshot_id: self.snapshot_id, ..branch::header(table, Some(head)) };
+    fn attempt(
+        &mut self,
+        table: &Table,
+        head: Option<&SnapshotRef>,
+    ) -> Result<Prepared<Option<T>>> {
+        let header = ListHeader {
+            snapshot_id: self.snapshot_id,
+            ..branch::header(table, head.map(AsRef::as_ref))
+        };
         let requirements = branch::requirements(table, self.branch)?;
         let commit_options = CommitOptions::new(&table.properties())?;
         let mut attempt =
@@ -166,10 +188,9 @@ where
         let assigned = write_list(&table.storage, &list, header, &mut manifests)?;
         summary.additional_properties.insert("frazil-version".into(), frazil_base::VERSION.into());
         let snapshot = branch::snapshot(table, header, list.clone(), assigned, summary);
-        let updates = vec![
-            TableUpdate::AddSnapshot { snapshot },
-            branch::move_to(table, self.branch, self.snapshot_id),
-        ];
+        let moved = branch::move_to(table, self.branch, self.snapshot_id);
+        let updates =
+            [self.updates.clone(), vec![TableUpdate::AddSnapshot { snapshot }, moved]].concat();
         let files = manifests.into_iter().map(|manifest| manifest.path).chain(added);
         self.prepared = Some(Sent {
             files: files.chain([list.clone()]).collect(),

@@ -143,6 +143,9 @@ impl Builder<'_> {
             }
             completed.extend(planned.completes.map(|identity| (identity, self.sequence)));
         }
+        if self.committer.stages {
+            return Ok(());
+        }
         let head = self.parent.as_deref().map(Snapshot::snapshot_id);
         self.swap.updates.extend(head.map(|head| branch::move_to(table, branch, head)));
         let mut records = marker::record(table, &completed)?;

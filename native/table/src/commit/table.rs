@@ -48,6 +48,8 @@ pub(super) struct TableCommitter {
     /// Held so that the manifests that `index` mode reads stay cached between commits.
     followed: RefCell<Option<Arc<FollowedFiles>>>,
     has_short_tasks: bool,
+    /// Whether snapshots are only staged, so that the branch stays where it is.
+    pub(super) stages: bool,
     /// The committer's round in which it was last used.
     pub(super) last_round: u64,
     pub(super) overwrite: Option<Overwrite>,
@@ -68,6 +70,8 @@ impl TableCommitter {
         spill_directory: PathBuf,
     ) -> Result<Self> {
         summary.extend(plan.summary.clone());
+        let wap_id = plan.options.wap_id.clone();
+        summary.extend(wap_id.map(|id| (super::cherry_pick::STAGED_KEY.into(), id)));
         if plan.options.progress.is_some() && progress.is_none() {
             bail!(Internal, "a plan has progress, and nothing records it");
         }
@@ -88,6 +92,7 @@ impl TableCommitter {
             properties: plan.properties.clone(),
             followed: RefCell::default(),
             has_short_tasks: plan.capabilities.short_tasks,
+            stages: plan.options.wap_id.is_some(),
             last_round: 0,
             overwrite: (plan.purpose == Purpose::Overwrite)
                 .then(|| Overwrite::new(plan, removal))
@@ -217,6 +222,9 @@ impl TableCommitter {
             if marker::is_committed(table, batch)?
                 && !fail::fires(Point::ForgetCommits, table.metadata.location())
             {
+                continue;
+            }
+            if self.stages && marker::is_staged(table, &batch.identity) {
                 continue;
             }
             if matches!(batch.identity, Identity::Committable { run, .. } if run != self.run) {

@@ -9,7 +9,7 @@ use iceberg::spec::{
 use serde::Deserialize;
 
 use crate::schema_evolution::widened;
-use frazil_base::definition::{Field, Kind, Type};
+use frazil_base::definition::{Field, Kind, Type, default_of};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::suggestion;
 use frazil_base::schema::{find, position_of};
@@ -46,6 +46,8 @@ pub enum ColumnChange {
     SetType(Type),
     SetNullable(bool),
     SetComment(Option<String>),
+    /// Sets the write default, in the form of [`Field::write_default`], or drops it.
+    SetDefault(Option<String>),
     Move(Place),
 }
 
@@ -127,11 +129,15 @@ impl Edit<'_> {
         };
         let at = match (position_of(name, names()), self.change, rest) {
             (Some(_), ColumnChange::Add(_), []) => bail!(InvalidArgument, "it exists already"),
-            (None, ColumnChange::Add(field), []) if !field.nullable => {
+            (None, ColumnChange::Add(field), [])
+                if !field.nullable && field.write_default.is_none() =>
+            {
                 bail!(InvalidArgument, "it cannot be NOT NULL, since older rows lack it")
             }
             (None, ColumnChange::Add(field), []) => {
-                fields.push(field.with_ids(self.last_id)?);
+                let mut field = field.with_default(self.last_id)?;
+                field.initial_default.clone_from(&field.write_default);
+                fields.push(field.into());
                 return Ok(());
             }
             (None, ColumnChange::DropIfExists, _) => return Ok(()),
@@ -207,6 +213,9 @@ fn update(field: &mut NestedField, change: &ColumnChange) -> Result<()> {
     match change {
         ColumnChange::Rename(name) => field.name.clone_from(name),
         ColumnChange::SetComment(doc) => field.doc.clone_from(doc),
+        ColumnChange::SetDefault(text) => {
+            field.write_default = text.as_ref().map(|text| default_of(field, text)).transpose()?
+        }
         ColumnChange::SetNullable(true) => field.required = false,
         ColumnChange::SetNullable(false) if field.required => {}
         ColumnChange::SetNullable(false) => {

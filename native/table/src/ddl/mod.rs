@@ -15,6 +15,7 @@ pub use columns::{ColumnChange, Place};
 pub use references::{ReferenceChange, ReferenceKind};
 pub use statement::table_of_statement;
 
+use crate::commit::{Pick, cherry_pick};
 use columns::Columns;
 use frazil_base::definition::PartitionField;
 use frazil_base::error::{ErrorKind, Result, bail};
@@ -24,6 +25,9 @@ use frazil_catalog::layout::{Spec, same_layout, set_order};
 use frazil_catalog::{TableCommit, TableHandle};
 use frazil_format::filter::sql::sort_order;
 use frazil_format::metadata::Table;
+
+/// Setting this property applies a snapshot's changes to main.
+const CHERRY_PICK: &str = "cherry-pick-snapshot-id";
 
 /// One change of a table.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -76,6 +80,13 @@ struct Draft<'a> {
 
 /// Makes all the changes to a table, or none.
 pub fn alter(target: &TableHandle, changes: &[Change]) -> Result<Moved> {
+    if let [Change::Property(key, Some(value))] = changes
+        && key == CHERRY_PICK
+    {
+        let id = Properties::from_iter([(key, value)]).number(key)?.unwrap_or_default();
+        let (_, after) = cherry_pick(target, &Pick::Snapshot(id))?;
+        return Ok(Moved { before: None, after: Some(after) });
+    }
     let prepare = |table: &Table| {
         let mut draft = Draft::new(table);
         changes.iter().try_for_each(|change| draft.change(change))?;
@@ -105,7 +116,20 @@ impl<'a> Draft<'a> {
     fn change(&mut self, change: &Change) -> Result<()> {
         let metadata = &self.table.metadata;
         match change {
-            Change::Column(path, change) => self.columns.change(path, change)?,
+            Change::Column(path, change) => {
+                let has_default = match change {
+                    ColumnChange::Add(field) => field.write_default.is_some(),
+                    other => matches!(other, ColumnChange::SetDefault(Some(_))),
+                };
+                if has_default && metadata.format_version() < FormatVersion::V3 {
+                    bail!(
+                        InvalidArgument,
+                        "the default of `{}` needs the `format-version` 3",
+                        path.join(".")
+                    );
+                }
+                self.columns.change(path, change)?
+            }
             Change::SetKeys(keys) => self.columns.set_keys(keys)?,
             Change::DropKeys(keys) => self.columns.drop_keys(keys)?,
             Change::Property(key, value) => self.property(key, value.as_deref())?,
@@ -150,7 +174,9 @@ impl<'a> Draft<'a> {
             ("identifier-fields", _) => {
                 bail!(InvalidArgument, "set `{key}` with SET IDENTIFIER FIELDS")
             }
-            ("cherry-pick-snapshot-id", _) => bail!(Unsupported, "`{key}` is not supported"),
+            (CHERRY_PICK, _) => {
+                bail!(InvalidArgument, "`{key}` must be set in a statement of its own")
+            }
             _ if key.starts_with(COMMIT_MARKER_PREFIX) => {
                 bail!(InvalidArgument, "`{key}` proves which rows are committed, and must stay")
             }

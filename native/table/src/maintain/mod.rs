@@ -8,12 +8,14 @@
 //! when it is killed.
 
 mod expire;
+mod flink_options;
 mod health;
 mod manifests;
 mod orphans;
 mod policy;
 mod reachable;
 mod rewrite;
+mod statistics;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -26,12 +28,14 @@ pub use manifests::ManifestRewrite;
 pub use orphans::OrphanRemoval;
 pub use policy::{Policy, Schedule};
 pub use rewrite::RewriteOptions;
-pub use rewrite::{Rewriting, Task, run_task};
+pub use rewrite::{Rewriting, Task};
+pub use statistics::Analysis;
 
 use frazil_base::error::Result;
 use frazil_catalog::TableHandle;
 use frazil_format::metadata::Table;
 use rewrite::{Goal, Rewrite};
+use statistics::Statistics;
 
 /// A procedure and its arguments, under the official names.
 #[derive(Clone, Debug, Deserialize)]
@@ -49,6 +53,8 @@ pub enum Operation {
     ExpireSnapshots(Expiry),
     /// Deletes old files that the table does not refer to.
     RemoveOrphanFiles(OrphanRemoval),
+    /// Estimates the number of distinct values in each column.
+    ComputeTableStats(Analysis),
 }
 
 impl Operation {
@@ -61,6 +67,7 @@ impl Operation {
             Self::RewriteManifests(_) => "rewrite-manifests",
             Self::ExpireSnapshots(_) => "expire-snapshots",
             Self::RemoveOrphanFiles(_) => "remove-orphan-files",
+            Self::ComputeTableStats(_) => "compute-table-stats",
         }
     }
 
@@ -72,6 +79,7 @@ impl Operation {
             Self::RewriteManifests(_) => "rewrite the manifests of",
             Self::ExpireSnapshots(_) => "expire the snapshots of",
             Self::RemoveOrphanFiles(_) => "remove the orphan files of",
+            Self::ComputeTableStats(_) => "compute the statistics of",
         }
     }
 }
@@ -81,7 +89,7 @@ impl Operation {
 pub struct Report {
     /// The counts, by the name of the procedure's result column.
     pub counts: BTreeMap<&'static str, i64>,
-    /// The orphan files.
+    /// The orphan files, or the statistics file.
     pub files: Vec<String>,
 }
 
@@ -101,6 +109,21 @@ enum Work {
     Manifests(ManifestRewrite),
     Expiry(Expiry),
     Orphans(OrphanRemoval),
+    Statistics(Box<Statistics>),
+}
+
+/// Runs a task, and calls `progress` with the number of rows processed since the last call. The
+/// result is for [`Maintenance::commit`], which reports a rewrite's failure.
+pub fn run_task(
+    table: &TableHandle,
+    task: &Task,
+    spill_directory: &Path,
+    progress: &dyn Fn(u64),
+) -> Result<Vec<u8>> {
+    match task.0.starts_with(&statistics::TASK.magic) {
+        true => statistics::run_task(table, task, spill_directory, progress),
+        false => rewrite::run_task(table, task, spill_directory, progress),
+    }
 }
 
 /// One run of an operation. Every call but [`run_task`] is for the thread that may commit.
@@ -131,6 +154,10 @@ impl Maintenance {
                 Operation::RewriteDataFiles(it) => rewrite(Goal::Compact, it),
                 Operation::RewritePositionDeleteFiles(it) => rewrite(Goal::Positions, it),
                 Operation::ConvertEqualityDeletes(it) => rewrite(Goal::Convert, it),
+                Operation::ComputeTableStats(it) => {
+                    let statistics = Statistics::plan(loaded, it, parallelism)?;
+                    Ok((statistics.need(), Work::Statistics(Box::new(statistics))))
+                }
                 Operation::RewriteManifests(it) => {
                     Ok((it.need(loaded)?, Work::Manifests(it.clone())))
                 }
@@ -153,6 +180,7 @@ impl Maintenance {
     pub fn extent(&self) -> (usize, u64) {
         match &self.work {
             Work::Rewrite(rewrite) => rewrite.extent(),
+            Work::Statistics(statistics) => statistics.extent(),
             _ => (1, 0),
         }
     }
@@ -162,6 +190,7 @@ impl Maintenance {
     pub fn next_tasks(&mut self) -> Result<Vec<Task>> {
         match &mut self.work {
             Work::Rewrite(rewrite) => rewrite.next_tasks(),
+            Work::Statistics(statistics) => statistics.next_tasks(),
             _ => Ok(Vec::new()),
         }
     }
@@ -173,6 +202,7 @@ impl Maintenance {
             Work::Rewrite(rewrite) => {
                 naming(self.verb, &self.table, rewrite.commit(&self.table, results))
             }
+            Work::Statistics(statistics) => statistics.merge(results),
             _ => Ok(()),
         }
     }
@@ -195,6 +225,8 @@ impl Maintenance {
             Work::Manifests(rewrite) => rewrite.run(table, dry_run),
             Work::Expiry(expiry) => expiry.run(table, dry_run),
             Work::Orphans(removal) => removal.run(table, dry_run),
+            Work::Statistics(_) if dry_run => Ok(Report::default()),
+            Work::Statistics(statistics) => statistics.finish(table),
         };
         naming(self.verb, table, report)
     }

@@ -32,6 +32,8 @@ pub struct OrphanRemoval {
     pub location: Option<String>,
     /// Whether the files are only listed, and not deleted.
     pub dry_run: bool,
+    /// The files to look at, each with the time of its last change, in place of a listing.
+    pub file_list: Option<Vec<(String, i64)>>,
     /// Maps comma-separated URI schemes to the scheme that they are equivalent to.
     pub equal_schemes: BTreeMap<String, String>,
     /// Like `equal_schemes`, for buckets and hosts.
@@ -152,7 +154,14 @@ impl OrphanRemoval {
         let root = absolute(self.location.as_deref().unwrap_or(table.metadata.location()))?;
         let (root, cutoff) =
             (root.trim_end_matches('/'), self.older_than.unwrap_or(runtime::now() - 3 * DAY));
-        let listing = table.storage.walk(root)?;
+        let listing = match &self.file_list {
+            Some(files) => {
+                let is_inside =
+                    |at: &str| at.strip_prefix(root).is_some_and(|rest| rest.starts_with('/'));
+                files.iter().filter(|(at, _)| is_inside(at)).cloned().collect()
+            }
+            None => table.storage.walk(root)?,
+        };
         let mut resolver = Resolver { removal: self, real: HashMap::new() };
         let others = other_tables(&listing, &table, &mut resolver);
         let mut candidates = HashMap::new();

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
+use super::flink_options::FlinkOptions;
 use super::{Expiry, Maintenance, ManifestRewrite, Operation, OrphanRemoval, Rewriting};
 use crate::write::WritePlan;
 use frazil_base::error::{ErrorKind, Result};
@@ -54,10 +55,12 @@ impl Policy {
         steps.extend(self.orphans.then(|| Operation::RemoveOrphanFiles(OrphanRemoval::default())));
         steps
     }
+}
 
+impl Schedule {
     /// Makes one pass on this thread. It logs a step that fails, and goes on unless interrupted.
-    pub fn run(&self, table: &TableHandle, spill_directory: &Path) -> Result<()> {
-        for operation in self.steps() {
+    pub fn run(self, table: &TableHandle, spill_directory: &Path) -> Result<()> {
+        for operation in self.steps {
             frazil_base::interrupt::check_interrupt()?;
             let result = Maintenance::plan(table, operation, 1, spill_directory).and_then(
                 |mut maintenance| {
@@ -78,27 +81,33 @@ impl Policy {
     }
 }
 
-/// A sink's `maintenance.*` options.
+/// A sink's `maintenance.*` and `flink-maintenance.*` options.
 pub struct Schedule {
     /// The least time from the start of one pass to that of the next.
     pub interval: Duration,
-    /// What a pass does.
-    pub policy: Policy,
+    /// What a pass does that starts now.
+    steps: Vec<Operation>,
 }
 
 impl Schedule {
-    /// The plan's schedule, or none unless `maintenance.enabled` is true.
+    /// The plan's schedule, or none if it asks for no maintenance.
     pub fn of(plan: &WritePlan) -> Result<Option<Self>> {
         let options = &plan.options;
-        let (interval, budget) =
-            (options.maintenance_interval, options.maintenance_budget.unwrap_or(options.budget));
-        Ok(options.maintains.then(|| {
-            let policy = Policy {
-                branch: Some(plan.branch.clone()),
-                memory_budget: Some(budget.bytes().to_string()),
-                ..Policy::default()
-            };
-            Self { interval, policy }
-        }))
+        let budget = options.maintenance_budget.unwrap_or(options.budget);
+        let policy = Policy {
+            branch: Some(plan.branch.clone()),
+            memory_budget: Some(budget.bytes().to_string()),
+            ..Policy::default()
+        };
+        let (own, official) = (
+            options.maintains.then_some(options.maintenance_interval),
+            FlinkOptions::of(&plan.properties),
+        );
+        let steps = official.steps(&policy, options.maintains)?;
+        Ok(own
+            .into_iter()
+            .chain(official.interval()?)
+            .min()
+            .map(|interval| Self { interval, steps }))
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::{
     ArrayRef, BinaryArray, BooleanArray, Float32Array, Float64Array, Int32Array, Int64Array,
+    new_null_array,
 };
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::DataType;
@@ -11,7 +12,7 @@ use iceberg::spec::{PrimitiveType, Type as TableType};
 
 use frazil_base::columns::{decimals, new_list, new_struct, storage_type};
 use frazil_base::definition::{Field, Kind, Type};
-use frazil_base::error::{Result, bail};
+use frazil_base::error::Result;
 use frazil_base::value::Value;
 
 /// `Many` holds a struct's fields, a list's elements, or a map's pairs.
@@ -119,7 +120,10 @@ pub(crate) fn array(cells: &[&Cell], ty: &TableType) -> Result<ArrayRef> {
             let values = field(&pairs, 1, &map.value_field.field_type)?;
             new_list(offsets(), new_struct(vec![keys, values], None)?, nulls)
         }
-        TableType::Variant(_) => bail!(Internal, "a metadata table has no variants"),
+        // Only a column that is always null has variants.
+        TableType::Variant(_) => {
+            new_struct(vec![new_null_array(&DataType::Binary, cells.len()); 2], nulls)
+        }
     }
 }
 

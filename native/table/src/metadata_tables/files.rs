@@ -11,7 +11,9 @@ use frazil_base::definition::{Field, Type};
 use frazil_base::error::Result;
 use frazil_base::partition::{Partitioning, readable};
 use frazil_base::value::Value;
-use frazil_format::manifest::{Content, ContentFile, Entry, Manifest, Status, read_manifests};
+use frazil_format::manifest::{
+    Content, ContentFile, Entry, Manifest, Status, read_lists, read_manifests,
+};
 use frazil_format::metadata::Table;
 
 const COUNTS: [(&str, &str); 4] = [
@@ -57,6 +59,31 @@ pub(super) fn manifest_columns() -> Vec<Field> {
     columns
 }
 
+pub(super) fn all_manifest_columns() -> Vec<Field> {
+    let mut columns = manifest_columns();
+    for (at, column) in columns.iter_mut().enumerate() {
+        column.nullable = at >= 3 && !column.name.contains("_delete_files");
+    }
+    columns.extend([required("reference_snapshot_id", Long), optional("key_metadata", Binary)]);
+    columns
+}
+
+/// A row for each manifest of each of the snapshots. Those that have expired meanwhile are left out.
+pub(super) fn all_manifests(table: &Table, ids: &[i64]) -> Result<Vec<Row>> {
+    let snapshots =
+        Vec::from_iter(ids.iter().filter_map(|id| Some(&**table.metadata.snapshot_by_id(*id)?)));
+    let mut rows = Vec::new();
+    for (snapshot, list) in snapshots.iter().zip(read_lists(&table.storage, &snapshots)) {
+        let list = list?;
+        for (cells, manifest) in manifests(table, &list)?.into_iter().zip(&list) {
+            rows.push(
+                [cells, row![snapshot.snapshot_id(), manifest.key_metadata.as_deref()]].concat(),
+            );
+        }
+    }
+    Ok(rows)
+}
+
 pub(super) fn manifests(table: &Table, manifests: &[Manifest]) -> Result<Vec<Row>> {
     let describe = |m: &Manifest| {
         let mut cells =
@@ -90,7 +117,7 @@ pub(super) fn manifests(table: &Table, manifests: &[Manifest]) -> Result<Vec<Row
 /// The columns that depend on the table.
 pub(super) struct Layout {
     /// None if no spec has a field.
-    partition: Option<Field>,
+    pub(super) partition: Option<Field>,
     partition_ids: Vec<i32>,
     /// The primitive columns, by name.
     leaves: BTreeMap<String, (i32, PrimitiveType)>,
@@ -120,13 +147,13 @@ impl Layout {
         })
     }
 
-    fn values(&self, file: &ContentFile, spec: &Partitioning) -> Vec<Option<Value>> {
+    pub(super) fn values(&self, file: &ContentFile, spec: &Partitioning) -> Vec<Option<Value>> {
         let value =
             |id: &i32| file.partition[spec.fields.iter().position(|f| f.id == *id)?].clone();
         self.partition_ids.iter().map(value).collect()
     }
 
-    fn partition(&self, file: &ContentFile, spec: &Partitioning) -> Option<Cell> {
+    pub(super) fn partition(&self, file: &ContentFile, spec: &Partitioning) -> Option<Cell> {
         self.partition.as_ref().map(|_| Cell::list(self.values(file, spec)))
     }
 
@@ -292,7 +319,7 @@ impl Layout {
     }
 }
 
-fn each(
+pub(super) fn each(
     table: &Table,
     manifests: &[Manifest],
     mut visit: impl FnMut(&Entry, &Partitioning),

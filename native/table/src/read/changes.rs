@@ -44,7 +44,8 @@ struct Current {
     step: usize,
     pairing: Pairing,
     files: VecDeque<FileRows>,
-    open: Option<Batches>,
+    /// The number of the file that is being read, and its rows.
+    open: Option<(usize, Batches)>,
 }
 
 pub(super) struct ChangeRows {
@@ -93,11 +94,11 @@ impl ChangeRows {
             if !kinds.is_empty() {
                 let columns: Vec<_> =
                     columns.iter().map(|column| column.slice(skipped, kinds.len())).collect();
-                let columns = context
-                    .plan
-                    .sources
-                    .iter()
-                    .map(|source| self.column(source, step, &columns, kinds));
+                let mut places = columns[context.plan.fields.len()..].iter().cloned();
+                let columns = context.plan.sources.iter().map(|source| {
+                    let place = source.is_place().then(|| places.next()).flatten();
+                    place.map_or_else(|| self.column(source, step, &columns, kinds), Ok)
+                });
                 return Ok(Some(Rows {
                     columns: columns.collect::<Result<_>>()?,
                     file: 0,
@@ -148,7 +149,8 @@ impl ChangeRows {
                     .and_then(|steps| steps.get(&step))
                     .filter(|_| self.parted.is_none())
                     .map(|step| step.inserted.clone());
-                let pairing = Pairing::new(deleted, self.paths(context))?;
+                let pairing =
+                    Pairing::new(deleted, self.paths(context), context.plan.fields.len())?;
                 self.current = Some(Current {
                     step,
                     pairing,
@@ -191,8 +193,9 @@ impl ChangeRows {
         for (first, files) in [(count, deleted), (0, inserted)] {
             for (file, rows) in files {
                 let mut batches = self.read(context, file, &rows)?;
-                while let Some(Batch { columns, .. }) = batches.next_batch()? {
-                    let parts = self.parts_of(&columns, &paths, pass.parts)?.into_iter();
+                while let Some(batch) = batches.next_batch()? {
+                    let parts = self.parts_of(&batch.columns, &paths, pass.parts)?.into_iter();
+                    let columns = self.with_places(context, file, batch)?.columns;
                     parted.add(columns, &Vec::from_iter(parts.map(|part| Some(first + part?))))?;
                 }
             }
@@ -225,15 +228,16 @@ impl ChangeRows {
             };
         }
         loop {
-            if let Some(batch) =
-                current.open.as_mut().map(Batches::next_batch).transpose()?.flatten()
+            if let Some((file, batches)) = &mut current.open
+                && let Some(batch) = batches.next_batch()?
             {
-                return current.pairing.insert(self.own_rows(context, batch)?.columns).map(Some);
+                let batch = self.with_places(context, *file, self.own_rows(context, batch)?)?;
+                return current.pairing.insert(batch.columns).map(Some);
             }
             current.open = current
                 .files
                 .pop_front()
-                .map(|(file, rows)| self.read(context, file, &rows))
+                .map(|(file, rows)| self.read(context, file, &rows).map(|batches| (file, batches)))
                 .transpose()?;
             if current.open.is_none() {
                 return current.pairing.rest();
@@ -269,7 +273,7 @@ impl ChangeRows {
             )?;
             let mut step_of = step_of.into_iter();
             while let Some(batch) = batches.next_batch()? {
-                let batch = self.own_rows(context, batch)?;
+                let batch = self.with_places(context, file, self.own_rows(context, batch)?)?;
                 let mut rows: BTreeMap<usize, Vec<u32>> = BTreeMap::new();
                 for (row, position) in (0..).zip(&batch.positions) {
                     let step =
@@ -323,6 +327,14 @@ impl ChangeRows {
             (hash % buckets == bucket).then_some((hash / buckets % parts) as usize)
         };
         Ok(packed.ranges().map(|range| part(&packed.data()[range])).collect())
+    }
+
+    /// Adds the metadata columns that tell where a row is stored. They go with it through the pairing.
+    fn with_places(&self, context: &Context, file: usize, mut batch: Batch) -> Result<Batch> {
+        for source in context.plan.sources.iter().filter(|source| source.is_place()) {
+            batch.columns.push(super::rows::column(source, &self.work.files[file].task, &batch)?);
+        }
+        Ok(batch)
     }
 
     /// The rows of this split's key range.

@@ -1,11 +1,9 @@
 //! Reads a split of a metadata table.
 
-use std::collections::VecDeque;
-
 use arrow_array::ArrayRef;
 
 use super::Rows;
-use crate::metadata_tables::{Row, cell_array};
+use crate::metadata_tables::{self, Part, cell_array};
 use crate::scan::{ScanPlan, Source, by_id};
 use frazil_base::error::{Result, err};
 use frazil_format::metadata::Table;
@@ -14,28 +12,23 @@ const BATCH_ROWS: usize = 1024;
 
 /// The rows of one split that are yet to be returned.
 pub(super) struct MetadataTableRows {
-    rows: VecDeque<Row>,
+    rows: metadata_tables::Rows,
     position: i64,
 }
 
 impl MetadataTableRows {
-    pub(super) fn new(
-        table: &Table,
-        plan: &ScanPlan,
-        manifests: std::ops::Range<usize>,
-        from: i64,
-    ) -> Result<Self> {
+    pub(super) fn new(table: &Table, plan: &ScanPlan, part: Part, from: i64) -> Result<Self> {
         let metadata_table = plan.metadata_table.ok_or_else(|| {
             err!(InvalidArgument, "this split is of a metadata table; start the job with new state")
         })?;
         let snapshot = || plan.snapshot_id.map(|id| by_id(table, id, "this read")).transpose();
-        let rows = metadata_table.rows(table, &plan.schema, snapshot, manifests)?;
-        let rows = rows.into_iter().skip(from as usize);
-        Ok(Self { rows: rows.collect(), position: from })
+        let mut rows = metadata_table.rows(table, &plan.schema, snapshot, part)?;
+        rows.by_ref().take(from as usize).try_for_each(|row| row.map(drop))?;
+        Ok(Self { rows, position: from })
     }
 
     pub(super) fn next(&mut self, plan: &ScanPlan) -> Result<Option<Rows>> {
-        let rows: Vec<_> = self.rows.drain(..BATCH_ROWS.min(self.rows.len())).collect();
+        let rows = self.rows.by_ref().take(BATCH_ROWS).collect::<Result<Vec<_>>>()?;
         if rows.is_empty() {
             return Ok(None);
         }

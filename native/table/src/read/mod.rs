@@ -29,6 +29,7 @@ pub(crate) use live_rows::{LiveRows, PositionDeletes, positions_of};
 pub(crate) use rows::lineage_fields;
 
 use crate::live_files::EqualityDeleteGroup;
+use crate::metadata_tables::Part;
 use crate::scan::{ScanPlan, Split, Work};
 use frazil_base::budget::Share;
 use frazil_base::error::Result;
@@ -144,17 +145,17 @@ impl Reader {
         let io = Io::new(storage, plan.name_mapping.clone(), plan.budget.of(Share::ReadAhead));
         let context =
             Context { groups_per_file, ..Context::new(plan, io, groups, spill_directory) };
+        let metadata_rows = |part| {
+            MetadataTableRows::new(&table.load()?, &context.plan, part, from.row)
+                .map(Progress::MetadataTable)
+        };
         let progress = match work {
             Work::Files(tasks) => {
                 tasks.iter().for_each(|task| context.announce(task, &task.positions));
                 Progress::Files(Box::new(rows::FileRows::new(tasks, from)))
             }
-            Work::MetadataTable(manifests) => Progress::MetadataTable(MetadataTableRows::new(
-                &table.load()?,
-                &context.plan,
-                manifests,
-                from.row,
-            )?),
+            Work::MetadataTable(range) => metadata_rows(Part::Range(range))?,
+            Work::MetadataPart(part) => metadata_rows(part)?,
             Work::Changes(work) => {
                 Progress::Changes(Box::new(changes::ChangeRows::new(work, from.row)))
             }

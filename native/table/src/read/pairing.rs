@@ -61,6 +61,8 @@ pub(super) struct Pairing {
     old: Vec<ArrayRef>,
     /// Where the key's fields lie. It is empty without a key.
     paths: Vec<Vec<usize>>,
+    /// How many of the columns are the table's. The others are not compared.
+    width: usize,
     /// The deleted rows by key, or by the whole row if there is no key.
     chains: Chains,
     used: Vec<bool>,
@@ -70,21 +72,25 @@ pub(super) struct Pairing {
 }
 
 impl Pairing {
-    pub(super) fn new(deleted: Vec<Vec<ArrayRef>>, paths: Vec<Vec<usize>>) -> Result<Self> {
-        let width = deleted.first().map_or(0, Vec::len);
-        let old = (0..width)
+    pub(super) fn new(
+        deleted: Vec<Vec<ArrayRef>>,
+        paths: Vec<Vec<usize>>,
+        width: usize,
+    ) -> Result<Self> {
+        let old = (0..deleted.first().map_or(0, Vec::len))
             .map(|at| concat(&deleted.iter().map(|batch| batch[at].as_ref()).collect::<Vec<_>>()));
         let old = old.collect::<Result<Vec<_>, _>>()?;
         drop(deleted);
         let mut packed = Packed::default();
         if !old.is_empty() {
-            pack_keys(&mut packed, &old, &paths)?;
+            pack_keys(&mut packed, &old[..width], &paths)?;
         }
         Ok(Self {
             chains: Chains::new(&packed),
             used: vec![false; row_count(&old)],
             old,
             paths,
+            width,
             passed: 0,
             packed: Packed::default(),
         })
@@ -95,7 +101,7 @@ impl Pairing {
             let kinds = vec![RowKind::Insert; row_count(&new)];
             return Ok((new, kinds));
         }
-        pack_keys(&mut self.packed, &new, &self.paths)?;
+        pack_keys(&mut self.packed, &new[..self.width], &self.paths)?;
         let (mut rows, mut kinds) = (Vec::new(), Vec::new());
         for (row, range) in self.packed.ranges().enumerate() {
             match self.chains.take(self.packed.data(), range, &mut self.used) {
@@ -103,7 +109,7 @@ impl Pairing {
                     if self
                         .old
                         .iter()
-                        .zip(&new)
+                        .zip(&new[..self.width])
                         .all(|(a, b)| frazil_base::columns::same_in([a, b], [old, row])) => {}
                 Some(old) => {
                     rows.extend([(0, old), (1, row)]);

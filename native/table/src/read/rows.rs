@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{ArrayRef, Int64Array, new_null_array};
+use arrow_array::{ArrayRef, BooleanArray, Int64Array, new_null_array};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use iceberg::spec::{NestedField, NestedFieldRef, PrimitiveType};
 
@@ -26,11 +26,13 @@ pub(super) struct FileRows {
     tasks: Vec<FileTask>,
     at: Position,
     open: Option<Batches>,
+    /// The open file's rows that no delete applies to, if the others are read too.
+    live: Option<BooleanBuffer>,
 }
 
 impl FileRows {
     pub(super) fn new(tasks: Vec<FileTask>, at: Position) -> Self {
-        Self { tasks, at, open: None }
+        Self { tasks, at, open: None, live: None }
     }
 
     pub(super) fn next(&mut self, context: &Context) -> Result<Option<Rows>> {
@@ -38,14 +40,25 @@ impl FileRows {
             if self.open.is_none() {
                 let next = self.tasks[self.at.file..].iter().take(FILES_AHEAD + 1);
                 next.for_each(|task| context.expect(task));
-                let (file, live) = open(context, task, self.at.row)?;
+                let (file, wanted) = open(context, task, self.at.row)?;
+                let mut live = context.live_rows(&file, task, wanted.clone())?;
+                if context.plan.sources.iter().any(|source| matches!(source, Source::Deleted)) {
+                    self.live = Some(std::mem::replace(&mut live, wanted));
+                }
                 self.open =
                     Some(file.read(&stored_fields(&context.plan), &task.constants, live)?);
             }
             if let Some(batch) = self.open.as_mut().map(Batches::next_batch).transpose()?.flatten()
             {
                 let columns =
-                    context.plan.sources.iter().map(|source| column(source, task, &batch));
+                    context.plan.sources.iter().map(|source| match (source, &self.live) {
+                        (Source::Deleted, Some(live)) => {
+                            let deleted =
+                                batch.positions.iter().map(|at| !live.value(*at as usize));
+                            Ok(Arc::new(BooleanArray::new(deleted.collect(), None)) as ArrayRef)
+                        }
+                        _ => column(source, task, &batch),
+                    });
                 return Ok(Some(Rows {
                     columns: columns.collect::<Result<_>>()?,
                     file: self.at.file,
@@ -59,7 +72,7 @@ impl FileRows {
     }
 }
 
-/// A task's file, and its rows from `from` on that neither the filter nor deletes rule out.
+/// A task's file, and its rows from `from` on that the filter does not rule out.
 fn open(context: &Context, task: &FileTask, from: i64) -> Result<(ParquetFile, BooleanBuffer)> {
     let plan = &context.plan;
     let file = context.open(task)?;
@@ -83,7 +96,7 @@ fn open(context: &Context, task: &FileTask, from: i64) -> Result<(ParquetFile, B
     if reads_more && !plan.whole_files && !tested.is_empty() {
         wanted = file.drop_failing(wanted, &task.bytes, &plan.filter, &tested, &task.constants)?;
     }
-    context.live_rows(&file, task, wanted).map(|live| (file, live))
+    Ok((file, wanted))
 }
 
 pub(super) fn stored_fields(plan: &ScanPlan) -> Vec<NestedFieldRef> {
@@ -108,6 +121,7 @@ pub(super) fn column(source: &Source, task: &FileTask, batch: &Batch) -> Result<
     match source {
         Source::Column(output) => output.present(&batch.columns),
         Source::File => constant(Value::Bytes(task.path.clone().into()), &PrimitiveType::String),
+        Source::Deleted => constant(Value::Bool(false), &PrimitiveType::Boolean),
         Source::Position => Ok(Arc::new(Int64Array::from(batch.positions.clone()))),
         Source::SpecId => constant(Value::Int(task.spec_id), &PrimitiveType::Int),
         Source::Partition(fields, output) => {

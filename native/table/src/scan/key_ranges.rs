@@ -51,6 +51,7 @@ pub(super) fn divide(
             let files = set.iter().map(|at| files[*at].clone()).collect();
             let own = ChangeSplit { bucket, buckets: buckets as u32, files, ..work.clone() };
             planned.splits.push(PlannedSplit {
+                key: Vec::new(),
                 pieces: encoder.pieces(Work::Changes(own))?,
                 rows: rows.div_ceil(buckets),
                 bytes: bytes / buckets,

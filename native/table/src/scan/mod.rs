@@ -1,6 +1,8 @@
 //! Plans reads: which files and deletes a snapshot, a range or a changelog has, cut into splits.
 
+mod aggregate;
 mod changes;
+mod grouping;
 mod history;
 mod key_ranges;
 mod lives;
@@ -12,11 +14,12 @@ mod planner;
 mod split;
 mod stream;
 
+pub use aggregate::Aggregate;
 pub use history::effect;
 pub(crate) use history::{KEEPS_ROWS, by_id};
 pub use output::Output;
 pub(crate) use output::Source;
-pub use pack::{Planned, PlannedSplit, Sizing};
+pub use pack::{Encoded, Planned, PlannedSplit, Sizing};
 pub use plan::{Reading, ScanInfo, ScanPlan, ScanRequest};
 pub use planner::Planner;
 pub(crate) use split::{ChangeSplit, FileHistory};

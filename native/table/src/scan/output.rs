@@ -25,6 +25,8 @@ pub(crate) enum Source {
     File,
     Position,
     SpecId,
+    /// Whether a delete applies to the row. A read that asks for it returns deleted rows too.
+    Deleted,
     /// The partition fields with these ids, and their types.
     Partition(Vec<(i32, iceberg::spec::PrimitiveType)>, Output),
     RowId,
@@ -34,6 +36,16 @@ pub(crate) enum Source {
     CommitSnapshotId,
     /// The change's [`RowKind`](frazil_base::row_kind::RowKind), as an int.
     RowKind,
+}
+
+impl Source {
+    /// Whether it tells where a row is stored.
+    pub(crate) fn is_place(&self) -> bool {
+        matches!(
+            self,
+            Self::File | Self::Position | Self::SpecId | Self::Partition(..) | Self::Deleted
+        )
+    }
 }
 
 /// How one field that is read is converted to the type that the driver asked for.

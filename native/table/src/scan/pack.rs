@@ -2,13 +2,16 @@
 
 use std::collections::VecDeque;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::split::{SplitEncoder, Work};
 use crate::live_files::{EqualityDeleteGroup, FileTask};
+use frazil_base::definition::PartitionField;
 use frazil_base::error::Result;
 use frazil_base::options::read::ReadOptions;
+use frazil_base::value::Value;
 
 /// A scan is not spread over more tasks by making splits smaller than this.
 const MIN_SPLIT_BYTES: u64 = 16 << 20;
@@ -31,6 +34,8 @@ pub struct Planned {
     /// Whether no deletes apply, so that the splits' row counts add up to what an unfiltered read
     /// returns.
     pub exact: bool,
+    /// The partition fields that have one value in each split, if the read asks for that.
+    pub grouping: Vec<PartitionField>,
 }
 
 /// One split, and what a driver needs to schedule it.
@@ -49,6 +54,18 @@ pub struct PlannedSplit {
     pub bucket: Option<u32>,
     /// The least time in the `watermark-column`, in milliseconds.
     pub watermark: Option<i64>,
+    /// Its value of each field of the [grouping](Planned::grouping).
+    pub key: Vec<Option<Encoded>>,
+}
+
+/// A value in Iceberg's single-value serialization, in Base64.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Encoded(String);
+
+impl From<&Value> for Encoded {
+    fn from(value: &Value) -> Self {
+        Self(BASE64_STANDARD.encode(value.to_bytes()))
+    }
 }
 
 /// A whole file, where its row groups start, and its watermark.
@@ -56,6 +73,8 @@ pub(super) struct Packable {
     pub(super) task: FileTask,
     pub(super) offsets: Vec<i64>,
     pub(super) watermark: Option<i64>,
+    /// Only files with the same key share a split.
+    pub(super) key: Vec<Option<Encoded>>,
 }
 
 pub(super) fn target_size(options: &ReadOptions) -> u64 {
@@ -75,39 +94,45 @@ pub(super) fn pack(
         target = target.min(total.div_ceil(sizing.parallelism.max(1).into()).max(MIN_SPLIT_BYTES));
     }
     // Files with the same deletes are read in a row, so that each group is loaded once.
-    files.sort_by(|a, b| (a.watermark, &a.task.groups).cmp(&(b.watermark, &b.task.groups)));
+    files.sort_by(|a, b| {
+        (&a.key, a.watermark, &a.task.groups).cmp(&(&b.key, b.watermark, &b.task.groups))
+    });
     let groups = &SplitEncoder::new(groups)?;
     let mut planned = Planned {
         splits: Vec::new(),
         files: files.len(),
+        grouping: Vec::new(),
         exact: files
             .iter()
             .all(|file| file.task.positions.is_empty() && file.task.groups.is_empty()),
     };
     let mut open: VecDeque<(u64, Vec<FileTask>)> = VecDeque::new();
-    for file in &files {
-        for task in cut(file, target) {
-            let cost = (task.bytes.end - task.bytes.start).max(open_cost);
-            match open.iter_mut().find(|(used, _)| used + cost <= target) {
-                // A watermark holds for a split only if the split is one file.
-                _ if file.watermark.is_some() => {
-                    planned.splits.push(split(vec![task], groups, file.watermark)?)
+    for files in files.chunk_by(|a, b| a.key == b.key) {
+        let split = |tasks, groups, watermark| split(tasks, groups, watermark, &files[0].key);
+        for file in files {
+            for task in cut(file, target) {
+                let cost = (task.bytes.end - task.bytes.start).max(open_cost);
+                match open.iter_mut().find(|(used, _)| used + cost <= target) {
+                    // A watermark holds for a split only if the split is one file.
+                    _ if file.watermark.is_some() => {
+                        planned.splits.push(split(vec![task], groups, file.watermark)?)
+                    }
+                    Some((used, tasks)) => {
+                        *used += cost;
+                        tasks.push(task);
+                    }
+                    None => open.push_back((cost, vec![task])),
                 }
-                Some((used, tasks)) => {
-                    *used += cost;
-                    tasks.push(task);
+                if open.len() > lookback
+                    && let Some((_, tasks)) = open.pop_front()
+                {
+                    planned.splits.push(split(tasks, groups, None)?);
                 }
-                None => open.push_back((cost, vec![task])),
-            }
-            if open.len() > lookback
-                && let Some((_, tasks)) = open.pop_front()
-            {
-                planned.splits.push(split(tasks, groups, None)?);
             }
         }
-    }
-    for (_, tasks) in open {
-        planned.splits.push(split(tasks, groups, None)?);
+        for (_, tasks) in open.drain(..) {
+            planned.splits.push(split(tasks, groups, None)?);
+        }
     }
     Ok(planned)
 }
@@ -143,6 +168,7 @@ fn split(
     tasks: Vec<FileTask>,
     groups: &SplitEncoder,
     watermark: Option<i64>,
+    key: &[Option<Encoded>],
 ) -> Result<PlannedSplit> {
     let rows_before = |task: &FileTask, offset: u64| {
         (u128::from(task.records) * u128::from(offset) / u128::from(task.size.max(1))) as u64
@@ -155,6 +181,7 @@ fn split(
         bytes: tasks.iter().map(|task| task.bytes.end - task.bytes.start).sum(),
         bucket: None,
         watermark,
+        key: key.into(),
         pieces: groups.pieces(Work::Files(tasks))?,
     })
 }
@@ -183,7 +210,7 @@ mod tests {
             positions: Vec::new(),
             groups: Vec::new(),
         };
-        Packable { task, offsets: Vec::new(), watermark: None }
+        Packable { key: Vec::new(), task, offsets: Vec::new(), watermark: None }
     }
 
     fn packed(

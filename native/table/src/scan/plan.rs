@@ -15,6 +15,7 @@ use frazil_base::error::{Result, bail, err};
 use frazil_base::options::Capabilities;
 use frazil_base::options::read::{ReadOptions, ReadSettings};
 use frazil_base::options::table_properties::NAME_MAPPING;
+use frazil_base::partition::Partitioning;
 use frazil_base::properties::Properties;
 use frazil_base::rate::RateLimit;
 use frazil_base::schema::{key_ids, project};
@@ -49,7 +50,8 @@ pub struct ScanRequest {
     pub options: BTreeMap<String, String>,
     /// The columns, matched by name. A struct may have only some of its fields. None reads all.
     pub columns: Option<Vec<Field>>,
-    /// A filter for skipping data. The driver must still apply it to the rows.
+    /// A filter for skipping data. The driver must still apply it to the rows, except for the parts
+    /// that are [decided](ScanInfo::decided).
     pub filter: Expression,
     /// The key of a changelog, if the driver knows one.
     pub keys: Vec<String>,
@@ -81,6 +83,10 @@ pub struct ScanInfo {
     pub snapshot_id: Option<i64>,
     /// The rate limit of the whole job.
     pub rate_limit: RateLimit,
+    /// For each part of a filter that is an `And`, whether the read returns only rows that match it.
+    pub decided: Vec<bool>,
+    /// The top-level columns for which the snapshot's statistics have a number of distinct values.
+    pub distinct_counts: Vec<(String, i64)>,
 }
 
 /// All that a reader needs besides its split. It holds no secret.
@@ -102,6 +108,10 @@ pub struct ScanPlan {
     pub(crate) fields: Vec<NestedFieldRef>,
     pub(crate) sources: Vec<Source>,
     pub(crate) filter: Filter,
+    pub(super) decided: Vec<bool>,
+    /// The newest partition spec that `decided` has taken into account.
+    pub(super) last_spec_id: i32,
+    distinct_counts: Vec<(String, i64)>,
     pub(super) keys: Vec<i32>,
     pub(super) limit: Option<u64>,
     pub(crate) changelog: bool,
@@ -153,6 +163,9 @@ impl ScanPlan {
         }
         let settings = ReadSettings::new(request.capabilities, &request.options, stored)?;
         let options = settings.options()?;
+        for key in &settings.passed_over {
+            tracing::warn!("a read of {} has no option `{key}`, and passes over it", table.name);
+        }
         let (snapshot, own_schema) = history::chosen(table, &settings, &options)?;
         let snapshot = match request.pinned {
             Some(-1) => None,
@@ -185,7 +198,29 @@ impl ScanPlan {
             .flat_map(|spec| spec.fields())
             .map(|f| f.source_id);
         let sources: Vec<_> = sources.collect();
+        let spec_ids = || table.metadata.partition_specs_iter().map(|spec| spec.spec_id());
+        let is_decided = |part: &Expression| {
+            let filter = part
+                .bind_exactly(&schema)
+                .filter(|_| !takes_all && request.reading == Reading::Rows);
+            filter.is_some_and(|filter| {
+                let mut specs = table.metadata.partition_specs_iter();
+                specs.all(|spec| {
+                    Partitioning::bind(spec, &schema).is_ok_and(|it| filter.is_decided_by(&it))
+                })
+            })
+        };
+        let counts = snapshot
+            .filter(|_| !takes_all)
+            .map(|it| table.metadata.distinct_counts(it.snapshot_id()));
+        let named = |(id, count)| Some((schema.as_struct().field_by_id(id)?.name.clone(), count));
         let mut plan = Self {
+            decided: match &request.filter {
+                Expression::And(parts) => parts.iter().map(is_decided).collect(),
+                _ => vec![false],
+            },
+            last_spec_id: spec_ids().max().unwrap_or_default(),
+            distinct_counts: counts.into_iter().flatten().filter_map(named).collect(),
             table: table.name.to_string(),
             table_uuid: table.metadata.uuid(),
             capabilities: request.capabilities,
@@ -228,7 +263,7 @@ impl ScanPlan {
         extras.retain(|(extra, _)| all.iter().all(|field| field.name != extra.name));
         self.metadata_columns = extras.iter().map(|(field, _)| field.clone()).collect();
         let takes_all = self.changelog || self.metadata_table.is_some();
-        let has_partition = !takes_all && !types.is_empty();
+        let has_partition = self.metadata_table.is_none() && !types.is_empty();
         self.metadata_columns.extend(has_partition.then(|| Field::of(&partition)));
         for column in &self.columns {
             let source = match extras.iter().find(|(extra, _)| extra.name == column.name) {
@@ -252,6 +287,14 @@ impl ScanPlan {
         Ok(())
     }
 
+    /// Fails if the request had an option that a read does not know.
+    pub fn require_known_options(&self) -> Result<()> {
+        match self.settings.passed_over.first() {
+            Some(key) => bail!(InvalidArgument, "unknown option `{key}`"),
+            None => Ok(()),
+        }
+    }
+
     /// The fields that the filter tests.
     pub(crate) fn filtered_fields(&self) -> Vec<NestedFieldRef> {
         project(self.schema.as_struct().fields(), &self.filter.ids())
@@ -269,6 +312,8 @@ impl ScanPlan {
             changelog: self.changelog,
             snapshot_id: self.snapshot_id,
             rate_limit: self.options.rate_limit(),
+            decided: self.decided.clone(),
+            distinct_counts: self.distinct_counts.clone(),
         }
     }
 
@@ -286,20 +331,23 @@ impl ScanPlan {
 fn extra_columns(table: &Table, changelog: bool) -> Vec<(Field, Source)> {
     let column =
         |name, kind: Kind, nullable, source| (Field::new(name, Type::from(kind), nullable), source);
-    if changelog {
-        return vec![
-            column("_change_type", Kind::String, false, Source::ChangeType),
-            column("_change_ordinal", Kind::Int, false, Source::ChangeOrdinal),
-            column("_commit_snapshot_id", Kind::Long, false, Source::CommitSnapshotId),
-            column("_row_kind", Kind::Int, false, Source::RowKind),
-        ];
-    }
     let mut columns = vec![
         column("_file", Kind::String, false, Source::File),
         column("_pos", Kind::Long, false, Source::Position),
         column("_spec_id", Kind::Int, false, Source::SpecId),
+        column("_deleted", Kind::Boolean, false, Source::Deleted),
     ];
-    if table.metadata.format_version() >= FormatVersion::V3 {
+    if changelog {
+        columns.splice(
+            ..0,
+            [
+                column("_change_type", Kind::String, false, Source::ChangeType),
+                column("_change_ordinal", Kind::Int, false, Source::ChangeOrdinal),
+                column("_commit_snapshot_id", Kind::Long, false, Source::CommitSnapshotId),
+                column("_row_kind", Kind::Int, false, Source::RowKind),
+            ],
+        );
+    } else if table.metadata.format_version() >= FormatVersion::V3 {
         columns.push(column("_row_id", Kind::Long, true, Source::RowId));
         columns.push(column(
             "_last_updated_sequence_number",

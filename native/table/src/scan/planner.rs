@@ -75,12 +75,8 @@ impl Planner {
     }
 
     fn plan_batch(&self, manifests: &mut Manifests, sizing: Sizing) -> Result<Planned> {
-        let head = self
-            .plan
-            .snapshot_id
-            .map(|id| history::by_id(&self.table, id, "this read"))
-            .transpose()?;
-        let range = self.plan.settings.set_among(&RANGE_OPTIONS).first().copied();
+        let (head, range) =
+            (self.pinned()?, self.plan.settings.set_among(&RANGE_OPTIONS).first().copied());
         if let Some(metadata_table) = self.plan.metadata_table {
             if let Some(key) = range {
                 bail!(
@@ -88,17 +84,42 @@ impl Planner {
                     "a metadata table shows one snapshot, so it takes no `{key}`"
                 );
             }
+            let chosen = self.plan.settings.set_among(&[
+                "snapshot-id",
+                "tag",
+                "as-of-timestamp",
+                "versionAsOf",
+            ]);
+            if let Some(key) = chosen.first().filter(|_| metadata_table.spans_snapshots()) {
+                bail!(
+                    InvalidArgument,
+                    "this metadata table shows all snapshots, so it takes no `{key}`"
+                );
+            }
             return super::metadata_table::plan(metadata_table, &self.table, head);
         }
-        if !self.plan.changelog && range.is_none() {
-            return self.snapshot(manifests, head, Vec::new(), sizing);
-        }
-        let (start, steps) = self.range(head)?;
         if self.plan.changelog {
+            let (start, steps) = self.range(head)?;
             return changes::plan(&self.plan, manifests, start, &steps, sizing, false);
         }
+        let (snapshot, appended) = self.batch_files(manifests)?;
+        self.snapshot(manifests, snapshot, appended, sizing)
+    }
+
+    fn pinned(&self) -> Result<Option<&SnapshotRef>> {
+        self.plan.snapshot_id.map(|id| history::by_id(&self.table, id, "this read")).transpose()
+    }
+
+    /// The snapshot that a batch reads whole, or else the matching files that its range appended.
+    pub(super) fn batch_files(
+        &self,
+        manifests: &Manifests,
+    ) -> Result<(Option<&SnapshotRef>, Vec<Arc<LiveEntry>>)> {
+        if self.plan.settings.set_among(&RANGE_OPTIONS).is_empty() {
+            return Ok((self.pinned()?, Vec::new()));
+        }
         let mut files = Vec::new();
-        for snapshot in steps {
+        for snapshot in self.range(self.pinned()?)?.1 {
             match history::effect(snapshot) {
                 Operation::Append => {
                     files.extend(self.appended(manifests, snapshot, 0..i64::MAX)?)
@@ -112,7 +133,7 @@ impl Planner {
                 ),
             }
         }
-        self.snapshot(manifests, None, files, sizing)
+        Ok((None, files))
     }
 
     /// Resolves the range options to the snapshot before the range, and the snapshots in it.
@@ -219,12 +240,20 @@ impl Planner {
         let (positions, mut groups) = (Positions::new(&deletes), Vec::new());
         let mut numbers = group_keys(&self.table, &deletes, &data, &mut groups)?.into_iter();
         let mut wanted = self.plan.limit.filter(|_| self.plan.filter.is_true()).unwrap_or(u64::MAX);
-        let mut files = Vec::new();
+        let (grouping, mut files) = (self.grouping(snapshot)?, Vec::new());
         for listed in data.iter().chain(&appended) {
             if wanted == 0 {
                 break;
             }
             let mut task = listed.task()?;
+            if self.plan.decided.contains(&true) && task.spec_id > self.plan.last_spec_id {
+                bail!(
+                    InvalidArgument,
+                    "its partitioning has changed since the query was planned; start the query again"
+                );
+            }
+            let value = |id: i32| task.partition.iter().find(|(other, _)| *other == id)?.1.as_ref();
+            let key = grouping.iter().map(|(id, _)| value(*id).map(Into::into)).collect();
             task.positions = positions.of(listed)?.into_iter().map(|(_, delete)| delete).collect();
             task.groups = numbers.next().unwrap_or_default();
             if task.positions.is_empty() && task.groups.is_empty() {
@@ -232,11 +261,13 @@ impl Planner {
             }
             files.push(Packable {
                 task,
+                key,
                 offsets: listed.entry.file.split_offsets.clone(),
                 watermark: self.watermark(listed)?,
             });
         }
-        pack(files, &groups, &self.plan.options, sizing)
+        let grouping = grouping.into_iter().map(|(_, field)| field).collect();
+        Ok(Planned { grouping, ..pack(files, &groups, &self.plan.options, sizing)? })
     }
 
     fn watermark(&self, listed: &LiveEntry) -> Result<Option<i64>> {

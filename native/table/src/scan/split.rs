@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::live_files::{EqualityDeleteGroup, FileTask, PositionDelete, own_groups};
+use crate::metadata_tables::Part;
 use frazil_base::error::{Result, bail, err};
 use frazil_base::state_format::Format;
 
@@ -29,6 +30,8 @@ pub enum Work {
     Changes(ChangeSplit),
     /// The rows of a metadata table that come from this range of the snapshot's manifests.
     MetadataTable(Range<usize>),
+    /// Any part of a metadata table.
+    MetadataPart(Part),
 }
 
 /// The changes that a range of snapshots makes to the keys in one hash bucket.
@@ -64,7 +67,7 @@ impl Work {
         let (tasks, histories) = match self {
             Self::Files(tasks) => (&tasks[..], &[][..]),
             Self::Changes(changes) => (&[][..], &changes.files[..]),
-            Self::MetadataTable(_) => Default::default(),
+            Self::MetadataTable(_) | Self::MetadataPart(_) => Default::default(),
         };
         let histories =
             histories.iter().map(|file| file.task.groups.iter().chain(&file.later_groups[..]));
@@ -98,7 +101,7 @@ impl SplitEncoder {
                     .flat_map(|it| it.task.groups.iter_mut().chain(&mut it.later_groups)),
                 &self.0,
             ),
-            Work::MetadataTable(_) => Vec::new(),
+            Work::MetadataTable(_) | Work::MetadataPart(_) => Vec::new(),
         };
         let (count, work) = (encode(&groups.len())?, encode(&work)?);
         let body =

@@ -189,6 +189,9 @@ impl WritePlan {
     ) -> Result<Self> {
         let metadata = &table.metadata;
         let mut settings = WriteSettings::new(request.capabilities, &request.options, stored)?;
+        for key in &settings.passed_over {
+            tracing::warn!("a write to {} has no option `{key}`, and passes over it", table.name);
+        }
         let purpose = fit(&mut settings, request)?;
         let (options, WriteSettings { properties, summary, .. }) = (settings.options()?, settings);
         refuse_unsupported(table, &properties)?;

@@ -70,7 +70,7 @@ impl ParquetFile {
         Self::read_footer(io, location, size, false, Some(plain))
     }
 
-    fn read_footer(
+    pub(super) fn read_footer(
         io: &Io,
         location: &str,
         size: u64,

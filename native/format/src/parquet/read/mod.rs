@@ -6,6 +6,7 @@
 mod batches;
 mod file;
 mod filter_first;
+mod imported;
 mod io;
 mod leaf;
 mod page_header;

@@ -43,10 +43,23 @@ impl ParquetFile {
             Ok(selected.finish())
         })
     }
+
+    /// What the footer says of a leaf's values in each row group.
+    pub(super) fn ranges(&self, leaf: &Leaf) -> Vec<Range> {
+        let (groups, leaves) = (self.reader.metadata().row_groups().iter(), &HashMap::new());
+        let range = |(index, group): (usize, &RowGroupMetaData)| {
+            Judge { file: self, index, group, leaves }.chunk_range(leaf, group.column(leaf.index))
+        };
+        groups.enumerate().map(range).collect()
+    }
 }
 
 /// The stored leaves outside lists whose statistics can be used, by field id.
-fn collect(fields: &[NestedFieldRef], columns: &[Column], leaves: &mut HashMap<i32, Leaf>) {
+pub(super) fn collect(
+    fields: &[NestedFieldRef],
+    columns: &[Column],
+    leaves: &mut HashMap<i32, Leaf>,
+) {
     for (field, column) in fields.iter().zip(columns) {
         match (column, field.field_type.as_ref()) {
             (Column::Stored(_, Shape::Leaf(leaf)), _) if leaf.has_comparable_statistics() => {
@@ -85,6 +98,7 @@ impl Judge<'_> {
             Filter::Any(parts) => {
                 parts.iter().try_fold(self.every(false), |rows, part| Ok(&rows | &self.rows(part)?))
             }
+            Filter::Transformed(..) => Ok(self.every(true)),
             Filter::Test(predicate) => {
                 let Some(leaf) = self.leaves.get(&predicate.id) else {
                     return Ok(self.every(true));

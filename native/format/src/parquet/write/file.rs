@@ -9,10 +9,10 @@ use parquet::file::writer::SerializedFileWriter;
 use super::chunk::Chunk;
 use super::statistics::Statistics;
 use super::{Layout, Scratch, metrics};
-use crate::manifest::Metrics;
-use frazil_base::columns::row_size;
+use crate::manifest::{ContentFile, Metrics};
+use frazil_base::columns::{row_count, row_size};
 use frazil_base::error::Result;
-use frazil_io::storage::{Storing, Upload};
+use frazil_io::storage::{Storage, Storing, Upload};
 
 /// At least this many rows are written between checks of the file's and the row group's size.
 const MIN_STEP: usize = 100;
@@ -42,6 +42,32 @@ pub struct Written {
 }
 
 impl FileWriter {
+    /// Writes a whole file from batches, durably, and returns what a manifest would say of it.
+    pub fn write_all(
+        storage: &Storage,
+        location: &str,
+        layout: Layout,
+        batches: impl IntoIterator<Item = Result<Vec<ArrayRef>>>,
+    ) -> Result<ContentFile> {
+        let mut writer = Self::new(layout.into(), Upload::new(storage, location, 0)?)?;
+        let mut scratch = Scratch::default();
+        for columns in batches {
+            let columns = columns?;
+            writer.write(&columns, &mut (0..row_count(&columns)), usize::MAX, &mut scratch)?;
+        }
+        let Written { rows, size, metrics, split_offsets, storing } =
+            writer.finish(&mut scratch)?;
+        storing.wait(storage)?;
+        Ok(ContentFile {
+            path: location.into(),
+            format: ContentFile::PARQUET.into(),
+            records: rows as i64,
+            size: size as i64,
+            metrics,
+            split_offsets,
+            ..ContentFile::default()
+        })
+    }
     /// Starts a file with no rows.
     pub fn new(layout: Arc<Layout>, upload: Upload) -> Result<Self> {
         Ok(Self {

@@ -53,7 +53,7 @@ impl Modes {
         Self { default: MetricsMode::Bounds(usize::MAX), by_id: HashMap::new() }
     }
 
-    pub(super) fn of(&self, id: i32) -> MetricsMode {
+    pub(crate) fn of(&self, id: i32) -> MetricsMode {
         self.by_id.get(&id).copied().unwrap_or(self.default)
     }
 }

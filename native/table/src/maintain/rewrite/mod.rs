@@ -16,7 +16,8 @@ use std::path::{Path, PathBuf};
 use iceberg::spec::{FormatVersion, MAIN_BRANCH};
 
 pub use options::{RewriteOptions, Rewriting};
-pub use task::{Task, run_task};
+pub use task::Task;
+pub(super) use task::run_task;
 
 use super::{Report, counted};
 use crate::live_files::{LiveFiles, Manifests, attach, unused};
@@ -86,10 +87,10 @@ impl Rewrite {
             bail!(InvalidArgument, "it has no branch '{branch}'");
         }
         let schema = table.metadata.current_schema();
-        let filter = arguments
-            .r#where
-            .as_ref()
-            .map_or(Ok(Filter::TRUE), |text| sql::condition(text, schema))?;
+        let filter = match (arguments.filter.bind_whole(schema), &arguments.r#where) {
+            (None, Some(text)) => sql::condition(text, schema)?,
+            (folded, _) => folded.unwrap_or(Filter::TRUE),
+        };
         let scan = task::scan_plan(table, options.budget)?;
         let mut writes =
             BTreeMap::from([(options.spec_id, task::write_plan(table, goal, options.spec_id)?)]);

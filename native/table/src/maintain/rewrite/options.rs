@@ -6,6 +6,7 @@ use iceberg::spec::{SortField, Transform};
 use serde::Deserialize;
 
 use super::{Goal, held_specs};
+use crate::z_order::ZOrder;
 use frazil_base::budget::MemoryBudget;
 use frazil_base::error::{Result, bail};
 use frazil_base::options::{
@@ -13,7 +14,7 @@ use frazil_base::options::{
 };
 use frazil_base::partition::Partitioning;
 use frazil_base::properties::Properties;
-use frazil_format::filter::sql;
+use frazil_format::filter::{Expression, sql};
 use frazil_format::metadata::Table;
 
 /// The arguments of the procedures that rewrite files.
@@ -22,12 +23,14 @@ use frazil_format::metadata::Table;
 pub struct Rewriting {
     /// `binpack` or `sort`.
     pub strategy: Option<String>,
-    /// The order to sort by, in SQL, if not the table's.
+    /// The order to sort by, in SQL, if not the table's. It may be `zorder(a, b)`.
     pub sort_order: Option<String>,
     /// Thresholds and limits.
     pub options: BTreeMap<String, String>,
     /// A condition in SQL. Only files that may have matching rows are looked at.
     pub r#where: Option<String>,
+    /// That condition as the engine has folded it. It is used in its place if all of it is understood.
+    pub filter: Expression,
     /// The branch, if not main.
     pub branch: Option<String>,
     /// Whether this is routine maintenance, which rewrites only what is worth the work.
@@ -89,6 +92,10 @@ options! {
         keep_sequence: bool = option("use-starting-sequence-number").default("true"),
         /// Drops unused delete files even if nothing is rewritten. Every commit of a rewrite drops them anyway
         drop_dangling: Option<bool> = option("remove-dangling-deletes").usually("`false`"),
+        /// How many bytes a string or a binary contributes to a Z-order, up to 1024
+        text_bytes: Positive = option("var-length-contribution").default("8"),
+        /// The most bytes of a Z-order's key
+        key_bytes: Option<Positive> = option("max-output-size").usually("no limit"),
         /// For each task. Keys and sorted rows spill to disk. Reading takes one row group of the input besides
         budget: MemoryBudget = option("memory-budget").own().default("256mb"),
     }
@@ -99,7 +106,9 @@ options! {
 }
 
 /// The options that only a rewrite of data files has.
-const FOR_DATA: [&str; 8] = [
+const FOR_DATA: [&str; 10] = [
+    "max-output-size",
+    "var-length-contribution",
     "compression-factor",
     "shuffle-partitions-per-file",
     "delete-file-threshold",
@@ -137,6 +146,8 @@ pub(super) struct Options {
     /// The sort order of the new files. If it is empty, rows keep their order.
     pub(super) order: Vec<SortField>,
     pub(super) order_id: i32,
+    /// Set if the columns of `order` are interleaved.
+    pub(super) z_order: Option<ZOrder>,
     pub(super) keep_sequence: bool,
     pub(super) drop_dangling: bool,
     pub(super) partial: bool,
@@ -185,8 +196,14 @@ impl Options {
             GroupOrder::FilesDescending => first(false, true),
         };
         let (partial, most_commits) = (given.partial, given.most_commits.0);
-        let order = order(table, arguments)?;
-        let same_order = table.metadata.sort_orders_iter().find(|known| known.fields == order);
+        let (order, is_z_order) = order(table, arguments)?;
+        let same_order =
+            table.metadata.sort_orders_iter().find(|known| known.fields == order && !is_z_order);
+        if given.text_bytes.0 > 1024 {
+            bail!(InvalidArgument, "`var-length-contribution` must be at most 1024");
+        }
+        let z_order =
+            ZOrder { text_bytes: given.text_bytes.0, key_bytes: or(given.key_bytes, usize::MAX) };
         Ok(Self {
             routine: arguments.routine,
             target_size,
@@ -210,6 +227,7 @@ impl Options {
                 .collect(),
             order_id: same_order.map_or(0, |known| known.order_id as i32),
             order,
+            z_order: is_z_order.then_some(z_order),
             keep_sequence: given.keep_sequence,
             drop_dangling: given
                 .drop_dangling
@@ -243,7 +261,8 @@ impl Options {
     }
 }
 
-fn order(table: &Table, arguments: &Rewriting) -> Result<Vec<SortField>> {
+/// The sort order, and whether it is a Z-order.
+fn order(table: &Table, arguments: &Rewriting) -> Result<(Vec<SortField>, bool)> {
     let strategy: Properties = arguments.strategy.iter().map(|name| ("strategy", name)).collect();
     let own = &table.metadata.default_sort_order().fields;
     let order = match (
@@ -251,7 +270,10 @@ fn order(table: &Table, arguments: &Rewriting) -> Result<Vec<SortField>> {
         &arguments.sort_order,
     ) {
         (Some(false), Some(_)) => bail!(InvalidArgument, "`sort_order` needs the `strategy` sort"),
-        (_, Some(text)) => sql::sort_order(text, table.metadata.current_schema())?,
+        (_, Some(text)) => match sql::z_order(text, table.metadata.current_schema())? {
+            Some(columns) => return Ok((columns, true)),
+            None => sql::sort_order(text, table.metadata.current_schema())?,
+        },
         (Some(true), None) if own.is_empty() => {
             bail!(InvalidArgument, "it has no sort order; give a `sort_order`")
         }
@@ -262,5 +284,5 @@ fn order(table: &Table, arguments: &Rewriting) -> Result<Vec<SortField>> {
     if order.iter().any(|field| field.transform == Transform::Unknown) {
         bail!(Unsupported, "its sort order has an unknown transform");
     }
-    Ok(order)
+    Ok((order, false))
 }

@@ -16,6 +16,7 @@ use crate::read::{LiveRows, lineage_fields, positions_of};
 use crate::scan::ScanPlan;
 use crate::sort::Sorter;
 use crate::write::{Rewriter, WritePlan, write_deletes};
+use crate::z_order::ZOrder;
 use frazil_base::budget::{MemoryBudget, Share};
 use frazil_base::error::{Result, bail};
 use frazil_base::state_format::Format;
@@ -24,10 +25,10 @@ use frazil_format::manifest::ContentFile;
 use frazil_format::metadata::Table;
 use frazil_io::storage::Storage;
 
-const TASK: Format = Format { name: "maintenance task", magic: *b"FZMT", version: 1 };
+const TASK: Format = Format { name: "maintenance task", magic: *b"FZMT", version: 2 };
 const OUTCOME: Format = Format { name: "maintenance result", magic: *b"FZMR", version: 1 };
 
-/// What [`run_task`] needs, as versioned bytes. It holds no secret.
+/// What [`run_task`](crate::maintain::run_task) needs, as versioned bytes. It holds no secret.
 pub struct Task(pub Vec<u8>);
 
 /// The input of one task: whole data files with their deletes, and the output spec.
@@ -43,6 +44,7 @@ enum Job {
     Rows {
         order: String,
         order_id: i32,
+        z_order: Option<ZOrder>,
         file_size: u64,
     },
     /// Rewrites deletes. Unless `always` is set, a data file keeps its delete file if that already
@@ -133,6 +135,7 @@ impl Task {
             Goal::Compact => Job::Rows {
                 order: serde_json::json!(options.order).to_string(),
                 order_id: options.order_id,
+                z_order: options.z_order,
                 file_size: if fits_one { options.most_size } else { options.target_size },
             },
             Goal::Convert => Job::Deletes { always: false },
@@ -146,10 +149,8 @@ impl Task {
     }
 }
 
-/// Runs a task, and calls `progress` with the number of rows processed since the last call. The
-/// result is for [`Maintenance::commit`](crate::maintain::Maintenance::commit). If the task fails,
-/// its error is inside the result.
-pub fn run_task(
+/// If the task fails, its error is inside the result.
+pub(crate) fn run_task(
     table: &TableHandle,
     task: &Task,
     spill_directory: &Path,
@@ -175,7 +176,7 @@ fn run(table: &TableHandle, order: &Order, spill: &Path, progress: &dyn Fn(u64))
             progress(live_rows.live.iter().map(|live| live.count_set_bits() as u64).sum());
             Ok(done)
         }
-        Job::Rows { order, order_id, file_size } => {
+        Job::Rows { order, order_id, z_order, file_size } => {
             write.properties.set("write.target-file-size-bytes", file_size.to_string());
             let writer =
                 Rewriter::new(&storage, &write, scan.budget.of(Share::RewrittenFiles), spill)?;
@@ -183,8 +184,9 @@ fn run(table: &TableHandle, order: &Order, spill: &Path, progress: &dyn Fn(u64))
                 .map_err(|e| frazil_base::error::err!(Corrupt, "{e}"))?;
             let sorter = (!order.is_empty())
                 .then(|| Sorter::new(&order, &scan.schema, scan.budget.of(Share::Sort), spill));
-            let mut done =
-                rewrite_rows(&scan, files, &live_rows, sorter.transpose()?, writer, progress)?;
+            let mut sorter = sorter.transpose()?;
+            sorter.iter_mut().for_each(|sorter| sorter.z_order = *z_order);
+            let mut done = rewrite_rows(&scan, files, &live_rows, sorter, writer, progress)?;
             done.data.iter_mut().flatten().for_each(|file| file.sort_order_id = Some(*order_id));
             Ok(done)
         }

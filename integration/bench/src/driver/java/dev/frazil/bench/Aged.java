@@ -62,7 +62,7 @@ final class Aged {
       update(100_000 * scale);
       wide("Loading a CSV of 200 columns", 200 * scale, false);
       wide("Loading a CSV of 1,000 columns", 1_000 * scale, false);
-wide("Loading Parquet of 1,000 columns", 1_000 * scale, true);
+      wide("Loading Parquet of 1,000 columns", 1_000 * scale, true);
       Folders.delete(folder);
     }
     StringBuilder report =

@@ -119,7 +119,8 @@ class MaintenanceTest {
     assertThat(
             CollectionUtil.iteratorToList(
                 sql.executeSql("SHOW PROCEDURES IN frazil.sys").collect()))
-        .hasSameSizeAs(Procedure.values());
+        .hasSameSizeAs(
+            java.util.Arrays.stream(Procedure.values()).filter(Procedure::isInFlink).toList());
     assertThatThrownBy(
             () -> call(sql, "sys.rewrite_data_files(`table` => 'db.t', options => 'rewrite-all')"))
         .rootCause()

@@ -88,7 +88,12 @@ public final class Catalog implements Serializable {
     return call("list-tables", namespace).list(Json::string);
   }
 
-  /** Names a table, which need not exist. */
+  /** The names of a namespace's views. A catalog that cannot hold views has none. */
+  public List<String> listViews(List<String> namespace) {
+    return call("list-views", namespace).list(Json::string);
+  }
+
+  /** Names a table or a view, which need not exist. */
   public TableHandle table(List<String> namespace, String name) {
     return new TableHandle(properties, namespace, name);
   }

@@ -40,6 +40,11 @@ public final class Change {
     return column(path, Json.object("set-comment", comment));
   }
 
+  /** Sets the default of later writes, in the form of {@link Field#writeDefault}. Null drops it. */
+  public static Change setDefault(List<String> path, String writeDefault) {
+    return column(path, Json.object("set-default", writeDefault));
+  }
+
   /** Moves a column after the sibling {@code after}, or to the front if that is null. */
   public static Change moveColumn(List<String> path, String after) {
     return column(path, Json.object("move", after == null ? "first" : Json.object("after", after)));

@@ -8,9 +8,8 @@ import java.util.Map;
  * A named column or nested field.
  *
  * @param doc its comment, or null
- * @param writeDefault its write default in Iceberg's JSON form, a string unquoted, or null. Only
- *     {@link TableHandle#load} sets it; the core fills in the value when the input lacks the
- *     column.
+ * @param writeDefault its write default in Iceberg's JSON form, a string unquoted, or null. The
+ *     core fills in the value when the input lacks the column.
  */
 public record Field(String name, Type type, boolean nullable, String doc, String writeDefault)
     implements Serializable {
@@ -27,7 +26,16 @@ public record Field(String name, Type type, boolean nullable, String doc, String
         .map(
             f ->
                 Json.object(
-                    "name", f.name, "type", f.type.toJson(), "nullable", f.nullable, "doc", f.doc))
+                    "name",
+                    f.name,
+                    "type",
+                    f.type.toJson(),
+                    "nullable",
+                    f.nullable,
+                    "doc",
+                    f.doc,
+                    "write-default",
+                    f.writeDefault))
         .toList();
   }
 

@@ -7,7 +7,7 @@ import java.util.List;
 
 /**
  * A filter that lets a read skip data. It may leave rows that do not match, so the engine must test
- * every row as well.
+ * every row as well, unless the plan has {@link ScanPlan.PlanInfo#decided decided} the filter.
  */
 public final class Filter implements Serializable {
   private static final long serialVersionUID = 1L;
@@ -76,9 +76,19 @@ public final class Filter implements Serializable {
 
   /** Compares the column that the names lead to. */
   public static Filter test(List<String> column, Op op, List<Literal> operands) {
-    List<List<Object>> literals =
-        operands.stream().map(operand -> List.<Object>of(operand.kind(), operand.text())).toList();
-    return new Filter(Json.object("test", List.of(column, op, literals)));
+    return new Filter(Json.object("test", List.of(column, op, toJson(operands))));
+  }
+
+  /** Compares a partition transform of a column. */
+  public static Filter test(PartitionField transformed, Op op, List<Literal> operands) {
+    return new Filter(
+        Json.object("transformed", List.of(transformed.toJson(), op, toJson(operands))));
+  }
+
+  private static List<List<Object>> toJson(List<Literal> operands) {
+    return operands.stream()
+        .map(operand -> List.<Object>of(operand.kind(), operand.text()))
+        .toList();
   }
 
   Object toJson() {

@@ -23,11 +23,13 @@ import org.apache.iceberg.catalog.Catalog;
 import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.catalog.SupportsNamespaces;
 import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.catalog.ViewCatalog;
 import org.apache.iceberg.exceptions.AlreadyExistsException;
 import org.apache.iceberg.exceptions.CommitFailedException;
 import org.apache.iceberg.exceptions.NamespaceNotEmptyException;
 import org.apache.iceberg.exceptions.NoSuchNamespaceException;
 import org.apache.iceberg.exceptions.NoSuchTableException;
+import org.apache.iceberg.exceptions.NoSuchViewException;
 
 /**
  * Runs the core's requests on a catalog of Iceberg Java. It is loaded only for such a catalog, and
@@ -50,7 +52,7 @@ final class JavaCatalog {
     namespace = namespace(request.get("namespace"));
   }
 
-  private static Namespace namespace(Json levels) {
+  static Namespace namespace(Json levels) {
     return Namespace.of(levels.list(Json::string).toArray(String[]::new));
   }
 
@@ -65,7 +67,7 @@ final class JavaCatalog {
   static Object answer(Json request) throws Host.Failure {
     try {
       return new JavaCatalog(request).run();
-    } catch (NoSuchTableException e) {
+    } catch (NoSuchTableException | NoSuchViewException e) {
       throw new Host.Failure("NoSuchTable", e);
     } catch (NoSuchNamespaceException e) {
       throw new Host.Failure("NoSuchNamespace", e);
@@ -132,7 +134,13 @@ final class JavaCatalog {
         }
       }
       case "commit" -> commit();
-      default -> throw new IllegalStateException("Unknown request " + op);
+      case "register-table" -> catalog.registerTable(table(), request.get("file").string());
+      case "has-views" -> {
+        return catalog instanceof ViewCatalog;
+      }
+      default -> {
+        return new JavaViews((ViewCatalog) catalog, request).run(op);
+      }
     }
     return null;
   }

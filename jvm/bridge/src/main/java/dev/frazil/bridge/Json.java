@@ -3,6 +3,7 @@ package dev.frazil.bridge;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.util.ArrayList;
+import java.util.Base64;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -62,6 +63,11 @@ final class Json {
     return (Long) value;
   }
 
+  /** The bytes of a string in Base64, or null. */
+  Bytes bytes() {
+    return isNull() ? null : new Bytes(Base64.getDecoder().decode(string()));
+  }
+
   boolean bool() {
     return (Boolean) value;
   }
@@ -95,6 +101,8 @@ final class Json {
       out.append('"');
     } else if (value instanceof Enum<?> constant) {
       print(constant.name().toLowerCase(Locale.ROOT), out);
+    } else if (value instanceof Filter filter) {
+      print(filter.toJson(), out);
     } else if (value instanceof Map<?, ?> map) {
       out.append('{');
       for (Map.Entry<?, ?> entry : map.entrySet()) {

@@ -53,8 +53,8 @@ public final class Maintenance {
       int parallelism,
       Workers workers) {
     Map<String, Object> call = Json.object("name", procedure.label(), "arguments", arguments);
-    if (procedure.movesBranch()) {
-      return List.of(moved(procedure, arguments, table.move(call)));
+    if (!procedure.isMaintenance()) {
+      return table.run(call).list(row -> values(procedure, row.list(value -> value)));
     }
     byte[] request =
         Json.encode(
@@ -81,13 +81,12 @@ public final class Maintenance {
     }
   }
 
-  private static List<Object> moved(Procedure procedure, Map<String, Object> arguments, Json ids) {
+  private static List<Object> values(Procedure procedure, List<Json> values) {
     List<Object> row = new ArrayList<>();
-    if (procedure == Procedure.FAST_FORWARD) {
-      row.add(arguments.get("branch"));
-    }
-    for (Json id : List.of(ids.get("before"), ids.get("after"))) {
-      row.add(id.isNull() ? null : id.number());
+    for (Json value : values) {
+      Procedure.Form form = procedure.columns().get(row.size()).form();
+      row.add(
+          value.isNull() || form == Procedure.Form.STRING ? value.string() : number(value, form));
     }
     return row;
   }
@@ -97,17 +96,19 @@ public final class Maintenance {
   }
 
   private static List<List<Object>> rows(Procedure procedure, Json report) {
-    if (procedure == Procedure.REMOVE_ORPHAN_FILES) {
+    if (procedure == Procedure.REMOVE_ORPHAN_FILES || procedure == Procedure.COMPUTE_TABLE_STATS) {
       return report.get("files").list(file -> List.of(file.string()));
     }
-    return List.of(procedure.columns().stream().map(column -> count(report, column)).toList());
+    return List.of(
+        procedure.columns().stream()
+            .map(column -> number(report.get("counts").get(column.name()), column.form()))
+            .toList());
   }
 
-  private static Object count(Json report, Procedure.Parameter column) {
-    long count = report.get("counts").get(column.name()).number();
-    if (column.form() == Procedure.Form.INT) {
-      return Math.toIntExact(count);
+  private static Object number(Json value, Procedure.Form form) {
+    if (form == Procedure.Form.INT) {
+      return Math.toIntExact(value.number());
     }
-    return count;
+    return value.number();
   }
 }

@@ -7,7 +7,7 @@ import java.util.Optional;
 
 /**
  * The procedures, with the arguments and result columns of Iceberg's Spark procedures. The first
- * argument of each is the table, which is not listed here.
+ * argument of each is a table, and is not listed here.
  */
 public enum Procedure {
   REWRITE_DATA_FILES(
@@ -87,7 +87,74 @@ public enum Procedure {
       List.of(
           new Parameter("branch_updated", Form.STRING),
           new Parameter("previous_ref", Form.LONG),
-          new Parameter("updated_ref", Form.LONG)));
+          new Parameter("updated_ref", Form.LONG))),
+  ANCESTORS_OF(
+      List.of(new Parameter("snapshot_id", Form.LONG)),
+      List.of(new Parameter("snapshot_id", Form.LONG), new Parameter("timestamp", Form.LONG))),
+  CHERRYPICK_SNAPSHOT(
+      List.of(new Parameter("snapshot_id", Form.LONG)),
+      List.of(
+          new Parameter("source_snapshot_id", Form.LONG),
+          new Parameter("current_snapshot_id", Form.LONG))),
+  PUBLISH_CHANGES(List.of(new Parameter("wap_id", Form.STRING)), CHERRYPICK_SNAPSHOT.columns()),
+  REGISTER_TABLE(
+      List.of(new Parameter("metadata_file", Form.STRING)),
+      List.of(
+          new Parameter("current_snapshot_id", Form.LONG),
+          new Parameter("total_records_count", Form.LONG),
+          new Parameter("total_data_files_count", Form.LONG))),
+  COMPUTE_TABLE_STATS(
+      List.of(new Parameter("snapshot_id", Form.LONG), new Parameter("columns", Form.STRINGS)),
+      List.of(new Parameter("statistics_file", Form.STRING))),
+  COMPUTE_PARTITION_STATS(
+      List.of(new Parameter("snapshot_id", Form.LONG)),
+      List.of(new Parameter("partition_statistics_file", Form.STRING))),
+  REWRITE_TABLE_PATH(
+      List.of(
+          new Parameter("source_prefix", Form.STRING),
+          new Parameter("target_prefix", Form.STRING),
+          new Parameter("start_version", Form.STRING),
+          new Parameter("end_version", Form.STRING),
+          new Parameter("staging_location", Form.STRING),
+          new Parameter("create_file_list", Form.BOOLEAN)),
+      List.of(
+          new Parameter("latest_version", Form.STRING),
+          new Parameter("file_list_location", Form.STRING),
+          new Parameter("rewritten_manifest_file_paths_count", Form.INT),
+          new Parameter("rewritten_delete_file_paths_count", Form.INT))),
+  ADD_FILES(
+      List.of(
+          new Parameter("source_table", Form.STRING),
+          new Parameter("partition_filter", Form.MAP),
+          new Parameter("check_duplicate_files", Form.BOOLEAN),
+          new Parameter("parallelism", Form.INT)),
+      List.of(
+          new Parameter("added_files_count", Form.LONG),
+          new Parameter("changed_partition_count", Form.LONG))),
+  SNAPSHOT(
+      List.of(
+          new Parameter("table", Form.STRING),
+          new Parameter("location", Form.STRING),
+          new Parameter("properties", Form.MAP),
+          new Parameter("parallelism", Form.INT),
+          new Parameter("ignore_missing_files", Form.BOOLEAN)),
+      List.of(new Parameter("imported_files_count", Form.LONG))),
+  MIGRATE(
+      List.of(
+          new Parameter("properties", Form.MAP),
+          new Parameter("drop_backup", Form.BOOLEAN),
+          new Parameter("backup_table_name", Form.STRING),
+          new Parameter("parallelism", Form.INT),
+          new Parameter("ignore_missing_files", Form.BOOLEAN)),
+      List.of(new Parameter("migrated_files_count", Form.LONG))),
+  CREATE_CHANGELOG_VIEW(
+      List.of(
+          new Parameter("changelog_view", Form.STRING),
+          new Parameter("options", Form.MAP),
+          new Parameter("compute_updates", Form.BOOLEAN),
+          new Parameter("identifier_columns", Form.STRINGS),
+          new Parameter("net_changes", Form.BOOLEAN)),
+      List.of(new Parameter("changelog_view", Form.STRING)));
 
   /** The type of a value. A time is a {@link Long} of milliseconds, and a map holds strings. */
   public enum Form {
@@ -101,10 +168,7 @@ public enum Procedure {
     MAP
   }
 
-  /**
-   * An argument or a result column. Arguments are optional, except in the procedures that move a
-   * branch.
-   */
+  /** An argument or a result column. The core says which arguments are required. */
   public record Parameter(String name, Form form) {}
 
   @SuppressWarnings("ImmutableEnumChecker")
@@ -128,16 +192,25 @@ public enum Procedure {
     return name().toLowerCase(Locale.ROOT);
   }
 
-  boolean movesBranch() {
-    return switch (this) {
-      case ROLLBACK_TO_SNAPSHOT, ROLLBACK_TO_TIMESTAMP, SET_CURRENT_SNAPSHOT, FAST_FORWARD -> true;
-      default -> false;
-    };
+  /** The name of its first argument. */
+  public String firstParameter() {
+    return this == SNAPSHOT ? "source_table" : "table";
+  }
+
+  /** Whether the core runs it as a maintenance operation, which may have tasks for workers. */
+  boolean isMaintenance() {
+    return compareTo(REMOVE_ORPHAN_FILES) <= 0 || this == COMPUTE_TABLE_STATS;
+  }
+
+  /** Whether Flink has it too. Those are the ones that maintain a table or move a branch. */
+  public boolean isInFlink() {
+    return compareTo(FAST_FORWARD) <= 0;
   }
 
   /** Whether a result column may be null, which it is if the branch had no snapshot before. */
   public boolean isNullable(Parameter column) {
-    return (this == FAST_FORWARD && column.name().equals("previous_ref"))
+    return this == REGISTER_TABLE
+        || (this == FAST_FORWARD && column.name().equals("previous_ref"))
         || (this == SET_CURRENT_SNAPSHOT && column.name().equals("previous_snapshot_id"));
   }
 

@@ -5,6 +5,8 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
 
 /**
  * A read that has been checked against its table. It fixes the columns, and the snapshot of a batch
@@ -60,8 +62,11 @@ public final class ScanPlan implements Serializable {
    * @param bucket the key range of a changelog split, else -1. One reader must read all splits of a
    *     range, in order.
    * @param watermark the least time in the {@code watermark-column}, or {@link Long#MIN_VALUE}
+   * @param key its value of each field of the {@link Planned#grouping}, in Iceberg's single-value
+   *     serialization, or null
    */
-  public record Split(List<Bytes> pieces, long rows, long size, int bucket, long watermark)
+  public record Split(
+      List<Bytes> pieces, long rows, long size, int bucket, long watermark, List<Bytes> key)
       implements Serializable {
     /** What a {@link Reader} opens. */
     public Bytes bytes() {
@@ -73,8 +78,10 @@ public final class ScanPlan implements Serializable {
    * The splits of a read.
    *
    * @param exact whether the splits' row counts are exactly what a read with no filter returns
+   * @param grouping the partition fields that have one value in each split
    */
-  public record Planned(List<Split> splits, long files, boolean exact) {
+  public record Planned(
+      List<Split> splits, long files, boolean exact, List<PartitionField> grouping) {
     public long rows() {
       return splits.stream().mapToLong(Split::rows).sum();
     }
@@ -86,6 +93,9 @@ public final class ScanPlan implements Serializable {
    * @param metadataColumns the other columns that may be asked for
    * @param options the options under their own names, with the table's properties folded in
    * @param snapshotId what a batch read sees, or -1
+   * @param decided for each part of a filter from {@link Filter#and}, whether only rows that match
+   *     it are returned
+   * @param distinctCounts about how many distinct values the columns with statistics have
    */
   public record PlanInfo(
       List<Field> columns,
@@ -94,8 +104,24 @@ public final class ScanPlan implements Serializable {
       Map<String, String> options,
       boolean changelog,
       long snapshotId,
-      RateLimit rateLimit)
+      RateLimit rateLimit,
+      List<Boolean> decided,
+      Map<String, Long> distinctCounts)
       implements Serializable {}
+
+  /** An aggregate of all the rows of a read. Without a column, {@code COUNT} counts the rows. */
+  public record Aggregate(Function function, List<String> column) {
+    /** SQL's functions of these names. */
+    public enum Function {
+      COUNT,
+      MIN,
+      MAX
+    }
+
+    Object toJson() {
+      return column.isEmpty() ? "count-rows" : Map.of(function, column);
+    }
+  }
 
   private final TableHandle table;
   private final Bytes bytes;
@@ -143,7 +169,12 @@ public final class ScanPlan implements Serializable {
             Map.copyOf(described.get("options").strings()),
             described.get("changelog").bool(),
             described.get("snapshot-id").isNull() ? -1 : described.get("snapshot-id").number(),
-            RateLimit.fromJson(described.get("rate-limit")));
+            RateLimit.fromJson(described.get("rate-limit")),
+            described.get("decided").list(Json::bool),
+            described.get("distinct-counts").list(pair -> pair.list(part -> part)).stream()
+                .collect(
+                    Collectors.toMap(
+                        pair -> pair.get(0).string(), pair -> pair.get(1).number(), Math::max)));
   }
 
   /** Whether Spark's reads take an option. */
@@ -173,6 +204,16 @@ public final class ScanPlan implements Serializable {
   /** The splits of a batch read. {@code also} is an additional filter, such as a runtime filter. */
   public Planned batch(Filter also, int parallelism) {
     return planned(Json.object("batch", List.of(also.toJson(), sizing(parallelism))));
+  }
+
+  /**
+   * The values of aggregates, each in Iceberg's single-value serialization or null, if the
+   * manifests tell them all.
+   */
+  public Optional<List<Bytes>> aggregate(List<Aggregate> all) {
+    Json values =
+        Json.decode(ask(Json.object("aggregate", all.stream().map(Aggregate::toJson).toList()))[0]);
+    return values.isNull() ? Optional.empty() : Optional.of(values.list(Json::bytes));
   }
 
   /** The newest snapshot of the branch that a stream follows, or -1. */
@@ -223,9 +264,14 @@ public final class ScanPlan implements Serializable {
               split.get("rows").number(),
               split.get("bytes").number(),
               bucket.isNull() ? -1 : (int) bucket.number(),
-              watermark.isNull() ? Long.MIN_VALUE : watermark.number()));
+              watermark.isNull() ? Long.MIN_VALUE : watermark.number(),
+              split.get("key").list(Json::bytes)));
     }
-    return new Planned(splits, reply.get("files").number(), reply.get("exact").bool());
+    return new Planned(
+        splits,
+        reply.get("files").number(),
+        reply.get("exact").bool(),
+        reply.get("grouping").list(PartitionField::fromJson));
   }
 
   /** Two plans with equal bytes read the same rows. */

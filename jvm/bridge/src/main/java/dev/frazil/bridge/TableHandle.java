@@ -6,6 +6,7 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 
 /** Says where to find a table: in a catalog, or at a path. The table need not exist. */
 public final class TableHandle implements Serializable {
@@ -74,13 +75,55 @@ public final class TableHandle implements Serializable {
     return TableDefinition.fromJson(call("load"));
   }
 
-  /** A table's definition, and the UUID that tells it from an earlier table of its name. */
-  public record Loaded(TableDefinition definition, String uuid) {}
+  /**
+   * A table's definition, and more of the same version of the table.
+   *
+   * @param uuid tells it from an earlier table of its name
+   * @param snapshotId its current snapshot, or null
+   * @param sortOrder its sort order in SQL; empty if it has none
+   */
+  public record Loaded(
+      TableDefinition definition, String uuid, Long snapshotId, String sortOrder) {}
 
-  /** As {@link #load}, with the UUID of the same version of the table. */
-  public Loaded loadWithUuid() {
-    List<Json> parts = call("load-with-uuid").list(part -> part);
-    return new Loaded(TableDefinition.fromJson(parts.get(0)), parts.get(1).string());
+  /** As {@link #load}, with the table's state. */
+  public Loaded loadWithState() {
+    List<Json> parts = call("load-with-state").list(part -> part);
+    return new Loaded(
+        TableDefinition.fromJson(parts.get(0)),
+        parts.get(1).string(),
+        parts.get(2).isNull() ? null : parts.get(2).number(),
+        parts.get(3).string());
+  }
+
+  /** The view of this name, with the query of a dialect, or else with its first. */
+  public Optional<ViewDefinition> loadView(String dialect) {
+    return Optional.of(call(Json.object("load-view", dialect)))
+        .filter(view -> !view.isNull())
+        .map(ViewDefinition::fromJson);
+  }
+
+  /**
+   * Creates a view of this name. With {@code replace}, one that exists gets a new version.
+   *
+   * @throws FrazilException.AlreadyExists if a table or a view has the name
+   */
+  public void createView(ViewDefinition view, boolean replace) {
+    call(Json.object("create-view", List.of(view.toJson(), replace)));
+  }
+
+  /** Sets the properties of the view of this name, and removes those whose value is null. */
+  public void alterView(Map<String, String> changes) {
+    call(Json.object("alter-view", changes));
+  }
+
+  /** Gives the view of this name another name in its catalog. */
+  public void renameView(List<String> toNamespace, String toName) {
+    call(Json.object("rename-view", List.of(toNamespace, toName)));
+  }
+
+  /** Drops the view of this name, and returns false if there is none. */
+  public boolean dropView() {
+    return call("drop-view").bool();
   }
 
   /**
@@ -115,8 +158,8 @@ public final class TableHandle implements Serializable {
     call(Json.object("alter", changes.stream().map(Change::toJson).toList()));
   }
 
-  Json move(Map<String, Object> procedureCall) {
-    return call(Json.object("move", procedureCall));
+  Json run(Map<String, Object> procedureCall) {
+    return call(Json.object("call", procedureCall));
   }
 
   /** Gives the table another name in its catalog. */

@@ -4,6 +4,7 @@ import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
+import dev.frazil.flink.row.ExternalRows;
 import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.sink.MessageSink;
 import dev.frazil.flink.sink.TableSink;
@@ -12,12 +13,16 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import org.apache.flink.api.common.functions.MapFunction;
+import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
 import org.apache.flink.table.catalog.ResolvedSchema;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
+import org.apache.flink.table.types.DataType;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.types.Row;
 
 /**
  * Writes a stream of rows into an Iceberg table, exactly once.
@@ -32,6 +37,25 @@ public final class FrazilSink {
   /** Starts a sink for rows that have the table's columns, in the table's order. */
   public static Builder forRowData(DataStream<RowData> input) {
     return new Builder(input);
+  }
+
+  /**
+   * Starts a sink for {@link Row}s with these columns, which are matched to the table's by name.
+   */
+  public static Builder forRow(DataStream<Row> input, ResolvedSchema schema) {
+    DataType type = schema.toPhysicalRowDataType();
+    return builderFor(
+            input,
+            new ExternalRows.ToInternal(type),
+            InternalTypeInfo.of(FlinkTypes.rowType(schema)))
+        .resolvedSchema(schema);
+  }
+
+  /** Starts a sink for records of any type, each of which {@code mapper} turns into a row. */
+  public static <T> Builder builderFor(
+      DataStream<T> input, MapFunction<T, RowData> mapper, TypeInformation<RowData> rowType) {
+    // At another parallelism, the changes of one key could overtake each other.
+    return forRowData(input.map(mapper, rowType).setParallelism(input.getParallelism()));
   }
 
   /** The sink's settings. Each method that sets an option replaces an earlier value. */

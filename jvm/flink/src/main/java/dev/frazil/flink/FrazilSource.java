@@ -4,6 +4,7 @@ import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.TableHandle;
+import dev.frazil.flink.row.ExternalRows;
 import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.source.TableSource;
 import dev.frazil.flink.table.HadoopSettings;
@@ -15,11 +16,17 @@ import java.util.Objects;
 import org.apache.flink.api.connector.source.Source;
 import org.apache.flink.configuration.GlobalConfiguration;
 import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSource;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.catalog.ResolvedSchema;
 import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.runtime.typeutils.ExternalTypeInfo;
+import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
+import org.apache.flink.table.types.DataType;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.table.types.utils.TypeConversions;
+import org.apache.flink.types.Row;
 
 /**
  * Reads an Iceberg table: a snapshot, a stream of appends, or a changelog.
@@ -136,6 +143,16 @@ public final class FrazilSource {
     /** The same, added to a job. The parallelism of a batch read is inferred from its size. */
     public DataStreamSource<RowData> buildStream(StreamExecutionEnvironment env) {
       return source(env.getConfiguration()).addTo(env, env.getConfiguration());
+    }
+
+    /** As {@link #buildStream}, with {@link Row}s. */
+    public DataStream<Row> buildRowStream(StreamExecutionEnvironment env) {
+      DataStreamSource<RowData> rows = buildStream(env);
+      DataType type =
+          TypeConversions.fromLogicalToDataType(
+              ((InternalTypeInfo<RowData>) rows.getType()).toRowType());
+      return rows.map(new ExternalRows.ToExternal(type), ExternalTypeInfo.of(type))
+          .setParallelism(rows.getParallelism());
     }
 
     private TableSource source(ReadableConfig configuration) {

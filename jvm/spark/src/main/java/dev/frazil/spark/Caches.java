@@ -31,7 +31,7 @@ final class Caches {
     try {
       List<LogicalPlan> plans = cachedPlans();
       if (plans.stream().anyMatch(plan -> reads(plan, relation -> true))) {
-        String uuid = table.get().loadWithUuid().uuid();
+        String uuid = table.get().loadWithState().uuid();
         refresh(plans, relation -> Relations.table(relation).follows(uuid));
       }
     } catch (FrazilException.NoSuchTable e) {

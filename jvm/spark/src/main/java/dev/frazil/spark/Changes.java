@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.frazil.bridge.Change;
 import dev.frazil.bridge.Field;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.spark.row.SparkTypes;
 import java.util.HexFormat;
 import java.util.List;
@@ -27,7 +28,7 @@ final class Changes {
             HexFormat.of().formatHex(statement.getBytes(UTF_8)));
   }
 
-  static Stream<Change> of(TableChange change) {
+  static Stream<Change> of(TableChange change, TableHandle table) {
     if (change instanceof TableChange.SetProperty set) {
       return Stream.of(
           set.property().equals(STATEMENT)
@@ -35,15 +36,24 @@ final class Changes {
               : Change.property(set.property(), set.value()));
     } else if (change instanceof TableChange.RemoveProperty remove) {
       return Stream.of(Change.property(remove.property(), null));
-    } else if (change instanceof TableChange.AddColumn add && add.defaultValue() == null) {
+    } else if (change instanceof TableChange.AddColumn add) {
       List<String> path = List.of(add.fieldNames());
       String name = path.get(path.size() - 1);
       SparkTypes.refuseCollations(add.dataType(), name);
       Field field =
-          new Field(name, SparkTypes.type(add.dataType(), name), add.isNullable(), add.comment());
+          new Field(
+              name,
+              SparkTypes.type(add.dataType(), name),
+              add.isNullable(),
+              add.comment(),
+              add.defaultValue() == null
+                  ? null
+                  : Defaults.text(add.defaultValue().getSql(), add.dataType(), name));
       return Stream.concat(
           Stream.of(Change.addColumn(path, field)),
           Stream.ofNullable(add.position()).map(place -> move(path, place)));
+    } else if (change instanceof TableChange.UpdateColumnDefaultValue update) {
+      return Stream.of(Defaults.change(update, table.load()));
     } else if (change instanceof TableChange.ColumnChange column) {
       return Stream.of(column(List.of(column.fieldNames()), column));
     }

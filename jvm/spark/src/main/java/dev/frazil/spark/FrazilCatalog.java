@@ -63,19 +63,28 @@ public class FrazilCatalog extends ProcedureHost implements SupportsNamespaces {
         .orElse(whole);
   }
 
-  @Override
+  /** The table of this catalog that a procedure's argument names. */
   TableHandle tableNamed(String name) {
-    List<String> parts = FrazilProvider.parts(name);
-    int last = parts.size() - 1;
-    if (last == 0) {
+    List<String> parts = partsOf(name);
+    return catalog.table(parts.subList(1, parts.size() - 1), parts.get(parts.size() - 1));
+  }
+
+  /** The catalog, the namespace and the name of that table. */
+  List<String> partsOf(String name) {
+    List<String> parts = new ArrayList<>(FrazilProvider.parts(name));
+    if (parts.size() == 1) {
       var catalogs = SparkSession.active().sessionState().catalogManager();
-      String[] namespace =
-          catalogs.currentCatalog().name().equals(name())
-              ? catalogs.currentNamespace()
-              : defaultNamespace();
-      return catalog.table(List.of(namespace), parts.get(0));
+      parts.addAll(
+          0,
+          List.of(
+              catalogs.currentCatalog().name().equals(name())
+                  ? catalogs.currentNamespace()
+                  : defaultNamespace()));
+      parts.add(0, name());
+    } else if (!parts.get(0).equals(name())) {
+      parts.add(0, name());
     }
-    return catalog.table(parts.subList(parts.get(0).equals(name()) ? 1 : 0, last), parts.get(last));
+    return parts;
   }
 
   @Override

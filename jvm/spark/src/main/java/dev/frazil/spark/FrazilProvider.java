@@ -22,7 +22,7 @@ import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
 /** The format {@code frazil}. Its path is a table's location if it has a slash, else its name. */
-public final class FrazilProvider extends SinkProvider
+public class FrazilProvider extends SinkProvider
     implements DataSourceRegister, SupportsCatalogOptions, SessionConfigSupport {
   static final String NAME = "frazil";
   private static final String CATALOGS = "spark.sql.catalog.";
@@ -41,6 +41,12 @@ public final class FrazilProvider extends SinkProvider
   @Override
   public String keyPrefix() {
     return SessionOptions.FORMAT;
+  }
+
+  /** Lets a job give a schema, as it can officially. The table's own is used. */
+  @Override
+  public boolean supportsExternalMetadata() {
+    return true;
   }
 
   /** Not used: a table knows its own schema. */

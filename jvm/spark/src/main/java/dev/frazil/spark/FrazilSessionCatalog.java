@@ -217,7 +217,9 @@ public final class FrazilSessionCatalog extends FrazilCatalog implements Catalog
 
   @Override
   public Identifier[] listFunctions(String[] namespace) throws NoSuchNamespaceException {
-    return spark.listFunctions(namespace);
+    return SparkProcedure.isSystem(namespace)
+        ? super.listFunctions(namespace)
+        : spark.listFunctions(namespace);
   }
 
   @Override

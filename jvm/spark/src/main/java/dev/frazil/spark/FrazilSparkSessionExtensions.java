@@ -14,6 +14,7 @@ import java.util.regex.Pattern;
 import org.apache.spark.sql.SparkSessionExtensions;
 import org.apache.spark.sql.catalyst.parser.ParseException;
 import org.apache.spark.sql.catalyst.parser.ParserInterface;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.internal.VariableSubstitution;
 import scala.collection.immutable.Map;
 import scala.runtime.AbstractFunction1;
@@ -36,6 +37,8 @@ public final class FrazilSparkSessionExtensions
     extensions.injectParser((session, parser) -> before(parser));
     extensions.injectResolutionRule(session -> new OfficialPlans());
     extensions.injectResolutionRule(session -> new RelationOptions());
+    extensions.injectResolutionRule(session -> new ViewQueries());
+    extensions.injectCheckRule(session -> Defaults::refuseInReplace);
     extensions.injectPlannerStrategy(session -> new WriteStrategy());
     extensions.injectPlannerStrategy(session -> new FileNameCheck());
     extensions.injectColumnar(session -> new SkipRows());
@@ -56,7 +59,8 @@ public final class FrazilSparkSessionExtensions
             arguments[0] = rewrite(text);
           }
           try {
-            return method.invoke(parser, arguments);
+            Object parsed = method.invoke(parser, arguments);
+            return parsed instanceof LogicalPlan plan ? ViewStatement.rewrite(plan) : parsed;
           } catch (InvocationTargetException e) {
             throw declared(e.getCause());
           }

@@ -18,8 +18,10 @@ import dev.frazil.spark.write.RowCommand;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
@@ -50,10 +52,14 @@ class FrazilTable
         SupportsDeleteV2,
         SupportsRowLevelOperations,
         RowCommand.Subject {
+  /** The metadata columns that a changelog shows among its own. */
+  static final List<String> CHANGE_COLUMNS =
+      List.of("_change_type", "_change_ordinal", "_commit_snapshot_id");
+
   private final Target target;
   private final TableHandle table;
   private final TableDefinition definition;
-  private final String uuid;
+  private final TableHandle.Loaded loaded;
   private final boolean inCatalog;
 
   /** Two of the session's settings, as they were when Spark asked for the table. */
@@ -72,7 +78,7 @@ class FrazilTable
     this.target = target;
     this.table = target.table();
     this.definition = loaded.definition();
-    this.uuid = loaded.uuid();
+    this.loaded = loaded;
     this.inCatalog = inCatalog;
     this.auditBranch = SessionOptions.auditBranch(definition);
     this.formatDefaults = SessionOptions.formatDefaults();
@@ -81,9 +87,9 @@ class FrazilTable
   private static TableHandle.Loaded load(Target target) {
     if (target.rows() == Target.Rows.DEFINING && !target.table().exists()) {
       return new TableHandle.Loaded(
-          new TableDefinition(List.of(), List.of(), List.of(), Map.of(), ""), "");
+          new TableDefinition(List.of(), List.of(), List.of(), Map.of(), ""), "", null, "");
     }
-    return target.table().loadWithUuid();
+    return target.table().loadWithState();
   }
 
   Target target() {
@@ -91,9 +97,7 @@ class FrazilTable
   }
 
   FrazilTable labelled(Map<String, String> labels) {
-    FrazilTable other =
-        new FrazilTable(
-            target.labelled(labels), new TableHandle.Loaded(definition, uuid), inCatalog);
+    FrazilTable other = new FrazilTable(target.labelled(labels), loaded, inCatalog);
     other.isWritten = isWritten;
     return other;
   }
@@ -105,7 +109,7 @@ class FrazilTable
 
   /** Whether a change of the table with this UUID may change its rows. */
   boolean follows(String tableUuid) {
-    return uuid.equals(tableUuid) && !target.isFixed();
+    return loaded.uuid().equals(tableUuid) && !target.isFixed();
   }
 
   boolean hasSessionsAuditBranch() {
@@ -116,7 +120,7 @@ class FrazilTable
   @SuppressWarnings("MissingOverride")
   public String id() {
     String view = target.view().isEmpty() ? "" : new TreeMap<>(target.view()).toString();
-    return uuid + view + auditBranch.map(branch -> "/" + branch).orElse("");
+    return loaded.uuid() + view + auditBranch.map(branch -> "/" + branch).orElse("");
   }
 
   @Override
@@ -134,7 +138,7 @@ class FrazilTable
     List<Field> columns = new ArrayList<>(planInfo().columns());
     if (planInfo().changelog()) {
       planInfo().metadataColumns().stream()
-          .filter(f -> !f.name().equals("_row_kind"))
+          .filter(f -> CHANGE_COLUMNS.contains(f.name()))
           .forEach(columns::add);
     }
     return SparkTypes.struct(columns);
@@ -166,7 +170,7 @@ class FrazilTable
       return new MetadataColumn[0];
     }
     return planInfo().metadataColumns().stream()
-        .filter(f -> !planInfo().changelog())
+        .filter(f -> !CHANGE_COLUMNS.contains(f.name()) && !f.name().equals("_row_kind"))
         .map(f -> new Metadata(f.name(), SparkTypes.dataType(f.type()), f.nullable()))
         .toArray(MetadataColumn[]::new);
   }
@@ -199,7 +203,8 @@ class FrazilTable
 
   private ScanBuilder scan(Selection selection, Reading reading, TableScanBuilder.Maker maker) {
     return new TableScanBuilder(table, schema(), selection.options(), reading, maker)
-        .at(selection.snapshot());
+        .at(selection.snapshot())
+        .partitioned(!definition.partitioning().isEmpty());
   }
 
   private Selection select(Map<String, String> given, Optional<String> audited) {
@@ -226,10 +231,21 @@ class FrazilTable
         target.reading().isMetadataTable() ? List.of() : definition.partitioning());
   }
 
+  /** Tools such as dbt tell an Iceberg table by these. */
   @Override
   public Map<String, String> properties() {
     Map<String, String> properties = new HashMap<>(definition.properties());
-    properties.put(TableCatalog.PROP_PROVIDER, FrazilProvider.NAME);
+    properties.putAll(Line.TABLE_PROPERTIES);
+    properties.put(TableCatalog.PROP_PROVIDER, SessionOptions.FORMAT);
+    properties.put(
+        "format", "iceberg/" + properties.getOrDefault("write.format.default", "parquet"));
+    properties.put("current-snapshot-id", Objects.toString(loaded.snapshotId(), "none"));
+    properties.compute(
+        "sort-order", (key, stored) -> loaded.sortOrder().isEmpty() ? null : loaded.sortOrder());
+    // The official connector shows them in the order of a hash set.
+    String keys = String.join(",", new HashSet<>(definition.keys()));
+    properties.compute(
+        "identifier-fields", (key, stored) -> keys.isEmpty() ? null : "[" + keys + "]");
     properties.put(TableCatalog.PROP_LOCATION, definition.location());
     return properties;
   }

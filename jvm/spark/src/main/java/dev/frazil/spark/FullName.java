@@ -1,5 +1,8 @@
 package dev.frazil.spark;
 
+import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.TableHandle;
+import java.util.ArrayList;
 import java.util.List;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.catalog.Identifier;
@@ -10,6 +13,11 @@ record FullName(String catalog, Identifier identifier) {
 
   static FullName of(List<String> parts) {
     var catalogs = SparkSession.active().sessionState().catalogManager();
+    return of(parts, catalogs.currentCatalog().name(), catalogs.currentNamespace());
+  }
+
+  /** Completes a name from another catalog and namespace, as those of a view. */
+  static FullName of(List<String> parts, String currentCatalog, String[] currentNamespace) {
     int last = parts.size() - 1;
     boolean isQualified =
         last > 0
@@ -17,11 +25,10 @@ record FullName(String catalog, Identifier identifier) {
                 || SessionOptions.all().containsKey("spark.sql.catalog." + parts.get(0)));
     String[] namespace =
         last == 0
-            ? catalogs.currentNamespace()
+            ? currentNamespace
             : parts.subList(isQualified ? 1 : 0, last).toArray(String[]::new);
     return new FullName(
-        isQualified ? parts.get(0) : catalogs.currentCatalog().name(),
-        Identifier.of(namespace, parts.get(last)));
+        isQualified ? parts.get(0) : currentCatalog, Identifier.of(namespace, parts.get(last)));
   }
 
   /** Null if the catalog is not one of Frazil's. */
@@ -30,6 +37,28 @@ record FullName(String catalog, Identifier identifier) {
             instanceof FrazilCatalog ours
         ? ours
         : null;
+  }
+
+  /** The table or view of this name. It fails if the catalog is not one of Frazil's. */
+  TableHandle handle() {
+    if (ours() == null) {
+      throw new FrazilException.InvalidArgument(
+          "The catalog " + catalog + " is not one of Frazil's");
+    }
+    return ours().catalog().table(List.of(identifier.namespace()), identifier.name());
+  }
+
+  /** The catalog, the namespace and the name. */
+  List<String> parts() {
+    List<String> parts = new ArrayList<>(List.of(catalog));
+    parts.addAll(List.of(identifier.namespace()));
+    parts.add(identifier.name());
+    return parts;
+  }
+
+  @Override
+  public String toString() {
+    return String.join(".", parts());
   }
 
   /** Whether a table of this name can only be an Iceberg table in a catalog of Frazil's. */

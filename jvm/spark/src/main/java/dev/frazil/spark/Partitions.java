@@ -10,8 +10,8 @@ import org.apache.spark.sql.connector.expressions.Literal;
 import org.apache.spark.sql.connector.expressions.NamedReference;
 import org.apache.spark.sql.connector.expressions.Transform;
 
-/** Maps partition fields between Spark and Iceberg. */
-final class Partitions {
+/** Internal: maps partition fields between Spark and Iceberg. */
+public final class Partitions {
   private Partitions() {}
 
   static PartitionField toIceberg(Transform transform) {
@@ -45,7 +45,7 @@ final class Partitions {
   }
 
   /** Void fields, which only old tables have, are left out. */
-  static Transform[] toSpark(List<PartitionField> fields) {
+  public static Transform[] toSpark(List<PartitionField> fields) {
     return fields.stream()
         .filter(field -> field.transform() != PartitionField.Transform.VOID)
         .map(Partitions::toSpark)

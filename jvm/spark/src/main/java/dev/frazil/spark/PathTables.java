@@ -23,6 +23,7 @@ import org.apache.spark.sql.connector.catalog.Identifier;
 import org.apache.spark.sql.connector.catalog.StagedTable;
 import org.apache.spark.sql.connector.catalog.StagingTableCatalog;
 import org.apache.spark.sql.connector.catalog.Table;
+import org.apache.spark.sql.connector.catalog.TableCatalogCapability;
 import org.apache.spark.sql.connector.catalog.TableChange;
 import org.apache.spark.sql.connector.catalog.TableWritePrivilege;
 import org.apache.spark.sql.connector.catalog.functions.UnboundFunction;
@@ -77,6 +78,11 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
   @Override
   public void initialize(String catalogName, CaseInsensitiveStringMap options) {
     name = catalogName;
+  }
+
+  @Override
+  public Set<TableCatalogCapability> capabilities() {
+    return Set.of(TableCatalogCapability.SUPPORT_COLUMN_DEFAULT_VALUE);
   }
 
   @Override
@@ -147,7 +153,9 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
       throws TableAlreadyExistsException, NoSuchNamespaceException {
     Target target = whole(identifier);
     try {
-      target.table().create(definition(target, schema, partitions, properties));
+      target
+          .table()
+          .create(Defaults.addTo(definition(target, schema, partitions, properties), schema));
     } catch (FrazilException.AlreadyExists e) {
       throw new TableAlreadyExistsException(identifier);
     } catch (FrazilException.NoSuchNamespace e) {
@@ -223,7 +231,7 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
     return target;
   }
 
-  private static TableDefinition definition(
+  static TableDefinition definition(
       Target target, StructType schema, Transform[] partitions, Map<String, String> given) {
     Map<String, String> properties = new HashMap<>(given);
     String provider = properties.remove(PROP_PROVIDER);
@@ -236,6 +244,7 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
     }
     // Spark repeats a table's options under this prefix.
     properties.keySet().removeIf(key -> key.startsWith(OPTION_PREFIX));
+    properties.keySet().removeAll(Line.TABLE_PROPERTIES.keySet());
     String location = properties.remove(PROP_LOCATION);
     SparkTypes.refuseCollations(schema, "");
     return new TableDefinition(
@@ -270,7 +279,12 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
       throws NoSuchTableException {
     Target target = whole(identifier);
     try {
-      target.table().alter(Arrays.stream(changes).flatMap(Changes::of).toList());
+      target
+          .table()
+          .alter(
+              Arrays.stream(changes)
+                  .flatMap(change -> Changes.of(change, target.table()))
+                  .toList());
     } catch (FrazilException.NoSuchTable e) {
       throw new NoSuchTableException(identifier);
     }
@@ -299,13 +313,17 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
 
   @Override
   public Identifier[] listFunctions(String[] namespace) throws NoSuchNamespaceException {
-    return new Identifier[0];
+    return TransformFunction.NAMES.stream()
+        .filter(function -> TransformFunction.liesIn(namespace))
+        .map(function -> Identifier.of(namespace, function))
+        .toArray(Identifier[]::new);
   }
 
   @Override
   public UnboundFunction loadFunction(Identifier identifier) throws NoSuchFunctionException {
     return PartitionFunction.named(identifier.name())
         .or(() -> KeyFunction.named(identifier.name()))
+        .or(() -> TransformFunction.named(identifier))
         .orElseThrow(() -> new NoSuchFunctionException(identifier));
   }
 }

@@ -29,6 +29,10 @@ final class SessionOptions {
       Map.of(
           "aggregate-push-down.enabled",
           "aggregate-push-down-enabled",
+          "planning.preserve-data-grouping",
+          "preserve-data-grouping",
+          "report-column-stats",
+          "report-column-stats",
           "read.split-size",
           "split-size");
 
@@ -114,9 +118,10 @@ final class SessionOptions {
     }
     under(PREFIX + SNAPSHOT_PROPERTY)
         .forEach((key, value) -> options.putIfAbsent(SNAPSHOT_PROPERTY + key, value));
-    if (audited(table, "spark.wap.id").isPresent()) {
-      throw new FrazilException.Unsupported(
-          "`spark.wap.id` is not supported; use `spark.wap.branch`");
+    audited(table, "spark.wap.id").ifPresent(id -> options.putIfAbsent("wap-id", id));
+    if (options.containsKey("wap-id") && auditBranch(table).isPresent()) {
+      throw new FrazilException.InvalidArgument(
+          "set only one of `spark.wap.id` and `spark.wap.branch`");
     }
     return options;
   }

@@ -9,7 +9,6 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Function;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.SparkEnv;
@@ -29,17 +28,17 @@ import org.apache.spark.util.Utils;
 /**
  * A procedure in {@code CALL}, whose tasks run as Spark jobs.
  *
- * @param tables finds the table that the first argument names
+ * @param catalog the one in which it is called
  */
-record SparkProcedure(Procedure procedure, Function<String, TableHandle> tables) {
+record SparkProcedure(Procedure procedure, FrazilCatalog catalog) {
   static boolean isSystem(String[] namespace) {
     return namespace.length == 1 && namespace[0].equalsIgnoreCase("system");
   }
 
-  static SparkProcedure named(Identifier identifier, Function<String, TableHandle> tables) {
+  static SparkProcedure named(Identifier identifier, FrazilCatalog catalog) {
     return Procedure.named(identifier.name())
         .filter(procedure -> isSystem(identifier.namespace()))
-        .map(procedure -> new SparkProcedure(procedure, tables))
+        .map(procedure -> new SparkProcedure(procedure, catalog))
         .orElseThrow(
             () ->
                 new FrazilException.Unsupported(
@@ -53,7 +52,7 @@ record SparkProcedure(Procedure procedure, Function<String, TableHandle> tables)
 
   /** Only the first, the table, is required. */
   StructType parameters() {
-    StructType all = new StructType().add("table", DataTypes.StringType, false);
+    StructType all = new StructType().add(procedure.firstParameter(), DataTypes.StringType, false);
     for (Procedure.Parameter parameter : procedure.parameters()) {
       all = all.add(parameter.name(), type(parameter.form()));
     }
@@ -108,26 +107,49 @@ record SparkProcedure(Procedure procedure, Function<String, TableHandle> tables)
   }
 
   LocalScan call(InternalRow row) {
-    if (row.isNullAt(0)) {
-      throw new FrazilException.InvalidArgument("`table` cannot be null");
+    if (row.isNullAt(0) || row.getString(0).isEmpty()) {
+      throw new FrazilException.InvalidArgument(
+          "`" + procedure.firstParameter() + "` cannot be null or empty");
     }
     Map<String, Object> arguments = new HashMap<>();
     for (Procedure.Parameter parameter : procedure.parameters()) {
       arguments.put(parameter.name(), argument(row, arguments.size() + 1, parameter));
     }
+    String name = row.getString(0);
+    return new Result(
+        procedure,
+        switch (procedure) {
+          case ADD_FILES -> Imports.addFiles(catalog.tableNamed(name), arguments);
+          case SNAPSHOT -> Imports.snapshot(name, arguments);
+          case MIGRATE -> Imports.migrate(name, arguments);
+          case CREATE_CHANGELOG_VIEW -> ChangelogView.create(catalog.partsOf(name), arguments);
+          default -> run(procedure, catalog.tableNamed(name), arguments);
+        });
+  }
+
+  /** Has the core run a procedure, after Spark has worked out the arguments that only it can. */
+  static List<List<Object>> run(
+      Procedure procedure, TableHandle table, Map<String, Object> arguments) {
     SparkSession spark = SparkSession.active();
-    // The official procedure's way to allow an age under a day.
     if (procedure == Procedure.REMOVE_ORPHAN_FILES) {
+      // The official procedure's way to allow an age under a day.
       arguments.put(
           "allow_recent", Boolean.parseBoolean(spark.conf().get("spark.testing", "false")));
     }
+    if (arguments.remove("file_list_view") instanceof String view) {
+      arguments.put("file_list", SparkArguments.fileList(view));
+    }
+    if (arguments.get("where") instanceof String condition) {
+      arguments.put("filter", SparkArguments.fold(condition, table.load().columns()));
+    }
     JavaSparkContext context = JavaSparkContext.fromSparkContext(spark.sparkContext());
-    TableHandle table = tables.apply(row.getString(0));
     List<List<Object>> values =
         Maintenance.call(
             table, procedure, arguments, context.defaultParallelism(), new Jobs(context));
-    Caches.refresh(() -> table);
-    return new Result(procedure, values);
+    if (!table.isStaged()) {
+      Caches.refresh(() -> table);
+    }
+    return values;
   }
 
   private record Jobs(JavaSparkContext context) implements Maintenance.Workers {

@@ -92,7 +92,7 @@ final class Calls {
 
   private static LogicalPlan run(List<Expression> arguments) {
     FullName name = FullName.of(FrazilProvider.parts(arguments.get(0).eval(null).toString()));
-    SparkProcedure procedure = SparkProcedure.named(name.identifier(), name.ours()::tableNamed);
+    SparkProcedure procedure = SparkProcedure.named(name.identifier(), name.ours());
     LocalScan result =
         procedure.call(bind(procedure.parameters(), arguments.subList(1, arguments.size())));
     return new LocalRelation(

@@ -21,6 +21,9 @@ public final class Line {
   /** What lets a statement {@code WITH SCHEMA EVOLUTION} change a table, if there are such. */
   static final Optional<TableCapability> SCHEMA_EVOLUTION = Optional.empty();
 
+  /** What every table reports to this line. */
+  static final Map<String, String> TABLE_PROPERTIES = Map.of();
+
   private Line() {}
 
   /** Adds the rules that only this line needs. */

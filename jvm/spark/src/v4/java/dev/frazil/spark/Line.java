@@ -10,6 +10,8 @@ import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.trees.CurrentOrigin;
 import org.apache.spark.sql.classic.SparkSession;
 import org.apache.spark.sql.connector.catalog.TableCapability;
+import org.apache.spark.sql.connector.catalog.TableCatalog;
+import org.apache.spark.sql.connector.catalog.TableSummary;
 import scala.Option;
 import scala.jdk.javaapi.CollectionConverters;
 
@@ -21,6 +23,10 @@ public final class Line {
   /** What lets a statement {@code WITH SCHEMA EVOLUTION} change a table, if there are such. */
   static final Optional<TableCapability> SCHEMA_EVOLUTION =
       Optional.of(TableCapability.AUTOMATIC_SCHEMA_EVOLUTION);
+
+  /** What every table reports to this line. */
+  static final Map<String, String> TABLE_PROPERTIES =
+      Map.of(TableCatalog.PROP_TABLE_TYPE, TableSummary.EXTERNAL_TABLE_TYPE);
 
   private Line() {}
 

@@ -1,7 +1,6 @@
 package dev.frazil.spark;
 
 import dev.frazil.bridge.Procedure;
-import dev.frazil.bridge.TableHandle;
 import java.util.Iterator;
 import java.util.List;
 import java.util.stream.Stream;
@@ -16,8 +15,6 @@ import org.apache.spark.sql.types.StructType;
 
 /** Gives a catalog its procedures. */
 abstract class ProcedureHost extends PathTables implements ProcedureCatalog {
-  /** The table of this catalog that a procedure's argument names. */
-  abstract TableHandle tableNamed(String name);
 
   @Override
   public Identifier[] listProcedures(String[] namespace) {
@@ -29,7 +26,7 @@ abstract class ProcedureHost extends PathTables implements ProcedureCatalog {
 
   @Override
   public UnboundProcedure loadProcedure(Identifier identifier) {
-    return new Callable(SparkProcedure.named(identifier, this::tableNamed));
+    return new Callable(SparkProcedure.named(identifier, (FrazilCatalog) this));
   }
 
   private record Callable(SparkProcedure inner) implements UnboundProcedure, BoundProcedure {

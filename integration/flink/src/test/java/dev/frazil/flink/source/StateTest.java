@@ -29,7 +29,8 @@ class StateTest {
 
   @Test
   void stateOfVersion1IsRead() throws IOException {
-    ScanPlan.Split work = new ScanPlan.Split(List.of(new Bytes(new byte[] {'F', 'Z'})), 3, 4, 5, 6);
+    ScanPlan.Split work =
+        new ScanPlan.Split(List.of(new Bytes(new byte[] {'F', 'Z'})), 3, 4, 5, 6, List.of());
     TableSplit split = new TableSplit(1, work, 7, 8);
     assertThat(TableSplit.SERIALIZER.deserialize(1, bytes(SPLIT))).isEqualTo(split);
     assertThat(EnumeratorState.SERIALIZER.deserialize(1, bytes(ENUMERATOR)))
@@ -44,7 +45,7 @@ class StateTest {
     List<TableSplit> splits = new ArrayList<>();
     for (byte id = 0; id < 20; id++) {
       List<Bytes> pieces = List.of(new Bytes(new byte[] {id}), shared);
-      splits.add(new TableSplit(id, new ScanPlan.Split(pieces, 3, 4, 5, 6), 7, 8));
+      splits.add(new TableSplit(id, new ScanPlan.Split(pieces, 3, 4, 5, 6, List.of()), 7, 8));
     }
     EnumeratorState state = new EnumeratorState("{}", splits, 10, 11, 12, 13, Map.of());
     byte[] stored = EnumeratorState.SERIALIZER.serialize(state);

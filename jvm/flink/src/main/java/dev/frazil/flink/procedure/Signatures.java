@@ -33,6 +33,7 @@ public final class Signatures {
       case ROLLBACK_TO_TIMESTAMP -> new BranchSignatures.RollbackToTimestamp(procedure, tables);
       case SET_CURRENT_SNAPSHOT -> new BranchSignatures.SetCurrentSnapshot(procedure, tables);
       case FAST_FORWARD -> new BranchSignatures.FastForward(procedure, tables);
+      default -> throw new IllegalArgumentException("Only Spark has " + procedure.label());
     };
   }
 

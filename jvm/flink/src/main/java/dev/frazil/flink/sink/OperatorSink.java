@@ -3,7 +3,10 @@ package dev.frazil.flink.sink;
 import static org.apache.flink.api.common.ExecutionConfig.PARALLELISM_DEFAULT;
 
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.Maintainer;
 import dev.frazil.bridge.WritePlan;
+import dev.frazil.flink.row.TableLineage;
+import java.util.List;
 import java.util.Optional;
 import org.apache.flink.api.common.RuntimeExecutionMode;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
@@ -19,6 +22,8 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.lineage.LineageVertex;
+import org.apache.flink.streaming.api.lineage.LineageVertexProvider;
 import org.apache.flink.streaming.api.operators.ChainingStrategy;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.api.transformations.PartitionTransformation;
@@ -41,7 +46,8 @@ import org.slf4j.LoggerFactory;
  * parallelism. If it were chained to the idle sink, it would get the id of Iceberg's own committer,
  * and Flink would then refuse savepoints of Iceberg's sink.
  */
-public abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPreWriteTopology<T> {
+public abstract class OperatorSink<T> extends IdleSink<T>
+    implements SupportsPreWriteTopology<T>, LineageVertexProvider {
   /** A dynamic plan's records are shuffled by slot. All of one slot reach one writer, in order. */
   static final int SLOTS = 4096;
 
@@ -63,6 +69,14 @@ public abstract class OperatorSink<T> extends IdleSink<T> implements SupportsPre
   OperatorSink(WritePlan plan, String name) {
     this.plan = plan;
     this.name = name;
+    // This checks the options of maintenance before the job starts.
+    Maintainer.isEnabled(plan);
+  }
+
+  /** A sink whose records name their tables has none to report. */
+  @Override
+  public LineageVertex getLineageVertex() {
+    return plan.isDynamic() ? List::of : new TableLineage(name, Boundedness.CONTINUOUS_UNBOUNDED);
   }
 
   /**

@@ -9,6 +9,7 @@ import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.Type;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.flink.row.FlinkTypes;
+import dev.frazil.flink.row.TableLineage;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -29,6 +30,8 @@ import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.core.io.SimpleVersionedSerializer;
 import org.apache.flink.streaming.api.datastream.DataStreamSource;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.lineage.LineageVertex;
+import org.apache.flink.streaming.api.lineage.LineageVertexProvider;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
 import org.apache.flink.table.types.logical.RowType;
@@ -36,7 +39,9 @@ import org.apache.flink.util.TimeUtils;
 
 /** The source behind {@code FrazilSource} and SQL. */
 public final class TableSource
-    implements Source<RowData, TableSplit, EnumeratorState>, ResultTypeQueryable<RowData> {
+    implements Source<RowData, TableSplit, EnumeratorState>,
+        ResultTypeQueryable<RowData>,
+        LineageVertexProvider {
   private static final long serialVersionUID = 1L;
   private static final ConfigOption<Boolean> INFER =
       ConfigOptions.key("table.exec.iceberg.infer-source-parallelism")
@@ -168,6 +173,11 @@ public final class TableSource
 
   long limit() {
     return limit;
+  }
+
+  @Override
+  public LineageVertex getLineageVertex() {
+    return new TableLineage(name, getBoundedness());
   }
 
   @Override

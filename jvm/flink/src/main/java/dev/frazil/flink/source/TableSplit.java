@@ -2,6 +2,7 @@ package dev.frazil.flink.source;
 
 import dev.frazil.bridge.ScanPlan;
 import java.io.IOException;
+import java.util.List;
 import org.apache.flink.api.connector.source.SourceSplit;
 
 /** A split, and where in it reading resumes. */
@@ -30,7 +31,7 @@ public record TableSplit(long id, ScanPlan.Split work, int file, long row) imple
 
     ScanPlan.Split work =
         new ScanPlan.Split(
-            in.readPieces(), in.readLong(), in.readLong(), in.readInt(), in.readLong());
+            in.readPieces(), in.readLong(), in.readLong(), in.readInt(), in.readLong(), List.of());
     return new TableSplit(id, work, in.readInt(), in.readLong());
   }
 }

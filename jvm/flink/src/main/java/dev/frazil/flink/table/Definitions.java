@@ -90,7 +90,7 @@ final class Definitions {
     }
   }
 
-  static CatalogTable toFlink(TableDefinition table, Origin origin) {
+  static Schema schema(TableDefinition table) {
     Schema.Builder schema = Schema.newBuilder();
     RowType row = FlinkTypes.rowType(table.columns());
     for (RowType.RowField field : row.getFields()) {
@@ -101,6 +101,10 @@ final class Definitions {
     if (!table.keys().isEmpty() && row.getFieldNames().containsAll(table.keys())) {
       schema.primaryKey(table.keys());
     }
+    return schema.build();
+  }
+
+  static CatalogTable toFlink(TableDefinition table, Origin origin) {
     boolean visible =
         table.partitioning().stream()
             .allMatch(f -> f.transform() == Transform.IDENTITY && f.source().size() == 1);
@@ -118,7 +122,7 @@ final class Definitions {
                   .toList()));
     }
     return CatalogTable.newBuilder()
-        .schema(schema.build())
+        .schema(schema(table))
         .comment(options.get(COMMENT))
         .partitionKeys(
             table.partitioning().stream().filter(f -> visible).map(f -> f.source().get(0)).toList())

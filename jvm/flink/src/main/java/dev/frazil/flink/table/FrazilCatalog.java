@@ -5,6 +5,7 @@ import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Procedure;
 import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.TableHandle;
+import dev.frazil.bridge.ViewDefinition;
 import dev.frazil.flink.procedure.Signatures;
 import dev.frazil.flink.procedure.TableProcedure;
 import java.util.ArrayList;
@@ -16,7 +17,9 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Consumer;
+import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.table.catalog.CatalogBaseTable;
 import org.apache.flink.table.catalog.CatalogDatabase;
@@ -24,6 +27,7 @@ import org.apache.flink.table.catalog.CatalogDatabaseImpl;
 import org.apache.flink.table.catalog.CatalogPartitionSpec;
 import org.apache.flink.table.catalog.ObjectPath;
 import org.apache.flink.table.catalog.ResolvedCatalogTable;
+import org.apache.flink.table.catalog.ResolvedCatalogView;
 import org.apache.flink.table.catalog.TableChange;
 import org.apache.flink.table.catalog.exceptions.DatabaseAlreadyExistException;
 import org.apache.flink.table.catalog.exceptions.DatabaseNotEmptyException;
@@ -34,7 +38,7 @@ import org.apache.flink.table.catalog.exceptions.TableNotExistException;
 import org.apache.flink.table.catalog.exceptions.TableNotPartitionedException;
 import org.apache.flink.table.factories.Factory;
 
-/** An Iceberg catalog's namespaces and tables. The default database always exists. */
+/** An Iceberg catalog's namespaces, tables and views. The default database always exists. */
 final class FrazilCatalog extends TablesOnlyCatalog {
   /** The options that only Flink reads. */
   static final Set<String> FLINK_OPTIONS =
@@ -103,14 +107,17 @@ final class FrazilCatalog extends TablesOnlyCatalog {
   @Override
   public List<String> listProcedures(String database) {
     return SYSTEM.contains(database)
-        ? Arrays.stream(Procedure.values()).map(Procedure::label).toList()
+        ? Arrays.stream(Procedure.values())
+            .filter(Procedure::isInFlink)
+            .map(Procedure::label)
+            .toList()
         : List.of();
   }
 
   @Override
   public TableProcedure getProcedure(ObjectPath path) throws ProcedureNotExistException {
     return Procedure.named(path.getObjectName())
-        .filter(procedure -> SYSTEM.contains(path.getDatabaseName()))
+        .filter(procedure -> procedure.isInFlink() && SYSTEM.contains(path.getDatabaseName()))
         .map(procedure -> Signatures.of(procedure, this::tableNamed))
         .orElseThrow(() -> new ProcedureNotExistException(getName(), path));
   }
@@ -203,10 +210,27 @@ final class FrazilCatalog extends TablesOnlyCatalog {
     }
   }
 
+  /** Flink counts views as tables. */
   @Override
   public List<String> listTables(String database) throws DatabaseNotExistException {
+    return list(
+        database,
+        namespace ->
+            Stream.concat(
+                    catalog.listTables(namespace).stream(), catalog.listViews(namespace).stream())
+                .distinct()
+                .toList());
+  }
+
+  @Override
+  public List<String> listViews(String database) throws DatabaseNotExistException {
+    return list(database, catalog::listViews);
+  }
+
+  private List<String> list(String database, UnaryOperator<List<String>> names)
+      throws DatabaseNotExistException {
     try {
-      return catalog.listTables(namespace(database));
+      return names.apply(namespace(database));
     } catch (FrazilException.NoSuchNamespace e) {
       if (database.equals(getDefaultDatabase())) {
         return List.of();
@@ -217,7 +241,13 @@ final class FrazilCatalog extends TablesOnlyCatalog {
 
   @Override
   public boolean tableExists(ObjectPath path) {
-    return table(path).exists();
+    return table(path).exists() || view(path).isPresent();
+  }
+
+  private Optional<ViewDefinition> view(ObjectPath path) {
+    return MetadataTables.reading(path.getObjectName()).isMetadataTable()
+        ? Optional.empty()
+        : table(path).loadView(Views.DIALECT);
   }
 
   @Override
@@ -230,31 +260,39 @@ final class FrazilCatalog extends TablesOnlyCatalog {
               : table(path).load(),
           Origin.of(this, path));
     } catch (FrazilException.NoSuchTable e) {
-      throw new TableNotExistException(getName(), path, e);
+      return view(path)
+          .map(
+              view ->
+                  Views.toFlink(
+                      view, getName(), namespace(path.getDatabaseName()), path.getFullName()))
+          .orElseThrow(() -> new TableNotExistException(getName(), path, e));
     }
   }
 
   @Override
   public void createTable(ObjectPath path, CatalogBaseTable table, boolean ignoreIfExists)
       throws TableAlreadyExistException, DatabaseNotExistException {
-    if (!(table instanceof ResolvedCatalogTable declared)
-        || (table.getOptions().containsKey("connector")
-            && !table.getOptions().containsKey(Origin.OPTION))) {
+    if (table.getOptions().containsKey("connector")
+        && !table.getOptions().containsKey(Origin.OPTION)) {
       throw new FrazilException.Unsupported(
-          "A Frazil catalog holds only Iceberg tables. Create views, and tables with a"
-              + " `connector`, as TEMPORARY or in another catalog.");
+          "A Frazil catalog holds only Iceberg tables and views. Create a table with a `connector` as TEMPORARY or in another catalog.");
+    } else if (table instanceof ResolvedCatalogTable declared) {
+      Definitions.requireStorable(declared);
     }
-    Definitions.requireStorable(declared);
     String database = path.getDatabaseName();
     if (database.equals(getDefaultDatabase())) {
       ensureDatabase(database);
     } else if (!databaseExists(database)) {
       throw new DatabaseNotExistException(getName(), database);
     }
-    Map<String, String> options = new HashMap<>(declared.getOptions());
+    Map<String, String> options = new HashMap<>(table.getOptions());
     options.keySet().removeAll(List.of("connector", Origin.OPTION));
     try {
-      whole(path).create(Definitions.toIceberg(declared, options));
+      if (table instanceof ResolvedCatalogView view) {
+        whole(path).createView(Views.toIceberg(view, namespace(database)), false);
+      } else {
+        whole(path).create(Definitions.toIceberg((ResolvedCatalogTable) table, options));
+      }
     } catch (FrazilException.AlreadyExists e) {
       if (!ignoreIfExists) {
         throw new TableAlreadyExistException(getName(), path, e);
@@ -279,12 +317,34 @@ final class FrazilCatalog extends TablesOnlyCatalog {
         found -> found.alter(changes.stream().flatMap(Changes::of).toList()));
   }
 
+  /** {@code ALTER VIEW ... AS} comes here. SQL alters a table with a list of changes. */
+  @Override
+  public void alterTable(ObjectPath path, CatalogBaseTable table, boolean ignoreIfNotExists)
+      throws TableNotExistException {
+    if (!(table instanceof ResolvedCatalogView view)) {
+      throw new UnsupportedOperationException(
+          "A Frazil catalog alters a table only with a list of changes");
+    } else if (view(path).isPresent()) {
+      whole(path).createView(Views.toIceberg(view, namespace(path.getDatabaseName())), true);
+    } else if (!ignoreIfNotExists) {
+      throw new TableNotExistException(getName(), path);
+    }
+  }
+
   @Override
   public void renameTable(ObjectPath path, String name, boolean ignoreIfNotExists)
       throws TableNotExistException, TableAlreadyExistException {
     try {
       change(
-          path, ignoreIfNotExists, found -> found.rename(namespace(path.getDatabaseName()), name));
+          path,
+          ignoreIfNotExists,
+          found -> {
+            if (!found.exists() && view(path).isPresent()) {
+              found.renameView(namespace(path.getDatabaseName()), name);
+            } else {
+              found.rename(namespace(path.getDatabaseName()), name);
+            }
+          });
     } catch (FrazilException.AlreadyExists e) {
       throw new TableAlreadyExistException(
           getName(), new ObjectPath(path.getDatabaseName(), name), e);
@@ -298,7 +358,13 @@ final class FrazilCatalog extends TablesOnlyCatalog {
         ignoreIfNotExists,
         found -> {
           Replacement.refuseIfRead(found);
-          found.dropWithOwnFiles();
+          try {
+            found.dropWithOwnFiles();
+          } catch (FrazilException.NoSuchTable e) {
+            if (!found.dropView()) {
+              throw e;
+            }
+          }
         });
   }
 

@@ -29,7 +29,7 @@ public final class FrazilTableFactory
   private static final Logger LOG = LoggerFactory.getLogger(FrazilTableFactory.class);
 
   private static final String STATEMENT_OPTIONS =
-      "(dirty|flink-maintenance|lookup|maintenance|rate-limit|scan|snapshot-property)\\..*";
+      "(dirty|flink-maintenance|lookup|maintenance|rate-limit|scan|sink|snapshot-property)\\..*";
 
   /** The options without a dot that describe a table, whoever writes to it. */
   private static final Set<String> TABLE_OPTIONS =

@@ -2,7 +2,6 @@ package dev.frazil.flink.table;
 
 import java.util.List;
 import org.apache.flink.table.catalog.AbstractCatalog;
-import org.apache.flink.table.catalog.CatalogBaseTable;
 import org.apache.flink.table.catalog.CatalogFunction;
 import org.apache.flink.table.catalog.CatalogPartition;
 import org.apache.flink.table.catalog.CatalogPartitionSpec;
@@ -24,17 +23,6 @@ abstract class TablesOnlyCatalog extends AbstractCatalog {
 
   @Override
   public void close() {}
-
-  @Override
-  public List<String> listViews(String database) {
-    return List.of();
-  }
-
-  /** SQL comes with a list of changes. */
-  @Override
-  public void alterTable(ObjectPath path, CatalogBaseTable table, boolean ignore) {
-    throw unsupported("Altering a table without a list of changes");
-  }
 
   @Override
   public List<CatalogPartitionSpec> listPartitions(ObjectPath path, CatalogPartitionSpec spec) {

@@ -1,6 +1,7 @@
 package dev.frazil.spark.read;
 
 import dev.frazil.bridge.Filter;
+import dev.frazil.bridge.PartitionField;
 import dev.frazil.bridge.Type;
 import dev.frazil.spark.row.SparkTypes;
 import java.util.Arrays;
@@ -10,6 +11,7 @@ import java.util.Optional;
 import org.apache.spark.sql.connector.expressions.Expression;
 import org.apache.spark.sql.connector.expressions.Literal;
 import org.apache.spark.sql.connector.expressions.NamedReference;
+import org.apache.spark.sql.connector.expressions.UserDefinedScalarFunc;
 import org.apache.spark.sql.connector.expressions.filter.Predicate;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
@@ -70,9 +72,37 @@ public final class Predicates {
     }
     List<Filter.Literal> literals =
         Arrays.stream(operands).skip(1).map(Predicates::literal).flatMap(Optional::stream).toList();
-    return operands[0] instanceof NamedReference column && literals.size() == operands.length - 1
-        ? Filter.test(List.of(column.fieldNames()), op, literals)
-        : Filter.UNKNOWN;
+    if (literals.size() < operands.length - 1) {
+      return Filter.UNKNOWN;
+    } else if (operands[0] instanceof NamedReference column) {
+      return Filter.test(List.of(column.fieldNames()), op, literals);
+    }
+    return transformed(operands[0])
+        .map(field -> Filter.test(field, op, literals))
+        .orElse(Filter.UNKNOWN);
+  }
+
+  /**
+   * A call of {@code system.bucket} or the like on a column, from our catalog or an official one.
+   */
+  private static Optional<PartitionField> transformed(Expression expression) {
+    if (!(expression instanceof UserDefinedScalarFunc call)
+        || !call.canonicalName().startsWith("iceberg.")
+        || call.children().length == 0) {
+      return Optional.empty();
+    }
+    Expression[] arguments = call.children();
+    Object width = arguments[0] instanceof Literal<?> literal ? literal.value() : null;
+    return arguments[arguments.length - 1] instanceof NamedReference column
+            && (arguments.length == 1 || width instanceof Integer)
+        ? PartitionField.Transform.named(call.name())
+            .map(
+                transform ->
+                    new PartitionField(
+                        List.of(column.fieldNames()),
+                        transform,
+                        width instanceof Integer given ? Math.max(given, 0) : 0))
+        : Optional.empty();
   }
 
   private static Optional<Filter.Literal> literal(Expression expression) {

@@ -10,18 +10,27 @@ import org.apache.spark.SparkEnv;
 import org.apache.spark.rdd.InputFileBlockHolder;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.connector.metric.CustomTaskMetric;
+import org.apache.spark.sql.connector.read.HasPartitionKey;
 import org.apache.spark.sql.connector.read.InputPartition;
 import org.apache.spark.sql.connector.read.PartitionReader;
 import org.apache.spark.sql.connector.read.PartitionReaderFactory;
+import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.apache.spark.util.Utils;
 
 /** Reads one split as columnar batches. */
 final class SplitReader implements PartitionReader<ColumnarBatch> {
-  record Partition(ScanPlan.Split split) implements InputPartition {
+  /** A split, with its values of the fields by which the scan groups, if there are any. */
+  record Partition(ScanPlan.Split split, InternalRow partitionKey) implements HasPartitionKey {
     static InputPartition[] of(ScanPlan.Planned planned) {
-      return planned.splits().stream().map(Partition::new).toArray(InputPartition[]::new);
+      return of(planned, List.of());
+    }
+
+    static InputPartition[] of(ScanPlan.Planned planned, List<DataType> keyTypes) {
+      return planned.splits().stream()
+          .map(split -> new Partition(split, SingleValues.row(split.key(), keyTypes)))
+          .toArray(InputPartition[]::new);
     }
   }
 

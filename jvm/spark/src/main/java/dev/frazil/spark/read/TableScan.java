@@ -1,10 +1,14 @@
 package dev.frazil.spark.read;
 
 import dev.frazil.bridge.Filter;
+import dev.frazil.bridge.PartitionField;
 import dev.frazil.bridge.ScanPlan;
+import dev.frazil.spark.Partitions;
 import dev.frazil.spark.Throttle;
 import dev.frazil.spark.row.SparkTypes;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.OptionalLong;
 import java.util.UUID;
 import org.apache.spark.sql.SparkSession;
@@ -17,13 +21,24 @@ import org.apache.spark.sql.connector.read.Batch;
 import org.apache.spark.sql.connector.read.InputPartition;
 import org.apache.spark.sql.connector.read.PartitionReaderFactory;
 import org.apache.spark.sql.connector.read.Statistics;
+import org.apache.spark.sql.connector.read.SupportsReportPartitioning;
 import org.apache.spark.sql.connector.read.SupportsReportStatistics;
 import org.apache.spark.sql.connector.read.SupportsRuntimeV2Filtering;
+import org.apache.spark.sql.connector.read.colstats.ColumnStatistics;
+import org.apache.spark.sql.connector.read.partitioning.KeyGroupedPartitioning;
+import org.apache.spark.sql.connector.read.partitioning.Partitioning;
+import org.apache.spark.sql.connector.read.partitioning.UnknownPartitioning;
 import org.apache.spark.sql.connector.read.streaming.MicroBatchStream;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 
 /** One read of a table. A batch is planned when Spark first asks for its size or its splits. */
-public class TableScan implements Batch, SupportsReportStatistics, SupportsRuntimeV2Filtering {
+public class TableScan
+    implements Batch,
+        SupportsReportStatistics,
+        SupportsReportPartitioning,
+        SupportsRuntimeV2Filtering {
   private final ScanPlan plan;
   private final StructType schema;
   private final String filters;
@@ -86,7 +101,27 @@ public class TableScan implements Batch, SupportsReportStatistics, SupportsRunti
 
   @Override
   public InputPartition[] planInputPartitions() {
-    return SplitReader.Partition.of(planned());
+    return SplitReader.Partition.of(
+        planned(), planned().grouping().stream().map(this::keyType).toList());
+  }
+
+  /** The result of any other transform is an int or a date, and Spark holds both alike. */
+  private DataType keyType(PartitionField field) {
+    return switch (field.transform()) {
+      case IDENTITY, TRUNCATE -> schema.apply(field.source().get(0)).dataType();
+      default -> DataTypes.IntegerType;
+    };
+  }
+
+  @Override
+  public Partitioning outputPartitioning() {
+    if (streaming
+        || !plan.flag("preserve-data-grouping", false)
+        || planned().grouping().isEmpty()) {
+      return new UnknownPartitioning(0);
+    }
+    return new KeyGroupedPartitioning(
+        Partitions.toSpark(planned().grouping()), planned().splits().size());
   }
 
   @Override
@@ -94,18 +129,41 @@ public class TableScan implements Batch, SupportsReportStatistics, SupportsRunti
     return new SplitReader.Factory(plan, schema, Throttle.job(plan.planInfo().rateLimit(), clock));
   }
 
-  private record Size(OptionalLong sizeInBytes, OptionalLong numRows) implements Statistics {}
+  private record Size(
+      OptionalLong sizeInBytes,
+      OptionalLong numRows,
+      Map<NamedReference, ColumnStatistics> columnStats)
+      implements Statistics {}
+
+  private record Distinct(OptionalLong distinctCount) implements ColumnStatistics {}
+
+  private Map<NamedReference, ColumnStatistics> columnStatistics() {
+    Map<NamedReference, ColumnStatistics> columns = new HashMap<>();
+    if (SparkSession.active().sessionState().conf().cboEnabled()
+        && plan.flag("report-column-stats", true)) {
+      plan.planInfo()
+          .distinctCounts()
+          .forEach(
+              (name, count) ->
+                  columns.put(
+                      Expressions.column(SparkTypes.quote(List.of(name))),
+                      new Distinct(OptionalLong.of(count))));
+    }
+    return columns;
+  }
 
   /** The size in memory, which is what Spark weighs against its broadcast threshold. */
   @Override
   public Statistics estimateStatistics() {
     // A changelog's row count leaves out deleted rows, so it could be far too low.
     if (streaming || plan.planInfo().changelog()) {
-      return new Size(OptionalLong.empty(), OptionalLong.empty());
+      return new Size(OptionalLong.empty(), OptionalLong.empty(), Map.of());
     }
     long rows = planned().rows();
     return new Size(
-        OptionalLong.of(rows * Math.max(1, schema.defaultSize())), OptionalLong.of(rows));
+        OptionalLong.of(rows * Math.max(1, schema.defaultSize())),
+        OptionalLong.of(rows),
+        columnStatistics());
   }
 
   @Override

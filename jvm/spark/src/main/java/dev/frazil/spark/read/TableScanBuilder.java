@@ -1,32 +1,27 @@
 package dev.frazil.spark.read;
 
-import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.Reading;
 import dev.frazil.bridge.ScanPlan;
 import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.spark.row.SparkTypes;
 import java.util.Arrays;
-import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
-import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
-import org.apache.spark.sql.connector.expressions.aggregate.AggregateFunc;
 import org.apache.spark.sql.connector.expressions.aggregate.Aggregation;
-import org.apache.spark.sql.connector.expressions.aggregate.CountStar;
 import org.apache.spark.sql.connector.expressions.filter.Predicate;
-import org.apache.spark.sql.connector.read.LocalScan;
 import org.apache.spark.sql.connector.read.Scan;
 import org.apache.spark.sql.connector.read.SupportsPushDownAggregates;
 import org.apache.spark.sql.connector.read.SupportsPushDownLimit;
 import org.apache.spark.sql.connector.read.SupportsPushDownRequiredColumns;
 import org.apache.spark.sql.connector.read.SupportsPushDownV2Filters;
-import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 
-/** Collects what Spark pushes down. Spark applies every filter and limit itself too. */
+/**
+ * Collects what Spark pushes down. Spark applies the limit itself too, and every filter that whole
+ * partitions do not decide.
+ */
 public final class TableScanBuilder
     implements SupportsPushDownRequiredColumns,
         SupportsPushDownV2Filters,
@@ -40,7 +35,8 @@ public final class TableScanBuilder
   private Predicate[] predicates = new Predicate[0];
   private Long snapshot;
   private long limit = -1;
-  private Counts counts;
+  private boolean isPartitioned;
+  private Scan aggregated;
 
   /** Makes the scan, once all has been pushed down. */
   public interface Maker {
@@ -66,6 +62,12 @@ public final class TableScanBuilder
     return this;
   }
 
+  /** Says whether the table has partitions, without which no filter can be decided by them. */
+  public TableScanBuilder partitioned(boolean hasPartitions) {
+    isPartitioned = hasPartitions;
+    return this;
+  }
+
   @Override
   public void pruneColumns(StructType required) {
     schema = required;
@@ -74,7 +76,19 @@ public final class TableScanBuilder
   @Override
   public Predicate[] pushPredicates(Predicate[] pushed) {
     predicates = pushed;
-    return pushed;
+    if (!isPartitioned || pushed.length == 0 || !reading.equals(Reading.ROWS)) {
+      return pushed;
+    }
+    ScanPlan.PlanInfo info = plan().planInfo();
+    if (!info.decided().contains(true)) {
+      return pushed;
+    }
+    // A later snapshot could have files in a new partition spec, which decides less.
+    snapshot = info.snapshotId();
+    return IntStream.range(0, pushed.length)
+        .filter(at -> !info.decided().get(at))
+        .mapToObj(at -> pushed[at])
+        .toArray(Predicate[]::new);
   }
 
   @Override
@@ -88,22 +102,12 @@ public final class TableScanBuilder
     return true;
   }
 
-  /** Takes {@code COUNT(*)} from the manifests, if no delete and no filter stands in the way. */
   @Override
   public boolean pushAggregation(Aggregation aggregation) {
-    AggregateFunc[] functions = aggregation.aggregateExpressions();
-    if (predicates.length > 0
-        || !reading.equals(Reading.ROWS)
-        || aggregation.groupByExpressions().length > 0
-        || !Arrays.stream(functions).allMatch(CountStar.class::isInstance)) {
-      return false;
+    if (reading.equals(Reading.ROWS)) {
+      aggregated = AggregateScan.of(aggregation, schema, this::plan).orElse(null);
     }
-    ScanPlan plan = plan();
-    if (plan.flag("aggregate-push-down-enabled", true) && !plan.planInfo().changelog()) {
-      ScanPlan.Planned planned = plan.batch(Filter.UNKNOWN, 1);
-      counts = planned.exact() ? new Counts(functions.length, planned.rows()) : null;
-    }
-    return counts != null;
+    return aggregated != null;
   }
 
   private ScanPlan plan() {
@@ -121,23 +125,8 @@ public final class TableScanBuilder
 
   @Override
   public Scan build() {
-    return counts != null ? counts : maker.make(plan(), schema, Arrays.toString(predicates));
-  }
-
-  private record Counts(int columns, long count) implements LocalScan {
-    @Override
-    public InternalRow[] rows() {
-      return new InternalRow[] {
-        new GenericInternalRow(Collections.nCopies(columns, count).toArray())
-      };
-    }
-
-    @Override
-    public StructType readSchema() {
-      return DataTypes.createStructType(
-          IntStream.range(0, columns)
-              .mapToObj(at -> DataTypes.createStructField("count_" + at, DataTypes.LongType, false))
-              .toList());
-    }
+    return aggregated != null
+        ? aggregated
+        : maker.make(plan(), schema, Arrays.toString(predicates));
   }
 }

@@ -5,7 +5,9 @@ import dev.frazil.bridge.Committer;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Maintainer;
 import dev.frazil.bridge.WritePlan;
+import dev.frazil.spark.CommitMetadata;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -24,7 +26,7 @@ import org.apache.spark.sql.connector.write.streaming.StreamingWrite;
 import org.apache.spark.util.Utils;
 
 /** The driver's side of a batch write or of a streaming query's epoch. */
-final class JobCommit implements DeltaBatchWrite, StreamingWrite {
+final class JobCommit implements DeltaBatchWrite, StreamingWrite, SummarizedWrite {
   /** Tells a committer which rows go as the new ones come. */
   interface Removal {
     Removal NONE = (committer, messages) -> {};
@@ -86,19 +88,30 @@ final class JobCommit implements DeltaBatchWrite, StreamingWrite {
 
   @Override
   public void commit(WriterCommitMessage[] messages) {
-    publish(messages, committer -> committer.commitOnce(pending(messages)));
+    commitWith(messages, Map.of());
+  }
+
+  @Override
+  public void commitWith(WriterCommitMessage[] messages, Map<String, String> entries) {
+    publish(messages, entries, committer -> committer.commitOnce(pending(messages)));
   }
 
   @Override
   public void commit(long epoch, WriterCommitMessage[] messages) {
-    publish(messages, committer -> committer.commitEpoch(queryId, epoch, pending(messages)));
+    publish(
+        messages, Map.of(), committer -> committer.commitEpoch(queryId, epoch, pending(messages)));
   }
 
   private void publish(
-      WriterCommitMessage[] messages, Function<Committer, Committer.Result> commit) {
+      WriterCommitMessage[] messages,
+      Map<String, String> entries,
+      Function<Committer, Committer.Result> commit) {
+    Map<String, String> all = new HashMap<>(summary);
+    all.putAll(entries);
+    all.putAll(CommitMetadata.commitProperties());
     UuidSpellings.requireOne(sent(messages));
     Committer.Result result;
-    try (Committer committer = new Committer(plan, summary, spillDirectory())) {
+    try (Committer committer = new Committer(plan, all, spillDirectory())) {
       removal.tell(committer, sent(messages));
       mayBeCommitted = true;
       result = commit.apply(committer);
