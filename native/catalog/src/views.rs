@@ -73,6 +73,11 @@ pub(crate) trait Views {
 }
 
 impl Catalog {
+    /// Whether views can be created here.
+    pub fn holds_views(&self) -> Result<bool> {
+        Ok(self.backend.views()?.is_some())
+    }
+
     /// The names of the views in a namespace.
     pub fn list_views(&self, namespace: &[String]) -> Result<Vec<String>> {
         self.backend.views()?.map_or(Ok(Vec::new()), |views| views.list_views(namespace))

@@ -43,6 +43,7 @@ enum CatalogOp {
     DropNamespace,
     ListTables,
     ListViews,
+    HoldsViews,
 }
 
 entry_point!("catalog", |env, json: JByteArray<'a>| -> JByteArray<'a> {
@@ -58,6 +59,7 @@ entry_point!("catalog", |env, json: JByteArray<'a>| -> JByteArray<'a> {
         }
         CatalogOp::AlterNamespace => reply(env, open()?.alter_namespace(&namespace, &changes)?),
         CatalogOp::DropNamespace => reply(env, open()?.drop_namespace(&namespace)?),
+        CatalogOp::HoldsViews => reply(env, open()?.holds_views()?),
         CatalogOp::ListViews => reply(env, open()?.list_views(&namespace)?),
         CatalogOp::ListTables => reply(env, open()?.list_tables(&namespace)?),
     }

@@ -102,6 +102,19 @@ const MERGE_SCHEMA: [&str; 2] = ["merge-schema", "mergeSchema"];
 /// The prefix of the official sink's options for maintenance. They are kept among a write's
 /// properties.
 pub const FLINK_MAINTENANCE: &str = "flink-maintenance.";
+/// Parts of those options' names that concern the official tasks' own operators, locks and
+/// triggers. Frazil's maintenance has none of these.
+const FLINK_MAINTENANCE_TOPOLOGY: [&str; 9] = [
+    ".lock",
+    ".parallelism",
+    ".rate-limit",
+    ".slot-sharing-group",
+    ".schedule.",
+    ".max-bytes",
+    "-batch-size",
+    "-pool-size",
+    ".use-prefix-listing",
+];
 const ONE_WAY: &str = "Frazil has one way to do this";
 
 options! {
@@ -354,7 +367,13 @@ impl WriteSettings {
                     "`{key}` is for a sink of messages, which needs `message.format`. In Flink SQL that is a table with 'connector'='frazil', and in Spark format(\"frazil\") with `start` or `save`"
                 );
             } else if engine == Engine::Flink && key.starts_with(FLINK_MAINTENANCE) {
-                settings.properties.set(key, value);
+                if FLINK_MAINTENANCE_TOPOLOGY.iter().any(|part| key.contains(part))
+                    && !key.ends_with(".schedule.interval-second")
+                {
+                    settings.passed_over.push(key.clone());
+                } else {
+                    settings.properties.set(key, value);
+                }
             } else if !(engine == Engine::Flink && is_not_for_the_sink(key, value, table)) {
                 pass_over(key, engine, WriteOptions::ALL)?;
                 settings.passed_over.push(key.clone());

@@ -17,7 +17,8 @@ impl Filter {
                 .fields
                 .iter()
                 .any(|field| field.source_id == predicate.id && decides(field, predicate)),
-            Self::Transformed(..) => false,
+            Self::Transformed(Transform::Truncate(_), _) => false,
+            Self::Transformed(..) => matches!(self.project(partitioning), Self::Test(_)),
         }
     }
     /// Projects the filter onto a spec. The result refers to partition fields by position, not by

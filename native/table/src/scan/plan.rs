@@ -200,9 +200,8 @@ impl ScanPlan {
         let sources: Vec<_> = sources.collect();
         let spec_ids = || table.metadata.partition_specs_iter().map(|spec| spec.spec_id());
         let is_decided = |part: &Expression| {
-            let filter = part
-                .bind_exactly(&schema)
-                .filter(|_| !takes_all && request.reading == Reading::Rows);
+            let filter =
+                part.bind_whole(&schema).filter(|_| !takes_all && request.reading == Reading::Rows);
             filter.is_some_and(|filter| {
                 let mut specs = table.metadata.partition_specs_iter();
                 specs.all(|spec| {

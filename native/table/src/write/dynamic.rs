@@ -11,6 +11,7 @@ use frazil_base::definition::Field;
 use frazil_base::error::{Result, bail};
 use frazil_base::options::Capabilities;
 use frazil_base::options::table_properties::with_stored_names;
+use frazil_base::options::write::FLINK_MAINTENANCE;
 use frazil_base::options::write::{CommitOn, PROGRESS, WriteOptions, WriteSettings};
 use frazil_base::properties::Properties;
 use frazil_base::state_format::Format;
@@ -94,6 +95,18 @@ impl DynamicPlan {
             bail!(
                 Unsupported,
                 "`maintenance.enabled` is for a sink of rows for one table; run `frazil maintain` beside this job"
+            );
+        }
+        let enables = |(key, value): &(&String, &String)| {
+            key.starts_with(FLINK_MAINTENANCE)
+                && key.matches('.').count() == 2
+                && key.ends_with(".enabled")
+                && value.eq_ignore_ascii_case("true")
+        };
+        if let Some((key, _)) = options.iter().find(enables) {
+            bail!(
+                Unsupported,
+                "`{key}` is for a sink of rows for one table; run `frazil maintain` beside this job"
             );
         }
         if parsed.overwrites {

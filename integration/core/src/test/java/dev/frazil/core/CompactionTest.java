@@ -285,7 +285,7 @@ class CompactionTest {
       where | val = NULL | IS NULL
       strategy | zorder | binpack, sort
       strategy | sort | no sort order
-      sort_order | zorder(id, seq) | `zorder(id, seq)` is not supported
+      sort_order | zorder(id, nope) | `nope`
       sort_order | hour(id) | does not apply
       branch | nope | no branch 'nope'
       min-input-file | 2 | did you mean `min-input-files`

@@ -193,7 +193,6 @@ class InputTest {
   @ParameterizedTest
   @CsvSource({
     "upsert-enable, true, did you mean `upsert-enabled`",
-    "colour, blue, unknown option `colour`",
     "upsert-enabled, yes, `upsert-enabled` must be",
     "upsert-enabled, true, needs a key",
     "shred-variants, true, `shred-variants` is not supported",

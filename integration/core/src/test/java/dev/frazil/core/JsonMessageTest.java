@@ -327,6 +327,7 @@ class JsonMessageTest {
         "message.type.at | instant | none of the types",
         "distribution-mode | hash | must be none",
         "changelog-mode | upsert | does not apply",
+        "flink-maintenance.rewrite.enabled | true | frazil maintain",
         "maintenance.enabled | true | frazil maintain"
       })
   void anOptionThatCannotBeHonouredIsRefused(String option, String value, String said) {

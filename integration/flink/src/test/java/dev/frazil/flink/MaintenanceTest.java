@@ -39,7 +39,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.ValueSource;
 
 /** {@code CALL}, {@code maintenance.enabled}, and maintenance beside running sinks. */
 class MaintenanceTest {
@@ -148,8 +147,8 @@ class MaintenanceTest {
   }
 
   @ParameterizedTest
-  @ValueSource(ints = {2, 3})
-  void theSinkMaintainsItsOwnTable(int version) throws Exception {
+  @CsvSource({"2, false", "3, false", "2, true"})
+  void theSinkMaintainsItsOwnTable(int version, boolean hasOfficialOptions) throws Exception {
     Map<String, String> retention = Map.of("history.expire.max-snapshot-age-ms", "1000");
     Table table =
         Tables.create(
@@ -158,8 +157,14 @@ class MaintenanceTest {
     FrazilSink.forRowData(feed.stream(env))
         .table(table.location())
         .upsert(true)
-        .set("maintenance.enabled", "true")
-        .set("maintenance.interval", "500ms")
+        .setAll(
+            hasOfficialOptions
+                ? Map.of(
+                    "flink-maintenance.rewrite.enabled", "true",
+                    "flink-maintenance.rewrite.schedule.interval-second", "1",
+                    "flink-maintenance.expire-snapshots.enabled", "true",
+                    "flink-maintenance.lock.type", "jdbc")
+                : Map.of("maintenance.enabled", "true", "maintenance.interval", "500ms"))
         .append();
     run(
         env,

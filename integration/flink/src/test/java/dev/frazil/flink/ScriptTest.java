@@ -24,7 +24,7 @@ class ScriptTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"create, 2", "alter, 2", "overwrite, 2", "overwrite, 3", "metadata, 2"})
+  @CsvSource({"create, 2", "alter, 2", "overwrite, 2", "overwrite, 3", "metadata, 2", "history, 2"})
   void bothConnectorsAgree(String script, int version) {
     Script.compare(
         Script.read(getClass(), script).stream().map(ScriptTest::forThisLine).toList(),

@@ -44,17 +44,18 @@ class SettingsTest {
 
   @ParameterizedTest
   @CsvSource({
-    "flink-maintenance.rewrite.enabled, flink-maintenance.rewrite.enabled",
-    "compaction-enabled, flink-maintenance.rewrite.enabled",
-    "flink-maintenance.expire-snapshots.enabled, flink-maintenance.expire-snapshots.enabled",
-    "flink-maintenance.delete-orphan-files.enabled, flink-maintenance.delete-orphan-files.enabled",
-    "flink-maintenance.convert-equality-deletes.enabled, flink-maintenance.convert-equality-deletes.enabled"
+    "flink-maintenance.rewrite.enabled, rewrite",
+    "compaction-enabled, rewrite",
+    "flink-maintenance.expire-snapshots.enabled, expire-snapshots",
+    "flink-maintenance.delete-orphan-files.enabled, delete-orphan-files",
+    "flink-maintenance.convert-equality-deletes.enabled, convert-equality-deletes"
   })
-  void anOfficialSettingThatFrazilLacksIsRefused(String setting, String option) throws Exception {
+  void everyMaintenanceSettingReachesTheSink(String setting, String task) throws Exception {
     run("CREATE TABLE t (id INT)");
-    sql.getConfig().set(setting, "true");
+    String interval = "flink-maintenance." + task + ".schedule.interval-second";
+    sql.getConfig().set(setting, "true").set(interval, "often");
     assertThatThrownBy(() -> sql.explainSql("INSERT INTO t VALUES (1)"))
-        .hasStackTraceContaining("`" + option + "` is not supported");
+        .hasStackTraceContaining("`" + interval + "` must be");
   }
 
   @Test

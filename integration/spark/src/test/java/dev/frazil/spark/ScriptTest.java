@@ -39,7 +39,13 @@ class ScriptTest {
     "layout, 2",
     "branches, 2",
     "metadata, 2",
-    "metadata, 3"
+    "metadata, 3",
+    "history, 2",
+    "publish, 2",
+    "changelog, 2",
+    "functions, 2",
+    "aggregates, 2",
+    "aggregates, 3"
   })
   void bothConnectorsAgree(String script, int version) {
     compare(Script.read(getClass(), script), version, Session.FOR_UPDATES.newSession());

@@ -233,8 +233,9 @@ class StatementTest {
             + " TBLPROPERTIES ('write.wap.enabled'='true') AS SELECT 1 AS id");
     assertThat(table().currentSnapshot().summary()).containsEntry("job", "nightly");
     session.conf().set("spark.wap.id", "1");
-    assertThatThrownBy(() -> session.sql("INSERT INTO frazil.db." + name + " VALUES (2)"))
-        .hasMessageContaining("`spark.wap.id` is not supported");
+    session.sql("INSERT INTO frazil.db." + name + " VALUES (2)");
+    assertThat(Rows.read(table())).containsExactly(Rows.row(1));
+    assertThat(table().snapshots()).anyMatch(staged -> "1".equals(staged.summary().get("wap.id")));
   }
 
   @Test

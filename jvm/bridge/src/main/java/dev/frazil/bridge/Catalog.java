@@ -88,6 +88,11 @@ public final class Catalog implements Serializable {
     return call("list-tables", namespace).list(Json::string);
   }
 
+  /** Whether views can be created here. */
+  public boolean holdsViews() {
+    return call("holds-views", List.of()).bool();
+  }
+
   /** The names of a namespace's views. A catalog that cannot hold views has none. */
   public List<String> listViews(List<String> namespace) {
     return call("list-views", namespace).list(Json::string);

@@ -74,9 +74,27 @@ final class ViewQueries extends Rule<LogicalPlan> {
         : FullName.of(parts, current.get(0), current.stream().skip(1).toArray(String[]::new));
   }
 
+  /**
+   * The query's columns in the view's order. Those of a {@code SELECT *} move when a table's do, so
+   * they are found by the names that they had, as long as each of those names one.
+   */
+  private static List<Attribute> sources(ViewDefinition view, List<Attribute> output) {
+    List<Attribute> found = new ArrayList<>();
+    String names = view.properties().getOrDefault(ViewStatement.QUERY_COLUMNS, "");
+    for (String name : names.split(",", -1)) {
+      List<Attribute> named = output.stream().filter(own -> own.name().equals(name)).toList();
+      if (named.size() != 1) {
+        return output;
+      }
+      found.add(named.get(0));
+    }
+    // An engine that does not know the property may have replaced the query since.
+    return found.size() == view.columns().size() && view.sql().contains("*") ? found : output;
+  }
+
   private static LogicalPlan expand(FullName name, ViewDefinition view) {
     LogicalPlan query = resolve(name, view);
-    List<Attribute> output = Line.toJava(query.output());
+    List<Attribute> output = sources(view, Line.toJava(query.output()));
     if (output.size() < view.columns().size()) {
       throw new FrazilException.InvalidArgument(
           "The view %s has %d columns, and its query now has only %d; replace the view"

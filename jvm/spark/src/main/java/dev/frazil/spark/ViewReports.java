@@ -13,6 +13,7 @@ import java.util.stream.Stream;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.TableIdentifier;
 import org.apache.spark.sql.catalyst.analysis.UnresolvedNamespace;
 import org.apache.spark.sql.catalyst.plans.logical.DescribeRelation;
 import org.apache.spark.sql.catalyst.plans.logical.LocalRelation;
@@ -47,11 +48,15 @@ final class ViewReports {
     } else if (!show.namespace().nodeName().startsWith("CurrentNamespace")) {
       return show;
     }
-    boolean isGlobal =
-        parts.equals(List.of(SparkSession.active().conf().get("spark.sql.globalTempDatabase")));
+    String pattern = show.pattern().getOrElse(() -> "*");
+    String global = SparkSession.active().conf().get("spark.sql.globalTempDatabase");
+    if (parts.equals(List.of(global))) {
+      // Spark would look for this namespace in the current catalog.
+      return result(show, rows(SourceTable.catalog().listViews(global, pattern)));
+    }
     parts.add("");
     FullName inside = FullName.of(parts);
-    if (inside.ours() == null || isGlobal) {
+    if (inside.ours() == null) {
       return show;
     }
     List<String> namespace = List.of(inside.identifier().namespace());
@@ -60,7 +65,7 @@ final class ViewReports {
         && (namespace.size() != 1 || inside.ours().catalog().loadNamespace(namespace).isEmpty())) {
       return show;
     }
-    String pattern = show.pattern().getOrElse(() -> "*");
+
     List<String> own = inside.ours().catalog().listViews(namespace);
     if (isSession && own.isEmpty()) {
       return show;
@@ -74,14 +79,20 @@ final class ViewReports {
         Stream.concat(
                 Line.toJava(StringUtils.filterPattern(Line.toScala(own), pattern)).stream()
                     .map(name -> RowFactory.create(quoted(namespace), name, false)),
-                Line.toJava(others).stream()
-                    .map(
-                        name ->
-                            RowFactory.create(
-                                name.database().getOrElse(() -> ""),
-                                name.table(),
-                                name.database().isEmpty())))
+                rows(others))
             .distinct());
+  }
+
+  /** Views that Spark itself holds. */
+  private static Stream<Row> rows(scala.collection.Seq<TableIdentifier> names) {
+    String global = SparkSession.active().conf().get("spark.sql.globalTempDatabase");
+    return Line.toJava(names).stream()
+        .map(
+            name ->
+                RowFactory.create(
+                    name.database().getOrElse(() -> ""),
+                    name.table(),
+                    name.database().isEmpty() || name.database().contains(global)));
   }
 
   /** The result of one of the {@link #STATEMENTS}. */

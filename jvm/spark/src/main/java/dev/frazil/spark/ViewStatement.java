@@ -13,6 +13,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.TableIdentifier;
 import org.apache.spark.sql.catalyst.plans.logical.AlterViewAs;
 import org.apache.spark.sql.catalyst.plans.logical.CreateView;
 import org.apache.spark.sql.catalyst.plans.logical.DropView;
@@ -70,9 +71,9 @@ record ViewStatement(FullName name, TableHandle view) {
               .map(found -> ViewReports.of(plan, name, found))
               .orElse(plan);
     }
-    // In the session catalog, new views are Spark's own.
     if (name.ours() instanceof FrazilSessionCatalog
-        && view.loadView(ViewQueries.DIALECT).isEmpty()) {
+        && view.loadView(ViewQueries.DIALECT).isEmpty()
+        && !(plan instanceof CreateView && isFreeForIceberg(name))) {
       return plan;
     }
     return new ExternalCommandExecutor(
@@ -82,6 +83,16 @@ record ViewStatement(FullName name, TableHandle view) {
         },
         plan.nodeName() + " " + name,
         new scala.collection.immutable.HashMap<>());
+  }
+
+  /** In the session catalog, a new view is Spark's own unless this holds. */
+  private static boolean isFreeForIceberg(FullName name) {
+    String[] namespace = name.identifier().namespace();
+    return namespace.length == 1
+        && name.ours().catalog().holdsViews()
+        && name.ours().catalog().loadNamespace(List.of(namespace)).isPresent()
+        && !SourceTable.catalog()
+            .tableExists(new TableIdentifier(name.identifier().name(), Option.apply(namespace[0])));
   }
 
   private void run(LogicalPlan plan) {

@@ -3,8 +3,8 @@ package dev.frazil.flink.row;
 import java.util.List;
 import java.util.Map;
 import org.apache.flink.api.connector.source.Boundedness;
-import org.apache.flink.streaming.api.lineage.DefaultLineageDataset;
 import org.apache.flink.streaming.api.lineage.LineageDataset;
+import org.apache.flink.streaming.api.lineage.LineageDatasetFacet;
 import org.apache.flink.streaming.api.lineage.SourceLineageVertex;
 
 /**
@@ -16,6 +16,9 @@ import org.apache.flink.streaming.api.lineage.SourceLineageVertex;
 public record TableLineage(String table, Boundedness boundedness) implements SourceLineageVertex {
   @Override
   public List<LineageDataset> datasets() {
-    return List.of(new DefaultLineageDataset(table, "iceberg", Map.of()));
+    return List.of(new Dataset(table, "iceberg", Map.of()));
   }
+
+  private record Dataset(String name, String namespace, Map<String, LineageDatasetFacet> facets)
+      implements LineageDataset {}
 }

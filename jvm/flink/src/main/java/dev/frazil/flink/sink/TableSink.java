@@ -6,6 +6,7 @@ import dev.frazil.flink.row.FlinkTypes;
 import dev.frazil.flink.row.RowHash;
 import dev.frazil.flink.row.RowWriter;
 import dev.frazil.flink.row.SortKey;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -37,9 +38,6 @@ public final class TableSink extends OperatorSink<RowData> {
           "compression-codec",
           "compression-level",
           "distribution-mode",
-          "flink-maintenance.convert-equality-deletes.enabled",
-          "flink-maintenance.delete-orphan-files.enabled",
-          "flink-maintenance.expire-snapshots.enabled",
           REWRITE,
           "overwrite-enabled",
           "table-refresh-interval",
@@ -131,7 +129,11 @@ public final class TableSink extends OperatorSink<RowData> {
   public static Map<String, String> withSettings(
       Map<String, String> options, ReadableConfig configuration) {
     Map<String, String> all = new HashMap<>(options);
-    for (String option : SETTINGS) {
+    List<String> names = new ArrayList<>(SETTINGS);
+    configuration.toMap().keySet().stream()
+        .filter(key -> key.startsWith("flink-maintenance."))
+        .forEach(names::add);
+    for (String option : names) {
       ConfigOption<String> setting = ConfigOptions.key(option).stringType().noDefaultValue();
       if (options.keySet().stream().noneMatch(option::equalsIgnoreCase)) {
         configuration

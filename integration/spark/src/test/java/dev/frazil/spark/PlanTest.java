@@ -1,0 +1,81 @@
+package dev.frazil.spark;
+
+import static dev.frazil.spark.Session.SPARK;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.frazil.oracle.Tables;
+import java.util.List;
+import org.apache.iceberg.Table;
+import org.apache.spark.sql.SparkSession;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+/** The work that a table's metadata saves Spark. */
+class PlanTest {
+  private final String name = Session.newName();
+  private final SparkSession session = SPARK.newSession();
+
+  private List<String> run(String statement) {
+    return Session.run(session, statement.replace("$t", "frazil.db." + name));
+  }
+
+  private String plan(String query) {
+    return run("EXPLAIN " + query).get(0);
+  }
+
+  @BeforeEach
+  void create() {
+    run(
+        "CREATE TABLE $t PARTITIONED BY (part, bucket(3, id))"
+            + " AS SELECT id, id % 2 AS part, id % 7 AS seven FROM range(100)");
+  }
+
+  @Test
+  void manifestsAnswerMinMaxAndCount() {
+    Table table = Tables.load(Session.location(name));
+    Tables.dataFiles(table).forEach(file -> table.io().deleteFile(file.location()));
+    assertThat(run("SELECT min(id), max(id), count(seven), count(*) FROM $t WHERE part = 1"))
+        .containsExactly("[1,99,50,50]");
+  }
+
+  @Test
+  void onlyAFilterThatPartitionsDoNotDecideIsTestedAgain() {
+    assertThat(plan("SELECT id FROM $t WHERE part = 1")).doesNotContain("Filter (");
+    assertThat(plan("SELECT id FROM $t WHERE frazil.system.bucket(3, id) = 1"))
+        .doesNotContain("Filter (");
+    assertThat(plan("SELECT id FROM $t WHERE seven = 1")).contains("Filter (");
+  }
+
+  @Test
+  void tablesThatArePartitionedAlikeJoinWithoutAShuffle() {
+    String join = "SELECT a.seven + b.seven FROM $t a JOIN $t b ON a.id = b.id AND a.part = b.part";
+    session.conf().set("spark.sql.autoBroadcastJoinThreshold", "-1");
+    session.conf().set("spark.sql.sources.v2.bucketing.enabled", "true");
+    assertThat(plan(join)).contains("Exchange");
+    List<String> rows = run(join);
+    session.conf().set("spark.sql.iceberg.planning.preserve-data-grouping", "true");
+    assertThat(plan(join)).doesNotContain("Exchange");
+    assertThat(run(join)).hasSize(100).containsExactlyInAnyOrderElementsOf(rows);
+  }
+
+  @Test
+  void theOptimiserSeesComputedStatistics() {
+    run("CALL frazil.system.compute_table_stats('$t')");
+    Table table = Tables.load(Session.location(name));
+    assertThat(table.statisticsFiles().get(0).blobMetadata())
+        .extracting(blob -> blob.properties().get("ndv"))
+        .containsExactly("100", "2", "7");
+    session.conf().set("spark.sql.cbo.enabled", "true");
+    var plan = session.sql("SELECT seven FROM frazil.db." + name).queryExecution().optimizedPlan();
+    assertThat(
+            session
+                .withActive(plan::stats)
+                .attributeStats()
+                .values()
+                .head()
+                .distinctCount()
+                .get()
+                .intValue())
+        .isEqualTo(7);
+  }
+}
