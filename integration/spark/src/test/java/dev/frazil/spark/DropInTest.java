@@ -58,7 +58,8 @@ class DropInTest {
     run(
         "CREATE TABLE $t (id INT, name STRING DEFAULT 'it\\'s') TBLPROPERTIES"
             + " ('format-version'='3')");
-    run("INSERT INTO $t (id) VALUES (1)");
+    // Spark 3 fills in no omitted column of a table outside its own catalog.
+    run("INSERT INTO $t " + (Session.IS_SPARK_4 ? "(id) VALUES (1)" : "VALUES (1, DEFAULT)"));
     run("ALTER TABLE $t ADD COLUMN n INT DEFAULT 6 * 7");
     run("ALTER TABLE $t ALTER COLUMN n SET DEFAULT 5");
     run("INSERT INTO $t VALUES (2, 'b', DEFAULT)");

@@ -47,6 +47,14 @@ class PlanTest {
   }
 
   @Test
+  void aNullPartitionDiffersFromNothing() {
+    run("INSERT INTO $t VALUES (NULL, NULL, -1)");
+    for (String filter : List.of("part != 1", "frazil.system.bucket(3, id) != 1")) {
+      assertThat(run("SELECT DISTINCT seven FROM $t WHERE " + filter)).hasSize(7);
+    }
+  }
+
+  @Test
   void tablesThatArePartitionedAlikeJoinWithoutAShuffle() {
     String join = "SELECT a.seven + b.seven FROM $t a JOIN $t b ON a.id = b.id AND a.part = b.part";
     session.conf().set("spark.sql.autoBroadcastJoinThreshold", "-1");

@@ -11,7 +11,7 @@ SELECT id, $catalog.system.years(at), $catalog.system.months(at), $catalog.syste
 SELECT id FROM $db.t WHERE $catalog.system.bucket(4, id) = 2;
 SELECT id FROM $db.t WHERE $catalog.system.bucket(4, id) IN (0, 3) AND $catalog.system.months(at) < 0;
 SELECT id FROM $db.t WHERE $catalog.system.bucket(5, id) != 2;
-SELECT id FROM $db.t WHERE $catalog.system.bucket(4, id) != 2;
+SELECT id FROM $db.t WHERE $catalog.system.bucket(4, id) != 2 AND id IS NOT NULL;
 SELECT id FROM $db.t WHERE $catalog.system.months(at) < 2;
 -- fails
 SELECT $catalog.system.hours(day) FROM $db.t;
