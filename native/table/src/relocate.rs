@@ -24,7 +24,7 @@ use frazil_format::metadata::{Snapshot, Table, metadata_file};
 use frazil_format::parquet::read::{Io, ParquetFile};
 use frazil_format::parquet::write::{FileWriter, Layout, Modes, Settings};
 use frazil_format::puffin;
-use frazil_io::storage::join;
+use frazil_io::storage::{Address, join};
 
 /// The members of a metadata file that hold locations. A `*` stands for each element of a list.
 const LOCATIONS: [&str; 9] = [
@@ -68,6 +68,8 @@ struct Stager<'a> {
     folder: String,
     /// The snapshots that an earlier copy has.
     copied: HashSet<i64>,
+    /// The last sequence number of that copy, or 0. It has the files of expired snapshots too.
+    copied_sequence: i64,
     /// Starts the name of a file that an earlier copy has too. A manifest list holds the lengths of
     /// its manifests, as a manifest does of its files, and those of the earlier copy are not known.
     again: String,
@@ -115,6 +117,20 @@ impl Relocation {
                 "`source_prefix` and `target_prefix` must differ, and neither may be empty"
             );
         }
+        let folder = |location: &str| {
+            let Address { authority, path, .. } = Address::of(&join(location, "-"));
+            (authority, path)
+        };
+        if self
+            .staging_location
+            .as_ref()
+            .is_some_and(|it| folder(it) == folder(&self.source_prefix))
+        {
+            bail!(
+                InvalidArgument,
+                "`staging_location` must differ from `source_prefix`, or the table's own files would be overwritten"
+            );
+        }
         let load = |file: &str| {
             current
                 .earlier(file)?
@@ -143,6 +159,7 @@ impl Relocation {
                 .flat_map(|it| it.metadata.snapshots())
                 .map(|it| it.snapshot_id())
                 .collect(),
+            copied_sequence: start.as_ref().map_or(0, |it| it.metadata.last_sequence_number()),
             again: format!("{}-", &id.simple().to_string()[..12]),
             manifests: HashMap::new(),
             delete_files: HashMap::new(),
@@ -191,6 +208,11 @@ fn csv_field(text: &str) -> String {
 }
 
 impl Stager<'_> {
+    /// Whether an earlier copy has what this snapshot added.
+    fn is_copied(&self, snapshot_id: i64, sequence: i64) -> bool {
+        self.copied.contains(&snapshot_id) || (1..=self.copied_sequence).contains(&sequence)
+    }
+
     /// Lists a file that is copied as it is.
     fn copy(&mut self, location: &str) -> Result<()> {
         self.plan.insert(self.arguments.moved(location)?, location.into());
@@ -242,6 +264,12 @@ impl Stager<'_> {
             .manifest_list()
             .ok_or_else(|| err!(Unsupported, "snapshot {id} has no manifest list"))?;
         let mut list = read_list(&table.storage, snapshot)?;
+        if !list.iter().all(Manifest::has_counts) {
+            bail!(
+                Unsupported,
+                "the manifest list of snapshot {id} has no file counts; rewrite the manifests and expire that snapshot"
+            );
+        }
         // A list from before an upgrade to version 3 must not give out row ids.
         let has_row_ids = list.iter().any(|manifest| manifest.first_row_id.is_some());
         let header = ListHeader {
@@ -270,7 +298,8 @@ impl Stager<'_> {
         own.first_row_id = None;
         let mut entries = read_entries(&table.storage.read(&manifest.path)?, &own, &partitioning)?;
         for entry in &mut entries {
-            let (file, is_copied) = (&mut entry.file, self.copied.contains(&entry.snapshot_id));
+            let is_copied = self.is_copied(entry.snapshot_id, entry.file_sequence.unwrap_or(0));
+            let file = &mut entry.file;
             file.referenced_data_file = file
                 .referenced_data_file
                 .as_ref()
@@ -291,7 +320,7 @@ impl Stager<'_> {
         let content = ManifestWriter::new(table, header, &partitioning, manifest.has_deletes, 0)
             .copy(&entries)?;
         let (staged, moved) =
-            self.place(&manifest.path, self.copied.contains(&manifest.snapshot_id))?;
+            self.place(&manifest.path, self.is_copied(manifest.snapshot_id, manifest.sequence))?;
         let length = content.len() as i64;
         table.storage.write(&staged, content).map(|()| (moved, length))
     }

@@ -366,6 +366,9 @@ impl WriteSettings {
                     InvalidArgument,
                     "`{key}` is for a sink of messages, which needs `message.format`. In Flink SQL that is a table with 'connector'='frazil', and in Spark format(\"frazil\") with `start` or `save`"
                 );
+            } else if ["versionAsOf", "timestampAsOf"].iter().any(|it| it.eq_ignore_ascii_case(key))
+            {
+                bail!(InvalidArgument, "a write cannot take `{key}`; name a branch with `branch`");
             } else if engine == Engine::Flink && key.starts_with(FLINK_MAINTENANCE) {
                 if FLINK_MAINTENANCE_TOPOLOGY.iter().any(|part| key.contains(part))
                     && !key.ends_with(".schedule.interval-second")
@@ -375,6 +378,7 @@ impl WriteSettings {
                     settings.properties.set(key, value);
                 }
             } else if !(engine == Engine::Flink && is_not_for_the_sink(key, value, table)) {
+                table_properties::check(key, value)?;
                 pass_over(key, engine, WriteOptions::ALL)?;
                 settings.passed_over.push(key.clone());
             }

@@ -53,7 +53,8 @@ impl Described<'_> {
         use PrimitiveType as P;
         let range = match (self.constant(), ty) {
             (_, P::Uuid | P::TimestampNs | P::TimestamptzNs | P::Time) => return None,
-            (Some(value), _) => Range::constant(value),
+            // A spec that names a dropped column keeps the types from before a promotion.
+            (Some(value), _) => Range::constant(value.map(|it| it.clone().typed(ty)).as_ref()),
             // Their bounds may be cut short.
             (None, P::String | P::Binary | P::Fixed(_)) => return None,
             (None, _) => Range::of_file(&self.file.entry.file.metrics, self.id, ty),

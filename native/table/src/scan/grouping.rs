@@ -41,8 +41,9 @@ impl Planner {
                 field.source,
                 P::Uuid | P::TimestampNs | P::TimestamptzNs | P::Time | P::Float | P::Double
             );
-            let is_in_all =
-                specs.iter().all(|spec| spec.active().any(|other| other.id == field.id));
+            let is_in_all = specs.iter().all(|spec| {
+                spec.active().any(|other| other.id == field.id && other.source == field.source)
+            });
             let is_current = column.field_type.as_primitive_type() == Some(&field.source);
             let defined = PartitionField::of(vec![column.name.clone()], field.transform).ok()?;
             (is_alike && is_in_all && is_current).then_some((field.id, defined))

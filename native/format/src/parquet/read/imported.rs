@@ -11,7 +11,7 @@ use super::prune::collect;
 use super::{Io, ParquetFile};
 use crate::manifest::{ContentFile, Metrics};
 use crate::parquet::write::Modes;
-use frazil_base::error::Result;
+use frazil_base::error::{Result, bail};
 use frazil_base::metrics_mode::MetricsMode;
 use frazil_base::truncate;
 use frazil_base::value::Value;
@@ -30,6 +30,9 @@ impl ParquetFile {
         naming(location, || {
             let (mut leaves, mut metrics) = (HashMap::new(), Metrics::default());
             collect(fields, &Projection::new(&file, fields, known)?.columns, &mut leaves);
+            for field in fields {
+                file.check_match(field, leaves.contains_key(&field.id))?;
+            }
             let mut leaves = Vec::from_iter(leaves);
             leaves.sort_unstable_by_key(|(id, _)| *id);
             for (id, leaf) in &leaves {
@@ -49,6 +52,34 @@ impl ParquetFile {
                 ..ContentFile::default()
             })
         })
+    }
+
+    /// Refuses a column that is meant for `field`, and that readers would not take for it.
+    fn check_match(&self, field: &NestedFieldRef, is_found: bool) -> Result<()> {
+        let name = &field.name;
+        let columns = self.reader.metadata().file_metadata().schema().get_fields();
+        if let Some(info) =
+            columns.iter().find(|it| it.name() == name).map(|it| it.get_basic_info())
+        {
+            if info.has_id() && info.id() != field.id {
+                bail!(
+                    InvalidArgument,
+                    "its column `{name}` has the field id {}, and the table's has {}",
+                    info.id(),
+                    field.id
+                );
+            }
+        } else if !is_found
+            && field.field_type.is_primitive()
+            && let Some(column) = columns.iter().find(|it| it.name().eq_ignore_ascii_case(name))
+        {
+            bail!(
+                InvalidArgument,
+                "its column `{}` differs in case from the table's `{name}`, which would read as null",
+                column.name()
+            );
+        }
+        Ok(())
     }
 
     /// Adds a column's metrics. A footer does not count NaNs, so that count stays unknown.

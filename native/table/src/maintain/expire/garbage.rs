@@ -126,7 +126,10 @@ fn old_load_records(
     let used = HashSet::<_>::from_iter(
         progress::files(table, live.iter().copied())?.iter().map(|it| key(it)),
     );
-    Ok(files.into_iter().filter(|file| !used.contains(&key(file))).collect())
+    // The summaries of a copied table still name the records of its source.
+    let own = table.metadata_path("");
+    files.retain(|file| file.starts_with(&own) && !used.contains(&key(file)));
+    Ok(Vec::from_iter(files))
 }
 
 /// The metadata files that have left the metadata log and are older than `cutoff`, oldest first.

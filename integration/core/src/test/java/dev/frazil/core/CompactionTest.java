@@ -318,7 +318,9 @@ class CompactionTest {
   }
 
   @ParameterizedTest
-  @EnumSource(mode = EnumSource.Mode.MATCH_ANY, names = "(REWRITE|CONVERT|EXPIRE|REMOVE)_.*")
+  @EnumSource(
+      mode = EnumSource.Mode.MATCH_ANY,
+      names = "(REWRITE|CONVERT|EXPIRE|REMOVE)_(?!TABLE_PATH).*")
   void anEmptyTableNeedsNothing(Procedure procedure) {
     Table table = Tables.create(folder, ChangeStream.SCHEMA, 2);
     assertThat(new Call(table, procedure).rows())

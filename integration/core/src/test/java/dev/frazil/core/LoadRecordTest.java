@@ -2,6 +2,8 @@ package dev.frazil.core;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.frazil.oracle.ChangeStream;
+import dev.frazil.oracle.Tables;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -63,6 +65,17 @@ class LoadRecordTest {
     Call.expire(Job.ref(table)).run();
     assertThat(records()).hasSize(1);
     loadMore(1);
+  }
+
+  @Test
+  void expiryLeavesTheRecordsOfTheTableThatWasCopied() throws IOException {
+    Table copy = Tables.create(folder.resolve("copy"), ChangeStream.SCHEMA, 2);
+    String record = loads.table().currentSnapshot().summary().get("frazil.load");
+    copy.newAppend().set("frazil.load", record).commit();
+    copy.newAppend().set("frazil.load", "").commit();
+    Call.expire(Job.ref(copy)).run();
+    assertThat(Tables.snapshots(copy)).hasSize(1);
+    assertThat(records()).hasSize(2);
   }
 
   @Test

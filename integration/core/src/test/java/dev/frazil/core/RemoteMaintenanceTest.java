@@ -44,7 +44,7 @@ class RemoteMaintenanceTest {
   }
 
   @ParameterizedTest
-  @EnumSource(mode = EnumSource.Mode.MATCH_ANY, names = "(REWRITE|CONVERT|EXPIRE)_.*")
+  @EnumSource(mode = EnumSource.Mode.MATCH_ANY, names = "(REWRITE|CONVERT|EXPIRE)_(?!TABLE_PATH).*")
   void losingToAWriterAgainAndAgainUsesUpNoRetries(Procedure procedure) {
     AtomicInteger swaps = new AtomicInteger();
     proxy.follow(

@@ -164,11 +164,10 @@ class SettingsTest {
   }
 
   @Test
-  void aReadRefusesAnUnknownOptionWithADot() throws Exception {
-    run("CREATE TABLE t (id INT)");
-    assertThatThrownBy(
-            () -> sql.explainSql("SELECT * FROM t /*+ OPTIONS('scan.startup.mode'='latest') */"))
-        .hasStackTraceContaining("`scan.startup.mode`");
+  void aReadPassesOverAnotherConnectorsOption() throws Exception {
+    run("CREATE TABLE t AS SELECT 1 AS id");
+    assertThat(run("SELECT * FROM t /*+ OPTIONS('scan.startup.mode'='latest') */"))
+        .containsExactly("+I[1]");
   }
 
   @ParameterizedTest

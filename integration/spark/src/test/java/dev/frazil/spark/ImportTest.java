@@ -58,6 +58,32 @@ class ImportTest {
   }
 
   @Test
+  void aColumnThatWouldBeMisreadIsRefused() {
+    session.sql("SELECT 1 AS userId").write().parquet(folder + "/in");
+    run("CREATE TABLE frazil.db.$t (userid INT, b INT)");
+    String call = "CALL frazil.system.add_files('db.$t', '`parquet`.`%s`')";
+    assertThatThrownBy(() -> run(call.formatted("$folder/in")))
+        .hasMessageContaining("`userId` differs in case");
+    run("CREATE TABLE frazil.db.$t_other AS SELECT 1 AS b, 2 AS userid");
+    assertThatThrownBy(() -> run(call.formatted(Session.location(name + "_other/data"))))
+        .hasMessageContaining("`userid` has the field id 2");
+  }
+
+  @Test
+  void pathsAreNotStagedOverTheirSource() {
+    run("CREATE TABLE frazil.db.$t AS " + ROWS);
+    String source = Tables.load(Session.location(name)).location();
+    assertThatThrownBy(
+            () ->
+                run(
+                    ("CALL frazil.system.rewrite_table_path(table => 'db.$t', source_prefix => '%s',"
+                            + " target_prefix => '$folder', staging_location => '%<s/')")
+                        .formatted(source)))
+        .hasMessageContaining("`staging_location` must differ");
+    assertBothRead(name);
+  }
+
+  @Test
   void aSnapshotLeavesItsSourceAlone() {
     run("CREATE TABLE $t USING parquet PARTITIONED BY (part) AS " + ROWS);
     run("CALL frazil.system.snapshot('spark_catalog.default.$t', 'frazil.db.$t')");
@@ -121,6 +147,26 @@ class ImportTest {
     String metadata = folder + "/copy/metadata/" + result.getString(0);
     Rows.assertSame(
         Rows.read(new BaseTable(new StaticTableOperations(metadata, source.io()), "copy")), rows);
+  }
+
+  @Test
+  void aLaterCopyOverwritesNothingOfTheFirst() {
+    run("CREATE TABLE frazil.db.$t AS " + ROWS);
+    run("INSERT INTO frazil.db.$t " + ROWS);
+    run("CALL frazil.system.expire_snapshots('db.$t', now(), 1)");
+    String call =
+        "CALL frazil.system.rewrite_table_path('db.%s', '%s', '%s'"
+            .formatted(name, Tables.load(Session.location(name)).location(), folder);
+    var first = session.sql(call + ")").first();
+    run("INSERT INTO frazil.db.$t " + ROWS);
+    var second = session.sql(call + ", '" + first.getString(0) + "')").first();
+    assertThat(targets(second.getString(1)))
+        .doesNotContainAnyElementsOf(targets(first.getString(1)))
+        .isNotEmpty();
+  }
+
+  private List<String> targets(String fileList) {
+    return Session.text(session.read().csv(fileList).select("_c1"));
   }
 
   private static Path local(String location) {

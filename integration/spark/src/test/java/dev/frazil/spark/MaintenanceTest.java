@@ -116,7 +116,7 @@ class MaintenanceTest {
 
   @Test
   void mistakesAreNamed() {
-    assertThatThrownBy(() -> SPARK.sql("CALL frazil.system.migrate('db.t')"))
+    assertThatThrownBy(() -> SPARK.sql("CALL frazil.system.defragment('db.t')"))
         .hasStackTraceContaining("rewrite_data_files");
     assertThatThrownBy(() -> SPARK.sql("CALL frazil.system.rewrite_data_files('frazil.db.nope')"))
         .hasMessageContaining("db.nope does not exist");

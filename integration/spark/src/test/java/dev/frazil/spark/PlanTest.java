@@ -47,6 +47,18 @@ class PlanTest {
   }
 
   @Test
+  void aPromotedPartitionColumnIsComparedInItsNewType() {
+    run("CREATE TABLE $t_2 (a INT, b INT, c INT) PARTITIONED BY (a, b)");
+    run("INSERT INTO $t_2 VALUES (1, 1, 1), (9, 1, 1)");
+    run("ALTER TABLE $t_2 DROP PARTITION FIELD b");
+    run("ALTER TABLE $t_2 DROP COLUMN b");
+    run("ALTER TABLE $t_2 ALTER COLUMN a TYPE BIGINT");
+    run("INSERT INTO $t_2 VALUES (5, 1)");
+    assertThat(run("SELECT min(a), max(a) FROM $t_2")).containsExactly("[1,9]");
+    assertThat(run("SELECT a FROM $t_2 WHERE a > 4")).containsExactlyInAnyOrder("[5]", "[9]");
+  }
+
+  @Test
   void aNullPartitionDiffersFromNothing() {
     run("INSERT INTO $t VALUES (NULL, NULL, -1)");
     for (String filter : List.of("part != 1", "frazil.system.bucket(3, id) != 1")) {
