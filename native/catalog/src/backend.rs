@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use iceberg::spec::Schema;
 use iceberg::{TableRequirement, TableUpdate};
+use serde::Deserialize;
 
 use crate::creation::Creation;
-use crate::views::Views;
 use frazil_base::error::{Result, bail};
 use frazil_base::properties::Properties;
 use frazil_format::metadata::{Name, Table, metadata_file};
+use frazil_format::view::{Version, ViewMetadata};
 use frazil_io::storage::Storage;
 
 /// How a swap, the catalog's atomic update of a table, ended. An error in place of an outcome means
@@ -93,4 +95,37 @@ pub(super) fn required<'a>(properties: &'a Properties, kind: &str, key: &str) ->
         None | Some("") => bail!(InvalidArgument, "the {kind} catalog needs the property `{key}`"),
         Some(value) => Ok(value),
     }
+}
+
+/// One state of a view.
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) struct StoredView {
+    #[serde(default)]
+    pub(crate) metadata_location: String,
+    pub(crate) metadata: ViewMetadata,
+}
+
+/// What one commit does to a view.
+pub(crate) struct ViewChange {
+    pub(crate) version: Option<(Version, Schema)>,
+    pub(crate) properties: Changes,
+}
+
+/// A view that is about to be created.
+pub(crate) struct NewView {
+    pub(crate) version: Version,
+    pub(crate) schema: Schema,
+    pub(crate) properties: BTreeMap<String, String>,
+    pub(crate) location: Option<String>,
+}
+
+/// What a kind of catalog implements if it can hold views. A missing view is a `NoSuchTable` error.
+pub(crate) trait Views {
+    fn list_views(&self, namespace: &[String]) -> Result<Vec<String>>;
+    fn load_view(&self, name: &Name) -> Result<StoredView>;
+    fn create_view(&self, name: &Name, view: NewView) -> Result<()>;
+    fn commit_view(&self, name: &Name, base: StoredView, change: &ViewChange) -> Result<Outcome>;
+    fn rename_view(&self, from: &Name, to: &Name) -> Result<()>;
+    fn drop_view(&self, name: &Name) -> Result<()>;
 }

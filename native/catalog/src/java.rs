@@ -10,10 +10,11 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::backend::{Backend, Changes, Outcome, updates_and_removals};
+use crate::backend::{
+    Backend, Changes, NewView, Outcome, StoredView, ViewChange, Views, updates_and_removals,
+};
 use crate::creation::Creation;
 use crate::known_versions::KnownVersions;
-use crate::views::{NewView, StoredView, ViewChange, Views};
 use frazil_base::error::{ErrorKind, Result, err};
 use frazil_base::properties::Properties;
 use frazil_format::metadata::{Name, Table};

@@ -6,7 +6,7 @@ use iceberg::spec::Schema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::backend::{Changes, Outcome};
+use crate::backend::{Changes, NewView, Outcome, StoredView, ViewChange, Views};
 use crate::catalog::Catalog;
 use crate::table_handle::TableHandle;
 use frazil_base::definition::Field;
@@ -37,39 +37,6 @@ pub struct ViewDefinition {
     pub properties: BTreeMap<String, String>,
     /// The view's folder. On creation, none lets the catalog choose.
     pub location: Option<String>,
-}
-
-/// One state of a view.
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) struct StoredView {
-    #[serde(default)]
-    pub(crate) metadata_location: String,
-    pub(crate) metadata: ViewMetadata,
-}
-
-/// What one commit does to a view.
-pub(crate) struct ViewChange {
-    pub(crate) version: Option<(Version, Schema)>,
-    pub(crate) properties: Changes,
-}
-
-/// A view that is about to be created.
-pub(crate) struct NewView {
-    pub(crate) version: Version,
-    pub(crate) schema: Schema,
-    pub(crate) properties: BTreeMap<String, String>,
-    pub(crate) location: Option<String>,
-}
-
-/// What a kind of catalog implements if it can hold views. A missing view is a `NoSuchTable` error.
-pub(crate) trait Views {
-    fn list_views(&self, namespace: &[String]) -> Result<Vec<String>>;
-    fn load_view(&self, name: &Name) -> Result<StoredView>;
-    fn create_view(&self, name: &Name, view: NewView) -> Result<()>;
-    fn commit_view(&self, name: &Name, base: StoredView, change: &ViewChange) -> Result<Outcome>;
-    fn rename_view(&self, from: &Name, to: &Name) -> Result<()>;
-    fn drop_view(&self, name: &Name) -> Result<()>;
 }
 
 impl Catalog {

@@ -14,11 +14,10 @@ use once_cell::sync::OnceCell;
 use serde_json::json;
 use uuid::Uuid;
 
-use crate::backend::{Backend, Changes, Outcome, required};
+use crate::backend::{Backend, Changes, Outcome, Views, required};
 use crate::creation::Creation;
 use crate::known_versions::{KnownVersions, Stamp};
 use crate::purge;
-use crate::views::Views;
 use database::{Database, Failure};
 use frazil_base::error::{Error, Result, bail, err};
 use frazil_base::properties::Properties;

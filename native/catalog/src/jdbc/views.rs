@@ -3,8 +3,7 @@
 use uuid::Uuid;
 
 use super::{JdbcCatalog, TABLES, THE_TABLE, dotted, next_version};
-use crate::backend::Outcome;
-use crate::views::{NewView, StoredView, ViewChange, Views};
+use crate::backend::{NewView, Outcome, StoredView, ViewChange, Views};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::Properties;
 use frazil_format::metadata::{Name, metadata_file};

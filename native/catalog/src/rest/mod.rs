@@ -16,10 +16,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::backend::{Backend, Changes, Outcome, updates_and_removals};
+use crate::backend::{Backend, Changes, Outcome, Views, updates_and_removals};
 use crate::creation::Creation;
 use crate::known_versions::{KnownVersions, Stamp, Version};
-use crate::views::Views;
 use frazil_base::error::ErrorKind::{
     AlreadyExists, NamespaceNotEmpty, NoSuchNamespace, NoSuchTable,
 };

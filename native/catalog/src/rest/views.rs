@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 
 use super::session::parse;
 use super::{RestCatalog, names};
-use crate::backend::{Outcome, updates_and_removals};
-use crate::views::{NewView, StoredView, ViewChange, Views};
+use crate::backend::{NewView, Outcome, StoredView, ViewChange, Views, updates_and_removals};
 use frazil_base::error::ErrorKind::{AlreadyExists, NoSuchTable};
 use frazil_base::error::Result;
 use frazil_format::metadata::Name;
