@@ -37,7 +37,7 @@ gradle = $(GRADLE) --console=plain --no-daemon --project-cache-dir $(GRADLE_OUTP
 	-PbuildRoot=$(GRADLE_OUTPUT) -Ppython=$(VENV)/bin/python -Pservers=$(SERVERS) -PnativeLibrary=$(1) $(GRADLE_FLAGS)
 
 .PHONY: demo test test-all bench chart bench-s3 soak chaos endurance dist publish-local example-kafka example-postgres lint format docs
-.PHONY: test-rust test-one test-java test-licenses test-leaks test-servers test-lines test-stock release-library release-libraries
+.PHONY: test-rust test-one test-java test-licenses test-leaks test-servers test-lines test-dbt test-stock release-library release-libraries
 .NOTPARALLEL:
 
 demo: release-library $(GRADLE)
@@ -82,7 +82,7 @@ example-postgres: release-library $(GRADLE) $(call installed,postgresql)
 	$(call gradle,$(RELEASE_LIBRARY)) --quiet :examples:postgres
 
 test-all: GRADLE_FLAGS += -Pslow
-test-all: test test-licenses test-leaks test-servers test-lines test-stock example-kafka example-postgres
+test-all: test test-licenses test-leaks test-servers test-lines test-dbt test-stock example-kafka example-postgres
 
 lint: SCRIPT := ../../scripts/third-party-licenses
 lint: $(VENV)/installed
@@ -122,6 +122,10 @@ test-lines: $(GRADLE) $(VENV)/installed $(call installed,seaweedfs)
 	for lines in '$(OLDEST)' '$(NEWEST)'; do \
 		$(call gradle,$(DEBUG_LIBRARY)) $$lines :integration-flink:check :integration-spark:check || exit; done
 
+test-dbt: $(GRADLE) $(call installed,seaweedfs dbt)
+	cargo build $(CARGO_ALL) --all-targets
+	$(call gradle,$(DEBUG_LIBRARY)) :integration-spark:dbtTest
+
 test-stock: dist $(call installed,flink spark aarch64 actionlint)
 	$(SERVERS)/actionlint/bin/actionlint .github/workflows/*.yml
 	$(call gradle,$(RELEASE_LIBRARY)) :integration-stock:stockTest
@@ -153,6 +157,11 @@ $(TOOLS)/installed: scripts/release-tools.txt
 $(VENV)/installed: integration/python/requirements.txt
 	python3 -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --requirement $<
+	touch $@
+
+$(SERVERS)/dbt/installed: integration/dbt/requirements.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
 $(SERVERS)/%/installed:

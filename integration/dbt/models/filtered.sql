@@ -1,0 +1,2 @@
+{{ config(materialized='view') }}
+SELECT * FROM {{ ref('base') }} WHERE id != 3
