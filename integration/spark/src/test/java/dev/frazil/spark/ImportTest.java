@@ -17,6 +17,8 @@ import org.apache.iceberg.Table;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The procedures that bring files and tables into a catalog, or carry them elsewhere. */
 class ImportTest {
@@ -95,17 +97,20 @@ class ImportTest {
     run("DROP TABLE $t");
   }
 
-  @Test
-  void migrateReplacesATableAndKeepsABackup() {
+  @ParameterizedTest
+  @ValueSource(strings = {"LOCATION '$folder/t'", ""})
+  void migrateReplacesATableAndItsBackupCanBeDropped(String location) {
     String key = "spark.sql.catalog.spark_catalog";
     session.conf().set(key, FrazilSessionCatalog.class.getName());
     jdbc().forEach((option, value) -> session.conf().set(key + "." + option, value));
     run("CREATE NAMESPACE $t");
-    run("CREATE TABLE $t.t USING parquet PARTITIONED BY (part) LOCATION '$folder/t' AS " + ROWS);
+    run("CREATE TABLE $t.t USING parquet PARTITIONED BY (part) " + location + " AS " + ROWS);
     run("CALL spark_catalog.system.migrate('$t.t')");
     assertThat(run("SELECT * FROM $t.t"))
         .containsExactlyInAnyOrderElementsOf(run(ROWS))
         .containsExactlyInAnyOrderElementsOf(run("SELECT * FROM $t.t_backup_"));
+    run("DROP TABLE $t.t_backup_");
+    assertThat(run("SELECT * FROM $t.t")).containsExactlyInAnyOrderElementsOf(run(ROWS));
     assertThat(run("SELECT operation FROM spark_catalog.$t.t.snapshots"))
         .containsExactly("[append]");
   }

@@ -88,10 +88,6 @@ final class Imports {
               + FullName.SESSION
               + " to be a "
               + FrazilSessionCatalog.class.getName());
-    } else if (dropsBackup && source.table().tableType().equals(CatalogTableType.MANAGED())) {
-      throw new FrazilException.InvalidArgument(
-          "%s is a managed table, so `drop_backup` would delete the files that the Iceberg table takes"
-              .formatted(original));
     }
     Map<String, String> properties = source.properties();
     properties.putAll(strings(arguments.remove("properties")));
@@ -104,16 +100,24 @@ final class Imports {
                 : original.table() + "_BACKUP_",
             original.database());
 
-    SourceTable.catalog().renameTable(original, backup);
+    // A managed table's files would move with its name, and be deleted with the backup.
+    source.setType(CatalogTableType.EXTERNAL());
+    try {
+      SourceTable.catalog().renameTable(original, backup);
+    } catch (Exception e) {
+      SourceTable.of(original).setType(source.table().tableType());
+      throw e;
+    }
     List<List<Object>> result;
     try {
-      // The files of a managed table have moved with it.
+
       result = fill(stage(fullName(source), source, properties), SourceTable.of(backup), arguments);
     } catch (FrazilException.CommitStateUnknown | FrazilException.Interrupted e) {
       throw new FrazilException.CommitStateUnknown(
           e.getMessage() + ". The source is now " + backup);
     } catch (Exception e) {
       SourceTable.catalog().renameTable(backup, original);
+      SourceTable.of(original).setType(source.table().tableType());
       throw e;
     }
     if (dropsBackup) {

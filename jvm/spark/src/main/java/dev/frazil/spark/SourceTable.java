@@ -2,17 +2,21 @@ package dev.frazil.spark;
 
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.spark.row.SparkTypes;
+import java.lang.reflect.Constructor;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.stream.IntStream;
 import org.apache.spark.sql.AnalysisException;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.TableIdentifier;
 import org.apache.spark.sql.catalyst.catalog.CatalogStorageFormat;
 import org.apache.spark.sql.catalyst.catalog.CatalogTable;
 import org.apache.spark.sql.catalyst.catalog.CatalogTablePartition;
+import org.apache.spark.sql.catalyst.catalog.CatalogTableType;
 import org.apache.spark.sql.catalyst.catalog.CatalogUtils;
 import org.apache.spark.sql.catalyst.catalog.SessionCatalog;
 import org.apache.spark.sql.connector.expressions.Expressions;
@@ -54,6 +58,28 @@ record SourceTable(CatalogTable table) {
     if (!format.toLowerCase(Locale.ROOT).contains("parquet")) {
       throw new FrazilException.Unsupported(
           "Only Parquet files can be added, and %s has the format %s".formatted(source, format));
+    }
+  }
+
+  /** Makes it managed or external. The arguments of the class differ between Spark's lines. */
+  void setType(CatalogTableType type) {
+    if (type.equals(table.tableType())) {
+      return;
+    }
+    Object[] arguments =
+        IntStream.range(0, table.productArity())
+            .mapToObj(table::productElement)
+            .map(argument -> argument instanceof CatalogTableType ? type : argument)
+            .toArray();
+    try {
+      Constructor<?> constructor =
+          Arrays.stream(CatalogTable.class.getConstructors())
+              .filter(candidate -> candidate.getParameterCount() == arguments.length)
+              .findAny()
+              .orElseThrow();
+      catalog().alterTable((CatalogTable) constructor.newInstance(arguments));
+    } catch (ReflectiveOperationException e) {
+      throw new LinkageError("Frazil's imports do not fit this Spark", e);
     }
   }
 
