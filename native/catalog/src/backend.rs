@@ -109,6 +109,7 @@ pub(crate) struct StoredView {
 /// What one commit does to a view.
 pub(crate) struct ViewChange {
     pub(crate) version: Option<(Version, Schema)>,
+    pub(crate) location: Option<String>,
     pub(crate) properties: Changes,
 }
 

@@ -40,7 +40,8 @@ impl Creation {
                 properties.set(key, value);
             }
         }
-        let versions = [("2", FormatVersion::V2), ("3", FormatVersion::V3)];
+        let versions =
+            [("1", FormatVersion::V1), ("2", FormatVersion::V2), ("3", FormatVersion::V3)];
         let format_version =
             properties.choice("format-version", &versions)?.unwrap_or(FormatVersion::V2);
         let schema = schema(definition)?;

@@ -126,6 +126,7 @@ impl Views for JavaCatalog {
         };
         let mut request = request_for_view(name, version, schema)?;
         request["properties"] = changes["updates"].take();
+        request["location"] = change.location.clone().into();
         outcome(self.call("replace-view", &name.namespace, request))
     }
 

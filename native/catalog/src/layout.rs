@@ -1,6 +1,6 @@
 //! Updates of a table's layout: its schema, partition spec and sort order.
 
-use iceberg::spec::{self, Schema, SortOrder};
+use iceberg::spec::{self, FormatVersion, Schema, SortOrder};
 use iceberg::{TableRequirement, TableUpdate};
 use serde_json::json;
 
@@ -8,6 +8,8 @@ use frazil_base::definition::{PartitionField, Transform};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::schema::find;
 use frazil_format::metadata::{Table, TableMetadata};
+
+const FIRST_FIELD_ID: i32 = 1000;
 
 /// A default partition spec that is being changed. A field that the table once had gets its old id
 /// back.
@@ -91,11 +93,45 @@ impl Spec {
         Ok(())
     }
 
+    /// The fields as format version 1 needs them. There a field's id follows from its position, so
+    /// a dropped field stays in its place with the transform `void`, and new ones come last.
+    fn with_fixed_positions(&self, old: &[spec::PartitionField]) -> Vec<spec::PartitionField> {
+        let is_same = |a: &spec::PartitionField, b: &spec::PartitionField| {
+            (a.field_id, a.source_id, a.transform) == (b.field_id, b.source_id, b.transform)
+        };
+        let voided = |field: &spec::PartitionField| {
+            let name = match self
+                .fields
+                .iter()
+                .any(|new| new.name == field.name && !is_same(new, field))
+            {
+                true => format!("{}_{}", field.name, field.field_id),
+                false => field.name.clone(),
+            };
+            spec::PartitionField { name, transform: spec::Transform::Void, ..field.clone() }
+        };
+        let kept = old.iter().map(|field| {
+            let stays = |new: &&spec::PartitionField| {
+                is_same(new, field) && new.transform != spec::Transform::Void
+            };
+            self.fields.iter().find(stays).cloned().unwrap_or_else(|| voided(field))
+        });
+        let added = self.fields.iter().filter(|new| !old.iter().any(|field| is_same(new, field)));
+        let numbered = kept.chain(added.cloned()).zip(FIRST_FIELD_ID..);
+        numbered.map(|(field, field_id)| spec::PartitionField { field_id, ..field }).collect()
+    }
+
     /// The updates that add the spec and make it the default.
     pub fn updates(&self, metadata: &TableMetadata) -> Result<[TableUpdate; 2]> {
         let id = metadata.partition_specs_iter().map(|spec| spec.spec_id() + 1).max();
+        let fields = match metadata.format_version() {
+            FormatVersion::V1 => {
+                self.with_fixed_positions(metadata.default_partition_spec().fields())
+            }
+            _ => self.fields.clone(),
+        };
         // The `iceberg` crate's builder cannot give a field its id.
-        let spec = serde_json::from_value(json!({"spec-id": id, "fields": self.fields}));
+        let spec = serde_json::from_value(json!({"spec-id": id, "fields": fields}));
         let spec = spec.map_err(|e| err!(Internal, "cannot form a partition spec: {e}"))?;
         Ok([TableUpdate::AddSpec { spec }, TableUpdate::SetDefaultSpec { spec_id: -1 }])
     }

@@ -29,6 +29,9 @@ pub struct TableAddress {
     pub name: String,
     /// What [`TableHandle::stage`] gave, to see the table as it will be.
     pub staged: Option<String>,
+    /// Entries for the summary of each snapshot that a procedure commits.
+    #[serde(default)]
+    pub summary: BTreeMap<String, String>,
 }
 
 /// What happens to a table's files when it is dropped.
@@ -49,6 +52,7 @@ pub struct TableHandle {
     pub(super) name: Name,
     pub(super) is_path: bool,
     pub(super) staged: Option<Arc<Staged>>,
+    summary: Arc<BTreeMap<String, String>>,
 }
 
 impl Catalog {
@@ -60,7 +64,13 @@ impl Catalog {
         };
         let namespace = address.namespace.clone().unwrap_or_default();
         let name = Name { namespace, table: address.name.clone() };
-        Ok(TableHandle { catalog, name, is_path: address.namespace.is_none(), staged: None })
+        Ok(TableHandle {
+            catalog,
+            name,
+            is_path: address.namespace.is_none(),
+            staged: None,
+            summary: Arc::default(),
+        })
     }
 }
 
@@ -74,7 +84,13 @@ impl TableHandle {
         let namespace = address.namespace.clone().unwrap_or_default();
         let name = Name { namespace, table: address.name.clone() };
         let staged = address.staged.as_deref().map(Staged::parse).transpose()?;
-        Ok(Self { catalog, name, is_path: address.namespace.is_none(), staged })
+        let summary = Arc::new(address.summary.clone());
+        Ok(Self { catalog, name, is_path: address.namespace.is_none(), staged, summary })
+    }
+
+    /// The entries of [`TableAddress::summary`].
+    pub fn summary(&self) -> &BTreeMap<String, String> {
+        &self.summary
     }
 
     /// Its catalog.

@@ -91,7 +91,8 @@ impl TableHandle {
 
     /// Creates a view of this name. With `replace`, one that exists gets a new version.
     pub fn create_view(&self, definition: &ViewDefinition, replace: bool) -> Result<()> {
-        let mut last_id = 0;
+        // The official connectors number a view's fields from 0.
+        let mut last_id = -1;
         let fields = definition.columns.iter().map(|column| column.with_ids(&mut last_id));
         let schema = Schema::builder().with_fields(fields.collect::<Result<Vec<_>>>()?).build();
         let schema = schema.map_err(|e| err!(InvalidArgument, "{}", e.message()))?;
@@ -122,7 +123,8 @@ impl TableHandle {
         if replace && self.stored_view()?.is_some() {
             let properties =
                 properties.into_iter().map(|(key, value)| (key, Some(value))).collect();
-            return self.change_view(&ViewChange { version: Some((version, schema)), properties });
+            let (version, location) = (Some((version, schema)), definition.location.clone());
+            return self.change_view(&ViewChange { version, properties, location });
         }
         let view = NewView { version, schema, properties, location: definition.location.clone() };
         self.views()?.create_view(&self.name, view)
@@ -130,7 +132,7 @@ impl TableHandle {
 
     /// Sets the properties of the view of this name, and removes those with no value.
     pub fn alter_view(&self, properties: Changes) -> Result<()> {
-        self.change_view(&ViewChange { version: None, properties })
+        self.change_view(&ViewChange { version: None, properties, location: None })
     }
 
     fn change_view(&self, change: &ViewChange) -> Result<()> {

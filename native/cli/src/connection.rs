@@ -50,7 +50,7 @@ impl Connection {
             let message = "name a catalog with --warehouse or -c uri=..., or a table by its location, such as ./orders";
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        Ok(TableAddress { properties: self.0.clone(), namespace, name, staged: None })
+        Ok(TableAddress { properties: self.0.clone(), namespace, name, ..TableAddress::default() })
     }
 
     pub(crate) fn table(&self, name: &str) -> Result<TableHandle> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use iceberg::TableUpdate;
 use iceberg::spec::{
-    FormatVersion, MAIN_BRANCH, MappedField, NameMapping, NestedFieldRef, PrimitiveType, Transform,
+    MAIN_BRANCH, MappedField, NameMapping, NestedFieldRef, PrimitiveType, Transform,
 };
 use serde::Deserialize;
 
@@ -138,10 +138,13 @@ impl Import {
 
     fn find(&self, table: &Table) -> Result<Vec<Found>> {
         let mut found = Vec::new();
+        // Whether the source's catalog lists a partition that the filter selects, even an empty one.
+        let mut has_partition = false;
         for Folder { location, partition } in &self.folders {
             if partition.as_ref().map(|values| self.selects(values)).transpose()? == Some(false) {
                 continue;
             }
+            has_partition |= partition.as_ref().is_some_and(|values| !values.is_empty());
             let folder = absolute(location)?;
             let mut files = match table
                 .storage
@@ -177,7 +180,7 @@ impl Import {
                 }
             }
         }
-        if found.is_empty() && !self.partition_filter.is_empty() {
+        if found.is_empty() && !has_partition && !self.partition_filter.is_empty() {
             bail!(InvalidArgument, "no partition matches the `partition_filter`");
         }
         Ok(found)
@@ -240,9 +243,6 @@ impl Import {
 
     fn add(&self, target: &TableHandle) -> Result<(usize, usize)> {
         let table = target.load()?;
-        if table.metadata.format_version() == FormatVersion::V1 {
-            bail!(Unsupported, "it has format version 1; set its `format-version` to 2 or 3");
-        }
         // The files have no field ids, so readers find their columns by name.
         let stored = table.metadata.properties().get(NAME_MAPPING);
         let own = || {

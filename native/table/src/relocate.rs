@@ -143,9 +143,6 @@ impl Relocation {
         };
         let start = self.start_version.as_ref().map(named).transpose()?;
         let end = &self.end_version.as_ref().map_or_else(|| Ok(current.clone()), named)?;
-        if end.metadata.format_version() == FormatVersion::V1 {
-            bail!(Unsupported, "it has format version 1; set its `format-version` to 2 or 3");
-        }
         let id = uuid::Uuid::new_v4();
         let mut stager = Stager {
             arguments: self,
@@ -273,7 +270,10 @@ impl Stager<'_> {
         // A list from before an upgrade to version 3 must not give out row ids.
         let has_row_ids = list.iter().any(|manifest| manifest.first_row_id.is_some());
         let header = ListHeader {
-            version: if has_row_ids { FormatVersion::V3 } else { FormatVersion::V2 },
+            version: match has_row_ids {
+                true => FormatVersion::V3,
+                false => table.metadata.format_version().min(FormatVersion::V2),
+            },
             snapshot_id: id,
             parent_id: snapshot.parent_snapshot_id(),
             sequence: snapshot.sequence_number(),

@@ -20,6 +20,7 @@ words! {
         LatestExclusive = "INCREMENTAL_FROM_LATEST_SNAPSHOT_EXCLUSIVE",
         Earliest = "INCREMENTAL_FROM_EARLIEST_SNAPSHOT",
         SnapshotId = "INCREMENTAL_FROM_SNAPSHOT_ID",
+        SnapshotIdExclusive = "INCREMENTAL_FROM_SNAPSHOT_ID_EXCLUSIVE",
         Timestamp = "INCREMENTAL_FROM_SNAPSHOT_TIMESTAMP",
     }
 }
@@ -72,7 +73,7 @@ options! {
         tag: Option<String> = option("tag"),
         /// Reads this branch
         branch: Option<String> = option("branch").usually("`main`"),
-        /// Reads what was added after this snapshot
+        /// Reads what was added after this snapshot. A [stream in Flink](reading.md#streams) begins with it
         start_snapshot_id: Option<i64> = option("start-snapshot-id"),
         /// Reads what was added after this tag
         start_tag: Option<String> = option("start-tag"),
@@ -86,6 +87,8 @@ options! {
         end_timestamp: Option<i64> = option("end-timestamp"),
         /// Reads [changes](reading.md#changelog) in place of rows
         changelog: bool = option("changelog").own().default("false"),
+        /// Whether a changelog shows a row that was only copied, as a delete and an insert
+        shows_copies: bool = option("changelog-copies").own().default("false"),
         /// The key by which a changelog pairs old and new rows
         keys: Vec<String> = option("upsert-keys").own().usually("the identifier fields"),
         /// Has a [stream](reading.md#streams) of appends pass over overwrites

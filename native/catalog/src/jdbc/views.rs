@@ -66,6 +66,7 @@ impl Views for JdbcCatalog {
                 None => metadata.properties.remove(&key),
             };
         }
+        metadata.location = change.location.clone().unwrap_or(metadata.location);
         if let Some((version, schema)) = &change.version {
             metadata.add_version(version, schema)?;
         }

@@ -43,6 +43,9 @@ impl Views for RestCatalog {
         let (properties, mut updates) = (updates_and_removals(&change.properties), Vec::new());
         updates.push(json!({"action": "set-properties", "updates": properties["updates"]}));
         updates.push(json!({"action": "remove-properties", "removals": properties["removals"]}));
+        updates.extend(
+            change.location.as_ref().map(|to| json!({"action": "set-location", "location": to})),
+        );
         if let Some((version, schema)) = &change.version {
             let known = base.metadata.id_of(schema);
             updates

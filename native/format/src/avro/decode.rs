@@ -175,9 +175,9 @@ impl<'a> Decoder<'a> {
         node: &Node,
         wanted: impl Fn(i32) -> bool,
         value: impl Fn(&mut Self, &Node) -> Result<Option<T>>,
-    ) -> Result<Vec<(i32, T)>> {
+    ) -> Result<Option<Vec<(i32, T)>>> {
         let pair = match self.branch(node)? {
-            Node::Null => return Ok(Vec::new()),
+            Node::Null => return Ok(None),
             Node::Array(pair) => pair,
             other => return Err(unexpected("an array", other)),
         };
@@ -199,7 +199,7 @@ impl<'a> Decoder<'a> {
             }
             Ok(())
         })?;
-        Ok(pairs)
+        Ok(Some(pairs))
     }
 
     pub(crate) fn skip(&mut self, node: &Node) -> Result<()> {

@@ -112,10 +112,23 @@ fn transformed(
 }
 
 fn predicate(id: i32, ty: &PrimitiveType, op: Op, literals: &[Literal]) -> Option<Predicate> {
-    let values = literals.iter().map(|literal| value(literal, ty)).collect::<Option<Vec<_>>>()?;
+    let is_equality = matches!(op, Op::In | Op::NotIn);
+    let convert = |literal: &Literal| match (literal.0, ty) {
+        (Kind::String, PrimitiveType::Uuid) if is_equality => uuid(literal),
+        _ => value(literal, ty),
+    };
+    let values = literals.iter().map(convert).collect::<Option<Vec<_>>>()?;
     let arity_fits =
         matches!(op, Op::IsNull | Op::NotNull | Op::In | Op::NotIn) || values.len() == 1;
     arity_fits.then_some(Predicate { id, op, values })
+}
+
+/// Spark sees a UUID as its text in lower case, which no other spelling equals.
+fn uuid(literal: &Literal) -> Option<Value> {
+    let text = value(literal, &PrimitiveType::String)?.to_bytes();
+    let id =
+        uuid::Uuid::try_parse_ascii(&text).ok().filter(|id| id.to_string().as_bytes() == text)?;
+    Some(Value::Bytes(id.as_bytes().into()))
 }
 
 /// Converts a literal to a column's type. None unless the engine sees the column exactly as it is

@@ -25,6 +25,10 @@ pub struct Metrics {
     pub nan_counts: Vec<(i32, i64)>,
     pub lower_bounds: Vec<(i32, Vec<u8>)>,
     pub upper_bounds: Vec<(i32, Vec<u8>)>,
+    /// Which of the maps above the manifest has as null. That means the same as an empty map, and
+    /// only the metadata tables show the difference.
+    #[serde(skip)]
+    pub nulls: [bool; 6],
 }
 
 /// The spec's `data_file` struct. Pending files store it, so its fields keep their order.

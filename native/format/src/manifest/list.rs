@@ -211,19 +211,21 @@ pub fn write_list(
             manifest.first_row_id = Some((header.first_row_id + assigned) as i64);
             assigned += manifest.live_rows() as u64;
         }
-        writer.append(|e| encode(e, manifest, v3))?;
+        writer.append(|e| encode(e, manifest, header.version))?;
     }
     storage.write(location, writer.finish()?)?;
     Ok(assigned)
 }
 
-fn encode(e: &mut Encoder, m: &Manifest, v3: bool) {
+fn encode(e: &mut Encoder, m: &Manifest, version: FormatVersion) {
     e.bytes(&m.path);
     e.long(m.length);
     e.long(m.spec_id);
-    e.long(m.has_deletes);
-    e.long(m.sequence);
-    e.long(m.min_sequence);
+    if version > FormatVersion::V1 {
+        e.long(m.has_deletes);
+        e.long(m.sequence);
+        e.long(m.min_sequence);
+    }
     e.long(m.snapshot_id);
     for [existing, added, deleted] in [m.files, m.rows] {
         for count in [added, existing, deleted] {
@@ -239,7 +241,7 @@ fn encode(e: &mut Encoder, m: &Manifest, v3: bool) {
         });
     });
     e.optional(m.key_metadata.as_ref(), Encoder::bytes);
-    if v3 {
+    if version >= FormatVersion::V3 {
         e.optional(m.first_row_id, Encoder::long);
     }
 }

@@ -1,4 +1,4 @@
-//! Manifests and manifest lists. Format versions 1 to 3 are read, and 2 and 3 are written.
+//! Manifests and manifest lists. Format versions 1 to 3 are read and written.
 //!
 //! The `iceberg` crate's codec is not used: it matches partition fields by name, and cannot write
 //! or read back some partition types.

@@ -174,12 +174,32 @@ fn decode_file(
             102 => f.partition = decode_partition(d, node, partitioning)?,
             103 => f.records = d.long(node)?.unwrap_or_default(),
             104 => f.size = d.long(node)?.unwrap_or_default(),
-            108 => f.metrics.column_sizes = d.pairs(node, |_| columns.is_none(), Decoder::long)?,
-            109 => f.metrics.value_counts = d.pairs(node, wanted, Decoder::long)?,
-            110 => f.metrics.null_counts = d.pairs(node, wanted, Decoder::long)?,
-            137 => f.metrics.nan_counts = d.pairs(node, wanted, Decoder::long)?,
-            125 => f.metrics.lower_bounds = d.pairs(node, wanted, Decoder::bytes)?,
-            128 => f.metrics.upper_bounds = d.pairs(node, wanted, Decoder::bytes)?,
+            108 => {
+                f.metrics.column_sizes = present(
+                    d.pairs(node, |_| columns.is_none(), Decoder::long)?,
+                    &mut f.metrics.nulls[0],
+                )
+            }
+            109 => {
+                f.metrics.value_counts =
+                    present(d.pairs(node, wanted, Decoder::long)?, &mut f.metrics.nulls[1])
+            }
+            110 => {
+                f.metrics.null_counts =
+                    present(d.pairs(node, wanted, Decoder::long)?, &mut f.metrics.nulls[2])
+            }
+            137 => {
+                f.metrics.nan_counts =
+                    present(d.pairs(node, wanted, Decoder::long)?, &mut f.metrics.nulls[3])
+            }
+            125 => {
+                f.metrics.lower_bounds =
+                    present(d.pairs(node, wanted, Decoder::bytes)?, &mut f.metrics.nulls[4])
+            }
+            128 => {
+                f.metrics.upper_bounds =
+                    present(d.pairs(node, wanted, Decoder::bytes)?, &mut f.metrics.nulls[5])
+            }
             131 => f.key_metadata = d.bytes(node)?,
             132 => f.split_offsets = d.array(node, Decoder::long)?,
             135 => f.equality_ids = d.array(node, Decoder::int)?,
@@ -209,4 +229,10 @@ fn decode_partition(
         None => bail!(Corrupt, "the partition field with id {id} is not in the manifest's spec"),
     })?;
     Ok(tuple)
+}
+
+/// The entries of a map of statistics, of which a null has none.
+fn present<T>(pairs: Option<Vec<T>>, is_null: &mut bool) -> Vec<T> {
+    *is_null = pairs.is_none();
+    pairs.unwrap_or_default()
 }

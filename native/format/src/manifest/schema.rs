@@ -31,6 +31,11 @@ fn map(key_id: i32, value: &str) -> Json {
     json!({"type": "array", "items": pair, "logicalType": "map"})
 }
 
+/// Drops the fields that came with delete files and sequence numbers.
+fn keep_version_1(fields: &mut Vec<Json>) {
+    fields.retain(|field| !matches!(field["field-id"].as_i64(), Some(134 | 135 | 143 | 515..=517)));
+}
+
 pub(super) fn manifest_entry(partitioning: &Partitioning, version: FormatVersion) -> Json {
     let mut file = vec![
         required(134, "content", "int"),
@@ -58,13 +63,19 @@ pub(super) fn manifest_entry(partitioning: &Partitioning, version: FormatVersion
             optional(145, "content_size_in_bytes", "long"),
         ]);
     }
-    let entry = vec![
-        required(0, "status", "int"),
-        optional(1, "snapshot_id", "long"),
-        optional(3, "sequence_number", "long"),
-        optional(4, "file_sequence_number", "long"),
-        required(2, "data_file", record("r2", file)),
-    ];
+    let mut entry = vec![required(0, "status", "int")];
+    if version == FormatVersion::V1 {
+        file.insert(6, required(105, "block_size_in_bytes", "long"));
+        keep_version_1(&mut file);
+        entry.push(required(1, "snapshot_id", "long"));
+    } else {
+        entry.extend([
+            optional(1, "snapshot_id", "long"),
+            optional(3, "sequence_number", "long"),
+            optional(4, "file_sequence_number", "long"),
+        ]);
+    }
+    entry.push(required(2, "data_file", record("r2", file)));
     record("manifest_entry", entry)
 }
 
@@ -94,6 +105,9 @@ pub(super) fn manifest_file(version: FormatVersion) -> Json {
     ];
     if version >= FormatVersion::V3 {
         fields.push(optional(520, "first_row_id", "long"));
+    }
+    if version == FormatVersion::V1 {
+        keep_version_1(&mut fields);
     }
     record("manifest_file", fields)
 }

@@ -7,9 +7,12 @@ use super::list::FieldSummary;
 use super::{ContentFile, Entry, ListHeader, Manifest, Status, schema};
 use crate::avro::{ContainerWriter, Encoder};
 use crate::metadata::Table;
-use frazil_base::error::{Result, err};
+use frazil_base::error::{Result, bail, err};
 use frazil_base::partition::Partitioning;
 use frazil_base::value::{Bounds, Value, decimal_length};
+
+/// Format version 1 requires this field, which no reader uses. The value is Iceberg Java's.
+const BLOCK_SIZE: i64 = 64 << 20;
 
 /// Writes the entries of one spec, all data or all deletes, into manifests of a target size.
 pub struct ManifestWriter<'a> {
@@ -109,8 +112,12 @@ impl<'a> ManifestWriter<'a> {
         };
         open.container.append(|e| {
             e.long(status as i32);
-            e.optional(Some(snapshot_id), Encoder::long);
-            sequences.into_iter().for_each(|sequence| e.optional(sequence, Encoder::long));
+            if self.snapshot.version == FormatVersion::V1 {
+                e.long(snapshot_id);
+            } else {
+                e.optional(Some(snapshot_id), Encoder::long);
+                sequences.into_iter().for_each(|sequence| e.optional(sequence, Encoder::long));
+            }
             encode_file(e, file, self.partitioning, self.snapshot.version);
         })?;
         open.files[status as usize] += 1;
@@ -134,6 +141,12 @@ impl<'a> ManifestWriter<'a> {
     }
 
     fn start(&self) -> Result<Open> {
+        if self.has_deletes && self.snapshot.version == FormatVersion::V1 {
+            bail!(
+                Unsupported,
+                "format version 1 has no delete files; set the table's `format-version` to 2 or 3"
+            );
+        }
         let spec = &self.partitioning.spec;
         let table_schema = self.table.schema_for(spec);
         let failed = |e| err!(Internal, "cannot describe a manifest: {e}");
@@ -207,7 +220,10 @@ fn encode_file(
     partitioning: &Partitioning,
     version: FormatVersion,
 ) {
-    e.long(file.content as i32);
+    let is_first = version == FormatVersion::V1;
+    if !is_first {
+        e.long(file.content as i32);
+    }
     e.bytes(&file.path);
     e.bytes(&file.format);
     for (value, field) in file.partition.iter().zip(&partitioning.fields) {
@@ -215,21 +231,32 @@ fn encode_file(
     }
     e.long(file.records);
     e.long(file.size);
+    if is_first {
+        e.long(BLOCK_SIZE);
+    }
     let m = &file.metrics;
-    for counts in [&m.column_sizes, &m.value_counts, &m.null_counts, &m.nan_counts] {
-        e.optional_array(counts, |e, (id, count)| {
-            e.long(*id);
-            e.long(*count);
+    let all_counts = [&m.column_sizes, &m.value_counts, &m.null_counts, &m.nan_counts];
+    for (counts, is_null) in all_counts.into_iter().zip(m.nulls) {
+        e.optional((!is_null).then_some(counts), |e, counts| {
+            e.array(counts, |e, (id, count)| {
+                e.long(*id);
+                e.long(*count);
+            })
         });
     }
-    for bounds in [&m.lower_bounds, &m.upper_bounds] {
-        e.optional_array(bounds, |e, (id, bound)| {
-            e.long(*id);
-            e.bytes(bound);
+    for (bounds, is_null) in [(&m.lower_bounds, m.nulls[4]), (&m.upper_bounds, m.nulls[5])] {
+        e.optional((!is_null).then_some(bounds), |e, bounds| {
+            e.array(bounds, |e, (id, bound)| {
+                e.long(*id);
+                e.bytes(bound);
+            })
         });
     }
     e.optional(file.key_metadata.as_ref(), Encoder::bytes);
     e.optional_array(&file.split_offsets, |e, offset| e.long(*offset));
+    if is_first {
+        return e.optional(file.sort_order_id, Encoder::long);
+    }
     e.optional_array(&file.equality_ids, |e, id| e.long(*id));
     e.optional(file.sort_order_id, Encoder::long);
     e.optional(file.referenced_data_file.as_ref(), Encoder::bytes);

@@ -6,12 +6,42 @@
 
 use std::borrow::Cow;
 
+use iceberg::spec::FormatVersion;
+
 use super::update::CLOCK_TOLERANCE_MS;
-use super::{Table, TableMetadata};
+use super::{Snapshot, Table, TableMetadata};
 use frazil_io::runtime;
 
 /// A little less than the minute by which a log may go back.
 const TOLERANCE_MS: i64 = CLOCK_TOLERANCE_MS - 1000;
+
+/// Puts times before all sequence numbers. See [`TableMetadata::commit_order`].
+const TIME_ORIGIN: i64 = -(1 << 62);
+
+impl TableMetadata {
+    /// A number that grows with the table's commits: its last sequence number. Format version 1 has
+    /// none, so there the time of this version stands in. That is made negative, to keep the order
+    /// through an upgrade.
+    pub fn commit_order(&self) -> i64 {
+        match self.format_version() {
+            FormatVersion::V1 => TIME_ORIGIN.saturating_add(self.last_updated_ms()),
+            _ => self.last_sequence_number(),
+        }
+    }
+}
+
+impl Snapshot {
+    /// The greatest [`TableMetadata::commit_order`] that an ancestor may have, or none if it is known
+    /// to have no ancestor.
+    pub fn order_of_ancestors(&self) -> Option<i64> {
+        match (self.sequence_number(), self.parent_snapshot_id()) {
+            (0 | 1, None) => None,
+            (0, _) => Some(TIME_ORIGIN.saturating_add(self.timestamp_ms())),
+            // A missing parent id proves nothing here: PyIceberg clears the id when it expires the parent.
+            (sequence, _) => Some(sequence - 1),
+        }
+    }
+}
 
 impl Table {
     fn newest_time(&self) -> i64 {

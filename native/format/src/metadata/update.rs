@@ -275,8 +275,10 @@ impl Builder {
         // Iceberg Java checks the names of earlier specs too, whenever it opens the table.
         let clashes = |schema: &Schema, field: &PartitionField| {
             let may_share = matches!(field.transform, Transform::Identity | Transform::Void);
+            // Once its source is dropped, a field may share its name with any column.
+            let has_source = schema.field_by_id(field.source_id).is_some();
             (schema.field_by_name(&field.name))
-                .is_some_and(|column| column.id != field.source_id || !may_share)
+                .is_some_and(|column| (has_source && column.id != field.source_id) || !may_share)
         };
         let clashed_before = |field: &PartitionField| {
             let mut old = before.partition_specs_iter().flat_map(|spec| spec.fields());

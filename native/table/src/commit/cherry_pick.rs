@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use iceberg::spec::{FormatVersion, MAIN_BRANCH, Operation};
+use iceberg::spec::{MAIN_BRANCH, Operation};
 
 use super::conflict::{Checks, Scope, changed};
 use super::{Added, Attempt, Collector, Draft, Editor, add_snapshot, branch};
@@ -126,9 +126,6 @@ fn repeat(
             InvalidArgument,
             "main has changed since snapshot {id} was made, which is neither an append nor a dynamic overwrite"
         );
-    }
-    if table.metadata.format_version() == FormatVersion::V1 {
-        bail!(Unsupported, "it has format version 1; set its `format-version` to 2 or 3");
     }
     let files =
         changed(table, snapshot)?.into_iter().filter(|it| it.entry.file.content == Content::Data);

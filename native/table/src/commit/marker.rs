@@ -5,6 +5,8 @@
 //! stream's table property, which outlives the snapshot. Only the most recently used streams keep a
 //! property. For the others the table keeps just enough to detect that a marker may have been
 //! dropped.
+//!
+//! On format version 1, which has no sequence numbers, the table's `commit_order` stands in for them.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -65,7 +67,7 @@ impl Identity {
     fn after(&self) -> i64 {
         match self {
             Self::Committable { after, .. } | Self::Once { after, .. } => *after,
-            Self::Epoch { .. } => 0,
+            Self::Epoch { .. } => i64::MIN,
         }
     }
 
@@ -112,7 +114,7 @@ fn proof(table: &Table, key: &str) -> Result<Option<Marker>> {
 }
 
 fn horizon(table: &Table) -> Result<i64> {
-    Ok(parse(table, HORIZON, |content| content.parse().ok())?.unwrap_or(0))
+    Ok(parse(table, HORIZON, |content| content.parse().ok())?.unwrap_or(i64::MIN))
 }
 
 fn forgotten(table: &Table) -> Result<Vec<u8>> {
@@ -135,12 +137,10 @@ pub(super) fn is_committed(table: &Table, batch: &Batch) -> Result<bool> {
     let (stream, number) = (identity.stream(), identity.number());
     let [stream_key, number_key] = identity.summary_keys();
     // The loop has looked at every ancestor with a greater sequence number than `unseen`.
-    let mut unseen = 0;
+    let mut unseen = i64::MIN;
     let mut marked = None;
     for snapshot in table.ancestry(table.head(&batch.branch)) {
-        // A missing parent id does not prove that the history is complete: PyIceberg clears the id
-        // when it expires the parent.
-        unseen = (snapshot.sequence_number() - 1).max(0);
+        unseen = snapshot.order_of_ancestors().unwrap_or(i64::MIN);
         let is_own = snapshot.may_mention(&stream) && snapshot.entry(stream_key) == Some(&stream);
         marked = is_own.then(|| snapshot.entry(number_key)).flatten();
         if marked.is_some() {
@@ -156,7 +156,11 @@ pub(super) fn is_committed(table: &Table, batch: &Batch) -> Result<bool> {
     let proof = identity.property().map(|key| proof(table, &key)).transpose()?.flatten();
     let certainly_not = match (proof, identity) {
         (Some(proof), _) if proof.number < number => true,
-        (Some(proof), _) if proof.sequence <= unseen => {
+        // On version 1 nothing records what became of an expired snapshot, so its marker is trusted.
+        (Some(proof), _) if proof.sequence < 0 && !has_batch(table, identity, proof.number) => {
+            return Ok(true);
+        }
+        (Some(proof), _) if (0..=unseen).contains(&proof.sequence) => {
             match expired::fate(table, &batch.branch, proof.sequence)? {
                 Fate::Kept => return Ok(true),
                 // Spark has written the epoch's files again, and they are in no snapshot.
@@ -191,10 +195,14 @@ pub(super) fn is_committed(table: &Table, batch: &Batch) -> Result<bool> {
 
 /// Whether any snapshot has the batch, even one that no branch leads to.
 pub(super) fn is_staged(table: &Table, identity: &Identity) -> bool {
+    has_batch(table, identity, identity.number())
+}
+
+/// Whether any snapshot has the batch with this number of the same stream.
+fn has_batch(table: &Table, identity: &Identity, number: u64) -> bool {
     let ([stream_key, number_key], stream) = (identity.summary_keys(), identity.stream());
     table.metadata.snapshots().filter(|it| it.may_mention(&stream)).any(|it| {
-        it.entry(stream_key) == Some(&stream)
-            && it.entry(number_key) == Some(&identity.number().to_string())
+        it.entry(stream_key) == Some(&stream) && it.entry(number_key) == Some(&number.to_string())
     })
 }
 

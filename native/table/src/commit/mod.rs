@@ -64,7 +64,9 @@ use table::TableCommitter;
 
 /// The sequence numbers of the commits that commit markers and progress records refer to.
 fn recorded(table: &Table) -> Result<BTreeSet<i64>> {
-    Ok(marker::sequences(table)?.into_iter().chain(progress::sequences(table)?).collect())
+    let all = marker::sequences(table)?.into_iter().chain(progress::sequences(table)?);
+    // Commits on format version 1 have none.
+    Ok(all.filter(|sequence| *sequence >= 0).collect())
 }
 
 /// The property changes that must go with the expiry of snapshots, so that a job which starts again
@@ -204,7 +206,7 @@ impl Committer {
         let mut committer_identity = CommitterIdentity { run: self.run, tables: BTreeMap::new() };
         for destination in tables {
             let table = self.table(destination)?;
-            let after = table.table.load()?.metadata.last_sequence_number();
+            let after = table.table.load()?.metadata.commit_order();
             committer_identity.tables.insert(destination.clone(), (table.branch.clone(), after));
         }
         Ok(committer_identity)
@@ -360,7 +362,7 @@ impl Committer {
             self.table(&keeper)?.note(*record_counts);
         }
         self.commit_unprepared(sorted, *record_counts, |table| {
-            let after = table.load()?.metadata.last_sequence_number();
+            let after = table.load()?.metadata.commit_order();
             Ok(Identity::Once { id: Uuid::new_v4(), after })
         })
     }

@@ -263,7 +263,8 @@ fn matching(
 ) -> Result<Vec<Arc<LiveEntry>>, String> {
     let (others, mut whole) = (filter.complement(), Vec::new());
     for file in files {
-        if !file.may_hold(&others, schema) {
+        let is_decided = || filter.is_decided_by(&file.partitioning);
+        if !file.may_hold(&others, schema) || (is_decided() && file.may_hold(filter, schema)) {
             whole.push(file.clone());
         } else if file.may_hold(filter, schema) {
             return Err(file.entry.file.path.clone());
@@ -283,6 +284,11 @@ pub fn selects_files(
     let Some(filter) = condition.bind_exactly(schema) else {
         return Ok(false);
     };
+    let mut specs = table.metadata.partition_specs_iter();
+    if specs.all(|spec| Partitioning::bind(spec, schema).is_ok_and(|it| filter.is_decided_by(&it)))
+    {
+        return Ok(true);
+    }
     let head = table.head(branch.unwrap_or(MAIN_BRANCH));
     let list = head.map(|head| read_list(&table.storage, head)).transpose()?.unwrap_or_default();
     let reader = Manifests::new(&table, schema, filter.clone());

@@ -10,6 +10,7 @@ use std::collections::HashSet;
 use iceberg::TableUpdate;
 use iceberg::spec::Summary;
 
+use super::summary::is_reserved;
 use super::{Attempt, branch};
 use frazil_base::error::{ErrorKind, Result, err};
 use frazil_catalog::{
@@ -33,6 +34,7 @@ pub(crate) struct Draft<T> {
 struct Sent<T> {
     list: String,
     sequence: i64,
+    parent_id: Option<i64>,
     refused: bool,
     files: HashSet<String>,
     result: Option<T>,
@@ -141,9 +143,24 @@ where
 {
     /// Forgets the swaps that have certainly lost: another snapshot has their sequence number, or
     /// they were refused and the table has not reached that number. Any other swap may still be
-    /// applied, or may have been applied and expired.
+    /// applied, or may have been applied and expired. On format version 1 the parent serves in place
+    /// of the sequence number.
     fn forget_lost(&mut self, table: &Table) {
+        let head = table.metadata.snapshot_for_ref(self.branch);
         self.sent.retain(|swap| {
+            if swap.sequence == 0 {
+                let is_rival = |it: &&SnapshotRef| {
+                    it.parent_snapshot_id() == swap.parent_id && swap.parent_id.is_some()
+                };
+                return match table.ancestry(head).find(is_rival) {
+                    Some(rival) => rival.manifest_list() == Some(&swap.list),
+                    None => {
+                        !swap.refused
+                            || head.map(|it| it.snapshot_id()) != swap.parent_id
+                            || table.metadata.snapshot_by_id(self.snapshot_id).is_some()
+                    }
+                };
+            }
             // A server accepts a snapshot with no parent even if its sequence number is in use.
             let rivals =
                 || table.metadata.snapshots().filter(|s| s.sequence_number() == swap.sequence);
@@ -187,6 +204,9 @@ where
         self.written.push(list.clone());
         let assigned = write_list(&table.storage, &list, header, &mut manifests)?;
         summary.additional_properties.insert("frazil-version".into(), frazil_base::VERSION.into());
+        for (key, value) in self.target.summary().iter().filter(|(key, _)| !is_reserved(key)) {
+            summary.additional_properties.entry(key.clone()).or_insert_with(|| value.clone());
+        }
         let snapshot = branch::snapshot(table, header, list.clone(), assigned, summary);
         let moved = branch::move_to(table, self.branch, self.snapshot_id);
         let updates =
@@ -196,6 +216,7 @@ where
             files: files.chain([list.clone()]).collect(),
             list,
             sequence: header.sequence,
+            parent_id: header.parent_id,
             refused: false,
             result: Some(result),
         });

@@ -13,11 +13,11 @@ use super::planned_snapshot::{PlannedSnapshot, joined, plan_snapshots};
 use super::position_deletes::DeleteWriter;
 use super::positions::{self, Resolver};
 use super::progress::{self, Progress};
-use super::summary::Collector;
+use super::summary::{Collector, is_reserved};
 use super::table::TableCommitter;
 use super::{Attempt, Committed, Editor, branch, expired, first_load, marker, merge, upgrade};
 use crate::live_files::LiveFiles;
-use crate::scan::KEEPS_ROWS;
+
 use crate::write::PROGRESS_KEY;
 
 use frazil_base::error::Result;
@@ -86,6 +86,7 @@ impl PreparedCommit {
             };
             // A server accepts a snapshot with no parent even if its sequence number is in use.
             let is_taken = ours.parent_snapshot_id().is_some()
+                && ours.sequence_number() > 0
                 && (table.metadata.snapshots())
                     .any(|s| s.sequence_number() == ours.sequence_number());
             let is_there = table.metadata.snapshot_by_id(ours.snapshot_id()).is_some();
@@ -141,7 +142,9 @@ impl Builder<'_> {
             if !self.add_snapshot(&planned)? {
                 return Ok(());
             }
-            completed.extend(planned.completes.map(|identity| (identity, self.sequence)));
+            let order =
+                if self.sequence > 0 { self.sequence } else { table.metadata.commit_order() + 1 };
+            completed.extend(planned.completes.map(|identity| (identity, order)));
         }
         if self.committer.stages {
             return Ok(());
@@ -168,7 +171,7 @@ impl Builder<'_> {
     /// always the only snapshot of its swap.
     fn add_snapshot(&mut self, planned: &PlannedSnapshot) -> Result<bool> {
         let table = self.table;
-        self.sequence += 1;
+        self.sequence += i64::from(table.metadata.format_version() > FormatVersion::V1);
         let header = ListHeader {
             sequence: self.sequence,
             first_row_id: self.next_row_id,
@@ -374,10 +377,7 @@ impl Builder<'_> {
         let mut entries =
             HashMap::from([("frazil-version".to_owned(), frazil_base::VERSION.to_owned())]);
         entries.extend(self.summary.clone());
-        entries.retain(|key, _| {
-            !["operation", KEEPS_ROWS].contains(&key.as_str())
-                && !marker::MARKER_KEYS.contains(&key.as_str())
-        });
+        entries.retain(|key, _| !is_reserved(key));
         let markers = planned.completes.iter().flat_map(|identity| identity.markers());
         entries.extend(markers.map(|(key, value)| (key.to_owned(), value)));
         entries

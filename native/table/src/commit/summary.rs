@@ -6,6 +6,8 @@ use std::ops::AddAssign;
 use iceberg::spec::{Operation, Summary};
 use serde::Serialize;
 
+use super::marker::MARKER_KEYS;
+use crate::scan::KEEPS_ROWS;
 use frazil_base::partition::Partitioning;
 use frazil_format::manifest::{Content, ContentFile};
 
@@ -18,6 +20,11 @@ const TOTALS: [[&str; 3]; 6] = [
     ["total-position-deletes", "added-position-deletes", "removed-position-deletes"],
     ["total-equality-deletes", "added-equality-deletes", "removed-equality-deletes"],
 ];
+
+/// Whether only a commit itself may put this key into a summary.
+pub(super) fn is_reserved(key: &str) -> bool {
+    ["operation", KEEPS_ROWS].contains(&key) || MARKER_KEYS.contains(&key)
+}
 
 /// What a commit added. All are zero if there was nothing to add, or it was committed already.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

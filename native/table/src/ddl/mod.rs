@@ -7,7 +7,7 @@ mod statement;
 
 use std::collections::{BTreeMap, HashMap};
 
-use iceberg::spec::{FormatVersion, SortOrder};
+use iceberg::spec::{FormatVersion, SortOrder, Transform};
 use iceberg::{TableRequirement, TableUpdate};
 use serde::{Deserialize, Serialize};
 
@@ -155,7 +155,8 @@ impl<'a> Draft<'a> {
         let alone = Properties::from_iter(value.map(|value| (key, value)));
         match (key, value) {
             ("format-version", Some(_)) => {
-                let versions = [("2", FormatVersion::V2), ("3", FormatVersion::V3)];
+                let versions =
+                    [("1", FormatVersion::V1), ("2", FormatVersion::V2), ("3", FormatVersion::V3)];
                 let now = self.table.metadata.format_version();
                 let version = alone.choice(key, &versions)?.filter(|version| *version != now);
                 self.updates
@@ -202,9 +203,6 @@ impl<'a> Draft<'a> {
             self.updates.push(TableUpdate::SetCurrentSchema { schema_id: -1 });
         }
         if self.spec.fields != metadata.default_partition_spec().fields() {
-            if metadata.format_version() == FormatVersion::V1 {
-                bail!(Unsupported, "it has format version 1; set its `format-version` to 2 or 3");
-            }
             self.updates.extend(self.spec.updates(metadata)?);
         }
         if let Some(text) = &self.order {
@@ -231,7 +229,8 @@ impl<'a> Draft<'a> {
     fn check_dropped(&self, schema: &iceberg::spec::Schema) -> Result<()> {
         let metadata = &self.table.metadata;
         let order = metadata.default_sort_order().fields.iter().filter(|_| self.order.is_none());
-        let sources = self.spec.fields.iter().map(|field| (field.source_id, "partitioned"));
+        let active = self.spec.fields.iter().filter(|field| field.transform != Transform::Void);
+        let sources = active.map(|field| (field.source_id, "partitioned"));
         for (id, verb) in sources.chain(order.map(|field| (field.source_id, "ordered"))) {
             if let (None, Some(name)) =
                 (schema.field_by_id(id), metadata.current_schema().name_by_field_id(id))

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 
-use iceberg::spec::{FormatVersion, MAIN_BRANCH, Operation};
+use iceberg::spec::{MAIN_BRANCH, Operation};
 use serde::Deserialize;
 
 use super::{Report, consistently, counted};
@@ -63,6 +63,9 @@ impl ManifestRewrite {
             })
         };
         match &self.sort_by {
+            Some(wanted) if wanted.is_empty() => {
+                bail!(InvalidArgument, "`sort_by` names no partition field")
+            }
             Some(wanted) => wanted.iter().map(position).collect(),
             None => Ok((0..names().count()).collect()),
         }
@@ -88,9 +91,6 @@ impl ManifestRewrite {
     }
 
     fn count(&self, table: &Table) -> Result<usize> {
-        if table.metadata.format_version() == FormatVersion::V1 {
-            bail!(Unsupported, "it has format version 1; set its `format-version` to 2 or 3");
-        }
         self.order(table)?;
         match table.metadata.snapshot_for_ref(self.branch()) {
             Some(head) => Ok(self.chosen(table, &read_list(&table.storage, head)?)?.len()),

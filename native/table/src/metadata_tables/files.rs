@@ -186,10 +186,11 @@ impl Layout {
             row![file.content as i32, &*file.path, file.format.to_uppercase(), spec.spec.spec_id()];
         cells.extend(self.partition(file, spec));
         cells.extend(row![file.records, file.size]);
-        cells.extend(counts(file).map(|all| Cell::list(all.iter().map(|(id, n)| row![*id, *n]))));
-        cells.extend(
-            bounds(file).map(|all| Cell::list(all.iter().map(|(id, b)| row![*id, &b[..]]))),
-        );
+        let counts = counts(file).map(|all| Cell::list(all.iter().map(|(id, n)| row![*id, *n])));
+        let bounds =
+            bounds(file).map(|all| Cell::list(all.iter().map(|(id, b)| row![*id, &b[..]])));
+        let maps = counts.into_iter().chain(bounds).zip(file.metrics.nulls);
+        cells.extend(maps.map(|(map, is_null)| if is_null { Cell::Null } else { map }));
         cells.extend(row![
             file.key_metadata.as_deref(),
             some(file.split_offsets.iter().copied()),
@@ -336,14 +337,14 @@ pub(crate) fn partition_type(table: &Table) -> Result<(NestedField, Vec<(i32, Pr
     let mut ids: Vec<_> =
         table.metadata.partition_specs_iter().map(|spec| spec.spec_id()).collect();
     ids.sort_unstable();
-    let mut fields = BTreeMap::new();
+    let mut fields = BTreeMap::<_, (String, PrimitiveType)>::new();
     for id in ids {
-        fields.extend(
-            table
-                .partitioning(id)?
-                .active()
-                .map(|field| (field.id, (field.name.clone(), field.result.clone()))),
-        );
+        let spec = table.partitioning(id)?;
+        fields.extend(spec.active().map(|field| (field.id, (String::new(), field.result.clone()))));
+        // Version 1 may rename a field as it makes it void.
+        for field in &spec.fields {
+            fields.entry(field.id).and_modify(|(name, _)| name.clone_from(&field.name));
+        }
     }
     let nested = fields
         .iter()

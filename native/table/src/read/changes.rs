@@ -221,9 +221,10 @@ impl ChangeRows {
     }
 
     fn read_step(&mut self, context: &Context, current: &mut Current) -> Result<Option<Changed>> {
+        let shows_copies = context.plan.options.shows_copies;
         if let Some((part, rows)) = &mut self.parted {
             return match rows.take(*part)? {
-                Some(columns) => current.pairing.insert(columns).map(Some),
+                Some(columns) => current.pairing.insert(columns, shows_copies).map(Some),
                 None => current.pairing.rest(),
             };
         }
@@ -232,7 +233,7 @@ impl ChangeRows {
                 && let Some(batch) = batches.next_batch()?
             {
                 let batch = self.with_places(context, *file, self.own_rows(context, batch)?)?;
-                return current.pairing.insert(batch.columns).map(Some);
+                return current.pairing.insert(batch.columns, shows_copies).map(Some);
             }
             current.open = current
                 .files

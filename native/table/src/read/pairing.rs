@@ -96,7 +96,8 @@ impl Pairing {
         })
     }
 
-    pub(super) fn insert(&mut self, new: Vec<ArrayRef>) -> Result<Changed> {
+    /// With `shows_copies`, a row that comes back unchanged is deleted and inserted.
+    pub(super) fn insert(&mut self, new: Vec<ArrayRef>, shows_copies: bool) -> Result<Changed> {
         if self.old.is_empty() {
             let kinds = vec![RowKind::Insert; row_count(&new)];
             return Ok((new, kinds));
@@ -110,7 +111,13 @@ impl Pairing {
                         .old
                         .iter()
                         .zip(&new[..self.width])
-                        .all(|(a, b)| frazil_base::columns::same_in([a, b], [old, row])) => {}
+                        .all(|(a, b)| frazil_base::columns::same_in([a, b], [old, row])) =>
+                {
+                    if shows_copies {
+                        rows.extend([(0, old), (1, row)]);
+                        kinds.extend([RowKind::Delete, RowKind::Insert]);
+                    }
+                }
                 Some(old) => {
                     rows.extend([(0, old), (1, row)]);
                     kinds.extend([RowKind::UpdateBefore, RowKind::UpdateAfter]);

@@ -96,7 +96,7 @@ pub struct ScanPlan {
     pub(super) table_uuid: Uuid,
     pub(super) capabilities: Capabilities,
     pub(super) settings: ReadSettings,
-    pub(super) options: ReadOptions,
+    pub(crate) options: ReadOptions,
     /// The snapshot to read, or none if the table has none.
     pub snapshot_id: Option<i64>,
     pub(crate) metadata_table: Option<MetadataTable>,

@@ -98,7 +98,8 @@ impl Planner {
             (None, None) => self.plan.settings.usual_start(self.plan.changelog),
         };
         let strategy = options.starting_strategy.unwrap_or(implied);
-        if (named.is_some() && strategy != Strategy::SnapshotId)
+        if (named.is_some()
+            && !matches!(strategy, Strategy::SnapshotId | Strategy::SnapshotIdExclusive))
             || (time.is_some() && strategy != Strategy::Timestamp)
         {
             let given = self.plan.settings.set_among(&STARTS).join("` and `");
@@ -108,7 +109,9 @@ impl Planner {
         let first = match strategy {
             Strategy::ScanThenIncremental | Strategy::Latest | Strategy::LatestExclusive => head,
             Strategy::Earliest => table.ancestry(head).last(),
-            Strategy::SnapshotId => Some(named.ok_or_else(|| needs("start-snapshot-id"))?),
+            Strategy::SnapshotId | Strategy::SnapshotIdExclusive => {
+                Some(named.ok_or_else(|| needs("start-snapshot-id"))?)
+            }
             Strategy::Timestamp => {
                 let time = time.ok_or_else(|| needs("start-snapshot-timestamp"))?;
                 table.ancestry(head).take_while(|snapshot| snapshot.timestamp_ms() >= time).last()
@@ -122,8 +125,9 @@ impl Planner {
             .parent_snapshot_id()
             .is_some_and(|parent| table.metadata.snapshot_by_id(parent).is_none());
         let is_earliest = matches!(strategy, Strategy::Earliest);
-        let is_exclusive = strategy == Strategy::LatestExclusive
-            || (strategy == Strategy::SnapshotId && self.plan.settings.starts_after_snapshot());
+        let is_exclusive =
+            matches!(strategy, Strategy::LatestExclusive | Strategy::SnapshotIdExclusive)
+                || (strategy == Strategy::SnapshotId && self.plan.settings.starts_after_snapshot());
         Ok(Offset {
             scan_all_files: matches!(strategy, Strategy::ScanThenIncremental)
                 || (self.plan.changelog && orphaned && is_earliest),

@@ -80,7 +80,7 @@ impl WriteRequest {
 pub struct WritePlan {
     /// A random id, which is unique to this plan.
     pub(crate) id: Uuid,
-    /// The table's last sequence number when the plan was made.
+    /// The table's `commit_order` when the plan was made: from version 2 on, its last sequence number.
     pub sequence: i64,
     pub(crate) table: String,
     pub(crate) table_uuid: Uuid,
@@ -219,7 +219,7 @@ impl WritePlan {
         let sort_fields = metadata.default_sort_order().fields.iter();
         Ok(Self {
             id: Uuid::new_v4(),
-            sequence: metadata.last_sequence_number(),
+            sequence: metadata.commit_order(),
             table: table.name.to_string(),
             table_uuid: metadata.uuid(),
             storage_from_server: table.storage.from_server,
@@ -254,6 +254,9 @@ impl WritePlan {
         } else if plan.purpose != Purpose::Overwrite {
             plan.add_lineage()?;
         }
+        if plan.version == FormatVersion::V1 {
+            plan.refuse_on_version_1()?;
+        }
         // What a writer would refuse is refused here, before the job starts.
         plan.routing()?;
         FileKinds::new(&plan)?;
@@ -272,6 +275,20 @@ impl WritePlan {
             );
         }
         Ok(plan)
+    }
+
+    fn refuse_on_version_1(&self) -> Result<()> {
+        let need = if self.upsert || self.is_indexed() {
+            "an upsert needs delete files"
+        } else if self.options.progress.is_some() {
+            "a load records its progress by sequence numbers"
+        } else {
+            return Ok(());
+        };
+        bail!(
+            Unsupported,
+            "{need}, which format version 1 lacks; set the table's `format-version` to 2 or 3"
+        )
     }
 
     /// Whether to ignore the table's `write.upsert.enabled`, which may be meant for a streaming job
@@ -382,9 +399,6 @@ impl WritePlan {
 }
 
 fn refuse_unsupported(table: &Table, properties: &Properties) -> Result<()> {
-    if table.metadata.format_version() == FormatVersion::V1 {
-        bail!(Unsupported, "it has format version 1; set its `format-version` to 2 or 3");
-    }
     if table.metadata.properties().contains_key("encryption.key-id") {
         bail!(Unsupported, "encryption (`encryption.key-id`) is not supported");
     }

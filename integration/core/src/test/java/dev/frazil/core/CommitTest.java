@@ -183,7 +183,7 @@ class CommitTest {
       }
       table.newFastAppend().appendFile(writer.toDataFile()).commit();
     }
-    assertThatThrownBy(() -> new Job(table)).hasMessageContaining("format version 1");
+
     table.updateProperties().set("format-version", "3").commit();
     table.updateSchema().updateColumn("id", Types.LongType.get()).commit();
     try (Job job = new Job(table)) {

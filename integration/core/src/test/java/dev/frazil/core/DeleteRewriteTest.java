@@ -10,7 +10,6 @@ import dev.frazil.bridge.Writer;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.PositionDeletes;
 import dev.frazil.oracle.PythonReader;
-import dev.frazil.oracle.RandomRecords;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
 import dev.frazil.oracle.Upkeep;
@@ -190,22 +189,6 @@ class DeleteRewriteTest {
     assertThatThrownBy(
             new Call(table, Procedure.REWRITE_MANIFESTS).with("sort_by", List.of("id_buckt"))::run)
         .hasMessageContaining("did you mean `id_bucket`");
-  }
-
-  @Test
-  void aTableFromVersion1IsMaintainedOnceItIsUpgraded() {
-    Table table = Tables.create(folder, CommitTest.IDS, 1);
-    IntStream.range(0, 3)
-        .forEach(seed -> Tables.append(table, RandomRecords.generate(table.schema(), seed, 5)));
-    List<List<Object>> rows = Rows.read(table);
-    List<Call> calls = List.of(new Call(table, Procedure.REWRITE_MANIFESTS), Call.compact(table));
-    calls.forEach(call -> assertThatThrownBy(call::run).hasMessageContaining("format version 1"));
-    assertThat(Call.expire(Job.ref(table)).run()).containsEntry("deleted_manifest_lists", 2);
-    table.refresh();
-    table.updateProperties().set("format-version", "2").commit();
-    calls.forEach(Call::run);
-    Rows.assertSame(Rows.read(table), rows);
-    Upkeep.assertTidy(table);
   }
 
   @Test

@@ -9,12 +9,16 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import org.apache.avro.LogicalTypes;
 import org.apache.avro.Schema;
 import org.apache.avro.SchemaBuilder;
 import org.apache.avro.generic.GenericRecord;
 import org.apache.avro.generic.GenericRecordBuilder;
 import org.apache.flink.formats.avro.typeutils.GenericRecordAvroTypeInfo;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.lineage.LineageVertexProvider;
+import org.apache.flink.streaming.api.transformations.SinkTransformation;
+import org.apache.flink.streaming.api.transformations.SourceTransformation;
 import org.apache.flink.table.api.DataTypes;
 import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.table.catalog.Column;
@@ -25,9 +29,12 @@ import org.apache.iceberg.Table;
 import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.catalog.ViewCatalog;
+import org.apache.iceberg.types.Conversions;
 import org.apache.iceberg.types.Types;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Views, and records other than {@code RowData}. */
 class DropInTest {
@@ -76,6 +83,58 @@ class DropInTest {
             FrazilAvro.read(FrazilSource.forRowData().table(table.location()), env, schema)
                 .executeAndCollect(9))
         .containsExactly(record);
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void anAvroTimestampFitsAColumnWithOrWithoutAZone(boolean hasZone) throws Exception {
+    var type = hasZone ? Types.TimestampType.withZone() : Types.TimestampType.withoutZone();
+    Table table =
+        Tables.create(
+            folder, new org.apache.iceberg.Schema(Types.NestedField.optional(1, "at", type)), 2);
+    Schema millis = LogicalTypes.timestampMillis().addToSchema(Schema.create(Schema.Type.LONG));
+    Schema schema =
+        SchemaBuilder.record("r").fields().name("at").type(millis).noDefault().endRecord();
+    GenericRecord record = new GenericRecordBuilder(schema).set("at", 1500L).build();
+    FrazilAvro.sink(env.fromData(List.of(record), new GenericRecordAvroTypeInfo(schema)), schema)
+        .table(table.location())
+        .append();
+    env.executeAsync().getJobExecutionResult().get();
+    assertThat(
+            Conversions.<Long>fromByteBuffer(
+                type, Tables.dataFiles(table).get(0).lowerBounds().get(1)))
+        .isEqualTo(1_500_000L);
+    assertThat(
+            FrazilAvro.read(FrazilSource.forRowData().table(table.location()), env, schema)
+                .executeAndCollect(9))
+        .containsExactly(record);
+  }
+
+  @Test
+  void lineageNamesTheTablesOfSourcesAndSinks() {
+    String from = Tables.create(folder.resolve("from"), SCHEMA, 2).location();
+    String to = Tables.create(folder.resolve("to"), SCHEMA, 2).location();
+    var rows = FrazilSource.forRowData().table(from).buildStream(env);
+    var sink = FrazilSink.forRowData(rows).table(to).append();
+    assertThat(
+            List.of(
+                ((SourceTransformation<?, ?, ?>) rows.getTransformation()).getSource(),
+                ((SinkTransformation<?, ?>) sink.getTransformation()).getSink()))
+        .map(it -> ((LineageVertexProvider) it).getLineageVertex().datasets().get(0).name())
+        .containsExactly(from, to);
+  }
+
+  @Test
+  void sinkParallelismSetsTheNumberOfWriters() throws Exception {
+    TableEnvironment sql = Cluster.tables(env, folder);
+    sql.executeSql("CREATE DATABASE frazil.db");
+    sql.executeSql("CREATE TABLE frazil.db.t (id BIGINT)");
+    sql.executeSql(
+        "CREATE TEMPORARY TABLE given (id BIGINT) WITH ('connector'='datagen', 'number-of-rows'='60')");
+    sql.executeSql(
+            "INSERT INTO frazil.db.t /*+ OPTIONS('sink.parallelism'='3') */ SELECT * FROM given")
+        .await();
+    assertThat(Tables.dataFiles(Tables.load(folder.resolve("db/t")))).hasSize(3);
   }
 
   @Test

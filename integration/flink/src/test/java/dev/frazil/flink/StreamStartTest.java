@@ -93,11 +93,19 @@ class StreamStartTest {
 
   @ParameterizedTest
   @CsvSource({
-    "start-snapshot-id, $first",
-    "start-tag, one",
-    "start-snapshot-timestamp, 0",
-    "starting-strategy, INCREMENTAL_FROM_LATEST_SNAPSHOT"
+    "iceberg, start-snapshot-id, $first",
+    "frazil, start-snapshot-id, $first",
+    "frazil, start-tag, one"
   })
+  void theOlderSourceLeavesOutItsStart(String catalog, String option, String value)
+      throws Exception {
+    sql.getConfig().set(USE_FLIP27_SOURCE, "false");
+    assertThat(stream(catalog, ", '%s'='%s'".formatted(option, value)))
+        .containsExactlyInAnyOrder(2L, 3L);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"start-snapshot-timestamp, 0", "starting-strategy, INCREMENTAL_FROM_LATEST_SNAPSHOT"})
   void aStartThatTheOlderSourceReadsDifferentlyIsRefused(String option, String value) {
     sql.getConfig().set(USE_FLIP27_SOURCE, "false");
     assertThatThrownBy(

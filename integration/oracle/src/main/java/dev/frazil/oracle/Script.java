@@ -23,9 +23,12 @@ import org.apache.iceberg.Table;
  * result and every table there must be alike.
  *
  * <p>A statement ends with a semicolon and a line break. In it, {@code $db} is the namespace,
- * {@code $catalog} and {@code $name} are its parts, {@code $v} is the format version, and {@code
- * $1} is the first snapshot of the table {@code t}. One that starts with the line {@code -- fails}
- * must fail.
+ * {@code $catalog} and {@code $name} are its parts, {@code $folder} is its folder, {@code $v} is
+ * the format version, and {@code $1} is the first snapshot of the table {@code t}. One that starts
+ * with the line {@code -- fails} must fail.
+ *
+ * <p>After the line {@code -- any result} only the tables are compared. That is for results with
+ * the paths or sizes of files.
  */
 public final class Script {
   /** Runs a statement, and returns its rows as text. */
@@ -91,11 +94,13 @@ public final class Script {
                             .snapshotId())
             .replace("$db", "$catalog.$name")
             .replace("$catalog", side.catalog())
+            .replace("$folder", side.folder().toString())
             .replace("$name", name);
     List<String> lines = new ArrayList<>();
     Exception failure = null;
     try {
-      lines.addAll(side.engine().run(sql));
+      List<String> result = side.engine().run(sql);
+      lines.addAll(statement.startsWith("-- any result") ? List.of() : result);
     } catch (Exception e) {
       failure = e;
     }
@@ -110,7 +115,8 @@ public final class Script {
       for (Snapshot snapshot : snapshots) {
         lines.replaceAll(
             line ->
-                line.replace("" + snapshot.snapshotId(), "#" + (snapshots.indexOf(snapshot) + 1)));
+                line.replace("" + snapshot.snapshotId(), "#" + (snapshots.indexOf(snapshot) + 1))
+                    .replace("" + snapshot.timestampMillis(), "its time"));
       }
     }
     return lines.stream().map(line -> line.replace(name, "db")).sorted().toList();
@@ -143,6 +149,8 @@ public final class Script {
   private static List<String> describe(Table table) {
     Map<String, String> properties = new TreeMap<>(table.properties());
     properties.keySet().removeIf(key -> key.startsWith("frazil.commit."));
+    properties.computeIfPresent(
+        "schema.name-mapping.default", (key, json) -> json.replaceAll("\\s", ""));
     List<String> lines = new ArrayList<>();
     lines.add("version " + Tables.metadata(table).formatVersion());
     lines.add(

@@ -1,6 +1,7 @@
 package dev.frazil.spark;
 
 import static dev.frazil.spark.Session.SPARK;
+import static org.apache.iceberg.types.Types.NestedField.optional;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -8,6 +9,12 @@ import dev.frazil.servers.Rest;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.apache.iceberg.CatalogUtil;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.catalog.Namespace;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.catalog.ViewCatalog;
+import org.apache.iceberg.types.Types;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -59,7 +66,14 @@ class CatalogViewTest {
         .contains("[b,it's]");
     assertThat(Session.text(Official.table(theirs + ".w"))).containsExactly("[ice,3]");
 
-    run(ours, "CREATE OR REPLACE VIEW $db.w AS SELECT 5 AS n");
+    String moved =
+        Official.sql("SHOW TBLPROPERTIES " + theirs + ".w ('location')").first().getString(1)
+            + "-moved";
+    run(
+        ours,
+        "CREATE OR REPLACE VIEW $db.w TBLPROPERTIES ('location'='" + moved + "') AS SELECT 5 AS n");
+    assertThat(Session.text(Official.sql("SHOW TBLPROPERTIES " + theirs + ".w")))
+        .contains("[location," + moved + "]");
     assertThat(Session.text(Official.table(theirs + ".w"))).containsExactly("[5]");
     assertThat(run(ours, "SHOW VIEWS IN $db LIKE 'w'")).containsExactly("[" + db + ",w,false]");
     assertThat(run(ours, "SHOW TABLES IN $db")).isEmpty();
@@ -91,6 +105,38 @@ class CatalogViewTest {
         .forEach(
             (sql, cause) -> assertThatThrownBy(() -> run(ours, sql)).hasMessageContaining(cause));
     SPARK.catalog().dropTempView(db);
+  }
+
+  @Test
+  void aQueryThatAnotherEngineHasReplacedIsMatchedByPosition() {
+    String ours = configure("rest");
+    run(ours, "CREATE VIEW $db.v AS SELECT 1 AS a, 2 AS b");
+    var view =
+        ((ViewCatalog) CatalogUtil.buildIcebergCatalog("o", Rest.properties(), null))
+            .loadView(TableIdentifier.of(db, "v"));
+    view.replaceVersion()
+        .withSchema(
+            new Schema(
+                optional(1, "b", Types.IntegerType.get()),
+                optional(2, "a", Types.IntegerType.get())))
+        .withDefaultNamespace(Namespace.of(db))
+        .withQuery("spark", "SELECT 2 * 10 AS b, 1 AS a")
+        .commit();
+    assertThat(run(ours, "SELECT a, b FROM $db.v")).containsExactly("[1,20]");
+  }
+
+  @Test
+  void aNewNameIsCompletedFromTheCurrentNamespace() {
+    String ours = configure("rest");
+    SparkSession session = SPARK.newSession();
+    String key = "spark.sql.catalog." + ours.substring(0, ours.indexOf('.'));
+    session.conf().set(key, FrazilCatalog.class.getName());
+    Rest.properties().forEach((name, value) -> session.conf().set(key + "." + name, value));
+    session.sql("CREATE NAMESPACE " + ours + "_2");
+    session.sql("CREATE VIEW " + ours + ".v AS SELECT 1 AS a");
+    session.sql("USE " + ours + "_2");
+    session.sql("ALTER VIEW " + ours + ".v RENAME TO w");
+    assertThat(run(ours, "SELECT * FROM $db_2.w")).containsExactly("[1]");
   }
 
   @Test

@@ -1,6 +1,7 @@
 package dev.frazil.spark;
 
 import static dev.frazil.spark.Session.SPARK;
+import static org.apache.iceberg.types.Types.NestedField.optional;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -8,7 +9,11 @@ import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
 import java.util.List;
 import java.util.Map;
+import org.apache.iceberg.PartitionSpec;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.types.Types;
+import org.apache.spark.sql.streaming.Trigger;
 import org.junit.jupiter.api.Test;
 
 /** What jobs and tools that were written for the official connector rely on. */
@@ -51,6 +56,63 @@ class DropInTest {
     assertThat(table().currentSnapshot().summary()).containsEntry("job", "nightly");
     run("INSERT INTO $t VALUES (2)");
     assertThat(table().currentSnapshot().summary()).doesNotContainKey("job");
+    CommitMetadata.withCommitProperties(
+        Map.of("job", "weekly"),
+        () ->
+            run(
+                "CALL frazil.system.rewrite_data_files(table => '$t', options => map('rewrite-all', 'true'))"),
+        RuntimeException.class);
+    assertThat(table().currentSnapshot().operation()).isEqualTo("replace");
+    assertThat(table().currentSnapshot().summary())
+        .containsEntry("job", "weekly")
+        .containsEntry("engine-name", "spark");
+  }
+
+  @Test
+  void aStreamMayBeGivenItsSchema() throws Exception {
+    run("CREATE TABLE $t AS SELECT id FROM range(3)");
+    SPARK
+        .readStream()
+        .format("frazil")
+        .schema("id BIGINT")
+        .load(full)
+        .writeStream()
+        .format("memory")
+        .queryName(name)
+        .trigger(Trigger.AvailableNow())
+        .start()
+        .awaitTermination();
+    assertThat(run("SELECT * FROM " + name)).containsExactlyInAnyOrder("[0]", "[1]", "[2]");
+    SPARK.catalog().dropTempView(name);
+  }
+
+  @Test
+  void versionOneRefusesToMergeOnRead() {
+    run(
+        "CREATE TABLE $t TBLPROPERTIES ('format-version'='1', 'write.delete.mode'='merge-on-read') AS SELECT id FROM range(0, 3, 1, 1)");
+    assertThatThrownBy(() -> run("DELETE FROM $t WHERE id = 1"))
+        .hasStackTraceContaining("version 1 has no delete files");
+    assertThat(Rows.read(table())).hasSize(3);
+  }
+
+  @Test
+  void aUuidPartitionIsOverwrittenByItsText() throws Exception {
+    Schema schema =
+        new Schema(
+            optional(1, "tenant", Types.UUIDType.get()), optional(2, "n", Types.IntegerType.get()));
+    Tables.create(
+        Session.location(name),
+        schema,
+        PartitionSpec.builderFor(schema).identity("tenant").build(),
+        2,
+        Map.of());
+    String one = "ffffffff-0000-4000-8000-00000000000a";
+    String other = "0fffffff-0000-4000-8000-00000000000b";
+    run("INSERT INTO $t VALUES ('%s', 1), ('%s', 2)".formatted(one, other));
+    run("INSERT INTO $t REPLACE WHERE tenant = '%s' VALUES ('%<s', 3)".formatted(one));
+    assertThat(run("SELECT n FROM $t")).containsExactlyInAnyOrder("[2]", "[3]");
+    assertThat(run("SELECT n FROM $t WHERE tenant != '%s'".formatted(one))).containsExactly("[2]");
+    assertThat(run("SELECT n FROM $t WHERE tenant != upper('%s')".formatted(one))).hasSize(2);
   }
 
   @Test

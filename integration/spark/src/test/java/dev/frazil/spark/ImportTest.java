@@ -60,6 +60,16 @@ class ImportTest {
   }
 
   @Test
+  void aFilterMayChooseAnEmptyPartitionButNotAMissingOne() {
+    run("CREATE TABLE $t (id INT, part INT) USING parquet PARTITIONED BY (part)");
+    run("ALTER TABLE $t ADD PARTITION (part = 1)");
+    run("CREATE TABLE frazil.db.$t (id INT, part INT) PARTITIONED BY (part)");
+    String call = "CALL frazil.system.add_files('db.$t', 'default.$t', map('part', '%d'))";
+    assertThat(run(call.formatted(1))).containsExactly("[0,0]");
+    assertThatThrownBy(() -> run(call.formatted(2))).hasMessageContaining("no partition matches");
+  }
+
+  @Test
   void aColumnThatWouldBeMisreadIsRefused() {
     session.sql("SELECT 1 AS userId").write().parquet(folder + "/in");
     run("CREATE TABLE frazil.db.$t (userid INT, b INT)");

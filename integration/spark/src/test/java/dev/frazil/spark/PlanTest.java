@@ -47,6 +47,33 @@ class PlanTest {
   }
 
   @Test
+  void aDeleteOfWholePartitionsIsPlannedWithoutManifests() {
+    Table table = Tables.load(Session.location(name));
+    run("DELETE FROM $t WHERE frazil.system.bucket(3, id) = 1");
+    assertThat(run("SELECT DISTINCT frazil.system.bucket(3, id) FROM $t"))
+        .containsExactlyInAnyOrder("[0]", "[2]");
+    table.refresh();
+    table
+        .currentSnapshot()
+        .allManifests(table.io())
+        .forEach(it -> table.io().deleteFile(it.path()));
+    assertThat(plan("DELETE FROM $t WHERE part = 1")).contains("DeleteFromTable");
+  }
+
+  @Test
+  void filesFromBeforeAPromotionJoinTheirPartition() {
+    run("CREATE TABLE $t_2 (a INT, b INT) PARTITIONED BY (a)");
+    run("INSERT INTO $t_2 VALUES (1, 1), (2, 1)");
+    run("ALTER TABLE $t_2 ALTER COLUMN a TYPE BIGINT");
+    run("INSERT INTO $t_2 VALUES (1, 1)");
+    session.conf().set("spark.sql.sources.v2.bucketing.enabled", "true");
+    session.conf().set("spark.sql.iceberg.planning.preserve-data-grouping", "true");
+    String query = "SELECT a, sum(b) FROM $t_2 GROUP BY a";
+    assertThat(plan(query)).doesNotContain("Exchange");
+    assertThat(run(query)).containsExactlyInAnyOrder("[1,2]", "[2,1]");
+  }
+
+  @Test
   void aPromotedPartitionColumnIsComparedInItsNewType() {
     run("CREATE TABLE $t_2 (a INT, b INT, c INT) PARTITIONED BY (a, b)");
     run("INSERT INTO $t_2 VALUES (1, 1, 1), (9, 1, 1)");
@@ -76,6 +103,21 @@ class PlanTest {
     session.conf().set("spark.sql.iceberg.planning.preserve-data-grouping", "true");
     assertThat(plan(join)).doesNotContain("Exchange");
     assertThat(run(join)).hasSize(100).containsExactlyInAnyOrderElementsOf(rows);
+  }
+
+  @Test
+  void hoursJoinDaysWithoutAShuffleOnSpark4() {
+    String rows = " AS SELECT timestamp_seconds(id * 30000) AS at FROM range(-5, 5)";
+    run("CREATE TABLE $t_hours PARTITIONED BY (hours(at))" + rows);
+    run("CREATE TABLE $t_days PARTITIONED BY (days(at))" + rows);
+    session.conf().set("spark.sql.autoBroadcastJoinThreshold", "-1");
+    session.conf().set("spark.sql.iceberg.planning.preserve-data-grouping", "true");
+    for (String setting : List.of("", "pushPartValues.", "allowCompatibleTransforms.")) {
+      session.conf().set("spark.sql.sources.v2.bucketing." + setting + "enabled", "true");
+    }
+    String join = "SELECT a.at FROM $t_hours a JOIN $t_days b ON a.at = b.at";
+    assertThat(plan(join).contains("Exchange")).isEqualTo(!Session.IS_SPARK_4);
+    assertThat(run(join)).hasSize(10).doesNotHaveDuplicates();
   }
 
   @Test

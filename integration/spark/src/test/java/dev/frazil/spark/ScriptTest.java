@@ -1,6 +1,8 @@
 package dev.frazil.spark;
 
 import dev.frazil.oracle.Script;
+import dev.frazil.servers.Rest;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.function.Function;
 import org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions;
@@ -8,6 +10,8 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -31,6 +35,16 @@ class ScriptTest {
 
   @ParameterizedTest
   @CsvSource({
+    "layout, 1",
+    "evolution, 1",
+    "evolution, 2",
+    "publish, 1",
+    "procedures, 1",
+    "procedures, 2",
+    "imports, 1",
+    "imports, 2",
+    "summaries, 2",
+    "joins, 2",
     "create, 2",
     "create, 3",
     "alter, 2",
@@ -53,6 +67,7 @@ class ScriptTest {
 
   @ParameterizedTest
   @CsvSource({
+    "rows, copy-on-write, 1",
     "rows, copy-on-write, 2",
     "rows, merge-on-read, 2",
     "rows, merge-on-read, 3",
@@ -63,6 +78,40 @@ class ScriptTest {
         Script.read(getClass(), script).stream().map(sql -> sql.replace("$mode", mode)).toList(),
         version,
         Session.FOR_UPDATES.newSession());
+  }
+
+  /** A session whose session catalog is of this class, over a database of its own. */
+  private static Script.Side sessionCatalog(String type, Path folder) {
+    SparkSession session = Session.SPARK.newSession();
+    String key = "spark.sql.catalog.spark_catalog";
+    session.conf().set(key, type);
+    session.conf().set(key + ".type", "jdbc");
+    session.conf().set(key + ".uri", "jdbc:sqlite:" + folder.resolve(type));
+    session.conf().set(key + ".warehouse", Session.WAREHOUSE.toString());
+    return side("spark_catalog", session::sql);
+  }
+
+  @Test
+  @Tag(Official.IN_PROCESS)
+  void snapshotsAndMigrationsAgree(@TempDir Path folder) {
+    Script.compare(
+        Script.read(getClass(), "migration"),
+        2,
+        sessionCatalog(FrazilSessionCatalog.class.getName(), folder),
+        sessionCatalog("org.apache.iceberg.spark.SparkSessionCatalog", folder));
+  }
+
+  @Test
+  void viewsAgree() {
+    String ours = Session.newName();
+    String theirs = Session.newName();
+    Official.addCatalog(ours, FrazilCatalog.class.getName(), Rest.properties());
+    Official.addCatalog(theirs, Official.CATALOG, Rest.properties());
+    Script.compare(
+        Script.read(getClass(), "views"),
+        2,
+        side(ours, Session.SPARK::sql),
+        side(theirs, Official::sql));
   }
 
   /** On Spark 3, Frazil keeps lineage by merging on read, whatever the table says. */

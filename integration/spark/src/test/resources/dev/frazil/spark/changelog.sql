@@ -7,8 +7,11 @@ SELECT * FROM plain;
 CALL $catalog.system.create_changelog_view(table => '$name.t', identifier_columns => array('id'));
 SELECT * FROM t_changes;
 CALL $catalog.system.create_changelog_view(table => '$name.t', net_changes => true);
-SELECT id, name, _change_type FROM t_changes;
+SELECT * FROM t_changes;
 CALL $catalog.system.create_changelog_view(table => '$name.t', options => map('start-snapshot-id', '$2'));
+SELECT * FROM t_changes;
+ALTER TABLE $db.t RENAME COLUMN name TO _latest;
+CALL $catalog.system.create_changelog_view(table => '$name.t', net_changes => true);
 SELECT * FROM t_changes;
 -- fails
 CALL $catalog.system.create_changelog_view(table => '$name.t', compute_updates => true);

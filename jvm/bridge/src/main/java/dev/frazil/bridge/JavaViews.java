@@ -39,7 +39,7 @@ record JavaViews(ViewCatalog catalog, Json request) {
         return ViewMetadataParser.toJson(
             ((BaseView) catalog.loadView(view())).operations().current());
       }
-      case "create-view" -> builder().withLocation(request.get("location").string()).create();
+      case "create-view" -> builder().create();
       case "replace-view" -> builder().replace();
       case "alter-view" -> {
         UpdateViewProperties update = catalog.loadView(view()).updateProperties();
@@ -67,6 +67,7 @@ record JavaViews(ViewCatalog catalog, Json request) {
             .withSchema(SchemaParser.fromJson(request.get("schema").string()))
             .withDefaultCatalog(request.get("default-catalog").string())
             .withDefaultNamespace(namespace("default-namespace"))
+            .withLocation(request.get("location").string())
             .withProperties(request.get("properties").strings());
     for (Map.Entry<String, String> query : request.get("queries").strings().entrySet()) {
       builder = builder.withQuery(query.getKey(), query.getValue());

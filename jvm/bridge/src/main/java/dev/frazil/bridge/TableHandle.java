@@ -22,6 +22,9 @@ public final class TableHandle implements Serializable {
   /** The staged definition if the handle comes from {@link #stage}, and otherwise null. */
   private final String staged;
 
+  /** Entries for the summaries of procedures' snapshots. Null if there are none. */
+  private final HashMap<String, String> summary;
+
   /** Whether a staged table may be new, and whether it may be there already. */
   public enum Staging {
     CREATE,
@@ -30,11 +33,16 @@ public final class TableHandle implements Serializable {
   }
 
   TableHandle(Map<String, String> properties, List<String> namespace, String name) {
-    this(properties, namespace, name, null);
+    this(properties, namespace, name, null, null);
   }
 
   private TableHandle(
-      Map<String, String> properties, List<String> namespace, String name, String staged) {
+      Map<String, String> properties,
+      List<String> namespace,
+      String name,
+      String staged,
+      Map<String, String> summary) {
+    this.summary = summary == null ? null : new HashMap<>(summary);
     this.staged = staged;
     this.properties = new HashMap<>(properties);
     this.namespace = namespace == null ? null : new ArrayList<>(namespace);
@@ -50,9 +58,14 @@ public final class TableHandle implements Serializable {
    * The same table, with default properties for its catalog and storage. Existing properties win.
    */
   public TableHandle withDefaults(Map<String, String> defaults) {
-    TableHandle table = new TableHandle(defaults, namespace, name, staged);
+    TableHandle table = new TableHandle(defaults, namespace, name, staged, summary);
     table.properties.putAll(properties);
     return table;
+  }
+
+  /** The same table. Each snapshot that a procedure commits to it gets these summary entries. */
+  public TableHandle withSummary(Map<String, String> entries) {
+    return new TableHandle(properties, namespace, name, staged, entries);
   }
 
   /** Another table of the same catalog, given by its dotted name, such as {@code db.orders}. */
@@ -141,7 +154,7 @@ public final class TableHandle implements Serializable {
    */
   public TableHandle stage(TableDefinition definition, Staging may) {
     Json plan = call(Json.object("stage", List.of(definition.toJson(), may)));
-    return new TableHandle(properties, namespace, name, plan.string());
+    return new TableHandle(properties, namespace, name, plan.string(), summary);
   }
 
   public boolean isStaged() {
@@ -213,7 +226,16 @@ public final class TableHandle implements Serializable {
 
   Map<String, Object> toJson() {
     return Json.object(
-        "properties", properties, "namespace", namespace, "name", name, "staged", staged);
+        "properties",
+        properties,
+        "namespace",
+        namespace,
+        "name",
+        name,
+        "staged",
+        staged,
+        "summary",
+        summary == null ? Map.of() : summary);
   }
 
   private Json call(Object op) {

@@ -13,7 +13,8 @@ import org.apache.flink.types.Row;
 
 /**
  * Writes and reads Avro's generic records. Their fields are matched to the table's columns by name.
- * The job needs {@code flink-avro}.
+ * A timestamp fits a column with or without a zone, and counts from midnight in UTC. The job needs
+ * {@code flink-avro}.
  */
 public final class FrazilAvro {
   private FrazilAvro() {}
@@ -25,7 +26,7 @@ public final class FrazilAvro {
         input
             .map(new AvroRows.ToRow(schema), ExternalTypeInfo.<Row>of(type))
             .setParallelism(input.getParallelism());
-    return FrazilSink.forRow(rows, columns(type));
+    return FrazilSink.forRow(rows, columns(type)).withZonesOfTable();
   }
 
   /**
@@ -34,7 +35,8 @@ public final class FrazilAvro {
    */
   public static DataStream<GenericRecord> read(
       FrazilSource.Builder source, StreamExecutionEnvironment env, Schema schema) {
-    DataStream<Row> rows = source.project(columns(AvroRows.dataType(schema))).buildRowStream(env);
+    DataStream<Row> rows =
+        source.project(columns(AvroRows.dataType(schema))).withZonesOfTable().buildRowStream(env);
     return rows.map(new AvroRows.ToRecord(schema), new GenericRecordAvroTypeInfo(schema))
         .setParallelism(rows.getParallelism());
   }

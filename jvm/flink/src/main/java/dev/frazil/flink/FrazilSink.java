@@ -65,6 +65,7 @@ public final class FrazilSink {
     private TableHandle table;
     private RowType rowType;
     private List<String> keys = List.of();
+    private boolean takesZonesOfTable;
 
     private Builder(DataStream<RowData> input) {
       this.input = Objects.requireNonNull(input, "input");
@@ -93,6 +94,12 @@ public final class FrazilSink {
      */
     public Builder resolvedSchema(ResolvedSchema schema) {
       rowType = FlinkTypes.rowType(schema);
+      return this;
+    }
+
+    /** For input whose types do not say whether a timestamp has a zone. */
+    Builder withZonesOfTable() {
+      takesZonesOfTable = true;
       return this;
     }
 
@@ -174,6 +181,8 @@ public final class FrazilSink {
         throw new IllegalStateException("Give the messages' columns with resolvedSchema(...)");
       } else if (type == null) {
         type = FlinkTypes.rowType(target.load().columns());
+      } else if (takesZonesOfTable && !takesMessages && target.exists()) {
+        type = FlinkTypes.withZonesOf(type, target.load().columns());
       }
       if (takesMessages && !keys.isEmpty()) {
         set("upsert-keys", String.join(",", keys));

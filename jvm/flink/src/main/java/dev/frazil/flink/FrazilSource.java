@@ -48,6 +48,7 @@ public final class FrazilSource {
     private final Map<String, String> options = new HashMap<>();
     private TableHandle table;
     private RowType rowType;
+    private boolean takesZonesOfTable;
 
     private Builder() {}
 
@@ -71,6 +72,12 @@ public final class FrazilSource {
     /** Reads only these columns, by name. A row type among them may have only some fields. */
     public Builder project(ResolvedSchema schema) {
       rowType = FlinkTypes.rowType(schema);
+      return this;
+    }
+
+    /** For a projection whose types do not say whether a timestamp has a zone. */
+    Builder withZonesOfTable() {
+      takesZonesOfTable = true;
       return this;
     }
 
@@ -163,7 +170,7 @@ public final class FrazilSource {
       return new TableSource(
           from,
           from.toString(),
-          rowType,
+          takesZonesOfTable ? FlinkTypes.withZonesOf(rowType, from.load().columns()) : rowType,
           TableSource.withSettings(options, configuration),
           Filter.UNKNOWN,
           List.of(),

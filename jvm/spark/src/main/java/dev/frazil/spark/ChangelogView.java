@@ -12,6 +12,7 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.UUID;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -45,6 +46,10 @@ final class ChangelogView {
       throw new FrazilException.InvalidArgument(
           "`compute_updates` needs `identifier_columns`, since the table has no identifier fields");
     }
+    if (isNet) {
+      // Officially a row that remains has the ordinal of its last copy.
+      options.put("changelog-copies", "true");
+    }
     List<String> changes = new ArrayList<>(table);
     changes.add("changes");
     Dataset<Row> rows = spark.read().options(options).table(SparkTypes.quote(changes));
@@ -75,15 +80,23 @@ final class ChangelogView {
         Window.partitionBy(Arrays.copyOf(all, all.length - FrazilTable.CHANGE_COLUMNS.size()));
     Column sign = expr("IF(_change_type = 'INSERT', 1, -1)");
     WindowSpec soFar =
-        row.orderBy("_change_ordinal")
+        row.orderBy("_change_ordinal", "_change_type")
             .rowsBetween(Window.unboundedPreceding(), Window.currentRow());
+    // These names must not be those of the table's columns.
+    String prefix = "c" + UUID.randomUUID().toString().replace("-", "");
+    String starts = prefix + "_starts";
+    String net = prefix + "_net";
+    String latest = prefix + "_latest";
     return changes
-        .withColumn("_starts", sum(sign).over(soFar).equalTo(sign))
-        .withColumn("_net", sum(sign).over(row))
-        .filter("_starts AND _net != 0")
-        .withColumn("_latest", row_number().over(row.orderBy(col("_change_ordinal").desc())))
-        .filter("_latest = 1")
-        .withColumn("_copy", expr("explode(sequence(1, abs(_net)))"))
+        .withColumn(starts, sum(sign).over(soFar).equalTo(sign))
+        .withColumn(net, sum(sign).over(row))
+        .filter(col(starts).and(col(net).notEqual(0)))
+        .withColumn(
+            latest,
+            row_number()
+                .over(row.orderBy(col("_change_ordinal").desc(), col("_change_type").desc())))
+        .filter(col(latest).equalTo(1))
+        .withColumn(prefix + "_copy", expr("explode(sequence(1, abs(" + net + ")))"))
         .select(all);
   }
 }

@@ -242,6 +242,9 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
       throw new FrazilException.Unsupported(
           "A Frazil catalog cannot hold a table USING " + provider);
     }
+    if ("parquet".equalsIgnoreCase(provider)) {
+      properties.put("write.format.default", "parquet");
+    }
     // Spark repeats a table's options under this prefix.
     properties.keySet().removeIf(key -> key.startsWith(OPTION_PREFIX));
     properties.keySet().removeAll(Line.TABLE_PROPERTIES.keySet());

@@ -1,8 +1,8 @@
 package dev.frazil.spark;
 
-import dev.frazil.bridge.Field;
 import dev.frazil.bridge.Filter;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.spark.read.Predicates;
 import dev.frazil.spark.row.SparkTypes;
 import java.util.List;
@@ -21,14 +21,16 @@ import org.apache.spark.sql.types.DataTypes;
 final class SparkArguments {
   private SparkArguments() {}
 
-  /** A condition on these columns, with all that Spark can compute beforehand computed. */
-  static Filter fold(String condition, List<Field> columns) {
+  /** A condition on a table's columns, with all that Spark can compute beforehand computed. */
+  static Filter fold(String condition, TableHandle table) {
     SparkSession spark = SparkSession.active();
     // Spark cannot see that an RDD is empty, so its optimizer keeps the filter.
     Dataset<Row> rows =
-        spark.createDataFrame(
-            JavaSparkContext.fromSparkContext(spark.sparkContext()).<Row>emptyRDD(),
-            SparkTypes.struct(columns));
+        spark
+            .createDataFrame(
+                JavaSparkContext.fromSparkContext(spark.sparkContext()).<Row>emptyRDD(),
+                SparkTypes.struct(table.load().columns()))
+            .alias(table.toString().replaceAll(".*\\.", ""));
     LogicalPlan plan = rows.filter(condition).queryExecution().optimizedPlan();
     if (plan instanceof org.apache.spark.sql.catalyst.plans.logical.Filter filter) {
       var predicate = DataSourceV2Strategy$.MODULE$.translateFilterV2(filter.condition());

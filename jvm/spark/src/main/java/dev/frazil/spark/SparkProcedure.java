@@ -5,6 +5,7 @@ import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Maintenance;
 import dev.frazil.bridge.Procedure;
 import dev.frazil.bridge.TableHandle;
+import dev.frazil.spark.write.JobCommit;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -140,12 +141,16 @@ record SparkProcedure(Procedure procedure, FrazilCatalog catalog) {
       arguments.put("file_list", SparkArguments.fileList(view));
     }
     if (arguments.get("where") instanceof String condition) {
-      arguments.put("filter", SparkArguments.fold(condition, table.load().columns()));
+      arguments.put("filter", SparkArguments.fold(condition, table));
     }
     JavaSparkContext context = JavaSparkContext.fromSparkContext(spark.sparkContext());
     List<List<Object>> values =
         Maintenance.call(
-            table, procedure, arguments, context.defaultParallelism(), new Jobs(context));
+            table.withSummary(JobCommit.callersSummary()),
+            procedure,
+            arguments,
+            context.defaultParallelism(),
+            new Jobs(context));
     if (!table.isStaged()) {
       Caches.refresh(() -> table);
     }

@@ -120,9 +120,8 @@ record TransformFunction(String name) implements UnboundFunction {
   }
 
   private record Bound(String name, Transform transform, DataType type, Kind kind)
-      implements ScalarFunction<Object>, Bucketing {
-    @Override
-    public boolean isBucket() {
+      implements ScalarFunction<Object>, Reducible {
+    private boolean isBucket() {
       return transform == Transform.BUCKET;
     }
 

@@ -88,8 +88,10 @@ final class ViewQueries extends Rule<LogicalPlan> {
       }
       found.add(named.get(0));
     }
-    // An engine that does not know the property may have replaced the query since.
-    return found.size() == view.columns().size() && view.sql().contains("*") ? found : output;
+    // An engine that does not know the names' property may have replaced the query since.
+    boolean areCurrent =
+        ViewStatement.hash(view.sql()).equals(view.properties().get(ViewStatement.QUERY_HASH));
+    return areCurrent && found.size() == view.columns().size() ? found : output;
   }
 
   private static LogicalPlan expand(FullName name, ViewDefinition view) {

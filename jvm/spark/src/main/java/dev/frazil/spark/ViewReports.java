@@ -134,7 +134,10 @@ final class ViewReports {
   private static Map<String, String> shown(ViewDefinition view) {
     Map<String, String> shown = new TreeMap<>(view.properties());
     shown.keySet().removeAll(ENGINE_KEYS);
-    shown.keySet().removeAll(List.of("comment", "owner", ViewStatement.QUERY_COLUMNS));
+    shown
+        .keySet()
+        .removeAll(
+            List.of("comment", "owner", ViewStatement.QUERY_COLUMNS, ViewStatement.QUERY_HASH));
     shown.putAll(
         Map.of(
             "provider", SessionOptions.FORMAT, "location", view.location(), "format-version", "1"));

@@ -35,12 +35,19 @@ import scala.Tuple2;
 record ViewStatement(FullName name, TableHandle view) {
   static final String QUERY_COLUMNS = "spark.query-column-names";
 
+  /** Says which query the {@link #QUERY_COLUMNS} belong to. */
+  static final String QUERY_HASH = "frazil.query-hash";
+
   /** What Spark shows among a view's properties, and users cannot change. */
   static final Set<String> RESERVED =
-      Set.of("provider", "location", "format-version", QUERY_COLUMNS);
+      Set.of("provider", "location", "format-version", QUERY_COLUMNS, QUERY_HASH);
 
   private static final Set<String> CHANGES =
       Set.of("CreateView", "DropView", "AlterViewAs", "SetViewProperties", "UnsetViewProperties");
+
+  static String hash(String sql) {
+    return Integer.toHexString(sql.hashCode());
+  }
 
   /** Leaves any plan that is not about a view of ours as it is. */
   static LogicalPlan rewrite(LogicalPlan plan) {
@@ -141,7 +148,11 @@ record ViewStatement(FullName name, TableHandle view) {
   }
 
   private void rename(List<String> parts) {
-    FullName to = FullName.of(parts, name.catalog(), name.identifier().namespace());
+    FullName to = FullName.of(parts);
+    if (!to.catalog().equals(name.catalog())) {
+      // A name with no catalog cannot mean the session's current one, so it means the view's.
+      to = FullName.of(parts, name.catalog(), name.identifier().namespace());
+    }
     if (!to.catalog().equals(name.catalog())) {
       throw new FrazilException.InvalidArgument(
           "The view %s cannot move to the catalog %s".formatted(name, to.catalog()));
@@ -200,6 +211,7 @@ record ViewStatement(FullName name, TableHandle view) {
     String location = properties.remove("location");
     properties.remove("provider");
     properties.put(QUERY_COLUMNS, String.join(",", schema.fieldNames()));
+    properties.put(QUERY_HASH, hash(sql));
     ViewReports.ENGINE_KEYS.forEach(key -> properties.put(key, "Spark " + spark.version()));
     var catalogs = spark.sessionState().catalogManager();
     String current = catalogs.currentCatalog().name();

@@ -4,6 +4,7 @@ import dev.frazil.bridge.Field;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Type;
 import dev.frazil.bridge.Type.Kind;
+import java.util.Comparator;
 import java.util.List;
 import org.apache.flink.table.catalog.ResolvedSchema;
 import org.apache.flink.table.types.logical.ArrayType;
@@ -28,6 +29,40 @@ import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 /** Maps types between Flink and Iceberg, as the official connector does. */
 public final class FlinkTypes {
   private FlinkTypes() {}
+
+  /**
+   * The row type in which each timestamp has no zone if the table's column of its name has none.
+   */
+  public static RowType withZonesOf(RowType given, List<Field> columns) {
+    return (RowType) withZonesOf(given, rowType(columns));
+  }
+
+  private static LogicalType withZonesOf(LogicalType given, LogicalType stored) {
+    boolean isNullable = given.isNullable();
+    if (given instanceof LocalZonedTimestampType time && stored instanceof TimestampType) {
+      return new TimestampType(isNullable, time.getPrecision());
+    } else if (given instanceof ArrayType list && stored instanceof ArrayType other) {
+      return new ArrayType(isNullable, withZonesOf(list.getElementType(), other.getElementType()));
+    } else if (given instanceof MapType map && stored instanceof MapType other) {
+      return new MapType(
+          isNullable, map.getKeyType(), withZonesOf(map.getValueType(), other.getValueType()));
+    } else if (given instanceof RowType row && stored instanceof RowType other) {
+      return new RowType(
+          isNullable, row.getFields().stream().map(field -> withZonesOf(field, other)).toList());
+    }
+    return given;
+  }
+
+  private static RowType.RowField withZonesOf(RowType.RowField field, RowType stored) {
+    return stored.getFields().stream()
+        .filter(other -> other.getName().equalsIgnoreCase(field.getName()))
+        .min(Comparator.comparing(other -> !other.getName().equals(field.getName())))
+        .map(
+            other ->
+                new RowType.RowField(
+                    field.getName(), withZonesOf(field.getType(), other.getType())))
+        .orElse(field);
+  }
 
   public static List<Field> fields(RowType row) {
     return row.getFields().stream()

@@ -20,8 +20,9 @@ final class ReadOptions {
   private static final String CHANGELOG_PROPERTY = "frazil.changelog";
   private static final String STRATEGY = "starting-strategy";
   private static final String TABLE_SCAN = "TABLE_SCAN_THEN_INCREMENTAL";
-  private static final List<String> STARTS =
-      List.of("start-snapshot-id", "start-tag", "start-snapshot-timestamp");
+  private static final String AFTER_SNAPSHOT = "INCREMENTAL_FROM_SNAPSHOT_ID_EXCLUSIVE";
+  private static final String START_TIME = "start-snapshot-timestamp";
+  private static final List<String> STARTS = List.of("start-snapshot-id", "start-tag", START_TIME);
 
   private final Map<String, String> options;
 
@@ -83,21 +84,14 @@ final class ReadOptions {
    * leaves out a snapshot that is named as the start, which the newer one reads.
    */
   private ReadOptions asLegacyStream() {
-    Optional<String> start =
-        STARTS.stream()
-            .filter(this::has)
-            .findFirst()
-            .or(
-                () ->
-                    get(STRATEGY)
-                        .filter(name -> !name.equalsIgnoreCase(TABLE_SCAN))
-                        .map(name -> STRATEGY));
-    if (start.isPresent()) {
+    boolean hasStrategy =
+        get(STRATEGY).filter(name -> !name.equalsIgnoreCase(TABLE_SCAN)).isPresent();
+    if (hasStrategy || has(START_TIME)) {
       throw new FrazilException.Unsupported(
           "`%s` is not supported while `%s` is false. Remove that setting, and give the first snapshot to read as the start"
-              .formatted(start.get(), USE_FLIP27_SOURCE.key()));
+              .formatted(has(START_TIME) ? START_TIME : STRATEGY, USE_FLIP27_SOURCE.key()));
     }
-    return with(STRATEGY, TABLE_SCAN);
+    return with(STRATEGY, STARTS.stream().anyMatch(this::has) ? AFTER_SNAPSHOT : TABLE_SCAN);
   }
 
   /** A lookup is in all of a table's rows, wherever a stream of the same table would start. */

@@ -26,7 +26,7 @@ import org.apache.spark.sql.connector.write.streaming.StreamingWrite;
 import org.apache.spark.util.Utils;
 
 /** The driver's side of a batch write or of a streaming query's epoch. */
-final class JobCommit implements DeltaBatchWrite, StreamingWrite, SummarizedWrite {
+public final class JobCommit implements DeltaBatchWrite, StreamingWrite, SummarizedWrite {
   /** Tells a committer which rows go as the new ones come. */
   interface Removal {
     Removal NONE = (committer, messages) -> {};
@@ -61,13 +61,24 @@ final class JobCommit implements DeltaBatchWrite, StreamingWrite, SummarizedWrit
     this.queryId = queryId;
     this.removal = removal;
     this.listener = listener;
+    summary = applicationSummary();
+  }
+
+  private static Map<String, String> applicationSummary() {
     SparkContext spark = SparkSession.active().sparkContext();
-    summary =
-        Map.of(
-            "engine-name", "spark",
-            "engine-version", spark.version(),
-            "app-id", spark.applicationId(),
-            "spark.app.id", spark.applicationId());
+    return Map.of(
+        "engine-name", "spark",
+        "engine-version", spark.version(),
+        "app-id", spark.applicationId(),
+        "app-name", spark.appName(),
+        "spark.app.id", spark.applicationId());
+  }
+
+  /** The summary entries that name the application, and the thread's {@link CommitMetadata}. */
+  public static Map<String, String> callersSummary() {
+    Map<String, String> entries = new HashMap<>(applicationSummary());
+    entries.putAll(CommitMetadata.commitProperties());
+    return entries;
   }
 
   @Override
