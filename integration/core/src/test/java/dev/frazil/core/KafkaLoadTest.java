@@ -240,7 +240,8 @@ class KafkaLoadTest {
             send(0, 10, 40);
           });
       await().atMost(PATIENCE).until(() -> !command.isAlive());
-      assertThat(command.err()).contains("made anew");
+      // A request that was under way at the pause may have been answered while the topic was gone.
+      assertThat(command.err()).containsAnyOf("made anew", "has no topic");
     }
     loads.assertRows(ids(0, 10));
     loads.load(url(), "--force");
