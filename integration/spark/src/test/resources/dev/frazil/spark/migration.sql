@@ -1,7 +1,7 @@
 CREATE NAMESPACE $db;
 CREATE TABLE $db.source (id BIGINT, part INT) USING parquet PARTITIONED BY (part) LOCATION '$folder/source';
 INSERT INTO $db.source SELECT id, id % 2 FROM range(0, 4, 1, 1);
-CALL $catalog.system.snapshot('$name.source', '$name.copy', properties => map('a', '1'));
+CALL $catalog.system.snapshot(source_table => '$name.source', table => '$name.copy', properties => map('a', '1'));
 INSERT INTO $db.copy VALUES (9, 1);
 SELECT * FROM $db.copy;
 SHOW TBLPROPERTIES $db.copy ('gc.enabled');
