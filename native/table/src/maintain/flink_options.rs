@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::{Expiry, Operation, OrphanRemoval, Policy, RewriteOptions};
-use frazil_base::error::Result;
+use frazil_base::error::{Result, bail};
 use frazil_base::options::write::FLINK_MAINTENANCE;
-use frazil_base::properties::Properties;
+use frazil_base::properties::{Properties, closest};
 use frazil_io::runtime;
 
 /// Each task, and the usual time between its runs in seconds.
@@ -14,6 +14,19 @@ const TASKS: [(&str, u64); 4] = [
     ("convert-equality-deletes", 600),
     ("expire-snapshots", 3600),
     ("delete-orphan-files", 3600),
+];
+
+/// The options that the tasks have besides those of a rewrite and `enabled`.
+const OWN_OPTIONS: [&str; 9] = [
+    "rewrite.filter",
+    "expire-snapshots.max-snapshot-age-seconds",
+    "expire-snapshots.retain-last",
+    "expire-snapshots.clean-expired-metadata",
+    "delete-orphan-files.min-age-seconds",
+    "delete-orphan-files.location",
+    "delete-orphan-files.equal-schemes",
+    "delete-orphan-files.equal-authorities",
+    "delete-orphan-files.prefix-mismatch-mode",
 ];
 
 /// The `flink-maintenance.*` options of a write.
@@ -28,12 +41,32 @@ impl FlinkOptions {
         format!("{FLINK_MAINTENANCE}{task}.{option}")
     }
 
+    /// Refuses a key that is nearly the name of an option, and logs any other unknown one.
+    fn check_names(&self) -> Result<()> {
+        let common =
+            |(task, _)| ["enabled", "schedule.interval-second"].map(|it| Self::key(task, it));
+        let known: Vec<String> = (TASKS.into_iter().flat_map(common))
+            .chain(RewriteOptions::ALL.iter().map(|option| Self::key("rewrite", option.name)))
+            .chain(OWN_OPTIONS.map(|option| format!("{FLINK_MAINTENANCE}{option}")))
+            .collect();
+        for (key, _) in self.0.iter().filter(|(key, _)| !known.iter().any(|it| it == key)) {
+            match closest(key, known.iter().map(String::as_str)) {
+                Some(close) => {
+                    bail!(InvalidArgument, "unknown option `{key}`; did you mean `{close}`?")
+                }
+                None => tracing::debug!("`{key}` is no option of Frazil's, and is passed over"),
+            }
+        }
+        Ok(())
+    }
+
     fn is_enabled(&self, task: &str) -> Result<bool> {
         self.0.flag(&Self::key(task, "enabled"), false)
     }
 
     /// The shortest interval of the tasks that are enabled, or none if none is.
     pub(super) fn interval(&self) -> Result<Option<Duration>> {
+        self.check_names()?;
         let mut intervals = Vec::new();
         for (task, usual) in TASKS {
             if self.is_enabled(task)? {

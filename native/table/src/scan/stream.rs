@@ -98,12 +98,15 @@ impl Planner {
             (None, None) => self.plan.settings.usual_start(self.plan.changelog),
         };
         let strategy = options.starting_strategy.unwrap_or(implied);
-        if (named.is_some()
-            && !matches!(strategy, Strategy::SnapshotId | Strategy::SnapshotIdExclusive))
-            || (time.is_some() && strategy != Strategy::Timestamp)
-        {
+        let by_id = matches!(strategy, Strategy::SnapshotId | Strategy::SnapshotIdExclusive);
+        let by_time = strategy == Strategy::Timestamp;
+        if (named.is_some() && !by_id) || (time.is_some() && !by_time) {
             let given = self.plan.settings.set_among(&STARTS).join("` and `");
-            bail!(InvalidArgument, "`{given}` name different starts; set only one");
+            // The official source lets a strategy that needs no start overrule one.
+            if by_id || by_time {
+                bail!(InvalidArgument, "`{given}` name different starts; set only one");
+            }
+            tracing::warn!("`{given}` name different starts, and the strategy decides");
         }
         let needs = |option| err!(InvalidArgument, "this `starting-strategy` needs `{option}`");
         let first = match strategy {

@@ -137,9 +137,17 @@ class StreamStartTest {
 
   @Test
   void twoStartsAreRefused() {
-    String options = ", 'start-tag'='one', 'starting-strategy'='TABLE_SCAN_THEN_INCREMENTAL'";
+    String options = ", 'start-tag'='one', 'start-snapshot-timestamp'='0'";
     assertThatThrownBy(() -> stream("frazil", options))
-        .hasStackTraceContaining("`starting-strategy` and `start-tag` name different starts");
+        .hasStackTraceContaining("name different starts");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"iceberg", "frazil"})
+  void aStrategyThatNeedsNoStartOverrulesOne(String catalog) throws Exception {
+    String options =
+        ", 'start-snapshot-id'='$first', 'starting-strategy'='INCREMENTAL_FROM_LATEST_SNAPSHOT'";
+    assertThat(stream(catalog, options)).containsExactly(3L);
   }
 
   @Test

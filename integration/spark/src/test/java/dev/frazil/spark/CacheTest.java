@@ -8,12 +8,15 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.data.GenericRecord;
+import org.apache.iceberg.expressions.Expressions;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -34,6 +37,34 @@ class CacheTest {
         .withCachedData()
         .toString()
         .contains("InMemoryRelation");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"dev.frazil.spark.FrazilCatalog", Official.CATALOG})
+  @Tag(Official.IN_PROCESS)
+  void aCatalogThatIsToldToCacheHidesOtherWritersUntilARefresh(String plugin) {
+    String catalog = Session.newName();
+    String warehouse = Session.WAREHOUSE.toString();
+    Official.addCatalog(
+        catalog,
+        plugin,
+        Map.of(
+            "type", "hadoop",
+            "warehouse", warehouse,
+            "cache-enabled", "true",
+            "cache.expiration-interval-ms", "-1"));
+    String name = Session.newName();
+    String table = catalog + ".db." + name;
+    Session.SPARK.sql("CREATE TABLE " + table + " AS SELECT 1 AS id");
+    Session.SPARK.sql("INSERT INTO " + table + " VALUES (2)");
+    assertThat(Session.SPARK.table(table).count()).isEqualTo(2);
+    Tables.load(Session.location(name))
+        .newDelete()
+        .deleteFromRowFilter(Expressions.equal("id", 1))
+        .commit();
+    assertThat(Session.run(Session.SPARK, "SELECT * FROM " + table)).hasSize(2);
+    Session.SPARK.sql("REFRESH TABLE " + table);
+    assertThat(Session.run(Session.SPARK, "SELECT * FROM " + table)).containsExactly("[2]");
   }
 
   @Test

@@ -7,14 +7,27 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
+import java.io.IOException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import org.apache.datasketches.memory.Memory;
+import org.apache.datasketches.theta.CompactSketch;
+import org.apache.datasketches.theta.SetOperation;
 import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.expressions.Literal;
+import org.apache.iceberg.puffin.Puffin;
+import org.apache.iceberg.puffin.PuffinReader;
 import org.apache.iceberg.types.Types;
+import org.apache.iceberg.util.ByteBuffers;
 import org.apache.spark.sql.streaming.Trigger;
+import org.assertj.core.data.Percentage;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What jobs and tools that were written for the official connector rely on. */
 class DropInTest {
@@ -66,6 +79,72 @@ class DropInTest {
     assertThat(table().currentSnapshot().summary())
         .containsEntry("job", "weekly")
         .containsEntry("engine-name", "spark");
+  }
+
+  @Test
+  @Tag(Official.IN_PROCESS)
+  void commitMetadataGivesTheSummariesOfTheOfficialClass() {
+    run("CREATE TABLE $t (id INT)");
+    Map<String, String> entries = Map.of("job", "nightly", "snapshot-property.run", "7");
+    for (String statement : List.of("INSERT INTO %s VALUES (1), (2)", "UPDATE %s SET id = 3")) {
+      org.apache.iceberg.spark.CommitMetadata.withCommitProperties(
+          entries,
+          () -> Session.FOR_UPDATES.sql(statement.formatted("default_iceberg.db." + name)),
+          RuntimeException.class);
+      Map<String, String> theirs = table().currentSnapshot().summary();
+      CommitMetadata.withCommitProperties(
+          entries,
+          () -> Session.FOR_UPDATES.sql(statement.formatted(full)),
+          RuntimeException.class);
+      Map<String, String> ours = table().currentSnapshot().summary();
+      assertThat(ours).containsEntry("job", "nightly").isNotEqualTo(theirs);
+      for (String key : List.of("job", "run", "snapshot-property.run")) {
+        assertThat(ours.get(key)).as(key).isEqualTo(theirs.get(key));
+      }
+    }
+  }
+
+  /** The official connector has no SQL that declares a default, so Iceberg Java declares it. */
+  @ParameterizedTest
+  @ValueSource(strings = {"frazil", "default_iceberg"})
+  @Tag(Official.IN_PROCESS)
+  void bothConnectorsApplyTheDefaultsOfIcebergJava(String catalog) {
+    run("CREATE TABLE $t TBLPROPERTIES ('format-version'='3') AS SELECT 1 AS id");
+    table().updateSchema().addColumn("n", Types.IntegerType.get(), Literal.of(42)).commit();
+    table().updateSchema().updateColumnDefault("n", Literal.of(5)).commit();
+    String table = catalog + ".db." + name;
+    // The official connector for Spark 3 has no write defaults.
+    run("INSERT INTO " + table + " VALUES (2, " + (Session.IS_SPARK_4 ? "DEFAULT)" : "5)"));
+    assertThat(run("SELECT * FROM " + table)).containsExactlyInAnyOrder("[1,42]", "[2,5]");
+  }
+
+  @Test
+  void dataSketchesReadsTheSketchesOfTableStatistics() throws Exception {
+    run("CREATE TABLE $t AS SELECT id, CAST(id % 7 AS STRING) AS s FROM range(20000)");
+    run("CALL frazil.system.compute_table_stats('$t')");
+    List<CompactSketch> ours = sketches();
+    Official.sql("CALL default_iceberg.system.compute_table_stats('db." + name + "')");
+    List<CompactSketch> theirs = sketches();
+    assertThat(ours.get(0).getEstimate()).isBetween(19_000.0, 21_000.0);
+    assertThat(ours.get(1).getEstimate()).isEqualTo(7);
+    for (int column = 0; column < 2; column++) {
+      // Equal values must hash alike, or a union would count them twice.
+      var union = SetOperation.builder().buildUnion().union(ours.get(column), theirs.get(column));
+      assertThat(union.getEstimate())
+          .isCloseTo(theirs.get(column).getEstimate(), Percentage.withPercentage(5));
+    }
+  }
+
+  private List<CompactSketch> sketches() throws IOException {
+    Table table = table();
+    List<CompactSketch> sketches = new ArrayList<>();
+    try (PuffinReader file =
+        Puffin.read(table.io().newInputFile(table.statisticsFiles().get(0).path())).build()) {
+      for (var blob : file.readAll(file.fileMetadata().blobs())) {
+        sketches.add(CompactSketch.wrap(Memory.wrap(ByteBuffers.toByteArray(blob.second()))));
+      }
+    }
+    return sketches;
   }
 
   @Test

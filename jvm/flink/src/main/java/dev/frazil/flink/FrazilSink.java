@@ -144,6 +144,21 @@ public final class FrazilSink {
       return set("snapshot-property." + key, value);
     }
 
+    /** Has the sink compact its table, with these {@code flink-maintenance.*} options. */
+    public Builder rewriteDataFiles(Map<String, String> config) {
+      return set("flink-maintenance.rewrite.enabled", "true").setAll(config);
+    }
+
+    /** Has the sink expire snapshots, with these {@code flink-maintenance.*} options. */
+    public Builder expireSnapshots(Map<String, String> config) {
+      return set("flink-maintenance.expire-snapshots.enabled", "true").setAll(config);
+    }
+
+    /** Has the sink delete orphan files, with these {@code flink-maintenance.*} options. */
+    public Builder deleteOrphanFiles(Map<String, String> config) {
+      return set("flink-maintenance.delete-orphan-files.enabled", "true").setAll(config);
+    }
+
     /** Sets a write option. */
     public Builder set(String option, String value) {
       options.put(Objects.requireNonNull(option, "option"), Objects.requireNonNull(value, option));

@@ -28,6 +28,7 @@ final class Caches {
 
   /** Has each cached plan that reads the table computed again. It never fails a change. */
   static void refresh(Supplier<TableHandle> table) {
+    TableCache.invalidateAll();
     try {
       List<LogicalPlan> plans = cachedPlans();
       if (plans.stream().anyMatch(plan -> reads(plan, relation -> true))) {
@@ -43,6 +44,7 @@ final class Caches {
 
   /** The same for every table, after a write that does not know which ones it has changed. */
   static void refreshAll() {
+    TableCache.invalidateAll();
     try {
       refresh(cachedPlans(), relation -> !Relations.table(relation).target().isFixed());
     } catch (ReflectiveOperationException | RuntimeException e) {

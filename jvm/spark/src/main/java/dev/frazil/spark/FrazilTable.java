@@ -69,6 +69,9 @@ class FrazilTable
   private ScanPlan.PlanInfo planInfo;
   private boolean isWritten;
 
+  /** Where the table came from a catalog's cache, or null. */
+  private TableCache.Entry cached;
+
   /** Loads the table. {@code inCatalog} says whether Spark got it from a catalog of ours. */
   FrazilTable(Target target, boolean inCatalog) {
     this(target, load(target), inCatalog);
@@ -82,6 +85,13 @@ class FrazilTable
     this.inCatalog = inCatalog;
     this.auditBranch = SessionOptions.auditBranch(definition);
     this.formatDefaults = SessionOptions.formatDefaults();
+  }
+
+  /** A table whose scans read the entry's snapshot for as long as the entry is valid. */
+  static FrazilTable cached(Target target, TableCache.Entry entry) {
+    FrazilTable table = new FrazilTable(target, entry.table(), true);
+    table.cached = entry;
+    return table;
   }
 
   private static TableHandle.Loaded load(Target target) {
@@ -185,6 +195,10 @@ class FrazilTable
     }
     // Spark may cache these rows under the table's id, so they are those of the branch in the id.
     Selection selection = select(given.asCaseSensitiveMap(), auditBranch);
+    if (cached != null && cached.isValid() && !isWritten && !selection.isExplicit()) {
+      long snapshot = Objects.requireNonNullElse(loaded.snapshotId(), -1L);
+      return scan(new Selection(selection.options(), snapshot), target.reading(), TableScan::new);
+    }
     return scan(
         selection,
         target.reading(),

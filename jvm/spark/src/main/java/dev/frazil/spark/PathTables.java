@@ -39,6 +39,7 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
   static final String NAME = "default_frazil";
 
   private String name;
+  private TableCache cache = new TableCache(CaseInsensitiveStringMap.empty());
 
   /** For Spark. */
   public PathTables() {}
@@ -78,6 +79,7 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
   @Override
   public void initialize(String catalogName, CaseInsensitiveStringMap options) {
     name = catalogName;
+    cache = new TableCache(options);
   }
 
   @Override
@@ -103,9 +105,18 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
 
   @Override
   public Table loadTable(Identifier identifier) throws NoSuchTableException {
-    return MessageTable.isNamedBy(identifier)
-        ? new MessageTable(identifier.name())
-        : load(identifier, target(identifier));
+    if (MessageTable.isNamedBy(identifier)) {
+      return new MessageTable(identifier.name());
+    }
+    Target target = target(identifier);
+    if (!cache.isEnabled() || !target.isWhole() || target.rows() != Target.Rows.FITTED) {
+      return load(identifier, target);
+    }
+    try {
+      return FrazilTable.cached(target, cache.load(target.table()));
+    } catch (FrazilException.NoSuchTable e) {
+      throw new NoSuchTableException(Labels.detach(identifier));
+    }
   }
 
   @Override
@@ -271,6 +282,7 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
   private boolean drop(Identifier identifier, Consumer<TableHandle> how) {
     try {
       how.accept(whole(identifier).table());
+      TableCache.invalidateAll();
       return true;
     } catch (FrazilException.NoSuchTable e) {
       return false;
@@ -307,6 +319,7 @@ public class PathTables implements StagingTableCatalog, FunctionCatalog {
           .rename(
               levels.isEmpty() ? List.of(from.namespace()) : levels.subList(start, levels.size()),
               to.name());
+      TableCache.invalidateAll();
     } catch (FrazilException.NoSuchTable e) {
       throw new NoSuchTableException(from);
     } catch (FrazilException.AlreadyExists e) {
