@@ -217,8 +217,8 @@ impl Field {
 
     /// Describes one of Iceberg's fields without its field ids.
     pub fn of(field: &NestedField) -> Self {
-        let default = field.write_default.clone();
-        let default = default.and_then(|literal| literal.try_into_json(&field.field_type).ok());
+        let default = field.write_default.as_ref();
+        let default = default.map(|it| crate::schema_json::literal(it, &field.field_type));
         Self {
             doc: field.doc.clone(),
             write_default: default

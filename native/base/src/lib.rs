@@ -21,6 +21,7 @@ pub mod rate;
 pub mod row_key;
 pub mod row_kind;
 pub mod schema;
+pub mod schema_json;
 pub mod spill;
 pub mod state_format;
 pub mod truncate;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use iceberg::spec::Schema;
 use iceberg::{TableRequirement, TableUpdate};
 use serde::Deserialize;
+use uuid::Uuid;
 
 use crate::creation::Creation;
 use frazil_base::error::{Result, bail};
@@ -58,7 +59,8 @@ pub(crate) trait Backend: Send + Sync {
         false
     }
 
-    /// Returns the metadata that a new table would have, without creating the table.
+    /// Returns the metadata that a new table would have, without creating the table. An error of the
+    /// kind `Unsupported` says that the table may still be created outright.
     fn stage_table(&self, name: &Name, creation: Creation) -> Result<String>;
 
     /// Reads what `stage_table` gave.
@@ -79,8 +81,9 @@ pub(crate) trait Backend: Send + Sync {
     ) -> Result<Outcome>;
 
     /// The storage for the catalog's own properties, which needs no request. With `ask_about`, it
-    /// also has the settings and credentials that the catalog's server gives for that table.
-    fn storage(&self, ask_about: Option<&Name>) -> Result<Storage>;
+    /// also has the settings and credentials that the catalog's server gives for the table with that
+    /// name and UUID.
+    fn storage(&self, ask_about: Option<(&Name, Uuid)>) -> Result<Storage>;
 }
 
 /// The changes as the REST spec's `updates` and `removals`.

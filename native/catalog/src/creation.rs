@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use iceberg::spec::{FormatVersion, Schema, SortOrder, TableMetadataBuilder, UnboundPartitionSpec};
+use iceberg::spec::{
+    FormatVersion, NestedField, Schema, SortOrder, TableMetadataBuilder, UnboundPartitionSpec,
+};
 
 use frazil_base::definition::TableDefinition;
 use frazil_base::error::{Error, Result, bail, err};
@@ -10,9 +12,11 @@ use frazil_base::options::table_properties::{
     self, COMMIT_MARKER_PREFIX, stored_name, with_stored_names,
 };
 use frazil_base::properties::Properties;
+use frazil_base::schema_json;
 use frazil_format::metadata::TableMetadata;
 
 /// A table that is about to be created.
+#[derive(Clone)]
 pub(super) struct Creation {
     pub(super) schema: Schema,
     pub(super) spec: UnboundPartitionSpec,
@@ -90,7 +94,7 @@ impl Creation {
         let metadata = self.into_metadata("/".into())?;
         let mut request = serde_json::json!({
             "name": name,
-            "schema": metadata.current_schema().as_ref(),
+            "schema": schema_json::of(metadata.current_schema()),
             "partition-spec": metadata.default_partition_spec().as_ref(),
             "stage-create": false,
             "properties": properties,
@@ -103,19 +107,24 @@ impl Creation {
 
     /// Uses the `iceberg` crate's builder, which assigns field ids as Iceberg Java does.
     pub(super) fn into_metadata(self, location: String) -> Result<TableMetadata> {
-        let order = SortOrder::unsorted_order();
-        let built = TableMetadataBuilder::new(
-            self.schema,
-            self.spec,
-            order,
-            location,
-            self.format_version,
-            self.properties,
-        )
-        .and_then(TableMetadataBuilder::build)
-        .map_err(invalid)?;
-        let json = serde_json::to_vec(&built.metadata);
-        TableMetadata::from_json(&json.map_err(|e| err!(Internal, "cannot write metadata: {e}"))?)
+        let build = |schema| {
+            let (spec, order) = (self.spec.clone(), SortOrder::unsorted_order());
+            let (version, properties) = (self.format_version, self.properties.clone());
+            TableMetadataBuilder::new(schema, spec, order, location.clone(), version, properties)
+                .and_then(TableMetadataBuilder::build)
+                .map(|built| built.metadata)
+                .map_err(invalid)
+        };
+        // The crate cannot print every default, so it prints the document without them.
+        let bare = self.schema.as_struct().fields().iter().map(|field| {
+            NestedField { initial_default: None, write_default: None, ..field.as_ref().clone() }
+                .into()
+        });
+        let bare = Schema::builder().with_fields(bare).build().map_err(invalid)?;
+        let mut json = serde_json::json!(build(bare)?);
+        let schema = schema_json::of(build(self.schema.clone())?.current_schema());
+        json["schemas"] = vec![schema].into();
+        TableMetadata::from_json(json.to_string().as_bytes())
     }
 }
 

@@ -192,7 +192,7 @@ impl Backend for JavaCatalog {
         let request = json!({
             "name": staged.name.table,
             "metadata": text(&staged.metadata)?,
-            "updates": updates.iter().map(text).collect::<Result<Vec<_>>>()?,
+            "updates": updates.iter().map(|it| text(&crate::update_json::one(it))).collect::<Result<Vec<_>>>()?,
         });
         outcome(self.call("publish-table", &staged.name.namespace, request))
     }
@@ -228,12 +228,12 @@ impl Backend for JavaCatalog {
             "name": base.name.table,
             "base": base.metadata_file,
             "requirements": requirements.iter().map(text).collect::<Result<Vec<_>>>()?,
-            "updates": updates.iter().map(text).collect::<Result<Vec<_>>>()?,
+            "updates": updates.iter().map(|it| text(&crate::update_json::one(it))).collect::<Result<Vec<_>>>()?,
         });
         outcome(self.call("commit", &base.name.namespace, request))
     }
 
-    fn storage(&self, _: Option<&Name>) -> Result<Storage> {
+    fn storage(&self, _: Option<(&Name, uuid::Uuid)>) -> Result<Storage> {
         Ok(self.storage.clone())
     }
 }

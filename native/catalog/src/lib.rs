@@ -24,6 +24,7 @@ mod staged;
 mod table_commit;
 mod table_handle;
 mod transaction;
+mod update_json;
 mod views;
 
 pub use backend::Outcome;

@@ -323,7 +323,7 @@ impl Backend for PathCatalog {
         Ok(outcome)
     }
 
-    fn storage(&self, _: Option<&Name>) -> Result<Storage> {
+    fn storage(&self, _: Option<(&Name, uuid::Uuid)>) -> Result<Storage> {
         Ok(self.storage.clone())
     }
 }

@@ -13,9 +13,9 @@ use crate::backend::Outcome;
 use crate::creation::Creation;
 use crate::layout::{Spec, same_layout, set_order};
 use crate::retry::Retries;
-use crate::staged::Plan;
+use crate::staged::{Change, Plan};
 use crate::table_commit::TableCommit;
-use crate::table_handle::TableHandle;
+use crate::table_handle::{DroppedFiles, TableHandle};
 use crate::transaction::{Prepared, Transaction};
 use frazil_base::definition::{TableDefinition, Type};
 use frazil_base::error::{ErrorKind, Result, bail, err};
@@ -23,7 +23,9 @@ use frazil_format::metadata::Table;
 
 impl TableHandle {
     /// Prepares to create the table, or to replace it where that is allowed. The result goes into
-    /// [`TableAddress::staged`](crate::table_handle::TableAddress::staged). Nothing changes yet.
+    /// [`TableAddress::staged`](crate::table_handle::TableAddress::staged). Nothing changes yet,
+    /// unless the catalog cannot stage a new table. That is created at once, so call
+    /// [`abandon`](Self::abandon) if its write fails.
     pub fn stage(&self, definition: &TableDefinition, may: Staging) -> Result<String> {
         let creation = Creation::new(definition, &self.catalog.properties)
             .map_err(|e| e.context(format_args!("cannot create table {}", self.name)))?;
@@ -33,10 +35,18 @@ impl TableHandle {
                 let keeps_version = !definition.properties.contains_key("format-version");
                 let updates = replacing(&table, creation, keeps_version)?;
                 table.preview(&updates)?;
-                Plan::Replace(same_layout(&table), updates)
+                Plan::Staged(Change::Replace(same_layout(&table), updates))
             }
             Err(error) if error.kind() == ErrorKind::NoSuchTable && may != Staging::Replace => {
-                Plan::Create(self.catalog.backend.stage_table(&self.name, creation)?)
+                let backend = self.catalog.backend()?;
+                match backend.stage_table(&self.name, creation.clone()) {
+                    Err(error) if error.kind() == ErrorKind::Unsupported => {
+                        tracing::info!("{self} is created before it has its rows: {error}");
+                        backend.create_table(&self.name, creation)?;
+                        Plan::Created(self.load()?.metadata.uuid())
+                    }
+                    staged => Plan::Staged(Change::Create(staged?)),
+                }
             }
             Err(error) => return Err(error),
         };
@@ -45,7 +55,27 @@ impl TableHandle {
 
     /// Creates or replaces a staged table, with no rows.
     pub fn publish(&self) -> Result<()> {
-        self.transact(None, Retries::UntilTimeout, &mut Publication { doubt: None })
+        match self.created_early {
+            Some(_) => Ok(()),
+            None => self.transact(None, Retries::UntilTimeout, &mut Publication { doubt: None }),
+        }
+    }
+
+    /// Drops a table that [`stage`](Self::stage) had to create, unless it has got a snapshot. A
+    /// failure is only logged, since the caller has an error of its own to report.
+    pub fn abandon(&self) {
+        let Some(uuid) = self.created_early else {
+            return;
+        };
+        let dropped = self.load().and_then(|Table { metadata, .. }| {
+            match metadata.uuid() == uuid && metadata.snapshots().len() == 0 {
+                true => self.drop_table(DroppedFiles::DeleteOwn),
+                false => Ok(()),
+            }
+        });
+        if let Err(error) = dropped {
+            tracing::warn!("the empty table {self} stays: {error}");
+        }
     }
 }
 

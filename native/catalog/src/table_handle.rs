@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use iceberg::{TableRequirement, TableUpdate};
 use serde::Deserialize;
+use uuid::Uuid;
 
 use crate::backend::Outcome;
 use crate::catalog::{Address, Catalog};
 use crate::creation::Creation;
 use crate::dedupe_updates::reusing;
-use crate::staged::Staged;
+use crate::staged::{Plan, Staged};
 use crate::{name_mapping, purge};
 use frazil_base::definition::TableDefinition;
 use frazil_base::error::{Error, ErrorKind, Result, bail};
@@ -52,6 +53,8 @@ pub struct TableHandle {
     pub(super) name: Name,
     pub(super) is_path: bool,
     pub(super) staged: Option<Arc<Staged>>,
+    /// The table's UUID, if it was to be staged, and was created at once for want of that.
+    pub(super) created_early: Option<Uuid>,
     summary: Arc<BTreeMap<String, String>>,
 }
 
@@ -60,7 +63,7 @@ impl Catalog {
     pub fn table(&self, address: &Address) -> Result<TableHandle> {
         let catalog = match address.namespace {
             Some(_) => self.clone(),
-            None => Self::of_paths(self.properties.clone())?,
+            None => Self::paths_under(self.properties.clone())?,
         };
         let namespace = address.namespace.clone().unwrap_or_default();
         let name = Name { namespace, table: address.name.clone() };
@@ -69,6 +72,7 @@ impl Catalog {
             name,
             is_path: address.namespace.is_none(),
             staged: None,
+            created_early: None,
             summary: Arc::default(),
         })
     }
@@ -79,13 +83,18 @@ impl TableHandle {
     pub fn open(address: &TableAddress) -> Result<Self> {
         let catalog = match &address.namespace {
             Some(_) => Catalog::open(&address.properties)?,
-            None => Catalog::of_paths(Arc::new(address.properties.iter().collect()))?,
+            None => Catalog::of_paths(&address.properties)?,
         };
         let namespace = address.namespace.clone().unwrap_or_default();
         let name = Name { namespace, table: address.name.clone() };
-        let staged = address.staged.as_deref().map(Staged::parse).transpose()?;
-        let summary = Arc::new(address.summary.clone());
-        Ok(Self { catalog, name, is_path: address.namespace.is_none(), staged, summary })
+        let (staged, created_early) =
+            match address.staged.as_deref().map(Plan::parse).transpose()? {
+                Some(Plan::Created(uuid)) => (None, Some(uuid)),
+                Some(Plan::Staged(change)) => (Some(Staged::new(change)), None),
+                None => (None, None),
+            };
+        let (is_path, summary) = (address.namespace.is_none(), Arc::new(address.summary.clone()));
+        Ok(Self { catalog, name, is_path, staged, created_early, summary })
     }
 
     /// The entries of [`TableAddress::summary`].
@@ -156,7 +165,7 @@ impl TableHandle {
 
     /// Gives this name to the table that a metadata file describes.
     pub fn register(&self, metadata_file: &str) -> Result<()> {
-        let registered = self.catalog.backend.register_table(&self.name, metadata_file);
+        let registered = self.catalog.backend()?.register_table(&self.name, metadata_file);
         registered.map_err(|e| e.context(format_args!("cannot register table {}", self.name)))
     }
 
@@ -165,18 +174,18 @@ impl TableHandle {
         let creation = Creation::new(definition, &self.catalog.properties)
             .and_then(|creation| creation.with_defaults(definition))
             .map_err(|e| e.context(format_args!("cannot create table {}", self.name)))?;
-        self.catalog.backend.create_table(&self.name, creation)
+        self.catalog.backend()?.create_table(&self.name, creation)
     }
 
     /// Gives the table another name in its catalog. Its files stay where they are.
     pub fn rename(&self, namespace: Vec<String>, table: String) -> Result<()> {
-        self.catalog.backend.rename_table(&self.name, &Name { namespace, table })
+        self.catalog.backend()?.rename_table(&self.name, &Name { namespace, table })
     }
 
     /// Drops the table. No data file is deleted if its `gc.enabled` is false, which says that other
     /// tables may use them.
     pub fn drop_table(&self, files: DroppedFiles) -> Result<()> {
-        let backend = &self.catalog.backend;
+        let backend = self.catalog.backend()?;
         if files == DroppedFiles::Keep && !backend.drop_deletes_folder() {
             return backend.drop_table(&self.name, false);
         }
@@ -212,25 +221,24 @@ impl TableHandle {
         Ok(())
     }
 
-    /// The storage for a task. With `from_server`, the catalog is asked for its settings.
-    pub fn storage(&self, from_server: bool) -> Result<Storage> {
-        match self
-            .staged
-            .as_ref()
-            .map(|staged| staged.unborn(&*self.catalog.backend, &self.name))
-            .transpose()?
-            .flatten()
-        {
-            Some(table) => Ok(table.storage),
-            None => self.catalog.backend.storage(from_server.then_some(&self.name)),
+    /// The storage for a task. `granted_to` is the table's UUID if the catalog must be asked for the
+    /// settings, as [`Storage::from_server`] said of the table.
+    pub fn storage(&self, granted_to: Option<Uuid>) -> Result<Storage> {
+        let Some(uuid) = granted_to else {
+            return self.catalog.own_storage();
+        };
+        let backend = self.catalog.backend()?;
+        match self.staged.as_ref().map(|staged| staged.unborn(backend, &self.name)).transpose()? {
+            Some(Some(table)) => Ok(table.storage),
+            _ => backend.storage(Some((&self.name, uuid))),
         }
     }
 
     /// Loads the current version of the table.
     pub fn load(&self) -> Result<Table> {
         match &self.staged {
-            Some(staged) => staged.load(&*self.catalog.backend, &self.name),
-            None => self.catalog.backend.load_table(&self.name),
+            Some(staged) => staged.load(self.catalog.backend()?, &self.name),
+            None => self.catalog.backend()?.load_table(&self.name),
         }
     }
 
@@ -255,10 +263,10 @@ impl TableHandle {
         mut updates: Vec<TableUpdate>,
     ) -> Result<Outcome> {
         match &self.staged {
-            Some(staged) => staged.commit(&*self.catalog.backend, &self.name, base, updates),
+            Some(staged) => staged.commit(self.catalog.backend()?, &self.name, base, updates),
             None => {
                 updates.extend(name_mapping::update(&base.metadata, &updates));
-                self.catalog.backend.commit(base, requirements, reusing(&base.metadata, updates))
+                self.catalog.backend()?.commit(base, requirements, reusing(&base.metadata, updates))
             }
         }
     }

@@ -42,18 +42,18 @@ pub struct ViewDefinition {
 impl Catalog {
     /// Whether views can be created here.
     pub fn holds_views(&self) -> Result<bool> {
-        Ok(self.backend.views()?.is_some())
+        Ok(self.backend()?.views()?.is_some())
     }
 
     /// The names of the views in a namespace.
     pub fn list_views(&self, namespace: &[String]) -> Result<Vec<String>> {
-        self.backend.views()?.map_or(Ok(Vec::new()), |views| views.list_views(namespace))
+        self.backend()?.views()?.map_or(Ok(Vec::new()), |views| views.list_views(namespace))
     }
 }
 
 impl TableHandle {
     fn views(&self) -> Result<&dyn Views> {
-        self.catalog.backend.views()?.ok_or_else(|| {
+        self.catalog.backend()?.views()?.ok_or_else(|| {
             err!(
                 Unsupported,
                 "the catalog of {self} cannot hold views. A REST server must offer them, a JDBC catalog needs `jdbc.schema-version` = V1, and the hadoop catalog has none"
@@ -62,7 +62,7 @@ impl TableHandle {
     }
 
     fn stored_view(&self) -> Result<Option<StoredView>> {
-        match self.catalog.backend.views()?.map(|views| views.load_view(&self.name)) {
+        match self.catalog.backend()?.views()?.map(|views| views.load_view(&self.name)) {
             Some(Err(error)) if error.kind() == ErrorKind::NoSuchTable => Ok(None),
             loaded => loaded.transpose(),
         }
@@ -160,7 +160,7 @@ impl TableHandle {
 
     /// Drops the view of this name. Returns false if there is none.
     pub fn drop_view(&self) -> Result<bool> {
-        match self.catalog.backend.views()?.map(|views| views.drop_view(&self.name)) {
+        match self.catalog.backend()?.views()?.map(|views| views.drop_view(&self.name)) {
             Some(Err(error)) if error.kind() == ErrorKind::NoSuchTable => Ok(false),
             dropped => dropped.transpose().map(|dropped| dropped.is_some()),
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use frazil_base::error::{Error, ErrorKind, Result};
 use frazil_catalog::{Catalog, TableAddress, TableHandle};
+use frazil_io::secrets::from_environment;
 
 /// The catalog's properties.
 pub(crate) struct Connection(BTreeMap<String, String>);
@@ -29,7 +30,10 @@ impl Connection {
         properties.extend(warehouse.map(|warehouse| ("warehouse".into(), warehouse)));
         if ["type", "catalog-type", "catalog-impl"].iter().all(|key| !properties.contains_key(*key))
         {
-            let kind = match properties.get("uri") {
+            // Opening the catalog reports a variable that is not set.
+            let uri =
+                properties.get("uri").map(|uri| from_environment("uri", uri).unwrap_or_default());
+            let kind = match uri {
                 None => "hadoop",
                 Some(uri) if uri.starts_with("jdbc:") => "jdbc",
                 Some(uri) if uri.starts_with("thrift:") => "hive",

@@ -9,5 +9,6 @@ pub mod manifest;
 pub mod metadata;
 pub mod parquet;
 pub mod puffin;
+pub mod row_file;
 pub mod theta;
 pub mod view;

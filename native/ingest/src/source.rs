@@ -106,7 +106,7 @@ impl SourcePlan {
                 Open::Table(Box::new(Reader::new(table, *plan, split, from, spill_directory)?))
             }
             Self::Files(files) => {
-                Open::Files(Box::new(FileRows::new(*files, table.storage(false)?, split, from)?))
+                Open::Files(Box::new(FileRows::new(*files, table.storage(None)?, split, from)?))
             }
         }))
     }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use frazil_base::error::{Result, err};
+use frazil_base::error::{Error, Result, err};
 use frazil_base::properties::Properties;
 
 /// Tokens are renewed all the time, so only this many of the newest secrets are kept.
@@ -67,10 +67,23 @@ pub fn from_environment(option: &str, value: &str) -> Result<String> {
         std::env::var(name).map_err(|_| {
             err!(
                 InvalidArgument,
-                "`{option}` names the environment variable {name}, which is not set"
+                "`{option}` names the environment variable {name}, which is not set on this machine"
             )
         })
     })
+}
+
+/// Replaces each value `env:NAME` by that variable, which keeps a secret out of a job's text. A value
+/// whose variable is not set stays as it is, and its key is returned with the error.
+pub fn with_variables(given: &Properties) -> (Properties, Vec<(&str, Error)>) {
+    let (mut resolved, mut unset) = (given.clone(), Vec::new());
+    for (key, value) in given.iter() {
+        match from_environment(key, value) {
+            Ok(value) => resolved.set(key, value),
+            Err(error) => unset.push((key, error)),
+        }
+    }
+    (resolved, unset)
 }
 
 /// The text with every known secret replaced by `***`.

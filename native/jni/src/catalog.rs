@@ -80,6 +80,7 @@ enum TableOp {
     Create(TableDefinition),
     Stage(TableDefinition, Staging),
     Publish,
+    Abandon,
     Alter(Vec<Change>),
     Call(Call),
     LoadView(String),
@@ -109,6 +110,10 @@ entry_point!("table", |env, json: JByteArray<'a>| -> JByteArray<'a> {
         TableOp::Create(definition) => reply(env, table.create(&definition)?),
         TableOp::Stage(definition, may) => reply(env, table.stage(&definition, may)?),
         TableOp::Publish => reply(env, table.publish()?),
+        TableOp::Abandon => {
+            table.abandon();
+            reply(env, ())
+        }
         TableOp::Alter(changes) => reply(env, alter(&table, &changes)?),
         TableOp::Call(call) => reply(env, call.run(&table)?),
         TableOp::LoadView(dialect) => reply(env, table.load_view(&dialect)?),

@@ -69,7 +69,7 @@ impl Query {
             plan_info.columns.iter().filter(|column| tested.iter().any(|f| f.name == column.name));
         let mut plan = plan(Some(tested.chain(&columns).cloned().collect()))?;
         plan.filter = all.filter;
-        let planner = Planner { table: loaded, plan };
+        let planner = Planner::on(loaded, plan)?;
         let splits = planner.batch(&Expression::Unknown, Sizing { parallelism: 1 })?.splits;
         Ok(Self {
             table: table.clone(),

@@ -21,9 +21,10 @@ use frazil_format::manifest::{
     write_list,
 };
 use frazil_format::metadata::{Snapshot, Table, metadata_file};
-use frazil_format::parquet::read::{Io, ParquetFile};
+use frazil_format::parquet::read::Io;
 use frazil_format::parquet::write::{FileWriter, Layout, Modes, Settings};
 use frazil_format::puffin;
+use frazil_format::row_file::RowFile;
 use frazil_io::storage::{Address, join};
 
 /// The members of a metadata file that hold locations. A `*` stands for each element of a list.
@@ -365,7 +366,7 @@ impl Stager<'_> {
             Layout::new(&schema, settings, &Modes::full(), &[("delete-type", "position".into())])?;
         let io = Io::new(self.table.storage.clone(), None, 0);
         let mut batches =
-            ParquetFile::open(&io, &file.path, file.size as u64, file.records as u64, false)?
+            RowFile::open(&io, &file.path, file.size as u64, file.records as u64, false)?
                 .read_all(&fields)?;
         let batches = std::iter::from_fn(|| batches.next_batch().transpose()).map(|batch| {
             let mut columns = batch?.columns;

@@ -216,7 +216,7 @@ options! {
             .overrides(&["write.parquet.compression-level", "write.delete.parquet.compression-level"])
             .help("Without one, zstd uses 3 for strings, and 1 for the rest and for strings that a trial shows to shrink no further at 3"),
         option("write-format")
-            .overrides(&["write.format.default"])
+            .overrides(&["write.format.default", "write.delete.format.default"])
             .checked_as::<DataFormat>()
             .default("parquet")
             .help("Frazil writes no other format"),

@@ -440,7 +440,7 @@ impl Backend for JdbcCatalog {
         Ok(outcome)
     }
 
-    fn storage(&self, _: Option<&Name>) -> Result<Storage> {
+    fn storage(&self, _: Option<(&Name, uuid::Uuid)>) -> Result<Storage> {
         Ok(self.storage.clone())
     }
 }

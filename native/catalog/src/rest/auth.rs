@@ -99,8 +99,10 @@ impl Auth {
         &self,
         request: &mut HttpRequest,
         transport: &Transport,
+        table_token: Option<&HeaderValue>,
     ) -> Result<()> {
         let authorization = match &self.scheme {
+            Scheme::None | Scheme::OAuth2(_) if table_token.is_some() => table_token.cloned(),
             Scheme::None => request.headers_mut().remove(AUTHORIZATION),
             Scheme::Basic(value) => Some(value.clone()),
             Scheme::OAuth2(oauth) => {

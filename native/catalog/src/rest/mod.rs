@@ -1,6 +1,9 @@
 //! The REST catalog.
 
 mod auth;
+mod commit;
+mod grants;
+mod lifecycle;
 mod session;
 mod transport;
 mod views;
@@ -15,19 +18,20 @@ use once_cell::sync::OnceCell;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use uuid::Uuid;
 
 use crate::backend::{Backend, Changes, Outcome, Views, updates_and_removals};
 use crate::creation::Creation;
 use crate::known_versions::{KnownVersions, Stamp, Version};
 use frazil_base::error::ErrorKind::{
-    AlreadyExists, NamespaceNotEmpty, NoSuchNamespace, NoSuchTable,
+    AlreadyExists, InvalidArgument, NamespaceNotEmpty, NoSuchNamespace, NoSuchTable, Unsupported,
 };
-use frazil_base::error::{Error, ErrorKind, Result, bail, err};
+use frazil_base::error::{ErrorKind, Result, bail, err};
 use frazil_base::properties::Properties;
 use frazil_format::metadata::{Name, Table, TableMetadata, metadata_file};
-use frazil_io::clients;
+
 use frazil_io::runtime::Runtime;
-use frazil_io::storage::{self, Grant, Lease, PROPERTY_PREFIXES, Storage};
+use frazil_io::storage::{self, Storage};
 use session::{Client, Session, encode, parse};
 
 /// A redirect turns a POST into a GET, whose success proves nothing.
@@ -40,8 +44,7 @@ const REFS_ONLY: &str = "?snapshots=refs";
 
 pub(super) struct RestCatalog {
     properties: Properties,
-    /// The error for an `env:` property whose variable is not set. The first request reports it.
-    unset: Option<Error>,
+
     client: Arc<Client>,
     /// The storage of the user's own properties, which needs no request.
     own_storage: Storage,
@@ -81,31 +84,6 @@ impl Loaded<'_> {
     }
 }
 
-/// A value `env:NAME` stands for that variable, which keeps a secret out of a job's text.
-///
-/// A task that never contacts the server need not have the login. So the error for a variable that
-/// is not set is returned beside the properties, unless the address or the storage needs it.
-fn with_variables(properties: &Properties) -> Result<(Properties, Option<Error>)> {
-    let (mut resolved, mut unset) = (Properties::default(), None);
-    for (key, value) in properties.iter() {
-        match value.strip_prefix("env:").map(|name| (name, std::env::var(name))) {
-            None => resolved.set(key, value),
-            Some((_, Ok(value))) => resolved.set(key, value),
-            Some((name, Err(_))) => {
-                let error = err!(
-                    InvalidArgument,
-                    "`{key}` stands for the environment variable {name}, which is not set on this machine"
-                );
-                if key == "uri" || PROPERTY_PREFIXES.iter().any(|prefix| key.starts_with(prefix)) {
-                    return Err(error);
-                }
-                unset = Some(error);
-            }
-        }
-    }
-    Ok((resolved, unset))
-}
-
 impl RestCatalog {
     /// Whether the properties ask for nothing that only Java classes can do.
     pub(super) fn serves(properties: &Properties) -> bool {
@@ -118,13 +96,11 @@ impl RestCatalog {
     }
 
     pub(super) fn new(properties: &Properties) -> Result<Self> {
-        let (properties, unset) = with_variables(properties)?;
-        frazil_io::secrets::keep_secrets(&properties);
+        let properties = properties.clone();
         let own_storage = Storage::new(&Arc::new(properties.clone()))?;
         let client = Client::new(&properties, own_storage.runtime())?;
         Ok(Self {
             properties,
-            unset,
             client,
             own_storage,
             connected: OnceCell::new(),
@@ -138,7 +114,6 @@ impl RestCatalog {
 
     fn connected(&self) -> Result<&(Session, Storage)> {
         self.connected.get_or_try_init(|| {
-            self.unset.clone().map_or(Ok(()), Err)?;
             let mut session =
                 self.runtime().wait(Session::open(self.client.clone(), &self.properties))??;
             let added =
@@ -182,6 +157,9 @@ impl RestCatalog {
 
     /// The elements of `list` on every page. `path` ends where a parameter may follow.
     fn pages(&self, path: &str, list: &str) -> Result<Vec<Value>> {
+        if !self.session()?.offers(&Method::GET, path) {
+            return Ok(Vec::new());
+        }
         let size = self.session()?.properties.number::<u32>("rest-page-size")?;
         let size = size.map(|size| format!("&pageSize={size}")).unwrap_or_default();
         let (mut all, mut token) = (Vec::new(), String::new());
@@ -199,16 +177,10 @@ impl RestCatalog {
 
     /// Loads a table with these parameters. Returns the reply, and the table's storage.
     fn ask_for(&self, name: &Name, query: &str) -> Result<(Bytes, Storage)> {
-        let (session, storage) = self.connected()?;
-        let body = self.call(Method::GET, &(session.table_path(name)? + query), None, NoSuchTable);
+        let path = self.session()?.table_path(name)? + query;
+        let body = self.call(Method::GET, &path, None, NoSuchTable);
         let body = body.map_err(|e| e.context(format_args!("cannot load table {name}")))?;
-        let grant: Arc<Grant> = Arc::new(parse(&body)?);
-        if grant.is_empty() {
-            return Ok((body, storage.clone()));
-        }
-        let lease = self.lease(name)?;
-        self.runtime().wait(lease.set(grant.clone()))?;
-        Ok((body, storage.granted(lease, grant)))
+        self.storage_in(name, &body, true).map(|storage| (body, storage))
     }
 
     /// What the known versions call a table.
@@ -231,29 +203,6 @@ impl RestCatalog {
             self.known.stamp(&key, next.checksum, loaded.stamp());
         }
     }
-
-    /// The lease on a table's vended credentials, shared by the process. It is renewed by loading
-    /// the table again, which every catalog that vends credentials supports.
-    fn lease(&self, name: &Name) -> Result<Arc<Lease>> {
-        let session = self.session()?;
-        let path = session.table_path(name)?;
-        clients::shared((&self.properties, &path), || {
-            let (session, path) = (session.clone(), path.clone());
-            Ok(Lease::new(Box::new(move || {
-                let (session, path) = (session.clone(), path.clone());
-                Box::pin(async move {
-                    let body = match session
-                        .call(Method::GET, &(path.clone() + REFS_ONLY), None, NoSuchTable)
-                        .await
-                    {
-                        Err(_) => session.call(Method::GET, &path, None, NoSuchTable).await?,
-                        Ok(body) => body,
-                    };
-                    parse(&body).map(Arc::new)
-                })
-            })))
-        })
-    }
 }
 
 fn names<'a>(names: impl Iterator<Item = Option<&'a Value>>) -> Result<Vec<String>> {
@@ -267,7 +216,20 @@ impl Backend for RestCatalog {
             [] => "namespaces?".to_owned(),
             parent => format!("namespaces?parent={}&", self.session()?.levels(parent)?),
         };
-        names(self.pages(&path, "namespaces")?.iter().map(|levels| levels.as_array()?.last()))
+        let listed = match self.pages(&path, "namespaces") {
+            // Glue and S3 Tables have one level, and refuse the question.
+            Err(error)
+                if !parent.is_empty()
+                    && matches!(error.kind(), InvalidArgument | NoSuchNamespace | Unsupported) =>
+            {
+                return self.load_namespace(parent).map(|_| Vec::new());
+            }
+            listed => listed?,
+        };
+        // SeaweedFS ignores the parent, and lists the top level.
+        let is_inside =
+            |levels: &&Value| levels.as_array().is_none_or(|it| it.len() > parent.len());
+        names(listed.iter().filter(is_inside).map(|levels| levels.as_array()?.last()))
     }
 
     fn load_namespace(&self, namespace: &[String]) -> Result<BTreeMap<String, String>> {
@@ -305,7 +267,12 @@ impl Backend for RestCatalog {
 
     fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>> {
         let path = format!("{}/tables?", self.session()?.namespace_path(namespace)?);
-        names(self.pages(&path, "identifiers")?.iter().map(|identifier| identifier.get("name")))
+        let listed = self.pages(&path, "identifiers")?;
+        // SeaweedFS lists a missing namespace as an empty one.
+        if listed.is_empty() {
+            self.load_namespace(namespace)?;
+        }
+        names(listed.iter().map(|identifier| identifier.get("name")))
     }
 
     fn load_table(&self, name: &Name) -> Result<Table> {
@@ -330,34 +297,16 @@ impl Backend for RestCatalog {
     }
 
     fn create_table(&self, name: &Name, creation: Creation) -> Result<()> {
-        let session = self.session()?;
-        let path = format!("{}/tables", session.namespace_path(&name.namespace)?);
-        session.table_path(name)?;
-        let request = creation.into_request(&name.table)?;
-        self.create(&path, request, "metadata")
+        self.create_outright(name, creation)
     }
 
     fn stage_table(&self, name: &Name, creation: Creation) -> Result<String> {
-        let path = format!("{}/tables", self.session()?.namespace_path(&name.namespace)?);
-        let mut request = creation.into_request(&name.table)?;
-        request["stage-create"] = true.into();
-        let reply = self.call(Method::POST, &path, Some(request), NoSuchNamespace)?;
-        Ok(String::from_utf8_lossy(&reply).into())
+        self.create_staged(name, creation)
     }
 
-    /// A staged table's credentials cannot be renewed, since the catalog cannot load it yet.
     fn staged_table(&self, name: &Name, text: &str) -> Result<Table> {
-        let body = Bytes::from(text.to_owned());
-        let (grant, mut storage) = (Arc::<Grant>::new(parse(&body)?), self.connected()?.1.clone());
-        if !grant.is_empty() {
-            let same = grant.clone();
-            let lease = clients::shared(text, || {
-                Ok(Lease::new(Box::new(move || Box::pin(std::future::ready(Ok(same.clone()))))))
-            })?;
-            self.runtime().wait(lease.set(grant.clone()))?;
-            storage = storage.granted(lease, grant);
-        }
-        let Loaded { metadata, .. } = parse(&body)?;
+        let storage = self.storage_in(name, text.as_bytes(), false)?;
+        let Loaded { metadata, .. } = parse(text.as_bytes())?;
         metadata_file::parse(name, &storage, String::new(), metadata.get().as_bytes())
     }
 
@@ -386,8 +335,7 @@ impl Backend for RestCatalog {
     }
 
     fn drop_table(&self, name: &Name, purge: bool) -> Result<()> {
-        let path = format!("{}?purgeRequested={purge}", self.session()?.table_path(name)?);
-        self.call(Method::DELETE, &path, None, NoSuchTable).map(drop)
+        self.drop(name, purge)
     }
 
     fn commit(
@@ -396,56 +344,13 @@ impl Backend for RestCatalog {
         requirements: &[TableRequirement],
         updates: Vec<TableUpdate>,
     ) -> Result<Outcome> {
-        let (session, name) = (self.session()?, &base.name);
-        let body = json!({
-            "identifier": {"namespace": name.namespace, "name": name.table},
-            "requirements": requirements,
-            "updates": updates,
-        });
-        let path = session.table_path(name)?;
-        let reply = match self.runtime().wait(session.send(
-            Method::POST,
-            &path,
-            body.to_string().into(),
-        ))?? {
-            Ok(reply) => reply,
-            Err(lost) if lost.was_sent() => {
-                return Ok(Outcome::Unknown(lost.into_error("`uri`").to_string()));
-            }
-            Err(lost) => return Err(lost.into_error("`uri`")),
-        };
-        let answer = || format!("the REST catalog answers {reply}");
-        // Servers before Iceberg 1.11 answer 400, and not 409, if a commit to another branch has
-        // taken the sequence number or the row ids.
-        let is_stale = || ["sequence number", "first-row-id"].iter().any(|w| answer().contains(w));
-        match reply.status.as_u16() {
-            409 => Ok(Outcome::Conflicted(answer())),
-            400 if is_stale() => Ok(Outcome::Conflicted(answer())),
-            408 | 500.. => Ok(Outcome::Unknown(answer())),
-            _ => {
-                let body = session.accept(reply, NoSuchTable)?;
-                self.remember(&body, base);
-                let is_shown = |update: &TableUpdate| match update {
-                    TableUpdate::SetSnapshotRef { reference, .. } => {
-                        memchr::memmem::find(&body, reference.snapshot_id.to_string().as_bytes())
-                            .is_some()
-                    }
-                    _ => true,
-                };
-                Ok(match updates.iter().all(is_shown) {
-                    true => Outcome::Committed,
-                    false => Outcome::Unknown(NOT_DONE.into()),
-                })
-            }
-        }
+        self.send_commit(base, requirements, &updates)
     }
 
-    fn storage(&self, ask_about: Option<&Name>) -> Result<Storage> {
-        let Some(name) = ask_about else {
-            return Ok(self.own_storage.clone());
-        };
-        let lease = self.lease(name)?;
-        let grant = self.runtime().wait(lease.grant())??;
-        Ok(self.connected()?.1.granted(lease, grant))
+    fn storage(&self, ask_about: Option<(&Name, Uuid)>) -> Result<Storage> {
+        match ask_about {
+            Some((name, uuid)) => self.storage_of(name, uuid),
+            None => Ok(self.own_storage.clone()),
+        }
     }
 }

@@ -5,18 +5,19 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::{HeaderMap, Method};
+use http::{HeaderMap, HeaderValue, Method};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::Deserialize;
 
 use super::auth::Auth;
-use super::transport::{Lost, Reply, Transport, headers, options};
+use super::transport::{Lost, Reply, Transport, header_value, headers, options};
 use crate::backend::required;
 use frazil_base::error::{Error, ErrorKind, Result, bail, err};
 use frazil_base::properties::Properties;
 use frazil_format::metadata::Name;
 use frazil_io::runtime::Runtime;
 use frazil_io::secrets::{keep_secrets, scrub};
+use frazil_io::storage::Grant;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -51,6 +52,11 @@ pub(super) struct Session {
     /// The user's properties, merged with the server's defaults and overrides.
     pub(super) properties: Arc<Properties>,
     pub(super) has_views: bool,
+    /// The requests that the server says it takes, such as `GET /v1/{prefix}/namespaces`. If it
+    /// lists none, every request is tried.
+    endpoints: Arc<[String]>,
+    /// The bearer token that the server gave for the requests about one table.
+    table_token: Option<HeaderValue>,
 }
 
 #[derive(Deserialize)]
@@ -71,6 +77,8 @@ impl Session {
             separator: percent_decode_str(separator).decode_utf8_lossy().into_owned(),
             has_views: properties.flag("view-endpoints-supported", false)?,
             properties: Arc::new(properties),
+            endpoints: Arc::default(),
+            table_token: None,
         })
     }
 
@@ -91,9 +99,51 @@ impl Session {
         let mut session = Self::new(client, properties, &prefix)?;
         // Only a server that lists no endpoints leaves this to the property.
         if let Some(endpoints) = endpoints.filter(|endpoints| !endpoints.is_empty()) {
-            session.has_views = endpoints.iter().any(|it| it.ends_with("/views/{view}"));
+            session.endpoints = endpoints.into();
+            session.has_views = session.lists(&Method::GET, "namespaces/a/views/b");
         }
         Ok(session)
+    }
+
+    /// Whether the server's list of endpoints has a request.
+    pub(super) fn lists(&self, method: &Method, path: &str) -> bool {
+        let levels = Vec::from_iter(path.split('?').next().unwrap_or_default().split('/'));
+        let patterns = self.endpoints.iter().filter_map(|it| it.split_once(" /v1/{prefix}/"));
+        patterns.filter(|(own, _)| method == *own).any(|(_, pattern)| {
+            let fits = |(own, level): (&str, &&str)| own == *level || own.starts_with('{');
+            pattern.split('/').count() == levels.len() && pattern.split('/').zip(&levels).all(fits)
+        })
+    }
+
+    /// Whether the server may take a request.
+    pub(super) fn offers(&self, method: &Method, path: &str) -> bool {
+        self.endpoints.is_empty() || self.lists(method, path)
+    }
+
+    /// The session for requests about a table, whose grant may have a token for them.
+    pub(super) fn for_table(&self, grant: Option<&Grant>) -> Result<Self> {
+        let token = grant.and_then(|grant| grant.get("token"));
+        let bearer = token.map(|token| header_value("token", &format!("Bearer {token}")));
+        Ok(Self { table_token: bearer.transpose()?, ..self.clone() })
+    }
+
+    pub(super) fn add_header(&mut self, name: &str, value: &str) -> Result<()> {
+        self.headers.extend(headers(&Properties::from_iter([(format!("header.{name}"), value)]))?);
+        Ok(())
+    }
+
+    pub(super) fn uri_of(&self, path: &str) -> String {
+        format!("{}/{path}", self.root)
+    }
+
+    /// The URL of an endpoint that the server has named. A relative one lies under `base`, or under
+    /// the catalog's `uri`.
+    pub(super) fn resolve(&self, base: Option<&str>, endpoint: &str) -> String {
+        if endpoint.starts_with("http://") || endpoint.starts_with("https://") {
+            return endpoint.into();
+        }
+        let base = base.or(self.properties.get("uri")).unwrap_or_default();
+        format!("{}/{}", base.trim_end_matches('/'), endpoint.trim_start_matches('/'))
     }
 
     /// A namespace, encoded for a path or a query.
@@ -134,23 +184,41 @@ impl Session {
         path: &str,
         body: Bytes,
     ) -> Result<Result<Reply, Lost>> {
+        if !self.offers(&method, path) {
+            bail!(Unsupported, "the REST catalog's list of endpoints lacks `{method} {path}`");
+        }
+        let is_safe = method.is_safe();
+        self.send_to(method, &self.uri_of(path), body, is_safe).await
+    }
+
+    /// Sends a request that changes nothing, and so may be repeated whatever its method.
+    pub(super) async fn ask(&self, method: Method, uri: &str, body: Bytes) -> Result<Reply> {
+        self.send_to(method, uri, body, true).await?.map_err(|lost| lost.into_error("`uri`"))
+    }
+
+    async fn send_to(
+        &self,
+        method: Method,
+        uri: &str,
+        body: Bytes,
+        is_safe: bool,
+    ) -> Result<Result<Reply, Lost>> {
         let Client { transport, auth } = &*self.client;
-        let uri = format!("{}/{path}", self.root);
         let make = || async {
-            let mut request = transport.request(method.clone(), &uri, body.clone())?;
+            let mut request = transport.request(method.clone(), uri, body.clone())?;
             request.headers_mut().extend(self.headers.clone());
-            auth.apply(&mut request, transport).await?;
+            auth.apply(&mut request, transport, self.table_token.as_ref()).await?;
             Ok(request)
         };
-        let result = transport.send(make, method.is_safe()).await?;
+        let result = transport.send(make, is_safe).await?;
         let is_refused = matches!(&result, Ok(reply) if matches!(reply.status.as_u16(), 401 | 419));
         match is_refused && auth.start_over().await {
-            true => transport.send(make, method.is_safe()).await,
+            true => transport.send(make, is_safe).await,
             false => Ok(result),
         }
     }
 
-    async fn exchange(&self, method: Method, path: &str, body: Bytes) -> Result<Reply> {
+    pub(super) async fn exchange(&self, method: Method, path: &str, body: Bytes) -> Result<Reply> {
         self.send(method, path, body).await?.map_err(|lost| lost.into_error("`uri`"))
     }
 
@@ -176,6 +244,8 @@ impl Session {
             ),
             _ if reply.error_type().contains("NotEmpty") => ErrorKind::NamespaceNotEmpty,
             404 => missing,
+            // Glue and S3 Tables say so of a namespace with several levels, which they cannot have.
+            400 if reply.to_string().to_lowercase().contains("multipart namespace") => missing,
             409 => ErrorKind::AlreadyExists,
             400 | 422 => ErrorKind::InvalidArgument,
             405 | 406 | 501 => ErrorKind::Unsupported,

@@ -14,6 +14,16 @@ fn objects_whose_keys_vary_can_stay_text() {
 }
 
 #[test]
+fn the_numbers_that_only_python_writes_are_numbers() {
+    let folder = Folder::new();
+    let table = folder.table("t");
+    folder.file("a", "{\"x\": NaN}\n{\"x\": 1}\n{\"x\": Infinity}\n{\"x\": -Infinity}\n");
+    table.load("a");
+    assert_eq!(table.columns(), "x double");
+    table.assert_rows(["NaN", "1.0", "inf", "-inf"]);
+}
+
+#[test]
 fn what_is_past_the_sample_or_the_limits_is_named() {
     let folder = Folder::new();
     let table = folder.table("t");

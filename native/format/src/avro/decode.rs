@@ -140,6 +140,8 @@ impl<'a> Decoder<'a> {
     ) -> Result<()> {
         match self.branch(node)? {
             Node::Record(fields) => fields.iter().try_for_each(|(id, node)| field(self, *id, node)),
+            // BigQuery writes the partition of an unpartitioned table so.
+            Node::Null => Ok(()),
             other => Err(unexpected("a record", other)),
         }
     }
@@ -181,11 +183,14 @@ impl<'a> Decoder<'a> {
             Node::Array(pair) => pair,
             other => return Err(unexpected("an array", other)),
         };
-        let [(_, key_type), (_, value_type)] = pair.fields() else {
-            return Err(unexpected("a key and a value", pair));
-        };
         let mut pairs = Vec::new();
         self.blocks(|d| {
+            // BigQuery makes every type nullable.
+            let (key_type, value_type) = match d.branch(pair)? {
+                Node::Record(parts) if parts.len() == 2 => (&parts[0].1, &parts[1].1),
+                Node::Null => return Ok(()),
+                other => return Err(unexpected("a key and a value", other)),
+            };
             // Most of a manifest is pairs that nobody wants, and nearly all have these plain types.
             let key = match key_type {
                 Node::Int => Some(d.varint()? as i32),

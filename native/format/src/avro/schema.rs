@@ -29,13 +29,6 @@ pub(crate) enum Node {
 }
 
 impl Node {
-    /// A record's fields. Any other type has none.
-    pub(super) fn fields(&self) -> &[(i32, Self)] {
-        match self {
-            Self::Record(fields) => fields,
-            _ => &[],
-        }
-    }
     /// Makes every plain `fixed` a `bytes`. Returns whether there was one.
     pub(super) fn prefix_fixed(&mut self) -> bool {
         match self {

@@ -117,12 +117,15 @@ pub fn parse_list(file: &[u8], snapshot: &Snapshot) -> Result<Vec<Manifest>> {
     let manifests = (Container::open(file).and_then(|container| container.records(decode)))
         .map_err(|e| e.context(format_args!("cannot read {location}")))?;
     // Avro has no trailer, so a file cut at the end of a block reads as a shorter one. The
-    // summary's totals are not always exact, so only two things are checked: a snapshot that added
-    // files has a manifest of its own, and one that has data files has some manifest.
+    // summary's totals are not always exact, and some writers put another snapshot's id on their
+    // manifests. So a list is refused if it lacks both files of the total and a manifest of its own.
     let count = |key| summary_count(snapshot, key);
     let own = manifests.iter().filter(|m| m.snapshot_id == snapshot.snapshot_id());
     let lacks_own = own.count() == 0 && count("added-data-files") + count("added-delete-files") > 0;
-    if lacks_own || (manifests.is_empty() && count("total-data-files") > 0) {
+    let listed = manifests.iter().map(|m| if m.has_counts() { m.live_files() } else { i64::MAX });
+    let total = count("total-data-files").saturating_add(count("total-delete-files"));
+    let lacks_files = listed.fold(0, i64::saturating_add) < total.max(i64::from(lacks_own));
+    if lacks_files && (lacks_own || manifests.is_empty()) {
         bail!(Corrupt, "{location} lacks manifests that its snapshot's summary counts");
     }
     Ok(manifests)

@@ -79,7 +79,7 @@ fn decode_all(
     partitioning: &Partitioning,
     selection: Selection,
 ) -> Result<Vec<Entry>> {
-    if manifest.key_metadata.is_some() {
+    if manifest.key_metadata.is_some() && !file.starts_with(b"Obj") {
         bail!(Unsupported, "it is encrypted");
     }
     let Decoded { kept, count, .. } =
@@ -221,12 +221,18 @@ fn decode_partition(
     partitioning: &Partitioning,
 ) -> Result<Tuple> {
     let fields = &partitioning.fields;
-    let mut tuple = vec![None; fields.len()];
-    decoder.record(node, |d, id, node| match fields.iter().position(|field| field.id == id) {
-        Some(at) => {
-            d.value(node).map(|value| tuple[at] = value.map(|v| v.typed(&fields[at].result)))
+    let (mut tuple, mut places) = (vec![None; fields.len()], 0..fields.len());
+    decoder.record(node, |d, id, node| {
+        // The first writers gave partition fields no ids, and kept the order of the spec.
+        let by_order = places.next().filter(|_| id < 0);
+        match by_order.or_else(|| fields.iter().position(|field| field.id == id)) {
+            Some(at) => {
+                d.value(node).map(|value| tuple[at] = value.map(|v| v.typed(&fields[at].result)))
+            }
+            None => {
+                bail!(Corrupt, "the partition field with id {id} is not in the manifest's spec")
+            }
         }
-        None => bail!(Corrupt, "the partition field with id {id} is not in the manifest's spec"),
     })?;
     Ok(tuple)
 }

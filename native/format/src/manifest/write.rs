@@ -151,7 +151,7 @@ impl<'a> ManifestWriter<'a> {
         let table_schema = self.table.schema_for(spec);
         let failed = |e| err!(Internal, "cannot describe a manifest: {e}");
         let metadata = vec![
-            ("schema", serde_json::to_string(table_schema.as_ref()).map_err(failed)?),
+            ("schema", frazil_base::schema_json::of(table_schema).to_string()),
             ("schema-id", table_schema.schema_id().to_string()),
             ("partition-spec", serde_json::to_string(spec.fields()).map_err(failed)?),
             ("partition-spec-id", spec.spec_id().to_string()),
@@ -173,8 +173,10 @@ impl<'a> ManifestWriter<'a> {
             return Ok(());
         };
         // The prefix keeps the name from starting like a UUID. The path catalog lists all such
-        // names at every commit, to find Iceberg Java's drafts.
-        let name = format!("m-{}-m{}.avro", Uuid::new_v4(), self.written.len());
+        // names at every commit, to find Iceberg Java's drafts. A server gets Iceberg Java's form of
+        // name, which SeaweedFS insists on.
+        let prefix = if self.table.is_written_here { "m-" } else { "" };
+        let name = format!("{prefix}{}-m{}.avro", Uuid::new_v4(), self.written.len());
         let path = self.table.metadata_path(&name);
         let content = open.container.finish()?;
         let length = content.len() as i64;

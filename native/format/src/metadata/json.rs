@@ -296,7 +296,7 @@ impl TableMetadata {
 }
 
 /// Parses a table's UUID. Text that is not a UUID is hashed, so that it still identifies the table.
-fn uuid_of(text: &str) -> Uuid {
+pub fn uuid_of(text: &str) -> Uuid {
     Uuid::try_parse(text).unwrap_or_else(|_| {
         Uuid::from_u64_pair(text.len() as u64, crc32fast::hash(text.as_bytes()).into())
     })

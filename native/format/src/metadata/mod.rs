@@ -16,8 +16,9 @@ use iceberg::spec::{SnapshotReference, SnapshotRetention};
 use serde::Deserialize;
 
 pub use document::{StatisticsFile, TableMetadata};
+pub use json::uuid_of;
 pub use snapshot::{Snapshot, SnapshotRef};
-pub use table::{LOAD_RECORD, Table};
+pub use table::{ANCESTORS_KEY, LOAD_RECORD, Table};
 pub use update::is_same_schema;
 
 /// A table's name in a catalog.

@@ -33,6 +33,10 @@ pub struct Table {
 /// name alone that starts with a dot.
 pub const LOAD_RECORD: &str = ".frazil-load-";
 
+/// The summary entry with the ids of a snapshot's nearest ancestors, newest first. Only the
+/// snapshots of a table that [hides its history](Table::hides_history) have it.
+pub const ANCESTORS_KEY: &str = "frazil.ancestors";
+
 impl Table {
     /// The table's properties. Frazil's options appear as `frazil.<option>`, however they were
     /// stored.
@@ -47,10 +51,11 @@ impl Table {
         metadata_file::path(&self.metadata, file_name)
     }
 
-    /// A new location for a part of a load's record, for the commit with this sequence number.
+    /// A new location for a part of a load's record, for the commit with this sequence number. It ends
+    /// like a statistics file's, since SeaweedFS's table buckets take only the names that they know.
     pub fn load_record_path(&self, sequence: i64) -> String {
         let (table, own) = (self.metadata.uuid(), uuid::Uuid::new_v4());
-        self.metadata_path(&format!("{LOAD_RECORD}{table}.{sequence}.{own}"))
+        self.metadata_path(&format!("{LOAD_RECORD}{table}.{sequence}.{own}.stats"))
     }
 
     /// Lists the files of loads' records, each with its commit's sequence number.
@@ -58,7 +63,7 @@ impl Table {
         let (prefix, folder) =
             (format!("{LOAD_RECORD}{}.", self.metadata.uuid()), self.metadata_path("_"));
         let names = self.storage.list_from(folder.trim_end_matches("/_"), &prefix)?;
-        let sequence = |name: &str| name.rsplit('.').nth(1)?.parse().ok();
+        let sequence = |name: &str| name.strip_prefix(&prefix)?.split('.').next()?.parse().ok();
         Ok(names.iter().filter_map(|it| Some((sequence(it)?, self.metadata_path(it)))).collect())
     }
 
@@ -108,13 +113,31 @@ impl Table {
         self.metadata.snapshot_for_ref(branch).or(self.metadata.current_snapshot())
     }
 
+    /// Whether the catalog shows only the newest snapshot, as Nessie's REST catalog does. It keeps
+    /// the history itself, and going back in that takes the table's properties back too.
+    pub fn hides_history(&self) -> bool {
+        self.metadata.properties().contains_key("nessie.commit.id")
+            && self.metadata.snapshots().len() <= 1
+            && self.metadata.metadata_log().is_empty()
+    }
+
+    /// The ids of a snapshot and of its ancestors, newest first, as far as they are known.
+    pub fn lineage<'a>(&'a self, head: &'a SnapshotRef) -> impl Iterator<Item = i64> {
+        let parents = self.ancestry(Some(head)).filter_map(|it| it.parent_snapshot_id());
+        let hidden = self.hides_history() && head.parent_snapshot_id().is_none();
+        let recorded = hidden.then(|| head.entry(ANCESTORS_KEY)).flatten();
+        let recorded = recorded.into_iter().flat_map(|ids| ids.split(','));
+        [head.snapshot_id()]
+            .into_iter()
+            .chain(parents)
+            .chain(recorded.map_while(|id| id.parse().ok()))
+    }
+
     /// The ids of the snapshots from `head` back to just after `base`. None unless the history
     /// shows that `head` descends from it.
     pub fn since(&self, head: &SnapshotRef, base: i64) -> Option<Vec<i64>> {
-        let later: Vec<_> =
-            self.ancestry(Some(head)).take_while(|s| s.snapshot_id() != base).collect();
-        let descends = later.last().is_none_or(|oldest| oldest.parent_snapshot_id() == Some(base));
-        descends.then(|| later.iter().map(|snapshot| snapshot.snapshot_id()).collect())
+        let count = self.lineage(head).position(|id| id == base)?;
+        Some(self.lineage(head).take(count).collect())
     }
 
     /// The current schema, or the newest that still had all the source columns of an older spec.

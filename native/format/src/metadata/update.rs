@@ -211,7 +211,8 @@ impl Builder {
         let id = ids.max().map_or(0, |highest| highest + 1);
         metadata.last_column_id = metadata.last_column_id.max(schema.highest_field_id());
         let schema = schema.into_builder().with_schema_id(id).build().map_err(invalid)?;
-        metadata.schemas.push(Kept::new(schema)?);
+        let json = to_json(&frazil_base::schema_json::of(&schema))?.into();
+        metadata.schemas.push(Kept { value: Arc::new(schema), json });
         Ok(id)
     }
 

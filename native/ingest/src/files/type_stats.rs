@@ -144,7 +144,7 @@ impl TypeStats {
         let text = value.raw().trim_matches('"').as_bytes();
         match value.raw().as_bytes()[0] {
             b't' | b'f' => self.booleans += 1,
-            b'"' if matches!(text, b"NaN" | b"Infinity" | b"-Infinity") => {
+            _ if matches!(text, b"NaN" | b"Infinity" | b"-Infinity") => {
                 self.see_number(text, place);
             }
             b'"' if self.see_moment(text, format, is_top && is_plainly_date(text), place) => {}

@@ -202,7 +202,7 @@ impl Run {
             }
         }
         let plan = check(options.clone(), Some([&columns[..], &extras].concat()))?;
-        let planner = Planner { table: source, plan };
+        let planner = Planner::on(source, plan)?;
         let splits = planner
             .batch(
                 &Expression::Unknown,

@@ -114,14 +114,23 @@ impl Run {
         Ok(self.or_later(result, observer)?.is_some())
     }
 
-    fn work_locally(
+    fn work_locally(&mut self, work: Work, threads: usize, observer: &dyn Observer) -> Result<()> {
+        let table = self.target(&work, self.job.follow.is_none() || work.replaces())?;
+        self.write_locally(work, table.clone(), threads, observer).inspect_err(|error| {
+            if error.kind() != frazil_base::error::ErrorKind::CommitStateUnknown {
+                table.abandon();
+            }
+        })
+    }
+
+    fn write_locally(
         &mut self,
         mut work: Work,
+        table: frazil_catalog::TableHandle,
         threads: usize,
         observer: &dyn Observer,
     ) -> Result<()> {
         let follows = self.job.follow.is_some();
-        let table = self.target(&work, !follows || work.replaces())?;
         let is_plain = work.mode == Mode::Append && !work.is_replay;
         let lanes = match self.lanes.take().filter(|lanes| is_plain && lanes.fit(&work, threads)) {
             Some(lanes) => lanes,

@@ -301,7 +301,10 @@ impl Run {
             return Ok(unborn);
         }
         // Checks the write first, so that a job that is refused leaves no table behind.
-        work.write_plan(&unborn)?;
-        self.table.create(definition).map(|()| self.table.clone())
+        work.write_plan(&unborn).inspect_err(|_| unborn.abandon())?;
+        if unborn.is_staged() {
+            self.table.create(definition)?;
+        }
+        Ok(self.table.clone())
     }
 }

@@ -182,7 +182,8 @@ impl<'a> Scanner<'a> {
         let has_escapes = match first {
             b'"' => self.string().ok_or_else(|| self.missed("the rest of a string"))?,
             b'-' | b'0'..=b'9' => {
-                self.number().map(|()| false).ok_or_else(|| self.missed("a digit"))?
+                let number = self.number().or_else(|| self.negative_infinity(start));
+                number.map(|()| false).ok_or_else(|| self.missed("a digit"))?
             }
             _ => self.other().map(|()| false)?,
         };
@@ -196,8 +197,16 @@ impl<'a> Scanner<'a> {
             _ if self.take_text("null") || self.take_text("true") || self.take_text("false") => {
                 Ok(())
             }
+            // JSON has no such numbers, but Python writes them.
+            _ if self.take_text("NaN") || self.take_text("Infinity") => Ok(()),
             _ => Err(self.missed("a value")),
         }
+    }
+
+    #[cold]
+    fn negative_infinity(&mut self, start: usize) -> Option<()> {
+        const TEXT: &str = "-Infinity";
+        self.text[start..].starts_with(TEXT).then(|| self.at = start + TEXT.len())
     }
 
     /// Moves past a string. Returns whether it has escapes, or None if it is malformed.

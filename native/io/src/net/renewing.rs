@@ -67,6 +67,10 @@ impl<T: Clone> Renewing<T> {
         *self.0.lock().await = Some(with_due(new));
     }
 
+    pub(crate) async fn set_if_empty(&self, first: Expiring<T>) {
+        self.0.lock().await.get_or_insert_with(|| with_due(first));
+    }
+
     /// Makes the next use fetch a new value.
     pub async fn expire(&self) {
         if let Some((_, due)) = &mut *self.0.lock().await {

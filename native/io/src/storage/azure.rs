@@ -1,10 +1,16 @@
 //! Azure storage through its Blob API, from the properties of Iceberg's `ADLSFileIO` and of ABFS.
 
-use object_store::azure::{AzureAccessKey, AzureCredential, MicrosoftAzureBuilder, split_sas};
+use http::Method;
+use object_store::azure::{
+    AzureAccessKey, AzureAuthorizer, AzureCredential, MicrosoftAzureBuilder, split_sas,
+};
+use object_store::client::HttpConnector;
+use url::Url;
 
 use super::location::Service;
-use super::store::{Settings, Store, fixed, misconfigured};
-use crate::net::{Connector, Timeouts, client_options};
+use super::requests::{Direct, StoreConnector, request};
+use super::store::{Hook, Provider, Settings, Store, fixed, misconfigured};
+use crate::net::{Timeouts, client_options};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::Properties;
 
@@ -95,16 +101,49 @@ pub(super) fn open(settings: &Settings) -> Result<Store> {
     if !endpoint.starts_with("http") {
         bail!(InvalidArgument, "`adls.connection-string.{host}` must be the endpoint's URL");
     }
-    let builder = builder
-        .with_account(properties.get("adls.auth.shared-key.account.name").unwrap_or(account(host)))
+    let endpoint = endpoint.trim_end_matches('/').replacen(".dfs.", ".blob.", 1);
+    let account = properties.get("adls.auth.shared-key.account.name").unwrap_or(account(host));
+    let (options, retry) =
+        (client_options(properties, Timeouts::default())?, settings.retry("adls")?);
+    let client = StoreConnector::default().connect(&options).map_err(misconfigured)?;
+    let objects = builder
+        .with_account(account)
         .with_container_name(container)
-        .with_endpoint(endpoint.trim_end_matches('/').replacen(".dfs.", ".blob.", 1))
-        .with_retry(settings.retry("adls")?)
-        .with_client_options(client_options(properties, Timeouts::default())?)
-        .with_http_connector(Connector);
+        .with_endpoint(endpoint.clone())
+        .with_retry(retry.clone())
+        .with_client_options(options)
+        .with_http_connector(StoreConnector::default())
+        .build()
+        .map_err(misconfigured)?;
+    let container = Url::parse(&format!("{endpoint}/{container}")).map_err(misconfigured)?;
+    let credentials = objects.credentials().clone();
     Ok(Store {
+        remove: Some(remover(Direct { client, retry }, container, account.into(), credentials)),
         credentials: "`adls.sas-token.*` or `adls.auth.shared-key.*`, or the Azure identity in use",
         address: "the account's host, and `adls.connection-string.*`",
-        ..Store::new(builder.build().map_err(misconfigured)?, Service::Azure)
+        ..Store::new(objects, Service::Azure)
+    })
+}
+
+/// Deletes one blob with a request of its own. `object_store` sends a batch to the container, which
+/// OneLake refuses, and which a token for one directory does not allow.
+fn remover(
+    direct: Direct,
+    container: Url,
+    account: String,
+    credentials: Provider<AzureCredential>,
+) -> Hook {
+    Box::new(move |path| {
+        let (direct, account, credentials) = (direct.clone(), account.clone(), credentials.clone());
+        let mut blob = container.clone();
+        if let Ok(mut levels) = blob.path_segments_mut() {
+            levels.extend(path.parts());
+        }
+        Box::pin(async move {
+            let mut delete = request(Method::DELETE, blob.as_str(), String::new())?;
+            let credential = credentials.get_credential().await?;
+            AzureAuthorizer::new(&credential, &account).try_authorize(&mut delete)?;
+            direct.send(delete).await.map(drop)
+        })
     })
 }

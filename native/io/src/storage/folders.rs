@@ -10,7 +10,7 @@ use object_store::path::Path;
 
 use super::location::Service;
 use super::store::Store;
-use super::{Storage, join};
+use super::{CONCURRENCY, Storage, join};
 use crate::secrets::describe;
 use frazil_base::error::{Result, err};
 
@@ -153,9 +153,12 @@ impl Storage {
                 deleted.map(drop).map_err(failed("delete", folder))
             }
             _ => {
-                let paths = store.objects.list(Some(&path)).map_ok(|object| object.location);
-                let deletes = store.objects.delete_stream(paths.boxed());
-                let deleted = self.runtime.wait(deletes.try_for_each(|_| async { Ok(()) }))?;
+                let store = &store;
+                let remove =
+                    |object: ObjectMeta| async move { store.remove(&object.location).await };
+                let listing = store.objects.list(Some(&path));
+                let deleted =
+                    self.runtime.wait(listing.try_for_each_concurrent(CONCURRENCY, remove))?;
                 deleted.map_err(store.failed("delete", folder))
             }
         }

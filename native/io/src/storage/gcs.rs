@@ -3,8 +3,10 @@
 use object_store::gcp::{GcpCredential, GoogleCloudStorageBuilder};
 
 use super::location::Service;
+use super::requests::StoreConnector;
+use super::s3a::resolves_file_io;
 use super::store::{Settings, Store, fixed, misconfigured};
-use crate::net::{Connector, Timeouts, client_options};
+use crate::net::{Timeouts, client_options};
 use frazil_base::error::{Result, bail};
 use frazil_base::properties::Properties;
 
@@ -53,10 +55,12 @@ pub(super) fn open(settings: &Settings) -> Result<Store> {
         .with_bucket_name(settings.location.authority)
         .with_retry(settings.retry("gcs")?)
         .with_client_options(client_options(properties, Timeouts::default())?)
-        .with_http_connector(Connector);
+        .with_http_connector(StoreConnector::default());
+    let is_named = properties.get("io-impl").is_some_and(|class| class.ends_with(".GCSFileIO"));
     Ok(Store {
         credentials: "`gcs.oauth2.token`, or the Google credentials in use",
         address: "`gcs.service.host`",
+        has_empty_levels: is_named || resolves_file_io(properties),
         ..Store::new(builder.build().map_err(misconfigured)?, Service::Gcs)
     })
 }

@@ -18,6 +18,10 @@ pub(super) enum Service {
     Hdfs,
 }
 
+/// Stands for the empty level in a name such as `a//b`, which a [`Path`] cannot hold. Unicode keeps
+/// this character for a program's own use.
+pub(super) const EMPTY_LEVEL: &str = "\u{fdd0}";
+
 const SCHEMES: [(&str, Service); 11] = [
     ("file", Service::Local),
     ("s3", Service::S3),
@@ -109,9 +113,10 @@ fn segments<'a>(service: Service, location: &str, path: &'a str) -> Result<Vec<&
     let mut segments = Vec::new();
     for segment in path.split_terminator('/') {
         match segment {
+            "" if !service.has_folders() => segments.push(EMPTY_LEVEL),
             // In an object's name these are literal, but a request's URL cannot carry them.
-            "" | "." | ".." if !service.has_folders() => {
-                bail!(Unsupported, "the location '{location}' has an empty, `.` or `..` level")
+            "." | ".." if !service.has_folders() => {
+                bail!(Unsupported, "the location '{location}' has a `.` or `..` level")
             }
             "" | "." => {}
             ".." => drop(segments.pop()),
@@ -148,7 +153,6 @@ mod tests {
             "data/lake",
             "/tab\tle",
             "s3:///lake",
-            "s3://bucket/a//b",
             "s3://bucket/../other",
             "s3://key:hunter2@bucket/lake",
             "abfss://account.dfs.core.windows.net/lake",

@@ -9,7 +9,10 @@ mod gcs;
 mod hadoop;
 mod hdfs;
 mod location;
+mod requests;
 mod s3;
+mod s3_signer;
+mod s3_tags;
 mod s3a;
 mod small_files;
 mod store;
@@ -30,7 +33,7 @@ pub use find::Found;
 pub use location::join;
 pub use sweep::Address;
 pub use upload::{Storing, Upload};
-pub use vended::{Grant, Lease};
+pub use vended::{Grant, Grantor, Lease};
 
 use crate::runtime::Runtime;
 use frazil_base::error::{Result, err};
@@ -44,8 +47,18 @@ use stores::Stores;
 const CONCURRENCY: usize = 64;
 
 /// The prefixes of storage properties.
-pub const PROPERTY_PREFIXES: [&str; 9] =
-    ["s3.", "gcs.", "adls.", "client.", "http-client.", "tls.", "hadoop.", "fs.", "dfs."];
+pub const PROPERTY_PREFIXES: [&str; 10] = [
+    "s3.",
+    "signer.",
+    "gcs.",
+    "adls.",
+    "client.",
+    "http-client.",
+    "tls.",
+    "hadoop.",
+    "fs.",
+    "dfs.",
+];
 
 /// Whether any of the properties is about storage.
 pub fn has_settings(properties: &Properties) -> bool {
@@ -76,11 +89,25 @@ impl Storage {
     /// The storage of a table for which the catalog has vended settings or credentials.
     pub fn granted(&self, lease: Arc<Lease>, grant: Arc<Grant>) -> Self {
         Self {
+            from_server: self.from_server || !grant.is_empty() || self.signs_remotely(),
             stores: Arc::new(Stores::new(self.stores.properties.clone(), Some((lease, grant)))),
             runtime: self.runtime.clone(),
             small_files: None,
-            from_server: true,
         }
+    }
+
+    fn signs_remotely(&self) -> bool {
+        self.stores.properties.flag(s3::REMOTE_SIGNING, false).unwrap_or_default()
+    }
+
+    /// What the catalog gave with the table.
+    pub fn grant(&self) -> Option<&Grant> {
+        self.stores.lease.as_ref().map(|(_, grant)| &**grant)
+    }
+
+    /// A setting that the catalog gave with the table, or else the catalog's property.
+    pub fn setting(&self, key: &str) -> Option<&str> {
+        self.grant().and_then(|grant| grant.get(key)).or(self.stores.properties.get(key))
     }
 
     /// The threads that do its I/O.

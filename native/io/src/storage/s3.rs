@@ -1,18 +1,25 @@
 //! S3 and compatible stores, from the properties of Iceberg's `S3FileIO` and Hadoop's S3A.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use object_store::aws::{AmazonS3Builder, resolve_bucket_region};
+use object_store::client::HttpConnector;
 use object_store::{Attribute, ClientOptions};
 use url::{Host, Url};
 
 use super::location::Service;
-use super::s3a::with_s3a;
+use super::requests::{Direct, StoreConnector};
+use super::s3_signer::{Authority, Signer};
+use super::s3_tags::tagger;
+use super::s3a::{uses_s3_file_io, with_s3a};
 use super::store::{Settings, Store, misconfigured};
 use crate::net::aws::{Credentials, keys};
-use crate::net::{Connector, Timeouts, client_options};
+use crate::net::{Timeouts, client_options};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::properties::Properties;
+
+pub(super) const REMOTE_SIGNING: &str = "s3.remote-signing-enabled";
 
 const TIMEOUTS: Timeouts = Timeouts {
     connect: &[
@@ -37,38 +44,66 @@ pub(super) fn open(settings: &Settings) -> Result<Store> {
         || bucket.contains('.')
         || !matches!(endpoint.host(), Some(Host::Domain(_)));
     let host = if path_style { "://".to_owned() } else { format!("://{bucket}.") };
-    let vended = settings.vended(|granted| keys(granted, "s3."))?;
-    let is_anonymous = properties.get("s3.access-key-id").is_none()
-        && matches!(&properties.list("client.credentials-provider")[..], [only] if only.contains(".Anonymous"));
-    let credentials = match vended {
-        Some(_) => "what the catalog vends",
-        None => "`s3.access-key-id` and `s3.secret-access-key`, or the AWS credentials in use",
-    };
+    let endpoint = endpoint.as_str().trim_end_matches('/').replacen("://", &host, 1);
+    let (authority, credentials) = authority(settings, properties, own.clone())?;
+    let connector = StoreConnector(Some(Signer { authority, region: region.clone() }));
     let builder = AmazonS3Builder::new()
         .with_bucket_name(bucket)
         .with_region(region)
-        .with_endpoint(endpoint.as_str().trim_end_matches('/').replacen("://", &host, 1))
+        .with_endpoint(&endpoint)
         .with_virtual_hosted_style_request(!path_style)
-        .with_skip_signature(is_anonymous)
-        .with_credentials(vended.unwrap_or(own))
-        // TLS guards the content already.
-        .with_unsigned_payload(endpoint.scheme() == "https")
+        // The connector signs, so the store never asks for these credentials or any others.
+        .with_skip_signature(true)
+        .with_credentials(own)
         .with_disable_bulk_delete(true)
         .with_retry(settings.retry("s3")?)
-        .with_client_options(options)
-        .with_http_connector(Connector);
+        .with_client_options(options.clone())
+        .with_http_connector(connector.clone());
     let objects = encrypted(builder, properties)?.build().map_err(misconfigured)?;
     let mut store = Store {
         credentials,
         address: "`s3.endpoint`",
         may_delete: properties.flag("s3.delete-enabled", true)?,
+        has_empty_levels: uses_s3_file_io(&settings.properties)?,
         ..Store::new(objects, Service::S3)
     };
+    let tags = properties.under("s3.delete.tags.").map(|(key, value)| (key.into(), value.into()));
+    let tags: BTreeMap<_, _> = tags.collect();
+    if !tags.is_empty() {
+        let client = connector.connect(&options).map_err(misconfigured)?;
+        let bucket = if path_style { format!("{endpoint}/{bucket}") } else { endpoint };
+        store.tag = Some(tagger(Direct { client, retry: settings.retry("s3")? }, bucket, tags));
+    }
     properties.under("s3.write.tags.").for_each(|(key, value)| store.put.tags.push(key, value));
     if let Some(class) = properties.get("s3.write.storage-class") {
         store.put.attributes.insert(Attribute::StorageClass, class.to_owned().into());
     }
     Ok(store)
+}
+
+/// Who signs the requests, and what to check if the store refuses them. Keys come before the
+/// catalog's signer, since they save a request for each one, and signers refuse listings.
+fn authority(
+    settings: &Settings,
+    properties: &Properties,
+    own: Arc<Credentials>,
+) -> Result<(Authority, &'static str)> {
+    const OWN: &str =
+        "`s3.access-key-id` and `s3.secret-access-key`, or the AWS credentials in use";
+    if let Some(vended) = settings.vended(|granted| keys(granted, "s3."))? {
+        return Ok((Authority::Keys(vended), "what the catalog vends"));
+    }
+    let has_keys = properties.get("s3.access-key-id").is_some();
+    if !has_keys && properties.flag(REMOTE_SIGNING, false)? {
+        let Some((lease, _)) = &settings.lease else {
+            bail!(Unsupported, "`{REMOTE_SIGNING}` works only for the tables of a REST catalog");
+        };
+        let catalog = Authority::Catalog(lease.clone(), settings.text.into());
+        return Ok((catalog, "what the catalog's signer allows"));
+    }
+    let is_anonymous = !has_keys
+        && matches!(&properties.list("client.credentials-provider")[..], [only] if only.contains(".Anonymous"));
+    Ok((if is_anonymous { Authority::Nobody } else { Authority::Keys(own) }, OWN))
 }
 
 /// The endpoint and the region.
@@ -136,13 +171,6 @@ fn encrypted(builder: AmazonS3Builder, properties: &Properties) -> Result<Amazon
 }
 
 fn refuse_unsupported(properties: &Properties) -> Result<()> {
-    let has_keys = properties.get("s3.access-key-id").is_some();
-    if !has_keys && properties.flag("s3.remote-signing-enabled", false)? {
-        bail!(
-            Unsupported,
-            "`s3.remote-signing-enabled` is not supported; set `header.X-Iceberg-Access-Delegation` to vended-credentials"
-        );
-    }
     for key in [
         "s3.access-grants.enabled",
         "s3.write.table-tag-enabled",

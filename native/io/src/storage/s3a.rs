@@ -7,20 +7,23 @@ use crate::jvm_callback;
 use frazil_base::error::{Result, bail};
 use frazil_base::properties::Properties;
 
-/// Whether the official connectors would reach S3 through `S3FileIO`, which reads no Hadoop
-/// setting. The REST and Glue catalogs do so by default, if they have the AWS SDK.
-fn uses_s3_file_io(properties: &Properties) -> Result<bool> {
+/// Whether the official connectors would choose a `FileIO` by the location's scheme.
+pub(super) fn resolves_file_io(properties: &Properties) -> bool {
     let is_modern = ["catalog-type", "type", "catalog-impl"].iter().any(|key| {
         let name = properties.get(key).unwrap_or_default().rsplit('.').next().unwrap_or_default();
         ["rest", "glue"].iter().any(|kind| name.to_lowercase().starts_with(kind))
     });
-    let resolves = match properties.get("io-impl") {
-        Some(class) if class.ends_with(".S3FileIO") => return Ok(true),
-        Some(class) => class.ends_with(".ResolvingFileIO"),
-        None => is_modern,
-    };
+    properties.get("io-impl").map_or(is_modern, |class| class.ends_with(".ResolvingFileIO"))
+}
+
+/// Whether the official connectors would reach S3 through `S3FileIO`, which reads no Hadoop
+/// setting. The REST and Glue catalogs do so by default, if they have the AWS SDK.
+pub(super) fn uses_s3_file_io(properties: &Properties) -> Result<bool> {
+    if properties.get("io-impl").is_some_and(|class| class.ends_with(".S3FileIO")) {
+        return Ok(true);
+    }
     let has_sdk = json!({"op": "has-class", "name": "software.amazon.awssdk.services.s3.S3Client"});
-    Ok(resolves
+    Ok(resolves_file_io(properties)
         && (properties.under("s3.").next().is_some() || jvm_callback::ask(&has_sdk)? == Some(true)))
 }
 

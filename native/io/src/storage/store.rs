@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use object_store::path::Path;
 use object_store::{
-    BackoffConfig, CredentialProvider, ObjectStore, PutMode, PutMultipartOptions, PutOptions,
-    RetryConfig, StaticCredentialProvider,
+    BackoffConfig, CredentialProvider, ObjectStore, ObjectStoreExt, PutMode, PutMultipartOptions,
+    PutOptions, RetryConfig, StaticCredentialProvider,
 };
 
-use super::location::{Location, Service};
+use super::location::{EMPTY_LEVEL, Location, Service};
+use super::s3_signer::UNSIGNED;
 use super::vended::{Lease, Vended};
 use crate::runtime::Runtime;
 use crate::secrets::describe;
@@ -25,6 +27,13 @@ pub(super) struct Store {
     /// The tags and attributes of new files.
     pub(super) put: PutOptions,
     pub(super) may_delete: bool,
+    /// Marks an object that is no longer needed, before it is deleted or in place of that.
+    pub(super) tag: Option<Hook>,
+    /// Deletes an object, where `objects` would do that in a way that some servers refuse.
+    pub(super) remove: Option<Hook>,
+    /// Whether `a//b` names another object than `a/b`. It does for Iceberg's own `FileIO`s, and not
+    /// for Hadoop's file systems.
+    pub(super) has_empty_levels: bool,
     /// For HDFS's folders.
     pub(super) hdfs: Option<hdfs_native::Client>,
     /// The umask of new files and folders on HDFS.
@@ -34,6 +43,10 @@ pub(super) struct Store {
     pub(super) credentials: &'static str,
     pub(super) address: &'static str,
 }
+
+/// Does something to one object.
+pub(super) type Hook =
+    Box<dyn Fn(&Path) -> BoxFuture<'static, object_store::Result<()>> + Send + Sync>;
 
 /// What a store is made from.
 pub(super) struct Settings<'a> {
@@ -144,6 +157,7 @@ pub(super) fn shows_wrong_setting(error: &object_store::Error) -> bool {
     [&BAD_CREDENTIALS[..], &NO_BUCKET, &WRONG_REGION, &NO_ANSWER]
         .iter()
         .any(|words| mentions(&text, words))
+        && !text.contains(UNSIGNED)
 }
 
 impl Store {
@@ -153,11 +167,39 @@ impl Store {
             service,
             put: PutOptions::default(),
             may_delete: true,
+            tag: None,
+            remove: None,
+            has_empty_levels: false,
             hdfs: None,
             umask: USUAL_UMASK,
             credentials: "",
             address: "",
         }
+    }
+
+    /// The object that a location's path names in this store.
+    pub(super) fn object(&self, path: Path) -> Path {
+        match self.has_empty_levels || !path.as_ref().contains(EMPTY_LEVEL) {
+            true => path,
+            false => path.parts().filter(|level| level.as_ref() != EMPTY_LEVEL).collect(),
+        }
+    }
+
+    /// Deletes an object, whatever `may_delete` says.
+    pub(super) async fn remove(&self, path: &Path) -> object_store::Result<()> {
+        match &self.remove {
+            Some(remove) => remove(path).await,
+            None => self.objects.delete(path).await,
+        }
+    }
+
+    /// Tags and deletes an object, as far as the settings ask for each.
+    pub(super) async fn delete(&self, path: &Path) -> object_store::Result<()> {
+        let tagged = match &self.tag {
+            Some(tag) => tag(path).await,
+            None => Ok(()),
+        };
+        if self.may_delete { self.remove(path).await.and(tagged) } else { tagged }
     }
 
     pub(super) fn put_options(&self, mode: PutMode) -> PutOptions {
@@ -201,7 +243,10 @@ impl Store {
             let suspect = match &text {
                 text if mentions(text, &NO_BUCKET) => "the bucket in `warehouse` or the location",
                 text if mentions(text, &WRONG_REGION) => "`client.region`",
-                text if mentions(text, &BAD_CREDENTIALS) || mentions(text, &denied) => {
+                text if mentions(text, &BAD_CREDENTIALS)
+                    || mentions(text, &denied)
+                    || text.contains(UNSIGNED) =>
+                {
                     self.credentials
                 }
                 text if text.contains("certificate") => "`tls.ca-file`",

@@ -21,7 +21,7 @@ use frazil_base::properties::Properties;
 /// The stores of one catalog, or of one table with its grant.
 pub(super) struct Stores {
     pub(super) properties: Arc<Properties>,
-    lease: Option<(Arc<Lease>, Arc<Grant>)>,
+    pub(super) lease: Option<(Arc<Lease>, Arc<Grant>)>,
     hadoop: OnceCell<Properties>,
     /// By service, authority and the prefix of the grant.
     open: Mutex<HashMap<(Service, String, String), Arc<Store>>>,
@@ -40,9 +40,13 @@ impl Stores {
     }
 
     /// Gives a location with no scheme, or an HDFS one with no host, those of `fs.defaultFS`.
+    /// Like Hadoop, it takes a relative path in a table's metadata to start at the working directory.
     fn qualified<'a>(&self, location: &'a str) -> Result<Cow<'a, str>> {
         let path = match scheme(location) {
             None if location.starts_with('/') => location,
+            None if self.hadoop()?.get("fs.defaultFS").is_none_or(|fs| fs.starts_with("file:")) => {
+                return super::absolute(location).map(Cow::Owned);
+            }
             Some(("hdfs", rest)) if rest.starts_with("///") => &rest[2..],
             Some(("hdfs", rest)) if !rest.starts_with("//") => rest,
             _ => return Ok(location.into()),
@@ -64,10 +68,11 @@ impl Stores {
         let key = (location.service, location.authority.to_owned(), prefix.to_owned());
         let open = || self.open.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(store) = open().get(&key) {
-            return Ok((store.clone(), location.path));
+            return Ok((store.clone(), store.object(location.path)));
         }
         let remote = |open: fn(&Settings) -> Result<Store>| {
-            let lease = self.lease.as_ref().map(|(lease, _)| lease.id.as_u128());
+            let lease = self.lease.as_ref().filter(|(_, grant)| self.needs(grant));
+            let lease = lease.map(|(lease, _)| lease.id.as_u128());
             clients::shared((&key, &*self.properties, self.hadoop()?, lease), || {
                 open(&self.settings(runtime, &text, &location)?)
             })
@@ -82,7 +87,13 @@ impl Stores {
             Service::Hdfs => remote(hdfs::open)?,
         };
         open().insert(key, store.clone());
-        Ok((store, location.path))
+        let path = store.object(location.path);
+        Ok((store, path))
+    }
+
+    /// Whether a table needs stores of its own. Other tables share those of their catalog.
+    fn needs(&self, grant: &Grant) -> bool {
+        !grant.is_empty() || self.properties.get(s3::REMOTE_SIGNING).is_some()
     }
 
     fn settings<'a>(

@@ -4,9 +4,8 @@ use std::path::Path;
 use std::{fs, io};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use object_store::ObjectStoreExt;
 
-use super::location::{Service, scheme};
+use super::location::{EMPTY_LEVEL, Service, scheme};
 use super::store::absent_as_none;
 use super::{CONCURRENCY, Storage, join};
 use crate::runtime::millis;
@@ -63,7 +62,7 @@ impl Storage {
         let files = store.objects.list(Some(&path)).map_ok(|object| {
             let relative = &object.location.as_ref()[path.as_ref().len()..];
             (
-                join(folder, relative.trim_start_matches('/')),
+                join(folder, &relative.trim_start_matches('/').replace(EMPTY_LEVEL, "")),
                 object.last_modified.timestamp_millis(),
             )
         });
@@ -83,13 +82,11 @@ impl Storage {
                     failures
                         .extend(deleted.map(|e| err!(Storage, "cannot delete {location}: {e}")));
                 }
-                Ok((store, path)) => {
-                    remote.extend(store.may_delete.then_some((location, store, path)))
-                }
+                Ok((store, path)) => remote.push((location, store, path)),
             }
         }
         let deletes = stream::iter(remote).map(|(location, store, path)| async move {
-            let deleted = absent_as_none(store.objects.delete(&path).await);
+            let deleted = absent_as_none(store.delete(&path).await);
             deleted.err().map(store.failed("delete", location))
         });
         let failed = deletes.buffer_unordered(CONCURRENCY).filter_map(std::future::ready);

@@ -5,19 +5,21 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use futures::future::BoxFuture;
+use bytes::Bytes;
 use object_store::CredentialProvider;
 use serde::Deserialize;
+use serde_json::Value;
 use uuid::Uuid;
 
-use super::location::{Location, scheme};
+use super::location::{Location, Service, scheme};
 use crate::net::{Expiring, Renewing, credential_error};
 use crate::secrets::keep_secrets;
 use frazil_base::error::{Result, err};
 use frazil_base::properties::Properties;
 
 /// The prefixes of the keys that hold an expiry time, in milliseconds.
-const EXPIRIES: [&str; 3] = [
+const EXPIRIES: [&str; 4] = [
+    "expiration-time",
     "s3.session-token-expires-at-ms",
     "gcs.oauth2.token-expires-at",
     "adls.sas-token-expires-at-ms",
@@ -29,6 +31,9 @@ const EXPIRIES: [&str; 3] = [
 pub struct Grant {
     config: Option<Properties>,
     storage_credentials: Option<Vec<Scoped>>,
+    /// The `properties` and `headers` that go with each request to the catalog's signer.
+    #[serde(default)]
+    pub remote_signing_config: Value,
 }
 
 #[derive(Deserialize)]
@@ -39,10 +44,12 @@ struct Scoped {
 
 impl Scoped {
     /// A prefix may be only a word such as `s3`, and may have another scheme of the same storage.
+    /// OneLake's is a URL, and the names of its settings say which host they are for.
     fn covers(&self, location: &str) -> bool {
         let service = |location| Location::parse(location).ok().map(|parsed| parsed.service);
         match scheme(&self.prefix).zip(scheme(location)) {
             None => !self.prefix.contains('/'),
+            Some((("https", _), _)) => service(location) == Some(Service::Azure),
             Some(((_, prefix), (_, rest))) => {
                 rest.starts_with(prefix)
                     && service(&self.prefix).is_none_or(|own| Some(own) == service(location))
@@ -58,6 +65,27 @@ impl Grant {
 
     fn all(&self) -> impl Iterator<Item = &Properties> {
         self.config.iter().chain(self.scoped().map(|scoped| &scoped.config))
+    }
+
+    /// A setting of the table, or else one that came with some of its credentials.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.all().find_map(|settings| settings.get(key))
+    }
+
+    /// Its settings, with the credentials in a reply of the credentials endpoint. None if the reply
+    /// has none.
+    pub fn refreshed(&self, reply: Self) -> Option<Self> {
+        let fresh = reply.storage_credentials.filter(|fresh| !fresh.is_empty())?;
+        let is_endpoint = |(key, _): &(&str, &str)| key.contains("refresh-credentials");
+        let endpoints = self.all().flat_map(Properties::iter).filter(is_endpoint);
+        let old = self.config.iter().flat_map(Properties::iter).filter(|(key, _)| !is_expiry(key));
+        // As in Iceberg Java, a single credential serves every location, whatever its prefix.
+        let only = fresh.iter().filter(|_| fresh.len() == 1).flat_map(|only| only.config.iter());
+        Some(Self {
+            config: Some(endpoints.chain(old).chain(only).collect()),
+            storage_credentials: Some(fresh),
+            remote_signing_config: self.remote_signing_config.clone(),
+        })
     }
 
     /// Whether it has no settings for any storage.
@@ -83,31 +111,57 @@ impl Grant {
     fn expiring(self: Arc<Self>) -> Expiring<Arc<Self>> {
         self.all().for_each(keep_secrets);
         let times = (self.all().flat_map(Properties::iter))
-            .filter(|(key, _)| EXPIRIES.iter().any(|start| key.starts_with(start)))
+            .filter(|(key, _)| is_expiry(key))
             .filter_map(|(_, millis)| millis.parse().ok().map(Duration::from_millis));
         let expires = times.min().and_then(|time| SystemTime::UNIX_EPOCH.checked_add(time));
         Expiring { value: self, expires }
     }
 }
 
-type Renew = Box<dyn Fn() -> BoxFuture<'static, Result<Arc<Grant>>> + Send + Sync>;
+fn is_expiry(key: &str) -> bool {
+    EXPIRIES.iter().any(|start| key.starts_with(start))
+}
+
+/// The catalog that gives one table's grant.
+#[async_trait]
+pub trait Grantor: Send + Sync {
+    /// Fetches the grant that follows `old`.
+    async fn renew(&self, old: Option<&Grant>) -> Result<Grant>;
+
+    /// Sends the REST spec's request to sign, and returns the reply. `settings` are the grant's for
+    /// the store.
+    async fn sign(&self, grant: &Grant, settings: &Properties, request: Value) -> Result<Bytes>;
+}
 
 /// The grant of one table, kept fresh.
 pub struct Lease {
     pub(super) id: Uuid,
     grant: Renewing<Arc<Grant>>,
-    renew: Renew,
+    grantor: Box<dyn Grantor>,
 }
 
 impl Lease {
-    /// Has no grant until one is set or fetched with `renew`.
-    pub fn new(renew: Renew) -> Self {
-        Self { id: Uuid::new_v4(), grant: Renewing::default(), renew }
+    /// Has no grant until one is set or fetched.
+    pub fn new(grantor: impl Grantor + 'static) -> Self {
+        Self { id: Uuid::new_v4(), grant: Renewing::default(), grantor: Box::new(grantor) }
     }
 
     /// The current grant, which is fetched again shortly before it expires.
     pub async fn grant(&self) -> Result<Arc<Grant>> {
-        self.grant.get(|_| async { Ok((self.renew)().await?.expiring()) }).await
+        let renew = |old: Option<Arc<Grant>>| async move {
+            Ok(Arc::new(self.grantor.renew(old.as_deref()).await?).expiring())
+        };
+        self.grant.get(renew).await
+    }
+
+    pub(super) async fn sign(&self, location: &str, request: Value) -> Result<Bytes> {
+        let grant = self.grant().await?;
+        self.grantor.sign(&grant, &grant.settings(location), request).await
+    }
+
+    /// Takes a grant that may be old, unless there is one already.
+    pub async fn start_with(&self, grant: Arc<Grant>) {
+        self.grant.set_if_empty(grant.expiring()).await;
     }
 
     /// Replaces the grant with one that the catalog has just given.

@@ -6,7 +6,10 @@ use uuid::Uuid;
 
 use frazil_base::error::{Result, bail};
 use frazil_format::manifest::ListHeader;
-use frazil_format::metadata::{self, Table};
+use frazil_format::metadata::{self, ANCESTORS_KEY, Table};
+
+/// How many commits a key index or a compaction can fall behind on a table that hides its history.
+const ANCESTORS_KEPT: usize = 64;
 
 /// The requirements of a commit that adds a snapshot to `branch` at this version of the table.
 pub(super) fn requirements(table: &Table, branch: &str) -> Result<Vec<TableRequirement>> {
@@ -35,8 +38,14 @@ pub(super) fn snapshot(
     header: ListHeader,
     list: String,
     assigned: u64,
-    summary: Summary,
+    mut summary: Summary,
 ) -> Snapshot {
+    let parent = header.parent_id.and_then(|id| table.metadata.snapshot_by_id(id));
+    summary.additional_properties.remove(ANCESTORS_KEY);
+    if let Some(parent) = parent.filter(|_| table.hides_history()) {
+        let ids = table.lineage(parent).take(ANCESTORS_KEPT).map(|id| id.to_string());
+        summary.additional_properties.insert(ANCESTORS_KEY.into(), Vec::from_iter(ids).join(","));
+    }
     let snapshot = Snapshot::builder()
         .with_snapshot_id(header.snapshot_id)
         .with_parent_snapshot_id(header.parent_id)

@@ -78,6 +78,8 @@ pub struct Ancestors {
     /// The history up to this sequence number was not traced, so the fate of its commits is
     /// unknown.
     unseen: i64,
+    /// Whether a rollback would have undone the record of a commit too, so that the record is proof.
+    trusts_records: bool,
 }
 
 impl Ancestors {
@@ -88,7 +90,8 @@ impl Ancestors {
     }
 
     fn trace_within(table: &Table, branch: &str, floor: i64, mut hops: usize) -> Result<Self> {
-        let mut traced = Self { sequences: HashSet::new(), unseen: i64::MAX };
+        let trusts_records = table.hides_history();
+        let mut traced = Self { sequences: HashSet::new(), unseen: i64::MAX, trusts_records };
         let (mut version, mut oldest) = (Cow::Borrowed(table), table.head(branch).cloned());
         while let Some(start) = oldest.take() {
             let start = version.metadata.snapshot_by_id(start.snapshot_id()).unwrap_or(&start);
@@ -120,6 +123,7 @@ impl Ancestors {
         match sequence {
             _ if self.sequences.contains(&sequence) => Fate::Kept,
             _ if sequence > self.unseen => Fate::Undone,
+            _ if self.trusts_records => Fate::Kept,
             _ => Fate::Unknown,
         }
     }

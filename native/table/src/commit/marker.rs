@@ -22,8 +22,9 @@ use frazil_format::metadata::Table;
 
 const FLINK_PREFIX: &str = "frazil.commit.flink.";
 const SPARK_PREFIX: &str = "frazil.commit.spark.";
-/// The greatest sequence number in any Flink commit marker that was dropped.
-const HORIZON: &str = "frazil.commit.flink-horizon";
+/// A commit that is never replayed needs a property only on a table that hides its history, where
+/// the next commit takes its snapshot out of sight.
+const ONCE_PREFIX: &str = "frazil.commit.once.";
 /// A Bloom filter of the Spark queries whose commit markers were dropped. An epoch does not know
 /// the sequence number at which it was written, so a horizon could not tell a replay from a new
 /// query.
@@ -78,11 +79,11 @@ impl Identity {
         }
     }
 
-    fn property(&self) -> Option<String> {
+    fn property(&self, table: &Table) -> Option<String> {
         match self {
             Self::Committable { run, .. } => Some(format!("{FLINK_PREFIX}{run}")),
             Self::Epoch { query, .. } => Some(format!("{SPARK_PREFIX}{query}")),
-            Self::Once { .. } => None,
+            Self::Once { id, .. } => table.hides_history().then(|| format!("{ONCE_PREFIX}{id}")),
         }
     }
 
@@ -113,8 +114,13 @@ fn proof(table: &Table, key: &str) -> Result<Option<Marker>> {
     })
 }
 
-fn horizon(table: &Table) -> Result<i64> {
-    Ok(parse(table, HORIZON, |content| content.parse().ok())?.unwrap_or(i64::MIN))
+fn horizon_key(prefix: &str) -> String {
+    format!("{}-horizon", prefix.trim_end_matches('.'))
+}
+
+/// The greatest sequence number in any commit marker with this prefix that was dropped.
+fn horizon(table: &Table, prefix: &str) -> Result<i64> {
+    Ok(parse(table, &horizon_key(prefix), |content| content.parse().ok())?.unwrap_or(i64::MIN))
 }
 
 fn forgotten(table: &Table) -> Result<Vec<u8>> {
@@ -153,7 +159,7 @@ pub(super) fn is_committed(table: &Table, batch: &Batch) -> Result<bool> {
             .map_err(|_| err!(Corrupt, "a snapshot has `{number_key}` = '{marked}'"))?;
         return Ok(marked >= number);
     }
-    let proof = identity.property().map(|key| proof(table, &key)).transpose()?.flatten();
+    let proof = identity.property(table).map(|key| proof(table, &key)).transpose()?.flatten();
     let certainly_not = match (proof, identity) {
         (Some(proof), _) if proof.number < number => true,
         // On version 1 nothing records what became of an expired snapshot, so its marker is trusted.
@@ -177,12 +183,14 @@ pub(super) fn is_committed(table: &Table, batch: &Batch) -> Result<bool> {
         }
         // The marker's snapshot is not among the ancestors, so the branch was rolled back past it.
         (Some(proof), _) => proof.number == number,
-        (None, Identity::Committable { after, .. }) => horizon(table)? <= *after,
+        (None, Identity::Committable { after, .. }) => horizon(table, FLINK_PREFIX)? <= *after,
         (None, Identity::Epoch { query, .. }) => {
             let filter = forgotten(table)?;
             bits(query).any(|(byte, mask)| filter[byte] & mask == 0)
         }
-        (None, Identity::Once { .. }) => false,
+        (None, Identity::Once { after, .. }) => {
+            table.hides_history() && horizon(table, ONCE_PREFIX)? <= *after
+        }
     };
     if certainly_not || unseen <= identity.after() {
         return Ok(false);
@@ -220,11 +228,11 @@ pub(super) fn record(table: &Table, commits: &[(&Identity, i64)]) -> Result<Vec<
     let mut updates: HashMap<_, _> = commits
         .iter()
         .filter_map(|(identity, sequence)| {
-            Some((identity.property()?, stored(format!("{}:{sequence}", identity.number()))))
+            Some((identity.property(table)?, stored(format!("{}:{sequence}", identity.number()))))
         })
         .collect();
     let mut removals = Vec::new();
-    for prefix in [FLINK_PREFIX, SPARK_PREFIX] {
+    for prefix in [FLINK_PREFIX, ONCE_PREFIX, SPARK_PREFIX] {
         let keys = table
             .metadata
             .properties()
@@ -240,8 +248,9 @@ pub(super) fn record(table: &Table, commits: &[(&Identity, i64)]) -> Result<Vec<
         let Some(newest) = others.last().and_then(|(sequence, _)| *sequence) else {
             continue;
         };
-        if prefix == FLINK_PREFIX {
-            updates.insert(HORIZON.into(), stored(newest.max(horizon(table)?).to_string()));
+        if prefix != SPARK_PREFIX {
+            let horizon = newest.max(horizon(table, prefix)?);
+            updates.insert(horizon_key(prefix), stored(horizon.to_string()));
         } else {
             let mut filter = forgotten(table)?;
             others

@@ -14,7 +14,7 @@ mod committer_identity;
 mod conflict;
 mod edit;
 pub mod expired;
-mod first_load;
+mod joined_files;
 mod marker;
 mod merge;
 mod overwrite;

@@ -16,7 +16,7 @@ pub(super) struct PlannedSnapshot<'a> {
     pub(super) file_groups: Vec<(&'a WriteResult, &'a FileGroup)>,
     /// The last batch that is fully committed once this snapshot is.
     pub(super) completes: Option<&'a Identity>,
-    /// For a first load, the snapshots that this one takes the place of.
+    /// The snapshots that this one takes the place of, if it is [`joined`].
     pub(super) joins: Vec<Self>,
 }
 

@@ -15,10 +15,10 @@ use super::positions::{self, Resolver};
 use super::progress::{self, Progress};
 use super::summary::{Collector, is_reserved};
 use super::table::TableCommitter;
-use super::{Attempt, Committed, Editor, branch, expired, first_load, marker, merge, upgrade};
+use super::{Attempt, Committed, Editor, branch, expired, joined_files, marker, merge, upgrade};
 use crate::live_files::LiveFiles;
 
-use crate::write::PROGRESS_KEY;
+use crate::write::{FileGroup, PROGRESS_KEY};
 
 use frazil_base::error::Result;
 use frazil_base::partition::Partitioning;
@@ -131,9 +131,8 @@ impl Builder<'_> {
             self.parent = Some(head.clone());
         }
         let (mut snapshots, mut completed) = (plan_snapshots(batches), Vec::new());
-        if self.load.is_some()
+        if (self.is_first_load() || self.committer.is_limited.get())
             && self.overwrite.is_none()
-            && self.manifests.is_empty()
             && batches.len() == 1
         {
             snapshots = joined(snapshots, table.metadata.format_version() >= FormatVersion::V3);
@@ -167,6 +166,12 @@ impl Builder<'_> {
         Ok(())
     }
 
+    /// Whether a load adds the branch's first rows. Its equality deletes then have no older row to
+    /// delete, and are left out because some readers refuse a table that has any.
+    fn is_first_load(&self) -> bool {
+        self.load.is_some() && self.manifests.is_empty()
+    }
+
     /// Returns false, and adds no snapshot, for an overwrite that changes nothing. An overwrite is
     /// always the only snapshot of its swap.
     fn add_snapshot(&mut self, planned: &PlannedSnapshot) -> Result<bool> {
@@ -194,7 +199,7 @@ impl Builder<'_> {
                 }
             },
             None if !planned.joins.is_empty() => {
-                (self.join(header, planned, &mut collector)?, Vec::new())
+                (self.join(header, planned, &mut collector)?, std::mem::take(&mut self.manifests))
             }
             None if planned.is_indexed() => {
                 self.resolve(header, planned, &mut collector, &mut entries)?
@@ -282,9 +287,19 @@ impl Builder<'_> {
         planned: &PlannedSnapshot,
         collector: &mut Collector,
     ) -> Result<Vec<Manifest>> {
+        let groups = self.group(planned)?;
+        self.write(header, groups, collector)
+    }
+
+    fn write(
+        &mut self,
+        header: ListHeader,
+        groups: Groups,
+        collector: &mut Collector,
+    ) -> Result<Vec<Manifest>> {
         let table = self.table;
         let mut manifests = Vec::new();
-        for ((has_deletes, spec_id), files) in self.group(planned)? {
+        for ((has_deletes, spec_id), files) in groups.into_iter().filter(|(_, it)| !it.is_empty()) {
             let partitioning = match self.unpartitioned {
                 Some(id) if id == spec_id => Partitioning::none(id),
                 _ => table.partitioning(spec_id)?,
@@ -306,7 +321,7 @@ impl Builder<'_> {
         Ok(manifests)
     }
 
-    /// The manifests of a first load's one snapshot.
+    /// The new manifests of a snapshot that takes the place of several.
     fn join(
         &mut self,
         header: ListHeader,
@@ -316,9 +331,16 @@ impl Builder<'_> {
         let (table, commit_options, none) = (self.table, self.commit_options, LiveFiles::default());
         let mut attempt =
             Attempt { table, header, commit_options, written: &mut self.swap.written };
-        let (added, unneeded) = first_load::files(&mut attempt, self.writer, &planned.joins)?;
+        let (added, unneeded) = joined_files::files(&mut attempt, self.writer, &planned.joins)?;
+        let mut manifests = Editor::default().apply(&mut attempt, &none, &added, &[], collector)?;
         self.swap.unneeded.extend(unneeded);
-        Editor::default().apply(&mut attempt, &none, &added, &[], collector)
+        // The equality deletes now reach only the rows of earlier snapshots.
+        let mut groups = Groups::new();
+        for (pending, file_group) in planned.joins.iter().flat_map(|it| &it.file_groups) {
+            self.group_equality_deletes(pending.spec_id, file_group, &mut groups);
+        }
+        manifests.extend(self.write(header, groups, collector)?);
+        Ok(manifests)
     }
 
     /// The new manifests of a snapshot in `index` mode, and the older ones that stay.
@@ -385,36 +407,38 @@ impl Builder<'_> {
 
     fn group(&mut self, planned: &PlannedSnapshot) -> Result<Groups> {
         let mut groups = Groups::new();
-        let mut add = |key, files: Vec<ContentFile>| {
-            if !files.is_empty() {
-                groups.entry(key).or_default().extend(files);
-            }
-        };
         let v3 = self.table.metadata.format_version() >= FormatVersion::V3;
         for (pending, file_group) in &planned.file_groups {
             let spec_id = pending.spec_id;
-            add((false, spec_id), file_group.data.clone());
+            groups.entry((false, spec_id)).or_default().extend(file_group.data.clone());
             let mut positions = file_group.position_deletes.clone();
             if v3 && !positions.iter().all(ContentFile::is_deletion_vector) {
                 positions = upgrade::to_vectors(&self.table.storage, file_group)?;
                 self.swap.written.extend(positions.first().map(|file| file.path.clone()));
             }
-            add((true, spec_id), positions);
-            let mut deletes = file_group.equality_deletes.clone();
-            if self.load.is_some() && self.manifests.is_empty() {
-                // The branch is empty, so these equality deletes have no row to delete. They are
-                // left out because some readers refuse a table that has any.
-                self.swap.unneeded.extend(deletes.into_iter().map(|file| file.path));
-            } else if !deletes.is_empty()
-                && (file_group.global_deletes || self.keys_may_lie_outside(spec_id))
-            {
-                deletes.iter_mut().for_each(|file| file.partition.clear());
-                add((true, self.unpartitioned_spec()), deletes);
-            } else {
-                add((true, spec_id), deletes);
-            }
+            groups.entry((true, spec_id)).or_default().extend(positions);
+            self.group_equality_deletes(spec_id, file_group, &mut groups);
         }
         Ok(groups)
+    }
+
+    fn group_equality_deletes(
+        &mut self,
+        spec_id: i32,
+        file_group: &FileGroup,
+        groups: &mut Groups,
+    ) {
+        let mut deletes = file_group.equality_deletes.clone();
+        if self.is_first_load() {
+            self.swap.unneeded.extend(deletes.into_iter().map(|file| file.path));
+        } else if !deletes.is_empty()
+            && (file_group.global_deletes || self.keys_may_lie_outside(spec_id))
+        {
+            deletes.iter_mut().for_each(|file| file.partition.clear());
+            groups.entry((true, self.unpartitioned_spec())).or_default().extend(deletes);
+        } else {
+            groups.entry((true, spec_id)).or_default().extend(deletes);
+        }
     }
 
     /// Whether equality deletes for `spec_id` must be global, since otherwise they apply only

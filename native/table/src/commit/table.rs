@@ -4,8 +4,11 @@
 //! that is conditional on the same version. So however often a batch is offered, and however late
 //! an earlier swap is applied, only one swap commits it. No file is deleted unless its swap is
 //! known to have lost.
+//!
+//! A swap usually has all the batches that are owed, in as many snapshots as they need. Where the
+//! catalog takes only one snapshot at a time, each batch gets a swap and a single snapshot.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -40,7 +43,9 @@ pub(super) struct TableCommitter {
     pub(super) summary: BTreeMap<String, String>,
     /// This committer's id. Batches with another id were restored, so their files may be missing.
     run: Uuid,
-    storage_from_server: bool,
+    granted_to: Option<Uuid>,
+    /// Whether each swap must add only one snapshot.
+    pub(super) is_limited: Cell<bool>,
     pub(super) budget: MemoryBudget,
     pub(super) spill_directory: PathBuf,
     /// The plan's write properties, for the delete files that the committer writes itself.
@@ -86,7 +91,8 @@ impl TableCommitter {
             commit_options: CommitOptions::new(&plan.properties)?,
             summary,
             run,
-            storage_from_server: plan.storage_from_server,
+            granted_to: plan.granted_to(),
+            is_limited: Cell::new(false),
             budget: plan.options.budget,
             spill_directory,
             properties: plan.properties.clone(),
@@ -182,14 +188,14 @@ impl TableCommitter {
 
     fn delete(&self, files: &[String]) {
         if !files.is_empty()
-            && let Ok(storage) = self.table.storage(self.storage_from_server)
+            && let Ok(storage) = self.table.storage(self.granted_to)
         {
             storage.discard(files.iter().map(String::as_str));
         }
     }
 
     pub(super) fn discard(&self, flushed: &[(i64, Vec<u8>)]) -> Result<()> {
-        let storage = self.table.storage(self.storage_from_server)?;
+        let storage = self.table.storage(self.granted_to)?;
         for (_, bytes) in flushed {
             storage.discard(WriteResult::from_bytes(bytes)?.paths());
         }
@@ -197,8 +203,27 @@ impl TableCommitter {
     }
 
     fn commit(&self, batches: &[Batch]) -> Result<Committed> {
-        let mut adding =
-            AddBatches { committer: self, batches, owed: Vec::new(), last: None, landed: None };
+        if let Some(committed) = self.swap(batches)? {
+            return Ok(committed);
+        }
+        let mut committed = Committed::default();
+        for batch in batches.chunks(1) {
+            committed += self.swap(batch)?.unwrap_or_default();
+        }
+        Ok(committed)
+    }
+
+    /// Commits batches in one swap. Returns None, with nothing committed, if the catalog takes too
+    /// few snapshots for that. It never does for a single batch once that limit is known.
+    fn swap(&self, batches: &[Batch]) -> Result<Option<Committed>> {
+        let mut adding = AddBatches {
+            committer: self,
+            batches,
+            owed: Vec::new(),
+            last: None,
+            last_base: 0,
+            landed: None,
+        };
         let committed =
             self.table.transact(None, Retries::Counted(&self.commit_options), &mut adding);
         committed.map_err(|error| error.context(format_args!("cannot commit to {}", self.table)))
@@ -244,14 +269,16 @@ struct AddBatches<'a> {
     owed: Vec<&'a Batch>,
     /// The commit that is being sent. After a conflict it stays until `find` has looked for it.
     last: Option<PreparedCommit>,
+    /// The `commit_order` of the version that it was prepared on.
+    last_base: i64,
     /// What an earlier attempt added, if that attempt was applied or may have been.
     landed: Option<Committed>,
 }
 
 impl Transaction for AddBatches<'_> {
-    type Output = Committed;
+    type Output = Option<Committed>;
 
-    fn find(&mut self, table: &Table) -> Result<Option<Committed>> {
+    fn find(&mut self, table: &Table) -> Result<Option<Option<Committed>>> {
         let was_owed = self.owed.len();
         self.owed = self.committer.owed(table, self.batches)?;
         if let Some(refused) = self.last.take() {
@@ -262,11 +289,33 @@ impl Transaction for AddBatches<'_> {
                 None if self.owed.len() < was_owed => {}
                 _ => refused.discard(table),
             }
+            // A conflict with no other commit is how Unity Catalog refuses several snapshots.
+            if refused.committed.snapshots > 1
+                && table.metadata.commit_order() == self.last_base
+                && self.landed.is_none()
+                && !self.committer.is_limited.replace(true)
+            {
+                return Ok(Some(None));
+            }
         }
-        Ok(self.owed.is_empty().then(|| self.landed.take().unwrap_or_default()))
+        Ok(self.owed.is_empty().then(|| Some(self.landed.take().unwrap_or_default())))
     }
 
-    fn prepare(&mut self, table: &Table) -> Result<Prepared<Committed>> {
+    fn prepare(&mut self, table: &Table) -> Result<Prepared<Option<Committed>>> {
+        if table.hides_history() {
+            if self.committer.stages {
+                bail!(
+                    Unsupported,
+                    "Nessie would publish a staged snapshot at once; use its branches"
+                );
+            }
+            // It would lose all but the last snapshot's summary.
+            self.committer.is_limited.set(true);
+        }
+        if self.committer.is_limited.get() && self.owed.len() > 1 {
+            return Ok(Prepared::Done(None));
+        }
+        self.last_base = table.metadata.commit_order();
         let head = table.head(&self.owed[0].branch);
         let swap = match PreparedCommit::prepare(table, &self.owed, self.committer) {
             Err(error) if self.committer.table.lost_to_expiry(head, &error) => {
@@ -275,7 +324,7 @@ impl Transaction for AddBatches<'_> {
             swap => swap?,
         };
         if swap.updates.is_empty() {
-            return Ok(Prepared::Done(self.landed.take().unwrap_or_default()));
+            return Ok(Prepared::Done(Some(self.landed.take().unwrap_or_default())));
         }
         let commit =
             TableCommit { requirements: swap.requirements.clone(), updates: swap.updates.clone() };
@@ -289,10 +338,10 @@ impl Transaction for AddBatches<'_> {
         }
     }
 
-    fn committed(&mut self) -> Result<Committed> {
+    fn committed(&mut self) -> Result<Option<Committed>> {
         let swap = self.last.take().unwrap_or_default();
         self.committer.delete(&swap.unneeded);
-        Ok(swap.committed)
+        Ok(Some(swap.committed))
     }
 
     fn is_in_doubt(&self, _: bool) -> bool {

@@ -24,16 +24,9 @@ pub(super) fn range_of(file: &ContentFile, schema: &Schema, id: i32) -> Range {
 }
 
 pub(super) fn require_readable(file: &ContentFile) -> Result<()> {
-    if !file.format.eq_ignore_ascii_case(ContentFile::PARQUET) && !file.is_deletion_vector() {
-        bail!(
-            Unsupported,
-            "{} is an {} file, and only Parquet is supported",
-            file.path,
-            file.format.to_uppercase()
-        );
-    }
-    if file.key_metadata.is_some() {
-        bail!(Unsupported, "{} is encrypted, which is not supported", file.path);
+    let is_known = |name: &&str| file.format.eq_ignore_ascii_case(name);
+    if ![ContentFile::PARQUET, "ORC", "AVRO"].iter().any(is_known) && !file.is_deletion_vector() {
+        bail!(Unsupported, "{} has the format {}, which is not supported", file.path, file.format);
     }
     Ok(())
 }

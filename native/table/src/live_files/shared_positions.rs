@@ -7,7 +7,8 @@ use roaring::RoaringTreemap;
 
 use super::{Name, PositionDelete, name_of};
 use frazil_base::error::{Result, bail, err};
-use frazil_format::parquet::read::{Io, ParquetFile};
+use frazil_format::parquet::read::Io;
+use frazil_format::row_file::RowFile;
 
 /// Calls `visit` with a data file's path and a run of its deleted positions. The path is empty
 /// unless the delete file is shared, since paths cost more to decode than positions.
@@ -23,8 +24,8 @@ pub(crate) fn each_position(
             NestedField::required(i32::MAX - 101, "file_path", PrimitiveType::String.into()).into(),
         );
     }
-    let mut batches = ParquetFile::open(io, &delete.path, delete.size, delete.records, false)?
-        .read_all(&fields)?;
+    let mut batches =
+        RowFile::open_deletes(io, &delete.path, delete.size, delete.records)?.read_all(&fields)?;
     while let Some(batch) = batches.next_batch()? {
         if batch.columns.iter().any(|column| column.null_count() > 0) {
             bail!(Corrupt, "the position delete file {} has a null", delete.path);

@@ -81,8 +81,7 @@ impl Statistics {
             );
         }
         let columns = project(all, &ids).iter().map(|field| Field::of(field)).collect();
-        let planner =
-            Planner { table: table.clone(), plan: ScanPlan::check(table, request(Some(columns)))? };
+        let planner = Planner::on(table.clone(), ScanPlan::check(table, request(Some(columns)))?)?;
         let splits =
             planner.batch(&Expression::Unknown, Sizing { parallelism: parallelism as u32 })?.splits;
         Ok(Self {

@@ -22,7 +22,8 @@ use frazil_base::error::{Result, bail};
 use frazil_base::row_key::Packed;
 use frazil_base::row_kind::RowKind;
 use frazil_base::schema::{positions, project};
-use frazil_format::parquet::read::{Batch, Batches, ParquetFile};
+use frazil_format::parquet::read::Batch;
+use frazil_format::row_file::{Batches, RowFile};
 
 /// About how many times larger a row is in memory, with its copies and its key, than in its file.
 const EXPANSION: u64 = 16;
@@ -216,7 +217,7 @@ impl ChangeRows {
     fn expect_next(&mut self, context: &Context) {
         if let Some(file) = self.upcoming.pop_front() {
             let task = &self.work.files[file].task;
-            ParquetFile::expect(&context.io, &task.path, task.size);
+            RowFile::expect(&context.io, &task.path, task.size);
         }
     }
 

@@ -14,8 +14,8 @@ use crate::live_files::{
 };
 use frazil_base::error::{Result, bail};
 use frazil_base::row_key::Packed;
-use frazil_format::parquet::read::ParquetFile;
 use frazil_format::puffin;
+use frazil_format::row_file::RowFile;
 
 /// A reader's part of a position delete file that is shared. It takes the positions of all its data
 /// files at once, since the whole may not stay in the cache.
@@ -40,14 +40,8 @@ fn without(
 }
 
 impl Context {
-    pub(super) fn open(&self, task: &FileTask) -> Result<ParquetFile> {
-        ParquetFile::open(
-            &self.io,
-            &task.path,
-            task.size,
-            task.records,
-            !self.plan.filter.is_true(),
-        )
+    pub(super) fn open(&self, task: &FileTask) -> Result<RowFile> {
+        RowFile::open(&self.io, &task.path, task.size, task.records, !self.plan.filter.is_true())
     }
 
     /// A set bit for each row of a task's file, which need not be open.
@@ -61,7 +55,7 @@ impl Context {
 
     /// Prefetches the footer of a task's data file, and its position deletes.
     pub(super) fn expect(&self, task: &FileTask) {
-        ParquetFile::expect(&self.io, &task.path, task.size);
+        RowFile::expect(&self.io, &task.path, task.size);
         self.expect_positions(task);
     }
 
@@ -77,7 +71,7 @@ impl Context {
                     self.shared.borrow().get(&delete.path),
                     Some(SharedPart::Taken(_))
                 ) || cache::has(cache::name_of(&delete.path))) => {}
-            None => ParquetFile::expect(&self.io, &delete.path, delete.size),
+            None => RowFile::expect(&self.io, &delete.path, delete.size),
         }
     }
 
@@ -99,7 +93,7 @@ impl Context {
     /// `wanted` less the rows that the task's deletes remove.
     pub(super) fn live_rows(
         &self,
-        file: &ParquetFile,
+        file: &RowFile,
         task: &FileTask,
         wanted: BooleanBuffer,
     ) -> Result<BooleanBuffer> {
@@ -136,7 +130,7 @@ impl Context {
     /// `wanted` without the rows that one group of equality deletes removes.
     fn apply_equality_deletes(
         &self,
-        file: &ParquetFile,
+        file: &RowFile,
         task: &FileTask,
         group: usize,
         wanted: BooleanBuffer,
@@ -150,7 +144,7 @@ impl Context {
     /// with the step of the delete. It reads only the key's columns.
     pub(super) fn probe(
         &self,
-        file: &ParquetFile,
+        file: &RowFile,
         task: &FileTask,
         group: usize,
         wanted: BooleanBuffer,

@@ -11,7 +11,7 @@ use roaring::RoaringTreemap;
 use super::{Context, FILES_AHEAD, looking_ahead};
 use crate::scan::{ChangeSplit, FileHistory};
 use frazil_base::error::Result;
-use frazil_format::parquet::read::ParquetFile;
+use frazil_format::row_file::RowFile;
 
 /// A file's index in the split, and positions of rows in that file.
 pub(super) type FileRows = (usize, RoaringTreemap);
@@ -60,7 +60,7 @@ pub(super) fn steps(context: &Context, work: &ChangeSplit) -> Result<BTreeMap<us
         let groups = history.later_groups.iter().chain(&history.task.groups);
         for group in groups.filter(|group| expected_groups.borrow_mut().insert(**group)) {
             for file in context.groups[*group].files.iter().take(FILES_AHEAD) {
-                ParquetFile::expect(&context.io, &file.path, file.size);
+                RowFile::expect(&context.io, &file.path, file.size);
             }
         }
     };

@@ -12,7 +12,7 @@ use frazil_base::error::Result;
 use frazil_base::intern::Interner;
 use frazil_base::interrupt::check_interrupt;
 use frazil_base::schema::positions;
-use frazil_format::parquet::read::ParquetFile;
+use frazil_format::row_file::RowFile;
 
 /// Clears, in the `live` rows of each task, those that one group of equality deletes removes.
 pub(super) fn apply(
@@ -31,8 +31,7 @@ pub(super) fn apply(
 
     let mut deletes = Parts::of_deletes(context, files, &fields, &paths)?;
     let (mut rows, keys, count) = (deletes.alike(), deletes.rows(), deletes.count());
-    let expect =
-        |(_, task): &(_, &FileTask)| ParquetFile::expect(&context.io, &task.path, task.size);
+    let expect = |(_, task): &(_, &FileTask)| RowFile::expect(&context.io, &task.path, task.size);
     for (at, task) in looking_ahead(&members, expect) {
         let wanted: BooleanBuffer = BooleanBufferBuilder::finish_cloned(&live[*at]);
         rows.add(

@@ -19,7 +19,7 @@ use frazil_base::intern::Interner;
 use frazil_base::row_key::Packed;
 use frazil_base::schema::positions;
 use frazil_base::spill::Spill;
-use frazil_format::parquet::read::ParquetFile;
+use frazil_format::row_file::RowFile;
 
 const NONE: u32 = u32::MAX;
 
@@ -167,10 +167,10 @@ impl HeldKeys {
         };
         let mut packed = Packed::default();
         let expect =
-            |file: &EqualityDeleteFile| ParquetFile::expect(&context.io, &file.path, file.size);
+            |file: &EqualityDeleteFile| RowFile::expect(&context.io, &file.path, file.size);
         for (number, file) in (0..).zip(looking_ahead(&group.files, expect)) {
             let mut batches =
-                ParquetFile::open(&context.io, &file.path, file.size, file.records, false)?
+                RowFile::open_deletes(&context.io, &file.path, file.size, file.records)?
                     .read_all(fields)?;
             while let Some(batch) = batches.next_batch()? {
                 let columns = descend_all(&batch.columns, paths)?;

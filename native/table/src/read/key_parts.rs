@@ -14,7 +14,7 @@ use frazil_base::error::{Result, bail};
 use frazil_base::interrupt::check_interrupt;
 use frazil_base::row_key::Packed;
 use frazil_base::spill::{Segment, Spill};
-use frazil_format::parquet::read::{Batches, ParquetFile};
+use frazil_format::row_file::{Batches, RowFile};
 
 /// The hash table of this many keys stays in a processor's cache.
 pub(super) const KEYS_PER_PART: u64 = 50_000;
@@ -62,10 +62,10 @@ impl Parts {
             spill: Spill::new(context.spill_directory.clone()),
         };
         let expect =
-            |file: &EqualityDeleteFile| ParquetFile::expect(&context.io, &file.path, file.size);
+            |file: &EqualityDeleteFile| RowFile::expect(&context.io, &file.path, file.size);
         for file in looking_ahead(files, expect) {
-            let open = ParquetFile::open(&context.io, &file.path, file.size, file.records, false)?;
-            parts.add(file.records, open.read_all(fields)?, paths)?;
+            let open = RowFile::open_deletes(&context.io, &file.path, file.size, file.records)?;
+            parts.add(open.rows() as u64, open.read_all(fields)?, paths)?;
         }
         Ok(parts)
     }

@@ -13,7 +13,8 @@ use crate::scan::ScanPlan;
 use frazil_base::budget::Share;
 use frazil_base::error::Result;
 use frazil_base::interrupt::check_interrupt;
-use frazil_format::parquet::read::{Io, ParquetFile};
+use frazil_format::parquet::read::Io;
+use frazil_format::row_file::RowFile;
 use frazil_io::storage::Storage;
 
 /// The rows of some data files that remain after their deletes are applied.
@@ -64,7 +65,7 @@ impl<'a> LiveRows<'a> {
         let files = self.tasks.iter().zip(&self.live).enumerate();
         let files: Vec<_> = files.filter(|(_, (_, live))| live.count_set_bits() > 0).collect();
         let files =
-            looking_ahead(&files, |(_, (task, _))| ParquetFile::expect(io, &task.path, task.size));
+            looking_ahead(&files, |(_, (task, _))| RowFile::expect(io, &task.path, task.size));
         for &(file, (task, live)) in files {
             let mut batches =
                 self.context.open(task)?.read(&fields, &task.constants, live.clone())?;

@@ -141,7 +141,7 @@ impl Reader {
     ) -> Result<Self> {
         let Split { groups, work } = Split::from_bytes(split)?;
         let groups_per_file = work.groups_by_file().map(Iterator::count).max().unwrap_or(0).max(1);
-        let storage = table.storage(plan.storage_from_server)?;
+        let storage = table.storage(plan.granted_to())?;
         let io = Io::new(storage, plan.name_mapping.clone(), plan.budget.of(Share::ReadAhead));
         let context =
             Context { groups_per_file, ..Context::new(plan, io, groups, spill_directory) };

@@ -14,7 +14,8 @@ use crate::scan::{ScanPlan, Source};
 use frazil_base::columns::{new_struct, repeat, single, storage_type};
 use frazil_base::error::{Result, bail};
 use frazil_base::value::Value;
-use frazil_format::parquet::read::{Batch, Batches, ParquetFile};
+use frazil_format::parquet::read::Batch;
+use frazil_format::row_file::{Batches, RowFile};
 
 /// The row lineage columns, with the field ids under which a rewritten file stores them.
 pub(crate) fn lineage_fields() -> [NestedFieldRef; 2] {
@@ -73,7 +74,7 @@ impl FileRows {
 }
 
 /// A task's file, and its rows from `from` on that the filter does not rule out.
-fn open(context: &Context, task: &FileTask, from: i64) -> Result<(ParquetFile, BooleanBuffer)> {
+fn open(context: &Context, task: &FileTask, from: i64) -> Result<(RowFile, BooleanBuffer)> {
     let plan = &context.plan;
     let file = context.open(task)?;
     let mut wanted = match plan.whole_files {

@@ -14,7 +14,8 @@ use frazil_base::error::Result;
 use frazil_base::partition::Partitioning;
 use frazil_format::manifest::{Content, ContentFile, Entry, Manifest, read_lists};
 use frazil_format::metadata::{SnapshotRef, Table};
-use frazil_format::parquet::read::{Io, ParquetFile};
+use frazil_format::parquet::read::Io;
+use frazil_format::row_file::RowFile;
 
 /// A data file, and the steps that add and remove it. Step 0 is all that came before the first.
 pub(super) struct Life {
@@ -68,7 +69,7 @@ fn named_files(table: &Table, deletes: &[DeleteAtStep], after: usize) -> Result<
     let shared = Vec::from_iter(shared.map(|(_, it)| PositionDelete::of(&it.entry.file, true)));
     let (io, mut named) = (Io::new(table.storage.clone(), None, 32 << 20), Named::new());
     for some in shared.chunks(32) {
-        some.iter().for_each(|delete| ParquetFile::expect(&io, &delete.path, delete.size));
+        some.iter().for_each(|delete| RowFile::expect(&io, &delete.path, delete.size));
         for delete in some {
             named
                 .insert(delete.path.clone(), SharedPositions::read(&io, delete)?.names().collect());

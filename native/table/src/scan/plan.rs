@@ -102,9 +102,11 @@ pub struct ScanPlan {
     pub(crate) metadata_table: Option<MetadataTable>,
     pub(crate) whole_files: bool,
     /// The schema that rows are read with.
+    #[serde(serialize_with = "frazil_base::schema_json::schema")]
     pub schema: Schema,
     pub(crate) name_mapping: Option<NameMapping>,
     /// The fields that are read from the files.
+    #[serde(serialize_with = "frazil_base::schema_json::fields")]
     pub(crate) fields: Vec<NestedFieldRef>,
     pub(crate) sources: Vec<Source>,
     pub(crate) filter: Filter,
@@ -117,7 +119,7 @@ pub struct ScanPlan {
     pub(crate) changelog: bool,
     pub(crate) budget: MemoryBudget,
     /// Whether readers must ask the catalog how to reach the files.
-    pub(crate) storage_from_server: bool,
+    storage_from_server: bool,
     columns: Vec<Field>,
     metadata_columns: Vec<Field>,
     partition_columns: Vec<String>,
@@ -284,6 +286,11 @@ impl ScanPlan {
             self.sources.push(source);
         }
         Ok(())
+    }
+
+    /// What [`TableHandle::storage`] takes.
+    pub(crate) fn granted_to(&self) -> Option<Uuid> {
+        self.storage_from_server.then_some(self.table_uuid)
     }
 
     /// Fails if the request had an option that a read does not know.

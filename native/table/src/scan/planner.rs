@@ -38,11 +38,26 @@ pub struct Planner {
 impl Planner {
     /// Loads the table.
     pub fn new(table: &TableHandle, plan: ScanPlan) -> Result<Self> {
-        let table = table.load()?;
+        Self::on(table.load()?, plan)
+    }
+
+    /// Plans on a version of the table that has been loaded.
+    pub fn on(table: Table, plan: ScanPlan) -> Result<Self> {
         if table.metadata.uuid() != plan.table_uuid {
             bail!(
                 InvalidArgument,
                 "cannot read {}: the table has been replaced since the read was planned",
+                plan.table
+            );
+        }
+        // The server may leave out files that this reader is not allowed to see.
+        let mode = table.storage.setting("scan-planning-mode");
+        if mode.is_some_and(|it| !it.eq_ignore_ascii_case("client"))
+            && plan.metadata_table.is_none()
+        {
+            bail!(
+                Unsupported,
+                "cannot read {}: its `scan-planning-mode` asks for planning on the server, which is not supported",
                 plan.table
             );
         }

@@ -278,9 +278,10 @@ impl Files {
         Ok(entries)
     }
 
-    /// Writes a file that no manifest will name, and returns its location.
+    /// Writes a file that no manifest will name, and returns its location. The name ends like a data
+    /// file's whatever the content, since SeaweedFS's table buckets take no other.
     pub(super) fn write_aside(&mut self, ending: &str, content: &[u8]) -> Result<String> {
-        let location = self.locations.next("", ending);
+        let location = self.locations.next("", &format!("{ending}.avro"));
         self.store(location.clone(), content)?;
         Ok(location)
     }

@@ -85,10 +85,11 @@ pub struct WritePlan {
     pub(crate) table: String,
     pub(crate) table_uuid: Uuid,
     /// Whether writers must ask the catalog how to reach the files.
-    pub(crate) storage_from_server: bool,
+    storage_from_server: bool,
     pub(crate) location: String,
     pub(super) version: FormatVersion,
     pub(crate) branch: String,
+    #[serde(serialize_with = "frazil_base::schema_json::schema")]
     pub(crate) schema: Schema,
     pub(super) spec: PartitionSpec,
     /// The ids of the columns that the table's sort order sorts by an order-preserving transform.
@@ -114,6 +115,10 @@ pub struct WritePlan {
 }
 
 impl WritePlan {
+    /// What [`TableHandle::storage`] takes.
+    pub(crate) fn granted_to(&self) -> Option<Uuid> {
+        self.storage_from_server.then_some(self.table_uuid)
+    }
     /// Loads the table, and checks the input and the options against it. It creates or changes the
     /// table as `schema-sync` says, and creates a missing `dirty.table`.
     pub fn new(table: &TableHandle, request: WriteRequest) -> Result<Self> {
@@ -402,9 +407,16 @@ fn refuse_unsupported(table: &Table, properties: &Properties) -> Result<()> {
     if table.metadata.properties().contains_key("encryption.key-id") {
         bail!(Unsupported, "encryption (`encryption.key-id`) is not supported");
     }
+    if let Some(format) =
+        properties.get("write.format.default").filter(|it| !it.eq_ignore_ascii_case("parquet"))
+    {
+        bail!(
+            Unsupported,
+            "its `write.format.default` is '{format}', and Frazil writes only Parquet. Set the option `write-format` to parquet; a table may mix formats"
+        );
+    }
     for (key, supported) in [
-        ("write.format.default", &["parquet"][..]),
-        ("write.delete.format.default", &["parquet", "puffin"]),
+        ("write.delete.format.default", &["parquet", "puffin"][..]),
         ("write.location-provider.impl", &[]),
     ] {
         if let Some(value) =

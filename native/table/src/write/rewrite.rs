@@ -53,7 +53,10 @@ impl WritePlan {
     }
 
     fn for_spec(table: &Table, properties: &Properties, spec_id: i32) -> Result<Self> {
-        let options = BTreeMap::from([("output-spec-id".into(), spec_id.to_string())]);
+        let options = BTreeMap::from([
+            ("output-spec-id".into(), spec_id.to_string()),
+            ("write-format".into(), "parquet".into()),
+        ]);
         let request = WriteRequest::of(Capabilities::BATCH, options);
         // A rewrite goes by none of the options that the table stores for its writers.
         let official = properties.iter().filter(|(key, _)| !key.starts_with("frazil."));

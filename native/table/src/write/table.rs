@@ -108,7 +108,7 @@ impl TableWriter {
                 let (plan, WriterSettings { task, attempt, spill_directory, .. }) =
                     (&self.plan, &self.settings);
                 let locations = Locations::new(plan, *task, *attempt)?.tagged(&self.tag);
-                let storage = self.table.storage(plan.storage_from_server)?;
+                let storage = self.table.storage(plan.granted_to())?;
                 let files = Files::new(storage, locations, self.budget.of(Share::Uploads))?;
                 let mut index = self.index.take();
                 if index.is_none() && plan.is_indexed() {

@@ -39,7 +39,7 @@ pub struct ParquetFile {
 
 /// Runs work on a file's content. Damage, which can make a decoder panic, gives an error that names
 /// the file.
-pub(super) fn naming<T>(location: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(crate) fn naming<T>(location: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let result = catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(err!(Corrupt, "it is damaged")));
     let name =
@@ -52,17 +52,10 @@ pub(super) fn naming<T>(location: &str, work: impl FnOnce() -> Result<T>) -> Res
 }
 
 impl ParquetFile {
-    /// Opens a file that its manifest says has `size` bytes and `rows` rows. The page statistics
-    /// are read only if it will be `filtered`.
-    pub fn open(io: &Io, location: &str, size: u64, rows: u64, filtered: bool) -> Result<Self> {
-        let file = Self::read_footer(io, location, size, filtered, None)?;
-        if file.rows as u64 != rows {
-            bail!(
-                Corrupt,
-                "cannot read {location}: it does not have the {rows} rows that its manifest says"
-            );
-        }
-        Ok(file)
+    /// Opens a file that its manifest says has `size` bytes. The page statistics are read only if it
+    /// will be `filtered`.
+    pub fn open(io: &Io, location: &str, size: u64, filtered: bool) -> Result<Self> {
+        Self::read_footer(io, location, size, filtered, None)
     }
 
     /// Opens a file that is no table's, and so has no field ids.
@@ -154,6 +147,9 @@ fn footer(io: &Io, location: &str, size: u64, filtered: bool) -> Result<(Parquet
             .with_offset_index_policy(PageIndexPolicy::Optional)
             .with_column_index_policy(statistics);
         let bytes = io.read_one(location, size - tail..size)?;
+        if bytes.ends_with(b"PARE") {
+            bail!(Unsupported, "it is encrypted, which is not supported");
+        }
         match reader.try_parse_sized(&bytes, size) {
             Err(ParquetError::NeedMoreData(more)) if (tail + 1..=size).contains(&(more as u64)) => {
                 tail = more as u64
@@ -171,14 +167,22 @@ fn physical(metadata: ParquetMetaData) -> Result<ArrowReaderMetadata> {
         Arc::new(SchemaDescriptor::new(unannotated(&file.schema_descr().root_schema_ptr())?));
     let file = FileMetaData::new(
         file.version(),
-        file.num_rows(),
+        // Some writers leave the total at 0, and the decoder would then return no rows.
+        metadata.row_groups().iter().map(RowGroupMetaData::num_rows).fold(0, i64::saturating_add),
         None,
         None,
         schema,
         file.column_orders().cloned(),
     );
     let mut parts = metadata.into_builder();
-    let metadata = ParquetMetaData::new(file, parts.take_row_groups())
+    let mut groups = parts.take_row_groups();
+    for chunk in groups.iter_mut().flat_map(RowGroupMetaData::columns_mut) {
+        // Some writers give 0 for a chunk that has no dictionary.
+        if chunk.dictionary_page_offset() == Some(0) {
+            *chunk = chunk.clone().into_builder().set_dictionary_page_offset(None).build()?;
+        }
+    }
+    let metadata = ParquetMetaData::new(file, groups)
         .into_builder()
         .set_column_index(parts.take_column_index())
         .set_offset_index(parts.take_offset_index());

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
-    Float32Type, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType,
+    Float16Type, Float32Type, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType,
 };
-use arrow_array::{Array, ArrayRef, BinaryArray, Int64Array};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BinaryArray, Float16Array, Int64Array};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::DataType;
 use iceberg::spec::PrimitiveType;
@@ -67,6 +67,9 @@ impl Leaf {
                 P::String | P::Binary | P::Fixed(_) | P::Uuid,
                 S::BYTE_ARRAY | S::FIXED_LEN_BYTE_ARRAY,
             ) => true,
+            (P::Float | P::Double, S::FIXED_LEN_BYTE_ARRAY) => {
+                column.logical_type_ref() == Some(&LogicalType::Float16)
+            }
             (_, S::INT32 | S::INT64 | S::INT96) => is_time,
             _ => false,
         };
@@ -104,7 +107,12 @@ impl Leaf {
 
     /// Whether the column's statistics have the same order and unit as the table's values.
     pub(super) fn has_comparable_statistics(&self) -> bool {
-        self.units[0] == self.units[1] && !self.unsigned && self.physical != Physical::INT96
+        let is_half = self.physical == Physical::FIXED_LEN_BYTE_ARRAY
+            && matches!(self.ty, PrimitiveType::Float | PrimitiveType::Double);
+        self.units[0] == self.units[1]
+            && !self.unsigned
+            && self.physical != Physical::INT96
+            && !is_half
     }
 
     fn check(&self, array: &ArrayRef) -> Result<()> {
@@ -127,6 +135,12 @@ impl Leaf {
     pub(super) fn convert(&self, array: &ArrayRef) -> Result<ArrayRef> {
         let nulls = array.nulls().cloned();
         let array: ArrayRef = match (array.data_type(), storage_type(&self.ty)) {
+            (DataType::FixedSizeBinary(2), wide @ (DataType::Float32 | DataType::Float64)) => {
+                type Half = <Float16Type as ArrowPrimitiveType>::Native;
+                let (halves, _) = array.as_fixed_size_binary().value_data().as_chunks();
+                let halves = halves.iter().map(|bytes| Half::from_le_bytes(*bytes)).collect();
+                arrow_cast::cast(&Float16Array::new(halves, nulls.clone()), &wide)?
+            }
             (DataType::FixedSizeBinary(length), _) => {
                 let offsets = OffsetBuffer::from_repeated_length(*length as usize, array.len());
                 Arc::new(BinaryArray::try_new(

@@ -13,10 +13,14 @@ mod page_header;
 mod plain;
 mod projection;
 mod prune;
+mod shredded;
 mod sizing;
+mod variant_encoding;
 mod wide;
 
 pub use batches::{Batch, Batches};
 pub use file::ParquetFile;
+pub(crate) use file::naming;
 pub use io::Io;
 pub use plain::{FINER_THAN_MICROS, Plain};
+pub(crate) use projection::{Known, constant};

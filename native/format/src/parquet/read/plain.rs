@@ -130,7 +130,7 @@ fn leaf_type(ty: &DataType, leaf: &ColumnDescPtr) -> Option<Type> {
         A::Null if leaf.physical_type() == Physical::INT32 => Kind::Int,
         A::Int8 | A::Int16 | A::Int32 | A::UInt8 | A::UInt16 => Kind::Int,
         A::Int64 | A::UInt32 | A::UInt64 => Kind::Long,
-        A::Float32 => Kind::Float,
+        A::Float16 | A::Float32 => Kind::Float,
         A::Float64 => Kind::Double,
         A::Date32 => Kind::Date,
         A::Time32(TimeUnit::Millisecond) | A::Time64(_) => Kind::Time,

@@ -1,6 +1,7 @@
 //! Finds the table's fields in a file, and assembles them from what the decoder returns.
 //!
-//! A field is matched by id, or through the name mapping in a file without ids. One that the file
+//! A field is matched by id. A file without ids gets them from the name mapping, or else by position,
+//! as in Iceberg Java: its first column has the id 1. A field that the file
 //! lacks is its identity partition value, else its initial default, else null.
 
 use std::collections::HashMap;
@@ -13,6 +14,7 @@ use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 
 use super::ParquetFile;
 use super::leaf::Leaf;
+use super::shredded::Shredded;
 use frazil_base::columns::{new_list, new_struct, repeat, single};
 use frazil_base::defaults;
 use frazil_base::error::{Result, bail};
@@ -35,6 +37,7 @@ pub(super) enum Shape {
     Leaf(Leaf),
     Struct(Vec<Column>),
     List(Box<Shape>),
+    Shredded(Box<Shredded>),
 }
 
 /// A field of the file, with the number of its first leaf and the mappings of its children.
@@ -55,6 +58,7 @@ struct Builder<'a> {
     file: &'a ParquetFile,
     known: &'a Known,
     has_ids: bool,
+    by_position: bool,
     leaves: Vec<usize>,
 }
 
@@ -121,16 +125,11 @@ impl Projection {
         let stored = file.reader.schema().fields();
         let mappings = file.io.name_mapping.as_ref().map(|mapping| mapping.fields());
         let has_ids = file.plain.is_none() && stored.iter().any(|field| id_of(field).is_some());
-        if !has_ids && mappings.is_none() {
-            bail!(
-                Unsupported,
-                "it has no field ids, and the table has no `schema.name-mapping.default`"
-            );
-        }
+        let by_position = !has_ids && mappings.is_none();
         let by_name = by_name(mappings.filter(|_| !has_ids).into_iter().flatten());
         let stored = locate(stored, 0, |_, field| by_name.get(field.name().as_str()).copied());
-        let mut builder = Builder { file, known, has_ids, leaves: Vec::new() };
-        let columns = builder.columns(fields, &stored)?;
+        let mut builder = Builder { file, known, has_ids, by_position, leaves: Vec::new() };
+        let columns = builder.columns(fields, &stored, &Vec::from_iter(1..=stored.len() as i32))?;
         Ok(Self { columns, leaves: builder.leaves })
     }
 
@@ -140,11 +139,34 @@ impl Projection {
     }
 }
 
+/// The value, as an array of one row, of a field that is `known` or that a file lacks.
+pub(crate) fn constant(field: &NestedField, known: &Known) -> Result<ArrayRef> {
+    let ty = field.field_type.as_ref();
+    match (known.iter().find(|(id, _)| *id == field.id), ty) {
+        (Some((_, Some(value))), Type::Primitive(ty)) => Ok(single(value.clone().typed(ty), ty)),
+        (Some(_), _) => defaults::array(None, ty, |f| &f.initial_default),
+        _ if field.required && field.initial_default.is_none() => {
+            bail!(Corrupt, "it lacks the required column `{}`", field.name)
+        }
+        _ => defaults::array(field.initial_default.as_ref(), ty, |f| &f.initial_default),
+    }
+}
+
 impl Builder<'_> {
-    fn columns(&mut self, fields: &[NestedFieldRef], stored: &[Stored]) -> Result<Vec<Column>> {
-        let id = |s: &Stored| if self.has_ids { id_of(s.field) } else { s.mapping?.field_id() };
+    /// `positional` has the ids that the stored fields get if nothing else gives them any.
+    fn columns(
+        &mut self,
+        fields: &[NestedFieldRef],
+        stored: &[Stored],
+        positional: &[i32],
+    ) -> Result<Vec<Column>> {
+        let id = |s: &Stored, at: usize| match (self.has_ids, self.by_position) {
+            (true, _) => id_of(s.field),
+            (_, true) => positional.get(at).copied(),
+            _ => s.mapping?.field_id(),
+        };
         let ids: HashMap<_, _> =
-            stored.iter().zip(0..).filter_map(|(s, at)| Some((id(s)?, at))).collect();
+            stored.iter().zip(0..).filter_map(|(s, at)| Some((id(s, at)?, at))).collect();
         let known = |field: &NestedField| {
             self.known.iter().find(|(id, _)| *id == field.id).map(|(_, value)| value)
         };
@@ -154,24 +176,12 @@ impl Builder<'_> {
         read.sort_unstable();
         read.dedup();
         let column = |(field, place): (&NestedFieldRef, Option<usize>)| {
-            let ty = field.field_type.as_ref();
-            Ok(match (place, known(field), ty) {
-                (Some(at), ..) => Column::Stored(
+            Ok(match place {
+                Some(at) => Column::Stored(
                     read.partition_point(|other| *other < at),
-                    self.shape(ty, stored[at])?,
+                    self.shape(&field.field_type, stored[at])?,
                 ),
-                (_, Some(Some(value)), Type::Primitive(ty)) => {
-                    Column::Constant(single(value.clone().typed(ty), ty))
-                }
-                (_, Some(_), _) => {
-                    Column::Constant(defaults::array(None, ty, |f| &f.initial_default)?)
-                }
-                _ if field.required && field.initial_default.is_none() => {
-                    bail!(Corrupt, "it lacks the required column `{}`", field.name)
-                }
-                _ => Column::Constant(defaults::array(field.initial_default.as_ref(), ty, |f| {
-                    &f.initial_default
-                })?),
+                None => Column::Constant(constant(field, self.known)?),
             })
         };
         fields.iter().zip(places).map(column).collect()
@@ -194,7 +204,16 @@ impl Builder<'_> {
             }
             (Type::Struct(fields), DataType::Struct(_), _) => {
                 let before = self.leaves.len();
-                let columns = self.columns(fields.fields(), &inside)?;
+                // A read may want only some fields of a struct, and then their positions are not known.
+                if self.by_position && fields.fields().len() != inside.len() {
+                    bail!(
+                        Unsupported,
+                        "it has no field ids, so only all of `{}` can be read; set the table's `schema.name-mapping.default`",
+                        stored.field.name()
+                    );
+                }
+                let ids = Vec::from_iter(fields.fields().iter().map(|field| field.id));
+                let columns = self.columns(fields.fields(), &inside, &ids)?;
                 // Read at least one leaf, which shows where the struct is null. All leaves of the
                 // first child are read, since a map cannot be read in part.
                 if self.leaves.len() == before {
@@ -217,11 +236,10 @@ impl Builder<'_> {
                 let (Some((metadata, _)), Some((value, _)), 2) =
                     (parts.find("metadata"), parts.find("value"), count)
                 else {
-                    bail!(
-                        Unsupported,
-                        "its variant column `{}` is shredded, which is not supported",
-                        stored.field.name()
-                    );
+                    let leaves = stored.first_leaf..stored.first_leaf + leaf_count(stored.field);
+                    let columns = &self.file.annotated.columns()[leaves.clone()];
+                    self.leaves.extend(leaves);
+                    return Ok(Shape::Shredded(Shredded::new(stored.field, columns)?.into()));
                 };
                 let binary = PrimitiveType::Binary.into();
                 Shape::Struct(vec![part(&binary, metadata)?, part(&binary, value)?])
@@ -248,6 +266,7 @@ impl Shape {
         let nulls = array.nulls().cloned();
         match (self, array.as_map_opt()) {
             (Self::Leaf(leaf), _) => leaf.convert(array),
+            (Self::Shredded(variant), _) => variant.assemble(array),
             (Self::Struct(columns), _) => {
                 new_struct(assemble(columns, array.as_struct().columns(), array.len())?, nulls)
             }

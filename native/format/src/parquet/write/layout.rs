@@ -11,7 +11,7 @@ use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type as Node, Type
 use super::settings::ColumnSettings;
 use super::{Modes, Settings};
 use crate::avro::sanitize;
-use frazil_base::error::{Result, bail, err};
+use frazil_base::error::{Result, bail};
 use frazil_base::metrics_mode::MetricsMode;
 use frazil_base::value::decimal_length;
 
@@ -90,8 +90,7 @@ impl Layout {
                 })
             },
         );
-        let json = serde_json::to_string(schema)
-            .map_err(|e| err!(Internal, "cannot print a schema: {e}"))?;
+        let json = frazil_base::schema_json::of(schema).to_string();
         let entries = [("iceberg.schema", json)].into_iter().chain(metadata.iter().cloned());
         let footer = WriterProperties::builder()
             .set_created_by(format!("frazil version {}", frazil_base::VERSION))

@@ -204,7 +204,7 @@ impl Rewrite {
         let result = result.and_then(|()| chunks.try_for_each(|chunk| self.publish(table, chunk)));
         let unsent: Vec<_> = chunks.flatten().flat_map(|(_, done)| done.paths()).collect();
         if !unsent.is_empty()
-            && let Ok(storage) = table.storage(self.start.scan.storage_from_server)
+            && let Ok(storage) = table.storage(self.start.scan.granted_to())
         {
             storage.discard(unsent);
         }

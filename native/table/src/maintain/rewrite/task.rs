@@ -166,7 +166,7 @@ pub(crate) fn run_task(
 fn run(table: &TableHandle, order: &Order, spill: &Path, progress: &dyn Fn(u64)) -> Result<Done> {
     let (scan, mut write) =
         (ScanPlan::from_bytes(&order.scan)?, WritePlan::from_bytes(&order.write)?);
-    let storage = table.storage(scan.storage_from_server)?;
+    let storage = table.storage(scan.granted_to())?;
     let Piece { files, groups, .. } = &order.piece;
     let live_rows = LiveRows::find(&storage, &scan, files, groups, spill)?;
     progress(live_rows.live.iter().map(|live| (live.len() - live.count_set_bits()) as u64).sum());

@@ -12,6 +12,10 @@ import com.azure.storage.common.StorageSharedKeyCredential;
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.TableHandle;
 import dev.frazil.servers.Program;
+import dev.frazil.servers.Proxy;
+import dev.frazil.servers.Reply;
+import dev.frazil.servers.profile.Call;
+import java.net.URI;
 import java.time.OffsetDateTime;
 import java.time.ZoneOffset;
 import java.util.Base64;
@@ -76,6 +80,36 @@ class AzureTest extends StoreSuite {
   @Override
   void delete(String location) {
     CONTAINER.getBlobClient(location.substring(root().length() + 1)).delete();
+  }
+
+  /** OneLake refuses a request to the container, and so does a token for one directory. */
+  @Test
+  void eachBlobIsDeletedByARequestOfItsOwn() {
+    try (Proxy proxy = new Proxy(URI.create("http://" + HOST + ":" + PORT))) {
+      proxy.follow(
+          (request, server) ->
+              request.target().contains("comp=batch")
+                  ? Reply.error(400, "BadRequest")
+                  : server.apply(request));
+      String folder = Samples.newName();
+      TableHandle table =
+          Samples.create(
+              Samples.with(
+                  properties(),
+                  "adls.connection-string." + ACCOUNT_HOST,
+                  proxy.uri() + "/ice",
+                  "type",
+                  "hadoop",
+                  "warehouse",
+                  root() + "/" + folder),
+              List.of());
+      Samples.append(table, List.of(Samples.row(1)));
+      Call.compact(table).run();
+      assertThat(Call.expire(table).run()).containsEntry("deleted_data_files", 1);
+      table.drop();
+      assertThat(CONTAINER.listBlobs())
+          .noneMatch(blob -> blob.getName().matches(folder + "/.*/t/.*"));
+    }
   }
 
   @Test

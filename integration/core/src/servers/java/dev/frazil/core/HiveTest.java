@@ -3,11 +3,14 @@ package dev.frazil.core;
 import static dev.frazil.servers.Program.HOST;
 
 import dev.frazil.servers.Program;
+import dev.frazil.servers.profile.Gap;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
+import java.util.Set;
 import org.apache.hadoop.hive.conf.HiveConf;
 import org.apache.hadoop.hive.metastore.HiveMetaStore;
 import org.apache.hadoop.hive.metastore.RetryingHMSHandler;
@@ -68,7 +71,7 @@ class HiveTest extends CatalogSuite {
   }
 
   @Override
-  boolean takesAnyName() {
-    return false;
+  Set<Gap> gaps() {
+    return Set.of(Gap.ANY_NAME);
   }
 }

@@ -32,6 +32,10 @@ final class Call {
 
   /** A compaction of every file. */
   static Call compact(Table table) {
+    return compact(Job.ref(table));
+  }
+
+  static Call compact(TableHandle table) {
     return new Call(table, Procedure.REWRITE_DATA_FILES).option("rewrite-all", true);
   }
 

@@ -3,8 +3,10 @@ package dev.frazil.core;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.Change;
+import dev.frazil.bridge.Committer;
 import dev.frazil.bridge.Field;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.PartitionField;
@@ -16,11 +18,14 @@ import dev.frazil.bridge.WritePlan;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
+import dev.frazil.oracle.Upkeep;
 import dev.frazil.oracle.Writes;
+import dev.frazil.servers.profile.Gap;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.IntConsumer;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
@@ -44,6 +49,8 @@ abstract class CatalogSuite {
           "commit.retry.min-wait-ms", "5",
           "commit.retry.max-wait-ms", "200");
 
+  private static final Map<String, String> HASTY = Map.of("commit.retry.num-retries", "0");
+
   final List<String> db = List.of(Samples.newName());
   Catalog catalog;
   org.apache.iceberg.catalog.Catalog official;
@@ -54,9 +61,28 @@ abstract class CatalogSuite {
     return properties();
   }
 
-  /** Whether it has namespaces of several levels, and takes any character in a name. */
-  boolean takesAnyName() {
-    return true;
+  /** What the catalog cannot do with any client. */
+  Set<Gap> gaps() {
+    return Set.of();
+  }
+
+  private boolean has(Gap feature) {
+    return !gaps().contains(feature);
+  }
+
+  /** Runs an action that needs a feature. Without it, checks the refusal and returns false. */
+  private boolean needing(Gap feature, Runnable action) {
+    if (has(feature)) {
+      action.run();
+    } else {
+      assertThatThrownBy(action::run).isInstanceOf(FrazilException.class);
+    }
+    return has(feature);
+  }
+
+  /** The newest format version on which the catalog takes every kind of delete. */
+  String version() {
+    return has(Gap.VERSION_3) && has(Gap.DELETION_VECTORS) ? "3" : "2";
   }
 
   /** Another writer, which commits the row of an id. */
@@ -85,7 +111,8 @@ abstract class CatalogSuite {
     assertThatThrownBy(() -> catalog.createNamespace(db, Map.of()))
         .isInstanceOf(FrazilException.AlreadyExists.class);
     assertThatThrownBy(table::load).isInstanceOf(FrazilException.NoSuchTable.class);
-    assertThatThrownBy(table::drop).isInstanceOf(FrazilException.NoSuchTable.class);
+    Runnable drop = has(Gap.DROP_WITHOUT_PURGE) ? table::drop : table::purge;
+    assertThatThrownBy(drop::run).isInstanceOf(FrazilException.NoSuchTable.class);
     TableDefinition definition = Samples.definition(List.of(), Map.of());
     table.create(definition);
     assertThatThrownBy(() -> table.create(definition))
@@ -94,9 +121,13 @@ abstract class CatalogSuite {
     assertThat(catalog.listNamespaces(db)).isEmpty();
     assertThatThrownBy(() -> catalog.dropNamespace(db))
         .isInstanceOf(FrazilException.NamespaceNotEmpty.class);
-    table.drop();
+    if (!needing(Gap.DROP_WITHOUT_PURGE, table::drop)) {
+      table.purge();
+    }
     assertThat(table.exists()).isFalse();
-    catalog.dropNamespace(db);
+    if (has(Gap.EMPTIED_NAMESPACES) || catalog.namespaceExists(db)) {
+      catalog.dropNamespace(db);
+    }
     assertThat(catalog.namespaceExists(db)).isFalse();
     assertThatThrownBy(() -> catalog.listTables(db))
         .isInstanceOf(FrazilException.NoSuchNamespace.class);
@@ -106,9 +137,9 @@ abstract class CatalogSuite {
 
   @Test
   void namesStayText() {
-    String name = takesAnyName() ? "it's é;&+ 50%" : "plain_1";
-    List<String> namespace = takesAnyName() ? List.of(db.get(0), name) : db;
-    if (takesAnyName()) {
+    String name = has(Gap.ANY_NAME) ? "it's é;&+ 50%" : "plain_1";
+    List<String> namespace = has(Gap.ANY_NAME) ? List.of(db.get(0), name) : db;
+    if (has(Gap.ANY_NAME)) {
       // Iceberg Java cuts a location on S3 at either of these, so no table goes there.
       List<String> other = List.of(db.get(0), "?#");
       List.of(namespace, other).forEach(levels -> catalog.createNamespace(levels, Map.of()));
@@ -126,8 +157,9 @@ abstract class CatalogSuite {
 
   /** The new spec makes the committer add one with no fields, for deletes that reach both. */
   @ParameterizedTest
-  @ValueSource(strings = {"2", "3"})
-  void icebergJavaReadsAndChangesFrazilsTable(String version) {
+  @ValueSource(booleans = {false, true})
+  void icebergJavaReadsAndChangesFrazilsTable(boolean isNewest) {
+    String version = isNewest || !has(Gap.DELETES_ON_VERSION_2) ? version() : "2";
     TableHandle table = catalog.table(db, "t");
     PartitionField bucket = new PartitionField(Samples.KEY, PartitionField.Transform.BUCKET, 2);
     table.create(Samples.definition(Samples.KEY, Map.of("format-version", version), bucket));
@@ -154,11 +186,50 @@ abstract class CatalogSuite {
     TableHandle table = catalog.table(db, "t");
     assertThat(Scans.read(table)).containsExactly(Samples.row(1));
     Samples.append(table, List.of(Samples.row(2)));
-    try (Job job = new Job(table, Map.of("branch", "audit"))) {
-      job.insert(Samples.row(3).toArray()).commit();
+    try (Job job = new Job(table, Samples.with(HASTY, "branch", "audit"))) {
+      if (needing(Gap.REFERENCES, job.insert(Samples.row(3).toArray())::commit)) {
+        assertThat(Rows.read(theirs, "audit")).hasSize(3).contains(Samples.row(3));
+      }
     }
     Rows.assertSame(Rows.read(theirs), List.of(Samples.row(1), Samples.row(2)));
-    assertThat(Rows.read(theirs, "audit")).hasSize(3).contains(Samples.row(3));
+  }
+
+  /** A small budget ends several file groups in a checkpoint, and three checkpoints pile up. */
+  @ParameterizedTest
+  @ValueSource(strings = {"equality", "index"})
+  void checkpointsThatNeedSeveralSnapshotsAreCommittedOnce(String mode) {
+    TableHandle table = catalog.table(db, "t");
+    table.create(Samples.definition(Samples.KEY, Map.of("format-version", version())));
+    Table theirs = Samples.load(official, table);
+    ChangeStream changes = new ChangeStream(1, 60);
+    List<Bytes> state = new ArrayList<>();
+    try (Job job = new Job(table, Map.of("upsert-enabled", "true", "upsert-mode", mode))) {
+      job.write(changes.next(100)).commit();
+      for (long checkpoint = 2; checkpoint <= 4; checkpoint++) {
+        List<Committer.Flushed> flushed = new ArrayList<>();
+        for (int group = 0; group < 3; group++) {
+          flushed.add(
+              new Committer.Flushed(checkpoint, job.write(changes.next(30)).flush().get(0)));
+        }
+        state.add(job.committer.prepare("job", "operator", checkpoint, flushed));
+      }
+      job.committer.commitPrepared(state);
+      Rows.assertSame(Rows.read(theirs), changes.expected());
+      theirs.newAppend().commit();
+      theirs.newAppend().commit();
+      try (Committer restarted = new Committer(job.plan, Map.of())) {
+        assertThat(restarted.commitPrepared(state).snapshots()).isZero();
+      }
+    }
+    Rows.assertSame(Scans.read(table), changes.expected());
+    Upkeep.assertSound(theirs);
+  }
+
+  @Test
+  void aStagedTableThatFailsLeavesNothing() {
+    TableHandle table = catalog.table(db, "t");
+    table.stage(Samples.definition(List.of(), Map.of()), TableHandle.Staging.CREATE).abandon();
+    assertThat(table.exists()).isFalse();
   }
 
   @Test
@@ -166,15 +237,21 @@ abstract class CatalogSuite {
     TableHandle table = catalog.table(db, "t");
     TableHandle staged =
         table.stage(Samples.definition(List.of(), Map.of()), TableHandle.Staging.CREATE);
-    TableHandle late =
-        table.stage(Samples.definition(List.of(), Map.of()), TableHandle.Staging.CREATE);
-    assertThat(table.exists()).isFalse();
+    assertThat(table.exists()).isEqualTo(!has(Gap.STAGING));
+    List<TableHandle> late = new ArrayList<>();
+    needing(
+        Gap.STAGING,
+        () ->
+            late.add(
+                table.stage(Samples.definition(List.of(), Map.of()), TableHandle.Staging.CREATE)));
     Samples.append(staged, List.of(Samples.row(1)));
-    assertThatThrownBy(late::publish).isInstanceOf(FrazilException.AlreadyExists.class);
+    for (TableHandle other : late) {
+      assertThatThrownBy(other::publish).isInstanceOf(FrazilException.AlreadyExists.class);
+    }
     PartitionField bucket = new PartitionField(Samples.KEY, PartitionField.Transform.BUCKET, 2);
     staged =
         table.stage(
-            Samples.definition(List.of(), Map.of("format-version", "3"), bucket),
+            Samples.definition(List.of(), Map.of("format-version", version()), bucket),
             TableHandle.Staging.REPLACE);
     Table theirs = Samples.load(official, table);
     Rows.assertSame(Rows.read(theirs), List.of(Samples.row(1)));
@@ -182,10 +259,11 @@ abstract class CatalogSuite {
     Rows.assertSame(Rows.read(theirs), List.of(Samples.row(2)));
     assertThat(theirs.spec().fields()).hasSize(1);
     assertThat(theirs.snapshots()).hasSize(2);
-    table
-        .stage(Samples.definition(List.of(), Map.of()), TableHandle.Staging.CREATE_OR_REPLACE)
-        .publish();
-    assertThat(Rows.read(theirs)).isEmpty();
+    // Leaving no rows takes the removal of the branch main.
+    staged =
+        table.stage(Samples.definition(List.of(), Map.of()), TableHandle.Staging.CREATE_OR_REPLACE);
+    int left = needing(Gap.REFERENCES, staged::publish) ? 0 : 1;
+    assertThat(Rows.read(theirs)).hasSize(left);
   }
 
   @Test
@@ -201,23 +279,24 @@ abstract class CatalogSuite {
                 Change.dropColumn(List.of("missing"), false)));
     assertThatThrownBy(() -> table.alter(changes)).hasMessageContaining("missing");
     changes.remove(2);
-    for (String statement :
-        List.of(
-            "ADD PARTITION FIELD bucket(2, id)",
-            "WRITE ORDERED BY seq",
-            "CREATE TAG old RETAIN 1 DAYS")) {
-      changes.add(Change.statement("ALTER TABLE t " + statement));
+    List<String> statements =
+        new ArrayList<>(List.of("ADD PARTITION FIELD bucket(2, id)", "WRITE ORDERED BY seq"));
+    if (has(Gap.REFERENCES)) {
+      statements.add("CREATE TAG old RETAIN 1 DAYS");
     }
+    statements.forEach(statement -> changes.add(Change.statement("ALTER TABLE t " + statement)));
     table.alter(changes);
     Table theirs = Samples.load(official, table);
     assertThat(theirs.schema().findField("text")).isNotNull();
     assertThat(theirs.properties()).doesNotContainKey("old");
     assertThat(theirs.spec().fields()).hasSize(1);
     assertThat(theirs.sortOrder().fields()).hasSize(1);
-    Rows.assertSame(Rows.read(theirs, "old"), List.of(Samples.row(1)));
+    Rows.assertSame(
+        Rows.read(theirs, has(Gap.REFERENCES) ? "old" : "main"), List.of(Samples.row(1)));
+    needing(
+        Gap.REFERENCES, () -> table.alter(List.of(Change.statement("ALTER TABLE t DROP TAG old"))));
     table.alter(
         List.of(
-            Change.statement("ALTER TABLE t DROP TAG old"),
             Change.renameColumn(List.of("text"), "val"),
             Change.setPartitioning(List.of()),
             Change.statement("ALTER TABLE t WRITE UNORDERED")));
@@ -227,26 +306,26 @@ abstract class CatalogSuite {
             List.of(
                 theirs.schema().schemaId(), theirs.spec().specId(), theirs.sortOrder().orderId()))
         .containsOnly(0);
+    table.alter(List.of(Change.dropColumn(List.of("seq"), false)));
+    assertThat(Rows.read(theirs)).containsExactly(Samples.row(1).subList(0, 3));
   }
 
   @Test
   void tablesAreRenamedAndNamespacesAltered() {
     TableHandle table = catalog.table(db, "t");
     table.create(Samples.definition(List.of(), Map.of()));
-    if ("hadoop".equals(properties().get("type"))) {
-      assertThatThrownBy(() -> table.rename(db, "u"))
-          .isInstanceOf(FrazilException.Unsupported.class);
-      assertThatThrownBy(() -> catalog.alterNamespace(db, Map.of("a", "1")))
-          .isInstanceOf(FrazilException.Unsupported.class);
+    catalog.table(db, "taken").create(Samples.definition(List.of(), Map.of()));
+    if (needing(Gap.RENAME, () -> table.rename(db, "u"))) {
+      assertThatThrownBy(() -> catalog.table(db, "u").rename(db, "taken"))
+          .isInstanceOf(FrazilException.AlreadyExists.class);
+      assertThat(catalog.listTables(db)).containsExactlyInAnyOrder("taken", "u");
+      assertThatThrownBy(() -> table.rename(db, "v"))
+          .isInstanceOf(FrazilException.NoSuchTable.class);
+    }
+    if (!needing(
+        Gap.NAMESPACE_PROPERTIES, () -> catalog.alterNamespace(db, Map.of("a", "1", "b", "2")))) {
       return;
     }
-    catalog.table(db, "taken").create(Samples.definition(List.of(), Map.of()));
-    assertThatThrownBy(() -> table.rename(db, "taken"))
-        .isInstanceOf(FrazilException.AlreadyExists.class);
-    table.rename(db, "u");
-    assertThat(catalog.listTables(db)).containsExactlyInAnyOrder("taken", "u");
-    assertThatThrownBy(() -> table.rename(db, "v")).isInstanceOf(FrazilException.NoSuchTable.class);
-    catalog.alterNamespace(db, Map.of("a", "1", "b", "2"));
     catalog.alterNamespace(db, Map.of("a", "3"));
     catalog.alterNamespace(db, Collections.singletonMap("b", null));
     assertThat(((SupportsNamespaces) official).loadNamespaceMetadata(Namespace.of(db.get(0))))
@@ -277,22 +356,36 @@ abstract class CatalogSuite {
   @Test
   void everyKindOfMaintenanceCommits() {
     TableHandle table = catalog.table(db, "t");
-    table.create(Samples.definition(Samples.KEY, Map.of("format-version", "3")));
+    table.create(Samples.definition(Samples.KEY, Map.of("format-version", version())));
     Table theirs = Samples.load(official, table);
     Upserts upserts = new Upserts(theirs, table, 1).commit(5);
     theirs.refresh();
-    theirs
-        .manageSnapshots()
-        .createTag("brief", theirs.currentSnapshot().snapshotId())
-        .setMaxRefAgeMs("brief", 1)
-        .commit();
+    if (has(Gap.REFERENCES)) {
+      long id = theirs.currentSnapshot().snapshotId();
+      theirs.manageSnapshots().createTag("brief", id).setMaxRefAgeMs("brief", 1).commit();
+    }
     new Call(table, Procedure.REWRITE_MANIFESTS).run();
-    new Call(table, Procedure.REWRITE_DATA_FILES).meanwhile(upserts::deleteSome).run();
-    assertThat(Call.expire(table).run()).containsEntry("deleted_data_files", 5);
-    Call orphans = new Call(table, Procedure.REMOVE_ORPHAN_FILES).with("allow_recent", true);
-    assertThat(orphans.with("older_than", Long.MAX_VALUE).rows()).isEmpty();
+    // Without the history, only Frazil's own commits show that they follow the rewrite's start.
+    Runnable meanwhile = has(Gap.REFERENCES) ? upserts::deleteSome : () -> upserts.commit(2);
+    new Call(table, Procedure.REWRITE_DATA_FILES).meanwhile(meanwhile).run();
     upserts.check();
-    assertThat(theirs.snapshots()).hasSize(1);
+    Call expiry = Call.expire(table);
+    if (needing(
+        Gap.GARBAGE_COLLECTION,
+        () -> assertThat(expiry.run()).containsEntry("deleted_data_files", 5))) {
+      Call orphans = new Call(table, Procedure.REMOVE_ORPHAN_FILES).with("allow_recent", true);
+      orphans.with("older_than", Long.MAX_VALUE);
+      // Glue shows no metadata log, so its old metadata files are orphans.
+      needing(
+          Gap.LISTING,
+          () ->
+              assertThat(
+                      orphans.rows().stream()
+                          .allMatch(row -> row.toString().contains(".metadata.json")))
+                  .isEqualTo(has(Gap.DELETING)));
+      upserts.check();
+      assertThat(theirs.snapshots()).hasSize(1);
+    }
   }
 
   @Test
@@ -306,8 +399,8 @@ abstract class CatalogSuite {
             Tables.dataFiles(theirs).get(0).location(),
             theirs.currentSnapshot().manifestListLocation(),
             Tables.metadata(theirs).metadataFileLocation());
-    table.purge();
-    assertThat(files).noneMatch(file -> theirs.io().newInputFile(file).exists());
+    boolean stay = !needing(Gap.GARBAGE_COLLECTION, table::purge);
+    assertThat(files).allMatch(file -> theirs.io().newInputFile(file).exists() == stay);
   }
 
   @Test

@@ -8,8 +8,10 @@ import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.TableHandle;
 import dev.frazil.servers.Program;
 import dev.frazil.servers.Rest;
+import dev.frazil.servers.profile.Gap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.IntConsumer;
 import org.apache.iceberg.catalog.ViewCatalog;
 import org.apache.iceberg.rest.RESTCatalog;
@@ -35,6 +37,11 @@ public class CatalogsTest {
     @Override
     Map<String, String> properties() {
       return Map.of("type", "hadoop", "warehouse", warehouse);
+    }
+
+    @Override
+    Set<Gap> gaps() {
+      return Set.of(Gap.RENAME, Gap.NAMESPACE_PROPERTIES);
     }
 
     /** Iceberg Java's rename can replace a version that Frazil has just made. */

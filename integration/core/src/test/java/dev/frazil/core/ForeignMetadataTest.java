@@ -7,19 +7,36 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.frazil.bridge.Change;
+import dev.frazil.bridge.WritePlan;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
+import dev.frazil.oracle.Writes;
+import dev.frazil.servers.Command;
+import java.io.ByteArrayInputStream;
 import java.io.File;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.function.UnaryOperator;
+import org.apache.avro.file.DataFileStream;
+import org.apache.avro.file.DataFileWriter;
+import org.apache.avro.generic.GenericDatumReader;
+import org.apache.avro.generic.GenericDatumWriter;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DataFiles;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.FileMetadata;
 import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.SnapshotChanges;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.data.GenericRecord;
+import org.apache.iceberg.expressions.Literal;
 import org.apache.iceberg.types.Types;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -99,6 +116,179 @@ class ForeignMetadataTest {
     table.updateProperties().set("format-version", "2").commit();
     Samples.append(Job.ref(table), List.of(Samples.row(1)));
     assertBothRead(1);
+  }
+
+  @Test
+  void aVoidFieldWhoseColumnIsGoneTakesCommits() {
+    PartitionSpec spec = PartitionSpec.builderFor(SCHEMA).identity("part").build();
+    Table table = Tables.create(folder, SCHEMA, spec, 1, Map.of());
+    table.updateSpec().removeField("part").commit();
+    table.updateProperties().set("format-version", "2").commit();
+    table.updateSchema().deleteColumn("part").commit();
+    Samples.append(Job.ref(table), List.of(List.of(1L, "row", 0L)));
+    assertThat(Scans.read(table))
+        .containsExactly(List.of(1L, "row", 0L))
+        .isEqualTo(Rows.read(table));
+  }
+
+  /** Writes the table's one manifest again, under a schema that {@code change} makes of its own. */
+  private void editManifest(Table table, UnaryOperator<JsonNode> change) throws IOException {
+    File file = new File(table.currentSnapshot().allManifests(table.io()).get(0).path());
+    byte[] content = Files.readAllBytes(file.toPath());
+    try (var in =
+            new DataFileStream<>(new ByteArrayInputStream(content), new GenericDatumReader<>());
+        var out = new DataFileWriter<>(new GenericDatumWriter<>())) {
+      var schema =
+          new org.apache.avro.Schema.Parser()
+              .parse(change.apply(JSON.readTree(in.getSchema().toString())).toString());
+      in.getMetaKeys().stream()
+          .filter(key -> !key.startsWith("avro."))
+          .forEach(key -> out.setMeta(key, in.getMeta(key)));
+      out.create(schema, file);
+      for (Object entry : in) {
+        out.append(entry);
+      }
+    }
+    new File(file.getParent(), "." + file.getName() + ".crc").delete();
+  }
+
+  private Table partitioned(int version) {
+    PartitionSpec spec = PartitionSpec.builderFor(SCHEMA).identity("part").bucket("id", 4).build();
+    Table table = Tables.create(folder, SCHEMA, spec, version, Map.of());
+    Samples.append(Job.ref(table), List.of(Samples.row(1)));
+    table.refresh();
+    return table;
+  }
+
+  @Test
+  void partitionFieldsWithoutIdsGoByTheirOrder() throws IOException {
+    Table table = partitioned(1);
+    List<List<Object>> rows = Rows.read(table);
+    editManifest(table, ForeignMetadataTest::dropPartitionIds);
+    edit(
+        json -> {
+          json.remove(List.of("partition-specs", "default-spec-id", "last-partition-id"));
+          json.get("partition-spec").forEach(field -> ((ObjectNode) field).remove("field-id"));
+        });
+    assertThat(Scans.read(table)).isEqualTo(rows);
+    Samples.append(Job.ref(table), List.of(Samples.row(2)));
+    assertThat(Scans.read(table)).hasSize(2);
+  }
+
+  private static JsonNode dropPartitionIds(JsonNode type) {
+    if (type.path("field-id").asInt() >= 1000) {
+      ((ObjectNode) type).remove("field-id");
+    }
+    type.forEach(ForeignMetadataTest::dropPartitionIds);
+    return type;
+  }
+
+  /** BigQuery makes each type a union with null, down to the entries of maps. */
+  private static JsonNode nullable(JsonNode type) {
+    for (String member : List.of("type", "items")) {
+      JsonNode inner = type.path(member);
+      boolean isSlot = member.equals("items") || type.has("field-id");
+      if (isSlot && !inner.isMissingNode() && !inner.isArray()) {
+        ((ObjectNode) type).putArray(member).add("null").add(inner);
+      }
+    }
+    type.forEach(ForeignMetadataTest::nullable);
+    return type;
+  }
+
+  @Test
+  void aManifestWhoseEveryTypeIsNullableIsRead() throws IOException {
+    Table table = partitioned(2);
+    List<List<Object>> rows = Rows.read(table);
+    editManifest(table, ForeignMetadataTest::nullable);
+    assertThat(Scans.read(table)).isEqualTo(rows);
+    Call.compact(table).run();
+    assertBothRead(1);
+  }
+
+  /** A JSON tool that holds numbers as doubles rounds a snapshot's id. */
+  @Test
+  void manifestsThatNameAnotherSnapshotAreRead() throws IOException {
+    Table table = partitioned(2);
+    String id = Long.toString(table.currentSnapshot().snapshotId());
+    Path head = head().toPath();
+    Files.writeString(head, Files.readString(head).replace(":" + id, ":42"));
+    assertThat(Tables.load(folder).currentSnapshot().snapshotId()).isEqualTo(42);
+
+    assertBothRead(1);
+  }
+
+  @Test
+  void keyMetadataOnAPlainFileAndTooLowACountOfDeletesDoNoHarm() {
+    Table table = Tables.create(folder, SCHEMA, 2);
+    List.of(1L, 2L, 3L).forEach(id -> append(table, id));
+    DataFile data = Tables.dataFiles(table).get(0);
+    table.newDelete().deleteFile(data).commit();
+    table
+        .newAppend()
+        .appendFile(
+            DataFiles.builder(table.spec())
+                .copy(data)
+                .withEncryptionKeyMetadata(ByteBuffer.allocate(4))
+                .build())
+        .commit();
+    Writes.deleteKeys(table, null, "id", 1L, 2L);
+    DeleteFile keys =
+        SnapshotChanges.builderFor(table).build().addedDeleteFiles().iterator().next();
+    DeleteFile miscounted =
+        FileMetadata.deleteFileBuilder(table.spec())
+            .ofEqualityDeletes(1)
+            .withPath(keys.location())
+            .withFileSizeInBytes(keys.fileSizeInBytes())
+            .withRecordCount(1)
+            .build();
+    table.manageSnapshots().rollbackTo(table.currentSnapshot().parentId()).commit();
+    table.newRowDelta().addDeletes(miscounted).commit();
+    assertThat(Scans.read(table)).containsExactly(List.of(3L, 1, "v", 3L));
+  }
+
+  @Test
+  void aRelativePathStartsAtTheWorkingDirectory() {
+    Table table = Tables.create(folder, SCHEMA, 2);
+    append(table, 1);
+    DataFile data = Tables.dataFiles(table).get(0);
+    String relative = Path.of("").toAbsolutePath().relativize(Path.of(data.location())).toString();
+    table
+        .newOverwrite()
+        .deleteFile(data)
+        .addFile(DataFiles.builder(table.spec()).copy(data).withPath(relative).build())
+        .commit();
+    assertBothRead(1);
+  }
+
+  @Test
+  void aDefaultWithAZoneMayLieBefore1970() {
+    Table table = Tables.create(folder, SCHEMA, 3);
+    append(table, 1);
+    table
+        .updateSchema()
+        .addColumn("at", Types.TimestampType.withZone(), Literal.of(-500_000L))
+        .commit();
+    Job.ref(table).alter(List.of(Change.renameColumn(List.of("val"), "text")));
+    try (Job job =
+        new Job(
+            Job.plan(
+                table,
+                WritePlan.Engine.FLINK,
+                Job.ref(table).load().columns().subList(0, 4),
+                Map.of()))) {
+      job.insert(Samples.row(2).toArray()).commit();
+    }
+    assertThat(Rows.read(table))
+        .hasSize(2)
+        .extracting(row -> row.get(4))
+        .containsOnly(Rows.read(table).get(0).get(4));
+    assertThat(
+            Command.run("scan", table.location(), "--columns", "at", "--format", "csv")
+                .lines()
+                .subList(1, 3))
+        .allMatch(time -> time.matches("1969-12-31.23:59:59.5.*"));
+    assertThat(Tables.load(folder).schema().findField("at").writeDefault()).isEqualTo(-500_000L);
   }
 
   @Test

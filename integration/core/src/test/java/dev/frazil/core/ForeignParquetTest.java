@@ -17,7 +17,11 @@ import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
 import dev.frazil.servers.Command;
 import dev.frazil.servers.Program;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -35,8 +39,15 @@ import org.apache.iceberg.mapping.MappingUtil;
 import org.apache.iceberg.mapping.NameMapping;
 import org.apache.iceberg.mapping.NameMappingParser;
 import org.apache.iceberg.types.Types;
+import org.apache.parquet.example.data.Group;
+import org.apache.parquet.example.data.simple.SimpleGroup;
+import org.apache.parquet.format.Util;
 import org.apache.parquet.hadoop.ParquetFileReader;
+import org.apache.parquet.hadoop.example.ExampleParquetWriter;
 import org.apache.parquet.io.LocalInputFile;
+import org.apache.parquet.io.LocalOutputFile;
+import org.apache.parquet.schema.MessageType;
+import org.apache.parquet.schema.MessageTypeParser;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -154,6 +165,66 @@ class ForeignParquetTest {
     Command.Result found =
         Command.run("scan", table.location(), "--where", "text = 'row7'", "--format", "csv");
     assertThat(found.lines()).containsExactly("id,text", "7,row7");
+  }
+
+  @Test
+  void withoutIdsOrANameMappingColumnsAreMatchedByPosition() {
+    Table table = table();
+    add(table, pyArrow("pq.write_table(pa.table({'a': [1], 'b': ['ice'], 'c': [0]}), out)"), 1);
+    assertThat(Scans.read(table)).containsExactly(row(1L, "ice")).isEqualTo(Rows.read(table));
+  }
+
+  private List<String> loaded(Path file) {
+    String table = folder.resolve("loaded").toString();
+    Command.run("load", table, file.toString()).lines();
+    return Command.run("scan", table, "--format", "json").lines();
+  }
+
+  @Test
+  void halfPrecisionNumbersAreLoadedAsFloats() {
+    Path file =
+        pyArrow(
+            "pq.write_table(pa.table({'h': pa.array([1.5, None, -65504], pa.float32()).cast(pa.float16())}), out)");
+    assertThat(loaded(file)).containsExactly("{\"h\":1.5}", "{\"h\":null}", "{\"h\":-65504.0}");
+  }
+
+  /** Old writers leave a repeated group bare, the total of rows at 0, and 0 for no dictionary. */
+  @Test
+  void aFooterWithTheQuirksOfOldWritersIsLoaded() throws IOException {
+    MessageType type =
+        MessageTypeParser.parseMessageType(
+            "message m { required int32 id; repeated group phone { required int64 number; } }");
+    Path file = folder.resolve("old.parquet");
+    try (var writer =
+        ExampleParquetWriter.builder(new LocalOutputFile(file))
+            .withType(type)
+            .withDictionaryEncoding(false)
+            .build()) {
+      writer.write(new SimpleGroup(type).append("id", 1));
+      Group two = new SimpleGroup(type).append("id", 2);
+      List.of(5L, 6L).forEach(number -> two.addGroup("phone").add("number", number));
+      writer.write(two);
+    }
+    byte[] content = Files.readAllBytes(file);
+    int length = ByteBuffer.wrap(content).order(ByteOrder.LITTLE_ENDIAN).getInt(content.length - 8);
+    int start = content.length - 8 - length;
+    var footer = Util.readFileMetaData(new ByteArrayInputStream(content, start, length));
+    footer
+        .setNum_rows(0)
+        .row_groups
+        .get(0)
+        .columns
+        .forEach(it -> it.meta_data.setDictionary_page_offset(0));
+    ByteArrayOutputStream out = new ByteArrayOutputStream();
+    out.write(content, 0, start);
+    Util.writeFileMetaData(footer, out);
+    out.write(
+        ByteBuffer.allocate(4).order(ByteOrder.LITTLE_ENDIAN).putInt(out.size() - start).array());
+    out.write(content, 0, 4);
+    Files.write(file, out.toByteArray());
+    assertThat(loaded(file))
+        .containsExactly(
+            "{\"id\":1,\"phone\":[]}", "{\"id\":2,\"phone\":[{\"number\":5},{\"number\":6}]}");
   }
 
   @Test

@@ -33,7 +33,6 @@ import java.util.TreeSet;
 import java.util.function.Function;
 import java.util.stream.LongStream;
 import org.apache.iceberg.DataFile;
-import org.apache.iceberg.DataFiles;
 import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
@@ -433,20 +432,5 @@ class ReadTest {
         assertThat(e).hasMessageContaining(file.getFileName().toString());
       }
     }
-  }
-
-  @Test
-  void anOrcFileIsRefusedAtPlanning() {
-    Table table = Tables.create(folder, SCHEMA, 2);
-    DataFile orc =
-        DataFiles.builder(table.spec())
-            .withPath(folder + "/a.orc")
-            .withFileSizeInBytes(9)
-            .withRecordCount(1)
-            .build();
-    table.newAppend().appendFile(orc).commit();
-    assertThatThrownBy(() -> Scans.plan(table, Map.of(), Filter.UNKNOWN).batch(Filter.UNKNOWN, 1))
-        .isInstanceOf(FrazilException.Unsupported.class)
-        .hasMessageContaining("a.orc is an ORC file");
   }
 }

@@ -5,9 +5,11 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.Procedure;
 import dev.frazil.bridge.TableDefinition;
 import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.Rows;
+import dev.frazil.oracle.Tables;
 import dev.frazil.servers.Program;
 import dev.frazil.servers.Proxy;
 import dev.frazil.servers.Reply;
@@ -26,6 +28,7 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.iceberg.Table;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Tag;
@@ -34,6 +37,7 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What S3 gets to see, and what happens when it misbehaves. */
 @Tag("remote")
@@ -72,6 +76,111 @@ class S3Test {
       assertThat(aborts()).isEmpty();
     }
     assertThat(aborts()).hasSize(1);
+  }
+
+  @Test
+  void everyUploadHasAChecksumThatTheStoreChecks() {
+    TableHandle table = withSmallRowGroups();
+    Samples.append(table, Samples.noise(9));
+    assertThat(store.seen(request -> request.method().equals("PUT")))
+        .anyMatch(S3Test::isPart)
+        .allMatch(request -> request.header("authorization").contains("content-md5"));
+    store.follow(
+        (request, server) ->
+            server.apply(request.method().equals("PUT") ? request.withBody("damaged") : request));
+    assertThatThrownBy(() -> Samples.append(table, List.of(Samples.row(1))))
+        .hasMessageContaining("Digest");
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void deleteTagsAreAddedToAFilesOwn(boolean deletes) {
+    properties.putAll(
+        Map.of(
+            "s3.write.tags.team",
+            "ice",
+            "s3.delete.tags.melt",
+            "soon",
+            "s3.delete-enabled",
+            "" + deletes));
+    TableHandle table = Samples.create(properties, List.of());
+    Samples.append(table, List.of(Samples.row(1)));
+    Table theirs = Samples.load(Samples.official(Rest.properties()), table);
+    String file = Tables.dataFiles(theirs).get(0).location();
+    Call.compact(table).run();
+    Call.expire(table).run();
+    assertThat(
+            store.seen(
+                r ->
+                    r.method().equals("PUT")
+                        && r.target().equals(file.substring("s3:/".length()) + "?tagging")))
+        .singleElement()
+        .satisfies(
+            r -> assertThat(r.body()).contains("<Key>melt</Key><Value>soon", "<Key>team</Key>"));
+    assertThat(theirs.io().newInputFile(file).exists()).isEqualTo(!deletes);
+  }
+
+  @Test
+  void aListingThatIsCutOffIsRepeated() {
+    AtomicInteger listings = new AtomicInteger();
+    store.follow(
+        (request, server) -> {
+          Reply reply = server.apply(request);
+          return request.target().contains("list-type") && listings.incrementAndGet() % 2 == 1
+              ? reply.cutOff()
+              : reply;
+        });
+    Map<String, String> path =
+        Samples.with(S3.properties(store.uri()), "type", "hadoop", "warehouse", S3.newFolder("s3"));
+    TableHandle table = Samples.create(path, List.of());
+    Samples.append(table, List.of(Samples.row(1)));
+    assertThat(Scans.read(table)).containsExactly(Samples.row(1));
+    assertThat(listings).hasValueGreaterThan(1);
+  }
+
+  /** SeaweedFS takes {@code //} for one slash, so the proxy gives such an object another name. */
+  @Test
+  void anEmptyLevelIsPartOfAnObjectsName() {
+    try (Proxy literal = new Proxy(S3.ENDPOINT)) {
+      literal.follow(
+          (request, server) -> {
+            String target =
+                request.target().replaceAll("/(/|%2F)", "/EMPTY/").replace("%2F%2F", "%2FEMPTY%2F");
+            Reply reply =
+                server.apply(request.withTarget(target).withHeader("authorization", null));
+            return target.contains("list-type")
+                ? new Reply(200, Map.of(), reply.body().replace("/EMPTY/", "//"))
+                : reply;
+          });
+      Map<String, String> catalog = Rest.properties(Rest.ENDPOINT, literal.uri());
+      String data = "s3://" + S3.OPEN_BUCKET + "/" + Samples.newName() + "//data";
+      String metadata = "s3://" + S3.OPEN_BUCKET + "/" + Samples.newName();
+      TableHandle table =
+          Samples.create(
+              catalog, List.of(), "write.data.path", data, "write.metadata.path", metadata);
+      Table theirs = Samples.load(Samples.official(catalog), table);
+      Samples.append(table, List.of(Samples.row(1)));
+      try (Job lost = new Job(table, Map.of())) {
+        lost.insert(Samples.row(2).toArray()).flush();
+      }
+      Call orphans = new Call(table, Procedure.REMOVE_ORPHAN_FILES).with("allow_recent", true);
+      assertThat(orphans.with("older_than", Long.MAX_VALUE).with("location", data).rows())
+          .singleElement()
+          .asString()
+          .contains(data);
+      assertThat(Scans.read(table)).containsExactly(Samples.row(1)).isEqualTo(Rows.read(theirs));
+    }
+  }
+
+  @Test
+  void underHadoopsFileSystemAnEmptyLevelIsNone() {
+    String warehouse = S3.newFolder("s3a");
+    Map<String, String> path =
+        Samples.with(S3.properties(store.uri()), "type", "hadoop", "warehouse", warehouse + "//w");
+    TableHandle table = Samples.create(path, List.of());
+    Samples.append(table, List.of(Samples.row(1)));
+    assertThat(Scans.read(table)).containsExactly(Samples.row(1));
+    assertThat(store.seen(request -> request.target().contains("//"))).isEmpty();
   }
 
   @Test

@@ -116,7 +116,8 @@ class IndexTest {
         .until(
             () ->
                 Upkeep.stored(history.table).stream()
-                    .anyMatch(file -> file.endsWith("-resolved.tmp") && !files.contains(file)));
+                    .anyMatch(
+                        file -> file.endsWith("-resolved.tmp.avro") && !files.contains(file)));
     meanwhile.run();
     long before = sequence();
     feed.stalled = false;

@@ -100,7 +100,7 @@ public final class PositionDeletes {
     for (List<String> paths : partitions.values()) {
       PositionDeleteWriter<Record> writer =
           FormatModelRegistry.<Record>positionDeleteWriteBuilder(
-                  FileFormat.PARQUET, Writes.newFile(table))
+                  Writes.format(table), Writes.newFile(table))
               .metricsConfig(MetricsConfig.forPositionDelete())
               .spec(tasks.get(paths.get(0)).spec())
               .partition(tasks.get(paths.get(0)).partition())

@@ -31,9 +31,17 @@ import org.apache.iceberg.io.DataWriter;
 public final class Writes {
   private Writes() {}
 
+  static FileFormat format(Table table) {
+    return FileFormat.fromString(
+        table.properties().getOrDefault("write.format.default", "parquet"));
+  }
+
   static EncryptedOutputFile newFile(Table table) {
     return EncryptedFiles.plainAsEncryptedOutput(
-        table.io().newOutputFile(table.location() + "/data/" + UUID.randomUUID() + ".parquet"));
+        table
+            .io()
+            .newOutputFile(
+                table.location() + "/data/" + format(table).addExtension("" + UUID.randomUUID())));
   }
 
   /** A data file in the default spec. The partition is null in an unpartitioned table. */
@@ -41,7 +49,7 @@ public final class Writes {
     try {
       DataWriter<Record> writer =
           FormatModelRegistry.<Record, Object>dataWriteBuilder(
-                  FileFormat.PARQUET, Record.class, newFile(table))
+                  format(table), Record.class, newFile(table))
               .schema(table.schema())
               .spec(table.spec())
               .partition(partition)
@@ -82,7 +90,7 @@ public final class Writes {
     try {
       EqualityDeleteWriter<Record> writer =
           FormatModelRegistry.<Record, Object>equalityDeleteWriteBuilder(
-                  FileFormat.PARQUET, Record.class, newFile(table))
+                  format(table), Record.class, newFile(table))
               .schema(schema)
               .equalityFieldIds(schema.findField(column).fieldId())
               .spec(table.spec())

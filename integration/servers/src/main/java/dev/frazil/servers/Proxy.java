@@ -105,7 +105,11 @@ public final class Proxy implements AutoCloseable {
     byte[] body = isHead ? new byte[0] : reply.body().getBytes(ISO_8859_1);
     try (exchange) {
       exchange.sendResponseHeaders(reply.status(), body.length == 0 ? -1 : body.length);
-      if (body.length > 0) {
+      if (reply.headers().containsKey(Reply.CUT_OFF)) {
+        exchange.getResponseBody().write(body, 0, body.length / 2);
+        exchange.getResponseBody().flush();
+        throw new IOException("This makes the JDK's server close the connection");
+      } else if (body.length > 0) {
         exchange.getResponseBody().write(body);
       }
     }

@@ -11,6 +11,8 @@ public record Reply(int status, Map<String, String> headers, String body) {
   /** Closes the connection instead. */
   public static final Reply LOST = new Reply(0, Map.of(), "");
 
+  static final String CUT_OFF = "x-cut-off";
+
   public static Reply json(int status, String body) {
     return new Reply(status, Map.of("content-type", "application/json"), body);
   }
@@ -25,6 +27,11 @@ public record Reply(int status, Map<String, String> headers, String body) {
 
   public static Reply s3Error(int status, String code) {
     return new Reply(status, Map.of(), "<Error><Code>" + code + "</Code></Error>");
+  }
+
+  /** This reply, with its connection closed halfway through the body. */
+  public Reply cutOff() {
+    return new Reply(status, Map.of(CUT_OFF, ""), body);
   }
 
   /** Puts a member into the object that the body is, in place of an empty one of that name. */

@@ -24,6 +24,11 @@ public final class S3 {
   /** Beside {@code lake}, a bucket that asks for no signature. */
   public static final String OPEN_BUCKET = "open";
 
+  /** The table bucket of SeaweedFS's own Iceberg REST catalog. */
+  private static final String TABLE_BUCKET = "warehouse";
+
+  private static final int CATALOG_PORT = Program.freePort();
+
   public static final URI ENDPOINT = start();
 
   private S3() {}
@@ -44,6 +49,27 @@ public final class S3 {
     return properties;
   }
 
+  /** A client's properties for SeaweedFS's own REST catalog, which shares no code with Java's. */
+  public static Map<String, String> catalog() {
+    String body = "{\"name\": \"" + TABLE_BUCKET + "\"}";
+    Map<String, String> type = Map.of("content-type", "application/x-amz-json-1.1");
+    Map<String, String> headers = SigV4.sign("s3tables", "PUT", ENDPOINT.resolve("/buckets"), type);
+    Reply reply = new Request("PUT", "/buckets", headers, body).sendTo(ENDPOINT);
+    if (reply.status() != 200 && reply.status() != 409) {
+      throw new IllegalStateException("SeaweedFS makes no table bucket: " + reply);
+    }
+    Map<String, String> properties =
+        Rest.properties(URI.create("http://" + HOST + ":" + CATALOG_PORT), ENDPOINT);
+    properties.putAll(
+        Map.of(
+            "rest.auth.type", "sigv4",
+            "rest.signing-name", "s3tables",
+            "rest.signing-region", "us-east-1",
+            "rest.access-key-id", KEY,
+            "rest.secret-access-key", SECRET));
+    return properties;
+  }
+
   /** A folder that nothing else uses. */
   public static String newFolder(String scheme) {
     return scheme + "://lake/" + UUID.randomUUID();
@@ -51,7 +77,7 @@ public final class S3 {
 
   private static String identity(String ending) {
     return """
-        {"name": "user%s", "actions": ["Read", "Write", "List", "Tagging"],
+        {"name": "user%s", "actions": ["Admin", "Read", "Write", "List", "Tagging"],
          "credentials": [{"accessKey": "%s%1$s", "secretKey": "%s%1$s"}]}"""
         .formatted(ending, KEY, SECRET);
   }
@@ -86,7 +112,7 @@ public final class S3 {
                 "-volume.max=64",
                 "-s3",
                 "-s3.config=" + config,
-                "-s3.port.iceberg=0"));
+                "-s3.port.iceberg=" + CATALOG_PORT));
     Map<String, URI> parts = new HashMap<>();
     for (String part : List.of("master", "volume", "filer", "s3")) {
       int port = Program.freePort();

@@ -269,8 +269,7 @@ class ReadTest {
                   .build())
           .commit();
     }
-    assertThatThrownBy(() -> SPARK.table(ours).collectAsList())
-        .hasStackTraceContaining("schema.name-mapping.default");
+
     table
         .updateProperties()
         .set(

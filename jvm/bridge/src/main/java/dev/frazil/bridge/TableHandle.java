@@ -166,6 +166,11 @@ public final class TableHandle implements Serializable {
     call("publish");
   }
 
+  /** Ends a staged table whose write has failed. A catalog that cannot stage one drops it now. */
+  public void abandon() {
+    call("abandon");
+  }
+
   /** Makes all the changes, or none. */
   public void alter(List<Change> changes) {
     call(Json.object("alter", changes.stream().map(Change::toJson).toList()));

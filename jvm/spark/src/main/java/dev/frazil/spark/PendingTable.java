@@ -28,9 +28,11 @@ final class PendingTable extends FrazilTable implements StagedTable {
     Caches.refresh(() -> published);
   }
 
-  /** The catalog has nothing yet, and the write deletes its own files. */
+  /** The write deletes its own files. */
   @Override
-  public void abortStagedChanges() {}
+  public void abortStagedChanges() {
+    target().table().abandon();
+  }
 
   /** In Spark 4.3, two of its interfaces have a default for this. */
   @SuppressWarnings("MissingOverride")

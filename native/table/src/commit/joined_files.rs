@@ -1,8 +1,9 @@
-//! Commits a keyed load into an empty branch with no equality deletes, which some readers refuse.
+//! Puts all of a batch's rows into one snapshot, where its equality deletes would need several.
 //!
 //! A writer that is short of memory ends its file group, and the next one's equality deletes are
-//! for keys that it may have written before. With the load's own files as the whole table, one join
-//! finds those rows, so that they can be deleted by position.
+//! for keys that it may have written before. One join over the batch's own files finds those rows, so
+//! that they can be deleted by position. A first load does this to need no equality deletes at all,
+//! and any batch does where the catalog takes one snapshot at a time.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -18,8 +19,8 @@ use frazil_base::error::Result;
 use frazil_base::partition::Partitioning;
 use frazil_format::manifest::{ContentFile, Entry};
 
-/// The files of one snapshot that has the rows of all the `planned` ones, and the locations of the
-/// pending files that it does not need.
+/// The data files and position deletes of one snapshot that has the rows of all the `planned` ones,
+/// and the locations of the pending position deletes that it does not need.
 pub(super) fn files(
     attempt: &mut Attempt,
     writer: DeleteWriter,
@@ -73,8 +74,7 @@ pub(super) fn files(
     }));
     // Deletion vectors share their files.
     let used = HashSet::<_>::from_iter(edit.added.iter().map(|added| &added.file.path));
-    let spare =
-        edit.removed.iter().chain(keys.iter().map(|(_, file)| file)).map(|it| &it.entry.file.path);
+    let spare = edit.removed.iter().map(|it| &it.entry.file.path);
     let unneeded = HashSet::<_>::from_iter(spare.filter(|path| !used.contains(path)).cloned());
     Ok((edit.added, unneeded.into_iter().collect()))
 }

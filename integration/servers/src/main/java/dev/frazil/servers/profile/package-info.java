@@ -1,0 +1,2 @@
+/** Stand-ins for the REST catalogs that cannot run in a test. */
+package dev.frazil.servers.profile;
