@@ -18,6 +18,7 @@ import org.apache.iceberg.data.BaseDeleteLoader;
 import org.apache.iceberg.data.Record;
 import org.apache.iceberg.deletes.BaseDVFileWriter;
 import org.apache.iceberg.deletes.PositionDelete;
+import org.apache.iceberg.deletes.PositionDeleteIndex;
 import org.apache.iceberg.deletes.PositionDeleteWriter;
 import org.apache.iceberg.formats.FormatModelRegistry;
 import org.apache.iceberg.io.OutputFileFactory;
@@ -32,10 +33,7 @@ public final class PositionDeletes {
    * that is given twice is deleted twice.
    */
   public static void commit(Table table, Collection<Long> ids) {
-    table.refresh();
-    Map<String, FileScanTask> tasks = new TreeMap<>();
-    Tables.drain(table.newScan().planFiles())
-        .forEach(task -> tasks.put(task.file().location(), task));
+    Map<String, FileScanTask> tasks = tasks(table);
     Map<Long, Integer> times = new HashMap<>();
     ids.forEach(id -> times.merge(id, 1, Integer::sum));
     Map<String, List<Long>> hits = new TreeMap<>();
@@ -50,6 +48,12 @@ public final class PositionDeletes {
             }
           }
         });
+    commit(table, hits);
+  }
+
+  /** Commits the deletion of these positions, by the locations of their data files. */
+  static void commit(Table table, Map<String, List<Long>> hits) {
+    Map<String, FileScanTask> tasks = tasks(table);
     RowDelta delta = table.newRowDelta().validateFromSnapshot(table.currentSnapshot().snapshotId());
     try {
       if (Tables.metadata(table).formatVersion() >= 3) {
@@ -63,20 +67,32 @@ public final class PositionDeletes {
     delta.commit();
   }
 
+  /** The main branch's data files with their deletes, by location. */
+  static Map<String, FileScanTask> tasks(Table table) {
+    table.refresh();
+    Map<String, FileScanTask> tasks = new TreeMap<>();
+    Tables.drain(table.newScan().planFiles())
+        .forEach(task -> tasks.put(task.file().location(), task));
+    return tasks;
+  }
+
+  /** The positions that are deleted from a task's file. */
+  static PositionDeleteIndex load(Table table, FileScanTask task) {
+    return new BaseDeleteLoader(file -> table.io().newInputFile(file.location()))
+        .loadPositionDeletes(
+            task.deletes().stream()
+                .filter(d -> d.content() == FileContent.POSITION_DELETES)
+                .toList(),
+            task.file().location());
+  }
+
   private static void vectors(
       Table table, Map<String, FileScanTask> tasks, Map<String, List<Long>> hits, RowDelta delta)
       throws IOException {
-    BaseDeleteLoader loader =
-        new BaseDeleteLoader(file -> table.io().newInputFile(file.location()));
     BaseDVFileWriter writer =
         new BaseDVFileWriter(
             OutputFileFactory.builderFor(table, 0, 0).format(FileFormat.PUFFIN).build(),
-            path ->
-                loader.loadPositionDeletes(
-                    tasks.get(path).deletes().stream()
-                        .filter(d -> d.content() == FileContent.POSITION_DELETES)
-                        .toList(),
-                    path));
+            path -> load(table, tasks.get(path)));
     try (writer) {
       hits.forEach(
           (path, positions) ->

@@ -12,6 +12,7 @@ import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.FileFormat;
 import org.apache.iceberg.MetricsConfig;
 import org.apache.iceberg.PartitionKey;
+import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.RewriteFiles;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
@@ -46,12 +47,17 @@ public final class Writes {
 
   /** A data file in the default spec. The partition is null in an unpartitioned table. */
   public static DataFile data(Table table, StructLike partition, List<Record> records) {
+    return data(table, table.schema(), table.spec(), partition, records);
+  }
+
+  static DataFile data(
+      Table table, Schema schema, PartitionSpec spec, StructLike partition, List<Record> records) {
     try {
       DataWriter<Record> writer =
           FormatModelRegistry.<Record, Object>dataWriteBuilder(
                   format(table), Record.class, newFile(table))
-              .schema(table.schema())
-              .spec(table.spec())
+              .schema(schema)
+              .spec(spec)
               .partition(partition)
               .setAll(table.properties())
               .metricsConfig(MetricsConfig.forTable(table))
@@ -87,21 +93,39 @@ public final class Writes {
   /** The file of such deletes. */
   public static DeleteFile keys(Table table, StructLike partition, String column, Object... keys) {
     Schema schema = table.schema().select(column);
+    List<Record> records = new ArrayList<>();
+    for (Object key : keys) {
+      Record record = GenericRecord.create(schema);
+      record.set(0, key);
+      records.add(record);
+    }
+    return keys(
+        table,
+        schema,
+        List.of(schema.findField(column).fieldId()),
+        table.spec(),
+        partition,
+        records);
+  }
+
+  static DeleteFile keys(
+      Table table,
+      Schema schema,
+      List<Integer> fieldIds,
+      PartitionSpec spec,
+      StructLike partition,
+      List<Record> keys) {
     try {
       EqualityDeleteWriter<Record> writer =
           FormatModelRegistry.<Record, Object>equalityDeleteWriteBuilder(
                   format(table), Record.class, newFile(table))
               .schema(schema)
-              .equalityFieldIds(schema.findField(column).fieldId())
-              .spec(table.spec())
+              .equalityFieldIds(fieldIds.stream().mapToInt(Integer::intValue).toArray())
+              .spec(spec)
               .partition(partition)
               .build();
       try (writer) {
-        for (Object key : keys) {
-          Record record = GenericRecord.create(schema);
-          record.set(0, key);
-          writer.write(record);
-        }
+        keys.forEach(writer::write);
       }
       return writer.toDeleteFile();
     } catch (IOException e) {
