@@ -1,6 +1,6 @@
-"""Prints the rows of local Iceberg tables, as PyIceberg or DuckDB reads them.
+"""Prints the rows of local Iceberg tables, as PyIceberg, DuckDB or ClickHouse reads them.
 
-Usage: read_table.py pyiceberg|duckdb [--totals] QUERY...
+Usage: read_table.py pyiceberg|duckdb|clickhouse [--totals] QUERY...
 
 A query is a metadata file, and optionally a column, a comparison such as "<=" and a constant. The
 parts are URL-encoded and joined by "&". A constant is text, and a binary one is hexadecimal.
@@ -8,13 +8,16 @@ parts are URL-encoded and joined by "&". A constant is text, and a binary one is
 The output is one token a line, for a caller that knows the schema. A table, struct, list or map
 is its size and then its members. Text and bytes are hexadecimal, a float is the bits of a double,
 and a date, time or timestamp is its count of units, so that nothing is rounded on the way.
+A query that fails prints "The query" and the error instead. A line with a dot ends each query.
 
 With --totals, each column gives how many values it has, and their sum: of whole numbers, of the
 lengths of texts, or of the seconds of timestamps.
 """
 
+import json
 import struct
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib.resources import files
@@ -26,6 +29,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 if TYPE_CHECKING:
+    from chdb.state.sqlitelike import Connection
     from duckdb import DuckDBPyConnection
 
 
@@ -79,6 +83,43 @@ def read_with_duckdb(metadata_file: str, *condition: str) -> pa.Table:
     return shared_duckdb().execute(sql, parameters).to_arrow_table()
 
 
+@cache
+def shared_clickhouse() -> "Connection":
+    import chdb
+
+    return chdb.connect()
+
+
+def ask_clickhouse(sql: str, output_format: str) -> bytes:
+    try:
+        return bytes(shared_clickhouse().query(sql, output_format).bytes())
+    except Exception:
+        # A connection would put what the failed query has written before its next answer.
+        shared_clickhouse().close()
+        shared_clickhouse.cache_clear()
+        raise
+
+
+def read_with_clickhouse(metadata_file: str, *condition: str) -> pa.Table:
+    metadata = Path(metadata_file)
+    source = (
+        f"icebergLocal('{metadata.parent.parent}/', "
+        f"SETTINGS iceberg_metadata_file_path = 'metadata/{metadata.name}')"
+    )
+    sql = f"SELECT * FROM {source}"
+    if condition:
+        column, comparison, constant = condition
+        columns = json.loads(ask_clickhouse(f"DESCRIBE {source}", "JSON"))["data"]
+        kind = next(each["type"] for each in columns if each["name"] == column)
+        # ClickHouse has one type for text and bytes.
+        fields = json.loads(metadata.read_bytes())["schemas"][-1]["fields"]
+        stored = next(each["type"] for each in fields if each["name"] == column)
+        digits = constant if stored.startswith(("binary", "fixed")) else constant.encode().hex()
+        sql += f" WHERE {column} {comparison} CAST(x'{digits}' AS {kind})"
+    sql += " SETTINGS output_format_arrow_string_as_string = 0"
+    return pa.ipc.open_file(ask_clickhouse(sql, "Arrow")).read_all()
+
+
 def tokens(scalar: pa.Scalar) -> Iterator[object]:
     if not scalar.is_valid:
         yield "null"
@@ -108,21 +149,32 @@ def totals(column: pa.ChunkedArray) -> tuple[int, int]:
     return len(column) - column.null_count, pc.sum(column).as_py()
 
 
+def lines(table: pa.Table, only_totals: bool) -> Iterator[object]:
+    yield table.num_rows
+    if only_totals:
+        for column in table.columns:
+            yield from totals(column)
+        return
+    for row in zip(*table.columns, strict=True):
+        yield len(row)
+        for value in row:
+            yield from tokens(value)
+
+
 def main(reader: str, *arguments: str) -> None:
-    read = {"pyiceberg": read_with_pyiceberg, "duckdb": read_with_duckdb}[reader]
+    read = {
+        "pyiceberg": read_with_pyiceberg,
+        "duckdb": read_with_duckdb,
+        "clickhouse": read_with_clickhouse,
+    }[reader]
     for query in (argument for argument in arguments if argument != "--totals"):
         metadata_file, *condition = map(unquote_plus, query.split("&"))
         try:
             table = read(metadata_file.removeprefix("file:"), *condition)
-        except Exception as error:
-            error.add_note(f"The query was {query}")
-            raise
-        print(table.num_rows)
-        if "--totals" in arguments:
-            print(*(total for column in table.columns for total in totals(column)), sep="\n")
-            continue
-        for row in zip(*table.columns, strict=True):
-            print(len(row), *(token for value in row for token in tokens(value)), sep="\n")
+            print(*lines(table, "--totals" in arguments), sep="\n")
+        except Exception:
+            print(f"The query was {query}", traceback.format_exc(), sep="\n")
+        print(".")
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.UUID;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.iceberg.Table;
@@ -66,29 +67,55 @@ public enum PythonReader {
 
   /** The rows of each query, from one process. */
   public List<List<List<Object>>> query(List<Query> queries) {
-    Iterator<String> tokens = run(queries).lines().iterator();
-    List<List<List<Object>>> all = new ArrayList<>();
+    return attempt(name(), queries).stream().map(Supplier::get).toList();
+  }
+
+  /**
+   * For each query, what gives its rows or throws its failure.
+   *
+   * @param reader any reader of the script, also ClickHouse, which {@code make test} does not
+   *     install
+   */
+  public static List<Supplier<List<List<Object>>>> attempt(String reader, List<Query> queries) {
+    Iterator<String> outputs = run(reader, queries).iterator();
+    List<Supplier<List<List<Object>>>> all = new ArrayList<>();
     for (Query query : queries) {
-      List<List<Object>> rows = new ArrayList<>();
-      for (int left = Integer.parseInt(tokens.next()); left > 0; left--) {
-        rows.add(struct(query.table().schema().asStruct(), tokens.next(), tokens));
-      }
-      all.add(rows);
+      String output = outputs.next();
+      Types.StructType type = query.table().schema().asStruct();
+      all.add(() -> rows(type, tokens(reader, output).iterator()));
     }
     return all;
   }
 
-  /** The number of rows, and then each column's count and sum, as the script defines that. */
-  public List<Long> totals(Table table) {
-    return run(List.of(new Query(table)), "--totals").lines().map(Long::valueOf).toList();
+  private static Stream<String> tokens(String reader, String output) {
+    if (output.startsWith("The query")) {
+      throw new AssertionError(reader + " failed. " + output);
+    }
+    return output.lines();
   }
 
-  private String run(List<Query> queries, String... flags) {
+  private static List<List<Object>> rows(Types.StructType type, Iterator<String> tokens) {
+    List<List<Object>> rows = new ArrayList<>();
+    for (int left = Integer.parseInt(tokens.next()); left > 0; left--) {
+      rows.add(struct(type, tokens.next(), tokens));
+    }
+    return rows;
+  }
+
+  /** The number of rows, and then each column's count and sum, as the script defines that. */
+  public List<Long> totals(Table table) {
+    return tokens(name(), run(name(), List.of(new Query(table)), "--totals").get(0))
+        .map(Long::valueOf)
+        .toList();
+  }
+
+  /** The output for each query. */
+  private static List<String> run(String reader, List<Query> queries, String... flags) {
     try (InputStream script = PythonReader.class.getResourceAsStream("read_table.py")) {
       List<String> command = new ArrayList<>();
       command.add(System.getProperty("frazil.test.python", "python3"));
       command.addAll(List.of("-c", new String(script.readAllBytes(), UTF_8)));
-      command.add(name().toLowerCase(Locale.ROOT));
+      command.add(reader.toLowerCase(Locale.ROOT));
       command.addAll(List.of(flags));
       queries.forEach(query -> command.add(query.argument()));
       Path output = Files.createTempFile("frazil-python", ".out");
@@ -100,9 +127,9 @@ public enum PythonReader {
               .start();
       try {
         if (process.waitFor() != 0) {
-          throw new AssertionError(this + " failed:\n" + Files.readString(errors));
+          throw new AssertionError(reader + " failed:\n" + Files.readString(errors));
         }
-        return Files.readString(output);
+        return List.of(Files.readString(output).split("(?<=\n)\\.\n", -1));
       } finally {
         process.destroyForcibly();
         Files.delete(output);
@@ -112,7 +139,7 @@ public enum PythonReader {
       throw new UncheckedIOException(e);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
-      throw new AssertionError("Interrupted while waiting for " + this, e);
+      throw new AssertionError("Interrupted while waiting for " + reader, e);
     }
   }
 
