@@ -37,7 +37,7 @@ gradle = $(GRADLE) --console=plain --no-daemon --project-cache-dir $(GRADLE_OUTP
 	-PbuildRoot=$(GRADLE_OUTPUT) -Ppython=$(VENV)/bin/python -Pservers=$(SERVERS) -PnativeLibrary=$(1) $(GRADLE_FLAGS)
 
 .PHONY: demo test test-all bench chart bench-s3 soak chaos endurance dist publish-local example-kafka example-postgres lint format docs
-.PHONY: test-rust test-one test-java test-licenses test-leaks test-servers test-lines test-dbt test-stock release-library release-libraries
+.PHONY: test-rust test-one test-java test-licenses test-leaks test-servers test-readers test-lines test-dbt test-stock release-library release-libraries
 .NOTPARALLEL:
 
 demo: release-library $(GRADLE)
@@ -82,7 +82,7 @@ example-postgres: release-library $(GRADLE) $(call installed,postgresql)
 	$(call gradle,$(RELEASE_LIBRARY)) --quiet :examples:postgres
 
 test-all: GRADLE_FLAGS += -Pslow
-test-all: test test-licenses test-leaks test-servers test-lines test-dbt test-stock example-kafka example-postgres
+test-all: test test-licenses test-leaks test-servers test-readers test-lines test-dbt test-stock example-kafka example-postgres
 
 lint: SCRIPT := ../../scripts/third-party-licenses
 lint: $(VENV)/installed
@@ -116,6 +116,10 @@ test-leaks: $(GRADLE) $(VENV)/installed
 test-servers: $(GRADLE) $(call installed,seaweedfs postgresql mariadb mysql azurite)
 	cargo build $(CARGO_ALL) --all-targets
 	$(call gradle,$(DEBUG_LIBRARY)) :integration-core:serversTest
+
+test-readers: $(GRADLE) $(call installed,trino chdb)
+	cargo build $(CARGO_ALL) --all-targets
+	$(call gradle,$(DEBUG_LIBRARY)) :integration-core:readersTest
 
 test-lines: $(GRADLE) $(VENV)/installed $(call installed,seaweedfs)
 	cargo build $(CARGO_ALL) --all-targets
@@ -159,7 +163,9 @@ $(VENV)/installed: integration/python/requirements.txt
 	$(VENV)/bin/pip install --quiet --requirement $<
 	touch $@
 
+$(SERVERS)/chdb/installed: integration/python/requirements-chdb.txt
 $(SERVERS)/dbt/installed: integration/dbt/requirements.txt
+$(call installed,chdb dbt):
 	python3 -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@

@@ -92,11 +92,20 @@ final class ReadersTable {
         Set.of(ReadersColumn.isReal(type) ? 1 : 3));
   }
 
+  /** An upsert needs the partition's column in its key, which a floating-point one cannot be. */
+  void upsertOrAppend(String mode) {
+    if (ReadersColumn.isReal(column.type) && !transform.equals("none")) {
+      append();
+    } else {
+      upsert(mode);
+    }
+  }
+
   /**
    * Has Frazil write every key, and then upsert or delete some random ones in each of two commits.
    * Each commit writes one key twice.
    */
-  void upsert(String mode) {
+  private void upsert(String mode) {
     description += ", " + mode + " mode";
     try (Job job = new Job(table, Map.of("upsert-enabled", "true", "upsert-mode", mode))) {
       for (int count : new int[] {values.size(), values.size() / 2, values.size() / 2}) {

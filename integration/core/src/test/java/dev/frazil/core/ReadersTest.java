@@ -84,7 +84,7 @@ class ReadersTest {
   @ParameterizedTest
   @CsvSource({"equality, 2, 3", "equality, 3, 4", "index, 2, 5", "index, 3, 6"})
   void allReadFrazilsUpsertsUnderEveryTransform(String mode, int version, long seed) {
-    assertAllRead(everyTable(version, seed), mode, 12);
+    assertAllRead(everyTable(folder, version, seed), mode, 12);
   }
 
   @Test
@@ -96,7 +96,7 @@ class ReadersTest {
   @ParameterizedTest
   @ValueSource(ints = {2, 3})
   void frazilFiltersIcebergJavasFilesUnderEveryTransform(int version) {
-    assertFrazilReadsJava(everyTable(version, version), Integer.MAX_VALUE);
+    assertFrazilReadsJava(everyTable(folder, version, version), Integer.MAX_VALUE);
   }
 
   /** For each type, an unpartitioned table and one with a random transform, of random versions. */
@@ -107,21 +107,21 @@ class ReadersTest {
       List<PartitionSpec> specs = specs(type);
       for (int spec : List.of(0, random.nextInt(1, specs.size()))) {
         int version = types(2).contains(type) ? random.nextInt(2, 4) : 3;
-        tables.add(create(specs.get(spec), version, random.nextLong()));
+        tables.add(create(folder, specs.get(spec), version, random.nextLong()));
       }
     }
     return tables;
   }
 
-  private List<ReadersTable> everyTable(int version, long seed) {
+  static List<ReadersTable> everyTable(Path folder, int version, long seed) {
     Random random = new Random(seed);
     return types(version).stream()
         .flatMap(type -> specs(type).stream())
-        .map(spec -> create(spec, version, random.nextLong()))
+        .map(spec -> create(folder, spec, version, random.nextLong()))
         .toList();
   }
 
-  private ReadersTable create(PartitionSpec spec, int version, long seed) {
+  private static ReadersTable create(Path folder, PartitionSpec spec, int version, long seed) {
     return new ReadersTable(folder.resolve("t" + seed), spec, version, seed);
   }
 
@@ -153,12 +153,7 @@ class ReadersTest {
   private void assertAllRead(List<ReadersTable> tables, String mode, int conditions) {
     boolean byEquality = mode.equals("equality");
     for (ReadersTable table : tables) {
-      // An upsert needs the partition's column in its key, which a floating-point one cannot be.
-      if (ReadersColumn.isReal(table.column.type) && !table.transform.equals("none")) {
-        table.append();
-      } else {
-        table.upsert(mode);
-      }
+      table.upsertOrAppend(mode);
       checks.add(() -> table.assertFrazilReads(table.conditions(conditions)));
       // Iceberg Java's generic reader loads all the fixed keys of a delete file into one array.
       if (!byEquality || table.column.type.typeId() != TypeID.FIXED) {
@@ -227,7 +222,7 @@ class ReadersTest {
    * Whether the other readers' filters can be held to a value. They disagree on NaN, and they skip
    * the partition of the least integer, whose truncation wraps around to a positive number.
    */
-  private static boolean isComparable(ReadersTable table, Object value) {
+  static boolean isComparable(ReadersTable table, Object value) {
     boolean isLeast = value.equals(Integer.MIN_VALUE) || value.equals(Long.MIN_VALUE);
     return !ReadersColumn.isNan(value) && !(isLeast && table.transform.equals("truncate"));
   }
