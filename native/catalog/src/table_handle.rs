@@ -262,6 +262,11 @@ impl TableHandle {
         requirements: &[TableRequirement],
         mut updates: Vec<TableUpdate>,
     ) -> Result<Outcome> {
+        for update in &updates {
+            if let TableUpdate::AddSchema { schema } = update {
+                base.metadata.require_own_types(schema)?;
+            }
+        }
         match &self.staged {
             Some(staged) => staged.commit(self.catalog.backend()?, &self.name, base, updates),
             None => {

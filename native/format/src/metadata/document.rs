@@ -46,10 +46,14 @@ pub struct StatisticsFile {
     pub statistics_path: String,
 }
 
-/// An earlier schema with a column whose type Frazil lacks.
+/// A field whose type the `iceberg` crate lacks, so that another stands in for it: `binary` for
+/// `geometry` and `geography`, and `int` for `unknown`, which has only nulls. It can be read as that,
+/// but writing a row or a schema would store the wrong type.
 #[derive(Clone, Debug)]
-pub(super) struct ForeignSchema {
-    pub(super) id: i32,
+pub struct StandIn {
+    pub(super) schema_id: i64,
+    /// The field's id.
+    pub id: i32,
     pub(super) type_name: String,
 }
 
@@ -68,7 +72,7 @@ pub struct TableMetadata {
     pub(super) next_row_id: u64,
     pub(super) schema: Kept<Arc<Schema>>,
     pub(super) schemas: Vec<Kept<Arc<Schema>>>,
-    pub(super) foreign_schemas: Vec<Kept<ForeignSchema>>,
+    pub(super) stand_ins: Vec<StandIn>,
     pub(super) spec: Kept<Arc<PartitionSpec>>,
     pub(super) specs: Vec<Kept<Arc<PartitionSpec>>>,
     pub(super) order: Kept<Arc<SortOrder>>,
@@ -135,18 +139,32 @@ impl TableMetadata {
         self.schema.value.schema_id()
     }
 
-    /// The schemas, except those with a type that Frazil does not support.
     pub fn schemas_iter(&self) -> impl Iterator<Item = &SchemaRef> {
         self.schemas.iter().map(|schema| &schema.value)
     }
 
-    /// Finds a schema. Fails if the schema has a type that Frazil does not support.
-    pub fn schema_by_id(&self, id: i32) -> Result<Option<&SchemaRef>> {
-        if let Some(foreign) = self.foreign_schemas.iter().find(|schema| schema.value.id == id) {
-            let name = &foreign.value.type_name;
-            bail!(Unsupported, "schema {id} has a column of type {name}, which is not supported");
+    pub fn schema_by_id(&self, id: i32) -> Option<&SchemaRef> {
+        self.schemas_iter().find(|schema| schema.schema_id() == id)
+    }
+
+    /// The fields of a schema that have another type in the metadata file.
+    pub fn stand_ins(&self, schema_id: i32) -> impl Iterator<Item = &StandIn> {
+        self.stand_ins.iter().filter(move |field| field.schema_id == i64::from(schema_id))
+    }
+
+    /// Fails if a schema that is about to be stored, or written with, has a [`StandIn`] of the
+    /// current one.
+    pub fn require_own_types(&self, schema: &Schema) -> Result<()> {
+        for field in self.stand_ins(self.current_schema_id()) {
+            if let Some(name) = schema.name_by_field_id(field.id) {
+                let ty = &field.type_name;
+                bail!(
+                    Unsupported,
+                    "its column `{name}` has the type {ty}, which Frazil only reads"
+                );
+            }
         }
-        Ok(self.schemas_iter().find(|schema| schema.schema_id() == id))
+        Ok(())
     }
 
     pub fn default_partition_spec(&self) -> &PartitionSpecRef {

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::document::{ForeignSchema, Kept, TableMetadata, to_json};
+use super::document::{Kept, StandIn, TableMetadata, to_json};
 use super::{Snapshot, SnapshotRef};
 use frazil_base::error::{Result, bail, err};
 
@@ -73,18 +73,33 @@ fn current<T>(
     found.cloned().ok_or_else(|| err!(Corrupt, "it lacks its {name} {}", wanted.unwrap_or(0)))
 }
 
-/// The first type in a schema that the spec has and Frazil lacks.
-fn foreign_type(json: &Value) -> Option<&str> {
-    match json {
-        Value::Array(items) => items.iter().find_map(foreign_type),
-        Value::Object(object) => ["type", "element", "key", "value", "fields"]
-            .iter()
-            .filter_map(|key| object.get(*key))
-            .find_map(foreign_type),
-        other => other.as_str().filter(|name| {
-            ["unknown", "geometry", "geography"].iter().any(|start| name.starts_with(start))
-        }),
+/// Puts another type in place of each one in a schema that the `iceberg` crate lacks.
+fn replace_types(json: &mut Value, schema_id: i64, found: &mut Vec<StandIn>) {
+    for (role, id) in
+        [("type", "id"), ("element", "element-id"), ("key", "key-id"), ("value", "value-id")]
+    {
+        let id = json[id].as_i64().unwrap_or_default() as i32;
+        match json.get_mut(role) {
+            Some(Value::String(name)) => {
+                let other = match name.to_lowercase() {
+                    name if name == "unknown" => "int",
+                    name if name.starts_with("geometry") || name.starts_with("geography") => {
+                        "binary"
+                    }
+                    _ => continue,
+                };
+                found.push(StandIn {
+                    schema_id,
+                    id,
+                    type_name: std::mem::replace(name, other.into()),
+                });
+            }
+            Some(nested) => replace_types(nested, schema_id, found),
+            None => {}
+        }
     }
+    let fields = json.get_mut("fields").and_then(Value::as_array_mut);
+    fields.into_iter().flatten().for_each(|field| replace_types(field, schema_id, found));
 }
 
 fn fields(json: &mut Value) -> impl Iterator<Item = &mut serde_json::Map<String, Value>> {
@@ -122,32 +137,17 @@ fn spec(mut json: Value) -> Result<Kept<Arc<PartitionSpec>>> {
     with_transforms("partition-specs", json)
 }
 
-type Schemas = (Vec<Kept<Arc<Schema>>>, Vec<Kept<ForeignSchema>>);
-
-/// The schemas that can be read, and the others.
-fn schemas(all: Vec<Value>, current: Option<i64>) -> Result<Schemas> {
-    let (mut schemas, mut foreign) = Schemas::default();
-    for mut schema in all {
+fn schemas(all: Vec<Value>, stand_ins: &mut Vec<StandIn>) -> Result<Vec<Kept<Arc<Schema>>>> {
+    let schema = |mut schema: Value| {
         if let Some(members) = schema.as_object_mut() {
             members.entry("schema-id").or_insert(0.into());
         }
         let (id, json) = (schema["schema-id"].as_i64(), to_json(&schema)?.into());
-        match (foreign_type(&schema), id) {
-            (Some(name), _) if current.is_none() || current == id => {
-                bail!(Unsupported, "a column of type {name}")
-            }
-            (Some(name), Some(id)) => foreign.push(Kept {
-                value: ForeignSchema { id: id as i32, type_name: name.into() },
-                json,
-            }),
-            _ => {
-                let value =
-                    serde_json::from_value(schema).map_err(|e| err!(Corrupt, "`schemas`: {e}"))?;
-                schemas.push(Kept { value: Arc::new(value), json });
-            }
-        }
-    }
-    Ok((schemas, foreign))
+        replace_types(&mut schema, id.unwrap_or_default(), stand_ins);
+        let value = serde_json::from_value(schema).map_err(|e| err!(Corrupt, "`schemas`: {e}"))?;
+        Ok(Kept { value: Arc::new(value), json })
+    };
+    all.into_iter().map(schema).collect()
 }
 
 fn refs(members: &mut Members) -> Result<BTreeMap<String, Kept<SnapshotReference>>> {
@@ -212,7 +212,8 @@ impl TableMetadata {
 
         let single = members.optional("schema")?.filter(|_| is_first);
         let (all, schema_id) = members.versions(["schemas", "current-schema-id"], single)?;
-        let (schemas, foreign_schemas) = schemas(all, schema_id)?;
+        let mut stand_ins = Vec::new();
+        let schemas = schemas(all, &mut stand_ins)?;
 
         let single = members.optional::<Value>("partition-spec")?.filter(|_| is_first);
         let single = single.map(|fields| json!({"spec-id": 0, "fields": fields}));
@@ -249,7 +250,7 @@ impl TableMetadata {
                 .unwrap_or(FIRST_PARTITION_ID - 1),
             schema: current(&schemas, "schema", schema_id, |it| it.schema_id().into())?,
             schemas,
-            foreign_schemas,
+            stand_ins,
             spec: current(&specs, "partition spec", spec_id, |it| it.spec_id().into())?,
             specs,
             order: current(&orders, "sort order", order_id, |it| it.order_id)?,
@@ -325,10 +326,7 @@ impl Serialize for TableMetadata {
         map.serialize_entry("last-updated-ms", &self.last_updated_ms)?;
         map.serialize_entry("last-column-id", &self.last_column_id)?;
         map.serialize_entry("current-schema-id", &self.current_schema_id())?;
-        map.serialize_entry(
-            "schemas",
-            &[texts(&self.foreign_schemas), texts(&self.schemas)].concat(),
-        )?;
+        map.serialize_entry("schemas", &texts(&self.schemas))?;
         map.serialize_entry("default-spec-id", &self.default_partition_spec_id())?;
         map.serialize_entry("partition-specs", &texts(&self.specs))?;
         map.serialize_entry("last-partition-id", &self.last_partition_id)?;

@@ -5,7 +5,7 @@ use iceberg::spec::{Operation, Transform};
 use serde_json::{Value, json};
 
 use super::TableMetadata;
-use frazil_base::error::{ErrorKind, Result};
+use frazil_base::error::Result;
 
 const NOW: i64 = 1_000_000;
 
@@ -98,7 +98,7 @@ fn what_is_not_understood_survives_a_commit() {
     assert_eq!(summary.operation, Operation::Overwrite);
     assert_eq!(summary.additional_properties["count"], "3");
     assert_eq!(next.default_partition_spec().fields()[0].transform, Transform::Unknown);
-    assert_eq!(next.schema_by_id(1).unwrap_err().kind(), ErrorKind::Unsupported);
+    assert_eq!(Vec::from_iter(next.stand_ins(1).map(|field| field.id)), [3]);
     assert_eq!(
         updated(&next, new_schema(&[(2, "t", "timestamp")])).unwrap().current_schema_id(),
         2
@@ -142,7 +142,6 @@ fn damage_is_named() {
         (json!({"snapshots": [snapshot(2), snapshot(2)]}), "one id"),
         (json!({"snapshots": [{"snapshot-id": 2, "timestamp-ms": 1}]}), "no `manifest-list`"),
         (json!({"properties": {"a": 1}}), "`properties`"),
-        (json!({"schemas": [schema(0, &[(1, "id", "geography(x)")])]}), "type geography(x)"),
     ] {
         let error = table(changes).unwrap_err().to_string();
         assert!(error.contains(message), "{error}");

@@ -156,6 +156,7 @@ impl Builder {
                     bail!(InvalidArgument, "the current schema cannot be removed");
                 }
                 metadata.schemas.retain(|schema| !schema_ids.contains(&schema.value.schema_id()));
+                metadata.stand_ins.retain(|field| !schema_ids.contains(&(field.schema_id as i32)));
             }
             TableUpdate::RemovePartitionSpecs { spec_ids } => {
                 if spec_ids.contains(&metadata.default_partition_spec_id()) {
@@ -203,11 +204,11 @@ impl Builder {
     /// Returns its id, which is that of an equal schema if the table has one.
     fn add_schema(&mut self, schema: Schema) -> Result<i32> {
         let metadata = &mut self.metadata;
+        metadata.require_own_types(&schema)?;
         if let Some(known) = metadata.schemas_iter().find(|known| is_same_schema(known, &schema)) {
             return Ok(known.schema_id());
         }
-        let foreign = metadata.foreign_schemas.iter().map(|schema| schema.value.id);
-        let ids = metadata.schemas_iter().map(|known| known.schema_id()).chain(foreign);
+        let ids = metadata.schemas_iter().map(|known| known.schema_id());
         let id = ids.max().map_or(0, |highest| highest + 1);
         metadata.last_column_id = metadata.last_column_id.max(schema.highest_field_id());
         let schema = schema.into_builder().with_schema_id(id).build().map_err(invalid)?;

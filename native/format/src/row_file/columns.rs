@@ -190,7 +190,8 @@ fn leaf(array: &ArrayRef, ty: &PrimitiveType) -> Result<ArrayRef> {
             let values = array.as_primitive::<Decimal128Type>().values().iter().copied();
             Ok(decimals(values, *precision, array.nulls().cloned()))
         }
-        (A::Boolean, P::Boolean, _)
+        (A::Null, ..)
+        | (A::Boolean, P::Boolean, _)
         | (A::Int8 | A::Int16 | A::Int32, P::Int | P::Long | P::Date, _)
         | (A::Date32, P::Date, _)
         | (A::Int64, P::Long, _)

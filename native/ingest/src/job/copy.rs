@@ -64,7 +64,7 @@ fn obstacle(
     if steps(source, plan, start).is_none() {
         return Some("the snapshot of the last copy is not in the source's history");
     }
-    let old = source.metadata.schema_by_id(schema_id).unwrap_or_default();
+    let old = source.metadata.schema_by_id(schema_id);
     if !old.is_some_and(|old| keeps_rows(old, &plan.schema)) {
         Some("a column was renamed or dropped, or came with a default")
     } else if !has_key && !is_only_appended(source, plan, start) {

@@ -59,6 +59,9 @@ impl<'a> Manifests<'a> {
     /// Has the data files that are read from now on keep the statistics of these columns too.
     pub(crate) fn keep_statistics(&mut self, columns: impl IntoIterator<Item = i32>) {
         self.columns.extend(HashSet::<i32>::from_iter(columns));
+        // The bounds of a geometry are the corners of a box, and say nothing of its bytes.
+        let stand_ins = || self.table.metadata.stand_ins(self.schema.schema_id());
+        self.columns.retain(|id| stand_ins().all(|field| field.id != *id));
         self.columns.sort_unstable();
         self.columns.dedup();
     }

@@ -175,7 +175,7 @@ impl ScanPlan {
             None => snapshot,
         };
         let old = match snapshot.filter(|_| own_schema).and_then(|snapshot| snapshot.schema_id()) {
-            Some(id) => table.metadata.schema_by_id(id)?,
+            Some(id) => table.metadata.schema_by_id(id),
             None => None,
         };
         let (metadata_table, schema) = match request.reading {

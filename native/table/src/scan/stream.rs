@@ -258,7 +258,7 @@ impl Planner {
         let Some(id) = snapshot.schema_id().filter(is_newer) else {
             return Ok(());
         };
-        let Some(schema) = self.table.metadata.schema_by_id(id)? else {
+        let Some(schema) = self.table.metadata.schema_by_id(id) else {
             return Ok(());
         };
         let mut replaced = Vec::new();

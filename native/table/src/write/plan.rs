@@ -407,6 +407,7 @@ fn refuse_unsupported(table: &Table, properties: &Properties) -> Result<()> {
     if table.metadata.properties().contains_key("encryption.key-id") {
         bail!(Unsupported, "encryption (`encryption.key-id`) is not supported");
     }
+    table.metadata.require_own_types(table.metadata.current_schema())?;
     if let Some(format) =
         properties.get("write.format.default").filter(|it| !it.eq_ignore_ascii_case("parquet"))
     {

@@ -14,6 +14,7 @@ use parquet::file::metadata::{
 };
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
+use super::thrift::without_dremio_lists;
 use super::{Io, Plain};
 use frazil_base::error::{Error, ErrorKind, Result, bail, err};
 
@@ -154,9 +155,19 @@ fn footer(io: &Io, location: &str, size: u64, filtered: bool) -> Result<(Parquet
             Err(ParquetError::NeedMoreData(more)) if (tail + 1..=size).contains(&(more as u64)) => {
                 tail = more as u64
             }
-            parsed => return Ok((parsed.and_then(|()| reader.finish())?, bytes)),
+            Ok(()) => return Ok((reader.finish()?, bytes)),
+            Err(error) => {
+                let mended = footer_in(&bytes).and_then(without_dremio_lists).ok_or(error)?;
+                return Ok((ParquetMetaDataReader::decode_metadata(&mended)?, bytes));
+            }
         }
     }
+}
+
+/// The footer among a file's last bytes, where its length and four more bytes follow it.
+fn footer_in(tail: &[u8]) -> Option<&[u8]> {
+    let (rest, length) = tail.strip_suffix(b"PAR1")?.split_last_chunk()?;
+    rest.get(rest.len().checked_sub(u32::from_le_bytes(*length) as usize)?..)
 }
 
 fn physical(metadata: ParquetMetaData) -> Result<ArrowReaderMetadata> {

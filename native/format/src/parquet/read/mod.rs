@@ -15,6 +15,7 @@ mod projection;
 mod prune;
 mod shredded;
 mod sizing;
+mod thrift;
 mod variant_encoding;
 mod wide;
 

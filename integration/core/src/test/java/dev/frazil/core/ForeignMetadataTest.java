@@ -1,6 +1,7 @@
 package dev.frazil.core;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
@@ -19,6 +20,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -40,6 +42,8 @@ import org.apache.iceberg.expressions.Literal;
 import org.apache.iceberg.types.Types;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Table metadata as old and other writers leave it, which Iceberg Java opens. */
 class ForeignMetadataTest {
@@ -259,6 +263,39 @@ class ForeignMetadataTest {
         .addFile(DataFiles.builder(table.spec()).copy(data).withPath(relative).build())
         .commit();
     assertBothRead(1);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"parquet", "avro"})
+  void geometryAndUnknownAreReadAndKeepTheirTypes(String format) {
+    Schema schema =
+        new Schema(
+            Types.NestedField.required(1, "id", Types.LongType.get()),
+            Types.NestedField.optional(2, "shape", Types.GeometryType.crs84()),
+            Types.NestedField.optional(3, "nothing", Types.UnknownType.get()));
+    Table table =
+        Tables.create(
+            folder,
+            schema,
+            PartitionSpec.unpartitioned(),
+            3,
+            Map.of("write.format.default", format));
+    String point = "0101000000000000000000f03f0000000000000040";
+    Tables.append(
+        table,
+        List.of(
+            GenericRecord.create(schema)
+                .copy("id", 1L, "shape", ByteBuffer.wrap(HexFormat.of().parseHex(point)))));
+    assertThat(
+            Command.run("scan", table.location(), "--where", "shape IS NOT NULL", "--format", "csv")
+                .lines())
+        .containsExactly("id,shape,nothing", "1," + point + ",");
+    assertThatThrownBy(
+            () -> Job.ref(table).alter(List.of(Change.renameColumn(List.of("id"), "key"))))
+        .hasMessageContaining("`shape` has the type geometry");
+    assertThatThrownBy(Call.compact(table)::run).hasMessageContaining("only reads");
+    Job.ref(table).alter(List.of(Change.property("team", "ice")));
+    assertThat(Tables.load(folder).schema().sameSchema(schema)).isTrue();
   }
 
   @Test

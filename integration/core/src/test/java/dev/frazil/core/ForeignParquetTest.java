@@ -24,6 +24,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.function.IntFunction;
@@ -188,7 +189,10 @@ class ForeignParquetTest {
     assertThat(loaded(file)).containsExactly("{\"h\":1.5}", "{\"h\":null}", "{\"h\":-65504.0}");
   }
 
-  /** Old writers leave a repeated group bare, the total of rows at 0, and 0 for no dictionary. */
+  /**
+   * Old writers leave a repeated group bare, the total of rows at 0, and 0 for no dictionary.
+   * Dremio has a list where the length of a Bloom filter now belongs.
+   */
   @Test
   void aFooterWithTheQuirksOfOldWritersIsLoaded() throws IOException {
     MessageType type =
@@ -215,9 +219,16 @@ class ForeignParquetTest {
         .get(0)
         .columns
         .forEach(it -> it.meta_data.setDictionary_page_offset(0));
+    var chunk = footer.row_groups.get(0).columns.get(0).meta_data.setBloom_filter_offset(0);
+    chunk.setBloom_filter_length(0x1234567).setSize_statistics(null);
+    ByteArrayOutputStream plain = new ByteArrayOutputStream();
+    Util.writeFileMetaData(footer, plain);
+    String number = "15ce959a12";
+    String hex = HexFormat.of().formatHex(plain.toByteArray());
+    assertThat(hex).containsOnlyOnce(number);
     ByteArrayOutputStream out = new ByteArrayOutputStream();
     out.write(content, 0, start);
-    Util.writeFileMetaData(footer, out);
+    out.write(HexFormat.of().parseHex(hex.replace(number, "191c150200")));
     out.write(
         ByteBuffer.allocate(4).order(ByteOrder.LITTLE_ENDIAN).putInt(out.size() - start).array());
     out.write(content, 0, 4);

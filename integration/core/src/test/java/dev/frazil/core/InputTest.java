@@ -214,7 +214,7 @@ class InputTest {
   }
 
   @Test
-  void aTypeThatFrazilLacksIsRefusedByName() {
+  void aTypeThatFrazilOnlyReadsIsRefusedByName() {
     table.updateSchema().addColumn("shape", Types.GeometryType.crs84()).commit();
     assertThatThrownBy(() -> job(ID))
         .isInstanceOf(FrazilException.Unsupported.class)
