@@ -46,6 +46,7 @@ pub(crate) trait Backend: Send + Sync {
     fn load_table(&self, name: &Name) -> Result<Table>;
     fn create_table(&self, name: &Name, creation: Creation) -> Result<()>;
     fn rename_table(&self, from: &Name, to: &Name) -> Result<()>;
+    /// An error of the kind `Unsupported` may mean that the catalog only drops without `purge`.
     fn drop_table(&self, name: &Name, purge: bool) -> Result<()>;
     /// Gives a name to the table that a metadata file describes.
     fn register_table(&self, name: &Name, metadata_file: &str) -> Result<()>;

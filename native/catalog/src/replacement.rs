@@ -19,6 +19,7 @@ use crate::table_handle::{DroppedFiles, TableHandle};
 use crate::transaction::{Prepared, Transaction};
 use frazil_base::definition::{TableDefinition, Type};
 use frazil_base::error::{ErrorKind, Result, bail, err};
+use frazil_base::options::table_properties::COMMIT_MARKER_PREFIX;
 use frazil_format::metadata::Table;
 
 impl TableHandle {
@@ -33,7 +34,8 @@ impl TableHandle {
             Ok(_) if may == Staging::Create => bail!(AlreadyExists, "table {self} exists already"),
             Ok(table) => {
                 let keeps_version = !definition.properties.contains_key("format-version");
-                let updates = replacing(&table, creation, keeps_version)?;
+                let mut updates = replacing(&table, creation, keeps_version)?;
+                updates.extend(forget_loads(&table));
                 table.preview(&updates)?;
                 Plan::Staged(Change::Replace(same_layout(&table), updates))
             }
@@ -69,7 +71,10 @@ impl TableHandle {
         };
         let dropped = self.load().and_then(|Table { metadata, .. }| {
             match metadata.uuid() == uuid && metadata.snapshots().len() == 0 {
-                true => self.drop_table(DroppedFiles::DeleteOwn),
+                true if metadata.properties().contains_key("gc.enabled") => {
+                    self.drop_table(DroppedFiles::DeleteOwn)
+                }
+                true => self.drop_table(DroppedFiles::Purge),
                 false => Ok(()),
             }
         });
@@ -120,6 +125,15 @@ pub enum Staging {
     Create,
     Replace,
     CreateOrReplace,
+}
+
+/// Removes the records of loads, where no history would show that their rows have been replaced.
+fn forget_loads(table: &Table) -> Option<TableUpdate> {
+    let prefix = format!("{COMMIT_MARKER_PREFIX}load.");
+    let keys = table.metadata.properties().keys().filter(|key| key.starts_with(&prefix));
+    let removals = Vec::from_iter(keys.cloned());
+    (table.hides_history() && !removals.is_empty())
+        .then_some(TableUpdate::RemoveProperties { removals })
 }
 
 /// The updates for `REPLACE TABLE`. History and other properties stay, and main starts empty.

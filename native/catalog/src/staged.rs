@@ -39,8 +39,9 @@ pub(crate) enum Change {
 
 pub(super) struct Staged {
     plan: Change,
-    /// The snapshots of the swaps that were sent. A table that has one is no longer staged.
-    sent: Mutex<Vec<i64>>,
+    /// The id and sequence number of each snapshot that was sent. A table that has one is no longer
+    /// staged.
+    sent: Mutex<Vec<(i64, i64)>>,
 }
 
 impl Staged {
@@ -58,9 +59,12 @@ impl Staged {
 
     pub(super) fn load(&self, backend: &dyn Backend, name: &Name) -> Result<Table> {
         let sent = self.sent.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let has_landed = |t: &Table| sent.iter().any(|id| t.metadata.snapshot_by_id(*id).is_some());
+        let has_landed = |table: &Table| -> Result<bool> {
+            let each = sent.iter().map(|(id, sequence)| table.has_snapshot(*id, *sequence));
+            Ok(each.collect::<Result<Vec<_>>>()?.contains(&true))
+        };
         match (&self.plan, backend.load_table(name)) {
-            (_, Ok(table)) if has_landed(&table) => Ok(table),
+            (_, Ok(table)) if has_landed(&table)? => Ok(table),
             (Change::Create(_), Ok(_)) => bail!(AlreadyExists, "table {name} exists already"),
             (Change::Create(text), Err(error)) if error.kind() == ErrorKind::NoSuchTable => {
                 backend.staged_table(name, text)
@@ -83,7 +87,9 @@ impl Staged {
         updates: Vec<TableUpdate>,
     ) -> Result<Outcome> {
         let snapshots = updates.iter().filter_map(|update| match update {
-            TableUpdate::AddSnapshot { snapshot } => Some(snapshot.snapshot_id()),
+            TableUpdate::AddSnapshot { snapshot } => {
+                Some((snapshot.snapshot_id(), snapshot.sequence_number()))
+            }
             _ => None,
         });
         self.sent.lock().unwrap_or_else(PoisonError::into_inner).extend(snapshots);

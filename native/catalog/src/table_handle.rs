@@ -216,7 +216,17 @@ impl TableHandle {
         let outside = (purges && is_spread && backend.drop_deletes_folder())
             .then(|| purge::files(&table))
             .transpose()?;
-        backend.drop_table(&self.name, owns_files)?;
+        match backend.drop_table(&self.name, owns_files) {
+            // The official Spark connector deletes the files itself, and Flink's leaves them.
+            Err(error) if owns_files && error.kind() == ErrorKind::Unsupported => {
+                let all =
+                    (files == DroppedFiles::Purge).then(|| purge::files(&table)).transpose()?;
+                backend.drop_table(&self.name, false)?;
+                let deleted = table.storage.delete(all.iter().flatten().map(String::as_str));
+                return deleted.map_err(|e| e.context(format_args!("{self} has been dropped")));
+            }
+            dropped => dropped?,
+        }
         table.storage.discard(outside.iter().flatten().map(String::as_str));
         Ok(())
     }

@@ -349,6 +349,9 @@ impl Stager<'_> {
             self.delete_files[&file.path].clone();
         (file.path, file.size, file.metrics, file.split_offsets) =
             (path, size, metrics, split_offsets);
+        if !file.is_deletion_vector() {
+            file.format = ContentFile::PARQUET.into();
+        }
         Ok(())
     }
 
@@ -366,7 +369,7 @@ impl Stager<'_> {
             Layout::new(&schema, settings, &Modes::full(), &[("delete-type", "position".into())])?;
         let io = Io::new(self.table.storage.clone(), None, 0);
         let mut batches =
-            RowFile::open(&io, &file.path, file.size as u64, file.records as u64, false)?
+            RowFile::open_deletes(&io, &file.path, file.size as u64, file.records as u64)?
                 .read_all(&fields)?;
         let batches = std::iter::from_fn(|| batches.next_batch().transpose()).map(|batch| {
             let mut columns = batch?.columns;

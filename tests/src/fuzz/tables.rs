@@ -63,7 +63,7 @@ fn deletion_vectors() {
 
 #[test]
 fn resolved_keys() {
-    fuzz(10, "-resolved.tmp", forge);
+    fuzz(10, "-resolved.tmp.orc", forge);
 }
 
 #[test]

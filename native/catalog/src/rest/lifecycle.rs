@@ -8,7 +8,7 @@ use super::session::parse;
 use super::{NOT_DONE, RestCatalog};
 use crate::backend::Backend;
 use crate::creation::Creation;
-use crate::purge;
+
 use frazil_base::error::ErrorKind::{InvalidArgument, NoSuchNamespace, NoSuchTable, Unsupported};
 use frazil_base::error::{Result, bail};
 use frazil_format::metadata::Name;
@@ -71,29 +71,25 @@ impl RestCatalog {
         }
     }
 
-    /// The request always says whether to purge, since Lakekeeper does so unless told not to.
+    /// The request always says whether to purge, since Lakekeeper does so unless told not to. The
+    /// server is asked to, since S3 Tables drops a table in no other way.
     pub(super) fn drop(&self, name: &Name, purge: bool) -> Result<()> {
         let session = self.session()?;
-        let table_path = session.table_path(name)?;
-        let path = |purge| format!("{table_path}?purgeRequested={purge}");
-        if !purge {
-            return self.call(Method::DELETE, &path(false), None, NoSuchTable).map(drop);
+        let key = "rest-catalog-purge";
+        if purge && !session.properties.flag(key, true)? {
+            bail!(Unsupported, "`{key}` is false");
         }
-        // S3 Tables drops a table only this way, while Glue and by default Polaris refuse it.
-        let asks_server = session.properties.get("rest-catalog-purge").is_none()
-            || session.properties.flag("rest-catalog-purge", true)?;
-        if asks_server {
-            let path = path(true);
-            let reply =
-                self.runtime().wait(session.exchange(Method::DELETE, &path, Bytes::new()))??;
-            if !matches!(reply.status.as_u16(), 400 | 403 | 406 | 501) {
-                return session.accept(reply, NoSuchTable).map(drop);
+        let path = format!("{}?purgeRequested={purge}", session.table_path(name)?);
+        match self.call(Method::DELETE, &path, None, NoSuchTable) {
+            // Glue answers 400, and Polaris 403 with these words. Any other 403 is a missing right.
+            Err(error)
+                if purge
+                    && (error.kind() == InvalidArgument
+                        || error.to_string().contains("Unable to purge")) =>
+            {
+                Err(error.with_kind(Unsupported))
             }
+            dropped => dropped.map(drop),
         }
-        let table = self.load_table(name)?;
-        let files = purge::files(&table)?;
-        self.drop(name, false)?;
-        table.storage.discard(files.iter().map(String::as_str));
-        Ok(())
     }
 }

@@ -269,8 +269,11 @@ impl Backend for RestCatalog {
         let path = format!("{}/tables?", self.session()?.namespace_path(namespace)?);
         let listed = self.pages(&path, "identifiers")?;
         // SeaweedFS lists a missing namespace as an empty one.
-        if listed.is_empty() {
-            self.load_namespace(namespace)?;
+        if listed.is_empty()
+            && let Err(error) = self.load_namespace(namespace)
+            && error.kind() == NoSuchNamespace
+        {
+            return Err(error);
         }
         names(listed.iter().map(|identifier| identifier.get("name")))
     }

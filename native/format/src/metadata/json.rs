@@ -73,16 +73,32 @@ fn current<T>(
     found.cloned().ok_or_else(|| err!(Corrupt, "it lacks its {name} {}", wanted.unwrap_or(0)))
 }
 
-/// Puts another type in place of each one in a schema that the `iceberg` crate lacks.
+/// Spells a default that is a time as the `iceberg` crate wants it: with seconds, and not with `Z`.
+fn spell_time(text: &str) -> String {
+    let local = text.strip_suffix('Z').or(text.strip_suffix("+00:00"));
+    let (time, zone) = local.map_or((text, ""), |local| (local, "+00:00"));
+    format!("{time}{}{zone}", if time.matches(':').count() == 1 { ":00" } else { "" })
+}
+
+/// Makes a schema that Iceberg Java reads one that the `iceberg` crate reads. Other types are put in
+/// place of those that it lacks.
 fn replace_types(json: &mut Value, schema_id: i64, found: &mut Vec<StandIn>) {
+    if json["type"].as_str().is_some_and(|name| name.to_lowercase().starts_with("time")) {
+        for default in ["initial-default", "write-default"] {
+            if let Some(Value::String(text)) = json.get_mut(default) {
+                *text = spell_time(text);
+            }
+        }
+    }
     for (role, id) in
         [("type", "id"), ("element", "element-id"), ("key", "key-id"), ("value", "value-id")]
     {
         let id = json[id].as_i64().unwrap_or_default() as i32;
         match json.get_mut(role) {
             Some(Value::String(name)) => {
-                let other = match name.to_lowercase() {
-                    name if name == "unknown" => "int",
+                name.make_ascii_lowercase();
+                let other = match name.as_str() {
+                    "unknown" => "int",
                     name if name.starts_with("geometry") || name.starts_with("geography") => {
                         "binary"
                     }

@@ -80,6 +80,8 @@ impl Table {
     pub fn apply(&self, updates: Vec<TableUpdate>) -> Result<(TableMetadata, Vec<String>)> {
         // A staged table has no file yet.
         let file = Some(self.metadata_file.as_str()).filter(|file| !file.is_empty());
+        // A preview must look as the catalog would show it.
+        let file = file.filter(|_| !self.hides_history());
         let (metadata, dropped) = (self.rightly_dated().updated(file, runtime::now(), updates))
             .map_err(|e| err!(CommitFailed, "cannot update table {}: {e}", self.name))?;
         let properties: Properties = metadata.properties().iter().collect();
@@ -119,6 +121,27 @@ impl Table {
         self.metadata.properties().contains_key("nessie.commit.id")
             && self.metadata.snapshots().len() <= 1
             && self.metadata.metadata_log().is_empty()
+    }
+
+    /// Whether a snapshot has ancestors that the catalog does not show.
+    pub fn hides_ancestors_of(&self, snapshot: &SnapshotRef) -> bool {
+        self.hides_history() && snapshot.order_of_ancestors().is_some()
+    }
+
+    /// Whether a snapshot that was sent with this sequence number has been committed and has not
+    /// expired. It fails if the catalog hides the part of the history that would tell.
+    pub fn has_snapshot(&self, id: i64, sequence: i64) -> Result<bool> {
+        let head = self.metadata.current_snapshot().filter(|_| self.hides_history());
+        let Some(head) = head.filter(|head| head.sequence_number() > sequence) else {
+            return Ok(self.metadata.snapshot_by_id(id).is_some());
+        };
+        let rival = self.lineage(head).nth((head.sequence_number() - sequence) as usize);
+        rival.map(|rival| rival == id).ok_or_else(|| {
+            err!(
+                CommitStateUnknown,
+                "other commits have followed, and the catalog shows only the last"
+            )
+        })
     }
 
     /// The ids of a snapshot and of its ancestors, newest first, as far as they are known.

@@ -1,6 +1,6 @@
 //! An Avro data file whose header has been read.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use arrow_avro::reader::ReaderBuilder;
@@ -17,6 +17,22 @@ pub(super) struct AvroFile {
     /// What the manifest says. The file itself has no total.
     rows: usize,
     fields: Vec<StoredField>,
+    /// The type of each top-level column.
+    types: Vec<Json>,
+}
+
+/// Whether a type, or any inside it, passes a test.
+fn has(ty: &Json, test: fn(&Json) -> bool) -> bool {
+    let branches = ty.as_array().into_iter().flatten();
+    let fields = ty["fields"].as_array().into_iter().flatten().map(|field| &field["type"]);
+    let parts = ["items", "values"].into_iter().filter_map(|part| ty.get(part));
+    test(ty) || branches.chain(fields).chain(parts).any(|inner| has(inner, test))
+}
+
+fn is_reference(ty: &Json) -> bool {
+    const PRIMITIVES: [&str; 8] =
+        ["null", "boolean", "int", "long", "float", "double", "bytes", "string"];
+    ty.as_str().is_some_and(|name| !PRIMITIVES.contains(&name))
 }
 
 impl AvroFile {
@@ -24,7 +40,10 @@ impl AvroFile {
         let reader = ReaderBuilder::new().build(source.stream(0)).map_err(|e| source.failed(e))?;
         let text = reader.avro_header().get("avro.schema").unwrap_or_default();
         let schema = serde_json::from_slice(text).map_err(|e| err!(Corrupt, "its schema: {e}"))?;
-        Ok(Self { source, rows: rows as usize, fields: children(&schema, &mut HashMap::new()) })
+        let fields = children(&schema, &mut HashMap::new());
+        let columns = schema["fields"].as_array().into_iter().flatten();
+        let types = columns.map(|column| column["type"].clone()).collect();
+        Ok(Self { source, rows: rows as usize, fields, types })
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -58,6 +77,7 @@ fn children(ty: &Json, named: &mut HashMap<String, Vec<StoredField>>) -> Vec<Sto
         id: id.as_i64().map(|id| id as i32),
         name: name.into(),
         children,
+        ..StoredField::default()
     };
     match (ty, ty["type"].as_str()) {
         (Json::String(name), _) => named.get(&short(name)).cloned().unwrap_or_default(),
@@ -94,8 +114,14 @@ impl Decodable for AvroFile {
     }
 
     fn parts(&self, columns: &[usize]) -> Vec<Part> {
-        let builder =
-            ReaderBuilder::new().with_batch_size(BATCH_ROWS).with_projection(columns.into());
+        // A column may refer to a type that an earlier one defines, as a second UUID does. The
+        // library forgets the definitions in the columns that it skips.
+        let last = columns.iter().rfind(|at| has(&self.types[**at], is_reference));
+        let defines = |at: &usize| has(&self.types[*at], |ty| ty.get("name").is_some());
+        let defining = (0..last.copied().unwrap_or(0)).filter(defines);
+        let decoded = Vec::from_iter(BTreeSet::from_iter(defining.chain(columns.iter().copied())));
+        let wanted = Vec::from_iter(columns.iter().map(|at| decoded.partition_point(|it| it < at)));
+        let builder = ReaderBuilder::new().with_batch_size(BATCH_ROWS).with_projection(decoded);
         let (source, mut left) = (self.source.clone(), self.rows);
         let start = move || {
             let batches = builder.build(source.stream(0)).map_err(|e| source.failed(e))?;
@@ -104,7 +130,7 @@ impl Decodable for AvroFile {
                 let excess =
                     || err!(Corrupt, "it has more rows than its manifest's `record_count`");
                 left = left.checked_sub(batch.num_rows()).ok_or_else(excess)?;
-                Ok(batch)
+                Ok(batch.project(&wanted)?)
             })) as Decoder)
         };
         vec![(0..self.rows, Box::new(start))]

@@ -12,6 +12,7 @@ use arrow_cast::cast;
 use arrow_schema::{DataType, TimeUnit};
 use iceberg::spec::{MappedField, NameMapping, NestedFieldRef, PrimitiveType, Type};
 
+use super::orc_values::Correction;
 use crate::parquet::read::{Known, constant};
 use frazil_base::columns::{decimals, new_list, new_struct, repeat, storage_type};
 use frazil_base::error::{Result, bail, err};
@@ -20,11 +21,14 @@ use frazil_base::error::{Result, bail, err};
 pub(super) const NANOSECONDS: DataType = DataType::Decimal128(38, 9);
 
 /// A column of the file. A list has the child `element`, and a map has `key` and `value`.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct StoredField {
     pub(super) id: Option<i32>,
     pub(super) name: String,
     pub(super) children: Vec<StoredField>,
+    pub(super) correction: Correction,
+    /// Whether it is an ORC timestamp without a zone.
+    pub(super) is_local_time: bool,
 }
 
 /// Where one of the table's fields comes from.
@@ -36,7 +40,7 @@ enum Column {
 }
 
 enum Shape {
-    Leaf(PrimitiveType),
+    Leaf(PrimitiveType, Correction),
     Struct(Vec<Column>),
     /// A list, or a map as a list of its entries.
     List(Box<Shape>),
@@ -60,6 +64,7 @@ fn mapped(fields: &[StoredField], mappings: &[&MappedField]) -> Vec<StoredField>
             id: own.and_then(|mapping| mapping.field_id()),
             name: field.name.clone(),
             children: mapped(&field.children, &inside),
+            ..*field
         }
     };
     fields.iter().map(with_id).collect()
@@ -123,7 +128,13 @@ impl Matcher<'_> {
     fn shape(&self, ty: &Type, stored: &StoredField) -> Result<Shape> {
         let inside = &stored.children[..];
         Ok(match (ty, inside) {
-            (Type::Primitive(ty), []) => Shape::Leaf(ty.clone()),
+            // It would be off by the offset of the writer's zone. Iceberg Java refuses it too.
+            (Type::Primitive(PrimitiveType::Timestamptz | PrimitiveType::TimestamptzNs), _)
+                if stored.is_local_time =>
+            {
+                bail!(Corrupt, "its column `{}` has no zone, and the table has {ty}", stored.name)
+            }
+            (Type::Primitive(ty), []) => Shape::Leaf(ty.clone(), stored.correction),
             (Type::Struct(fields), _) => Shape::Struct(self.columns(fields.fields(), inside)?),
             (Type::List(list), [element]) => {
                 Shape::List(self.shape(&list.element_field.field_type, element)?.into())
@@ -157,7 +168,7 @@ impl Shape {
     fn assemble(&self, array: &ArrayRef) -> Result<ArrayRef> {
         let nulls = array.nulls().cloned();
         match (self, array.data_type()) {
-            (Self::Leaf(ty), _) => leaf(array, ty),
+            (Self::Leaf(ty, correction), _) => leaf(&correction.apply(array)?, ty),
             (Self::Struct(columns), DataType::Struct(_)) => {
                 new_struct(assemble(columns, array.as_struct().columns(), array.len())?, nulls)
             }
@@ -190,6 +201,10 @@ fn leaf(array: &ArrayRef, ty: &PrimitiveType) -> Result<ArrayRef> {
             let values = array.as_primitive::<Decimal128Type>().values().iter().copied();
             Ok(decimals(values, *precision, array.nulls().cloned()))
         }
+        // An Avro enum.
+        (A::Dictionary(..), P::String, _) => leaf(&cast(array, &A::Utf8)?, ty),
+        // The library turns the text of Avro's own `uuid` into 16 bytes.
+        (stored @ A::FixedSizeBinary(_), P::String, _) => Err(mismatch(stored, ty)),
         (A::Null, ..)
         | (A::Boolean, P::Boolean, _)
         | (A::Int8 | A::Int16 | A::Int32, P::Int | P::Long | P::Date, _)

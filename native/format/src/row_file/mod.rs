@@ -7,6 +7,8 @@ mod avro;
 mod columns;
 mod decoded;
 mod orc;
+mod orc_stripe;
+mod orc_values;
 mod source;
 
 use std::ops::Range;

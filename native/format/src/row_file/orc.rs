@@ -17,6 +17,8 @@ use prost::Message;
 
 use super::columns::{NANOSECONDS, StoredField};
 use super::decoded::{BATCH_ROWS, Decodable, Decoder, Part};
+use super::orc_stripe::StripeBytes;
+use super::orc_values::Correction;
 use super::source::Source;
 use frazil_base::error::{Result, err};
 
@@ -30,7 +32,7 @@ impl OrcFile {
     pub(super) fn open(mut source: Source) -> Result<Self> {
         let metadata = read_metadata(&mut source).map_err(|e| source.failed(e))?;
         let footer = footer(&source, &metadata).map_err(|e| source.failed(e))?;
-        let fields = field(&footer.types, 0, "")?.children;
+        let fields = field(&footer, 0, "")?.children;
         Ok(Self { source, metadata: Arc::new(metadata), fields })
     }
 
@@ -59,8 +61,8 @@ fn footer(source: &Source, metadata: &FileMetadata) -> std::io::Result<proto::Fo
     Ok(proto::Footer::decode(&plain[..])?)
 }
 
-fn field(types: &[proto::Type], at: usize, name: &str) -> Result<StoredField> {
-    let ty = types.get(at).ok_or_else(|| err!(Corrupt, "its schema lacks type {at}"))?;
+fn field(footer: &proto::Footer, at: usize, name: &str) -> Result<StoredField> {
+    let ty = footer.types.get(at).ok_or_else(|| err!(Corrupt, "its schema lacks type {at}"))?;
     let names = match ty.kind() {
         Kind::List => vec!["element"],
         Kind::Map => vec!["key", "value"],
@@ -71,8 +73,10 @@ fn field(types: &[proto::Type], at: usize, name: &str) -> Result<StoredField> {
     Ok(StoredField {
         id: id.and_then(|id| id.value().parse().ok()),
         name: name.into(),
+        correction: Correction::of(footer, at),
+        is_local_time: ty.kind() == Kind::Timestamp,
         children: children
-            .map(|(at, name)| field(types, *at as usize, name))
+            .map(|(at, name)| field(footer, *at as usize, name))
             .collect::<Result<_>>()?,
     })
 }
@@ -106,11 +110,12 @@ impl Decodable for OrcFile {
         let fields: Fields = usual.fields().iter().map(with_exact_times).collect();
         let (schema, mut end) = (Arc::new(Schema::new(fields)), 0);
         let stripes = self.metadata.stripe_metadatas().iter().enumerate().map(|(at, stripe)| {
-            let (mut source, metadata) = (self.source.clone(), self.metadata.clone());
+            let (source, metadata) = (self.source.clone(), self.metadata.clone());
             let (types, schema) = (types.clone(), schema.clone());
             let start = move || {
                 let stripe = &metadata.stripe_metadatas()[at];
-                let batches = Stripe::new(&mut source, &metadata, &types, stripe)
+                let mut bytes = StripeBytes::fetch(&source, &metadata, &types, stripe)?;
+                let batches = Stripe::new(&mut bytes, &metadata, &types, stripe)
                     .and_then(|stripe| NaiveStripeDecoder::new(stripe, schema, BATCH_ROWS))
                     .map_err(|e| source.failed(e))?;
                 Ok(Box::new(batches.map(move |it| it.map_err(|e| source.failed(e)))) as Decoder)

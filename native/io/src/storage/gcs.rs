@@ -4,7 +4,7 @@ use object_store::gcp::{GcpCredential, GoogleCloudStorageBuilder};
 
 use super::location::Service;
 use super::requests::StoreConnector;
-use super::s3a::resolves_file_io;
+use super::s3a::uses_file_io;
 use super::store::{Settings, Store, fixed, misconfigured};
 use crate::net::{Timeouts, client_options};
 use frazil_base::error::{Result, bail};
@@ -56,11 +56,11 @@ pub(super) fn open(settings: &Settings) -> Result<Store> {
         .with_retry(settings.retry("gcs")?)
         .with_client_options(client_options(properties, Timeouts::default())?)
         .with_http_connector(StoreConnector::default());
-    let is_named = properties.get("io-impl").is_some_and(|class| class.ends_with(".GCSFileIO"));
+
     Ok(Store {
         credentials: "`gcs.oauth2.token`, or the Google credentials in use",
         address: "`gcs.service.host`",
-        has_empty_levels: is_named || resolves_file_io(properties),
+        has_empty_levels: uses_file_io(properties, ".GCSFileIO"),
         ..Store::new(builder.build().map_err(misconfigured)?, Service::Gcs)
     })
 }

@@ -12,7 +12,7 @@ use super::location::Service;
 use super::requests::{Direct, StoreConnector};
 use super::s3_signer::{Authority, Signer};
 use super::s3_tags::tagger;
-use super::s3a::{uses_s3_file_io, with_s3a};
+use super::s3a::{uses_file_io, with_s3a};
 use super::store::{Settings, Store, misconfigured};
 use crate::net::aws::{Credentials, keys};
 use crate::net::{Timeouts, client_options};
@@ -64,7 +64,7 @@ pub(super) fn open(settings: &Settings) -> Result<Store> {
         credentials,
         address: "`s3.endpoint`",
         may_delete: properties.flag("s3.delete-enabled", true)?,
-        has_empty_levels: uses_s3_file_io(&settings.properties)?,
+        has_empty_levels: uses_file_io(properties, ".S3FileIO"),
         ..Store::new(objects, Service::S3)
     };
     let tags = properties.under("s3.delete.tags.").map(|(key, value)| (key.into(), value.into()));

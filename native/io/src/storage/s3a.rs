@@ -7,23 +7,25 @@ use crate::jvm_callback;
 use frazil_base::error::{Result, bail};
 use frazil_base::properties::Properties;
 
-/// Whether the official connectors would choose a `FileIO` by the location's scheme.
-pub(super) fn resolves_file_io(properties: &Properties) -> bool {
+/// Whether the official connectors would use the `FileIO` whose class has this ending, given its SDK.
+pub(super) fn uses_file_io(properties: &Properties, ending: &str) -> bool {
     let is_modern = ["catalog-type", "type", "catalog-impl"].iter().any(|key| {
         let name = properties.get(key).unwrap_or_default().rsplit('.').next().unwrap_or_default();
         ["rest", "glue"].iter().any(|kind| name.to_lowercase().starts_with(kind))
     });
-    properties.get("io-impl").map_or(is_modern, |class| class.ends_with(".ResolvingFileIO"))
+    properties
+        .get("io-impl")
+        .map_or(is_modern, |class| class.ends_with(".ResolvingFileIO") || class.ends_with(ending))
 }
 
 /// Whether the official connectors would reach S3 through `S3FileIO`, which reads no Hadoop
 /// setting. The REST and Glue catalogs do so by default, if they have the AWS SDK.
-pub(super) fn uses_s3_file_io(properties: &Properties) -> Result<bool> {
+fn uses_s3_file_io(properties: &Properties) -> Result<bool> {
     if properties.get("io-impl").is_some_and(|class| class.ends_with(".S3FileIO")) {
         return Ok(true);
     }
     let has_sdk = json!({"op": "has-class", "name": "software.amazon.awssdk.services.s3.S3Client"});
-    Ok(resolves_file_io(properties)
+    Ok(uses_file_io(properties, ".S3FileIO")
         && (properties.under("s3.").next().is_some() || jvm_callback::ask(&has_sdk)? == Some(true)))
 }
 

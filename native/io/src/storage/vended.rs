@@ -73,9 +73,15 @@ impl Grant {
     }
 
     /// Its settings, with the credentials in a reply of the credentials endpoint. None if the reply
-    /// has none.
+    /// has none, or only some for other locations: the endpoint goes by a name, which another table
+    /// may have taken.
     pub fn refreshed(&self, reply: Self) -> Option<Self> {
         let fresh = reply.storage_credentials.filter(|fresh| !fresh.is_empty())?;
+        let is_renewed =
+            |old: &Scoped| fresh.iter().any(|it| it.covers(&old.prefix) || it.prefix == old.prefix);
+        if self.scoped().count() > 0 && !self.scoped().any(is_renewed) {
+            return None;
+        }
         let is_endpoint = |(key, _): &(&str, &str)| key.contains("refresh-credentials");
         let endpoints = self.all().flat_map(Properties::iter).filter(is_endpoint);
         let old = self.config.iter().flat_map(Properties::iter).filter(|(key, _)| !is_expiry(key));

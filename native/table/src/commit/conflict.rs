@@ -63,7 +63,8 @@ impl Checks {
         let later: Vec<_> = later.collect();
         let reached =
             later.last().map_or(head.map(|h| h.snapshot_id()), |s| s.parent_snapshot_id());
-        if reached != self.since {
+        let is_cut = later.last().is_some_and(|oldest| table.hides_ancestors_of(oldest));
+        if reached != self.since || is_cut {
             bail!(
                 CommitFailed,
                 "the history since the table was read has expired or was rolled back; {REMEDY}"

@@ -106,6 +106,15 @@ where
     fn find(&mut self, table: &Table) -> Result<Option<Option<T>>> {
         self.storage = Some(table.storage.clone());
         self.forget_lost(table);
+        if table.hides_history() {
+            for swap in &mut self.sent {
+                if table.has_snapshot(self.snapshot_id, swap.sequence)? {
+                    return Ok(Some(swap.result.take()));
+                }
+            }
+            // Each has lost, unless the table has yet to reach its sequence number.
+            self.sent.retain(|swap| swap.sequence > table.metadata.last_sequence_number());
+        }
         Ok(table.metadata.snapshot_by_id(self.snapshot_id).map(|ours| {
             let winner = self.sent.iter_mut().find(|swap| ours.manifest_list() == Some(&swap.list));
             winner.and_then(|swap| swap.result.take())

@@ -98,6 +98,9 @@ pub(super) fn end<'a>(table: &'a Table, options: &ReadOptions) -> Result<Option<
     named(table, ("end-snapshot-id", options.end_snapshot_id), ("end-tag", &options.end_tag))
 }
 
+pub(super) const NO_HISTORY: &str =
+    "its catalog shows only the newest snapshot, so it cannot be read as a stream or in increments";
+
 /// The ancestors of `end` after `start`, oldest first and including `end`. Without a `start`, all
 /// that have not expired.
 pub(super) fn after<'a>(
@@ -107,6 +110,9 @@ pub(super) fn after<'a>(
 ) -> Result<Vec<&'a SnapshotRef>> {
     let mut snapshots: Vec<_> =
         table.ancestry(end).take_while(|s| Some(s.snapshot_id()) != start).collect();
+    if snapshots.last().is_some_and(|oldest| table.hides_ancestors_of(oldest)) {
+        bail!(Unsupported, "{NO_HISTORY}");
+    }
     snapshots.reverse();
     let reached = snapshots
         .first()

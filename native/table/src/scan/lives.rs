@@ -12,7 +12,7 @@ use crate::live_files::{
 };
 use frazil_base::error::Result;
 use frazil_base::partition::Partitioning;
-use frazil_format::manifest::{Content, ContentFile, Entry, Manifest, read_lists};
+use frazil_format::manifest::{Content, Entry, Manifest, read_lists};
 use frazil_format::metadata::{SnapshotRef, Table};
 use frazil_format::parquet::read::Io;
 use frazil_format::row_file::RowFile;
@@ -63,8 +63,7 @@ fn named_files(table: &Table, deletes: &[DeleteAtStep], after: usize) -> Result<
             && delete.is_shared()
             && file.content == Content::PositionDeletes
             && file.records <= READ_POSITIONS
-            && file.format.eq_ignore_ascii_case(ContentFile::PARQUET)
-            && file.key_metadata.is_none()
+            && !file.is_deletion_vector()
     });
     let shared = Vec::from_iter(shared.map(|(_, it)| PositionDelete::of(&it.entry.file, true)));
     let (io, mut named) = (Io::new(table.storage.clone(), None, 32 << 20), Named::new());

@@ -57,6 +57,9 @@ impl Offset {
 
 impl Planner {
     fn head(&self) -> Result<Option<&SnapshotRef>> {
+        if self.table.hides_history() && self.table.metadata.current_snapshot().is_some() {
+            bail!(Unsupported, "{}", history::NO_HISTORY);
+        }
         let (settings, options) = (&self.plan.settings, &self.plan.options);
         if let [key, ..] = settings.set_among(&["end-snapshot-id", "end-tag", "end-timestamp"])[..]
         {

@@ -281,7 +281,7 @@ impl Files {
     /// Writes a file that no manifest will name, and returns its location. The name ends like a data
     /// file's whatever the content, since SeaweedFS's table buckets take no other.
     pub(super) fn write_aside(&mut self, ending: &str, content: &[u8]) -> Result<String> {
-        let location = self.locations.next("", &format!("{ending}.avro"));
+        let location = self.locations.next("", &format!("{ending}.orc"));
         self.store(location.clone(), content)?;
         Ok(location)
     }

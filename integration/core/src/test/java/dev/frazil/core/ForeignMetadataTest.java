@@ -299,6 +299,22 @@ class ForeignMetadataTest {
   }
 
   @Test
+  void typesAndDefaultsMayBeSpeltAsIcebergJavaReadsThem() throws IOException {
+    Table table = Tables.create(folder, SCHEMA, 3);
+    append(table, 1);
+    table.updateSchema().addColumn("at", Types.TimestampType.withZone(), Literal.of(0L)).commit();
+    edit(
+        json -> {
+          JsonNode fields = json.get("schemas").get(1).get("fields");
+          ((ObjectNode) fields.get(2)).put("type", "STRING");
+          ((ObjectNode) fields.get(4)).put("initial-default", "2020-01-01T10:00Z");
+        });
+    assertThat(Rows.read(Tables.load(folder))).hasSize(1);
+    assertThat(Command.run("scan", table.location(), "--format", "csv").lines().get(1))
+        .matches("1,1,v,1,2020-01-01.10:00:00.*");
+  }
+
+  @Test
   void aDefaultWithAZoneMayLieBefore1970() {
     Table table = Tables.create(folder, SCHEMA, 3);
     append(table, 1);

@@ -5,7 +5,10 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.ScanPlan;
+import dev.frazil.bridge.TableDefinition;
 import dev.frazil.bridge.TableHandle;
+import dev.frazil.bridge.WritePlan;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
@@ -29,6 +32,8 @@ import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The catalog suite on REST servers that differ from Iceberg Java's, and on stand-ins for them. */
 @Tag("remote")
@@ -151,25 +156,90 @@ class RestCatalogsTest {
       Rows.assertSame(Rows.read(Samples.load(official, table)), changes.expected());
     }
 
+    @Test
+    void aReadThatNeedsTheHistoryIsRefused() {
+      TableHandle table = catalog.table(db, "t");
+      table.create(Samples.definition(List.of(), Map.of()));
+      List.of(1, 2).forEach(id -> Samples.append(table, List.of(Samples.row(id))));
+      assertThatThrownBy(
+              () ->
+                  Scans.read(
+                      new ScanPlan(
+                          table,
+                          new ScanPlan.Request(
+                              WritePlan.Engine.FLINK, Map.of("changelog", "true"))),
+                      1))
+          .hasMessageContaining("only the newest snapshot");
+      ScanPlan stream =
+          new ScanPlan(
+              table, new ScanPlan.Request(WritePlan.Engine.FLINK, Map.of("streaming", "true")));
+      assertThatThrownBy(stream::initialOffset).hasMessageContaining("only the newest snapshot");
+    }
+
+    @Test
+    void aFileIsLoadedAgainOnceItsRowsHaveBeenReplaced(@TempDir Path folder) {
+      TableHandle table = catalog.table(db, "t");
+      table.create(Samples.definition(List.of(), Map.of()));
+      String file = new Loads(folder).file("f.csv", "id,part,val,seq\n1,0,row,0\n");
+      Command.run(properties(), "load", table.toString(), file).lines();
+      TableDefinition same = Samples.definition(List.of(), Map.of());
+      Samples.append(table.stage(same, TableHandle.Staging.REPLACE), List.of(Samples.row(2)));
+      Command.run(properties(), "load", table.toString(), file).lines();
+      Rows.assertSame(Scans.read(table), List.of(Samples.row(1), Samples.row(2)));
+    }
+
+    /** Two commits by Frazil follow one whose reply is lost. */
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aReplacementOrACompactionIsFoundBehindLaterCommits(boolean replaces) {
+      TableHandle direct = catalog.table(db, "t");
+      direct.create(Samples.definition(List.of(), Map.of()));
+      Samples.append(direct, List.of(Samples.row(0)));
+      try (Proxy gateway =
+          losingReplies(
+              () ->
+                  List.of(2, 3).forEach(id -> Samples.append(direct, List.of(Samples.row(id)))))) {
+        TableHandle table =
+            Catalog.of(Samples.with(properties(), "uri", gateway.uri().toString())).table(db, "t");
+        if (replaces) {
+          TableDefinition same = Samples.definition(List.of(), Map.of());
+          Samples.append(table.stage(same, TableHandle.Staging.REPLACE), List.of(Samples.row(1)));
+        } else {
+          assertThat(Call.compact(table).run()).containsEntry("rewritten_data_files", 1);
+        }
+        assertThat(gateway.seen(Request::isCommit)).hasSize(1);
+      }
+      Rows.assertSame(
+          Scans.read(direct),
+          List.of(Samples.row(replaces ? 1 : 0), Samples.row(2), Samples.row(3)));
+    }
+
+    /** A gateway that lets {@code meanwhile} run after each commit, and then loses the reply. */
+    private Proxy losingReplies(Runnable meanwhile) {
+      Proxy gateway = new Proxy(profile.proxy().uri());
+      gateway.follow(
+          (request, server) -> {
+            Reply reply = server.apply(request);
+            if (request.isCommit()) {
+              meanwhile.run();
+              return Reply.error(504, "lost");
+            }
+            // The server's own address would lead the client past the gateway.
+            return request.target().contains("config")
+                ? Reply.json(200, reply.body().replace("\"uri\"", "\"unused\""))
+                : reply;
+          });
+      return gateway;
+    }
+
     /** The reply is lost, and two other commits take the snapshot out of sight. */
     @Test
     void aBatchCommitIsFoundBehindLaterOnes() {
       TableHandle table = catalog.table(db, "t");
       table.create(Samples.definition(List.of(), Map.of()));
       Table theirs = Samples.load(official, table);
-      try (Proxy gateway = new Proxy(profile.proxy().uri())) {
-        gateway.follow(
-            (request, server) -> {
-              Reply reply = server.apply(request);
-              if (request.isCommit()) {
-                theirs.newAppend().commit();
-                theirs.newAppend().commit();
-                return Reply.error(504, "lost");
-              }
-              return request.target().contains("config")
-                  ? new Reply(200, Map.of(), reply.body().replace("\"uri\"", "\"unused\""))
-                  : reply;
-            });
+      try (Proxy gateway =
+          losingReplies(() -> List.of(1, 2).forEach(it -> theirs.newAppend().commit()))) {
         Map<String, String> properties =
             Samples.with(properties(), "uri", gateway.uri().toString());
         try (Job job = new Job(Catalog.of(properties).table(db, "t"), Map.of())) {

@@ -85,6 +85,16 @@ class RestTest {
   }
 
   @Test
+  void aPurgeWithoutTheRightToItDropsNothing() {
+    TableHandle table = Samples.create(properties, List.of());
+    onFirst(
+        request -> request.method().equals("DELETE"),
+        (r, server) -> Reply.error(403, "not authorized for op DROP_TABLE_WITH_PURGE"));
+    assertThatThrownBy(table::purge).hasMessageContaining("not authorized");
+    assertThat(table.exists()).isTrue();
+  }
+
+  @Test
   void listingsFollowTheirPages() {
     Catalog catalog = Catalog.of(Samples.with(properties, "rest-page-size", "2"));
     List<String> db = List.of(Samples.newName());

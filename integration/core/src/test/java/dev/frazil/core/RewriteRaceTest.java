@@ -148,7 +148,7 @@ class RewriteRaceTest {
         LongStream.range(0, 1000).map(id -> id * 200).boxed().collect(Collectors.toSet());
     Runnable rival =
         () -> {
-          assertThat(Upkeep.stored(table)).anyMatch(file -> file.endsWith("-origins.tmp.avro"));
+          assertThat(Upkeep.stored(table)).anyMatch(file -> file.endsWith("-origins.tmp.orc"));
           PositionDeletes.commit(table, late);
         };
     Call.compact(table)

@@ -116,8 +116,7 @@ class IndexTest {
         .until(
             () ->
                 Upkeep.stored(history.table).stream()
-                    .anyMatch(
-                        file -> file.endsWith("-resolved.tmp.avro") && !files.contains(file)));
+                    .anyMatch(file -> file.endsWith("-resolved.tmp.orc") && !files.contains(file)));
     meanwhile.run();
     long before = sequence();
     feed.stalled = false;
