@@ -152,7 +152,7 @@ impl TableMetadata {
         self.stand_ins.iter().filter(move |field| field.schema_id == i64::from(schema_id))
     }
 
-    /// Fails if a schema that is about to be stored, or written with, has a [`StandIn`] of the
+    /// Fails if a schema that is about to be stored, or written with, has a stand-in of the
     /// current one.
     pub fn require_own_types(&self, schema: &Schema) -> Result<()> {
         for field in self.stand_ins(self.current_schema_id()) {

@@ -501,10 +501,12 @@ class IndexTest {
   @Test
   void aFileThatCannotBeReadIsRefusedBeforeTheCheckpointCompletes() {
     Table table = history(2, Upserts.NONE).table;
-    DataFiles.Builder orc = DataFiles.builder(table.spec()).withPath(table.location() + "/a.orc");
-    table.newAppend().appendFile(orc.withFileSizeInBytes(9).withRecordCount(1).build()).commit();
+    DataFiles.Builder odd =
+        DataFiles.builder(table.spec()).withPath(table.location() + "/a.metadata.json");
+    table.newAppend().appendFile(odd.withFileSizeInBytes(9).withRecordCount(1).build()).commit();
     try (IndexedJob job = new IndexedJob(table, 1)) {
-      assertThatThrownBy(() -> job.write(stream.next(5)).prepare()).hasMessageContaining("a.orc");
+      assertThatThrownBy(() -> job.write(stream.next(5)).prepare())
+          .hasMessageContaining("a.metadata.json");
     }
   }
 
