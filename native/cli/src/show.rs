@@ -133,6 +133,12 @@ fn files(health: &Health, out: &mut impl Write) -> io::Result<()> {
         [least, most] if least == most => writeln!(out, "  Deleted rows: {least}"),
         [least, most] => writeln!(out, "  Deleted rows: {least} to {most}"),
     }?;
+    if health.equality_deletes.count > 0 {
+        writeln!(
+            out,
+            "  PyIceberg, Polars and Snowflake cannot read it while it has equality deletes."
+        )?;
+    }
     writeln!(out, "\nData files by size")?;
     let most = health.file_sizes.iter().map(|(_, count)| *count).max().unwrap_or(0).max(1);
     let bins = health.file_sizes.iter().map(|(below, count)| {

@@ -22,6 +22,11 @@ words! {
 }
 
 words! {
+    /// How a row is combined with the old row of its key.
+    pub enum UpsertMerge { Replace = "replace", Partial = "partial", First = "first", }
+}
+
+words! {
     /// What becomes of a record that cannot be written.
     pub enum DirtyPolicy { Fail = "fail", Skip = "skip", Table = "table", }
 }
@@ -127,6 +132,10 @@ options! {
         upsert_keys: Vec<String> = option("upsert-keys").own().usually("the identifier fields"),
         /// `equality`, or [`index`](index-mode.md), which writes no equality deletes
         upsert_mode: UpsertMode = option("upsert-mode").own().default("equality"),
+        /// How a row is [merged](merging.md) with its key's old row: `replace`, `partial` or `first`
+        upsert_merge: Option<UpsertMerge> = option("upsert-merge").own().usually("`replace`"),
+        /// A change is ignored if this column is [lower than in the stored row](merging.md#versions)
+        version_column: Option<String> = option("upsert-version-column").own().usually("none"),
         /// The branch to write to. A new one starts from main
         branch: String = option("branch").default("main"),
         /// The native [memory](operating.md#memory) of each writing task

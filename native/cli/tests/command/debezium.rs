@@ -72,3 +72,12 @@ fn an_update_may_change_the_key_of_its_line() {
     assert_eq!(table.columns(), "id long");
     table.assert_rows(["2", "3"]);
 }
+
+#[test]
+fn a_tombstone_deletes_its_key() {
+    let folder = Folder::new();
+    let table = folder.table("t");
+    let insert = |id| format!("{{\"id\":{id}}}\t{{\"op\":\"c\",\"after\":{{\"id\":{id}}}}}\n");
+    table.load(folder.file("a", [insert(1), insert(2), "{\"id\":1}\tnull\n".into()].concat()));
+    table.assert_rows(["2"]);
+}

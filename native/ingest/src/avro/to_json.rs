@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::columns::member_name;
 use super::schema::{Logical, Node, Schema, Shape, pick};
-use crate::records::ValueCount;
+use crate::records::{ValueCount, source_values};
 use frazil_base::definition::Kind;
-use frazil_base::display;
+
 use frazil_base::error::{Result, bail, err};
 use frazil_base::value::from_big_endian;
 use frazil_format::avro::Decoder;
@@ -111,7 +111,10 @@ pub(super) fn write_json(
             };
             match node.logical {
                 Logical::Decimal { scale: scale @ ..=1000, .. } => {
-                    text.extend(display::decimal(unscaled(bytes)?, scale).bytes())
+                    let number = source_values::decimal(bytes, scale.into());
+                    let number = number
+                        .ok_or_else(|| err!(InvalidData, "a decimal is empty or too long"))?;
+                    text.extend(number.bytes())
                 }
                 _ => write(text, STANDARD.encode(bytes))?,
             }

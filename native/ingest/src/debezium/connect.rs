@@ -1,13 +1,15 @@
-//! The schema part of a change event.
+//! The schema part of a change event, and the columns that take all the values that it allows.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::envelope::DOCUMENT;
 use crate::avro::{Node, Schema, Shape};
 use crate::records::{Column, Encoding, Json};
 use frazil_base::definition::{Field, Kind, Type};
 use frazil_base::error::{Result, bail, err};
+use frazil_base::schema::position_of;
 
 /// Kafka Connect's description of a value.
 #[derive(Default, Deserialize)]
@@ -31,9 +33,7 @@ struct Connect {
 
 /// The columns that an envelope's schema part gives its rows.
 pub(crate) fn of_schema(schema: Json) -> Result<Vec<Column>> {
-    let envelope: Connect = serde_json::from_str(schema.raw())
-        .map_err(|e| err!(InvalidData, "cannot read the event's `schema`: {e}"))?;
-    envelope.row_columns()
+    Connect::parse(schema)?.row_columns()
 }
 
 /// The same for an envelope's Avro schema, in which Kafka Connect's converter has noted its types.
@@ -41,11 +41,67 @@ pub(crate) fn of_avro(schema: &Schema) -> Result<Vec<Column>> {
     Connect::of_avro("", &schema.0).row_columns()
 }
 
+/// What the schema of an event's key says.
+pub(crate) struct KeySchema {
+    /// Debezium names it after its topic, followed by `.Key`.
+    pub(crate) name: String,
+    pub(crate) columns: Vec<Column>,
+}
+
+impl KeySchema {
+    pub(crate) fn of_json(schema: Json) -> Result<Self> {
+        Self::of(Connect::parse(schema)?)
+    }
+
+    pub(crate) fn of_avro(schema: &Schema) -> Result<Self> {
+        Self::of(Connect::of_avro("", &schema.0))
+    }
+
+    fn of(key: Connect) -> Result<Self> {
+        Ok(Self { columns: key.columns(false)?, name: key.name })
+    }
+}
+
+/// Settles the types that depend on the table. A column that is text for want of a wide enough type
+/// gets its nearest type if the table has the column as anything but text, and the other way round.
+/// `has_nanos` tells whether the table's format version has `timestamp_ns`.
+pub(crate) fn fit(columns: &mut [Column], stored: &[Field], has_nanos: bool) {
+    for Column { field, encoding, children, nearest, .. } in columns {
+        let at = position_of(&field.name, stored.iter().map(|field| &*field.name));
+        let stored = at.map(|at| &stored[at].ty);
+        fit(children, stored.map_or(&[], |ty| &ty.children), has_nanos);
+        let nearest = nearest.take().unwrap_or_else(|| field.ty.clone());
+        match (nearest.kind, stored.map(|ty| ty.kind)) {
+            (_, Some(Kind::String)) if encoding.needs_spelling() => field.ty = Kind::String.into(),
+            (Kind::TimestampNs, Some(kind @ Kind::Timestamp))
+            | (Kind::Timestamptz, Some(kind @ Kind::TimestamptzNs)) => field.ty = kind.into(),
+            (_, Some(_)) => field.ty = nearest,
+            (Kind::TimestampNs, None) if has_nanos => field.ty = nearest,
+            (_, None) => {}
+        }
+    }
+}
+
 impl Connect {
+    fn parse(schema: Json) -> Result<Self> {
+        serde_json::from_str(schema.raw())
+            .map_err(|e| err!(InvalidData, "cannot read the event's `schema`: {e}"))
+    }
+
     fn row_columns(&self) -> Result<Vec<Column>> {
-        let row = self.fields.iter().find(|part| part.field == "after" && !part.fields.is_empty());
-        let row = row.ok_or_else(|| err!(InvalidData, "the event's `schema` lacks `after`"))?;
-        row.fields.iter().map(|field| field.column(&field.field)).collect()
+        let part = |name| self.fields.iter().find(|part| part.field == name);
+        let keeps_offsets = part("source").is_some_and(|source| {
+            [".sqlserver.", ".oracle."].iter().any(|database| source.name.contains(database))
+        });
+        match part("after") {
+            Some(row) if row.ty == "string" => Ok(vec![row.column(DOCUMENT, false)?]),
+            Some(row) if !row.fields.is_empty() => row.columns(keeps_offsets),
+            _ => bail!(InvalidData, "the event's `schema` lacks `after`"),
+        }
+    }
+
+    fn columns(&self, keeps_offsets: bool) -> Result<Vec<Column>> {
+        self.fields.iter().map(|field| field.column(&field.field, keeps_offsets)).collect()
     }
 
     fn of_avro(field: &str, node: &Node) -> Self {
@@ -89,10 +145,13 @@ impl Connect {
         };
         Self { ty: ty.into(), ..connect }
     }
-    fn column(&self, name: &str) -> Result<Column> {
-        use Encoding::{Plain, Ticks};
+
+    /// `keeps_offsets` is set for the databases in which a zoned timestamp keeps its offset, and may
+    /// have more than six digits of a second.
+    fn column(&self, name: &str, keeps_offsets: bool) -> Result<Column> {
+        use Encoding::{Plain, TimeOfDay, Timestamp};
         let part = |part: &Option<Box<Self>>, role| match part {
-            Some(part) => part.column(role),
+            Some(part) => part.column(role, keeps_offsets),
             None => bail!(InvalidData, "the event's `schema` gives `{name}` no {role}"),
         };
         let logical = ["io.debezium.time.", "io.debezium.data.", "org.apache.kafka.connect.data."];
@@ -100,13 +159,13 @@ impl Connect {
         let mut children = Vec::new();
         let (ty, encoding) = match (logical.unwrap_or_default(), &*self.ty) {
             ("Date" | "IsoDate", _) => (Kind::Date.into(), Plain),
-            ("Time" | "IsoTime", _) => (Kind::Time.into(), Ticks(1_000_000)),
-            ("MicroTime", _) => (Kind::Time.into(), Ticks(1000)),
-            ("NanoTime", _) => (Kind::Time.into(), Ticks(1)),
-            ("Timestamp" | "IsoTimestamp", _) => (Kind::Timestamp.into(), Ticks(1_000_000)),
-            ("MicroTimestamp", _) => (Kind::Timestamp.into(), Ticks(1000)),
-            ("NanoTimestamp", _) => (Kind::TimestampNs.into(), Ticks(1)),
-            ("ZonedTimestamp", _) => (Kind::Timestamptz.into(), Plain),
+            ("Time" | "IsoTime", _) => (Kind::Time.into(), TimeOfDay(1_000_000)),
+            ("MicroTime", _) => (Kind::Time.into(), TimeOfDay(1000)),
+            ("NanoTime", _) => (Kind::Time.into(), TimeOfDay(1)),
+            ("Timestamp" | "IsoTimestamp", _) => (Kind::Timestamp.into(), Timestamp(1_000_000)),
+            ("MicroTimestamp", _) => (Kind::Timestamp.into(), Timestamp(1000)),
+            ("NanoTimestamp", _) => (Kind::TimestampNs.into(), Timestamp(1)),
+            ("ZonedTimestamp", _) => (Kind::Timestamptz.into(), Timestamp(1000)),
             ("VariableScaleDecimal", _) => (Kind::String.into(), Encoding::VariableScale),
             ("Decimal", _) => self.decimal(),
             (_, "boolean") => (Kind::Boolean.into(), Plain),
@@ -126,20 +185,36 @@ impl Connect {
                 (Kind::Map.into(), Plain)
             }
             (_, "struct") if !self.fields.is_empty() => {
-                let fields = self.fields.iter().map(|field| field.column(&field.field));
-                children = fields.collect::<Result<_>>()?;
+                children = self.columns(keeps_offsets)?;
                 (Kind::Struct.into(), Plain)
             }
             (_, other) => bail!(InvalidData, "the column `{name}` has the unknown type '{other}'"),
         };
-        Ok(Column::new(Field::new(name, ty, self.optional), encoding, children))
+        let is_too_narrow = match ty.kind {
+            // PostgreSQL has 24:00:00, MySQL up to 838 hours, and SQL Server seven digits of a second.
+            Kind::Time | Kind::TimestampNs => true,
+            Kind::Timestamptz => keeps_offsets,
+            Kind::Decimal => self.digits().0 > 38,
+            _ => false,
+        };
+        let (ty, nearest) =
+            if is_too_narrow { (Kind::String.into(), Some(ty)) } else { (ty, None) };
+        let column = Column::new(Field::new(name, ty, self.optional), encoding, children);
+        Ok(Column { nearest, ..column })
+    }
+
+    /// How many digits a decimal needs, and its scale, which may be negative.
+    fn digits(&self) -> (i32, i32) {
+        let number = |key| self.parameters.get(key).and_then(|text: &String| text.parse().ok());
+        let scale: i32 = number("scale").unwrap_or(0);
+        let size =
+            number("connect.decimal.precision").map(|size| size.saturating_sub(scale.min(0)));
+        (size.unwrap_or(38).max(scale), scale)
     }
 
     fn decimal(&self) -> (Type, Encoding) {
-        let number = |key| self.parameters.get(key).and_then(|text: &String| text.parse().ok());
-        let scale: i32 = number("scale").unwrap_or(0);
-        let size = number("connect.decimal.precision").unwrap_or(38).saturating_sub(scale.min(0));
-        let (size, stored) = (size.max(scale).clamp(1, 38) as u32, scale.clamp(0, 38) as u32);
+        let (size, scale) = self.digits();
+        let (size, stored) = (size.clamp(1, 38) as u32, scale.clamp(0, 38) as u32);
         (Type { size, scale: stored, ..Kind::Decimal.into() }, Encoding::Unscaled(scale))
     }
 }

@@ -8,6 +8,34 @@ use crate::records::{Json, Members, Scanner};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::row_kind::RowKind;
 
+/// The column that holds a MongoDB document, in the Extended JSON that Debezium writes.
+pub(crate) const DOCUMENT: &str = "document";
+
+/// One change of a row.
+pub(crate) struct RowChange<'a> {
+    pub(crate) kind: RowKind,
+    pub(crate) row: Members<'a>,
+    /// The columns whose large values an update leaves out, since they did not change.
+    pub(crate) unchanged: Vec<Cow<'a, str>>,
+}
+
+impl<'a> RowChange<'a> {
+    pub(crate) fn new(kind: RowKind, row: Members<'a>) -> Self {
+        Self { kind, row, unchanged: Vec::new() }
+    }
+
+    /// Fails if the row lacks a value.
+    pub(crate) fn require_whole(&self) -> Result<()> {
+        self.unchanged.first().map_or(Ok(()), |name| {
+            Err(err!(
+                InvalidData,
+                "the event lacks a large value that did not change; set the source table's REPLICA IDENTITY to FULL"
+            )
+            .in_column(name))
+        })
+    }
+}
+
 pub(crate) struct Envelope<'a> {
     pub(crate) schema: Option<Json<'a>>,
     payload: Members<'a>,
@@ -58,6 +86,11 @@ pub(crate) fn unwrap(bytes: &[u8]) -> Result<Option<(Option<Json<'_>>, Members<'
     Ok(unwrap_after(bytes, "")?.map(|Envelope { schema, payload, .. }| (schema, payload)))
 }
 
+/// Whether a message's value is null, in any of its spellings.
+pub(crate) fn is_tombstone(value: &[u8]) -> Result<bool> {
+    unwrap(value).map(|parts| parts.is_none())
+}
+
 /// `known` is the text of an earlier schema part, or empty. The schema part is most of an event and
 /// mostly that of the event before, so it is compared first, and scanned only if it differs.
 fn unwrap_after<'a>(bytes: &'a [u8], known: &str) -> Result<Option<Envelope<'a>>> {
@@ -105,8 +138,8 @@ fn unwrap_after<'a>(bytes: &'a [u8], known: &str) -> Result<Option<Envelope<'a>>
 }
 
 impl<'a> Envelope<'a> {
-    /// Returns None for an event that changes no row: a tombstone, a heartbeat, a logical decoding
-    /// message, transaction metadata or a schema change.
+    /// Returns None for a tombstone, and for an event that changes no row: a heartbeat, a logical
+    /// decoding message, transaction metadata or a schema change.
     pub(crate) fn parse(value: &'a [u8]) -> Result<Option<Self>> {
         Self::parse_after(value, "")
     }
@@ -134,7 +167,7 @@ impl<'a> Envelope<'a> {
 
     pub(crate) fn source(&self) -> Result<Source<'a>> {
         let source = self.row("source")?.unwrap_or_default();
-        let table = source.text("table");
+        let table = source.text("table").or_else(|| source.text("collection"));
         let table = table.ok_or_else(|| err!(InvalidData, "the event has no `source.table`"))?;
         let db = source.text("db").unwrap_or_default();
         Ok(Source { schema: source.text("schema").unwrap_or_else(|| db.clone()), db, table })
@@ -175,12 +208,8 @@ impl<'a> Envelope<'a> {
         keys: &[String],
         may_move: bool,
         placeholder: &Placeholder,
-    ) -> Result<impl Iterator<Item = (RowKind, Members<'a>)> + use<'a>> {
-        let has_key = |row: &Members| {
-            let has =
-                |key| row.0.iter().any(|(name, _)| holds_key(std::slice::from_ref(key), name));
-            keys.iter().all(has)
-        };
+    ) -> Result<impl Iterator<Item = RowChange<'a>> + use<'a>> {
+        let has_key = |row: &Members| has_key(row, keys);
         let before = || self.row("before").map(|row| row.filter(has_key));
         let (kind, key) = (self.kind()?, key.filter(has_key));
         let (old, new) = if kind == RowKind::Delete {
@@ -189,22 +218,71 @@ impl<'a> Envelope<'a> {
             };
             (Some(row), None)
         } else {
-            let row =
-                self.row("after")?.ok_or_else(|| err!(InvalidData, "the event has no `after`"))?;
-            placeholder.check(&row)?;
+            let mut row = self.after()?;
+            row.0.extend(key.map(|key| beside(key, &row).0).unwrap_or_default());
+            let unchanged = placeholder.take_from(&mut row);
             let old = if may_move && kind == RowKind::UpdateAfter { before()? } else { None };
-            (old.filter(|old| moves(keys, old, &row)), Some((kind, row)))
+            let (old, new) =
+                (old.filter(|old| moves(keys, old, &row)), RowChange { kind, row, unchanged });
+            // After a change of the key, the old value lies in another key's row.
+            if old.is_some() || kind == RowKind::Insert {
+                new.require_whole()?;
+            }
+            (old, Some(new))
         };
-        Ok(old.map(|row| (RowKind::Delete, row)).into_iter().chain(new))
+        Ok(old.map(|row| RowChange::new(RowKind::Delete, row)).into_iter().chain(new))
     }
 
-    /// The object under `name`, such as `before` or `after`.
+    /// The event as a row to append: `after`, or `before` for a delete, and its `op` as `op_column`.
+    pub(crate) fn as_row(
+        &self,
+        op_column: &'static str,
+        placeholder: &Placeholder,
+    ) -> Result<RowChange<'a>> {
+        let mut row = match self.kind()? {
+            RowKind::Delete => self.row("before")?.unwrap_or_default(),
+            _ => self.after()?,
+        };
+        row.0.extend(self.payload.get("op").map(|op| (op_column.into(), op)));
+        let unchanged = placeholder.take_from(&mut row);
+        let change = RowChange { kind: RowKind::Insert, row, unchanged };
+        change.require_whole().map(|()| change)
+    }
+
+    pub(crate) fn after(&self) -> Result<Members<'a>> {
+        match self.row("after")? {
+            Some(row) => Ok(row),
+            // MongoDB looks an updated document up later, by when it may have been deleted.
+            None if self.payload.get("updateDescription").is_some() => Ok(Members::default()),
+            None => bail!(InvalidData, "the event has no `after`"),
+        }
+    }
+
+    /// The object under `name`, such as `before` or `after`. MongoDB has a document there, as a string.
     pub(crate) fn row(&self, name: &str) -> Result<Option<Members<'a>>> {
         match self.inner.slot(name).and_then(Cell::take) {
-            None => self.payload.get(name).map(Json::object).transpose(),
+            None => match self.payload.get(name) {
+                Some(text) if name != "source" && text.raw().starts_with("\"{") => {
+                    Ok(Some(Members(vec![(DOCUMENT.into(), text)])))
+                }
+                other => other.map(Json::object).transpose(),
+            },
             read => Ok(read),
         }
     }
+}
+
+/// The fields of an event's key that its row lacks, such as MongoDB's `id` and the field that
+/// Debezium's topic router adds. They become columns too.
+pub(crate) fn beside<'a>(mut key: Members<'a>, row: &Members) -> Members<'a> {
+    key.0.retain(|(name, _)| !row.0.iter().any(|(other, _)| other.eq_ignore_ascii_case(name)));
+    key
+}
+
+/// Whether a row has all these key columns.
+pub(crate) fn has_key(row: &Members, keys: &[String]) -> bool {
+    let has = |key| row.0.iter().any(|(name, _)| holds_key(std::slice::from_ref(key), name));
+    keys.iter().all(has)
 }
 
 /// Whether a column is one of the keys, or a struct around one.

@@ -10,6 +10,18 @@ use frazil_base::options::table_properties::{SOURCE_DATABASE, SOURCE_TABLE};
 use frazil_catalog::TableHandle;
 use frazil_table::ddl::{Change, alter};
 
+/// Whether Debezium would name the topic of a source table so: `<prefix>.<schema>.<table>`, or with
+/// SQL Server `<prefix>.<db>.<schema>.<table>`. `table` is dotted, and may lack its first levels.
+///
+/// A prefix with a dot cannot be told from another database, and counts as one.
+pub(crate) fn is_topic_of(topic: &str, table: &str) -> bool {
+    // Kafka and Avro take fewer characters in their names than databases do.
+    let letters = |level: &str| level.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+    let after_prefix = topic.split_once('.').map_or("", |(_, rest)| rest);
+    let mut levels = after_prefix.rsplit('.').zip(table.rsplit('.'));
+    after_prefix.contains('.') && levels.all(|(named, own)| letters(named) == letters(own))
+}
+
 /// What a table mirrors.
 #[derive(Clone)]
 pub(crate) enum Origin {
@@ -21,6 +33,14 @@ impl Origin {
     pub(crate) fn name(&self) -> &str {
         let (Self::Database(name) | Self::Table(name)) = self;
         name
+    }
+
+    /// The table property that records it.
+    pub(crate) fn property(&self) -> &'static str {
+        match self {
+            Self::Database(_) => SOURCE_DATABASE,
+            Self::Table(_) => SOURCE_TABLE,
+        }
     }
 
     /// Fails unless `first`, which the table mirrors already, is this one.
@@ -41,15 +61,35 @@ impl Origin {
     /// Records this in the table. Fails if the table already mirrors something else.
     pub(crate) fn claim(&self, table: &TableHandle) -> Result<()> {
         let is_in_name = |name: &String| table.address().namespace.iter().flatten().eq([name]);
-        let property = match self {
-            Self::Database(name) if name.is_empty() || is_in_name(name) => return Ok(()),
-            Self::Database(_) => SOURCE_DATABASE,
-            Self::Table(_) => SOURCE_TABLE,
-        };
+        if matches!(self, Self::Database(name) if name.is_empty() || is_in_name(name)) {
+            return Ok(());
+        }
+        let property = self.property();
         match table.load()?.properties().get(property) {
             Some(owner) => self.require_same(table, owner),
             None => alter(table, &[Change::Property(property.into(), Some(self.name().into()))])
                 .map(drop),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_topic_is_matched_level_by_level() {
+        for (topic, table, is_its) in [
+            ("server.public.orders", "shop.public.orders", true),
+            ("server.public.orders", "orders", true),
+            ("server.shop.order_items", "shop.order$items", true),
+            ("server.eu.dbo.orders", "eu.dbo.orders", true),
+            ("server.us.dbo.orders", "eu.dbo.orders", false),
+            ("server.public.items", "shop.public.order_items", false),
+            ("server.audit.orders", "shop.public.orders", false),
+            ("server.orders", "orders", false),
+        ] {
+            assert_eq!(is_topic_of(topic, table), is_its, "{topic} and {table}");
         }
     }
 }

@@ -1,11 +1,13 @@
 //! Debezium's placeholder for an unchanged large (TOAST) value, which PostgreSQL does not log.
 
+use std::borrow::Cow;
+
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use md5::{Digest, Md5};
 
 use crate::records::{Json, Members, hexadecimal, scalar};
-use frazil_base::error::{Result, bail, err};
+use frazil_base::error::{Result, bail};
 
 const DEFAULT: &str = "__debezium_unavailable_value";
 
@@ -42,16 +44,9 @@ impl Placeholder {
         Ok(Self { bytes, texts })
     }
 
-    /// Fails if any column of the row holds the placeholder.
-    pub(crate) fn check(&self, row: &Members) -> Result<()> {
-        match row.0.iter().find(|(_, value)| self.stands_in(*value)) {
-            None => Ok(()),
-            Some((name, _)) => Err(err!(
-                InvalidData,
-                "the event lacks a large value that did not change; set the source table's REPLICA IDENTITY to FULL"
-            )
-            .in_column(name)),
-        }
+    /// Takes the columns that hold the placeholder out of a row, and returns their names.
+    pub(crate) fn take_from<'a>(&self, row: &mut Members<'a>) -> Vec<Cow<'a, str>> {
+        row.0.extract_if(.., |(_, value)| self.stands_in(*value)).map(|(name, _)| name).collect()
     }
 
     fn stands_in(&self, value: Json) -> bool {

@@ -8,12 +8,15 @@ use frazil_base::properties::Properties;
 use frazil_catalog::Address;
 
 /// The options of a sink of change events.
-pub const OPTIONS: [Definition; 4] = [
+pub const OPTIONS: [Definition; 5] = [
     option(TABLE).default(USUAL_TABLE).help(
         "The table of an event, from its `source`. `{db}` works too, and is the schema where the database has none",
     ),
     option("debezium.keys").usually("the table's identifier fields").help(
         "The key columns of events that come with no key. `debezium.keys.<table>` gives those of one table",
+    ),
+    option(KEYLESS).default("refuse").help(
+        "What becomes of a source table with no key. `append` stores each of its events as a row, with the `op` in the column `__op`",
     ),
     option(PLACEHOLDER)
         .usually("Debezium's")
@@ -25,6 +28,7 @@ pub const OPTIONS: [Definition; 4] = [
 
 const USUAL_TABLE: &str = "{schema}.{table}";
 const TABLE: &str = "debezium.table";
+const KEYLESS: &str = "debezium.keyless";
 const PLACEHOLDER: &str = "debezium.unavailable-value-placeholder";
 
 pub(crate) struct Settings {
@@ -33,6 +37,8 @@ pub(crate) struct Settings {
     template: Vec<String>,
     /// The `debezium.time-unit` option, in nanoseconds.
     pub(crate) time_unit: Option<i64>,
+    /// Whether `debezium.keyless` is `append`.
+    pub(crate) appends_keyless: bool,
 }
 
 impl Settings {
@@ -55,6 +61,8 @@ impl Settings {
         Ok(Self {
             template: text.split('.').map(Into::into).collect(),
             time_unit: options.choice("debezium.time-unit", &units)?,
+            appends_keyless: options.choice(KEYLESS, &[("refuse", false), ("append", true)])?
+                == Some(true),
             options,
         })
     }

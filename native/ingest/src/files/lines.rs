@@ -4,8 +4,10 @@ use super::cells::Reject;
 use super::collector::{Collector, check_text};
 use super::plan::Events;
 use super::syntax::Syntax;
-use crate::debezium::envelope::{Envelope, holds_key, unwrap};
-use crate::debezium::{Placeholder, connect};
+use crate::debezium::Placeholder;
+use crate::debezium::connect::{self, KeySchema};
+use crate::debezium::envelope::{Envelope, has_key, holds_key, is_tombstone, unwrap};
+use crate::debezium::origin::is_topic_of;
 use crate::records::{Members, ValueCount, shape};
 use frazil_base::definition::Field;
 use frazil_base::error::{Result, bail};
@@ -111,6 +113,9 @@ fn read_event(
     let (key, value) = halves(line);
     let event = match Envelope::parse(value)? {
         Some(event) if events.admits(&event)? => event,
+        None if is_tombstone(value)? => {
+            return read_tombstone(collector, key, columns, events, schema);
+        }
         _ => return Ok(()),
     };
     let own = event.schema.map_or("", |schema| schema.raw());
@@ -120,7 +125,36 @@ fn read_event(
         own.clone_into(schema);
     }
     let (key, keys) = (unwrap(key)?.map(|(_, key)| key), &events.keys);
-    event
-        .changes(key, keys, true, placeholder)?
-        .try_for_each(|(kind, row)| append(collector, columns, kind, &row, keys))
+    event.changes(key, keys, true, placeholder)?.try_for_each(|change| {
+        change.require_whole()?;
+        append(collector, columns, change.kind, &change.row, keys)
+    })
+}
+
+/// Deletes a tombstone's key. Where the files have several tables, only the key's schema tells whose it is.
+fn read_tombstone(
+    collector: &mut Collector,
+    key: &[u8],
+    columns: &[Field],
+    events: &Events,
+    schema: &mut String,
+) -> Result<()> {
+    let Some((own, key)) = unwrap(key)?.filter(|(_, key)| has_key(key, &events.keys)) else {
+        return Ok(());
+    };
+    let stated = own.map(KeySchema::of_json).transpose()?;
+    let topic = stated.as_ref().and_then(|stated| stated.name.strip_suffix(".Key"));
+    let is_own = match (events.picked.as_deref(), topic) {
+        (Some("*"), _) | (None, None) => true,
+        (Some(picked), topic) => topic.is_some_and(|topic| is_topic_of(topic, picked)),
+        (None, Some(topic)) => events.only.as_ref().is_none_or(|only| is_topic_of(topic, only)),
+    };
+    if !is_own {
+        return Ok(());
+    }
+    if let (Some(own), Some(stated)) = (own, &stated) {
+        collector.builders.iter_mut().for_each(|builder| builder.expect(&stated.columns));
+        own.raw().clone_into(schema);
+    }
+    append(collector, columns, RowKind::Delete, &key, &events.keys)
 }

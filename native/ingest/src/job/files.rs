@@ -150,6 +150,7 @@ impl Run {
             evolves: sink.parsed.evolves(),
             sets_aside: dirty.is_some(),
             has_change_types: sink.has_change_types(),
+            has_nanos: sink.is_version_3(&self.job),
             follows,
         };
         let look_at = |files: &[Unread]| {

@@ -108,6 +108,13 @@ impl Sink {
         !self.parsed.change_type_column.is_empty()
     }
 
+    /// Whether the table has format version 3, or is to be created with it.
+    pub(super) fn is_version_3(&self, job: &Job) -> bool {
+        let stored = self.definition.as_ref().map(|definition| &definition.properties);
+        let mut places = stored.into_iter().chain([&self.options, &job.properties]);
+        places.find_map(|place| place.get("format-version")).is_some_and(|version| version == "3")
+    }
+
     /// The key columns that the user chose, or else the table's identifier fields.
     pub(super) fn keys(&self, job: &Job) -> Vec<String> {
         let own = self.definition.as_ref().map(|definition| definition.keys.clone());

@@ -91,13 +91,19 @@ impl<'a> Batch<'a> {
         int.or_else(|| Some(array.as_primitive_opt::<Int64Type>()?.value(row)))
     }
 
+    fn column(&self, name: &str) -> Option<usize> {
+        position_of(name, self.settings.decoding.input.iter().map(|column| &*column.name))
+    }
+
+    /// A message's topic, if the input has Kafka's column for that.
+    pub(super) fn topic(&self, row: usize) -> Option<&'a [u8]> {
+        self.text(self.column("topic")?, row)
+    }
+
     /// A copy of a message. Where it came from is known if the input has Kafka's columns for that.
     #[cold]
     pub(super) fn message(&self, row: usize) -> Message {
-        let names = self.settings.decoding.input.iter().map(|column| &*column.name);
-        let column = |name| position_of(name, names.clone());
-        let number = |name| self.number(column(name)?, row);
-        let topic = column("topic").and_then(|at| self.text(at, row));
+        let (number, topic) = (|name| self.number(self.column(name)?, row), self.topic(row));
         let (partition, offset) =
             (number("partition").and_then(|it| it.try_into().ok()), number("offset"));
         let is_stored = matches!((topic, partition, offset), (Some(topic), Some(partition), Some(offset))

@@ -1,17 +1,24 @@
 //! Messages that are Debezium's change events, in JSON or in Avro.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::key::{KeyReader, unframed};
-use super::mirror::{Content, Mirror, Output};
+use super::mirror::{Mirror, Output};
+use super::run::Content;
 use super::settings::Settings;
 use super::tables::Tables;
+use super::tombstone;
 use crate::avro::{Schema, Schemas, to_json};
-use crate::debezium::envelope::{Envelope, Source, holds_key};
+use crate::debezium::connect::KeySchema;
+use crate::debezium::envelope::{Envelope, RowChange, holds_key, is_tombstone, unwrap};
 use crate::debezium::{Placeholder, connect};
 use crate::records::{Column, Fields, Json, Members, ValueCount, shape};
 use frazil_base::error::{Result, bail};
 use frazil_base::row_kind::RowKind;
+
+/// The column that has the `op` of an event that is appended.
+const OP: &str = "__op";
 
 /// How many schemas' columns are cached.
 const SHAPES: usize = 4096;
@@ -90,11 +97,12 @@ pub(super) struct Events {
     key: KeyReader,
     placeholder: Placeholder,
     shapes: Shapes,
+    deleted: tombstone::Deleted,
 }
 
 /// One row of an event.
 struct Change<'a> {
-    row: Members<'a>,
+    change: RowChange<'a>,
     /// The key columns if only they are to be read, and else none.
     only: &'a [String],
 }
@@ -102,11 +110,15 @@ struct Change<'a> {
 impl Content for Change<'_> {
     fn append(&mut self, fields: &mut Fields, values: &mut ValueCount) -> Result<bool> {
         let wanted = |name: &str| self.only.is_empty() || holds_key(self.only, name);
-        fields.append_row(&self.row, &wanted, values)
+        fields.append_row(&self.change.row, &wanted, values)
     }
 
     fn grow(&mut self, columns: &mut Vec<Column>) -> Result<()> {
-        shape::grow(columns, &self.row, 0)
+        shape::grow(columns, &self.change.row, 0)
+    }
+
+    fn unchanged(&self) -> &[Cow<'_, str>] {
+        &self.change.unchanged
     }
 }
 
@@ -117,6 +129,7 @@ impl Events {
             key: KeyReader::new(settings)?,
             placeholder: settings.debezium.placeholder()?,
             shapes: Shapes::default(),
+            deleted: tombstone::Deleted::default(),
         })
     }
 
@@ -131,32 +144,81 @@ impl Events {
         let (json, avro) = self.value.read(batch.value(number).unwrap_or_default())?;
         let known = self.shapes.last.as_ref().map_or("", |(text, _)| text);
         let Some(event) = Envelope::parse_after(json, known)? else {
-            return Ok(());
+            return match is_tombstone(json)? {
+                true => self.add_tombstone(number, tables, table, output),
+                false => Ok(()),
+            };
         };
         let key = self.key.read(batch.key(number).filter(|key| *key != b"null"), &[])?;
         let source = event.source()?;
         let at = *table.insert(tables.of_event(batch, number, &event, &source)?);
         // Refuses an unusable `op` here, before the event can decide the key columns.
-        event.kind()?;
+        self.deleted.note(batch, number, event.kind()? == RowKind::Delete);
         let stated = match avro {
             Some(schema) => Some(self.shapes.of_avro(schema)?),
             None => event.schema.map(|schema| self.shapes.of_json(schema)).transpose()?,
         };
         let mirror = &mut tables.mirrors[at];
-        let keys = key_columns(mirror, key.as_ref(), &source, batch.settings)?;
+        let chosen = || batch.settings.debezium.keys(&source);
+        let keys = key_columns(mirror, key.as_ref(), chosen, batch.settings)?;
+        let mut add = |change: RowChange, beside: &[String]| {
+            change.unchanged.iter().try_for_each(|name| mirror.allow_unchanged(name, output))?;
+            // Outside its key, a delete may hold dummy values that do not fit their columns.
+            let row = (number, change.kind);
+            let only = if change.kind == RowKind::Delete { &keys[..] } else { &[] };
+            let mut change = Change { change, only };
+            match &stated {
+                Some(stated) => mirror.add_stated((stated, beside), row, &mut change, output),
+                None => mirror.add(row, &mut change, output),
+            }
+        };
+        if keys.is_empty() {
+            if !batch.settings.debezium.appends_keyless {
+                bail!(
+                    InvalidArgument,
+                    "the source table {} has no key, so a repeated snapshot would double its rows. Name its key in `debezium.keys.{}`, or set `debezium.keyless` to `append`",
+                    event.table().unwrap_or_default(),
+                    source.table
+                );
+            }
+            return add(event.as_row(OP, &self.placeholder)?, &[OP.into()]);
+        }
         // Debezium itself turns an update of the event's key into a delete and an insert. It cannot
         // do so for key columns that only we know.
-        let may_move = key.is_none();
-        for (kind, row) in event.changes(key, &keys, may_move, &self.placeholder)? {
-            // Outside its key, a delete may hold dummy values that do not fit their columns.
-            let mut change =
-                Change { row, only: if kind == RowKind::Delete { &keys } else { &[] } };
-            match &stated {
-                Some(shape) => mirror.add_stated(shape, (number, kind), &mut change, output)?,
-                None => mirror.add((number, kind), &mut change, output)?,
-            }
+        let (may_move, beside) = (key.is_none(), if key.is_some() { &keys[..] } else { &[] });
+        let mut changes = event.changes(key, &keys, may_move, &self.placeholder)?;
+        changes.try_for_each(|change| add(change, beside))
+    }
+
+    fn add_tombstone(
+        &mut self,
+        number: usize,
+        tables: &mut Tables,
+        table: &mut Option<usize>,
+        output: &mut Output,
+    ) -> Result<()> {
+        let batch = output.batch;
+        let Some(bytes) = batch.key(number).filter(|key| *key != b"null") else {
+            return Ok(());
+        };
+        self.key.schema = None;
+        if self.deleted.note(batch, number, false) || self.key.read(Some(bytes), &[])?.is_none() {
+            return Ok(());
         }
-        Ok(())
+        let schema = match (&self.key.schema, unwrap(unframed(bytes))) {
+            (Some(schema), _) => Some(KeySchema::of_avro(schema)?),
+            (None, Ok(Some((Some(schema), _)))) => Some(KeySchema::of_json(schema)?),
+            _ => None,
+        };
+        let key = self.key.read(Some(bytes), &[])?.unwrap_or_default();
+        let Some(at) = tombstone::table_of(tables, (batch, number), &key, schema.as_ref())? else {
+            return Ok(());
+        };
+        let mirror = &mut tables.mirrors[*table.insert(at)];
+        let keys = key_columns(mirror, Some(&key), Vec::new, batch.settings)?;
+        let mut change = Change { change: RowChange::new(RowKind::Delete, key), only: &keys };
+        let stated = schema.map(|schema| schema.columns).unwrap_or_default();
+        mirror.add_tombstone(&stated, number, &mut change, output)
     }
 }
 
@@ -165,7 +227,7 @@ impl Events {
 fn key_columns(
     mirror: &mut Mirror,
     key: Option<&Members>,
-    source: &Source,
+    chosen: impl Fn() -> Vec<String>,
     settings: &Settings,
 ) -> Result<Arc<[String]>> {
     let names = key.iter().flat_map(|key| &key.0).map(|(name, _)| &**name);
@@ -176,7 +238,7 @@ fn key_columns(
         }
         None if key.is_some() => names.map(Into::into).collect(),
         None => {
-            let chosen = [settings.debezium.keys(source), settings.decoding.keys.clone()];
+            let chosen = [chosen(), settings.decoding.keys.clone()];
             match chosen.into_iter().find(|keys| !keys.is_empty()) {
                 Some(keys) => keys,
                 None => mirror.stored()?.keys.clone(),

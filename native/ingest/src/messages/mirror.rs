@@ -2,23 +2,27 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int8Array};
+use arrow_array::ArrayRef;
 
 use super::batch::Batch;
+use super::run::{Content, Run};
 use super::settings::Settings;
 use crate::avro::Schema;
+use crate::debezium::connect;
 use crate::debezium::origin::Origin;
 use crate::records::shape::{self, MAX_COLUMNS};
-use crate::records::{Builder, Column, Fields, ValueCount};
+use crate::records::{Column, Encoding};
 use frazil_base::columns::take;
 use frazil_base::definition::{Field, Kind, TableDefinition};
 use frazil_base::error::{ErrorKind, Result, bail};
+use frazil_base::options::table_properties::with_stored_names;
+use frazil_base::options::write::UpsertMerge;
 use frazil_base::row_kind::RowKind;
 use frazil_base::schema::position_of;
 use frazil_catalog::{Address, TableHandle};
 use frazil_table::write::{DecodedRows, Input, Target};
 
-/// How many Avro schemas a mirror remembers having checked its table against.
+/// How many schemas a mirror remembers having checked its table against.
 const ADMITTED: usize = 256;
 
 /// Where the rows of a batch go.
@@ -29,74 +33,6 @@ pub(super) struct Output<'a, 'b> {
     pub(super) values: usize,
     /// Whether an error came from writing earlier rows, and so is no fault of the current message.
     pub(super) has_failed: bool,
-}
-
-/// One row as a message has it.
-pub(super) trait Content {
-    /// Appends the row. Returns false if a value has no column.
-    fn append(&mut self, fields: &mut Fields, values: &mut ValueCount) -> Result<bool>;
-
-    /// Adds the columns that the row needs.
-    fn grow(&mut self, columns: &mut Vec<Column>) -> Result<()>;
-
-    /// Lets later messages have a say in the columns that were just guessed.
-    fn look_ahead(&mut self, _columns: &mut Vec<Column>) {}
-
-    /// The Avro schema that the row was written with.
-    fn schema(&self) -> Option<&Arc<Schema>> {
-        None
-    }
-}
-
-/// Consecutive rows that have the same columns.
-struct Run {
-    shape: Arc<[Column]>,
-    /// Whether the shape is that of an event's schema part, and not the table's.
-    is_stated: bool,
-    fields: Fields,
-    width: usize,
-    kinds: Vec<i8>,
-    /// The position in the batch of each row's message.
-    messages: Vec<u32>,
-    /// None until the writer has been told of the shape.
-    input: Option<Input>,
-}
-
-impl Run {
-    fn new(shape: Arc<[Column]>, is_stated: bool, settings: &Settings) -> Self {
-        let mut fields: Fields = shape.iter().map(|column| Builder::new(column, "")).collect();
-        fields.iter_mut().filter(|_| !settings.is_debezium).for_each(Builder::loosen);
-        let width = fields.iter().map(Builder::width).sum();
-        Self {
-            shape,
-            is_stated,
-            fields,
-            width,
-            kinds: Vec::new(),
-            messages: Vec::new(),
-            input: None,
-        }
-    }
-
-    /// Returns false, and adds nothing, if the shape lacks a column for the row.
-    #[inline]
-    fn append(
-        &mut self,
-        (message, kind): (usize, RowKind),
-        content: &mut impl Content,
-        output: &mut Output,
-    ) -> Result<bool> {
-        let mut values = ValueCount::default();
-        let result = content.append(&mut self.fields, &mut values);
-        if !matches!(result, Ok(true)) || self.fields.is_empty() {
-            self.fields.truncate(self.kinds.len());
-            return result.map(|_| false);
-        }
-        self.kinds.push(kind as i8);
-        self.messages.push(message as u32);
-        output.values += self.width + values.0;
-        Ok(true)
-    }
 }
 
 /// A table's definition, or None if it does not exist.
@@ -120,6 +56,10 @@ pub(super) struct Mirror {
     stored: Option<TableDefinition>,
     /// The Avro schemas that the table has been fitted to.
     admitted: Vec<Arc<Schema>>,
+    /// The shapes that the columns of schema parts have been given for this table.
+    fitted: Vec<[Arc<[Column]>; 2]>,
+    /// The columns that an update has left out. They are optional, since a key may have no old row.
+    sparse: Vec<String>,
     run: Option<Run>,
     /// How many flushes the writer had made when it was last given this table's shape or rows.
     pub(super) last_flush: u64,
@@ -127,8 +67,8 @@ pub(super) struct Mirror {
 
 impl Mirror {
     pub(super) fn new(table: TableHandle, address: Address) -> Self {
-        let (keys, origin, stored, admitted, run) = Default::default();
-        Self { address, table, keys, origin, stored, admitted, run, last_flush: 0 }
+        let (keys, origin, stored, admitted, fitted, sparse, run) = Default::default();
+        Self { address, table, keys, origin, stored, admitted, fitted, sparse, run, last_flush: 0 }
     }
 
     /// The table's definition. One with no columns stands for a table that does not exist.
@@ -140,7 +80,7 @@ impl Mirror {
         Ok(self.stored.insert(definition))
     }
 
-    /// Whether the table exists. A mirror makes its table before it holds a row that fits it.
+    /// Whether the table exists, or will once the rows that wait are written.
     pub(super) fn exists(&mut self) -> Result<bool> {
         Ok(self.run.is_some() || !self.stored()?.columns.is_empty())
     }
@@ -151,25 +91,105 @@ impl Mirror {
         origin.require_same(&self.table, first.name())
     }
 
-    /// Adds a row of an event whose schema part gives the columns `shape`.
+    /// The source table or database that it mirrors, which the table has as this property.
+    pub(super) fn origin(&mut self, property: &str) -> Result<Option<String>> {
+        match &self.origin {
+            Some((origin, _)) => Ok((origin.property() == property).then(|| origin.name().into())),
+            None => Ok(self.stored()?.properties.get(property).cloned()),
+        }
+    }
+
+    /// Prepares for a row that leaves a column's value out.
+    pub(super) fn allow_unchanged(&mut self, name: &str, output: &mut Output) -> Result<()> {
+        if !self.sparse.iter().any(|known| known == name) && self.sparse.len() < MAX_COLUMNS {
+            self.write(output)?;
+            self.sparse.push(name.into());
+            self.run = None;
+        }
+        Ok(())
+    }
+
+    /// Adds a row of an event whose schema part gives the columns `stated`. Those of the names in
+    /// `beside` that it lacks are columns of text.
     pub(super) fn add_stated(
         &mut self,
-        shape: &Arc<[Column]>,
+        (stated, beside): (&Arc<[Column]>, &[String]),
         row: (usize, RowKind),
         content: &mut impl Content,
         output: &mut Output,
     ) -> Result<()> {
-        if !self.run.as_ref().is_some_and(|run| Arc::ptr_eq(&run.shape, shape)) {
-            refuse_kept(shape, output.batch.settings)?;
-            self.write(output)?;
-            self.run = None;
-        }
-        let run =
-            self.run.get_or_insert_with(|| Run::new(shape.clone(), true, output.batch.settings));
+        let is_same = |run: &Run| run.stated.as_ref().is_some_and(|it| Arc::ptr_eq(it, stated));
+        let run = match &mut self.run {
+            Some(run) if is_same(run) => run,
+            _ => {
+                self.write(output)?;
+                let settings = output.batch.settings;
+                let run = Run::new(self.shape_of(stated, beside, settings)?, settings);
+                let run = self.run.insert(run);
+                run.stated = Some(stated.clone());
+                run
+            }
+        };
         if !run.append(row, content, output)? {
             bail!(InvalidData, "the event has no values, or some that its schema part lacks");
         }
         Ok(())
+    }
+
+    #[cold]
+    fn shape_of(
+        &mut self,
+        stated: &Arc<[Column]>,
+        beside: &[String],
+        settings: &Settings,
+    ) -> Result<Arc<[Column]>> {
+        if let Some([_, shape]) = self.fitted.iter().find(|[known, _]| Arc::ptr_eq(known, stated)) {
+            return Ok(shape.clone());
+        }
+        let mut columns = stated.to_vec();
+        for name in beside.iter().filter(|name| shape::place(stated, name, 0).is_none()) {
+            let field = Field::new(name, Kind::String, true);
+            columns.push(Column::new(field, Encoding::Plain, Vec::new()));
+        }
+        refuse_kept(&columns, settings)?;
+        let stored = self.stored()?;
+        let version = stored.properties.get("format-version");
+        let has_nanos = version.map_or(settings.creates_version_3, |version| version == "3");
+        connect::fit(&mut columns, &stored.columns, has_nanos);
+        if self.fitted.len() == ADMITTED {
+            self.fitted.clear();
+        }
+        let shape = Arc::<[_]>::from(columns);
+        self.fitted.push([stated.clone(), shape.clone()]);
+        Ok(shape)
+    }
+
+    /// Adds the delete of a key that came with no event. `stated` has the columns of the key's schema.
+    pub(super) fn add_tombstone(
+        &mut self,
+        stated: &[Column],
+        message: usize,
+        key: &mut impl Content,
+        output: &mut Output,
+    ) -> Result<()> {
+        let row = (message, RowKind::Delete);
+        if let Some(run) = self.run.as_mut().filter(|run| run.stated.is_some())
+            && run.append(row, key, output)?
+        {
+            return Ok(());
+        }
+        if stated.iter().all(|column| column.encoding == Encoding::Plain) {
+            return self.add(row, key, output);
+        }
+        let settings = output.batch.settings;
+        let own = self.stored()?.columns.iter().filter(|field| !settings.is_kept(&field.name));
+        let column = |field: &Field| {
+            let at = shape::place(stated, &field.name, 0);
+            let encoding = at.map_or(Encoding::Plain, |at| stated[at].encoding);
+            Column { encoding, ..Column::of(field, None) }
+        };
+        let columns = own.map(column).collect();
+        self.add_stated((&columns, &[]), row, key, output)
     }
 
     /// Adds a row in the table's columns, which gain what the row needs.
@@ -181,7 +201,7 @@ impl Mirror {
         output: &mut Output,
     ) -> Result<()> {
         let is_known = |schema| self.admitted.iter().any(|known| Arc::ptr_eq(known, schema));
-        if let Some(run) = self.run.as_mut().filter(|run| !run.is_stated)
+        if let Some(run) = self.run.as_mut().filter(|run| run.stated.is_none())
             && content.schema().is_none_or(is_known)
         {
             match run.append(row, content, output) {
@@ -201,12 +221,18 @@ impl Mirror {
         content: &mut impl Content,
         output: &mut Output,
     ) -> Result<()> {
-        if self.run.as_ref().is_some_and(|run| run.is_stated) {
+        if self.run.as_ref().is_some_and(|run| run.stated.is_some()) {
             self.write(output)?;
         }
         loop {
-            let before = self.stored()?.columns.clone();
-            let mut run = fitting_run(&before, row, content, output)?;
+            let stored = self.stored()?;
+            let (before, is_partial) = (stored.columns.clone(), is_partial(stored, output));
+            // In a partial update, a missing field keeps its old value, and does not get the default.
+            let known = before.iter().map(|field| Field {
+                write_default: field.write_default.clone().filter(|_| !is_partial),
+                ..field.clone()
+            });
+            let mut run = fitting_run(&Vec::from_iter(known), row, content, output)?;
             refuse_unfit(&run.shape, &before, self.keys.as_deref().unwrap_or_default())?;
             self.write(output)?;
             match self.open(&run.shape, output) {
@@ -233,6 +259,10 @@ impl Mirror {
     fn open(&mut self, shape: &[Column], output: &mut Output) -> Result<Input> {
         let settings = output.batch.settings;
         let mut columns: Vec<_> = shape.iter().map(Column::to_field).collect();
+        for column in &mut columns {
+            column.nullable |=
+                self.sparse.iter().any(|name| name.eq_ignore_ascii_case(&column.name));
+        }
         for (_, field) in &settings.kept {
             // The input does not know which columns are required, and must not make them optional.
             let stored = &self.stored()?.columns;
@@ -265,20 +295,19 @@ impl Mirror {
 
     /// Writes the rows so far.
     pub(super) fn write(&mut self, output: &mut Output) -> Result<()> {
-        let Some(mut run) = self.run.take_if(|run| !run.kinds.is_empty()) else {
+        let Some(mut run) = self.run.take_if(|run| !run.is_empty()) else {
             return Ok(());
         };
         (output.has_failed, self.last_flush) = (true, output.rows.flushes());
         let input = run.input.map_or_else(|| self.open(&run.shape, output), Ok)?;
         let (batch, messages) = (output.batch, std::mem::take(&mut run.messages));
-        let mut columns = run.fields.iter_mut().map(Builder::finish).collect::<Result<Vec<_>>>()?;
+
         let kept: Vec<ArrayRef> =
             batch.settings.kept.iter().map(|(at, _)| batch.columns[*at].clone()).collect();
-        columns.extend(take(&kept, messages.clone())?);
-        columns.push(Arc::new(Int8Array::from(std::mem::take(&mut run.kinds))));
+        let columns = run.finish(take(&kept, messages.clone())?)?;
         output.rows.write(input, &columns, &|row| batch.message(messages[row] as usize))?;
         output.has_failed = false;
-        self.run = Some(Run { input: Some(input), ..run });
+        self.run.insert(run).input = Some(input);
         Ok(())
     }
 
@@ -290,6 +319,13 @@ impl Mirror {
     pub(super) fn forget_stored(&mut self) {
         self.stored = None;
     }
+}
+
+fn is_partial(table: &TableDefinition, output: &Output) -> bool {
+    let properties = with_stored_names(table.properties.iter().collect());
+    let stored = properties.get("frazil.upsert-merge");
+    let is_stored = stored.is_some_and(|merge| merge.eq_ignore_ascii_case("partial"));
+    output.batch.settings.merge.map_or(is_stored, |merge| merge == UpsertMerge::Partial)
 }
 
 fn refuse_kept(columns: &[Column], settings: &Settings) -> Result<()> {
@@ -340,7 +376,7 @@ fn fitting_run(
     // A mirror that lacks a column is wrong for all later events, so there the writer stops the job.
     let is_fixed = !settings.evolves && !settings.is_debezium && !known.is_empty();
     let mut start = |columns: &[Column], content: &mut _| {
-        let mut run = Run::new(columns.into(), false, settings);
+        let mut run = Run::new(columns.into(), settings);
         run.append(row, content, output).map(|fits| fits.then_some(run))
     };
     let Some(run) = start(if is_fixed { &known } else { &columns }, content)? else {

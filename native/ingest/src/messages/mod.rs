@@ -14,8 +14,10 @@ mod mirror;
 mod plain;
 mod plan;
 mod route;
+mod run;
 mod settings;
 mod tables;
+mod tombstone;
 
 use std::collections::HashSet;
 use std::sync::Arc;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::batch::Batch;
 use super::key::{KeyReader, unframed};
-use super::mirror::{Content, Mirror, Output};
+use super::mirror::{Mirror, Output};
 use super::plan::{keys_of, wants_upserts};
+use super::run::Content;
 use super::settings::{Piece, Settings};
 use super::tables::Tables;
 use crate::avro::{Schema, Schemas, columns_of, read_record};

@@ -7,6 +7,7 @@ use crate::debezium;
 use crate::records::shape::parse_type;
 use frazil_base::definition::{Field, Kind};
 use frazil_base::error::{Result, bail, err};
+use frazil_base::options::write::UpsertMerge;
 use frazil_base::options::{Definition, check_names, option};
 use frazil_base::partition::parse_partitioning;
 use frazil_base::properties::{Properties, suggestion};
@@ -91,6 +92,10 @@ pub(super) struct Settings {
     pub(super) table: Option<Address>,
     /// Whether `schema-sync` is `evolve`.
     pub(super) evolves: bool,
+    /// Whether the tables that the sink creates have format version 3.
+    pub(super) creates_version_3: bool,
+    /// The `upsert-merge` option.
+    pub(super) merge: Option<UpsertMerge>,
 }
 
 fn find(input: &[Field], option: &str, name: &str) -> Result<usize> {
@@ -147,6 +152,8 @@ impl Settings {
         Ok(Self {
             table: plan.table.clone(),
             evolves: plan.parsed.evolves(),
+            creates_version_3: plan.new_format_version() == Some("3"),
+            merge: plan.parsed.upsert_merge,
             ..Self::new(decoding)?
         })
     }
@@ -201,6 +208,8 @@ impl Settings {
             debezium,
             table: None,
             evolves: true,
+            creates_version_3: false,
+            merge: None,
             decoding,
         };
         settings.value_schemas().and(settings.key_schemas()).map(|_| settings)

@@ -119,7 +119,7 @@ impl Tables {
     }
 
     /// Sources that share a table share its mirror, which keeps their messages in order.
-    fn at(&mut self, address: Address) -> Result<usize> {
+    pub(super) fn at(&mut self, address: Address) -> Result<usize> {
         if let Some(number) = self.mirrors.iter().position(|mirror| mirror.address == address) {
             return Ok(number);
         }

@@ -5,7 +5,7 @@ use super::json::Json;
 use super::rules::Rules;
 use super::scanner::{Scanner, ValueCount};
 use super::shape::Encoding;
-use super::{scalar, variant};
+use super::{scalar, source_values, variant};
 use frazil_base::definition::{Kind, Type};
 use frazil_base::error::Result;
 
@@ -98,7 +98,7 @@ impl Builder {
             return Ok(());
         }
         match (self.kind, value.plain_string()) {
-            (Kind::String, Some(text)) if self.encoding != Encoding::VariableScale => {
+            (Kind::String, Some(text)) if !self.encoding.needs_spelling() => {
                 self.push_bytes(text.as_bytes());
                 Ok(())
             }
@@ -108,6 +108,13 @@ impl Builder {
 
     /// Appends a value that is not null to a column that is not a struct, a list or a map.
     pub(super) fn append_present(&mut self, value: Json) -> Result<()> {
+        if !self.is_lenient
+            && self.rules.as_ref().is_none_or(|rules| rules.counts_days)
+            && let Some(number) = source_values::infinity(value, self.kind)
+        {
+            self.push_number(number);
+            return Ok(());
+        }
         if let Some(rules) = &self.rules
             && !self.has_ends()
             && self.children.is_empty()
@@ -149,8 +156,8 @@ impl Builder {
                 let option = if is_lenient { "message.time-unit" } else { "debezium.time-unit" };
                 self.push_number(scalar::time(value, self.kind, self.encoding, option)?)
             }
-            Kind::String if self.encoding == Encoding::VariableScale => {
-                self.push_bytes(scalar::variable_scale(value)?.as_bytes())
+            Kind::String if self.encoding.needs_spelling() => {
+                self.push_bytes(source_values::text(value, self.encoding)?.as_bytes())
             }
             Kind::String if is_lenient || self.rules.is_some() => {
                 self.push_bytes(value.text()?.as_bytes())

@@ -10,6 +10,7 @@ mod rules;
 pub(crate) mod scalar;
 mod scanner;
 pub(crate) mod shape;
+pub(crate) mod source_values;
 mod variant;
 
 pub(crate) use builder::{Builder, uuid};

@@ -11,8 +11,8 @@ use super::json::Json;
 use super::number::Style;
 use super::shape::Encoding;
 use frazil_base::definition::Kind;
-use frazil_base::display;
-use frazil_base::error::{Result, bail, err};
+
+use frazil_base::error::{Result, bail};
 use frazil_base::value::from_big_endian;
 
 #[inline]
@@ -89,7 +89,7 @@ pub(crate) fn time(value: Json, kind: Kind, encoding: Encoding, option: &str) ->
             Some(nanos) => nanos,
             None => return value.is_not("an ISO 8601 time of its column's kind"),
         },
-        Encoding::Ticks(unit) => {
+        Encoding::Ticks(unit) | Encoding::TimeOfDay(unit) | Encoding::Timestamp(unit) => {
             let number = parse_decimal(value.raw());
             let nanos = number.and_then(|(digits, scale)| rescale(digits, scale, unit.ilog10()));
             nanos.map_or_else(|| value.is_not("a time"), Ok)?
@@ -105,6 +105,13 @@ pub(crate) fn time(value: Json, kind: Kind, encoding: Encoding, option: &str) ->
 
 fn parse_time(text: &str, kind: Kind) -> Option<i128> {
     let nanos = |seconds: i64, nanos: u32| i128::from(seconds) * 1_000_000_000 + i128::from(nanos);
+    // A year past 9999 has a sign. The calendar repeats every 400 years, and the parsers end too soon.
+    if let Some((year, rest)) = text.strip_prefix('+').and_then(|text| text.split_once('-')) {
+        let year: u32 = year.parse().ok()?;
+        let cycles = i64::from(year / 400) - 5;
+        let near = parse_time(&format!("{}-{rest}", 2000 + year % 400), kind)?;
+        return Some(near + nanos(cycles * 146_097 * 86_400, 0));
+    }
     // The usual spellings are read the quick way. Flink writes a space in place of the `T`.
     if kind != Kind::Time
         && text.as_bytes().get(..10).and_then(iso_date).is_some()
@@ -182,22 +189,12 @@ fn any_decimal(value: Json, scale: u32, encoding: Encoding) -> Result<i128> {
     rescale(digits, from, scale).map_or_else(|| value.is_not("within its column's scale"), Ok)
 }
 
-pub(crate) fn variable_scale(value: Json) -> Result<String> {
-    let parts = value.object()?;
-    let part =
-        |name| parts.get(name).ok_or_else(|| err!(InvalidData, "a decimal lacks its `{name}`"));
-    let (digits, scale) = (unscaled(part("value")?)?, integer(part("scale")?)?);
-    match rescale(digits, scale.clamp(-99, 0), 0).filter(|_| scale <= u16::MAX.into()) {
-        Some(digits) => Ok(display::decimal(digits, scale.max(0) as u32)),
-        None => value.is_not("a decimal of at most 38 digits"),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use frazil_base::display;
 
     proptest! {
         #![proptest_config(frazil_base::seeded!(256))]

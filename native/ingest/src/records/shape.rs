@@ -19,11 +19,23 @@ pub(crate) enum Encoding {
     Plain,
     /// A number is a count of units of this many nanoseconds.
     Ticks(i64),
+    /// The same, in a column that is stated to hold times of day.
+    TimeOfDay(i64),
+    /// The same, in a column that is stated to hold timestamps.
+    Timestamp(i64),
     /// A string is an unscaled decimal in Base64, of this scale.
     Unscaled(i32),
     /// An object with a `scale` and an unscaled `value`. It is stored as text, which fits any
     /// scale.
     VariableScale,
+}
+
+impl Encoding {
+    /// Whether a column of text needs its values turned into text.
+    #[inline]
+    pub(crate) fn needs_spelling(self) -> bool {
+        !matches!(self, Self::Plain | Self::Ticks(_))
+    }
 }
 
 /// A field and its encoding. Nested fields are in `children`, and not in the field's type.
@@ -36,11 +48,13 @@ pub(crate) struct Column {
     pub(crate) default: Option<String>,
     /// Whether its type was guessed from values, and no table has it yet. It may still change.
     pub(crate) is_guessed: bool,
+    /// Set for a column that is text because this nearest type does not hold all of its values.
+    pub(crate) nearest: Option<Type>,
 }
 
 impl Column {
     pub(crate) fn new(field: Field, encoding: Encoding, children: Vec<Self>) -> Self {
-        Self { field, encoding, children, default: None, is_guessed: false }
+        Self { field, encoding, children, default: None, is_guessed: false, nearest: None }
     }
 
     /// Wraps a column of the table. `unit` is the nanoseconds per unit of numeric times, if known.

@@ -23,7 +23,7 @@ pub struct Checkpoint {
 
 /// Identifies a batch across attempts and restarts. `after` is the table's last sequence number
 /// when the batch was prepared, so only newer snapshots can hold the batch.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Identity {
     /// The `number`th committable of the committer whose id is `run`. No restart, rewind or reused
     /// job id gives another committer the same id.

@@ -17,6 +17,7 @@ pub mod expired;
 mod joined_files;
 mod marker;
 mod merge;
+mod merged;
 mod overwrite;
 mod planned_snapshot;
 mod position_deletes;

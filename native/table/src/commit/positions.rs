@@ -18,7 +18,7 @@ use crate::read::{LiveRows, positions_of};
 use crate::scan::ScanPlan;
 use crate::write::{FileGroup, WriteResult};
 use frazil_base::error::Result;
-use frazil_base::partition::Partitioning;
+
 use frazil_format::manifest::{Content, ContentFile, Entry};
 use frazil_format::metadata::SnapshotRef;
 
@@ -175,11 +175,7 @@ fn as_deletes(file: &ContentFile, keys: &[i32], turn: i64) -> Arc<LiveEntry> {
     let file = ContentFile {
         content: Content::EqualityDeletes,
         equality_ids: keys.into(),
-        partition: Vec::new(),
         ..file.clone()
     };
-    Arc::new(LiveEntry {
-        entry: Entry::added(file, turn),
-        partitioning: Arc::new(Partitioning::none(0)),
-    })
+    LiveEntry::unpartitioned(file, turn)
 }

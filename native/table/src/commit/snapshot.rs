@@ -8,6 +8,7 @@ use iceberg::spec::{FormatVersion, Operation, UnboundPartitionSpec};
 use iceberg::{TableRequirement, TableUpdate};
 
 use super::batch::Batch;
+use super::merged::Merged;
 use super::overwrite::Overwrite;
 use super::planned_snapshot::{PlannedSnapshot, joined, plan_snapshots};
 use super::position_deletes::DeleteWriter;
@@ -48,7 +49,35 @@ impl PreparedCommit {
         batches: &[&Batch],
         committer: &TableCommitter,
     ) -> Result<Self> {
+        let Some(Merged { batches, written, aside }) = Merged::of(table, batches, committer)?
+        else {
+            return Self::default().extended(table, batches, committer, false);
+        };
+        let start = Self { written, unneeded: aside, ..Self::default() };
+        start.extended(table, &Vec::from_iter(&batches), committer, false)
+    }
+
+    /// Only the snapshots that `batches` would add, which are for reading and are never sent.
+    pub(super) fn draft(
+        table: &Table,
+        batches: &[&Batch],
+        committer: &TableCommitter,
+    ) -> Result<Self> {
+        match batches {
+            [] => Ok(Self::default()),
+            _ => Self::default().extended(table, batches, committer, true),
+        }
+    }
+
+    fn extended(
+        self,
+        table: &Table,
+        batches: &[&Batch],
+        committer: &TableCommitter,
+        is_draft: bool,
+    ) -> Result<Self> {
         let mut builder = Builder {
+            is_draft,
             table,
             branch: batches.first().map_or("", |batch| &batch.branch),
             commit_options: &committer.commit_options,
@@ -60,8 +89,8 @@ impl PreparedCommit {
                 properties: &committer.properties,
             },
             overwrite: committer.overwrite.as_ref(),
-            load: committer.load.as_ref(),
-            swap: Self::default(),
+            load: committer.load.as_ref().filter(|_| !is_draft),
+            swap: self,
             parent: None,
             manifests: Vec::new(),
             sequence: table.metadata.last_sequence_number(),
@@ -101,6 +130,7 @@ impl PreparedCommit {
 }
 
 struct Builder<'a> {
+    is_draft: bool,
     table: &'a Table,
     branch: &'a str,
     committer: &'a TableCommitter,
@@ -145,7 +175,7 @@ impl Builder<'_> {
                 if self.sequence > 0 { self.sequence } else { table.metadata.commit_order() + 1 };
             completed.extend(planned.completes.map(|identity| (identity, order)));
         }
-        if self.committer.stages {
+        if self.committer.stages || self.is_draft {
             return Ok(());
         }
         let head = self.parent.as_deref().map(Snapshot::snapshot_id);

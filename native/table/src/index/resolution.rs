@@ -31,7 +31,7 @@ impl ResolvedDeletes {
     /// The file format that marks this file among a file group's `key_files`.
     pub(crate) const FORMAT: &str = "FRAZIL";
 
-    pub(super) fn new(
+    pub(crate) fn new(
         keys: Vec<i32>,
         base: Option<i64>,
         pending: Vec<String>,

@@ -32,6 +32,12 @@ pub(super) fn require_readable(file: &ContentFile) -> Result<()> {
 }
 
 impl LiveEntry {
+    /// A file that is in no manifest and in no partition, with this sequence number.
+    pub(crate) fn unpartitioned(file: ContentFile, sequence: i64) -> Arc<Self> {
+        let entry = Entry::added(ContentFile { partition: Vec::new(), ..file }, sequence);
+        Arc::new(Self { entry, partitioning: Arc::new(Partitioning::none(0)) })
+    }
+
     /// Whether the file may contain, or delete, a row that matches `filter`.
     pub(crate) fn may_hold(&self, filter: &Filter, schema: &Schema) -> bool {
         let file = &self.entry.file;

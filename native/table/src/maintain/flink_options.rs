@@ -100,10 +100,7 @@ impl FlinkOptions {
                     rewriting.r#where = self.0.get(&Self::key("rewrite", "filter")).map(Into::into);
                     true
                 }
-                Operation::ConvertEqualityDeletes(rewriting) if converts => {
-                    rewriting.options.remove("min-input-files");
-                    true
-                }
+                Operation::ConvertEqualityDeletes(_) if converts => true,
                 Operation::ExpireSnapshots(expiry) if expires => {
                     let key = |option| Self::key("expire-snapshots", option);
                     *expiry = Expiry {

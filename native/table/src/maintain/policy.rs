@@ -10,9 +10,6 @@ use crate::write::WritePlan;
 use frazil_base::error::{ErrorKind, Result};
 use frazil_catalog::TableHandle;
 
-/// Equality deletes are converted once this many of their files are left after a compaction.
-const KEY_FILES: usize = 10;
-
 /// What routine maintenance may do. The table's properties set the sizes and the retention.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -47,7 +44,8 @@ impl Policy {
             ManifestRewrite { branch: self.branch.clone(), routine: true, ..Default::default() };
         let mut steps = vec![
             Operation::RewriteDataFiles(rewriting(5)),
-            Operation::ConvertEqualityDeletes(rewriting(KEY_FILES)),
+            // Some readers refuse a table that has a single equality delete.
+            Operation::ConvertEqualityDeletes(rewriting(1)),
             Operation::RewritePositionDeleteFiles(rewriting(5)),
             Operation::RewriteManifests(manifests),
             Operation::ExpireSnapshots(Expiry { routine: true, ..self.expiry.clone() }),

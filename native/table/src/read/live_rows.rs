@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use iceberg::spec::NestedFieldRef;
 use roaring::RoaringTreemap;
 
 use super::{Context, Rows, cache, join, looking_ahead, rows};
@@ -13,7 +14,7 @@ use crate::scan::ScanPlan;
 use frazil_base::budget::Share;
 use frazil_base::error::Result;
 use frazil_base::interrupt::check_interrupt;
-use frazil_format::parquet::read::Io;
+use frazil_format::parquet::read::{Batch, Io};
 use frazil_format::row_file::RowFile;
 use frazil_io::storage::Storage;
 
@@ -60,23 +61,42 @@ impl<'a> LiveRows<'a> {
 
     /// Gives `visit` the plan's columns of every live row, in the order of the files.
     pub(crate) fn read(&self, mut visit: impl FnMut(Rows) -> Result<()>) -> Result<()> {
-        let Context { plan, io, .. } = &self.context;
-        let fields = rows::stored_fields(plan);
+        let plan = &self.context.plan;
+        self.each_batch(&rows::stored_fields(plan), |file, batch| {
+            let task = &self.tasks[file];
+            let columns = plan.sources.iter().map(|source| rows::column(source, task, &batch));
+            let columns = columns.collect::<Result<_>>()?;
+            visit(Rows { columns, file, positions: batch.positions })
+        })
+    }
+
+    /// Like [`read`](Self::read), with any fields in storage form in place of the plan's columns.
+    pub(crate) fn read_fields(
+        &self,
+        fields: &[NestedFieldRef],
+        mut visit: impl FnMut(Rows) -> Result<()>,
+    ) -> Result<()> {
+        self.each_batch(fields, |file, Batch { columns, positions }| {
+            visit(Rows { columns, file, positions })
+        })
+    }
+
+    fn each_batch(
+        &self,
+        fields: &[NestedFieldRef],
+        mut visit: impl FnMut(usize, Batch) -> Result<()>,
+    ) -> Result<()> {
+        let io = &self.context.io;
         let files = self.tasks.iter().zip(&self.live).enumerate();
         let files: Vec<_> = files.filter(|(_, (_, live))| live.count_set_bits() > 0).collect();
         let files =
             looking_ahead(&files, |(_, (task, _))| RowFile::expect(io, &task.path, task.size));
         for &(file, (task, live)) in files {
             let mut batches =
-                self.context.open(task)?.read(&fields, &task.constants, live.clone())?;
+                self.context.open(task)?.read(fields, &task.constants, live.clone())?;
             while let Some(batch) = batches.next_batch()? {
                 check_interrupt()?;
-                let columns = plan.sources.iter().map(|source| rows::column(source, task, &batch));
-                visit(Rows {
-                    columns: columns.collect::<Result<_>>()?,
-                    file,
-                    positions: batch.positions,
-                })?;
+                visit(file, batch)?;
             }
         }
         Ok(())

@@ -1,10 +1,13 @@
 //! Reads an input batch as changes to the table.
 
+use std::sync::Arc;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int8Type, Int32Type};
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, BinaryArray};
 use arrow_buffer::NullBuffer;
 use arrow_select::concat::concat;
+use iceberg::spec::NestedField;
 
 use super::WritePlan;
 use super::conform::conform;
@@ -46,6 +49,7 @@ impl Action {
 }
 
 /// A batch of input rows, checked and in storage form, with what each row does to its key.
+#[derive(Default)]
 pub(super) struct Changes {
     /// The table's columns. In a row that is not written, only the key columns are meaningful.
     pub(super) data: Vec<ArrayRef>,
@@ -53,6 +57,9 @@ pub(super) struct Changes {
     pub(super) keys: Vec<ArrayRef>,
     /// The `upsert-order-by` columns.
     pub(super) order: Vec<ArrayRef>,
+    /// No column, or one with the field ids of the columns in which each row keeps the old values,
+    /// as four bytes each.
+    pub(super) kept: Vec<ArrayRef>,
     pub(super) kinds: Vec<RowKind>,
     pub(super) actions: Vec<Action>,
 }
@@ -64,6 +71,7 @@ impl Changes {
             data: take(&self.data, rows.into())?,
             keys: take(&self.keys, rows.into())?,
             order: take(&self.order, rows.into())?,
+            kept: take(&self.kept, rows.into())?,
             kinds: rows.iter().map(|row| self.kinds[*row as usize]).collect(),
             actions: rows.iter().map(|row| self.actions[*row as usize]).collect(),
         })
@@ -77,6 +85,7 @@ impl Changes {
             data: join(&self.data, &next.data)?,
             keys: join(&self.keys, &next.keys)?,
             order: join(&self.order, &next.order)?,
+            kept: join(&self.kept, &next.kept)?,
             kinds: [&self.kinds[..], &next.kinds].concat(),
             actions: [&self.actions[..], &next.actions].concat(),
         })
@@ -112,6 +121,10 @@ pub(super) struct InputMapping {
     order: Vec<Mapping>,
     /// The `change-type-column`, if there is one.
     change_type: Vec<Mapping>,
+    /// The `upsert-version-column`, with its position in `data`. A delete needs it too.
+    version: Option<(usize, Mapping)>,
+    /// For partial updates, the field ids of the columns that the input lacks.
+    lacking: Vec<i32>,
     upsert: bool,
 }
 
@@ -140,7 +153,7 @@ impl InputMapping {
             };
             names.map(find).collect::<Result<Vec<_>>>()
         };
-        let order = named_by("upsert-order-by", &options.order_by)?;
+        let mut order = named_by("upsert-order-by", &options.order_by)?;
         let change_type = named_by("change-type-column", &options.change_type_column)?;
         let is_typed = |at: &usize| {
             input[*at].ty.kind == Kind::String
@@ -165,8 +178,18 @@ impl InputMapping {
             "",
             &[&order[..], &change_type, rejected.as_slice()].concat(),
         )?;
+        let version = plan.version_column()?.map(|(at, field)| {
+            let field = Arc::new(NestedField { required: false, ..field.as_ref().clone() });
+            (at, Mapping { field, ..data[at].clone() })
+        });
+        if order.is_empty() && has_columns {
+            order.extend(version.as_ref().and_then(|(_, version)| version.position()));
+        }
+        let lacking = data.iter().filter(|it| plan.is_partial() && it.position().is_none());
         Ok(Self {
             columns: input.len(),
+            version,
+            lacking: lacking.map(|column| column.field.id).collect(),
             keys: Mapping::project(&data, &plan.keys),
             data,
             order: unstored(&order, true)?,
@@ -199,20 +222,38 @@ impl InputMapping {
         })
     }
 
-    /// Converts a batch of the plan's input columns. One more column may hold the [`RowKind`]s.
+    /// Converts a batch of the plan's input columns. One more column may hold the [`RowKind`]s, and one
+    /// after that the positions of the columns that each row leaves unchanged, as four bytes each.
     pub(super) fn read(&self, input: &[ArrayRef]) -> Result<Changes> {
         let rows = row_count(input);
         let kinds = self.kinds(input)?;
         let actions: Vec<_> = kinds.iter().map(|kind| self.action(*kind)).collect();
         let writes = || actions.iter().map(|action| action.writes());
         let written = (!writes().all(|writes| writes)).then(|| writes().collect::<NullBuffer>());
-        Ok(Changes {
-            keys: conform(&self.keys, input, rows, None)?,
-            order: conform(&self.order, input, rows, None)?,
-            data: conform(&self.data, input, rows, written.as_ref())?,
-            kinds,
-            actions,
-        })
+        let keys = conform(&self.keys, input, rows, None)?;
+        let order = conform(&self.order, input, rows, None)?;
+        let mut data = conform(&self.data, input, rows, written.as_ref())?;
+        if let Some((at, version)) = self.version.as_ref().filter(|_| written.is_some()) {
+            data[*at] = conform(std::slice::from_ref(version), input, rows, None)?.remove(0);
+        }
+        let unchanged = input.get(self.columns + 1).and_then(|it| it.as_binary_opt());
+        Ok(Changes { data, keys, order, kept: self.kept(unchanged, rows), kinds, actions })
+    }
+
+    fn kept(&self, unchanged: Option<&BinaryArray>, rows: usize) -> Vec<ArrayRef> {
+        if unchanged.is_none() && self.lacking.is_empty() {
+            return Vec::new();
+        }
+        let id_of = |position: &[u8; 4]| {
+            let position = Some(u32::from_le_bytes(*position) as usize);
+            Some(self.data.iter().find(|column| column.position() == position)?.field.id)
+        };
+        let ids = |row| {
+            let positions = unchanged.map_or(&[][..], |unchanged| unchanged.value(row));
+            let ids = positions.as_chunks().0.iter().filter_map(id_of);
+            Vec::from_iter(ids.chain(self.lacking.iter().copied()).flat_map(i32::to_le_bytes))
+        };
+        vec![Arc::new(BinaryArray::from_iter_values((0..rows).map(ids)))]
     }
 
     /// Whether a row's value in `column`, a dotted path, is used. Of a row that only deletes, just
@@ -222,7 +263,8 @@ impl InputMapping {
         let holds = |top: &Mapping| column.starts_with(&format!("{}.", top.name.to_lowercase()));
         match self.kinds(&super::bad_rows::slice(input, row..row + 1)).as_deref() {
             Ok([kind]) if !self.action(*kind).writes() => {
-                self.keys.iter().chain(&self.order).any(holds)
+                let version = self.version.iter().map(|(_, version)| version);
+                self.keys.iter().chain(&self.order).chain(version).any(holds)
             }
             _ => true,
         }
@@ -232,7 +274,7 @@ impl InputMapping {
         let rows = row_count(input);
         let kinds = match input.get(self.columns..) {
             Some([]) => &[][..],
-            Some([kinds])
+            Some([kinds] | [kinds, _])
                 if kinds.as_primitive_opt::<Int8Type>().is_some() && kinds.null_count() == 0 =>
             {
                 kinds.as_primitive::<Int8Type>().values()

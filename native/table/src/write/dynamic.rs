@@ -139,6 +139,12 @@ impl DynamicPlan {
         self
     }
 
+    /// The `format-version` of the tables that it creates, if the user has chosen one.
+    pub fn new_format_version(&self) -> Option<&str> {
+        let version = self.options.get("format-version");
+        version.or(self.new_properties.get("format-version")).map(String::as_str)
+    }
+
     pub(super) fn branch(&self) -> &str {
         &self.parsed.branch
     }

@@ -1,7 +1,8 @@
 //! Builds the files of one file group after another, within a memory limit.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::change_log::ChangeLog;
 use super::changes::{Action, Changes};
 use super::fanout::{Context, Fanout};
 use super::files::{FileKind, FileKinds, Files};
@@ -22,6 +23,9 @@ pub(super) struct FileGroups {
     data: Fanout,
     keyed: Option<Keyed>,
     indexed: Option<Indexed>,
+    /// The changes that come after those in the other files, and that the committer merges.
+    log: Option<ChangeLog>,
+    spill_directory: PathBuf,
     limit: usize,
     finished: Vec<FileGroup>,
 }
@@ -44,9 +48,8 @@ struct Keyed {
 
 impl FileGroups {
     pub(super) fn new(
-        table: &TableHandle,
         plan: &WritePlan,
-        index: Option<Index>,
+        index: Option<(Index, &TableHandle)>,
         files: Files,
         limit: usize,
         spill_directory: &Path,
@@ -57,7 +60,7 @@ impl FileGroups {
         let mut indexed = None;
         let keyed = match (kinds.equality_deletes, index) {
             (None, _) => None,
-            (Some(kind), Some(index)) => {
+            (Some(kind), Some((index, table))) => {
                 indexed = Some(Indexed::new(table, plan, index, kind, &files, spill_directory)?);
                 None
             }
@@ -84,6 +87,8 @@ impl FileGroups {
             keyed,
             indexed,
             limit,
+            log: None,
+            spill_directory: spill_directory.into(),
             finished: Vec::new(),
         })
     }
@@ -98,6 +103,7 @@ impl FileGroups {
             + self.data.memory()
             + keyed
             + self.indexed.as_ref().map_or(0, |indexed| indexed.deleted.memory())
+            + self.log.as_ref().map_or(0, |log| log.fanout.memory())
     }
 
     /// The key index. It has its own memory limit, so `memory` does not count it.
@@ -138,6 +144,14 @@ impl FileGroups {
         }
         let mut context = context(&mut self.files, self.router.tuples(), self.limit);
         self.data.write(&changes.data, &written, &partitions, &mut context)
+    }
+
+    /// Writes changes to the change log. No other write may follow until the next flush.
+    pub(super) fn log(&mut self, plan: &WritePlan, changes: &Changes) -> Result<()> {
+        let new = || ChangeLog::new(plan, &self.files, self.limit / 4, &self.spill_directory);
+        let log = self.log.take().map_or_else(new, Ok)?;
+        let log = self.log.insert(log);
+        log.write(changes, &mut context(&mut self.files, &[Vec::new()], self.limit))
     }
 
     /// Updates the key map, and writes an equality delete the first time that a file group replaces
@@ -191,6 +205,7 @@ impl FileGroups {
             Some(&mut self.data),
             self.keyed.as_mut().map(|keyed| &mut keyed.deletes),
             self.indexed.as_mut().map(|indexed| &mut indexed.deleted),
+            self.log.as_mut().map(|log| &mut log.fanout),
         ];
         match fanouts.into_iter().flatten().max_by_key(|fanout| fanout.freeable()) {
             Some(fanout) if fanout.freeable() >= self.limit / 256 => {
@@ -229,6 +244,14 @@ impl FileGroups {
         self.router.clear();
         if file_group.files().next().is_some() {
             self.finished.push(file_group);
+        }
+        if let Some(mut log) = self.log.take() {
+            let files =
+                log.fanout.finish(&mut context(&mut self.files, &[Vec::new()], self.limit))?;
+            let key_files = Vec::from_iter(files.into_iter().flatten());
+            if !key_files.is_empty() {
+                self.finished.push(FileGroup { key_files, ..FileGroup::default() });
+            }
         }
         Ok(())
     }

@@ -10,6 +10,8 @@ use roaring::RoaringTreemap;
 
 use super::WritePlan;
 use super::locations::Locations;
+use crate::index::ResolvedDeletes;
+use crate::merging::log_fields;
 use frazil_base::error::{Result, err};
 use frazil_base::partition::{Partitioning, Tuple};
 use frazil_base::schema::project;
@@ -84,6 +86,17 @@ impl FileKinds {
 }
 
 impl FileKind {
+    pub(super) fn change_log(plan: &WritePlan) -> Result<Self> {
+        let modes = Modes::new(&plan.properties, &plan.schema, &plan.keys)?;
+        Ok(Self {
+            layout: delete_layout(plan, log_fields(plan.schema.as_struct().fields()), &modes, &[])?,
+            partitioning: Partitioning::none(0),
+            content: Content::Data,
+            equality_ids: plan.keys.clone(),
+            target_size: 512 << 20,
+        })
+    }
+
     /// None where deletion vectors are written instead.
     pub(super) fn positions(plan: &WritePlan) -> Result<Option<Self>> {
         if plan.version >= FormatVersion::V3 {
@@ -284,6 +297,16 @@ impl Files {
         let location = self.locations.next("", &format!("{ending}.orc"));
         self.store(location.clone(), content)?;
         Ok(location)
+    }
+
+    /// Stores a file group's resolved deletes, and returns the entry for its `key_files`.
+    pub(super) fn write_resolution(&mut self, resolution: &ResolvedDeletes) -> Result<ContentFile> {
+        Ok(ContentFile {
+            content: Content::PositionDeletes,
+            path: self.write_aside("-resolved.tmp", &resolution.to_bytes()?)?,
+            format: ResolvedDeletes::FORMAT.into(),
+            ..ContentFile::default()
+        })
     }
 
     fn store(&mut self, location: String, content: &[u8]) -> Result<()> {

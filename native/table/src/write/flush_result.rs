@@ -90,7 +90,7 @@ pub struct Flushed {
     pub delete_file_sizes: Vec<i64>,
     /// How many data files the position deletes refer to.
     pub referenced_data_files: usize,
-    /// The rows in the data files.
+    /// The rows in the data files, and the changes that wait to be merged.
     pub records: i64,
     /// The records seen and set aside. Both are zero without a `dirty.policy`.
     pub record_counts: RecordCounts,
@@ -105,6 +105,7 @@ impl Flushed {
             file_groups.extend(WriteResult::from_bytes(bytes)?.file_groups);
         }
         let data = || file_groups.iter().flat_map(|file_group| &file_group.data);
+        let logs = file_groups.iter().filter(|it| it.is_change_log()).flat_map(|it| &it.key_files);
         let deletes = file_groups.iter().flat_map(FileGroup::deletes);
         Ok(Self {
             data_file_sizes: data().map(|file| file.size).collect(),
@@ -113,7 +114,7 @@ impl Flushed {
                 .iter()
                 .map(|file_group| file_group.position_deletes.len())
                 .sum(),
-            records: data().map(|file| file.records).sum(),
+            records: data().chain(logs).map(|file| file.records).sum(),
             record_counts,
         })
     }

@@ -7,13 +7,13 @@ use super::WritePlan;
 use super::changes::{Action, Changes};
 use super::fanout::{Context, Fanout};
 use super::files::{FileKind, Files};
-use crate::index::{Index, IndexCache, KeyChange, ResolvedDeletes};
+use crate::index::{Index, IndexCache, KeyChange};
 use frazil_base::budget::Share;
 use frazil_base::columns::descend_all;
 use frazil_base::error::Result;
 use frazil_base::schema::{positions, project};
 use frazil_catalog::TableHandle;
-use frazil_format::manifest::{Content, ContentFile};
+use frazil_format::manifest::ContentFile;
 
 pub(super) struct Indexed {
     table: TableHandle,
@@ -93,14 +93,7 @@ impl Indexed {
         let mut files: Vec<_> = self.deleted.finish(context)?.into_iter().flatten().collect();
         let resolution = self.index.as_mut().map(|index| index.resolve(&self.table, data));
         if let Some(resolution) = resolution.transpose()?.flatten() {
-            let path = context.files.write_aside("-resolved.tmp", &resolution.to_bytes()?)?;
-            let format = ResolvedDeletes::FORMAT.into();
-            files.push(ContentFile {
-                content: Content::PositionDeletes,
-                path,
-                format,
-                ..ContentFile::default()
-            });
+            files.push(context.files.write_resolution(&resolution)?);
         }
         Ok(files)
     }

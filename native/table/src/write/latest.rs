@@ -18,6 +18,8 @@ use frazil_base::row_kind::RowKind;
 pub(super) struct Latest {
     /// Whether the order has the changes' position in their log, so that only one update can tie.
     orders_by_log: bool,
+    /// Whether the changes before a key's last are written too, to be merged.
+    keeps_all: bool,
     /// The winner so far, which the next batch may supersede.
     held: Option<Changes>,
     tie: Tie,
@@ -77,8 +79,8 @@ impl Tie {
 }
 
 impl Latest {
-    pub(super) fn new(orders_by_log: bool) -> Self {
-        Self { orders_by_log, held: None, tie: Tie::default() }
+    pub(super) fn new(orders_by_log: bool, keeps_all: bool) -> Self {
+        Self { orders_by_log, keeps_all, held: None, tie: Tie::default() }
     }
 
     /// Marks every change as ignored except each key's winner. The last key's winner is held back,
@@ -100,6 +102,9 @@ impl Latest {
                 std::mem::take(&mut self.tie).check(self.orders_by_log)?;
                 loser = None;
             } else if !equal(&changes.order) {
+                if self.keeps_all {
+                    self.tie.check(true)?;
+                }
                 let follows_retraction = self.tie.retracts();
                 let follows_row = !follows_retraction
                     && !self.tie.may_be_reversed()
@@ -116,7 +121,9 @@ impl Latest {
                     action != changes.actions[winner] || (action.writes() && !equal(&changes.data));
             }
             self.tie.note(changes.kinds[row]);
-            if let Some(loser) = loser {
+            if let Some(loser) = loser
+                && (!self.keeps_all || changes.kinds[loser] == RowKind::UpdateBefore)
+            {
                 changes.actions[loser] = Action::Ignore;
             }
             if loser != Some(row) {
@@ -158,12 +165,19 @@ mod tests {
             _ => (RowKind::Delete, Action::Delete),
         };
         let (kinds, actions) = changes.iter().map(kind).unzip();
-        Changes { keys: column(1), order: column(2), data: column(3), kinds, actions }
+        Changes {
+            keys: column(1),
+            order: column(2),
+            data: column(3),
+            kinds,
+            actions,
+            kept: Vec::new(),
+        }
     }
 
     /// Each winner's key, and its value or `-` for a delete.
     fn winners(batches: [&[&str]; 2], orders_by_log: bool) -> Result<String> {
-        let mut latest = Latest::new(orders_by_log);
+        let mut latest = Latest::new(orders_by_log, false);
         let mut picked = vec![latest.pick(batch(batches[0]))?, latest.pick(batch(batches[1]))?];
         picked.extend(latest.finish()?);
         let mut winners = Vec::new();

@@ -33,8 +33,9 @@ impl DecodedRows<'_> {
         self.0.fit(input).map(|()| input)
     }
 
-    /// Writes the target's columns, followed by a column of row kinds. `message` gives the message
-    /// of a row that turns out to be dirty.
+    /// Writes the target's columns, followed by a column of row kinds. A binary column after that
+    /// may list, in four bytes each, the positions of the columns that a row leaves unchanged.
+    /// `message` gives the message of a row that turns out to be dirty.
     pub fn write(
         &mut self,
         input: Input,

@@ -256,6 +256,7 @@ impl WritePlan {
         if plan.purpose == Purpose::Append {
             plan.upsert &= !plan.leaves_upserts_to_others(request);
             plan.keys = plan.find_keys(request.keys.clone())?;
+            plan.upsert |= plan.merges();
         } else if plan.purpose != Purpose::Overwrite {
             plan.add_lineage()?;
         }
@@ -269,6 +270,13 @@ impl WritePlan {
         frazil_catalog::CommitOptions::new(&plan.properties)?;
         if plan.keys.is_empty() && request.has_option("upsert-mode") && plan.wants_index() {
             bail!(InvalidArgument, "`upsert-mode` needs a key, and in Spark `upsert-enabled`");
+        }
+        let mut merge_options = ["upsert-merge", "upsert-version-column"].into_iter();
+        if let Some(name) = merge_options.find(|name| request.has_option(name))
+            && plan.keys.is_empty()
+            && plan.wants_merging()
+        {
+            bail!(InvalidArgument, "`{name}` needs a key, and in Spark `upsert-enabled`");
         }
         if let (true, Some(name)) = (
             plan.upsert && !plan.is_indexed() && !plan.options.has_moving_keys,

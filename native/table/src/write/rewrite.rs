@@ -52,7 +52,7 @@ impl WritePlan {
         Ok(())
     }
 
-    fn for_spec(table: &Table, properties: &Properties, spec_id: i32) -> Result<Self> {
+    pub(super) fn for_spec(table: &Table, properties: &Properties, spec_id: i32) -> Result<Self> {
         let options = BTreeMap::from([
             ("output-spec-id".into(), spec_id.to_string()),
             ("write-format".into(), "parquet".into()),

@@ -46,6 +46,8 @@ pub(super) struct TableWriter {
     pub(super) last_flush: u64,
     inputs: Vec<Input>,
     latest: Option<Latest>,
+    /// Whether changes go to the change log. Once one has, all do until the flush, to keep their order.
+    is_logging: bool,
     /// None while the writer is closed to save memory. Its key index is then kept in `index`.
     file_groups: Option<FileGroups>,
     index: Option<Index>,
@@ -76,7 +78,7 @@ impl TableWriter {
         let input_mapping = InputMapping::new(&plan)?;
         let route = plan.route(&input_mapping, settings.owners.clone(), settings.task)?;
         let latest = (!plan.capabilities.ordered_changes && plan.upsert)
-            .then(|| Latest::new(input_mapping.orders_by_log()));
+            .then(|| Latest::new(input_mapping.orders_by_log(), plan.merges()));
         let mut writer = Self {
             table,
             settings: settings.clone(),
@@ -87,6 +89,7 @@ impl TableWriter {
             inputs: vec![Input { fields: plan.input.clone(), input_mapping: Some(input_mapping) }],
             latest,
             file_groups: None,
+            is_logging: false,
             index: None,
             tag: route.as_ref().map(|route| route.tag.text()).unwrap_or_default(),
             route,
@@ -111,7 +114,7 @@ impl TableWriter {
                 let storage = self.table.storage(plan.granted_to())?;
                 let files = Files::new(storage, locations, self.budget.of(Share::Uploads))?;
                 let mut index = self.index.take();
-                if index.is_none() && plan.is_indexed() {
+                if index.is_none() && plan.is_indexed() && !plan.merges() {
                     index =
                         Some(Index::new(plan.index_spec(), self.route.take(), spill_directory)?);
                 }
@@ -120,7 +123,8 @@ impl TableWriter {
                 let share =
                     if index.is_some() { Share::OpenFilesBesideIndex } else { Share::OpenFiles };
                 let limit = self.budget.of(share);
-                FileGroups::new(&self.table, plan, index, files, limit, spill_directory)?
+                let index = index.map(|index| (index, &self.table));
+                FileGroups::new(plan, index, files, limit, spill_directory)?
             }
         };
         Ok(self.file_groups.insert(file_groups))
@@ -185,7 +189,17 @@ impl TableWriter {
             Some(latest) => changes = latest.pick(changes)?,
             None => changes.skip_replaced_retractions(),
         }
-        self.file_groups()?.write(&changes)
+        self.put(&changes)
+    }
+
+    fn put(&mut self, changes: &Changes) -> Result<()> {
+        self.is_logging |= self.plan.merges() || !changes.kept.is_empty();
+        self.file_groups()?;
+        match &mut self.file_groups {
+            Some(file_groups) if self.is_logging => file_groups.log(&self.plan, changes),
+            Some(file_groups) => file_groups.write(changes),
+            None => Ok(()),
+        }
     }
 
     /// Frees memory until it is within its own budget.
@@ -342,12 +356,12 @@ impl TableWriter {
     /// writer still deletes the files that this flush finished.
     pub(super) fn flush(&mut self, to: &Destination, flush_result: &mut FlushResult) -> Result<()> {
         if let Some(last) = self.latest.as_mut().map(Latest::finish).transpose()?.flatten() {
-            self.file_groups()?.write(&last)?;
+            self.put(&last)?;
         }
         if !self.finish()? && matches!(to, Destination::Named(..)) {
             self.close()?;
         }
-        self.is_fresh = true;
+        (self.is_fresh, self.is_logging) = (true, false);
         flush_result.parts.extend(self.held.drain(..).map(|pending| (to.clone(), pending)));
         Ok(())
     }

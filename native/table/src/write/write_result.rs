@@ -8,7 +8,7 @@ use uuid::Uuid;
 use crate::index::ResolvedDeletes;
 use frazil_base::error::Result;
 use frazil_base::state_format::Format;
-use frazil_format::manifest::ContentFile;
+use frazil_format::manifest::{Content, ContentFile};
 
 const FORMAT: Format = Format { name: "pending files", magic: *b"FZPF", version: 2 };
 
@@ -28,7 +28,7 @@ pub(crate) struct WriteResult {
 
 /// The files of consecutive changes, whose keys fit the writer's memory at once. A file group's
 /// equality deletes apply to earlier file groups, so it needs a higher sequence number than theirs.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FileGroup {
     pub(crate) data: Vec<ContentFile>,
     /// Deletes of rows in this file group's own data files.
@@ -36,8 +36,8 @@ pub(crate) struct FileGroup {
     pub(crate) equality_deletes: Vec<ContentFile>,
     /// Whether the equality deletes are unpartitioned, because they must apply to every partition.
     pub(crate) global_deletes: bool,
-    /// In `index` mode, the files of deleted keys and of resolved deletes. Only the committer reads
-    /// them, and they never become part of the table.
+    /// Files that only the committer reads, and that never become part of the table. In `index`
+    /// mode these are the deleted keys and the resolved deletes. A change log has nothing else.
     pub(crate) key_files: Vec<ContentFile>,
 }
 
@@ -49,6 +49,11 @@ impl FileGroup {
     /// In `index` mode, the file with the positions that the writer found.
     pub(crate) fn resolution(&self) -> Option<&ContentFile> {
         self.key_files.iter().find(|file| file.format == ResolvedDeletes::FORMAT)
+    }
+
+    /// Whether its `key_files` hold changes that are yet to be [merged](crate::merging).
+    pub(crate) fn is_change_log(&self) -> bool {
+        self.key_files.first().is_some_and(|file| file.content == Content::Data)
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = &ContentFile> {

@@ -31,6 +31,8 @@ pub(crate) struct Sink<'a> {
     pub(crate) columns: Option<&'a [Field]>,
     pub(crate) keys: &'a [String],
     pub(crate) evolves: bool,
+    /// Whether the table's format version has `timestamp_ns`.
+    pub(crate) has_nanos: bool,
     pub(crate) sets_aside: bool,
     /// Whether a column says which rows are deletes.
     pub(crate) has_change_types: bool,

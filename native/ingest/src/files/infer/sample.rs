@@ -2,7 +2,7 @@
 
 use super::Surveyor;
 use crate::debezium::connect;
-use crate::debezium::envelope::{Envelope, holds_key, unwrap};
+use crate::debezium::envelope::{Envelope, beside, holds_key, unwrap};
 use crate::files::cells::is_header;
 use crate::files::chunks::{Chunk, Cursor, Text};
 use crate::files::collector::check_text;
@@ -13,8 +13,10 @@ use crate::files::lines::{each_line, halves};
 use crate::files::plan::{Content, Part};
 use crate::files::syntax::Records;
 use crate::records::{Column, Members};
+use frazil_base::definition::{Field, Kind};
 use frazil_base::error::{ErrorKind, Result};
 use frazil_base::row_kind::RowKind;
+use frazil_base::schema::position_of;
 
 const CSV_SAMPLE: usize = 2 << 20;
 /// JSON has no header, so only its records show its columns.
@@ -191,8 +193,18 @@ impl Surveyor<'_> {
         match (event.schema, event.kind()?) {
             (Some(schema), _) if schema.raw() == self.last_schema => Ok(()),
             (Some(schema), _) => {
-                let columns: Vec<_> =
-                    connect::of_schema(schema)?.iter().map(Column::to_field).collect();
+                let mut columns = connect::of_schema(schema)?;
+                connect::fit(
+                    &mut columns,
+                    self.sink.columns.unwrap_or_default(),
+                    self.sink.has_nanos,
+                );
+                let mut columns = Vec::from_iter(columns.iter().map(Column::to_field));
+                for (name, _) in key.unwrap_or_default().0 {
+                    if position_of(&name, columns.iter().map(|column| &*column.name)).is_none() {
+                        columns.push(Field::new(&name, Kind::String, true));
+                    }
+                }
                 schema.raw().clone_into(&mut self.last_schema);
                 unite(&mut self.stated, &columns)
             }
@@ -202,11 +214,11 @@ impl Surveyor<'_> {
                 row.0.retain(|(name, _)| holds_key(&self.events.keys, name));
                 self.members.see_object(&row, self.settings, place)
             }
-            (None, _) => self.members.see_object(
-                &event.row("after")?.unwrap_or_default(),
-                self.settings,
-                place,
-            ),
+            (None, _) => {
+                let mut row = event.row("after")?.unwrap_or_default();
+                row.0.extend(beside(key.unwrap_or_default(), &row).0);
+                self.members.see_object(&row, self.settings, place)
+            }
         }
     }
 }

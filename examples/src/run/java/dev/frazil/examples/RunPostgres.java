@@ -11,8 +11,10 @@ import java.sql.Statement;
 import java.time.LocalDate;
 import java.time.OffsetDateTime;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 
 /**
@@ -22,6 +24,14 @@ import java.util.Set;
 public final class RunPostgres {
   private static final String PASSWORD = "ice";
   private static final int ROWS = 4000;
+
+  /** What PostgreSQL's driver gives for {@code infinity}, and what a mirror has in its place. */
+  private static final Map<Object, Object> INFINITIES =
+      Map.of(
+          LocalDate.MAX,
+          LocalDate.parse("+294247-01-10"),
+          OffsetDateTime.MAX,
+          OffsetDateTime.parse("+294247-01-10T04:00:25.200Z"));
 
   private final Pipeline pipeline = new Pipeline();
   private final Statement database;
@@ -63,6 +73,7 @@ public final class RunPostgres {
   }
 
   private void run() throws IOException, SQLException {
+    // A contract is so large that PostgreSQL leaves it out of the updates that do not change it.
     database.execute(
         """
         CREATE TABLE customers (id int PRIMARY KEY, name text NOT NULL, since date);
@@ -70,7 +81,11 @@ public final class RunPostgres {
         CREATE TABLE stock (site text, item int, count int, PRIMARY KEY (site, item));
         INSERT INTO customers SELECT i, 'customer ' || i, DATE '2020-01-01' + i FROM generate_series(1, %1$d) i;
         INSERT INTO orders SELECT i, i %% 100, i / 7.0, now() FROM generate_series(1, %1$d) i;
-        INSERT INTO stock SELECT 'site ' || i %% 3, i, i FROM generate_series(1, %1$d) i"""
+        INSERT INTO stock SELECT 'site ' || i %% 3, i, i FROM generate_series(1, %1$d) i;
+        ALTER TABLE customers ADD contract text, ADD ends date, ADD blocked_until timestamptz;
+        ALTER TABLE customers ALTER contract SET STORAGE EXTERNAL;
+        UPDATE customers SET contract = repeat(md5(name), 300), ends = 'infinity', blocked_until = 'infinity'
+          WHERE id %% 7 = 0"""
             .formatted(ROWS));
     System.out.printf("Three tables hold %,d rows. Starting Debezium and Flink%n", 3 * ROWS);
     // Slowly, so that the kill comes in time on a busy machine too.
@@ -166,6 +181,8 @@ public final class RunPostgres {
                 default -> result.getObject(column);
               };
         }
+        Arrays.setAll(
+            row, at -> row[at] == null ? null : INFINITIES.getOrDefault(row[at], row[at]));
         rows.add(Rows.row(row));
       }
     }

@@ -4,20 +4,26 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.nio.file.Path;
+import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
+import java.time.OffsetDateTime;
 import java.time.ZoneOffset;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Base64;
+import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.Random;
 import java.util.Set;
 import java.util.UUID;
 import java.util.function.Function;
@@ -33,9 +39,13 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Debezium's change events in JSON. A backtick stands for a double quote. */
 class DebeziumTest {
+  private static final BigDecimal HUGE =
+      new BigDecimal("-" + "9".repeat(35) + "." + "1".repeat(30));
+
   @TempDir Path folder;
 
   private Table table(String name) {
@@ -81,8 +91,26 @@ class DebeziumTest {
             "-0.150"),
         type(named("int32", "time.Date"), "-1", "date", time.toLocalDate()),
         type(named("string", "time.IsoDate"), "`1969-12-31Z`", "date", time.toLocalDate()),
-        type(named("int32", "time.Time"), "1500", "time", LocalTime.parse("00:00:01.5")),
-        type(named("int64", "time.MicroTime"), "86399999999", "time", time.toLocalTime()),
+        type(named("int32", "time.Date"), "-2147472692", "date", LocalDate.parse("+294247-01-10")),
+        type(named("int32", "time.Time"), "1500", "string", "00:00:01.500"),
+        type(named("int64", "time.MicroTime"), "86400000000", "string", "24:00:00.000000"),
+        type(named("int64", "time.MicroTime"), "-3020399000001", "string", "-838:59:59.000001"),
+        type(named("int64", "time.NanoTime"), "100", "string", "00:00:00.000000100"),
+        type(
+            decimal.replace("`2`", "`30`").replace("`9`", "`65`"),
+            "`" + Base64.getEncoder().encodeToString(HUGE.unscaledValue().toByteArray()) + "`",
+            "string",
+            HUGE.toPlainString()),
+        type(
+            named("string", "time.ZonedTimestamp"),
+            "`infinity`",
+            "timestamptz",
+            OffsetDateTime.parse("+294247-01-10T04:00:25.200Z")),
+        type(
+            named("string", "time.ZonedTimestamp"),
+            "`+280000-02-29T01:02:03.000004Z`",
+            "timestamptz",
+            OffsetDateTime.parse("+280000-02-29T01:02:03.000004Z")),
         type(named("int64", "time.Timestamp"), "-1", "timestamp", time.minusNanos(999_000)),
         type(named("int64", "time.MicroTimestamp"), "-1", "timestamp", time),
         type(named("int64", "time.NanoTimestamp"), "-1", "timestamp_ns", time.plusNanos(999)),
@@ -130,6 +158,181 @@ class DebeziumTest {
     assertThat(table("t").schema().findType("v")).hasToString(iceberg);
     assertThat(table("t").schema().identifierFieldNames()).containsExactly("id");
     Rows.assertSame(Rows.read(table("t")), List.of(Rows.row(0, null), Rows.row(1, value)));
+  }
+
+  /** An event of SQL Server with a `datetime2`, a `datetimeoffset` and a `time`. */
+  private static String ofSqlServer(String table, long nanos, String zoned) {
+    String fields =
+        "{`type`:`int32`,`field`:`id`},{%s,`field`:`a`},{%s,`field`:`b`},{%s,`field`:`c`}"
+            .formatted(
+                named("int64", "time.NanoTimestamp"),
+                named("string", "time.ZonedTimestamp"),
+                named("int64", "time.NanoTime"));
+    String row = "{`id`:1,`a`:%d,`b`:`%s`,`c`:%1$d}".formatted(nanos, zoned);
+    String source =
+        "{`field`:`source`,%s},".formatted(named("struct", "connector.sqlserver.Source"));
+    return withSchema(fields, event(table, "c", row)).replaceFirst("\\[", "[" + source);
+  }
+
+  @Test
+  void valuesThatNoTypeHoldsAreTextUnlessTheTableHasTheColumn() {
+    Schema schema =
+        new Schema(
+            List.of(
+                Types.NestedField.required(1, "id", Types.IntegerType.get()),
+                Types.NestedField.optional(2, "a", Types.TimestampType.withoutZone()),
+                Types.NestedField.optional(3, "b", Types.TimestampType.withZone()),
+                Types.NestedField.optional(4, "c", Types.TimeType.get())),
+            Set.of(1));
+    Table made = Tables.create(folder.resolve("public/made"), schema, 2);
+    String zoned = "2026-01-02T03:04:05.1234567+05:45";
+    try (DynamicJob job = DynamicJob.ofMessages(folder)) {
+      job.event("{`id`:1}", ofSqlServer("t", 100, zoned));
+      job.event("{`id`:1}", ofSqlServer("made", 1000, "1970-01-01T01:00:00+01:00")).commit();
+    }
+    assertThat(Rows.read(table("t")))
+        .containsExactly(Rows.row(1, "1970-01-01T00:00:00.000000100", zoned, "00:00:00.000000100"));
+    LocalDateTime epoch = LocalDateTime.parse("1970-01-01T00:00");
+    assertThat(Rows.read(made))
+        .containsExactly(
+            Rows.row(
+                1,
+                epoch.plusNanos(1000),
+                epoch.atOffset(ZoneOffset.UTC),
+                LocalTime.ofNanoOfDay(1000)));
+  }
+
+  @ParameterizedTest
+  @CsvSource({"equality, 2", "equality, 3", "index, 2", "index, 3"})
+  void anUnchangedLargeValueKeepsItsOldValue(String mode, String version) {
+    String fields =
+        "{`type`:`int32`,`field`:`id`},{`type`:`string`,`field`:`body`},{`type`:`int32`,`optional`:true,`field`:`n`}";
+    Random random = new Random(mode.length() + Integer.parseInt(version));
+    Map<Integer, List<Object>> model = new HashMap<>();
+    List<Bytes> state = new ArrayList<>();
+    for (int run = 0; run < 3; run++) {
+      try (DynamicJob job =
+          DynamicJob.ofMessages(folder, "upsert-mode", mode, "format-version", version)) {
+        for (int step = 1; step <= 120; step++) {
+          int id = random.nextInt(12);
+          Integer n = random.nextBoolean() ? step : null;
+          String op = !model.containsKey(id) ? "c" : random.nextInt(6) == 0 ? "d" : "u";
+          boolean isUnchanged = op.equals("u") && random.nextInt(4) == 0;
+          String body = isUnchanged ? "__debezium_unavailable_value" : run + "." + step;
+          String row = "{`id`:%d,`body`:`%s`,`n`:%s}".formatted(id, body, n);
+          job.event("{`id`:" + id + "}", withSchema(fields, event("t", op, row)));
+          model.compute(
+              id,
+              (key, old) ->
+                  op.equals("d") ? null : Rows.row(id, isUnchanged ? old.get(1) : body, n));
+          if (step % 20 == 0) {
+            state.addAll(job.prepare());
+          }
+          if (step % 20 == 0 && step < 120 && random.nextBoolean()) {
+            job.committer.commitPrepared(state);
+            state.clear();
+            Rows.assertSame(Rows.read(table("t")), List.copyOf(model.values()));
+          }
+        }
+        if (run == 2) {
+          job.committer.commitPrepared(state);
+        }
+      }
+    }
+    Rows.assertSame(Rows.read(table("t")), List.copyOf(model.values()));
+    assertThat(
+            Tables.deleteFiles(table("t")).stream().anyMatch(it -> it.equalityFieldIds() != null))
+        .isEqualTo(mode.equals("equality"));
+  }
+
+  @Test
+  void aTombstoneDeletesWhereItsTopicOrItsKeyTellsTheTable() {
+    String day = "{%s,`field`:`at`}".formatted(named("int64", "time.MicroTimestamp"));
+    String key = "{`schema`:{`type`:`struct`,`name`:`%s`,`fields`:[%s]},`payload`:{`at`:%d}}";
+    try (DynamicJob job = DynamicJob.ofMessages(folder)) {
+      for (int id = 1; id <= 4; id++) {
+        job.event("{`id`:" + id + "}", event("t", "c", "{`id`:" + id + "}"));
+        job.event("{`at`:" + id + "}", withSchema(day, event("u", "c", "{`at`:" + id + "}")));
+      }
+      job.commit();
+    }
+    try (DynamicJob job = DynamicJob.ofMessages(folder)) {
+      job.message("server.shop.public.t", DynamicJob.json("{`id`:1}"), null);
+      job.message("server.other.public.t", DynamicJob.json("{`id`:2}"), null);
+      // The router has put another table's delete into this table's topic.
+      byte[] delete = DynamicJob.json(event("u_old", "d", "{`id`:3}"));
+      job.message("server.public.t", DynamicJob.json("{`id`:3}"), delete);
+      job.message("server.public.t", DynamicJob.json("{`id`:3}"), null);
+      job.message("server.public.other", DynamicJob.json("{`id`:2}"), null);
+      job.message("all", DynamicJob.json("{`id`:3}"), null);
+      job.message("server.public.t", DynamicJob.json("{`name`:4}"), null);
+      for (int at = 1; at <= 3; at++) {
+        job.message("all", DynamicJob.json(key.formatted("server.public.u.Key", day, at)), null);
+      }
+      job.commit();
+    }
+    Rows.assertSame(Rows.read(table("t")), List.of(Rows.row(2L), Rows.row(3L), Rows.row(4L)));
+    assertThat(Rows.read(table("u")))
+        .containsExactly(Rows.row(LocalDateTime.parse("1970-01-01T00:00:00.000004")));
+    assertThat(folder.resolve("public").toFile().list())
+        .containsExactlyInAnyOrder("t", "u", "u_old");
+  }
+
+  @Test
+  void aTombstoneWithAnotherKeyLeavesTheSinksTableAlone() {
+    try (DynamicJob job = DynamicJob.ofMessages(folder, "message.table", "public.t")) {
+      job.event("{`id`:1}", event("t", "c", "{`id`:1,`n`:7}"));
+      job.event("{`id`:2}", event("t", "c", "{`id`:2,`n`:7}")).commit();
+    }
+    try (DynamicJob job = DynamicJob.ofMessages(folder, "message.table", "public.t")) {
+      job.event("{`n`:7}", null).event("{`id`:2}", null).event("{`n`:7}", null).commit();
+    }
+    assertThat(Rows.read(table("t"))).containsExactly(Rows.row(1L, 7L));
+  }
+
+  @Test
+  void theTopicRoutersKeyFieldKeepsShardsApart() {
+    String key = "{`id`:1,`__dbz__physicalTableIdentifier`:`server.%s.t`}";
+    String event = withSchema("{`type`:`int32`,`field`:`id`}", event("t", "c", "{`id`:1}"));
+    try (DynamicJob job = DynamicJob.ofMessages(folder, "debezium.table", "public.{table}")) {
+      Stream.of("a", "b", "c").forEach(shard -> job.event(key.formatted(shard), event));
+      job.event(key.formatted("b"), null).commit();
+    }
+    Rows.assertSame(
+        Rows.read(table("t")), List.of(Rows.row(1, "server.a.t"), Rows.row(1, "server.c.t")));
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void mongoDbsDocumentsAreMirrored(boolean hasSchema) {
+    String schema =
+        "{`schema`:{`type`:`struct`,`fields`:[{`type`:`string`,`optional`:true,`field`:`after`}]},`payload`:%s}";
+    String event =
+        (hasSchema ? schema : "%s")
+            .formatted(
+                "{`after`:%s,`updateDescription`:%s,`source`:{`db`:`public`,`collection`:`t`},`op`:`%s`}");
+    try (DynamicJob job = DynamicJob.ofMessages(folder)) {
+      job.event("{`id`:`1`}", event.formatted("`{\\`n\\`: 1}`", null, "c"));
+      job.event("{`id`:`2`}", event.formatted("`{}`", null, "r")).commit();
+      job.event("{`id`:`1`}", event.formatted("`{\\`n\\`: 2}`", "{}", "u"));
+      job.event("{`id`:`2`}", event.formatted(null, "{}", "u"));
+      job.event("{`id`:`2`}", event.formatted(null, null, "d")).commit();
+    }
+    assertThat(Rows.read(table("t"))).containsExactly(Rows.row("{\"n\": 2}", "1"));
+  }
+
+  @Test
+  void aSourceWithNoKeyIsRefusedUnlessItsEventsAreToBeAppended() {
+    try (DynamicJob job = DynamicJob.ofMessages(folder)) {
+      assertThatThrownBy(() -> job.event("", event("t", "r", "{`n`:1}")).prepare())
+          .hasMessageContainingAll("shop.public.t has no key", "`debezium.keyless`");
+    }
+    try (DynamicJob job = DynamicJob.ofMessages(folder, "debezium.keyless", "append")) {
+      Stream.of("r", "u", "d").forEach(op -> job.event("", event("t", op, "{`n`:1}")));
+      job.commit();
+    }
+    Rows.assertSame(
+        Rows.read(table("t")), List.of(Rows.row(1L, "r"), Rows.row(1L, "u"), Rows.row(1L, "d")));
   }
 
   @Test
@@ -196,7 +399,7 @@ class DebeziumTest {
             "twice",
             event("t", "c", "{`id`:1e99}"),
             "not a whole number",
-            event("t", "u", "{`id`:1,`v`:[`__debezium_unavailable_value`]}"),
+            event("t", "c", "{`id`:1,`v`:[`__debezium_unavailable_value`]}"),
             "REPLICA IDENTITY",
             event("t", "c", "{`id`:5,`deep`:" + "[".repeat(5000) + "1" + "]".repeat(5000) + "}"),
             "levels deep");
@@ -275,13 +478,14 @@ class DebeziumTest {
         setting == null
             ? new String[0]
             : new String[] {"debezium.unavailable-value-placeholder", setting};
-    for (String value : forms(text.getBytes(UTF_8))) {
-      try (DynamicJob job = DynamicJob.ofMessages(folder, options)) {
-        String event = event("t", "u", "{`id`:1,`v`:" + value + "}");
-        assertThatThrownBy(() -> job.event("{`id`:1}", event).prepare(), value)
-            .hasMessageContainingAll("column `v`", "REPLICA IDENTITY");
+    try (DynamicJob job = DynamicJob.ofMessages(folder, options)) {
+      job.event("{`id`:1}", event("t", "c", "{`id`:1,`v`:[1]}")).commit();
+      for (String value : forms(text.getBytes(UTF_8))) {
+        job.event("{`id`:1}", event("t", "u", "{`id`:1,`v`:" + value + "}"));
       }
+      job.event("{`id`:2}", event("t", "u", "{`id`:2,`v`:`" + text + "`}")).commit();
     }
+    Rows.assertSame(Rows.read(table("t")), List.of(Rows.row(1L, List.of(1L)), Rows.row(2L, null)));
   }
 
   @Test
@@ -335,8 +539,9 @@ class DebeziumTest {
   void aSourcesNamesStayText() {
     try (DynamicJob job =
         DynamicJob.ofMessages(folder.resolve("lake"), "debezium.table", "{db}.raw_{table}")) {
-      job.event("", event("a.{db}", "c", "{`id`:1}")).commit();
-      assertThatThrownBy(() -> job.event("", event("/../../../out", "c", "{`id`:1}")).prepare())
+      job.event("{`id`:1}", event("a.{db}", "c", "{`id`:1}")).commit();
+      assertThatThrownBy(
+              () -> job.event("{`id`:1}", event("/../../../out", "c", "{`id`:1}")).prepare())
           .isInstanceOf(FrazilException.InvalidArgument.class);
     }
     assertThat(Rows.read(Tables.load(folder.resolve("lake/shop/raw_a.{db}")))).hasSize(1);

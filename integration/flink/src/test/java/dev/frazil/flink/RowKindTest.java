@@ -80,6 +80,21 @@ class RowKindTest {
     Rows.assertSame(Rows.read(table), List.of(Rows.row(2L, 60L)));
   }
 
+  @Test
+  void statementsThatFillOtherColumnsMergeIntoOneRow() throws Exception {
+    var local = new StreamExecutionEnvironment(Cluster.configuration()).setParallelism(2);
+    StreamTableEnvironment sql = Cluster.tables(local, folder);
+    sql.useCatalog("frazil");
+    Cluster.run(
+        sql,
+        "CREATE TABLE t (id BIGINT PRIMARY KEY NOT ENFORCED, a BIGINT, b BIGINT) WITH ('upsert-mode'='index', 'upsert-merge'='partial')");
+    Cluster.run(sql, "INSERT INTO t (id, a) VALUES (1, 10), (2, 20)");
+    Cluster.run(sql, "INSERT INTO t (id, b) VALUES (1, 11), (3, 31)");
+    Rows.assertSame(
+        Rows.read(Tables.load(folder.resolve("default/t"))),
+        List.of(Rows.row(1L, 10L, 11L), Rows.row(2L, 20L, null), Rows.row(3L, null, 31L)));
+  }
+
   @ParameterizedTest
   @CsvSource({
     "all, '', '', true",

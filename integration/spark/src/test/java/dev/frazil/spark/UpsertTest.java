@@ -94,6 +94,25 @@ class UpsertTest {
     Rows.assertSame(Rows.read(Tables.load(location)), List.of(Rows.row(2, 60), Rows.row(3, 50)));
   }
 
+  @Test
+  void allOfABatchsChangesAreMergedInTheOrderOfTheirVersions() {
+    SPARK.sql(
+        "CREATE TABLE "
+            + qualified
+            + " AS VALUES (1, 5, 'a', 'a'), (2, 5, 'a', 'a') t(id, v, x, y)");
+    upsert(
+            SPARK.sql(
+                "VALUES (1, 8, NULL, 'c'), (2, 4, 'late', NULL), (1, 7, 'b', 'b'), (3, 1, NULL, 'n') t(id, v, x, y)"))
+        .option("upsert-keys", "id")
+        .option("upsert-mode", "index")
+        .option("upsert-merge", "partial")
+        .option("upsert-version-column", "v")
+        .save(qualified);
+    Rows.assertSame(
+        Rows.read(Tables.load(location)),
+        List.of(Rows.row(1, 8, "b", "c"), Rows.row(2, 5, "a", "a"), Rows.row(3, 1, null, "n")));
+  }
+
   /** The row is updated and then leaves a filter. Ordered by a time of the row, two changes tie. */
   @ParameterizedTest
   @ValueSource(strings = {"id", "at"})
