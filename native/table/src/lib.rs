@@ -17,7 +17,6 @@ pub mod import;
 pub mod index;
 pub mod live_files;
 pub mod maintain;
-mod merging;
 pub mod metadata_tables;
 pub mod procedure;
 pub mod query;

@@ -14,7 +14,7 @@ use frazil_base::spill::{Segment, Spill};
 const CHUNK_BYTES: usize = 1 << 20;
 
 /// Each partition's rows come out in the order in which they went in.
-pub(crate) struct Backlog {
+pub(super) struct Backlog {
     /// Batches sorted by partition, each with the size of an average row.
     batches: Vec<(Vec<ArrayRef>, usize)>,
     batch_memory: usize,
@@ -39,7 +39,7 @@ struct Run {
 }
 
 impl Backlog {
-    pub(crate) fn new(directory: PathBuf) -> Self {
+    pub(super) fn new(directory: PathBuf) -> Self {
         Self {
             batches: Vec::new(),
             batch_memory: 0,
@@ -50,21 +50,21 @@ impl Backlog {
     }
 
     /// The memory that [`spill`](Self::spill) frees.
-    pub(crate) fn held(&self) -> usize {
+    pub(super) fn held(&self) -> usize {
         self.batch_memory
     }
 
-    pub(crate) fn memory(&self) -> usize {
+    pub(super) fn memory(&self) -> usize {
         self.batch_memory + self.partitions.capacity() * size_of::<Waiting>() + 32 * self.segments
     }
 
-    pub(crate) fn rows(&self, partition: usize) -> usize {
+    pub(super) fn rows(&self, partition: usize) -> usize {
         self.partitions.get(partition).map_or(0, |waiting| waiting.rows)
     }
 
     /// Keeps a batch that is sorted by partition. `runs` has each partition and its row count, in
     /// the batch's order.
-    pub(crate) fn hold(
+    pub(super) fn hold(
         &mut self,
         columns: Vec<ArrayRef>,
         runs: impl Iterator<Item = (usize, u32)>,
@@ -87,7 +87,7 @@ impl Backlog {
     }
 
     /// Removes and returns a chunk of a partition's oldest rows.
-    pub(crate) fn pop(&mut self, partition: usize) -> Result<Option<Vec<ArrayRef>>> {
+    pub(super) fn pop(&mut self, partition: usize) -> Result<Option<Vec<ArrayRef>>> {
         let Some(waiting) = self.partitions.get_mut(partition) else {
             return Ok(None);
         };
@@ -99,7 +99,7 @@ impl Backlog {
     }
 
     /// Moves all rows from memory to the file.
-    pub(crate) fn spill(&mut self) -> Result<()> {
+    pub(super) fn spill(&mut self) -> Result<()> {
         for waiting in &mut self.partitions {
             while let Some(chunk) = gather(&self.batches, &mut waiting.runs)? {
                 waiting.segments.push_back(self.file.append_rows(chunk)?);
@@ -112,7 +112,7 @@ impl Backlog {
     }
 
     /// Drops everything.
-    pub(crate) fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         *self = Self::new(self.file.directory().into());
     }
 }

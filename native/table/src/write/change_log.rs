@@ -1,4 +1,4 @@
-//! Writes the changes that the committer has to [merge](crate::merging) with their keys' old rows.
+//! Writes the changes that the committer has to [merge](super::merging) with their keys' old rows.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use super::WritePlan;
 use super::changes::{Action, Changes};
 use super::fanout::{Context, Fanout};
 use super::files::{FileKind, Files};
-use crate::merging::{Effect, Rule};
+use super::merging::{Effect, Rule};
 use frazil_base::error::{Result, bail};
 use frazil_base::options::write::UpsertMerge;
 use frazil_base::properties::suggestion;

@@ -10,8 +10,8 @@ use roaring::RoaringTreemap;
 
 use super::WritePlan;
 use super::locations::Locations;
+use super::merging::log_fields;
 use crate::index::ResolvedDeletes;
-use crate::merging::log_fields;
 use frazil_base::error::{Result, err};
 use frazil_base::partition::{Partitioning, Tuple};
 use frazil_base::schema::project;

@@ -10,9 +10,9 @@ use super::changes::{Action, Changes};
 use super::file_group::FileGroups;
 use super::files::Files;
 use super::locations::Locations;
+use super::merging::Merge;
 use super::{WritePlan, WriteResult};
 use crate::index::ResolvedDeletes;
-use crate::merging::Merge;
 use frazil_base::budget::Share;
 use frazil_base::columns::{new_struct, row_count};
 use frazil_base::error::{Result, bail};
@@ -20,7 +20,7 @@ use frazil_base::options::Capabilities;
 use frazil_base::schema::project;
 
 /// Dropping it before `finish` deletes its files.
-pub(crate) struct MergedRows {
+pub(super) struct MergedRows {
     /// It has a key only if old rows are deleted by equality.
     plan: WritePlan,
     keys: Vec<i32>,
@@ -28,7 +28,7 @@ pub(crate) struct MergedRows {
 }
 
 impl MergedRows {
-    pub(crate) fn new(merge: &Merge, keys: &[i32], deletes_by_position: bool) -> Result<Self> {
+    pub(super) fn new(merge: &Merge, keys: &[i32], deletes_by_position: bool) -> Result<Self> {
         let Merge { table, budget, .. } = *merge;
         let spec_id = table.metadata.default_partition_spec_id();
         let mut plan = WritePlan::for_spec(table, merge.properties, spec_id)?;
@@ -44,12 +44,12 @@ impl MergedRows {
     }
 
     /// Writes rows in the place of any that their keys have.
-    pub(crate) fn replace(&mut self, rows: Vec<ArrayRef>) -> Result<()> {
+    pub(super) fn replace(&mut self, rows: Vec<ArrayRef>) -> Result<()> {
         self.write(rows, Action::Replace)
     }
 
     /// Deletes the keys of these rows.
-    pub(crate) fn delete(&mut self, rows: Vec<ArrayRef>) -> Result<()> {
+    pub(super) fn delete(&mut self, rows: Vec<ArrayRef>) -> Result<()> {
         self.write(rows, Action::Delete)
     }
 
@@ -75,7 +75,7 @@ impl MergedRows {
     }
 
     /// Makes all files durable. `dead` has the positions of the rows that were replaced or deleted.
-    pub(crate) fn finish(
+    pub(super) fn finish(
         mut self,
         merge: &Merge,
         dead: &[(String, RoaringTreemap)],

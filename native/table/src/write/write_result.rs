@@ -51,7 +51,7 @@ impl FileGroup {
         self.key_files.iter().find(|file| file.format == ResolvedDeletes::FORMAT)
     }
 
-    /// Whether its `key_files` hold changes that are yet to be [merged](crate::merging).
+    /// Whether its `key_files` hold changes that are yet to be [merged](super::merging).
     pub(crate) fn is_change_log(&self) -> bool {
         self.key_files.first().is_some_and(|file| file.content == Content::Data)
     }

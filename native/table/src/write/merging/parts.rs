@@ -7,7 +7,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_select::concat::concat;
 use foldhash::quality::FixedState;
 
-use crate::write::Backlog;
+use crate::write::backlog::Backlog;
 use frazil_base::columns::{descend_all, take};
 use frazil_base::error::Result;
 use frazil_base::row_key::Packed;

@@ -23,9 +23,10 @@ use arrow_array::types::Int64Type;
 use iceberg::spec::NestedFieldRef;
 use roaring::RoaringTreemap;
 
-pub(crate) use rule::{Effect, Rule, log_fields};
+pub(super) use rule::{Effect, Rule, log_fields};
 
-use crate::write::{MergedRows, WriteResult};
+use super::WriteResult;
+use super::merged_rows::MergedRows;
 use fold::Fold;
 use frazil_base::budget::{MemoryBudget, Share};
 use frazil_base::columns::row_size;
