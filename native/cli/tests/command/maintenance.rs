@@ -29,6 +29,19 @@ fn show_tells_a_tables_health_and_what_it_needs() {
 }
 
 #[test]
+fn one_equality_delete_is_named_as_an_obstacle_and_converted() {
+    let folder = Folder::new();
+    let table = folder.table("db/t");
+    table.load(&format!("{} --key id", folder.file("a.csv", "id,v\n1,a\n2,b\n")));
+    table.load(folder.file("b.csv", "id,v\n1,c\n"));
+    let names_readers = || run(&mut table.command("show", "")).out.contains("PyIceberg");
+    assert!(names_readers());
+    assert_eq!(run(&mut table.command("maintain", "")).code, Some(0));
+    assert!(!names_readers());
+    table.assert_rows(["1, 'c'", "2, 'b'"]);
+}
+
+#[test]
 fn mistakes_have_an_exit_code_and_a_message() {
     let folder = Folder::new();
     Upserts::new(&folder.table("db/t"), "", 2);

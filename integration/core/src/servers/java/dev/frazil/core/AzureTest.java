@@ -14,7 +14,6 @@ import dev.frazil.bridge.TableHandle;
 import dev.frazil.servers.Program;
 import dev.frazil.servers.Proxy;
 import dev.frazil.servers.Reply;
-import dev.frazil.servers.profile.Call;
 import java.net.URI;
 import java.time.OffsetDateTime;
 import java.time.ZoneOffset;

@@ -23,12 +23,24 @@ import org.apache.flink.table.api.TableResult;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.apache.flink.types.Row;
 import org.apache.flink.util.CollectionUtil;
+import org.apache.iceberg.util.ThreadPools;
 
 /** One Flink cluster on loopback, for all tests. */
 final class Cluster {
   private static final String LOOPBACK = "127.0.0.1";
   static final boolean IS_FLINK_1 = FlinkVersion.current() == FlinkVersion.v1_20;
   static final MiniCluster FLINK = start(new Configuration());
+
+  // Iceberg's shared pools start a thread for each of their first tasks. If an official job gave
+  // them those, the threads would keep its class loader, and fail later tests once that is closed.
+  static {
+    for (int i = 0; i < ThreadPools.WORKER_THREAD_POOL_SIZE; i++) {
+      ThreadPools.getWorkerPool().execute(() -> {});
+    }
+    for (int i = 0; i < ThreadPools.DELETE_WORKER_THREAD_POOL_SIZE; i++) {
+      ThreadPools.getDeleteWorkerPool().execute(() -> {});
+    }
+  }
 
   private Cluster() {}
 

@@ -85,6 +85,7 @@ class MessageTest {
     var info = InternalTypeInfo.of(rowType);
 
     boolean isAvro = format.equals("avro");
+    boolean areEvents = format.equals("debezium-json");
     SerializationSchema<RowData> encoder =
         isAvro
             ? new AvroRowDataSerializationSchema(rowType)
@@ -106,7 +107,7 @@ class MessageTest {
     List<RowData> decoded = new ArrayList<>();
     for (Row row : CollectionUtil.iteratorToList(source.execute().collect())) {
       byte[] value = encoder.serialize((RowData) converter.toInternal(row));
-      if (format.equals("debezium-json")) {
+      if (areEvents) {
         // Flink's decoder of events reads numbers as decimals, which have no negative zero.
         String after = new String(value, UTF_8).replaceAll("-0\\.0\\b", "0.0");
         value =
@@ -138,8 +139,12 @@ class MessageTest {
                 ? Map.of(
                     "message.avro-schema", AvroSchemaConverter.convertToSchema(rowType).toString())
                 : Map.of())
+        .setAll(areEvents ? Map.of("debezium.keyless", "append") : Map.of())
         .append();
     env.execute();
+    if (areEvents) {
+      table("ours").updateSchema().deleteColumn("__op").commit();
+    }
     assertThat(Rows.read(table("theirs"))).hasSize(300);
     Rows.assertSame(Rows.read(table("ours")), Rows.read(table("theirs")));
     assertThat(table("ours").schema().columns()).hasSameSizeAs(schema.columns());
