@@ -16,18 +16,20 @@ const MAX_DIGITS: usize = 150_000;
 /// The microseconds that Debezium writes for PostgreSQL's `infinity` and `-infinity` in a `timestamp`.
 const INFINITIES: [i64; 2] = [9_223_372_036_825_200_000, -9_223_372_036_832_400_000];
 
-/// The days that it writes for them in a `date`. Both have overflowed, and lie in the far past.
-const OVERFLOWED_DAYS: [&str; 2] = ["-2147472692", "-2147472691"];
+/// The days that it writes for them in a `date`, which have overflowed into the far past. The log has
+/// the first of each. A snapshot has one of the others, depending on the connector's time zone.
+const OVERFLOWED_DAYS: [&[&str]; 2] =
+    [&["-2147472692", "-622191234", "-622191233"], &["-2147472691", "-625821272", "-625821271"]];
 
-/// An infinity, as a value that sorts after or before every real one of its kind.
+/// An infinity, as a value that sorts after or before the real ones of its kind.
 #[inline]
 pub(super) fn infinity(value: Json, kind: Kind) -> Option<i64> {
-    let spellings = match kind {
+    let spellings: [&[&str]; 2] = match kind {
         Kind::Date => OVERFLOWED_DAYS,
-        Kind::Timestamp | Kind::Timestamptz => ["\"infinity\"", "\"-infinity\""],
+        Kind::Timestamp | Kind::Timestamptz => [&["\"infinity\""], &["\"-infinity\""]],
         _ => return None,
     };
-    let micros = INFINITIES[spellings.iter().position(|it| *it == value.raw())?];
+    let micros = INFINITIES[spellings.iter().position(|own| own.contains(&value.raw()))?];
     Some(if kind == Kind::Date { micros / 86_400_000_000 } else { micros })
 }
 

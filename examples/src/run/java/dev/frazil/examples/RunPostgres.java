@@ -25,11 +25,13 @@ public final class RunPostgres {
   private static final String PASSWORD = "ice";
   private static final int ROWS = 4000;
 
-  /** What PostgreSQL's driver gives for {@code infinity}, and what a mirror has in its place. */
+  /** What PostgreSQL's driver gives for infinities, and what a mirror has in their place. */
   private static final Map<Object, Object> INFINITIES =
       Map.of(
           LocalDate.MAX,
           LocalDate.parse("+294247-01-10"),
+          LocalDate.MIN,
+          LocalDate.parse("-290308-12-22"),
           OffsetDateTime.MAX,
           OffsetDateTime.parse("+294247-01-10T04:00:25.200Z"));
 
@@ -85,7 +87,8 @@ public final class RunPostgres {
         ALTER TABLE customers ADD contract text, ADD ends date, ADD blocked_until timestamptz;
         ALTER TABLE customers ALTER contract SET STORAGE EXTERNAL;
         UPDATE customers SET contract = repeat(md5(name), 300), ends = 'infinity', blocked_until = 'infinity'
-          WHERE id %% 7 = 0"""
+          WHERE id %% 7 = 0;
+        UPDATE customers SET ends = '-infinity' WHERE id %% 11 = 0"""
             .formatted(ROWS));
     System.out.printf("Three tables hold %,d rows. Starting Debezium and Flink%n", 3 * ROWS);
     // Slowly, so that the kill comes in time on a busy machine too.

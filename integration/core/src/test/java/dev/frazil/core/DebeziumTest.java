@@ -92,6 +92,7 @@ class DebeziumTest {
         type(named("int32", "time.Date"), "-1", "date", time.toLocalDate()),
         type(named("string", "time.IsoDate"), "`1969-12-31Z`", "date", time.toLocalDate()),
         type(named("int32", "time.Date"), "-2147472692", "date", LocalDate.parse("+294247-01-10")),
+        type(named("int32", "time.Date"), "-625821272", "date", LocalDate.parse("-290308-12-22")),
         type(named("int32", "time.Time"), "1500", "string", "00:00:01.500"),
         type(named("int64", "time.MicroTime"), "86400000000", "string", "24:00:00.000000"),
         type(named("int64", "time.MicroTime"), "-3020399000001", "string", "-838:59:59.000001"),
