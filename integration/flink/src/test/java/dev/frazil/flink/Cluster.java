@@ -31,9 +31,18 @@ final class Cluster {
   static final boolean IS_FLINK_1 = FlinkVersion.current() == FlinkVersion.v1_20;
   static final MiniCluster FLINK = start(new Configuration());
 
-  // Iceberg's shared pools start a thread for each of their first tasks. If an official job gave
-  // them those, the threads would keep its class loader, and fail later tests once that is closed.
   static {
+    // The bare tests run without Iceberg Java.
+    if (Cluster.class.getResource("/org/apache/iceberg/util/ThreadPools.class") != null) {
+      startIcebergsThreads();
+    }
+  }
+
+  /**
+   * Iceberg's shared pools start a thread for each of their first tasks. If an official job gave
+   * them those, the threads would keep its class loader, and fail later tests once that is closed.
+   */
+  private static void startIcebergsThreads() {
     for (int i = 0; i < ThreadPools.WORKER_THREAD_POOL_SIZE; i++) {
       ThreadPools.getWorkerPool().execute(() -> {});
     }
