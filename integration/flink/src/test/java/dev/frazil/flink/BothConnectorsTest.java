@@ -18,6 +18,9 @@ import org.apache.avro.generic.GenericRecord;
 import org.apache.avro.generic.GenericRecordBuilder;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.RestOptions;
+import org.apache.flink.runtime.minicluster.MiniCluster;
 import org.apache.flink.formats.avro.typeutils.GenericRecordAvroTypeInfo;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.DataTypes;
@@ -33,6 +36,7 @@ import org.apache.iceberg.flink.FlinkSchemaUtil;
 import org.apache.iceberg.flink.TableLoader;
 import org.apache.iceberg.flink.sink.FlinkSink;
 import org.apache.iceberg.types.Types;
+import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -45,9 +49,12 @@ class BothConnectorsTest {
           Types.NestedField.optional(1, "id", Types.LongType.get()),
           Types.NestedField.optional(2, "name", Types.StringType.get()));
 
+  // An official compaction that is cancelled in its commit takes its TaskManager down with it.
+  @AutoClose private final MiniCluster cluster = Cluster.start(new Configuration());
   private final StreamExecutionEnvironment env =
       new StreamExecutionEnvironment(
           Cluster.configuration()
+              .set(RestOptions.PORT, cluster.getRestAddress().join().getPort())
               .set(CheckpointingOptions.CHECKPOINTING_INTERVAL, Duration.ofMillis(200)));
   @TempDir Path folder;
 
@@ -112,11 +119,11 @@ class BothConnectorsTest {
     return table;
   }
 
-  private static void until(JobID job, Callable<Boolean> isDone) {
+  private void until(JobID job, Callable<Boolean> isDone) {
     try {
       await().atMost(Duration.ofMinutes(2)).until(isDone);
     } finally {
-      Cluster.FLINK.cancelJob(job).join();
+      cluster.cancelJob(job).join();
     }
   }
 
