@@ -36,7 +36,7 @@ GRADLE := $(or $(shell command -v gradle),$(CACHE)/gradle/bin/gradle)
 gradle = $(GRADLE) --console=plain --no-daemon --project-cache-dir $(GRADLE_OUTPUT)/state \
 	-PbuildRoot=$(GRADLE_OUTPUT) -Ppython=$(VENV)/bin/python -Pservers=$(SERVERS) -PnativeLibrary=$(1) $(GRADLE_FLAGS)
 
-.PHONY: demo test test-all bench chart bench-s3 soak chaos endurance dist publish-local example-kafka example-postgres lint format docs
+.PHONY: demo test test-all bench chart bench-s3 soak chaos endurance dist publish-local example-kafka example-postgres example-mariadb lint format docs
 .PHONY: test-rust test-one test-java test-licenses test-leaks test-servers test-readers test-lines test-dbt test-stock release-library release-libraries
 .NOTPARALLEL:
 
@@ -78,11 +78,14 @@ test: lint test-rust test-java
 example-kafka: release-library $(GRADLE)
 	$(call gradle,$(RELEASE_LIBRARY)) --quiet :examples:kafka
 
-example-postgres: release-library $(GRADLE) $(call installed,postgresql)
+example-postgres: release-library $(GRADLE) $(VENV)/installed $(call installed,postgresql)
 	$(call gradle,$(RELEASE_LIBRARY)) --quiet :examples:postgres
 
+example-mariadb: release-library $(GRADLE) $(VENV)/installed $(call installed,mariadb)
+	$(call gradle,$(RELEASE_LIBRARY)) --quiet :examples:mariadb
+
 test-all: GRADLE_FLAGS += -Pslow
-test-all: test test-licenses test-leaks test-servers test-readers test-lines test-dbt test-stock example-kafka example-postgres
+test-all: test test-licenses test-leaks test-servers test-readers test-lines test-dbt test-stock example-kafka example-postgres example-mariadb
 
 lint: SCRIPT := ../../scripts/third-party-licenses
 lint: $(VENV)/installed

@@ -16,7 +16,7 @@ use frazil_io::storage::Storage;
 
 /// How a swap, the catalog's atomic update of a table, ended. An error in place of an outcome means
 /// that the swap was not sent.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Outcome {
     /// The swap was applied.
     Committed,
@@ -25,6 +25,13 @@ pub enum Outcome {
     Conflicted(String),
     /// The swap may have been applied, or may still be applied later.
     Unknown(String),
+}
+
+/// One table's part of a transaction. Its updates add snapshots, and change no schema.
+pub(crate) struct TableChange<'a> {
+    pub(crate) base: &'a Table,
+    pub(crate) requirements: &'a [TableRequirement],
+    pub(crate) updates: &'a [TableUpdate],
 }
 
 /// Changes of properties. None removes a property.
@@ -80,6 +87,16 @@ pub(crate) trait Backend: Send + Sync {
         requirements: &[TableRequirement],
         updates: Vec<TableUpdate>,
     ) -> Result<Outcome>;
+
+    /// Whether [`commit_together`](Self::commit_together) is worth trying.
+    fn has_transactions(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Commits to all of these tables or to none. Returns None if the catalog declines to.
+    fn commit_together(&self, _changes: &[TableChange]) -> Result<Option<Outcome>> {
+        Ok(None)
+    }
 
     /// The storage for the catalog's own properties, which needs no request. With `ask_about`, it
     /// also has the settings and credentials that the catalog's server gives for the table with that

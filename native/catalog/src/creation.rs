@@ -8,9 +8,7 @@ use iceberg::spec::{
 
 use frazil_base::definition::TableDefinition;
 use frazil_base::error::{Error, Result, bail, err};
-use frazil_base::options::table_properties::{
-    self, COMMIT_MARKER_PREFIX, stored_name, with_stored_names,
-};
+use frazil_base::options::table_properties::{self, stored_name, with_stored_names};
 use frazil_base::properties::Properties;
 use frazil_base::schema_json;
 use frazil_format::metadata::TableMetadata;
@@ -59,12 +57,21 @@ impl Creation {
                     // A definition may be a copy of what Spark shows of another table.
                     let is_shown = *key == "current-snapshot-id"
                         || (*key == "format" && value.starts_with("iceberg/"));
-                    !is_shown && *key != "format-version" && !key.starts_with(COMMIT_MARKER_PREFIX)
+                    !is_shown && *key != "format-version" && !table_properties::is_record(key)
                 })
                 .map(|(k, v)| (k.to_owned(), v.to_owned()))
                 .collect(),
             location: definition.location.clone(),
         })
+    }
+
+    /// Has upserts to a table with a key delete by position, unless its properties choose a mode.
+    /// Many readers cannot apply equality deletes.
+    pub(super) fn with_index_mode(mut self) -> Self {
+        if self.schema.identifier_field_ids().len() > 0 && self.format_version > FormatVersion::V1 {
+            self.properties.entry(stored_name("upsert-mode")).or_insert_with(|| "index".into());
+        }
+        self
     }
 
     /// Gives the top-level columns the write defaults that the definition has.

@@ -40,7 +40,7 @@ impl TableHandle {
                 Plan::Staged(Change::Replace(same_layout(&table), updates))
             }
             Err(error) if error.kind() == ErrorKind::NoSuchTable && may != Staging::Replace => {
-                let backend = self.catalog.backend()?;
+                let (backend, creation) = (self.catalog.backend()?, creation.with_index_mode());
                 match backend.stage_table(&self.name, creation.clone()) {
                     Err(error) if error.kind() == ErrorKind::Unsupported => {
                         tracing::info!("{self} is created before it has its rows: {error}");

@@ -9,12 +9,19 @@ use frazil_format::metadata::Table;
 /// Which failed attempts count toward `commit.retry.num-retries`.
 #[derive(Clone, Copy)]
 pub enum Retries<'a> {
-    /// All of them, under a job's own options, as in the official connectors' writes.
+    /// All of them, under a job's own options, as in the official connectors' writes. A swap of several
+    /// tables is far more likely to lose to another writer, so for it that does not count.
     Counted(&'a CommitOptions),
     /// Only those after which the table was unchanged, under the table's properties. Losing to
     /// another writer does not count, since a busy table needs maintenance most. Such retries end
     /// only at `commit.retry.total-timeout-ms`.
     UntilTimeout,
+}
+
+/// What tells two versions of a table apart.
+pub(crate) fn version_of(table: &Table) -> (String, i64, i64) {
+    let metadata = &table.metadata;
+    (table.metadata_file.clone(), metadata.last_updated_ms(), metadata.last_sequence_number())
 }
 
 enum Phase {
@@ -29,22 +36,22 @@ pub(crate) struct Schedule<'a> {
     retries: Retries<'a>,
     started: Instant,
     phase: Phase,
-    /// The retries that have counted toward the limit. `version` is the last attempt's base.
+    /// The retries that have counted toward the limit. `versions` are the last attempt's bases.
     counted: u32,
-    version: (String, i64),
+    versions: Vec<(String, i64, i64)>,
     /// Whether any swap had an unknown outcome.
     pub(crate) was_unknown: bool,
 }
 
 impl<'a> Schedule<'a> {
     pub(crate) fn new(retries: Retries<'a>) -> Self {
-        let (counted, version, was_unknown) = Default::default();
+        let (counted, versions, was_unknown) = Default::default();
         Self {
             retries,
             started: Instant::now(),
             phase: Phase::Swapping,
             counted,
-            version,
+            versions,
             was_unknown,
         }
     }
@@ -57,13 +64,16 @@ impl<'a> Schedule<'a> {
         matches!(self.phase, Phase::Over)
     }
 
-    /// How long to wait after a failed attempt on `table`. None if only a final check remains.
-    pub(crate) fn next_wait(&mut self, table: &Table) -> Result<Option<Duration>> {
-        let version = (table.metadata_file.clone(), table.metadata.last_updated_ms());
-        let is_new = std::mem::replace(&mut self.version, version) != self.version;
+    /// How long to wait after a failed attempt on one or more `tables`. None if only a final check remains.
+    pub(crate) fn next_wait(&mut self, tables: &[Table]) -> Result<Option<Duration>> {
+        let versions = tables.iter().map(version_of).collect();
+        let before = std::mem::replace(&mut self.versions, versions);
+        let is_new = before != self.versions;
         Ok(match self.retries {
-            Retries::Counted(commit_options) => self.wait(commit_options, false),
-            Retries::UntilTimeout => self.wait(&CommitOptions::new(&table.properties())?, is_new),
+            Retries::Counted(options) => self.wait(options, is_new && tables.len() > 1),
+            Retries::UntilTimeout => {
+                self.wait(&CommitOptions::new(&tables[0].properties())?, is_new)
+            }
         })
     }
 

@@ -172,7 +172,7 @@ impl TableHandle {
     /// Creates the table.
     pub fn create(&self, definition: &TableDefinition) -> Result<()> {
         let creation = Creation::new(definition, &self.catalog.properties)
-            .and_then(|creation| creation.with_defaults(definition))
+            .and_then(|creation| creation.with_index_mode().with_defaults(definition))
             .map_err(|e| e.context(format_args!("cannot create table {}", self.name)))?;
         self.catalog.backend()?.create_table(&self.name, creation)
     }

@@ -90,8 +90,8 @@ entry_point!("committerCheckErrorLimits", |_env, committer: i64, rows: i64, dirt
     rename_all_fields = "kebab-case"
 )]
 enum Commit {
-    Committable,
-    Epoch { query_id: String, epoch_id: u64 },
+    Committable { watermark: Option<i64> },
+    Epoch { query_id: String, epoch_id: u64, watermark: Option<i64> },
     Once,
 }
 
@@ -105,8 +105,12 @@ entry_point!("committerCommit", |env,
     let parts = slices(&parts);
     let committed = handles::with(committer, |committer: &mut Committer| {
         Ok(match commit {
-            Commit::Committable => committer.commit_prepared(&parts),
-            Commit::Epoch { query_id, epoch_id } => {
+            Commit::Committable { watermark } => {
+                committer.set_watermark(watermark);
+                committer.commit_prepared(&parts)
+            }
+            Commit::Epoch { query_id, epoch_id, watermark } => {
+                committer.set_watermark(watermark);
                 committer.commit_epoch(&query_id, epoch_id, &parts)
             }
             Commit::Once => committer.commit_once(&parts),

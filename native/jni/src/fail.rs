@@ -12,6 +12,7 @@ use crate::message::{reply, request};
 enum Request {
     Arm { point: Point, table: String, skip: u64, times: u64 },
     Fired { point: Point, table: String },
+    ExitAt { step: i64 },
     OpenHandles,
 }
 
@@ -22,6 +23,10 @@ entry_point!("call" in "FailPoints", |env, json: JByteArray<'a>| -> JByteArray<'
             reply(env, ())
         }
         Request::Fired { point, table } => reply(env, fail::fired(point, &table)),
-        Request::OpenHandles => reply(env, handles::count()),
+        Request::ExitAt { step } => {
+    fail::exit_at(step);
+    reply(env, ())
+}
+Request::OpenHandles => reply(env, handles::count()),
     }
 });

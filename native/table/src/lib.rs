@@ -11,7 +11,9 @@
 
 #![forbid(unsafe_code)]
 
+mod added_defaults;
 pub mod commit;
+pub mod completeness;
 pub mod ddl;
 pub mod import;
 pub mod index;

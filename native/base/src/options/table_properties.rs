@@ -47,6 +47,21 @@ pub const SOURCE_DATABASE: &str = "frazil.debezium.source-database";
 /// The property that records which table a sink's one Debezium mirror comes from.
 pub const SOURCE_TABLE: &str = "frazil.debezium.source-table";
 
+/// The start of the properties that name the source tables of a mirror whose name does not tell them.
+pub const SOURCES_PREFIX: &str = "frazil.debezium.source.";
+
+/// The property that records the `topic.prefix` of a mirror's connector, where tombstones need it.
+pub const TOPIC_PREFIX: &str = "frazil.debezium.topic-prefix";
+
+/// The property that records the source's time and position at a mirror's last truncation.
+pub const TRUNCATED_AT: &str = "frazil.source.truncated-at";
+
+/// Followed by a field id: the value that a column has in rows which are older than it.
+pub const ADDED_DEFAULT_PREFIX: &str = "frazil.added-default.";
+
+/// Followed by a branch: set while that branch may have files which lack such a column.
+pub const UNFILLED_PREFIX: &str = "frazil.unfilled.";
+
 const DISTRIBUTION: Value = OneOf(&["none", "hash", "range"]);
 const CODEC: Value =
     OneOf(&["zstd", "gzip", "snappy", "lz4", "lz4_raw", "lzo", "brotli", "uncompressed"]);
@@ -164,13 +179,20 @@ pub fn with_stored_names(mut properties: Properties) -> Properties {
     properties
 }
 
+/// Whether a property records what was written to its table, and so must not pass to a new one.
+pub fn is_record(key: &str) -> bool {
+    let prefixes = [COMMIT_MARKER_PREFIX, ADDED_DEFAULT_PREFIX, UNFILLED_PREFIX, TRUNCATED_AT];
+    prefixes.iter().any(|prefix| key.starts_with(prefix))
+}
+
 /// Fails if a property has the `frazil.` prefix but is not one of Frazil's.
 pub fn check_own_name(key: &str) -> Result<()> {
     let Some(option) = key.strip_prefix(OWN_PREFIX) else {
         return Ok(());
     };
-    if [CHANGELOG, SOURCE_DATABASE, SOURCE_TABLE].contains(&key)
-        || key.starts_with(COMMIT_MARKER_PREFIX)
+    let prefixes = [COMMIT_MARKER_PREFIX, SOURCES_PREFIX, ADDED_DEFAULT_PREFIX, UNFILLED_PREFIX];
+    if [CHANGELOG, SOURCE_DATABASE, SOURCE_TABLE, TOPIC_PREFIX, TRUNCATED_AT].contains(&key)
+        || prefixes.iter().any(|prefix| key.starts_with(prefix))
         || own(option).is_some()
     {
         return Ok(());

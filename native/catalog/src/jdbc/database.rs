@@ -42,6 +42,13 @@ pub(super) enum Failure {
     Failed(sqlx::Error),
 }
 
+/// Why a transaction was rolled back.
+pub(super) enum Undone {
+    /// The statement with this number changed no row.
+    Unchanged(usize),
+    Failed(Failure),
+}
+
 impl Failure {
     fn database(&self) -> Option<&dyn sqlx::error::DatabaseError> {
         let (Self::Unreachable(error) | Self::Failed(error)) = self;
@@ -151,6 +158,45 @@ impl Database {
         });
         *idle = rows.is_ok().then_some(connection);
         rows.map_err(Failure::Failed)
+    }
+
+    /// Runs a statement with each list of values, in one transaction. That is committed only if each
+    /// run changes a row. Otherwise this returns why not.
+    pub(super) async fn update_all(
+        &self,
+        sql: &str,
+        lists: &[Vec<&str>],
+    ) -> Result<Result<(), Undone>, Failure> {
+        let mut idle = self.idle.lock().await;
+        let mut connection = self.connection(idle.take()).await?;
+        // After any error the connection is dropped, which rolls the transaction back.
+        let result = on!(&mut connection, |connection| {
+            let mut unchanged = None;
+            let updates = async {
+                sqlx::raw_sql("BEGIN").execute(&mut *connection).await?;
+                for (at, values) in lists.iter().enumerate() {
+                    frazil_base::fail::step();
+                    let query = sqlx::query(self.statement(sql));
+                    let query = values.iter().fold(query, |query, value| query.bind(*value));
+                    if query.execute(&mut *connection).await?.rows_affected() == 0 {
+                        unchanged = Some(at);
+                        sqlx::raw_sql("ROLLBACK").execute(&mut *connection).await?;
+                        break;
+                    }
+                }
+                Ok(())
+            };
+            if let Err(error) = within(STATEMENT_TIMEOUT, updates).await {
+                return Ok(Err(Undone::Failed(Failure::Failed(error))));
+            }
+            if unchanged.is_none() {
+                let commit = sqlx::raw_sql("COMMIT").execute(&mut *connection);
+                within(STATEMENT_TIMEOUT, commit).await.map_err(Failure::Failed)?;
+            }
+            unchanged.map_or(Ok(()), |at| Err(Undone::Unchanged(at)))
+        });
+        *idle = Some(connection);
+        Ok(result)
     }
 
     /// Returns how many rows the statement changed.

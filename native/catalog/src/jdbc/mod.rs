@@ -1,6 +1,7 @@
 //! The JDBC catalog, on the same two database tables as Iceberg Java's. A commit writes a metadata
 //! file, and then points the table's row at it, if the row still points at the previous version.
 
+mod commit;
 mod database;
 mod layout;
 mod uri;
@@ -14,10 +15,11 @@ use once_cell::sync::OnceCell;
 use serde_json::json;
 use uuid::Uuid;
 
-use crate::backend::{Backend, Changes, Outcome, Views, required};
+use crate::backend::{Backend, Changes, Outcome, TableChange, Views, required};
 use crate::creation::Creation;
 use crate::known_versions::{KnownVersions, Stamp};
 use crate::purge;
+use commit::next_version;
 use database::{Database, Failure};
 use frazil_base::error::{Error, Result, bail, err};
 use frazil_base::properties::Properties;
@@ -53,13 +55,6 @@ fn dotted(namespace: &[String]) -> Result<String> {
         }
         None => Ok(namespace.join(".")),
     }
-}
-
-/// The number that the metadata file after this one has in its name.
-fn next_version(file: &str) -> u64 {
-    let number =
-        file.rsplit('/').next().and_then(|name| name.split_once('-')?.0.parse::<u32>().ok());
-    number.map_or(0, |number| u64::from(number) + 1)
 }
 
 impl JdbcCatalog {
@@ -219,26 +214,6 @@ impl JdbcCatalog {
                 taken();
                 bail!(AlreadyExists, "a table or view {name} exists already")
             }
-            Err(failure) if failure.changed_nothing() => Err(failure.into()),
-            Err(failure) => Ok(Outcome::Unknown(Error::from(failure).to_string())),
-        }
-    }
-
-    /// Points the row of a table or a view at a new file, if it still points at the old one.
-    fn swap(&self, name: &Name, old: &str, file: &str) -> Result<Outcome> {
-        let sql = format!(
-            "UPDATE {TABLES} SET metadata_location = ?, previous_metadata_location = ? \
-         WHERE {THE_TABLE} AND metadata_location = ?"
-        );
-        match self.try_update(
-            &sql,
-            &[file, old, &self.name, &dotted(&name.namespace)?, &name.table, old],
-        )? {
-            Ok(0) => {
-                self.storage.discard([file]);
-                Ok(Outcome::Conflicted(format!("{old} is no longer the newest version")))
-            }
-            Ok(_) => Ok(Outcome::Committed),
             Err(failure) if failure.changed_nothing() => Err(failure.into()),
             Err(failure) => Ok(Outcome::Unknown(Error::from(failure).to_string())),
         }
@@ -438,6 +413,14 @@ impl Backend for JdbcCatalog {
             self.storage.discard(expired.iter().map(String::as_str));
         }
         Ok(outcome)
+    }
+
+    fn has_transactions(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn commit_together(&self, changes: &[TableChange]) -> Result<Option<Outcome>> {
+        self.swap_together(changes).map(Some)
     }
 
     fn storage(&self, _: Option<(&Name, uuid::Uuid)>) -> Result<Storage> {

@@ -1,11 +1,13 @@
 //! Sends a commit, and tells its outcome from the reply.
 
 use http::Method;
-use iceberg::{TableRequirement, TableUpdate};
+use iceberg::TableUpdate;
 use serde_json::{Value, json};
 
+use super::session::Session;
+use super::transport::Reply;
 use super::{NOT_DONE, RestCatalog};
-use crate::backend::Outcome;
+use crate::backend::{Outcome, TableChange};
 use crate::update_json;
 use frazil_base::error::ErrorKind::NoSuchTable;
 use frazil_base::error::Result;
@@ -35,25 +37,30 @@ fn as_java_sends(base: &Table, updates: &[TableUpdate]) -> Vec<Value> {
     sent
 }
 
+pub(super) const TRANSACTIONS: &str = "transactions/commit";
+
+fn body_of(TableChange { base, requirements, updates }: &TableChange) -> Value {
+    json!({
+        "identifier": {"namespace": base.name.namespace, "name": base.name.table},
+        "requirements": requirements,
+        "updates": as_java_sends(base, updates),
+    })
+}
+
 impl RestCatalog {
-    pub(super) fn send_commit(
+    /// Sends a commit. Returns its outcome if it has failed in a way that allows another attempt, and
+    /// else the reply.
+    fn post(
         &self,
-        base: &Table,
-        requirements: &[TableRequirement],
-        updates: &[TableUpdate],
-    ) -> Result<Outcome> {
-        let (session, name) = (self.session()?.for_table(base.storage.grant())?, &base.name);
-        let body = json!({
-            "identifier": {"namespace": name.namespace, "name": name.table},
-            "requirements": requirements,
-            "updates": as_java_sends(base, updates),
-        });
-        let path = session.table_path(name)?;
-        let sending = session.send(Method::POST, &path, body.to_string().into());
+        session: &Session,
+        (path, body): (&str, Value),
+        changes: &[TableChange],
+    ) -> Result<Result<Reply, Outcome>> {
+        let sending = session.send(Method::POST, path, body.to_string().into());
         let reply = match self.runtime().wait(sending)?? {
             Ok(reply) => reply,
             Err(lost) if lost.was_sent() => {
-                return Ok(Outcome::Unknown(lost.into_error("`uri`").to_string()));
+                return Ok(Err(Outcome::Unknown(lost.into_error("`uri`").to_string())));
             }
             Err(lost) => return Err(lost.into_error("`uri`")),
         };
@@ -62,12 +69,48 @@ impl RestCatalog {
         // taken the sequence number or the row ids.
         let is_stale = || ["sequence number", "first-row-id"].iter().any(|w| answer().contains(w));
         // After a conflict over several snapshots, the committer tries them one by one.
-        let snapshots = updates.iter().filter(|it| matches!(it, TableUpdate::AddSnapshot { .. }));
+        let is_snapshot = |it: &&TableUpdate| matches!(it, TableUpdate::AddSnapshot { .. });
+        let is_long = |it: &TableChange| it.updates.iter().filter(is_snapshot).count() > 1;
+        Ok(match reply.status.as_u16() {
+            409 => Err(Outcome::Conflicted(answer())),
+            400 if is_stale() || changes.iter().any(is_long) => Err(Outcome::Conflicted(answer())),
+            501 if changes.len() > 1 => Ok(reply),
+            408 | 500.. => Err(Outcome::Unknown(answer())),
+            _ => Ok(reply),
+        })
+    }
+
+    pub(super) fn send_transaction(&self, changes: &[TableChange]) -> Result<Option<Outcome>> {
+        let (session, all) = (self.session()?, Vec::from_iter(changes.iter().map(body_of)));
+        let request = (TRANSACTIONS, json!({"table-changes": all}));
+        let reply = match self.post(session, request, changes)? {
+            Ok(reply) => reply,
+            Err(outcome) => return Ok(Some(outcome)),
+        };
         match reply.status.as_u16() {
-            409 => Ok(Outcome::Conflicted(answer())),
-            400 if is_stale() || snapshots.count() > 1 => Ok(Outcome::Conflicted(answer())),
-            408 | 500.. => Ok(Outcome::Unknown(answer())),
+            204 => Ok(Some(Outcome::Committed)),
+            // A server that lists no endpoints may lack this one. Polaris asks for more rights here.
+            400 | 403..=406 | 501 if !reply.error_type().contains("NoSuch") => {
+                self.declined.get_or_init(|| {
+                    tracing::warn!(
+                        "tables are committed one after another, since the REST catalog answers a transaction with {reply}"
+                    )
+                });
+                Ok(None)
+            }
             _ => {
+                session.accept(reply, NoSuchTable).map(|_| Some(Outcome::Unknown(NOT_DONE.into())))
+            }
+        }
+    }
+
+    pub(super) fn send_commit(&self, change: TableChange) -> Result<Outcome> {
+        let TableChange { base, updates, .. } = change;
+        let session = self.session()?.for_table(base.storage.grant())?;
+        let request = (&*session.table_path(&base.name)?, body_of(&change));
+        match self.post(&session, request, &[change])? {
+            Err(outcome) => Ok(outcome),
+            Ok(reply) => {
                 let body = session.accept(reply, NoSuchTable)?;
                 self.remember(&body, base);
                 let is_shown = |update: &TableUpdate| match update {

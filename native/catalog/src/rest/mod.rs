@@ -20,7 +20,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use crate::backend::{Backend, Changes, Outcome, Views, updates_and_removals};
+use crate::backend::{Backend, Changes, Outcome, TableChange, Views, updates_and_removals};
 use crate::creation::Creation;
 use crate::known_versions::{KnownVersions, Stamp, Version};
 use frazil_base::error::ErrorKind::{
@@ -51,6 +51,8 @@ pub(super) struct RestCatalog {
     /// Made at the first request: the session, and the storage of its properties.
     connected: OnceCell<(Session, Storage)>,
     known: Arc<KnownVersions>,
+    /// Set once a declined transaction has been logged.
+    declined: OnceCell<()>,
 }
 
 #[derive(Deserialize)]
@@ -105,6 +107,7 @@ impl RestCatalog {
             own_storage,
             connected: OnceCell::new(),
             known: KnownVersions::shared(),
+            declined: OnceCell::new(),
         })
     }
 
@@ -347,7 +350,15 @@ impl Backend for RestCatalog {
         requirements: &[TableRequirement],
         updates: Vec<TableUpdate>,
     ) -> Result<Outcome> {
-        self.send_commit(base, requirements, &updates)
+        self.send_commit(TableChange { base, requirements, updates: &updates })
+    }
+
+    fn has_transactions(&self) -> Result<bool> {
+        Ok(self.session()?.offers(&Method::POST, commit::TRANSACTIONS))
+    }
+
+    fn commit_together(&self, changes: &[TableChange]) -> Result<Option<Outcome>> {
+        self.send_transaction(changes)
     }
 
     fn storage(&self, ask_about: Option<(&Name, Uuid)>) -> Result<Storage> {

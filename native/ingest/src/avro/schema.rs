@@ -53,6 +53,8 @@ pub(crate) struct Node {
     /// The name and the parameters of its type in Kafka Connect, if a converter has noted them.
     pub(crate) connect_name: String,
     pub(crate) connect_parameters: BTreeMap<String, String>,
+    /// Its default in Kafka Connect, or null. Bytes are a string with one character for each.
+    pub(crate) connect_default: Value,
     /// Whether it is a record that stands for an entry of a Connect map whose keys are no strings.
     pub(crate) is_map_entry: bool,
 }
@@ -63,8 +65,9 @@ pub(crate) struct Schema(pub(crate) Node);
 
 impl From<Shape> for Node {
     fn from(shape: Shape) -> Self {
-        let (logical, connect_name, connect_parameters, is_map_entry) = Default::default();
-        Self { shape, logical, connect_name, connect_parameters, is_map_entry }
+        let (logical, connect_name, connect_parameters, connect_default, is_map_entry) =
+            Default::default();
+        Self { shape, logical, connect_name, connect_parameters, connect_default, is_map_entry }
     }
 }
 
@@ -268,6 +271,7 @@ fn annotated(shape: Shape, json: &Value) -> Node {
         logical,
         connect_name: json["connect.name"].as_str().unwrap_or_default().into(),
         connect_parameters: parameters.unwrap_or_default(),
+        connect_default: json["connect.default"].clone(),
         ..shape.into()
     }
 }

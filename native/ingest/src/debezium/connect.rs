@@ -2,14 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::envelope::DOCUMENT;
 use crate::avro::{Node, Schema, Shape};
-use crate::records::{Column, Encoding, Json};
+use crate::records::{Builder, Column, Encoding, Json, ValueCount};
 use frazil_base::definition::{Field, Kind, Type};
+use frazil_base::display;
 use frazil_base::error::{Result, bail, err};
 use frazil_base::schema::position_of;
+use frazil_table::write::to_storage;
 
 /// Kafka Connect's description of a value.
 #[derive(Default, Deserialize)]
@@ -26,6 +32,7 @@ struct Connect {
     parameters: BTreeMap<String, String>,
     #[serde(default)]
     fields: Vec<Connect>,
+    default: Option<Box<RawValue>>,
     items: Option<Box<Connect>>,
     keys: Option<Box<Connect>>,
     values: Option<Box<Connect>>,
@@ -82,6 +89,18 @@ pub(crate) fn fit(columns: &mut [Column], stored: &[Field], has_nanos: bool) {
     }
 }
 
+/// The name of a column that has a default in its source, and that value in the form of
+/// [`Field::write_default`]. Only primitive columns count.
+pub(crate) fn added_default(column: &Column) -> Option<(String, String)> {
+    let json = column.source_default.as_ref().filter(|_| column.children.is_empty())?;
+    let (field, mut builder) = (column.to_field(), Builder::new(column, ""));
+    builder.append(Json::of(json.as_bytes()).ok()?, &mut ValueCount::default()).ok()?;
+    let stored = to_storage(std::slice::from_ref(&field), &[builder.finish().ok()?]).ok()?;
+    let text = display::text(&field.ty, &stored[0], 0)?;
+    let is_zoned = matches!(field.ty.kind, Kind::Timestamptz | Kind::TimestamptzNs);
+    Some((field.name, if is_zoned { text.replace('Z', "+00:00") } else { text }))
+}
+
 impl Connect {
     fn parse(schema: Json) -> Result<Self> {
         serde_json::from_str(schema.raw())
@@ -112,6 +131,14 @@ impl Connect {
             name: node.connect_name.clone(),
             optional,
             parameters: node.connect_parameters.clone(),
+            default: match (&node.connect_default, &node.shape) {
+                (Value::Null, _) => None,
+                (Value::String(text), Shape::Bytes | Shape::Fixed(_)) => {
+                    let bytes = Vec::from_iter(text.chars().map(|byte| byte as u8));
+                    to_raw_value(&STANDARD.encode(bytes)).ok()
+                }
+                (value, _) => to_raw_value(value).ok(),
+            },
             ..Self::default()
         };
         let ty = match &node.shape {
@@ -200,7 +227,20 @@ impl Connect {
         let (ty, nearest) =
             if is_too_narrow { (Kind::String.into(), Some(ty)) } else { (ty, None) };
         let column = Column::new(Field::new(name, ty, self.optional), encoding, children);
-        Ok(Column { nearest, ..column })
+        let source_default = self.default.as_ref().map(|json| json.get().to_owned());
+        Ok(Column {
+            nearest,
+            source_default: source_default.filter(|json| !self.stands_for_function(json)),
+            ..column
+        })
+    }
+
+    /// Whether a default is what Debezium gives in place of a function such as `now()`. Its zero for
+    /// a number and its empty text cannot be told from real defaults.
+    fn stands_for_function(&self, json: &str) -> bool {
+        let is_instant = ["Date", "Timestamp"].iter().any(|kind| self.name.ends_with(kind));
+        (is_instant && (json == "0" || json.starts_with("\"1970-01-01")))
+            || json == "\"00000000-0000-0000-0000-000000000000\""
     }
 
     /// How many digits a decimal needs, and its scale, which may be negative.

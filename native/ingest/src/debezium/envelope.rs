@@ -7,6 +7,7 @@ use super::Placeholder;
 use crate::records::{Json, Members, Scanner};
 use frazil_base::error::{Result, bail, err};
 use frazil_base::row_kind::RowKind;
+use frazil_table::completeness::SourcePoint;
 
 /// The column that holds a MongoDB document, in the Extended JSON that Debezium writes.
 pub(crate) const DOCUMENT: &str = "document";
@@ -74,10 +75,56 @@ impl<'a> Inner<'a> {
 }
 
 /// The table in which a change was made. If the database has no schemas, `schema` equals `db`.
+#[derive(Default)]
 pub(crate) struct Source<'a> {
     pub(crate) db: Cow<'a, str>,
     pub(crate) schema: Cow<'a, str>,
     pub(crate) table: Cow<'a, str>,
+    /// All of the event's `source`.
+    pub(crate) members: Members<'a>,
+}
+
+/// The members of `source` that give a position in the log, the most significant first: those of
+/// PostgreSQL, of MySQL and MariaDB, of SQL Server, of Oracle and of MongoDB.
+const POSITIONS: [&[&str]; 5] = [
+    &["lsn"],
+    &["file", "pos", "row"],
+    &["commit_lsn", "change_lsn", "event_serial_no"],
+    &["scn"],
+    &["ord"],
+];
+
+impl Source<'_> {
+    /// Its dotted name, without the levels that are empty or repeated.
+    pub(crate) fn name(&self) -> String {
+        let mut names = vec![&*self.db, &*self.schema];
+        names.dedup();
+        names.retain(|name| !name.is_empty());
+        names.push(&self.table);
+        names.join(".")
+    }
+
+    /// Sets `point` to the time and the position of the change.
+    #[inline]
+    pub(crate) fn locate(&self, point: &mut SourcePoint) {
+        let time = self.members.get("ts_ms").and_then(|time| time.raw().parse().ok());
+        point.time_ms = time.unwrap_or(0);
+        point.position.clear();
+        for names in POSITIONS {
+            for (name, value) in names.iter().map_while(|it| Some((it, self.members.get(it)?))) {
+                let space = if point.position.is_empty() { "" } else { " " };
+                point.position.extend([
+                    space,
+                    name,
+                    "=",
+                    value.plain_string().unwrap_or(value.raw()),
+                ]);
+            }
+            if !point.position.is_empty() {
+                return;
+            }
+        }
+    }
 }
 
 /// Splits an event's key or value into its `schema`, if it has one, and its payload. Returns None
@@ -170,7 +217,13 @@ impl<'a> Envelope<'a> {
         let table = source.text("table").or_else(|| source.text("collection"));
         let table = table.ok_or_else(|| err!(InvalidData, "the event has no `source.table`"))?;
         let db = source.text("db").unwrap_or_default();
-        Ok(Source { schema: source.text("schema").unwrap_or_else(|| db.clone()), db, table })
+        let schema = source.text("schema").unwrap_or_else(|| db.clone());
+        Ok(Source { db, schema, table, members: source })
+    }
+
+    #[inline]
+    pub(crate) fn is_truncation(&self) -> bool {
+        self.payload.get("op").is_some_and(|op| op.raw() == "\"t\"")
     }
 
     pub(crate) fn kind(&self) -> Result<RowKind> {
@@ -180,20 +233,15 @@ impl<'a> Envelope<'a> {
             "d" => Ok(RowKind::Delete),
             "t" => bail!(
                 InvalidData,
-                "a truncation cannot be mirrored; keep `t` in Debezium's `skipped.operations`"
+                "a truncation cannot be loaded from a file; keep `t` in Debezium's `skipped.operations`"
             ),
             other => bail!(InvalidData, "'{}' is no Debezium `op`", other.escape_debug()),
         }
     }
 
-    /// The dotted name of the source table, without the levels that are empty or repeated.
+    /// The [name](Source::name) of the source table.
     pub(crate) fn table(&self) -> Option<String> {
-        let Source { db, schema, table } = self.source().ok()?;
-        let mut names = vec![db, schema];
-        names.dedup();
-        names.retain(|name| !name.is_empty());
-        names.push(table);
-        Some(names.join("."))
+        Some(self.source().ok()?.name())
     }
 
     pub(crate) fn has_row(&self) -> bool {

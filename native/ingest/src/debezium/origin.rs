@@ -13,11 +13,13 @@ use frazil_table::ddl::{Change, alter};
 /// Whether Debezium would name the topic of a source table so: `<prefix>.<schema>.<table>`, or with
 /// SQL Server `<prefix>.<db>.<schema>.<table>`. `table` is dotted, and may lack its first levels.
 ///
-/// A prefix with a dot cannot be told from another database, and counts as one.
-pub(crate) fn is_topic_of(topic: &str, table: &str) -> bool {
+/// A prefix with a dot must be given as `prefix`, or it counts as another database.
+pub(crate) fn is_topic_of(topic: &str, prefix: Option<&str>, table: &str) -> bool {
     // Kafka and Avro take fewer characters in their names than databases do.
     let letters = |level: &str| level.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
-    let after_prefix = topic.split_once('.').map_or("", |(_, rest)| rest);
+    let after_known = prefix.and_then(|prefix| topic.strip_prefix(prefix)?.strip_prefix('.'));
+    let after_prefix =
+        after_known.unwrap_or_else(|| topic.split_once('.').map_or("", |(_, rest)| rest));
     let mut levels = after_prefix.rsplit('.').zip(table.rsplit('.'));
     after_prefix.contains('.') && levels.all(|(named, own)| letters(named) == letters(own))
 }
@@ -88,8 +90,10 @@ mod tests {
             ("server.public.items", "shop.public.order_items", false),
             ("server.audit.orders", "shop.public.orders", false),
             ("server.orders", "orders", false),
+            ("prod.pg.public.orders", "shop.public.orders", true),
+            ("test.pg.public.orders", "shop.public.orders", false),
         ] {
-            assert_eq!(is_topic_of(topic, table), is_its, "{topic} and {table}");
+            assert_eq!(is_topic_of(topic, Some("prod.pg"), table), is_its, "{topic} and {table}");
         }
     }
 }

@@ -2,13 +2,13 @@
 
 use super::Placeholder;
 use super::envelope::Source;
-use frazil_base::error::{Result, bail};
+use frazil_base::error::{ErrorKind, Result, bail};
 use frazil_base::options::{Definition, check_names, option};
 use frazil_base::properties::Properties;
-use frazil_catalog::Address;
+use frazil_catalog::{Address, Catalog};
 
 /// The options of a sink of change events.
-pub const OPTIONS: [Definition; 5] = [
+pub const OPTIONS: [Definition; 6] = [
     option(TABLE).default(USUAL_TABLE).help(
         "The table of an event, from its `source`. `{db}` works too, and is the schema where the database has none",
     ),
@@ -18,7 +18,8 @@ pub const OPTIONS: [Definition; 5] = [
     option(KEYLESS).default("refuse").help(
         "What becomes of a source table with no key. `append` stores each of its events as a row, with the `op` in the column `__op`",
     ),
-    option(PLACEHOLDER)
+    option(TRUNCATE).default("apply").help("Whether a truncate empties its table. `ignore` keeps the rows"),
+option(PLACEHOLDER)
         .usually("Debezium's")
         .help("The connector's `unavailable.value.placeholder`, as text or with `hex:`"),
     option("debezium.time-unit").help(
@@ -28,6 +29,7 @@ pub const OPTIONS: [Definition; 5] = [
 
 const USUAL_TABLE: &str = "{schema}.{table}";
 const TABLE: &str = "debezium.table";
+const TRUNCATE: &str = "debezium.truncate";
 const KEYLESS: &str = "debezium.keyless";
 const PLACEHOLDER: &str = "debezium.unavailable-value-placeholder";
 
@@ -39,6 +41,8 @@ pub(crate) struct Settings {
     pub(crate) time_unit: Option<i64>,
     /// Whether `debezium.keyless` is `append`.
     pub(crate) appends_keyless: bool,
+    /// Whether `debezium.truncate` is `apply`.
+    pub(crate) truncates: bool,
 }
 
 impl Settings {
@@ -63,6 +67,9 @@ impl Settings {
             time_unit: options.choice("debezium.time-unit", &units)?,
             appends_keyless: options.choice(KEYLESS, &[("refuse", false), ("append", true)])?
                 == Some(true),
+            truncates: options
+                .choice(TRUNCATE, &[("apply", true), ("ignore", false)])?
+                .unwrap_or(true),
             options,
         })
     }
@@ -94,6 +101,36 @@ impl Settings {
             bail!(InvalidData, "the event's `source` lacks a name that `debezium.table` needs");
         }
         Ok(Address { name: levels.pop().unwrap_or_default(), namespace: Some(levels) })
+    }
+
+    /// Whether a table's name depends on its source's database.
+    pub(crate) fn names_database(&self) -> bool {
+        self.template.iter().any(|level| level.contains("{db}"))
+    }
+
+    /// The databases for which the catalog may have a mirror of this schema's table.
+    pub(crate) fn databases(&self, catalog: &Catalog, source: &Source) -> Result<Vec<String>> {
+        let Source { schema, table, .. } = source;
+        let (db, schema, table) = ("\0".into(), schema.clone(), table.clone());
+        let Address { namespace, name } =
+            self.address(&Source { db, schema, table, ..Source::default() })?;
+        let levels = [namespace.unwrap_or_default(), vec![name]].concat();
+        let mut parts =
+            levels.iter().enumerate().filter_map(|(at, it)| Some((at, it.split_once('\0')?)));
+        let Some((at, (before, after))) = parts.next() else {
+            return Ok(Vec::new());
+        };
+        let names = match at + 1 == levels.len() {
+            true => catalog.list_tables(&levels[..at]),
+            false => catalog.list_namespaces(&levels[..at]),
+        };
+        let names = match names {
+            Err(error) if error.kind() == ErrorKind::NoSuchNamespace => Vec::new(),
+            names => names?,
+        };
+        let between =
+            |name: &String| Some(name.strip_prefix(before)?.strip_suffix(after)?.to_owned());
+        Ok(names.iter().filter_map(between).filter(|db| !db.is_empty()).collect())
     }
 
     pub(crate) fn keys(&self, source: &Source) -> Vec<String> {

@@ -146,8 +146,10 @@ fn read_tombstone(
     let topic = stated.as_ref().and_then(|stated| stated.name.strip_suffix(".Key"));
     let is_own = match (events.picked.as_deref(), topic) {
         (Some("*"), _) | (None, None) => true,
-        (Some(picked), topic) => topic.is_some_and(|topic| is_topic_of(topic, picked)),
-        (None, Some(topic)) => events.only.as_ref().is_none_or(|only| is_topic_of(topic, only)),
+        (Some(picked), topic) => topic.is_some_and(|topic| is_topic_of(topic, None, picked)),
+        (None, Some(topic)) => {
+            events.only.as_ref().is_none_or(|only| is_topic_of(topic, None, only))
+        }
     };
     if !is_own {
         return Ok(());

@@ -5,7 +5,7 @@ use std::thread::JoinHandle;
 
 use arrow_array::ArrayRef;
 
-use crate::messages::Router;
+use crate::messages::{EVERY_WRITER, Router};
 use crate::sink::SinkWriter;
 use frazil_base::columns::take;
 use frazil_base::error::{Error, Result, err};
@@ -65,7 +65,10 @@ impl MessageLanes {
         };
         let mut shares = vec![Vec::new(); self.lanes.len()];
         for (row, route) in (0..).zip(router.route(&columns)?) {
-            shares[route.cast_unsigned() as usize % self.lanes.len()].push(row);
+            match route {
+                EVERY_WRITER => shares.iter_mut().for_each(|share| share.push(row)),
+                _ => shares[route.cast_unsigned() as usize % self.lanes.len()].push(row),
+            }
         }
         let mut shares = self.lanes.iter_mut().zip(shares).filter(|(_, rows)| !rows.is_empty());
         shares.try_for_each(|(lane, rows)| lane.send(Order::Write(take(&columns, rows)?)))

@@ -11,10 +11,10 @@ use super::tables::Tables;
 use super::tombstone;
 use crate::avro::{Schema, Schemas, to_json};
 use crate::debezium::connect::KeySchema;
-use crate::debezium::envelope::{Envelope, RowChange, holds_key, is_tombstone, unwrap};
+use crate::debezium::envelope::{Envelope, RowChange, Source, holds_key, is_tombstone, unwrap};
 use crate::debezium::{Placeholder, connect};
 use crate::records::{Column, Fields, Json, Members, ValueCount, shape};
-use frazil_base::error::{Result, bail};
+use frazil_base::error::{ErrorKind, Result, bail};
 use frazil_base::row_kind::RowKind;
 
 /// The column that has the `op` of an event that is appended.
@@ -150,8 +150,27 @@ impl Events {
             };
         };
         let key = self.key.read(batch.key(number).filter(|key| *key != b"null"), &[])?;
-        let source = event.source()?;
-        let at = *table.insert(tables.of_event(batch, number, &event, &source)?);
+        let source = match event.source() {
+            Err(_) if event.is_truncation() && key.is_none() && !output.rows.is_first() => {
+                return Ok(());
+            }
+            source => source?,
+        };
+        if event.is_truncation() {
+            return match truncate(number, key.is_some(), &source, tables, table, output) {
+                // Every writer has this message, and only one must set it aside.
+                Err(error)
+                    if error.kind() == ErrorKind::InvalidData
+                        && key.is_none()
+                        && !output.rows.is_first()
+                        && !output.has_failed =>
+                {
+                    Ok(())
+                }
+                result => result,
+            };
+        }
+        let at = *table.insert(tables.of_event(batch, number, &source)?);
         // Refuses an unusable `op` here, before the event can decide the key columns.
         self.deleted.note(batch, number, event.kind()? == RowKind::Delete);
         let stated = match avro {
@@ -159,6 +178,9 @@ impl Events {
             None => event.schema.map(|schema| self.shapes.of_json(schema)).transpose()?,
         };
         let mirror = &mut tables.mirrors[at];
+        if !mirror.begin(&source)? {
+            return Ok(());
+        }
         let chosen = || batch.settings.debezium.keys(&source);
         let keys = key_columns(mirror, key.as_ref(), chosen, batch.settings)?;
         let mut add = |change: RowChange, beside: &[String]| {
@@ -177,17 +199,21 @@ impl Events {
                 bail!(
                     InvalidArgument,
                     "the source table {} has no key, so a repeated snapshot would double its rows. Name its key in `debezium.keys.{}`, or set `debezium.keyless` to `append`",
-                    event.table().unwrap_or_default(),
+                    source.name(),
                     source.table
                 );
             }
-            return add(event.as_row(OP, &self.placeholder)?, &[OP.into()]);
+            add(event.as_row(OP, &self.placeholder)?, &[OP.into()])?;
+            mirror.upstream.end();
+            return Ok(());
         }
         // Debezium itself turns an update of the event's key into a delete and an insert. It cannot
         // do so for key columns that only we know.
         let (may_move, beside) = (key.is_none(), if key.is_some() { &keys[..] } else { &[] });
         let mut changes = event.changes(key, &keys, may_move, &self.placeholder)?;
-        changes.try_for_each(|change| add(change, beside))
+        changes.try_for_each(|change| add(change, beside))?;
+        mirror.upstream.end();
+        Ok(())
     }
 
     fn add_tombstone(
@@ -211,7 +237,7 @@ impl Events {
             _ => None,
         };
         let key = self.key.read(Some(bytes), &[])?.unwrap_or_default();
-        let Some(at) = tombstone::table_of(tables, (batch, number), &key, schema.as_ref())? else {
+        let Some(at) = tombstone::table_of(tables, number, &key, schema.as_ref(), output)? else {
             return Ok(());
         };
         let mirror = &mut tables.mirrors[*table.insert(at)];
@@ -220,6 +246,41 @@ impl Events {
         let stated = schema.map(|schema| schema.columns).unwrap_or_default();
         mirror.add_tombstone(&stated, number, &mut change, output)
     }
+}
+
+/// Takes a truncate, which the router has given to every writer unless it has a key.
+#[cold]
+fn truncate(
+    number: usize,
+    has_key: bool,
+    source: &Source,
+    tables: &mut Tables,
+    table: &mut Option<usize>,
+    output: &mut Output,
+) -> Result<()> {
+    let settings = output.batch.settings;
+    if !settings.debezium.truncates {
+        return Ok(());
+    }
+    let at = *table.insert(tables.of_event(output.batch, number, source)?);
+    let mirror = &mut tables.mirrors[at];
+    if has_key {
+        bail!(InvalidData, "the truncate has a key, which Debezium never gives one");
+    }
+    mirror.end_batch(output)?;
+    let stored = mirror.stored()?;
+    if stored.keys.is_empty() && stored.columns.iter().any(|column| column.name == OP) {
+        bail!(InvalidData, "a truncate is no row to append; set `debezium.truncate` to `ignore`");
+    }
+    if stored.keys.iter().any(|key| key == tombstone::ORIGINAL_TOPIC) {
+        bail!(
+            InvalidArgument,
+            "{} was truncated, and {} has the rows of several shards. Set `debezium.truncate` to `ignore`, and delete the rows yourself",
+            source.name(),
+            mirror.table
+        );
+    }
+    mirror.truncate(source, output)
 }
 
 /// The first event decides the key columns: they are those of its own key, else those of the

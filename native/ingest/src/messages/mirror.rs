@@ -7,19 +7,22 @@ use arrow_array::ArrayRef;
 use super::batch::Batch;
 use super::run::{Content, Run};
 use super::settings::Settings;
+use super::upstream::Upstream;
 use crate::avro::Schema;
 use crate::debezium::connect;
+use crate::debezium::envelope::Source;
 use crate::debezium::origin::Origin;
 use crate::records::shape::{self, MAX_COLUMNS};
 use crate::records::{Column, Encoding};
 use frazil_base::columns::take;
 use frazil_base::definition::{Field, Kind, TableDefinition};
 use frazil_base::error::{ErrorKind, Result, bail};
-use frazil_base::options::table_properties::with_stored_names;
+use frazil_base::options::table_properties::{TOPIC_PREFIX, TRUNCATED_AT, with_stored_names};
 use frazil_base::options::write::UpsertMerge;
 use frazil_base::row_kind::RowKind;
 use frazil_base::schema::position_of;
 use frazil_catalog::{Address, TableHandle};
+use frazil_table::completeness::SourcePoint;
 use frazil_table::write::{DecodedRows, Input, Target};
 
 /// How many schemas a mirror remembers having checked its table against.
@@ -52,6 +55,7 @@ pub(super) struct Mirror {
     pub(super) keys: Option<Arc<[String]>>,
     /// What the table mirrors, and whether that has been recorded in it.
     origin: Option<(Origin, bool)>,
+    pub(super) upstream: Upstream,
     /// The table as it was loaded in this batch, so that bad messages do not load it each.
     stored: Option<TableDefinition>,
     /// The Avro schemas that the table has been fitted to.
@@ -67,8 +71,20 @@ pub(super) struct Mirror {
 
 impl Mirror {
     pub(super) fn new(table: TableHandle, address: Address) -> Self {
-        let (keys, origin, stored, admitted, fitted, sparse, run) = Default::default();
-        Self { address, table, keys, origin, stored, admitted, fitted, sparse, run, last_flush: 0 }
+        let (keys, origin, upstream, stored, admitted, fitted, sparse, run) = Default::default();
+        Self {
+            address,
+            table,
+            keys,
+            origin,
+            upstream,
+            stored,
+            admitted,
+            fitted,
+            sparse,
+            run,
+            last_flush: 0,
+        }
     }
 
     /// The table's definition. One with no columns stands for a table that does not exist.
@@ -96,6 +112,38 @@ impl Mirror {
         match &self.origin {
             Some((origin, _)) => Ok((origin.property() == property).then(|| origin.name().into())),
             None => Ok(self.stored()?.properties.get(property).cloned()),
+        }
+    }
+
+    /// Its connector's `topic.prefix`, if that has a dot or the table's name has the database.
+    pub(super) fn topic_prefix(&mut self) -> Result<Option<String>> {
+        match self.upstream.topic_prefix.clone() {
+            None => Ok(self.stored()?.properties.get(TOPIC_PREFIX).cloned()),
+            noted => Ok(noted),
+        }
+    }
+
+    /// Starts on an event. Returns false if a truncation has made it void.
+    #[inline]
+    pub(super) fn begin(&mut self, source: &Source) -> Result<bool> {
+        if self.upstream.truncation.is_none() {
+            let last = SourcePoint::of_truncation(self.stored()?.properties.get(TRUNCATED_AT));
+            self.upstream.truncation = Some(last);
+        }
+        Ok(self.upstream.begin(source))
+    }
+
+    /// Empties the table, unless that has been done for this event. No rows may be waiting.
+    pub(super) fn truncate(&mut self, source: &Source, output: &mut Output) -> Result<()> {
+        self.begin(source)?;
+        let table = match self.stored()?.columns.is_empty() {
+            true => None,
+            false => Some(self.record().and_then(|()| self.table.load())?),
+        };
+        self.last_flush = output.rows.flushes();
+        match self.upstream.truncate(source, table.as_ref(), output.rows.branch()?)? {
+            Some(at) if table.is_some() => output.rows.truncate(self.address.clone(), at),
+            _ => Ok(()),
         }
     }
 
@@ -277,20 +325,29 @@ impl Mirror {
                 "the key column `{key}` cannot be one of `message.keep-columns`"
             );
         }
+        // An appended event tells what its row was then, when it had no such column.
+        let defaults = shape.iter().filter(|_| !keys.is_empty());
+        let added_defaults = defaults.filter_map(connect::added_default).collect();
         let target = Target {
             columns,
             is_mirror: !keys.is_empty(),
             keys,
             partitioning: settings.partitioning.clone(),
+            added_defaults,
             ..Target::default()
         };
         (self.stored, self.last_flush) = (None, output.rows.flushes());
         let input = output.rows.open(self.address.clone(), &target)?;
+        self.record().map(|()| input)
+    }
+
+    /// Records in the table, which must exist, what it mirrors.
+    fn record(&mut self) -> Result<()> {
         if let Some((origin, is_claimed @ false)) = &mut self.origin {
             origin.claim(&self.table)?;
             *is_claimed = true;
         }
-        Ok(input)
+        self.upstream.record(&self.table)
     }
 
     /// Writes the rows so far.
@@ -300,12 +357,14 @@ impl Mirror {
         };
         (output.has_failed, self.last_flush) = (true, output.rows.flushes());
         let input = run.input.map_or_else(|| self.open(&run.shape, output), Ok)?;
+        self.record()?;
         let (batch, messages) = (output.batch, std::mem::take(&mut run.messages));
 
         let kept: Vec<ArrayRef> =
             batch.settings.kept.iter().map(|(at, _)| batch.columns[*at].clone()).collect();
         let columns = run.finish(take(&kept, messages.clone())?)?;
         output.rows.write(input, &columns, &|row| batch.message(messages[row] as usize))?;
+        self.upstream.take_news().map_or(Ok(()), |point| output.rows.reach(input, point))?;
         output.has_failed = false;
         self.run.insert(run).input = Some(input);
         Ok(())

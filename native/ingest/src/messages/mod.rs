@@ -18,6 +18,7 @@ mod run;
 mod settings;
 mod tables;
 mod tombstone;
+mod upstream;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -26,7 +27,7 @@ use arrow_array::ArrayRef;
 
 pub(crate) use batch::fingerprint;
 pub use plan::{SinkRequest, plan_dynamic};
-pub use route::Router;
+pub use route::{EVERY_WRITER, Router};
 pub use settings::OPTIONS;
 
 use batch::Batch;

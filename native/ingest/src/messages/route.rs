@@ -23,6 +23,9 @@ use frazil_base::error::{ErrorKind, Result};
 use frazil_catalog::Catalog;
 use frazil_table::write::DynamicPlan;
 
+/// The route of a message that every writer must get, in its place among the others.
+pub const EVERY_WRITER: i32 = i32::MIN;
+
 /// Routes the messages of one task, ahead of the writers.
 pub struct Router {
     settings: Settings,
@@ -43,13 +46,15 @@ impl Router {
         Ok(Self { finder: KeyFinder { tables: Tables::new(catalog), plain, value }, settings })
     }
 
-    /// A hash for each message. One that cannot be read gets any, and its writer deals with it.
+    /// A hash for each message, or [`EVERY_WRITER`]. One that cannot be read gets any, and its writer deals with it.
     pub fn route(&mut self, columns: &[ArrayRef]) -> Result<Vec<i32>> {
         let no_dirty = HashSet::new();
         let batch = Batch::new(&self.settings, columns, &no_dirty)?;
         let route = |row| match batch.check_size(row).and_then(|()| self.finder.hash(&batch, row)) {
             Err(error) if error.kind() == ErrorKind::InvalidData => Ok(0),
-            hash => hash.map(|hash| (hash >> 32) as i32),
+            hash => hash.map(|hash| {
+                hash.map_or(EVERY_WRITER, |it| ((it >> 32) as i32).max(EVERY_WRITER + 1))
+            }),
         };
         let routes = (0..batch.len()).map(route).collect();
         self.finder.tables.mirrors.iter_mut().for_each(|mirror| mirror.forget_stored());
@@ -58,7 +63,8 @@ impl Router {
 }
 
 impl KeyFinder {
-    fn hash(&mut self, batch: &Batch, row: usize) -> Result<u64> {
+    /// None for a truncate.
+    fn hash(&mut self, batch: &Batch, row: usize) -> Result<Option<u64>> {
         if batch.settings.is_debezium {
             return self.hash_event(batch, row);
         }
@@ -77,29 +83,35 @@ impl KeyFinder {
             // A sum does not depend on the order in which the columns are named.
             sum = sum.wrapping_add(hash.unwrap_or(0));
         }
-        Ok(sum)
+        Ok(Some(sum))
     }
 
     /// Events with no key all go to one writer, table by table.
-    fn hash_event(&mut self, batch: &Batch, row: usize) -> Result<u64> {
+    fn hash_event(&mut self, batch: &Batch, row: usize) -> Result<Option<u64>> {
         if let Some(key) = self.plain.key.read(batch.key(row).filter(|key| *key != b"null"), &[])? {
-            return Ok(key
-                .0
-                .iter()
-                .fold(0, |sum, (_, value)| hash_value(*value).wrapping_add(sum)));
+            return Ok(Some(
+                key.0.iter().fold(0, |sum, (_, value)| hash_value(*value).wrapping_add(sum)),
+            ));
+        }
+        let (json, _) = self.value.read(batch.value(row).unwrap_or_default())?;
+        if memchr::memmem::find(json, b"\"t\"").is_some()
+            && Envelope::parse(json)?.is_some_and(|event| event.is_truncation())
+        {
+            return Ok(None);
         }
         // Sources with different names may share a table, unless its name is the default one.
         if batch.settings.table.is_some() {
-            return Ok(0);
+            return Ok(Some(0));
         }
         if !batch.settings.template.is_empty() {
             let table = self.tables.of_message(batch, row)?;
-            return Ok(XxHash3_64::oneshot(self.tables.mirrors[table].address.name.as_bytes()));
+            return Ok(Some(XxHash3_64::oneshot(
+                self.tables.mirrors[table].address.name.as_bytes(),
+            )));
         }
-        let event = Envelope::parse(self.value.read(batch.value(row).unwrap_or_default())?.0)?;
-        let source = event.map(|event| event.source()).transpose()?;
+        let source = Envelope::parse(json)?.map(|event| event.source()).transpose()?;
         let address = source.map(|source| batch.settings.debezium.address(&source)).transpose()?;
-        Ok(address.map_or(0, |address| XxHash3_64::oneshot(address.name.as_bytes())))
+        Ok(Some(address.map_or(0, |address| XxHash3_64::oneshot(address.name.as_bytes()))))
     }
 }
 

@@ -1,16 +1,20 @@
 //! Finds the table that a message is for.
 
+use std::borrow::Cow;
+
 use super::batch::Batch;
 use super::mirror::Mirror;
 use super::settings::{Piece, TABLE};
-use crate::debezium::envelope::{Envelope, Source};
+use crate::debezium::envelope::Source;
 use crate::debezium::origin::Origin;
 use frazil_base::error::{Result, bail, err};
 use frazil_catalog::{Address, Catalog};
 
 /// The tables that one decoder has met.
 pub(super) struct Tables {
-    catalog: Catalog,
+    pub(super) catalog: Catalog,
+    /// For the topics whose names lack the database, the one that their tombstones were found to be of.
+    pub(super) databases: foldhash::HashMap<String, String>,
     pub(super) mirrors: Vec<Mirror>,
     /// The position in `mirrors` for the names that a message has, each followed by `END`.
     numbers: foldhash::HashMap<Vec<u8>, usize>,
@@ -22,8 +26,8 @@ const END: u8 = 0xff;
 
 impl Tables {
     pub(super) fn new(catalog: &Catalog) -> Self {
-        let (mirrors, numbers, names) = Default::default();
-        Self { catalog: catalog.clone(), mirrors, numbers, names }
+        let (databases, mirrors, numbers, names) = Default::default();
+        Self { catalog: catalog.clone(), databases, mirrors, numbers, names }
     }
 
     /// Forgets the tables that are not to be kept, which renumbers the others.
@@ -84,16 +88,12 @@ impl Tables {
     }
 
     /// The number of the table that mirrors an event's source.
-    pub(super) fn of_event(
-        &mut self,
-        batch: &Batch,
-        row: usize,
-        event: &Envelope,
-        source: &Source,
-    ) -> Result<usize> {
+    pub(super) fn of_event(&mut self, batch: &Batch, row: usize, source: &Source) -> Result<usize> {
         let settings = batch.settings;
         if !settings.template.is_empty() {
-            return self.of_message(batch, row);
+            let number = self.of_message(batch, row)?;
+            self.mirrors[number].upstream.note_source(source);
+            return Ok(number);
         }
         self.names.clear();
         for name in [&source.db, &source.schema, &source.table] {
@@ -104,7 +104,7 @@ impl Tables {
             return Ok(*number);
         }
         let (address, origin) = match &settings.table {
-            Some(address) => (address.clone(), event.table().map(Origin::Table)),
+            Some(address) => (address.clone(), Some(Origin::Table(source.name()))),
             // Once the user names the tables, several databases may share one.
             None => (
                 settings.debezium.address(source)?,
@@ -113,7 +113,17 @@ impl Tables {
             ),
         };
         let number = self.at(address)?;
-        origin.map_or(Ok(()), |origin| self.mirrors[number].note_origin(origin))?;
+        let mirror = &mut self.mirrors[number];
+        match origin {
+            Some(origin) => mirror.note_origin(origin)?,
+            None => mirror.upstream.note_source(source),
+        }
+        // Only with it can the topic of a tombstone be read.
+        let is_needed =
+            |prefix: &Cow<str>| prefix.contains('.') || settings.debezium.names_database();
+        if let Some(prefix) = source.members.text("name").filter(is_needed) {
+            mirror.upstream.note_topic_prefix(&prefix);
+        }
         self.numbers.insert(self.names.clone(), number);
         Ok(number)
     }

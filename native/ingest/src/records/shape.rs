@@ -50,11 +50,21 @@ pub(crate) struct Column {
     pub(crate) is_guessed: bool,
     /// Set for a column that is text because this nearest type does not hold all of its values.
     pub(crate) nearest: Option<Type>,
+    /// The default that a change event's schema gives it, in JSON.
+    pub(crate) source_default: Option<String>,
 }
 
 impl Column {
     pub(crate) fn new(field: Field, encoding: Encoding, children: Vec<Self>) -> Self {
-        Self { field, encoding, children, default: None, is_guessed: false, nearest: None }
+        Self {
+            field,
+            encoding,
+            children,
+            default: None,
+            is_guessed: false,
+            nearest: None,
+            source_default: None,
+        }
     }
 
     /// Wraps a column of the table. `unit` is the nanoseconds per unit of numeric times, if known.

@@ -44,9 +44,12 @@ impl Merged {
     }
 
     fn add(&mut self, table: &Table, batch: &Batch, committer: &TableCommitter) -> Result<()> {
-        let (identity, branch) = (batch.identity.clone(), batch.branch.clone());
-        let own = self.batches.len();
-        self.batches.push(Batch { identity, branch, flushes: Vec::new() });
+        let (own, mut merged) =
+            (self.batches.len(), Batch::empty(batch.identity.clone(), &batch.branch));
+        // A truncation comes first, so that no change is merged with a row from before it.
+        let news = batch.pending().filter(|pending| pending.source.is_some());
+        merged.flushes.extend(news.map(|pending| (0, with_files(pending, Vec::new()))));
+        self.batches.push(merged);
         // Each step counts as a checkpoint of its own, so that it comes after those before it.
         for (step, results) in (0..).zip(steps(batch)) {
             let file_groups = results.iter().flat_map(|pending| &pending.file_groups);
@@ -68,7 +71,7 @@ impl Merged {
         logs: &[&ContentFile],
         committer: &TableCommitter,
     ) -> Result<Option<WriteResult>> {
-        let earlier = Vec::from_iter(self.batches.iter().filter(|it| !it.flushes.is_empty()));
+        let earlier = Vec::from_iter(self.batches.iter().filter(|it| it.changes_rows()));
         let draft = PreparedCommit::draft(table, &earlier, committer)?;
         let run = || {
             let last = draft.updates.iter().rev().find_map(|update| match update {
@@ -99,6 +102,12 @@ impl Merged {
     }
 }
 
+fn with_files(pending: &WriteResult, file_groups: Vec<FileGroup>) -> WriteResult {
+    let (table, branch, source) =
+        (pending.table.clone(), pending.branch.clone(), pending.source.clone());
+    WriteResult { table, branch, file_groups, source, ..*pending }
+}
+
 /// Divides a batch into steps that have only change logs or only ordinary files, and that keep each
 /// writer's order. The writers of one checkpoint share no key, so they can share a step.
 fn steps(batch: &Batch) -> impl Iterator<Item = Vec<WriteResult>> {
@@ -110,12 +119,7 @@ fn steps(batch: &Batch) -> impl Iterator<Item = Vec<WriteResult>> {
             // Change logs have the odd steps.
             let step: &mut usize = reached.entry((checkpoint, pending.writer)).or_default();
             *step += usize::from((*step % 2 == 1) != file_group.is_change_log());
-            let one = WriteResult {
-                table: pending.table.clone(),
-                branch: pending.branch.clone(),
-                file_groups: vec![file_group.clone()],
-                ..*pending
-            };
+            let one = with_files(pending, vec![file_group.clone()]);
             steps.entry((*checkpoint, *step)).or_default().push(one);
         }
     }

@@ -3,8 +3,8 @@
 //! A batch is the files that are committed to one table under one identity, such as those of a
 //! checkpoint. A swap is one conditional commit request to the catalog.
 //!
-//! Each table has its own swaps and its own commit marker. So a commit to several tables that stops
-//! halfway is finished by offering the same files again.
+//! All tables share one swap where the catalog has transactions. Each has its own commit marker, so
+//! elsewhere a commit that stops halfway is finished by offering the same files again.
 
 mod attempt;
 mod batch;
@@ -27,11 +27,12 @@ mod property;
 mod replace;
 mod snapshot;
 mod summary;
+mod swaps;
 mod table;
 mod upgrade;
 
 use std::collections::{BTreeMap, BTreeSet, btree_map};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use iceberg::TableUpdate;
@@ -54,7 +55,7 @@ use crate::write::{
     Destination, DirtyPlan, FlushResult, IDLE_FLUSHES, RecordCounts, SinkPlan, WritePlan,
     WriteRequest,
 };
-use batch::Identity;
+use batch::{Batch, Identity};
 use committer_identity::CommitterIdentity;
 use frazil_base::error::{Result, bail};
 use frazil_base::options::Capabilities;
@@ -83,6 +84,10 @@ pub(crate) fn before_expiry(table: &Table, expiring: &BTreeSet<i64>) -> Result<V
     Ok(updates)
 }
 
+/// Rewrites some of a branch's files that lack an added default, and may spill into a folder.
+/// Returns whether any are left.
+pub type Fill = fn(&TableHandle, &str, &Path) -> Result<bool>;
+
 /// Commits a sink's files. After an error, the plan's table is known to be unchanged only if the
 /// kind is [`ErrorKind::CommitFailed`](frazil_base::error::ErrorKind::CommitFailed) or
 /// `InvalidData`.
@@ -92,6 +97,8 @@ pub struct Committer {
     summary: BTreeMap<String, String>,
     spill_directory: PathBuf,
     progress: Option<Arc<dyn Progress>>,
+    fill: Option<Fill>,
+    watermark: Option<i64>,
     tables: BTreeMap<Destination, TableCommitter>,
     /// This committer's random id. With the counter `prepared`, it identifies each committable.
     run: Uuid,
@@ -132,6 +139,8 @@ impl Committer {
             summary,
             spill_directory,
             progress: None,
+            fill: None,
+            watermark: None,
             tables,
             run,
             prepared: 0,
@@ -143,6 +152,16 @@ impl Committer {
     /// [progress](SinkPlan::progress), this must be called before the first commit.
     pub fn record_progress(&mut self, progress: Arc<dyn Progress>) {
         self.progress = Some(progress);
+    }
+
+    /// Has `fill` called after each commit, for as long as a table needs it.
+    pub fn fill_with(&mut self, fill: Fill) {
+        self.fill = Some(fill);
+    }
+
+    /// Says that the next commit completes the rows up to this event time, in milliseconds.
+    pub fn set_watermark(&mut self, watermark: Option<i64>) {
+        self.watermark = watermark;
     }
 
     fn table(&mut self, destination: &Destination) -> Result<&mut TableCommitter> {
@@ -293,14 +312,34 @@ impl Committer {
     /// oldest first.
     pub fn commit_prepared(&mut self, prepared: &[&[u8]]) -> Result<Committed> {
         self.next_round();
-        let mut committed = Committed::default();
-        for (destination, batches) in committer_identity::read_committables(prepared)? {
-            let added = self.table(&destination)?.commit_prepared(&batches)?;
-            if !matches!(destination, Destination::Dirty(_)) {
-                committed += added;
-            }
+        self.commit(committer_identity::read_committables(prepared)?)
+    }
+
+    fn commit(&mut self, batches: BTreeMap<Destination, Vec<Batch>>) -> Result<Committed> {
+        batches.keys().try_for_each(|destination| self.table(destination).map(drop))?;
+        let shares = |dirty: bool| {
+            let own = batches.iter().filter(|(to, _)| matches!(to, Destination::Dirty(_)) == dirty);
+            Vec::from_iter(own.map(|(to, batches)| (&self.tables[to], &batches[..])))
+        };
+        swaps::commit(&shares(true), None)?;
+        let committed = swaps::commit(&shares(false), self.watermark)?;
+        for (destination, batches) in &batches {
+            self.table(destination)?.clean_up(batches);
         }
+        self.fill_defaults();
         Ok(committed)
+    }
+
+    /// The commit has succeeded by now, so a failure only puts the work off.
+    fn fill_defaults(&self) {
+        let Some(fill) = self.fill else { return };
+        for table in self.tables.values().filter(|table| table.is_unfilled.get()) {
+            let left =
+                fill(&table.table, &table.branch, &self.spill_directory).inspect_err(|error| {
+                    tracing::warn!("old rows get their default after a later commit: {error}")
+                });
+            table.is_unfilled.set(left.unwrap_or(false));
+        }
     }
 
     /// Commits the pending files of a Spark epoch, unless the table has that epoch of that query.
@@ -379,15 +418,16 @@ impl Committer {
         if self.tables.get(&Destination::Planned).is_some_and(|table| table.overwrite.is_some()) {
             sorted.entry(Destination::Planned).or_default();
         }
-        let mut committed = Committed::default();
+        let mut batches = BTreeMap::new();
         for (destination, flushed) in sorted {
             let table = self.table(&destination)?;
-            let added = table.commit_unprepared(identity(&table.table)?, &flushed)?;
-            if !matches!(destination, Destination::Dirty(_)) {
-                committed += added;
-            }
+            let flushed = flushed.iter().map(|(at, bytes)| (*at, &bytes[..]));
+            batches.insert(
+                destination,
+                vec![Batch::new(identity(&table.table)?, &table.branch, flushed)?],
+            );
         }
-        Ok(committed)
+        self.commit(batches)
     }
 
     /// Deletes pending files of the plan's table. The caller must know that they are not committed

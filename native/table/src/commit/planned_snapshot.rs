@@ -8,6 +8,7 @@
 use std::collections::HashMap;
 
 use super::batch::{Batch, Identity};
+use crate::completeness::SourcePoint;
 use crate::write::{FileGroup, WriteResult};
 
 /// What one snapshot adds.
@@ -16,11 +17,18 @@ pub(super) struct PlannedSnapshot<'a> {
     pub(super) file_groups: Vec<(&'a WriteResult, &'a FileGroup)>,
     /// The last batch that is fully committed once this snapshot is.
     pub(super) completes: Option<&'a Identity>,
+    /// Whether it removes all files that the table has.
+    pub(super) truncates: bool,
+    /// The newest change of a mirror's source in the batches that it completes.
+    pub(super) newest: Option<&'a SourcePoint>,
     /// The snapshots that this one takes the place of, if it is [`joined`].
     pub(super) joins: Vec<Self>,
 }
 
 impl PlannedSnapshot<'_> {
+    fn only_truncates(&self) -> bool {
+        self.truncates && self.file_groups.is_empty()
+    }
     /// Whether its file groups were written in `index` mode. A snapshot never mixes the two modes.
     pub(super) fn is_indexed(&self) -> bool {
         self.file_groups.iter().any(|(_, file_group)| file_group.resolution().is_some())
@@ -31,6 +39,9 @@ pub(super) fn plan_snapshots<'a>(batches: &[&'a Batch]) -> Vec<PlannedSnapshot<'
     let mut snapshots: Vec<PlannedSnapshot> = Vec::new();
     for batch in batches {
         let stream = batch.identity.stream();
+        if batch.truncation().is_some() {
+            snapshots.push(PlannedSnapshot { truncates: true, ..Default::default() });
+        }
         let mut flushes: Vec<_> = batch.flushes.iter().collect();
         flushes.sort_by_key(|(checkpoint, pending)| (*checkpoint, pending.flush));
         for checkpoint in flushes.chunk_by(|a, b| a.0 == b.0) {
@@ -44,16 +55,20 @@ pub(super) fn plan_snapshots<'a>(batches: &[&'a Batch]) -> Vec<PlannedSnapshot<'
                     last.completes.is_none_or(|done| done.stream() == stream)
                 };
                 match snapshots.last_mut().filter(same_stream) {
-                    Some(last) if appends && last.is_indexed() == is_indexed => {
+                    Some(last)
+                        if (appends && last.is_indexed() == is_indexed)
+                            || last.only_truncates() =>
+                    {
                         last.file_groups.extend(file_groups)
                     }
                     _ => snapshots.push(PlannedSnapshot { file_groups, ..Default::default() }),
                 }
             }
         }
-        snapshots.extend(flushes.is_empty().then(PlannedSnapshot::default));
+        snapshots.extend((!batch.changes_rows()).then(PlannedSnapshot::default));
         if let Some(last) = snapshots.last_mut() {
             last.completes = Some(&batch.identity);
+            last.newest = last.newest.max(batch.newest());
         }
     }
     snapshots
@@ -70,8 +85,15 @@ pub(super) fn joined(snapshots: Vec<PlannedSnapshot>, has_vectors: bool) -> Vec<
     {
         return snapshots;
     }
-    let completes = snapshots.last().and_then(|last| last.completes);
-    vec![PlannedSnapshot { file_groups: Vec::new(), completes, joins: snapshots }]
+    let (completes, newest) = snapshots.last().map_or((None, None), |it| (it.completes, it.newest));
+    let truncates = snapshots[0].truncates;
+    vec![PlannedSnapshot {
+        file_groups: Vec::new(),
+        completes,
+        truncates,
+        newest,
+        joins: snapshots,
+    }]
 }
 
 /// Every writer's first file group, then every writer's second, and so on.

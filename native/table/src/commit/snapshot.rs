@@ -14,9 +14,10 @@ use super::planned_snapshot::{PlannedSnapshot, joined, plan_snapshots};
 use super::position_deletes::DeleteWriter;
 use super::positions::{self, Resolver};
 use super::progress::{self, Progress};
-use super::summary::{Collector, is_reserved};
+use super::summary::{Collector, Completeness, is_reserved};
 use super::table::TableCommitter;
 use super::{Attempt, Committed, Editor, branch, expired, joined_files, marker, merge, upgrade};
+use crate::added_defaults;
 use crate::live_files::LiveFiles;
 
 use crate::write::{FileGroup, PROGRESS_KEY};
@@ -38,6 +39,8 @@ pub(super) struct PreparedCommit {
     pub(super) committed: Committed,
     /// Pending files that the commit leaves out. They are deleted once it succeeds.
     pub(super) unneeded: Vec<String>,
+    /// Whether the branch then has files that lack an [added default](added_defaults).
+    pub(super) is_unfilled: bool,
     /// The files that only this attempt refers to.
     written: Vec<String>,
 }
@@ -167,8 +170,11 @@ impl Builder<'_> {
         {
             snapshots = joined(snapshots, table.metadata.format_version() >= FormatVersion::V3);
         }
-        for planned in snapshots {
-            if !self.add_snapshot(&planned)? {
+        let mut completeness = Completeness::before(table, branch, batches);
+        let last = snapshots.len().saturating_sub(1);
+        for (at, planned) in snapshots.iter().enumerate() {
+            completeness.advance(planned, self.committer.watermark.get().filter(|_| at == last));
+            if !self.add_snapshot(planned, &completeness)? {
                 return Ok(());
             }
             let order =
@@ -180,6 +186,9 @@ impl Builder<'_> {
         }
         let head = self.parent.as_deref().map(Snapshot::snapshot_id);
         self.swap.updates.extend(head.map(|head| branch::move_to(table, branch, head)));
+        let truncation = batches.iter().filter_map(|batch| batch.truncation()).max();
+        self.swap.updates.extend(truncation.and_then(|point| point.record_truncation(table)));
+        self.mark_unfilled(batches);
         let mut records = marker::record(table, &completed)?;
         records.extend(
             self.load
@@ -196,6 +205,15 @@ impl Builder<'_> {
         Ok(())
     }
 
+    /// Files may be committed after a column was added that their writer did not know of.
+    fn mark_unfilled(&mut self, batches: &[&Batch]) {
+        let unfilled = added_defaults::Unfilled::of(self.table);
+        let file_groups = batches.iter().flat_map(|it| it.pending()).flat_map(|it| &it.file_groups);
+        let adds_any = file_groups.flat_map(|it| &it.data).any(|file| unfilled.includes(file));
+        self.swap.updates.extend(adds_any.then(|| added_defaults::mark(self.branch)));
+        self.swap.is_unfilled = adds_any || added_defaults::is_marked(self.table, self.branch);
+    }
+
     /// Whether a load adds the branch's first rows. Its equality deletes then have no older row to
     /// delete, and are left out because some readers refuse a table that has any.
     fn is_first_load(&self) -> bool {
@@ -204,7 +222,11 @@ impl Builder<'_> {
 
     /// Returns false, and adds no snapshot, for an overwrite that changes nothing. An overwrite is
     /// always the only snapshot of its swap.
-    fn add_snapshot(&mut self, planned: &PlannedSnapshot) -> Result<bool> {
+    fn add_snapshot(
+        &mut self,
+        planned: &PlannedSnapshot,
+        completeness: &Completeness,
+    ) -> Result<bool> {
         let table = self.table;
         self.sequence += i64::from(table.metadata.format_version() > FormatVersion::V1);
         let header = ListHeader {
@@ -214,11 +236,17 @@ impl Builder<'_> {
         };
         let mut collector = Collector::default();
         let mut entries = self.entries(planned);
+        completeness.describe(&mut entries);
         if let Some((entry, _)) = self.load.filter(|_| planned.completes.is_some()) {
             entries.insert(PROGRESS_KEY.into(), entry.clone());
         }
         progress::move_to_files(table, self.sequence, &mut entries, &mut self.swap.written)?;
-        let mut operation = None;
+        let emptied =
+            if planned.truncates { self.remove_all(header, &mut collector)? } else { Vec::new() };
+        let mut operation = (!emptied.is_empty()).then(|| {
+            let adds = !(planned.file_groups.is_empty() && planned.joins.is_empty());
+            if adds { Operation::Overwrite } else { Operation::Delete }
+        });
         let (mut manifests, older) = match self.overwrite {
             Some(overwrite) => match self.replace(overwrite, header, planned, &mut collector)? {
                 None => return Ok(false),
@@ -238,6 +266,7 @@ impl Builder<'_> {
                 (self.append(header, planned, &mut collector)?, std::mem::take(&mut self.manifests))
             }
         };
+        manifests.extend(emptied);
         manifests.extend(match self.swap.committed.snapshots {
             0 => merge::merge(
                 &mut Attempt {
@@ -267,6 +296,24 @@ impl Builder<'_> {
         self.parent = Some(Snapshot::added(&snapshot)?.into());
         self.swap.updates.push(TableUpdate::AddSnapshot { snapshot });
         Ok(true)
+    }
+
+    /// Takes all files out of the table. Returns the manifests that list them as deleted.
+    fn remove_all(
+        &mut self,
+        header: ListHeader,
+        collector: &mut Collector,
+    ) -> Result<Vec<Manifest>> {
+        // An earlier snapshot of this swap may have brought a spec with it.
+        let preview =
+            self.unpartitioned.map(|_| self.table.preview(&self.swap.updates)).transpose()?;
+        let (table, commit_options) = (preview.as_ref().unwrap_or(self.table), self.commit_options);
+        let live_files = LiveFiles::of(table, self.parent.as_deref())?;
+        let all = Vec::from_iter(live_files.files(false).chain(live_files.files(true)).cloned());
+        self.manifests.clear();
+        let mut attempt =
+            Attempt { table, header, commit_options, written: &mut self.swap.written };
+        Editor::default().apply(&mut attempt, &live_files, &[], &all, collector)
     }
 
     /// All the manifests of an overwrite's snapshot, and its operation. None if it changes nothing.

@@ -6,10 +6,14 @@ use std::ops::AddAssign;
 use iceberg::spec::{Operation, Summary};
 use serde::Serialize;
 
+use super::batch::{Batch, Identity};
 use super::marker::MARKER_KEYS;
+use super::planned_snapshot::PlannedSnapshot;
+use crate::completeness::{self, SourcePoint, WATERMARK_KEY};
 use crate::scan::KEEPS_ROWS;
 use frazil_base::partition::Partitioning;
 use frazil_format::manifest::{Content, ContentFile};
+use frazil_format::metadata::Table;
 
 /// Each total, and the counts that add to it and take from it.
 const TOTALS: [[&str; 3]; 6] = [
@@ -24,6 +28,35 @@ const TOTALS: [[&str; 3]; 6] = [
 /// Whether only a commit itself may put this key into a summary.
 pub(super) fn is_reserved(key: &str) -> bool {
     ["operation", KEEPS_ROWS].contains(&key) || MARKER_KEYS.contains(&key)
+}
+
+/// What each snapshot of a swap says of how [complete](completeness) the table is.
+pub(super) struct Completeness {
+    watermark: Option<i64>,
+    newest: Option<SourcePoint>,
+}
+
+impl Completeness {
+    /// What held before `batches`, as far as they carry it on. A batch job has no watermark.
+    pub(super) fn before(table: &Table, branch: &str, batches: &[&Batch]) -> Self {
+        let head = table.head(branch);
+        let is_stream = batches.iter().any(|it| !matches!(it.identity, Identity::Once { .. }));
+        let is_mirror = batches.iter().any(|batch| batch.newest().is_some());
+        Self {
+            watermark: is_stream.then(|| completeness::watermark(table, head)).flatten(),
+            newest: is_mirror.then(|| SourcePoint::newest(table, head)).flatten(),
+        }
+    }
+
+    pub(super) fn advance(&mut self, planned: &PlannedSnapshot, watermark: Option<i64>) {
+        self.watermark = watermark.or(self.watermark);
+        self.newest = self.newest.take().max(planned.newest.cloned());
+    }
+
+    pub(super) fn describe(&self, entries: &mut HashMap<String, String>) {
+        entries.extend(self.watermark.map(|it| (WATERMARK_KEY.into(), it.to_string())));
+        self.newest.iter().for_each(|point| point.describe(entries));
+    }
 }
 
 /// What a commit added. All are zero if there was nothing to add, or it was committed already.

@@ -1,12 +1,4 @@
-//! Commits to one table.
-//!
-//! Every attempt loads the table, checks which batches that version has already, and makes one swap
-//! that is conditional on the same version. So however often a batch is offered, and however late
-//! an earlier swap is applied, only one swap commits it. No file is deleted unless its swap is
-//! known to have lost.
-//!
-//! A swap usually has all the batches that are owed, in as many snapshots as they need. Where the
-//! catalog takes only one snapshot at a time, each batch gets a swap and a single snapshot.
+//! What a committer knows of one table, and which batches a version of that table lacks.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -16,19 +8,16 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::batch::{Batch, Identity};
+use super::marker;
 use super::overwrite::{Overwrite, Removal};
 use super::progress::Progress;
-use super::snapshot::PreparedCommit;
-use super::{Committed, marker};
 use crate::live_files::FollowedFiles;
 use crate::write::{Purpose, RecordCounts, WritePlan, WriteResult};
 use frazil_base::budget::MemoryBudget;
 use frazil_base::error::{Result, bail, err};
 use frazil_base::fail::{self, Point};
 use frazil_base::properties::Properties;
-use frazil_catalog::{
-    CommitOptions, Outcome, Prepared, Retries, TableCommit, TableHandle, Transaction,
-};
+use frazil_catalog::{CommitOptions, TableHandle};
 use frazil_format::filter::Expression;
 use frazil_format::metadata::Table;
 
@@ -46,6 +35,10 @@ pub(super) struct TableCommitter {
     granted_to: Option<Uuid>,
     /// Whether each swap must add only one snapshot.
     pub(super) is_limited: Cell<bool>,
+    /// The sink's watermark once the swap that is being made has been applied.
+    pub(super) watermark: Cell<Option<i64>>,
+    /// Whether the branch may have files that lack an [added default](crate::added_defaults).
+    pub(super) is_unfilled: Cell<bool>,
     pub(super) budget: MemoryBudget,
     pub(super) spill_directory: PathBuf,
     /// The plan's write properties, for the delete files that the committer writes itself.
@@ -93,6 +86,8 @@ impl TableCommitter {
             run,
             granted_to: plan.granted_to(),
             is_limited: Cell::new(false),
+            watermark: Cell::new(None),
+            is_unfilled: Cell::new(false),
             budget: plan.options.budget,
             spill_directory,
             properties: plan.properties.clone(),
@@ -108,20 +103,16 @@ impl TableCommitter {
         })
     }
 
-    pub(super) fn commit_prepared(&mut self, batches: &[Batch]) -> Result<Committed> {
-        let mut committed = Committed::default();
-        for batches in batches.chunk_by(|a, b| a.branch == b.branch) {
-            committed += self.commit(batches)?;
-        }
-        let is_last = |batch: &Batch| matches!(&batch.identity, Identity::Committable { checkpoint, .. } if checkpoint.checkpoint_id == i64::MAX);
-        let mut done =
-            std::mem::replace(&mut self.spent, batches.iter().flat_map(Batch::key_files).collect());
+    /// Deletes the files that are of no more use now that `batches` are committed.
+    pub(super) fn clean_up(&mut self, batches: &[Batch]) {
+        let spare = batches.iter().flat_map(Batch::spare_files).collect();
+        let mut done = std::mem::replace(&mut self.spent, spare);
         done.retain(|file| !self.spent.contains(file));
-        if batches.last().is_some_and(is_last) {
+        // No restart restores these.
+        if batches.last().is_some_and(|last| last.checkpoint().is_none_or(|id| id == i64::MAX)) {
             done.append(&mut self.spent);
         }
         self.delete(&done);
-        Ok(committed)
     }
 
     /// What the process knows of a branch's files. It is kept for the next commit.
@@ -143,18 +134,6 @@ impl TableCommitter {
     /// Ends a committer whose last batches no restart will restore.
     pub(super) fn close(self) {
         self.delete(&self.spent);
-    }
-
-    pub(super) fn commit_unprepared(
-        &self,
-        identity: Identity,
-        flushed: &[(i64, Vec<u8>)],
-    ) -> Result<Committed> {
-        let flushed = flushed.iter().map(|(at, bytes)| (*at, &bytes[..]));
-        let batch = Batch::new(identity, &self.branch, flushed)?;
-        let committed = self.commit(std::slice::from_ref(&batch))?;
-        self.delete(&batch.key_files());
-        Ok(committed)
     }
 
     /// Puts the record counts into the summaries of the following snapshots.
@@ -186,7 +165,7 @@ impl TableCommitter {
         Ok(record_counts)
     }
 
-    fn delete(&self, files: &[String]) {
+    pub(super) fn delete(&self, files: &[String]) {
         if !files.is_empty()
             && let Ok(storage) = self.table.storage(self.granted_to)
         {
@@ -202,35 +181,8 @@ impl TableCommitter {
         Ok(())
     }
 
-    fn commit(&self, batches: &[Batch]) -> Result<Committed> {
-        if let Some(committed) = self.swap(batches)? {
-            return Ok(committed);
-        }
-        let mut committed = Committed::default();
-        for batch in batches.chunks(1) {
-            committed += self.swap(batch)?.unwrap_or_default();
-        }
-        Ok(committed)
-    }
-
-    /// Commits batches in one swap. Returns None, with nothing committed, if the catalog takes too
-    /// few snapshots for that. It never does for a single batch once that limit is known.
-    fn swap(&self, batches: &[Batch]) -> Result<Option<Committed>> {
-        let mut adding = AddBatches {
-            committer: self,
-            batches,
-            owed: Vec::new(),
-            last: None,
-            last_base: 0,
-            landed: None,
-        };
-        let committed =
-            self.table.transact(None, Retries::Counted(&self.commit_options), &mut adding);
-        committed.map_err(|error| error.context(format_args!("cannot commit to {}", self.table)))
-    }
-
     /// The batches that this version of the table lacks.
-    fn owed<'a>(&self, table: &Table, batches: &'a [Batch]) -> Result<Vec<&'a Batch>> {
+    pub(super) fn owed<'a>(&self, table: &Table, batches: &'a [Batch]) -> Result<Vec<&'a Batch>> {
         let mut owed = Vec::new();
         for batch in batches {
             if let Some(pending) =
@@ -258,94 +210,6 @@ impl TableCommitter {
             owed.push(batch);
         }
         Ok(owed)
-    }
-}
-
-/// The transaction that commits batches to a branch.
-struct AddBatches<'a> {
-    committer: &'a TableCommitter,
-    batches: &'a [Batch],
-    /// The batches that the last loaded version of the table lacks.
-    owed: Vec<&'a Batch>,
-    /// The commit that is being sent. After a conflict it stays until `find` has looked for it.
-    last: Option<PreparedCommit>,
-    /// The `commit_order` of the version that it was prepared on.
-    last_base: i64,
-    /// What an earlier attempt added, if that attempt was applied or may have been.
-    landed: Option<Committed>,
-}
-
-impl Transaction for AddBatches<'_> {
-    type Output = Option<Committed>;
-
-    fn find(&mut self, table: &Table) -> Result<Option<Option<Committed>>> {
-        let was_owed = self.owed.len();
-        self.owed = self.committer.owed(table, self.batches)?;
-        if let Some(refused) = self.last.take() {
-            match refused.was_applied(table) {
-                Some(true) => self.landed = Some(refused.committed),
-                // The snapshots may have been committed and expired, with their manifests still in
-                // use.
-                None if self.owed.len() < was_owed => {}
-                _ => refused.discard(table),
-            }
-            // A conflict with no other commit is how Unity Catalog refuses several snapshots.
-            if refused.committed.snapshots > 1
-                && table.metadata.commit_order() == self.last_base
-                && self.landed.is_none()
-                && !self.committer.is_limited.replace(true)
-            {
-                return Ok(Some(None));
-            }
-        }
-        Ok(self.owed.is_empty().then(|| Some(self.landed.take().unwrap_or_default())))
-    }
-
-    fn prepare(&mut self, table: &Table) -> Result<Prepared<Option<Committed>>> {
-        if table.hides_history() {
-            if self.committer.stages {
-                bail!(
-                    Unsupported,
-                    "Nessie would publish a staged snapshot at once; use its branches"
-                );
-            }
-            // It would lose all but the last snapshot's summary.
-            self.committer.is_limited.set(true);
-        }
-        if self.committer.is_limited.get() && self.owed.len() > 1 {
-            return Ok(Prepared::Done(None));
-        }
-        self.last_base = table.metadata.commit_order();
-        let head = table.head(&self.owed[0].branch);
-        let swap = match PreparedCommit::prepare(table, &self.owed, self.committer) {
-            Err(error) if self.committer.table.lost_to_expiry(head, &error) => {
-                return Ok(Prepared::Stale);
-            }
-            swap => swap?,
-        };
-        if swap.updates.is_empty() {
-            return Ok(Prepared::Done(Some(self.landed.take().unwrap_or_default())));
-        }
-        let commit =
-            TableCommit { requirements: swap.requirements.clone(), updates: swap.updates.clone() };
-        self.last = Some(swap);
-        Ok(Prepared::Commit(commit))
-    }
-
-    fn sent(&mut self, outcome: &Result<Outcome>) {
-        if matches!(outcome, Ok(Outcome::Unknown(_))) {
-            self.landed = self.last.take().map(|swap| swap.committed);
-        }
-    }
-
-    fn committed(&mut self) -> Result<Option<Committed>> {
-        let swap = self.last.take().unwrap_or_default();
-        self.committer.delete(&swap.unneeded);
-        Ok(Some(swap.committed))
-    }
-
-    fn is_in_doubt(&self, _: bool) -> bool {
-        self.landed.is_some()
     }
 }
 

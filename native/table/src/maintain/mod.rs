@@ -28,7 +28,7 @@ pub use manifests::ManifestRewrite;
 pub use orphans::OrphanRemoval;
 pub use policy::{Policy, Schedule};
 pub use rewrite::RewriteOptions;
-pub use rewrite::{Rewriting, Task};
+pub use rewrite::{Rewriting, Task, fill_defaults};
 pub use statistics::Analysis;
 
 use frazil_base::error::Result;

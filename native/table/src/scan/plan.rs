@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::history;
 use super::output::{Output, Source, find, prune};
+use crate::added_defaults;
 use crate::metadata_tables::{MetadataTable, partition_type};
 use frazil_base::budget::MemoryBudget;
 use frazil_base::definition::{Field, Kind, Type};
@@ -185,7 +186,10 @@ impl ScanPlan {
             Reading::MetadataTable(metadata_table) => {
                 (Some(metadata_table), metadata_table.schema(table)?)
             }
-            _ => (None, old.unwrap_or(table.metadata.current_schema()).as_ref().clone()),
+            _ => {
+                let schema = old.unwrap_or(table.metadata.current_schema());
+                (None, added_defaults::schema_with(table, schema, |it| &mut it.initial_default)?)
+            }
         };
         let changelog = options.changelog && metadata_table.is_none();
         let takes_all = changelog || metadata_table.is_some();

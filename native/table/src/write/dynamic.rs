@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::dirty::DirtyPlan;
-use super::{Distribution, Routing, WritePlan, WriteRequest};
+use super::{Destination, Distribution, Routing, WritePlan, WriteRequest};
 use frazil_base::definition::Field;
 use frazil_base::error::{Result, bail};
 use frazil_base::options::Capabilities;
@@ -35,6 +35,9 @@ pub struct Target {
     /// Whether every row replaces that of its key, whatever the options say.
     #[serde(skip)]
     pub is_mirror: bool,
+    /// By name, the values that the table's old rows get for those columns that are new to it.
+    #[serde(skip)]
+    pub added_defaults: Vec<(String, String)>,
 }
 
 /// What a plan knows of an input of messages.
@@ -147,6 +150,13 @@ impl DynamicPlan {
 
     pub(super) fn branch(&self) -> &str {
         &self.parsed.branch
+    }
+
+    pub(super) fn destination(&self, address: Address, branch: String) -> Destination {
+        match self.table.as_ref() == Some(&address) {
+            true => Destination::Planned,
+            false => Destination::Named(address, branch),
+        }
     }
 
     /// A write request for `branch` with this plan's options. The caller fills in the columns.

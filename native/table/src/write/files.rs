@@ -45,7 +45,12 @@ pub(super) struct FileKinds {
 impl FileKinds {
     pub(super) fn new(plan: &WritePlan) -> Result<Self> {
         let properties = &plan.properties;
-        let modes = Modes::new(properties, &plan.schema, &plan.sorted)?;
+        let mut modes = Modes::new(properties, &plan.schema, &plan.sorted)?;
+        // Before version 3 only an added default gives a write default, and counts tell who has the column.
+        let fields = plan.schema.as_struct().fields().iter();
+        let added =
+            fields.filter(|it| it.write_default.is_some() && plan.version < FormatVersion::V3);
+        added.for_each(|field| modes.count(field.id));
         let data = FileKind {
             layout: Arc::new(Layout::new(
                 &plan.schema,

@@ -100,6 +100,7 @@ impl MergedRows {
             spec_id: self.plan.spec.spec_id(),
             writer: Uuid::new_v4(),
             flush: 1,
+            source: None,
             file_groups,
         })
     }

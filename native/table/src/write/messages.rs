@@ -3,6 +3,7 @@
 use arrow_array::ArrayRef;
 
 use super::{Record, Target, Writer};
+use crate::completeness::SourcePoint;
 use frazil_base::error::Result;
 use frazil_catalog::Address;
 
@@ -43,6 +44,27 @@ impl DecodedRows<'_> {
         message: &dyn Fn(usize) -> Message,
     ) -> Result<()> {
         self.0.write_rows(input, columns, Vec::new(), Some(message))
+    }
+
+    /// Notes that an input's table has had its source's changes up to this one.
+    pub fn reach(&mut self, input: Input, point: &SourcePoint) -> Result<()> {
+        self.0.reach(input, point)
+    }
+
+    /// Empties a table that exists, with the next commit. Rows that are written from now on stay.
+    /// Every writer of the job must do so before the same flush.
+    pub fn truncate(&mut self, address: Address, at: SourcePoint) -> Result<()> {
+        self.0.truncate(address, at)
+    }
+
+    /// The branch that it writes to.
+    pub fn branch(&self) -> Result<&str> {
+        self.0.dynamic_plan().map(|plan| plan.branch())
+    }
+
+    /// Whether it is the first writer of its job, which reports what is wrong with a message for all.
+    pub fn is_first(&self) -> bool {
+        self.0.settings.task == 0
     }
 
     /// How many flushes the writer has made.

@@ -54,5 +54,5 @@ pub use plan::{PROGRESS_KEY, WritePlan, WriteRequest};
 pub(crate) use rewrite::{Rewriter, write_deletes, write_grouped_deletes};
 pub use routing::{Distribution, Routing, SortTerm};
 pub use schema_sync::{require, stored};
-pub(crate) use write_result::{FileGroup, WriteResult};
+pub(crate) use write_result::{FileGroup, SourceNews, WriteResult};
 pub use writer::{IDLE_FLUSHES, Writer, WriterSettings};

@@ -231,7 +231,11 @@ impl WritePlan {
             location: metadata.location().trim_end_matches('/').to_owned(),
             version: metadata.format_version(),
             branch,
-            schema: metadata.current_schema().as_ref().clone(),
+            schema: crate::added_defaults::schema_with(
+                table,
+                metadata.current_schema(),
+                |field| &mut field.write_default,
+            )?,
             spec: spec.as_ref().clone(),
             sorted: sort_fields
                 .filter(|f| f.transform.preserves_order())

@@ -3,15 +3,17 @@
 //! Any number of tasks may do so at once. Each change is conditional on the schema that it was made
 //! for, and a task whose change conflicts loads the table and tries again.
 
+use iceberg::spec::Schema;
 use iceberg::{TableRequirement, TableUpdate};
 
 use super::{WritePlan, WriteRequest};
+use crate::added_defaults;
 use crate::schema_evolution::evolve;
 use frazil_base::definition::{Field, TableDefinition};
-use frazil_base::error::{ErrorKind, Result, err};
+use frazil_base::error::{Error, ErrorKind, Result, err};
 use frazil_base::options::write::{WriteOptions, WriteSettings};
 use frazil_base::properties::Properties;
-use frazil_base::schema::position_of;
+use frazil_base::schema::{key_ids, position_of};
 use frazil_catalog::{TableCommit, TableHandle};
 use frazil_format::metadata::Table;
 
@@ -91,38 +93,65 @@ pub(super) fn sync(
         };
         (schema.check_format_compatibility(metadata.format_version()))
             .map_err(|e| err!(InvalidArgument, "{}", e.message()))?;
-        let updates = vec![
-            TableUpdate::AddSchema { schema },
-            TableUpdate::SetCurrentSchema { schema_id: -1 },
-        ];
+        let updates = set_schema(schema);
         plan(&Table { metadata: table.apply(updates.clone())?.0, ..table.clone() })?;
-        let requirements = vec![
-            TableRequirement::UuidMatch { uuid: metadata.uuid() },
-            TableRequirement::CurrentSchemaIdMatch {
-                current_schema_id: metadata.current_schema_id(),
-            },
-            TableRequirement::LastAssignedFieldIdMatch {
-                last_assigned_field_id: metadata.last_column_id(),
-            },
-        ];
-        Ok((TableCommit { requirements, updates }, None))
+        Ok((TableCommit { requirements: same_schema(table), updates }, None))
     };
     let mut loaded = Some(table);
     loop {
-        match target.change_metadata(loaded.take(), prepare) {
-            Ok(Some(plan)) => return Ok(plan),
-            Ok(None) => tracing::info!("changed the schema of {target} to take new rows"),
-            // No rows were part of this commit, so it is reported as an error that allows a
-            // restart.
-            Err(error)
-                if [ErrorKind::CommitFailed, ErrorKind::CommitStateUnknown]
-                    .contains(&error.kind()) =>
-            {
-                return Err(error
-                    .with_kind(ErrorKind::Storage)
-                    .context("cannot change the schema"));
-            }
-            Err(error) => return Err(error),
+        match target.change_metadata(loaded.take(), prepare).map_err(as_restartable)? {
+            Some(plan) => return Ok(plan),
+            None => tracing::info!("changed the schema of {target} to take new rows"),
         }
+    }
+}
+
+/// Adds those of the request's columns that the table lacks, if any of them has one of `defaults`
+/// for the older rows.
+pub(super) fn add_with_defaults(
+    target: &TableHandle,
+    request: &WriteRequest,
+    branch: &str,
+    defaults: &[(String, String)],
+) -> Result<()> {
+    let prepare = |table: &Table| {
+        let (schema, last_id) = (table.metadata.current_schema(), table.metadata.last_column_id());
+        let names = || schema.as_struct().fields().iter().map(|field| &*field.name);
+        if defaults.iter().all(|(name, _)| position_of(name, names()).is_some()) {
+            return Ok((TableCommit::default(), ()));
+        }
+        let keys = key_ids(schema, &request.keys).unwrap_or_default();
+        let evolved = evolve(schema, last_id, &request.input, &keys)?;
+        let (schema, properties) =
+            added_defaults::add(table, branch, evolved.as_ref().unwrap_or(schema), defaults)?;
+        (schema.check_format_compatibility(table.metadata.format_version()))
+            .map_err(|e| err!(InvalidArgument, "{}", e.message()))?;
+        let updates = [set_schema(schema), properties].concat();
+        Ok((TableCommit { requirements: same_schema(table), updates }, ()))
+    };
+    target.change_metadata(Some(load(target, request)?), prepare).map_err(as_restartable)
+}
+
+fn set_schema(schema: Schema) -> Vec<TableUpdate> {
+    vec![TableUpdate::AddSchema { schema }, TableUpdate::SetCurrentSchema { schema_id: -1 }]
+}
+
+fn same_schema(Table { metadata, .. }: &Table) -> Vec<TableRequirement> {
+    vec![
+        TableRequirement::UuidMatch { uuid: metadata.uuid() },
+        TableRequirement::CurrentSchemaIdMatch { current_schema_id: metadata.current_schema_id() },
+        TableRequirement::LastAssignedFieldIdMatch {
+            last_assigned_field_id: metadata.last_column_id(),
+        },
+    ]
+}
+
+/// No rows are part of a schema's commit, so its failure is reported as one that allows a restart.
+fn as_restartable(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::CommitFailed | ErrorKind::CommitStateUnknown => {
+            error.with_kind(ErrorKind::Storage).context("cannot change the schema")
+        }
+        _ => error,
     }
 }

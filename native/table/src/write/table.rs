@@ -16,7 +16,8 @@ use super::files::{FileKinds, Files};
 use super::flush_result::{Destination, FlushResult};
 use super::latest::Latest;
 use super::locations::Locations;
-use super::{WritePlan, WriteResult, WriterSettings, schema_sync};
+use super::{FileGroup, SourceNews, WritePlan, WriteResult, WriterSettings, schema_sync};
+use crate::completeness::SourcePoint;
 use crate::index::{Index, Route};
 use crate::schema_evolution::evolve;
 use frazil_base::budget::{MemoryBudget, Share};
@@ -60,6 +61,8 @@ pub(super) struct TableWriter {
     trial: Option<Router>,
     /// The serialized write results that wait for the next flush.
     held: Vec<Vec<u8>>,
+    /// The newest change of a mirror's source that it has had since the last flush.
+    pub(super) reached: Option<SourcePoint>,
     /// When to reload the table next, if ever. This is checked only at the first row after a flush.
     look_at: Option<Instant>,
     is_fresh: bool,
@@ -95,6 +98,7 @@ impl TableWriter {
             route,
             trial: trial(&plan)?,
             held: Vec::new(),
+            reached: None,
             look_at: settings.writers.map(|_| Instant::now()),
             is_fresh: true,
             refused: None,
@@ -323,10 +327,15 @@ impl TableWriter {
         if file_groups.is_empty() {
             return Ok(false);
         }
-        self.flushes += 1;
-        let (plan, order) = (&self.plan, self.plan.order_of_files()?);
+        let order = self.plan.order_of_files()?;
         let data = file_groups.iter_mut().flat_map(|file_group| &mut file_group.data);
         data.for_each(|file| file.sort_order_id = Some(order));
+        self.hold(file_groups, None).map(|()| true)
+    }
+
+    fn hold(&mut self, file_groups: Vec<FileGroup>, source: Option<SourceNews>) -> Result<()> {
+        self.flushes += 1;
+        let plan = &self.plan;
         let pending = WriteResult {
             table: plan.table.clone(),
             table_uuid: plan.table_uuid,
@@ -336,9 +345,16 @@ impl TableWriter {
             writer: self.id,
             flush: self.flushes,
             file_groups,
+            source,
         };
-        self.held.push(pending.to_bytes()?);
-        Ok(true)
+        pending.to_bytes().map(|bytes| self.held.push(bytes))
+    }
+
+    /// Has the committer drop all rows so far. The key index may keep their positions, since the
+    /// committer ignores those in files that the table lacks.
+    pub(super) fn truncate(&mut self, at: SourcePoint) -> Result<()> {
+        self.finish()?;
+        self.hold(Vec::new(), Some(SourceNews::Truncated(at)))
     }
 
     /// Finishes all files, and frees everything but the key index. If no flush follows, the
@@ -360,6 +376,9 @@ impl TableWriter {
         }
         if !self.finish()? && matches!(to, Destination::Named(..)) {
             self.close()?;
+        }
+        if let Some(point) = self.reached.take() {
+            self.hold(Vec::new(), Some(SourceNews::Reached(point)))?;
         }
         (self.is_fresh, self.is_logging) = (true, false);
         flush_result.parts.extend(self.held.drain(..).map(|pending| (to.clone(), pending)));

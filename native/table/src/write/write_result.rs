@@ -5,12 +5,14 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::completeness::SourcePoint;
 use crate::index::ResolvedDeletes;
 use frazil_base::error::Result;
 use frazil_base::state_format::Format;
 use frazil_format::manifest::{Content, ContentFile};
+use frazil_format::metadata::Table;
 
-const FORMAT: Format = Format { name: "pending files", magic: *b"FZPF", version: 2 };
+const FORMAT: Format = Format { name: "pending files", magic: *b"FZPF", version: 3 };
 
 /// What one flush of one writer produced for one table and spec.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +26,18 @@ pub(crate) struct WriteResult {
     pub(crate) writer: Uuid,
     pub(crate) flush: u64,
     pub(crate) file_groups: Vec<FileGroup>,
+    /// Set in the results of a mirror that have no files. It is stored after the other fields.
+    #[serde(skip)]
+    pub(crate) source: Option<SourceNews>,
+}
+
+/// What a mirror tells the committer of its source table.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum SourceNews {
+    /// The writer has had changes up to this one.
+    Reached(SourcePoint),
+    /// All rows before this result are gone: the table's, and those that the writer has flushed.
+    Truncated(SourcePoint),
 }
 
 /// The files of consecutive changes, whose keys fit the writer's memory at once. A file group's
@@ -62,13 +76,28 @@ impl FileGroup {
 }
 
 impl WriteResult {
+    /// A result with no files, from a writer that has written nothing to the table.
+    pub(crate) fn of_news(table: &Table, branch: &str, news: SourceNews) -> Self {
+        Self {
+            table: table.name.to_string(),
+            table_uuid: table.metadata.uuid(),
+            branch: branch.into(),
+            schema_id: table.metadata.current_schema_id(),
+            spec_id: table.metadata.default_partition_spec_id(),
+            writer: Uuid::new_v4(),
+            flush: 1,
+            file_groups: Vec::new(),
+            source: Some(news),
+        }
+    }
     pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
-        FORMAT.encode(self)
+        FORMAT.encode(&(self, &self.source))
     }
 
-    /// Version 1 has the same layout, and never any key files.
+    /// Versions 1 and 2 have no `source`, and version 1 never has key files.
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        FORMAT.decode_migrating(bytes, |old| old.read())
+        let (result, source) = FORMAT.decode_migrating(bytes, |old| Ok((old.read()?, None)))?;
+        Ok(Self { source, ..result })
     }
 
     pub(crate) fn paths(&self) -> HashSet<&str> {

@@ -11,7 +11,11 @@ use super::bad_rows::{Rejection, RowJsonFormatter, bisect, slice};
 use super::dirty::{Dirty, Record};
 use super::flush_result::{Destination, FlushResult};
 use super::table::TableWriter;
-use super::{DecodedRows, DynamicPlan, Input, Message, SinkPlan, Target, WritePlan, WriteRequest};
+use super::{
+    DecodedRows, DynamicPlan, Input, Message, SinkPlan, SourceNews, Target, WritePlan,
+    WriteRequest, WriteResult, schema_sync,
+};
+use crate::completeness::SourcePoint;
 use crate::index::{IndexMetrics, Owners};
 use frazil_base::budget::{MemoryBudget, Share};
 use frazil_base::columns::{row_count, take};
@@ -62,7 +66,9 @@ pub struct WriterSettings {
 pub struct Writer {
     catalog: Catalog,
     name: String,
-    settings: WriterSettings,
+    pub(super) settings: WriterSettings,
+    /// The truncations of tables that it has not opened, until the next flush.
+    truncations: Vec<(Destination, Vec<u8>)>,
     dynamic: Option<Box<DynamicPlan>>,
     /// The tables and the driver's inputs by number. No number is used again.
     tables: BTreeMap<usize, TableWriter>,
@@ -108,6 +114,7 @@ impl Writer {
             catalog,
             name: "a table".into(),
             settings: settings.clone(),
+            truncations: Vec::new(),
             dynamic: None,
             tables: BTreeMap::new(),
             numbers: BTreeMap::new(),
@@ -179,11 +186,16 @@ impl Writer {
         self.name = table.to_string();
         let plan = self.dynamic_plan()?;
         let branch = target.branch.as_deref().unwrap_or(plan.branch()).to_owned();
-        let request = plan.request(&branch);
-        let destination = match plan.table.as_ref() == Some(&address) {
-            true => Destination::Planned,
-            false => Destination::Named(address, branch),
+        let Target { columns: input, keys, .. } = target.clone();
+        let request = WriteRequest { input, keys, ..plan.request(&branch) };
+        let request = WriteRequest {
+            partitioning: parse_partitioning(&target.partitioning.join(","))?,
+            ..request
         };
+        if !target.added_defaults.is_empty() && plan.parsed.evolves() {
+            schema_sync::add_with_defaults(&table, &request, &branch, &target.added_defaults)?;
+        }
+        let destination = plan.destination(address, branch);
         if let Some(&number) = self.numbers.get(&destination) {
             let writer = used(&mut self.tables, number, self.flushes)?;
             let keys = key_ids(&writer.plan.schema, &target.keys);
@@ -196,9 +208,7 @@ impl Writer {
             }
             return Ok(Input(number, writer.input(&target.columns)));
         }
-        let Target { columns: input, keys, partitioning, .. } = target.clone();
-        let partitioning = parse_partitioning(&partitioning.join(","))?;
-        let request = WriteRequest { input, keys, partitioning, ..request };
+
         let mut plan = WritePlan::alone(&table, request)?;
 
         plan.upsert |= target.is_mirror && !plan.keys.is_empty();
@@ -207,6 +217,24 @@ impl Writer {
         self.tables.insert(number, TableWriter::new(table, plan, &self.settings, self.budget)?);
         self.numbers.insert(destination, number);
         used(&mut self.tables, number, self.flushes).map(|_| Input(number, 0))
+    }
+
+    pub(super) fn reach(&mut self, Input(table, _): Input, point: &SourcePoint) -> Result<()> {
+        let reached = &mut used(&mut self.tables, table, self.flushes)?.reached;
+        *reached = reached.take().max(Some(point.clone()));
+        Ok(())
+    }
+
+    pub(super) fn truncate(&mut self, address: Address, at: SourcePoint) -> Result<()> {
+        let (table, plan) = (self.catalog.table(&address)?, self.dynamic_plan()?);
+        let branch = plan.branch().to_owned();
+        let destination = plan.destination(address, branch.clone());
+        self.name = table.to_string();
+        if let Some(&number) = self.numbers.get(&destination) {
+            return used(&mut self.tables, number, self.flushes)?.truncate(at);
+        }
+        let result = WriteResult::of_news(&table.load()?, &branch, SourceNews::Truncated(at));
+        result.to_bytes().map(|bytes| self.truncations.push((destination, bytes)))
     }
 
     /// Maps an input to its table now, and not at its first rows.
@@ -355,7 +383,8 @@ impl Writer {
     /// needs, as versioned bytes, or none if nothing was written. The writer stays usable.
     pub fn flush(&mut self) -> Result<Option<Vec<u8>>> {
         self.guarded(|writer| {
-            let mut flush_result = FlushResult::default();
+            let parts = std::mem::take(&mut writer.truncations);
+            let mut flush_result = FlushResult { parts, ..FlushResult::default() };
             for (destination, number) in &writer.numbers {
                 let Some(table) = writer.tables.get_mut(number) else { continue };
                 writer.name.clone_from(&table.plan.table);

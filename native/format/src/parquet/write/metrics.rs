@@ -53,6 +53,13 @@ impl Modes {
         Self { default: MetricsMode::Bounds(usize::MAX), by_id: HashMap::new() }
     }
 
+    /// Gives a field at least its counts.
+    pub fn count(&mut self, id: i32) {
+        if self.of(id) == MetricsMode::None {
+            self.by_id.insert(id, MetricsMode::Counts);
+        }
+    }
+
     pub(crate) fn of(&self, id: i32) -> MetricsMode {
         self.by_id.get(&id).copied().unwrap_or(self.default)
     }

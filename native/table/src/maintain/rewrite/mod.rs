@@ -2,6 +2,7 @@
 //! whatever the branch has become.
 
 mod carry;
+mod defaults;
 mod held_specs;
 mod options;
 mod origins;
@@ -10,11 +11,12 @@ mod select;
 mod task;
 
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use iceberg::spec::{FormatVersion, MAIN_BRANCH};
 
+pub use defaults::fill_defaults;
 pub use options::{RewriteOptions, Rewriting};
 pub use task::Task;
 pub(super) use task::run_task;
@@ -52,6 +54,8 @@ struct Start {
     spill_directory: PathBuf,
     /// The write plan for each output spec id.
     writes: BTreeMap<i32, WritePlan>,
+    /// The paths of the data files that lack an [added default](crate::added_defaults).
+    unfilled: HashSet<String>,
 }
 
 pub(super) struct Rewrite {
@@ -100,6 +104,7 @@ impl Rewrite {
         let (all, deletes) = (live_files.data(), live_files.deletes());
         let (matcher, mut data) = (Manifests::new(table, schema, filter), live_files.data_once().0);
         data.retain(|file| matcher.admits(file));
+        let unfilled = defaults::select(table, goal, arguments, &mut data);
         if goal == Goal::Compact {
             let mut held = held_specs(table, head)?;
             held.retain(|id| data.iter().any(|file| file.partitioning.spec.spec_id() == *id));
@@ -112,7 +117,8 @@ impl Rewrite {
         let (tasks, groups) = attach(table, &data, &deletes)?;
         let files = data.iter().map(|file| file.scope()).zip(tasks).collect();
         let version = table.metadata.format_version();
-        let pieces = select::pieces(goal, &options, version, files, &groups, parallelism);
+        let pieces =
+            select::pieces(goal, &options, version, files, &groups, &unfilled, parallelism);
         for piece in &pieces {
             if let Entry::Vacant(plan) = writes.entry(piece.spec_id) {
                 plan.insert(task::write_plan(table, goal, piece.spec_id)?);
@@ -144,6 +150,7 @@ impl Rewrite {
                 version,
                 scan,
                 spill_directory: spill_directory.into(),
+                unfilled,
                 writes,
             },
         })

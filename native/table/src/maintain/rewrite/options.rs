@@ -36,6 +36,9 @@ pub struct Rewriting {
     /// Whether this is routine maintenance, which rewrites only what is worth the work.
     #[serde(skip)]
     pub routine: bool,
+    /// Set to compact only files that lack an added default, and about so many bytes of them.
+    #[serde(skip)]
+    pub unfilled_bytes: Option<i64>,
 }
 
 words! {

@@ -321,7 +321,9 @@ impl<'a> Change<'a> {
         // Iceberg Java's compaction ignores position deletes that a `replace` snapshot adds. A
         // running one relies on the equality deletes that a conversion removes, so the conversion
         // commits as an `overwrite`, which that compaction sees as a conflict.
-        let must_be_noticed = start.goal == Goal::Convert && added_deletes.0 > 0;
+        // To other readers, filling in a default changes the rows.
+        let fills = removed.iter().any(|file| start.unfilled.contains(&file.entry.file.path));
+        let must_be_noticed = fills || (start.goal == Goal::Convert && added_deletes.0 > 0);
         summary.operation = if must_be_noticed { Operation::Overwrite } else { Operation::Replace };
         summary
             .additional_properties

@@ -32,9 +32,10 @@ pub(super) fn pieces(
     version: FormatVersion,
     mut files: Vec<(Vec<u8>, FileTask)>,
     keys: &[EqualityDeleteGroup],
+    unfilled: &HashSet<String>,
     parallelism: usize,
 ) -> Vec<Piece> {
-    let selector = Selector { goal, options, version, keys };
+    let selector = Selector { goal, options, version, keys, unfilled };
     files.retain(|(_, file)| selector.wants_file(file));
     files.sort_by(|(_, a), (_, b)| (a.sequence, &a.path).cmp(&(b.sequence, &b.path)));
     let mut partitions: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -74,6 +75,8 @@ struct Selector<'a> {
     options: &'a Options,
     version: FormatVersion,
     keys: &'a [EqualityDeleteGroup],
+    /// The paths of the files that lack an [added default](crate::added_defaults).
+    unfilled: &'a HashSet<String>,
 }
 
 impl Selector<'_> {
@@ -89,6 +92,11 @@ impl Selector<'_> {
     /// The most rows for one task. It holds one bit for each row, in an eighth of its budget.
     fn most_rows(&self) -> u64 {
         self.options.budget.bytes() as u64
+    }
+
+    /// Whether a file is rewritten whatever its size, and even alone.
+    fn is_due(&self, file: &FileTask) -> bool {
+        self.has_many_deletes(file) || self.unfilled.contains(&file.path)
     }
 
     fn has_many_deletes(&self, file: &FileTask) -> bool {
@@ -113,7 +121,7 @@ impl Selector<'_> {
         let Options { all, least_size, most_size, .. } = *self.options;
         match (self.goal, &file.positions[..]) {
             (Goal::Compact, _) => {
-                all || !(least_size..=most_size).contains(&file.size) || self.has_many_deletes(file)
+                all || !(least_size..=most_size).contains(&file.size) || self.is_due(file)
             }
             (Goal::Positions, []) => false,
             (Goal::Positions, [only]) => all || only.shared || self.has_old_deletes(file),
@@ -128,7 +136,7 @@ impl Selector<'_> {
             Goal::Compact => {
                 (group.len() > 1 && (group.len() >= least_files || bytes(group) > target_size))
                     || bytes(group) > most_size
-                    || group.iter().any(|file| self.has_many_deletes(file))
+                    || group.iter().any(|file| self.is_due(file))
             }
             Goal::Positions => {
                 let deletes =
@@ -176,7 +184,7 @@ impl Selector<'_> {
 
     fn leave_out_largest(&self, files: &mut Vec<FileTask>) {
         let is_optional =
-            |file: &FileTask| file.size <= self.options.most_size && !self.has_many_deletes(file);
+            |file: &FileTask| file.size <= self.options.most_size && !self.is_due(file);
         let mut sizes: Vec<_> =
             files.iter().filter(|file| is_optional(file)).map(|file| file.size).collect();
         sizes.sort_unstable();

@@ -14,6 +14,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+import org.apache.iceberg.Table;
 import org.apache.iceberg.exceptions.NoSuchTableException;
 
 /** A Kafka broker and a Flink job, each a process of its own, and a warehouse. */
@@ -22,9 +23,12 @@ final class Pipeline {
   final Path warehouse = folder.resolve("warehouse");
   final String brokers;
 
-  Pipeline() {
+  /** New topics get so many partitions. */
+  Pipeline(int partitions) {
     System.out.println("Starting Kafka");
-    brokers = new Broker(folder.resolve("kafka"), Map.of("num.partitions", "2")).address();
+    brokers =
+        new Broker(folder.resolve("kafka"), Map.of("num.partitions", Integer.toString(partitions)))
+            .address();
   }
 
   String file(String... lines) throws IOException {
@@ -68,10 +72,14 @@ final class Pipeline {
     return java("job", "dev.frazil.examples." + name, all.toArray(String[]::new));
   }
 
+  Table table(String namespace, String name) {
+    return Tables.load(warehouse.resolve(namespace).resolve(name));
+  }
+
   /** A table's rows as Iceberg Java reads them. None while there is no such table. */
   List<List<Object>> rows(String namespace, String table) {
     try {
-      return Rows.read(Tables.load(warehouse.resolve(namespace).resolve(table)));
+      return Rows.read(table(namespace, table));
     } catch (NoSuchTableException e) {
       return List.of();
     }

@@ -16,7 +16,7 @@ public final class RunKafka {
   private RunKafka() {}
 
   public static void main(String[] args) throws IOException {
-    Pipeline pipeline = new Pipeline();
+    Pipeline pipeline = new Pipeline(2);
     List<List<Object>> good = new ArrayList<>();
     try (var producer =
         new KafkaProducer<>(

@@ -98,6 +98,8 @@ public final class Bench {
             report.note(String.join("\n", Scale.run(options, scratch)));
           } else if (job == Job.UPSERT_INDEX) {
             report.note(String.join("\n", new IndexJob(options, jvms, scratch).run()));
+          } else if (job == Job.PAIMON_PARTIAL) {
+            report.note(PartialJob.run(options, jvms, scratch));
           } else if (job == Job.LOAD) {
             report.note(Load.run(options));
           } else if (job == Job.AGED) {

@@ -125,7 +125,7 @@ final class IndexJob {
           result.median(connector, Run::peakMib),
           result.most(connector, run -> run.cost().nativePeakBytes()) / keys);
     }
-    requireSame(answers);
+    requireSame(answers, keys);
   }
 
   private void scan() throws IOException, InterruptedException, BenchException {
@@ -148,10 +148,11 @@ final class IndexJob {
           output.dataFiles(),
           output.deleteFiles());
     }
-    requireSame(answers);
+    requireSame(answers, keys);
   }
 
-  private void requireSame(Set<List<String>> answers) throws BenchException {
+  /** Each answer starts with its table's number of rows. */
+  static void requireSame(Set<List<String>> answers, long keys) throws BenchException {
     if (answers.size() > 1
         || answers.stream().anyMatch(answer -> Long.parseLong(answer.get(0)) != keys)) {
       throw new BenchException("The tables should hold the same " + keys + " rows: " + answers);

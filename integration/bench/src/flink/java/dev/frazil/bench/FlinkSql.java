@@ -23,7 +23,7 @@ final class FlinkSql {
     this(StreamTableEnvironment.create(env));
   }
 
-  private FlinkSql(StreamTableEnvironment sql) {
+  FlinkSql(StreamTableEnvironment sql) {
     this.sql = sql;
   }
 
@@ -82,7 +82,7 @@ final class FlinkSql {
         .insert(columns(write.job().dataset()), Map.of("connector", ReplayTable.NAME), output);
   }
 
-  private static Map<String, String> paimon(Path table) {
+  static Map<String, String> paimon(Path table) {
     return Map.of(
         "connector", "paimon",
         "path", table.toUri().toString(),
@@ -102,7 +102,7 @@ final class FlinkSql {
         + dataset.key().map(key -> ", PRIMARY KEY (" + key + ") NOT ENFORCED").orElse("");
   }
 
-  private static Map<String, String> output(Connector connector, Path table) {
+  static Map<String, String> output(Connector connector, Path table) {
     if (connector == Connector.FLOOR) {
       return new HashMap<>(Map.of("connector", "blackhole"));
     }
@@ -130,7 +130,7 @@ final class FlinkSql {
         .attachAsDataStream();
   }
 
-  private void create(String name, String columns, Map<String, String> options) {
+  void create(String name, String columns, Map<String, String> options) {
     String with =
         options.entrySet().stream()
             .map(it -> "'%s'='%s'".formatted(it.getKey(), it.getValue().replace("'", "''")))

@@ -9,12 +9,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Phaser;
-import java.util.stream.StreamSupport;
-import org.apache.flink.api.common.JobID;
 import org.apache.flink.core.memory.MemorySegmentFactory;
-import org.apache.flink.runtime.execution.ExecutionState;
-import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.runtime.jobmaster.JobResult;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -36,9 +31,6 @@ import org.apache.iceberg.flink.sink.FlinkSink;
 final class Updates {
   private static final int WARM_UP_ROWS = 500_000;
   private static final int POOL_CHANGES = 1_200_000;
-
-  /** The sources and the main thread meet here before and after each checkpoint by hand. */
-  private static final Phaser TURNS = new Phaser(Dataset.PARTS + 1);
 
   private static final List<List<BinaryRowData>> POOLS = new ArrayList<>();
 
@@ -79,22 +71,11 @@ final class Updates {
     NativePeaks.reset();
 
     Meter meter = new Meter();
-    JobGraph graph =
-        job(flink, connector, Worker.TABLE, budget, new Source(keys, rows, commits))
-            .getStreamGraph()
-            .getJobGraph();
-    JobID job = flink.cluster().submitJob(graph).get().getJobID();
-    CompletableFuture<JobResult> result = flink.cluster().requestJobResult(job);
-    for (int commit = 0; commit < commits; commit++) {
-      TURNS.arriveAndAwaitAdvance();
-      // A short first turn can end before the writers have started, and Flink refuses a checkpoint
-      // then.
-      while (commit == 0 && !result.isDone() && !isRunning(flink, job)) {
-        Thread.sleep(10);
-      }
-      flink.cluster().triggerCheckpoint(job).get();
-      TURNS.arriveAndAwaitAdvance();
-    }
+    CompletableFuture<JobResult> result =
+        Turns.run(
+            flink,
+            job(flink, connector, Worker.TABLE, budget, new Source(keys, rows, commits)),
+            commits);
     long peak = 0;
     while (!result.isDone()) {
       Thread.sleep(50);
@@ -103,12 +84,6 @@ final class Updates {
     result.get().toJobExecutionResult(Updates.class.getClassLoader());
     Files.writeString(Path.of(Worker.MEASUREMENT), meter.stop(peak).format());
     return null;
-  }
-
-  private static boolean isRunning(LocalFlink flink, JobID job) throws Exception {
-    var tasks = flink.cluster().getExecutionGraph(job).get().getAllExecutionVertices();
-    return StreamSupport.stream(tasks.spliterator(), false)
-        .allMatch(task -> task.getExecutionState() == ExecutionState.RUNNING);
   }
 
   private static BinaryRowData row(ByteBuffer encoded) {
@@ -169,10 +144,7 @@ final class Updates {
         synchronized (context.getCheckpointLock()) {
           context.collect(row);
         }
-        if (count * commits / rows > (count - 1) * commits / rows) {
-          TURNS.arriveAndAwaitAdvance();
-          TURNS.arriveAndAwaitAdvance();
-        }
+        Turns.afterRow(count, rows, commits);
       }
     }
 

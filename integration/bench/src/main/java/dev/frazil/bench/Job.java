@@ -47,6 +47,8 @@ enum Job {
   /** It uses no engine. */
   COMPACT_SCALE(Engine.FLINK, Dataset.ORDERS),
   UPSERT_INDEX(Engine.FLINK, Dataset.ORDERS),
+  /** It has columns of its own. */
+  PAIMON_PARTIAL(Engine.FLINK, Dataset.ORDERS),
   /** It uses no engine. */
   LOAD(Engine.FLINK, Dataset.LINEITEM),
   /** It uses no engine. */

@@ -32,9 +32,10 @@ public final class FlinkJob {
   /** They come from one task, so that every checkpoint holds a prefix of them. */
   static DataStream<RowData> changes(StreamExecutionEnvironment env, JobSettings settings) {
     long keys = settings.keys();
+    boolean isPartial = settings.isPartial();
     DataGeneratorSource<RowData> source =
         new DataGeneratorSource<>(
-            offset -> row(Change.at(offset, keys)),
+            offset -> row(Change.at(offset, keys), isPartial),
             Long.MAX_VALUE,
             RateLimiterStrategy.perSecond(settings.rate()),
             InternalTypeInfo.ofFields(new BigIntType(), new BigIntType(), VarCharType.STRING_TYPE));
@@ -43,11 +44,11 @@ public final class FlinkJob {
         .setParallelism(1);
   }
 
-  private static RowData row(Change change) {
+  private static RowData row(Change change, boolean isPartial) {
     return GenericRowData.ofKind(
         change.deletes() ? RowKind.DELETE : RowKind.INSERT,
         change.key(),
         change.offset(),
-        StringData.fromString(change.text()));
+        StringData.fromString(change.text(isPartial)));
   }
 }

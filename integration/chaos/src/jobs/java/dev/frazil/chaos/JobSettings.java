@@ -18,6 +18,10 @@ import java.util.Properties;
 record JobSettings(
     String table, long keys, int rate, Map<String, String> catalog, Map<String, String> options) {
 
+  boolean isPartial() {
+    return options.containsKey("upsert-merge");
+  }
+
   Path save(Path folder) throws IOException {
     Properties all = new Properties();
     all.putAll(Map.of("table", table, "keys", Long.toString(keys), "rate", Integer.toString(rate)));

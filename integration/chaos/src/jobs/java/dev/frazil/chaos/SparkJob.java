@@ -22,6 +22,7 @@ public final class SparkJob {
         .catalog()
         .forEach((key, value) -> spark.conf().set("spark.sql.catalog.lake." + key, value));
     long keys = settings.keys();
+    boolean isPartial = settings.isPartial();
     StructType type = StructType.fromDDL("id BIGINT, position BIGINT, text STRING, op STRING");
     spark
         .readStream()
@@ -29,7 +30,9 @@ public final class SparkJob {
         .option("rowsPerBatch", (long) EPOCH_SECONDS * settings.rate())
         .option("numPartitions", 2)
         .load()
-        .map((MapFunction<Row, Row>) in -> row(Change.at(in.getLong(1), keys)), Encoders.row(type))
+        .map(
+            (MapFunction<Row, Row>) in -> row(Change.at(in.getLong(1), keys), isPartial),
+            Encoders.row(type))
         .drop(keys == 0 ? new String[] {"op"} : new String[0])
         .writeStream()
         .queryName("changes")
@@ -39,8 +42,8 @@ public final class SparkJob {
         .awaitTermination();
   }
 
-  private static Row row(Change change) {
+  private static Row row(Change change, boolean isPartial) {
     return RowFactory.create(
-        change.key(), change.offset(), change.text(), change.deletes() ? "d" : "u");
+        change.key(), change.offset(), change.text(isPartial), change.deletes() ? "d" : "u");
   }
 }

@@ -53,6 +53,7 @@ final class Campaign {
   private final String name;
   private final boolean isFlink;
   private final boolean isKafka;
+  private final Model.Kind kind;
   private final String mode;
   private final long keys;
   private final int formatVersion;
@@ -61,17 +62,23 @@ final class Campaign {
   private volatile boolean isOver;
 
   /**
-   * The name is an engine and a mode, as in {@code flink-index}. With Kafka, the seed picks the
-   * mode.
+   * The name is an engine and a mode, as in {@code flink-index}. Where it has none, the seed picks
+   * the mode.
    */
   Campaign(String name, long seed) {
     this.name = name;
     isFlink = name.startsWith("flink");
     isKafka = name.endsWith("kafka");
+    kind =
+        name.endsWith("merge")
+            ? Model.Kind.PARTIAL
+            : name.endsWith("tables") ? Model.Kind.TRUNCATING : Model.Kind.PLAIN;
     mode =
-        isKafka
-            ? (seed / 2 % 2 == 0 ? "equality" : "index")
-            : name.substring(name.indexOf('-') + 1);
+        kind != Model.Kind.PLAIN
+            ? (seed / 2 % 2 == 0 ? "index" : "equality")
+            : isKafka
+                ? (seed / 2 % 2 == 0 ? "equality" : "index")
+                : name.substring(name.indexOf('-') + 1);
     keys = mode.equals("append") ? 0 : KEYS;
     formatVersion = 2 + Math.floorMod(seed + (isFlink ? 1 : 0), 2);
     table = "chaos." + name.replace('-', '_');
@@ -90,18 +97,23 @@ final class Campaign {
   }
 
   Result run(int count) throws Exception {
-    Model model = new Model(keys);
+    Model model = new Model(keys, kind);
     // Flink's coordinator commits only rows that are not shuffled.
     boolean isPartitioned = random.nextBoolean() && keys > 0;
     Checker checker = new Checker(create(table, keys, isPartitioned, formatVersion), model);
+    Runnable check = checker::checkNew;
+    if (kind == Model.Kind.TRUNCATING) {
+      Table twin = create(table + MirrorJob.TWIN, keys, isPartitioned, formatVersion);
+      CachingReader reader = new CachingReader(twin);
+      check = () -> checker.checkWith(twin, reader);
+    }
     List<Recovery> recoveries = new ArrayList<>();
     try (Network network = new Network();
         Feed feed = isKafka ? new Feed(keys, RATE) : null;
         Cluster cluster = cluster(network, feed, new Random(random.nextLong()))) {
       Maintainer maintainer =
           new Maintainer(table, network, checker, new Random(random.nextLong()));
-      List<FutureTask<Void>> beside =
-          List.of(repeat(checker::checkNew, 500), repeat(maintainer::step, 4_000));
+      List<FutureTask<Void>> beside = List.of(repeat(check, 500), repeat(maintainer::step, 4_000));
       try {
         awaitChanges(cluster, checker, beside);
         for (Fault fault : faults(count)) {
@@ -121,6 +133,10 @@ final class Campaign {
         task.get();
       }
       checker.finish();
+      if (kind == Model.Kind.TRUNCATING && checker.twinsCompared() < count) {
+        throw new AssertionError(
+            "The twin was compared only " + checker.twinsCompared() + " times");
+      }
       return new Result(
           name, formatVersion, recoveries, checker.checked(), model.end(), maintainer.done);
     }
@@ -179,7 +195,8 @@ final class Campaign {
     }
     FlinkCluster.Setup setup =
         new FlinkCluster.Setup(
-            isKafka ? "dev.frazil.chaos.KafkaJob" : "dev.frazil.chaos.FlinkJob",
+            "dev.frazil.chaos."
+                + (isKafka ? "KafkaJob" : kind == Model.Kind.TRUNCATING ? "MirrorJob" : "FlinkJob"),
             Cluster.jars("flink", "bridge", "jobs", "kafka"),
             2,
             flags,
@@ -196,6 +213,9 @@ final class Campaign {
     Map<String, String> options = new HashMap<>();
     if (keys > 0) {
       options.putAll(Map.of("upsert-enabled", "true", "upsert-mode", mode));
+    }
+    if (kind == Model.Kind.PARTIAL) {
+      options.put("upsert-merge", "partial");
     }
     if (keys > 0 && !isFlink) {
       options.putAll(Map.of("change-type-column", "op", "upsert-order-by", "position"));

@@ -19,9 +19,12 @@ public final class Chaos {
           "flink-equality",
           "flink-index",
           "flink-kafka",
+          "flink-merge",
+          "flink-tables",
           "spark-append",
           "spark-equality",
-          "spark-index");
+          "spark-index",
+          "spark-merge");
 
   /** Spark takes twice as long to recover. */
   private static final int SPARK_FAULTS = 22;

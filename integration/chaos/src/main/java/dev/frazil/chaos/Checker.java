@@ -17,6 +17,7 @@ final class Checker {
   private final CachingReader reader;
   private final List<Instant> changes = new CopyOnWriteArrayList<>();
   private volatile Snapshot last;
+  private long twinsCompared;
 
   Checker(Table table, Model model) {
     this.table = table;
@@ -55,6 +56,25 @@ final class Checker {
       newest = snapshot;
     }
     last = newest;
+  }
+
+  /**
+   * Does {@link #checkNew}. If the table's rows have not changed since before that was last done,
+   * its twin must have had the same rows in between.
+   */
+  void checkWith(Table twin, CachingReader twinReader) {
+    long before = model.end();
+    twin.refresh();
+    checkNew();
+    Snapshot snapshot = twin.currentSnapshot();
+    if (model.end() == before) {
+      model.assertRows(snapshot == null ? List.of() : twinReader.read(snapshot.snapshotId()));
+      twinsCompared++;
+    }
+  }
+
+  long twinsCompared() {
+    return twinsCompared;
   }
 
   /** The last snapshot is also read with no cache, which would hide a file that has gone. */

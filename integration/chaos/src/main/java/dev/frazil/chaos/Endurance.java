@@ -178,7 +178,7 @@ public final class Endurance {
     Command.run(Rest.properties(), "compact", "-o", "rewrite-all=true", name())
         .lines()
         .forEach(System.err::println);
-    Model model = new Model(KEYS);
+    Model model = new Model(KEYS, Model.Kind.PLAIN);
     model.advanceTo(Rows.read(table));
     System.out.printf(
         Locale.ROOT, "%nThe `%s` table has the rows of %,d changes.%n", sink, model.end());

@@ -1,6 +1,7 @@
 package dev.frazil.chaos;
 
 import dev.frazil.oracle.Rows;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -16,10 +17,19 @@ final class Model {
 
   private final Map<Long, List<Object>> rows = new HashMap<>();
   private final long keys;
+  private final Kind kind;
   private volatile long end;
 
-  Model(long keys) {
+  /** What the changes do besides upserts and deletes. */
+  enum Kind {
+    PLAIN,
+    PARTIAL,
+    TRUNCATING
+  }
+
+  Model(long keys, Kind kind) {
     this.keys = keys;
+    this.kind = kind;
   }
 
   static Schema schema(long keys) {
@@ -36,6 +46,10 @@ final class Model {
     return end;
   }
 
+  void assertRows(List<List<Object>> found) {
+    Rows.assertSame(found, rows.values());
+  }
+
   /** Moves on to the prefix that leaves exactly these rows, and fails if there is none. */
   void advanceTo(List<List<Object>> found) {
     long least = found.stream().mapToLong(row -> (Long) row.get(1) + 1).max().orElse(0);
@@ -45,11 +59,19 @@ final class Model {
         || (next < least + UNSEEN
             && !(rows.size() == found.size() && distinct.containsAll(rows.values())))) {
       Change change = Change.at(next++, keys);
+      if (kind == Kind.TRUNCATING && change.followsTruncate()) {
+        rows.clear();
+      }
+      String text = change.text(kind == Kind.PARTIAL);
       rows.compute(
           change.key(),
-          (key, old) -> change.deletes() ? null : List.of(key, change.offset(), change.text()));
+          (key, old) ->
+              change.deletes()
+                  ? null
+                  : Arrays.asList(
+                      key, change.offset(), text == null && old != null ? old.get(2) : text));
     }
-    Rows.assertSame(found, rows.values());
+    assertRows(found);
     end = next;
   }
 }

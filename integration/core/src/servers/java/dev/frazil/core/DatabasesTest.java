@@ -1,6 +1,5 @@
 package dev.frazil.core;
 
-import static dev.frazil.servers.Program.HOST;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -10,7 +9,6 @@ import dev.frazil.servers.Postgres;
 import dev.frazil.servers.Program;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.DriverManager;
@@ -29,26 +27,8 @@ import org.junit.jupiter.api.Timeout;
 class DatabasesTest {
   private static final String PASSWORD = "black ice&=%";
 
-  private static Path file(String content) {
-    try {
-      return Files.writeString(Program.folder().resolve("file"), content);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
-  }
-
   private static Connection connect(Map<String, String> catalog) throws SQLException {
     return DriverManager.getConnection(catalog.get("uri"), "ice", PASSWORD);
-  }
-
-  private static Map<String, String> start(List<String> command, String uri, String layout) {
-    new Program(command)
-        .await(
-            () -> {
-              DriverManager.getConnection(uri, "ice", PASSWORD).close();
-              return true;
-            });
-    return catalog(uri, layout);
   }
 
   /** Has Frazil make the catalog's tables in a database. */
@@ -81,37 +61,12 @@ class DatabasesTest {
     }
   }
 
-  private static Map<String, String> startMySql(String server, String daemon, String layout) {
-    Path data = Program.folder().resolve("data");
-    List<String> settings =
-        List.of("--no-defaults", "--datadir=" + data, "--user=" + System.getProperty("user.name"));
-    List<String> command = new ArrayList<>(List.of(Program.installed(server, daemon)));
-    command.addAll(settings);
-    List<String> install = new ArrayList<>(command);
-    if (server.equals("mysql")) {
-      install.add("--initialize-insecure");
-      command.add("--mysqlx=OFF");
-    } else {
-      install.set(0, "mariadb-install-db");
-    }
-    new Program(install).finish();
-    String setUp =
-        """
-        CREATE DATABASE lake CHARACTER SET latin1;
-        CREATE USER ice@'%s' IDENTIFIED BY '%s';
-        GRANT ALL ON *.* TO ice@'%1$s';
-        """;
-    int port = Program.freePort();
-    command.addAll(
-        List.of(
-            "--bind-address=" + HOST,
-            "--port=" + port,
-            "--socket=socket",
-            "--skip-name-resolve",
-            // Drivers must turn it on.
-            "--autocommit=0",
-            "--init-file=" + file(setUp.formatted(HOST, PASSWORD))));
-    return start(command, "jdbc:%s://%s:%d/lake".formatted(server, HOST, port), layout);
+  private static Map<String, String> startMySql(String server, String layout) {
+    // Drivers must turn autocommit on.
+    int port =
+        MySqlServer.start(
+            server, "ice", PASSWORD, "--autocommit=0", "--character-set-server=latin1");
+    return catalog(MySqlServer.uri(server, port), layout);
   }
 
   abstract static class Database extends CatalogSuite {
@@ -121,6 +76,11 @@ class DatabasesTest {
     @AfterEach
     void closeOfficial() throws Exception {
       ((AutoCloseable) official).close();
+    }
+
+    @Test
+    void aKilledCommitLeavesBothTablesAtOneCheckpoint() throws IOException {
+      new Together(properties(), official, db).killAtEveryStep();
     }
 
     @Test
@@ -184,7 +144,7 @@ class DatabasesTest {
 
   @Nested
   class MariaDb extends Database {
-    private static final Map<String, String> PROPERTIES = startMySql("mariadb", "mariadbd", "V0");
+    private static final Map<String, String> PROPERTIES = startMySql("mariadb", "V0");
 
     @Override
     Map<String, String> properties() {
@@ -200,7 +160,7 @@ class DatabasesTest {
 
   @Nested
   class MySql extends Database {
-    private static final Map<String, String> PROPERTIES = startMySql("mysql", "mysqld", "V1");
+    private static final Map<String, String> PROPERTIES = startMySql("mysql", "V1");
 
     @Override
     Map<String, String> properties() {

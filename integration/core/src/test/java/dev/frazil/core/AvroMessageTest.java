@@ -424,4 +424,27 @@ class AvroMessageTest {
                 Map.of(2, 3),
                 "b"));
   }
+
+  @Test
+  void anAvroEventsSchemaGivesTheDefaultOfAnAddedColumn() {
+    String price =
+        "[{`type`:`bytes`,`scale`:2,`precision`:9,`logicalType`:`decimal`,`connect.default`:`\\u00ffj`,`connect.name`:`org.apache.kafka.connect.data.Decimal`,`connect.parameters`:{`scale`:`2`,`connect.decimal.precision`:`9`}},`null`]";
+    List<String> rows =
+        List.of(record("Value", "id", "`int`"), record("Value", "id", "`int`", "price", price));
+    String source = record("Source", "db", "`string`", "table", "`string`");
+    String event = "{`after`:{`id`:%d%s},`source`:{`db`:`db`,`table`:`t`},`op`:`c`}";
+    try (DynamicJob job = registered("message.format", "debezium-avro")) {
+      for (int id = 0; id < 2; id++) {
+        String envelope =
+            record("Envelope", "after", rows.get(id), "source", source, "op", "`string`");
+        job.message(
+            "t",
+            framed(1, record("Key", "id", "`int`"), "{`id`:" + id + "}"),
+            framed(2 + id, envelope, event.formatted(id, id == 0 ? "" : ",`price`:null")));
+      }
+      job.commit();
+    }
+    Rows.assertSame(
+        Rows.read(table("t")), List.of(Rows.row(0, new BigDecimal("-1.50")), Rows.row(1, null)));
+  }
 }

@@ -7,6 +7,8 @@ import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.Change;
 import dev.frazil.bridge.Committer;
+import dev.frazil.bridge.FailPoints;
+import dev.frazil.bridge.FailPoints.Point;
 import dev.frazil.bridge.Field;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.PartitionField;
@@ -133,6 +135,29 @@ abstract class CatalogSuite {
         .isInstanceOf(FrazilException.NoSuchNamespace.class);
     assertThatThrownBy(() -> catalog.dropNamespace(db))
         .isInstanceOf(FrazilException.NoSuchNamespace.class);
+  }
+
+  @Test
+  void theTablesOfACheckpointGetItsRowsOnceAmongFaults() {
+    Together tables = new Together(properties(), official, db);
+    try (DynamicJob job = tables.job()) {
+      List<Bytes> state = new ArrayList<>(tables.prepare(job));
+      state.addAll(tables.prepare(job));
+      job.committer.commitPrepared(state);
+      tables.assertComplete();
+      String second = tables.table("b").location();
+      for (Point point : List.of(Point.BEFORE_SWAP, Point.AFTER_SWAP, Point.HOLD_SWAP)) {
+        List<Bytes> prepared = tables.prepare(job);
+        FailPoints.arm(point, second, 0, 1);
+        assertThatThrownBy(() -> job.committer.commitPrepared(prepared))
+            .hasMessageContaining("injected");
+        FailPoints.arm(Point.LAND_BEFORE_SWAP, second, 0, 1);
+        FailPoints.arm(Point.LOSE_REPLY, second, 0, 1);
+        job.committer.commitPrepared(prepared);
+        FailPoints.arm(Point.LOSE_REPLY, second, 0, 0);
+        tables.assertComplete();
+      }
+    }
   }
 
   @Test

@@ -3,15 +3,21 @@ package dev.frazil.core;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.TableHandle;
 import dev.frazil.servers.Program;
+import dev.frazil.servers.Proxy;
+import dev.frazil.servers.Reply;
 import dev.frazil.servers.Rest;
+import dev.frazil.servers.S3;
 import dev.frazil.servers.profile.Gap;
+import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.IntConsumer;
 import org.apache.iceberg.catalog.ViewCatalog;
 import org.apache.iceberg.rest.RESTCatalog;
@@ -56,6 +62,35 @@ public class CatalogsTest {
     @Override
     Map<String, String> properties() {
       return Rest.properties();
+    }
+
+    @Test
+    void aKilledCommitLeavesBothTablesAtOneCheckpoint() throws IOException {
+      new Together(properties(), official, db).killAtEveryStep();
+    }
+
+    @Test
+    void aRivalOnOneTableHoldsTheOtherBackToo() {
+      try (Proxy proxy = new Proxy(Rest.ENDPOINT)) {
+        Together tables = new Together(Rest.properties(proxy.uri(), S3.ENDPOINT), official, db);
+        List<List<Integer>> afterEachSwap = new CopyOnWriteArrayList<>();
+        try (DynamicJob job = tables.job()) {
+          List<Bytes> prepared = tables.prepare(job);
+          proxy.follow(
+              (request, server) -> {
+                if (request.isCommit() && afterEachSwap.isEmpty()) {
+                  tables.table("b").newAppend().commit();
+                }
+                Reply reply = server.apply(request);
+                if (request.isCommit()) {
+                  afterEachSwap.add(tables.counts());
+                }
+                return reply;
+              });
+          job.committer.commitPrepared(prepared);
+        }
+        assertThat(afterEachSwap).containsExactly(List.of(0, 0), List.of(1, 1));
+      }
     }
   }
 

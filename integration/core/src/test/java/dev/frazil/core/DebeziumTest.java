@@ -6,8 +6,10 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.FrazilException;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.Rows;
 import dev.frazil.oracle.Tables;
+import dev.frazil.servers.Command;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.nio.file.Path;
@@ -19,6 +21,7 @@ import java.time.ZoneOffset;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Base64;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
@@ -26,6 +29,7 @@ import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import java.util.UUID;
+import java.util.function.BiFunction;
 import java.util.function.Function;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
@@ -279,6 +283,95 @@ class DebeziumTest {
         .containsExactlyInAnyOrder("t", "u", "u_old");
   }
 
+  @ParameterizedTest
+  @CsvSource({
+    "prod.pg, , public/t",
+    "pg, {db}_{schema}.{table}, shop_public/t",
+    "prod.pg, lake.{db}_{table}, lake/shop_t"
+  })
+  void theTopicPrefixTellsATombstonesDatabase(String prefix, String names, String path) {
+    String[] options = names == null ? new String[0] : new String[] {"debezium.table", names};
+    BiFunction<String, Integer, String> insert =
+        (name, id) ->
+            event("t", "c", "{`id`:" + id + "}").replace("`db`:", "`name`:`" + name + "`,`db`:");
+    try (DynamicJob job = DynamicJob.ofMessages(folder, options)) {
+      if (names != null) {
+        job.event("{`id`:2}", insert.apply("other", 2).replace("shop", "archive"));
+      }
+      IntStream.range(1, 5).forEach(id -> job.event("{`id`:" + id + "}", insert.apply(prefix, id)));
+      job.message(prefix + ".public.t", DynamicJob.json("{`id`:1}"), null).commit();
+    }
+    try (DynamicJob job = DynamicJob.ofMessages(folder, options)) {
+      job.message(prefix + ".public.t", DynamicJob.json("{`id`:2}"), null);
+      job.message("test.pg.public.t", DynamicJob.json("{`id`:3}"), null).commit();
+    }
+    Rows.assertSame(
+        Rows.read(Tables.load(folder.resolve(path))), List.of(Rows.row(3L), Rows.row(4L)));
+    if (names != null) {
+      assertThat(Rows.read(Tables.load(folder.resolve(path.replace("shop", "archive")))))
+          .hasSize(1);
+    }
+  }
+
+  /** Each of {@link #types} that is primitive is added with its value as the default. */
+  @ParameterizedTest
+  @ValueSource(strings = {"2", "3"})
+  void aColumnThatIsAddedWithADefaultShowsItInOldRows(String version) {
+    String id = "{`type`:`int32`,`field`:`id`}";
+    StringBuilder fields = new StringBuilder(id);
+    List<Object> defaults = new ArrayList<>();
+    for (Arguments type : types().toList()) {
+      Object[] it = type.get();
+      if (!it[2].toString().matches(".*(<|_ns).*")
+          && !(it[1] + " " + it[3]).matches(".*([+-]2\\d{5}|Infinity).*")) {
+        fields.append(
+            ",{%s,`optional`:true,`field`:`c%d`,`default`:%s}"
+                .formatted(it[0], defaults.size(), it[1]));
+        defaults.add(it[3]);
+      }
+    }
+    fields.append(
+        ",{%s,`optional`:true,`field`:`now`,`default`:0}"
+            .formatted(named("int64", "time.MicroTimestamp")));
+    defaults.add(null);
+    IntFunction<String> old = key -> withSchema(id, event("t", "c", "{`id`:" + key + "}"));
+    try (DynamicJob job = DynamicJob.ofMessages(folder, "format-version", version);
+        DynamicJob slow = DynamicJob.ofMessages(folder)) {
+      job.event("{`id`:1}", old.apply(1)).commit();
+      table("t").updateProperties().set("write.metadata.metrics.default", "none").commit();
+      List<Bytes> late = slow.event("{`id`:2}", old.apply(2)).prepare();
+      job.event("{`id`:9}", withSchema(fields.toString(), event("t", "c", "{`id`:9,`c0`:false}")));
+      job.event("{`id`:3}", old.apply(3)).commit();
+      slow.committer.commitPrepared(late);
+    }
+    List<List<Object>> rows = new ArrayList<>(Rows.read(table("t")));
+    rows.sort(Comparator.comparing(row -> (Long) row.get(0)));
+    assertThat(defaults).hasSizeGreaterThan(15);
+    assertThat(rows.remove(3).get(1)).isEqualTo(false);
+    assertThat(rows)
+        .hasSize(3)
+        .allSatisfy(row -> assertThat(row.subList(1, row.size())).isEqualTo(defaults));
+    assertThat(table("t").properties()).doesNotContainKey("frazil.unfilled.main");
+  }
+
+  @Test
+  void untilItsFilesAreRewrittenADefaultIsReadFromTheProperties() {
+    String id = "{`type`:`int32`,`field`:`id`}";
+    String more = id + ",{`type`:`string`,`field`:`v`,`default`:`old`}";
+    try (DynamicJob job = DynamicJob.ofMessages(folder)) {
+      job.event("{`id`:1}", withSchema(id, event("t", "c", "{`id`:1}"))).commit();
+      job.event("{`id`:2}", withSchema(more, event("t", "c", "{`id`:2,`v`:`new`}"))).prepare();
+    }
+    String location = table("t").location();
+    assertThat(Rows.read(table("t"))).containsExactly(Rows.row(1, null));
+    assertThat(Scans.read(TableHandle.atPath(location, Map.of())))
+        .containsExactly(Rows.row(1, "old"));
+    assertThat(Command.run(Map.of(), "maintain", location).code()).isZero();
+    assertThat(Rows.read(table("t"))).containsExactly(Rows.row(1, "old"));
+    assertThat(Tables.snapshots(table("t")))
+        .anyMatch(it -> it.operation().equals("overwrite") && it.parentId() != null);
+  }
+
   @Test
   void aTombstoneWithAnotherKeyLeavesTheSinksTableAlone() {
     try (DynamicJob job = DynamicJob.ofMessages(folder, "message.table", "public.t")) {
@@ -390,8 +483,8 @@ class DebeziumTest {
             "no `op`",
             "{`op`:`c`,`after`:{}}",
             "`source.table`",
-            event("t", "t", "null"),
-            "truncation",
+            event("t", "x", "null"),
+            "no Debezium `op`",
             event("t", "c", "null"),
             "no `after`",
             event("t", "c", "{`id`:5,`v`:[`a`,7]}"),
@@ -438,7 +531,7 @@ class DebeziumTest {
   @Test
   void aDirtyEventDoesNotFixTheKey() {
     try (DynamicJob job = DynamicJob.ofMessages(folder, "dirty.policy", "skip")) {
-      job.event("", event("t", "t", "null"))
+      job.event("", event("t", "x", "null"))
           .event("{`id`:1}", event("t", "c", "{`id`:1}"))
           .commit();
     }

@@ -51,8 +51,12 @@ final class DynamicJob implements AutoCloseable {
     return WritePlan.messages(catalog(warehouse).anyTable(), WritePlan.Engine.FLINK, MESSAGE, all);
   }
 
-  private DynamicJob(WritePlan plan) {
-    writer = new Writer(plan, 0, 0, null, Owners.UNKNOWN, 1);
+  DynamicJob(WritePlan plan) {
+    this(plan, 0);
+  }
+
+  DynamicJob(WritePlan plan, int task) {
+    writer = new Writer(plan, task, 0, null, Owners.UNKNOWN, 1);
     committer = new Committer(plan, Map.of());
   }
 

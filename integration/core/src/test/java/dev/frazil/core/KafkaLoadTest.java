@@ -259,6 +259,23 @@ class KafkaLoadTest {
   }
 
   @Test
+  void aTruncateEmptiesTheTableForAllThreads() {
+    String event = "{`after`:{`id`:%d},`source`:{`db`:`db`,`table`:`t`},`op`:`%s`}";
+    try (var producer = broker.producer(Map.of())) {
+      for (int id = 0; id < 60; id++) {
+        send(
+            producer,
+            topic,
+            0,
+            id == 29 ? null : "{`id`:" + id + "}",
+            event.formatted(id, id == 29 ? "t" : "c"));
+      }
+    }
+    loads.load(url(), "--format", "debezium", "--threads", "3");
+    loads.assertRows(ids(30, 60));
+  }
+
+  @Test
   void ofTwoLoadsOfOneTopicTheLaterFails() {
     // A full batch makes the first load create the table, which shows that it is reading.
     send(0, 0, 5000);

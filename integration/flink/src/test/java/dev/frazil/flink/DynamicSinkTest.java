@@ -144,7 +144,8 @@ class DynamicSinkTest {
     assertThat(stream.getStreamNodes())
         .filteredOn(node -> node.getOperatorName().endsWith("Write"))
         .singleElement()
-        .matches(node -> !node.getInEdges().get(0).supportsUnalignedCheckpoints());
+        .matches(node -> !node.getInEdges().get(0).supportsUnalignedCheckpoints())
+        .matches(node -> !node.getOutEdges().get(0).supportsUnalignedCheckpoints());
     JobGraph graph = stream.getJobGraph();
     if (savepoint != null) {
       graph.setSavepointRestoreSettings(SavepointRestoreSettings.forPath(savepoint));
@@ -153,7 +154,6 @@ class DynamicSinkTest {
     feed.emit(List.of());
   }
 
-  /** An unaligned barrier may overtake the files of its own flush, which then need another. */
   private void checkpointUntil(BooleanSupplier isDone) {
     await()
         .atMost(Running.PATIENCE)
@@ -231,6 +231,25 @@ class DynamicSinkTest {
           Rows.read(Tables.load(folder.resolve("db/log")), "audit"),
           all.stream().map(change -> Rows.row(change.id(), 0, null, change.seq())).toList());
     }
+  }
+
+  @Test
+  void aTruncateReachesEveryWriterInItsPlace() {
+    StreamExecutionEnvironment env = new StreamExecutionEnvironment(Cluster.configuration());
+    String event =
+        "{\"after\":{\"id\":%d},\"source\":{\"db\":\"db\",\"table\":\"t\"},\"op\":\"%s\"}";
+    FrazilDynamicSink.forInput(env.fromSequence(0, 249).setParallelism(1))
+        .debeziumJson(
+            id -> id % 100 == 99 ? null : ("{\"id\":" + id + "}").getBytes(UTF_8),
+            id -> event.formatted(id, id % 100 == 99 ? "t" : "c").getBytes(UTF_8))
+        .catalog(Map.of("catalog-type", "hadoop", "warehouse", folder.toString()))
+        .writeParallelism(3)
+        .append();
+    job = new Running(env.getStreamGraph().getJobGraph());
+    assertThat(job.failure()).isEmpty();
+    Rows.assertSame(
+        Rows.read(Tables.load(folder.resolve("db/t"))),
+        IntStream.range(200, 250).mapToObj(Rows::row).toList());
   }
 
   @Test

@@ -115,9 +115,14 @@ public final class Program {
 
   /** Waits for it to end well. */
   public void finish() {
-    if (process.onExit().join().exitValue() != 0) {
+    if (status() != 0) {
       throw failure(null);
     }
+  }
+
+  /** Waits for its end, and returns its exit status. */
+  public int status() {
+    return process.onExit().join().exitValue();
   }
 
   public void awaitPort(int port) {

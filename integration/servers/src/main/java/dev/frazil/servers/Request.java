@@ -47,7 +47,7 @@ public record Request(String method, String target, Map<String, String> headers,
 
   /** Whether it asks a REST catalog to change a table. */
   public boolean isCommit() {
-    return method.equals("POST") && target.matches(".*/tables/[^/]+");
+    return method.equals("POST") && target.matches(".*/(tables/[^/]+|transactions/commit)");
   }
 
   /** Whether it asks a REST catalog for a table. */

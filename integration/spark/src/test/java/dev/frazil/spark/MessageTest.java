@@ -128,6 +128,21 @@ class MessageTest {
         .hasMessageContaining("mode append");
   }
 
+  @Test
+  void aTruncateReachesEveryTaskInItsPlace() {
+    SPARK
+        .range(0, 250, 1, 3)
+        .selectExpr(
+            "IF(id % 100 = 99, NULL, '{\"id\":' || id || '}') AS key",
+            "TO_JSON(STRUCT(STRUCT(id) AS after, STRUCT('t' AS table) AS source, IF(id % 100 = 99, 't', 'c') AS op)) AS value")
+        .write()
+        .format("frazil")
+        .mode("append")
+        .option("message.format", "debezium-json")
+        .save(Session.location(name).toString());
+    Rows.assertSame(rows(name), LongStream.range(200, 250).mapToObj(Rows::row).toList());
+  }
+
   private void stream(String path, Map<String, String> options) throws Exception {
     SPARK
         .readStream()

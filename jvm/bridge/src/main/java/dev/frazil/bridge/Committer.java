@@ -28,6 +28,7 @@ public final class Committer implements AutoCloseable {
       long reResolvedKeys) {}
 
   private final long handle;
+  private Long watermark;
 
   /**
    * Opens a committer. Each one has a new identity, which marks the committables that it {@link
@@ -139,18 +140,30 @@ public final class Committer implements AutoCloseable {
   }
 
   /**
+   * Says that the next commit of a stream completes its rows up to this event time.
+   *
+   * @param millis null if that is not known
+   */
+  public void setWatermark(Long millis) {
+    watermark = millis;
+  }
+
+  /**
    * Flink: commits the committables that are not in the table yet. Any committer may commit any of
    * them, any number of times, but never before one that was prepared earlier.
    *
    * @param batches the committables, oldest first
    */
   public Result commitPrepared(List<Bytes> batches) {
-    return commit(Json.object("op", "committable"), batches);
+    return commit(Json.object("op", "committable", "watermark", watermark), batches);
   }
 
   /** Spark: commits an epoch's pending files, unless the table has that epoch of that query. */
   public Result commitEpoch(String queryId, long epochId, List<Bytes> pending) {
-    return commit(Json.object("op", "epoch", "query-id", queryId, "epoch-id", epochId), pending);
+    return commit(
+        Json.object(
+            "op", "epoch", "query-id", queryId, "epoch-id", epochId, "watermark", watermark),
+        pending);
   }
 
   /** Commits the pending files of a batch job that is never replayed. */

@@ -5,6 +5,9 @@ package dev.frazil.bridge;
  * batch of messages, and then call {@link #route}. For one thread at a time.
  */
 public final class Router implements RowSink, AutoCloseable {
+  /** The route of a message that every writer must get, in its place among the others. */
+  public static final int EVERY_WRITER = Integer.MIN_VALUE;
+
   private final ArrowBatch batch;
   private final long handle;
   private boolean isFull;
@@ -30,7 +33,7 @@ public final class Router implements RowSink, AutoCloseable {
     return isFull;
   }
 
-  /** Returns a hash for each message since the last call. */
+  /** Returns a hash or {@link #EVERY_WRITER} for each message since the last call. */
   public int[] route() {
     int[][] routes = {new int[0]};
     if (batch.rows() > 0) {

@@ -49,6 +49,11 @@ public final class FailPoints {
         .number();
   }
 
+  /** Ends the process, with no clean-up, before it stores or deletes a file or around a swap. */
+  public static void exitAt(int step) {
+    Native.request(FailPoints::call, Json.object("op", "exit-at", "step", step));
+  }
+
   /** How many native writers, batches and committers are open. */
   public static long openHandles() {
     return Native.request(FailPoints::call, Json.object("op", "open-handles")).number();

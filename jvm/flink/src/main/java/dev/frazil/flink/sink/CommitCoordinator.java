@@ -97,6 +97,8 @@ final class CommitCoordinator implements OperatorCoordinator, CoordinationReques
       run.restore(message.subtask(), restored.checkpoint(), session.take());
     } else if (message.news() instanceof Messages.Report report) {
       run.report(message.subtask(), report.checkpoint(), session.take());
+    } else if (message.news() instanceof Messages.Mark mark) {
+      run.mark(message.subtask(), mark.checkpoint(), mark.millis());
     } else {
       run.complete(((Messages.Poll) message.news()).complete());
     }

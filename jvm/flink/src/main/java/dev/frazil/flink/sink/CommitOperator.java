@@ -2,6 +2,8 @@ package dev.frazil.flink.sink;
 
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.WritePlan;
+import java.util.NavigableMap;
+import java.util.TreeMap;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.runtime.execution.SuppressRestartsException;
 import org.apache.flink.runtime.jobgraph.JobType;
@@ -15,6 +17,9 @@ final class CommitOperator<T> extends CommitStage<T> {
   private final String table;
   private transient CommitMetrics commitMetrics;
   private transient Publisher publisher;
+
+  /** The watermark at each checkpoint that is not committed yet. */
+  private final TreeMap<Long, Long> watermarks = new TreeMap<>();
 
   CommitOperator(WritePlan plan, String table) {
     super(plan);
@@ -53,6 +58,7 @@ final class CommitOperator<T> extends CommitStage<T> {
   }
 
   private void prepare(long checkpoint) {
+    watermarks.put(checkpoint, watermark);
     state.prepare(
         checkpoint, files -> publisher.committer.prepare(jobId(), operatorId(), checkpoint, files));
   }
@@ -94,7 +100,9 @@ final class CommitOperator<T> extends CommitStage<T> {
   }
 
   private void commit(long checkpoint) {
-    publisher.commit(state.through(checkpoint));
+    NavigableMap<Long, Long> due = watermarks.headMap(checkpoint, true);
+    publisher.commit(state.through(checkpoint), due.isEmpty() ? null : due.lastEntry().getValue());
+    due.clear();
     state.committed(checkpoint);
   }
 

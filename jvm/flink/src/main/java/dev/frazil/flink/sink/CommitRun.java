@@ -5,8 +5,10 @@ import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.RecordCounts;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Set;
 import java.util.TreeMap;
@@ -44,6 +46,9 @@ final class CommitRun {
    * so nothing is committed.
    */
   private final Set<Integer> restored = new HashSet<>();
+
+  /** For each subtask, its watermark from each checkpoint on. */
+  private final Map<Integer, NavigableMap<Long, Long>> watermarks = new HashMap<>();
 
   private long complete = -1;
   private long scheduled = -1;
@@ -106,11 +111,32 @@ final class CommitRun {
     parts.computeIfAbsent(checkpoint, key -> new ArrayList<>()).add(new Part(subtask, prepared));
   }
 
+  synchronized void mark(int subtask, long checkpoint, Long millis) {
+    watermarks.computeIfAbsent(subtask, key -> new TreeMap<>()).put(checkpoint, millis);
+  }
+
+  /** The least of all subtasks' watermarks at a checkpoint, or null if one has none. */
+  private Long watermarkAt(long checkpoint) {
+    long least = Long.MAX_VALUE;
+    boolean isKnown = watermarks.size() == parallelism;
+    for (NavigableMap<Long, Long> marks : watermarks.values()) {
+      Map.Entry<Long, Long> mark = marks.floorEntry(checkpoint);
+      if (mark == null || mark.getValue() == null) {
+        isKnown = false;
+      } else {
+        least = Math.min(least, mark.getValue());
+        marks.headMap(mark.getKey()).clear();
+      }
+    }
+    return isKnown && least != Long.MAX_VALUE ? Long.valueOf(least) : null;
+  }
+
   /**
    * Drops a restarted subtask's parts after the checkpoint, since it writes those rows again. The
    * other subtasks' parts must still be committed.
    */
   synchronized void rewind(int subtask, long checkpoint) {
+    watermarks.remove(subtask);
     parts
         .tailMap(Math.max(checkpoint, complete), false)
         .values()
@@ -130,17 +156,19 @@ final class CommitRun {
   private void commit() {
     long checkpoint;
     CommitState.Committable owed;
+    Long watermark;
     synchronized (this) {
       checkpoint = scheduled;
       Collection<List<Part>> due = parts.headMap(checkpoint, true).values();
       owed = CommitState.join(due.stream().flatMap(List::stream).map(Part::prepared).toList());
       due.clear();
+      watermark = watermarkAt(checkpoint);
     }
     if (checkpoint == committed) {
       return;
     }
     recordCounts = recordCounts.plus(owed.recordCounts());
-    publisher.commit(new CommitState.Committable(owed.batches(), recordCounts));
+    publisher.commit(new CommitState.Committable(owed.batches(), recordCounts), watermark);
     committed = checkpoint;
     try {
       committerIdentity = publisher.committer.committerIdentity();

@@ -6,6 +6,7 @@ import org.apache.flink.api.java.tuple.Tuple2;
 import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.streaming.api.operators.BoundedOneInput;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.streaming.api.watermark.Watermark;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /**
@@ -22,6 +23,11 @@ abstract class CommitStage<T> extends ChainedOperator<T>
   transient CommitState state;
   private transient Maintainer maintainer;
 
+  /**
+   * The last watermark that has come after its writers' files, or null. The end of input is none.
+   */
+  transient Long watermark;
+
   CommitStage(WritePlan plan) {
     this.plan = plan;
   }
@@ -36,6 +42,14 @@ abstract class CommitStage<T> extends ChainedOperator<T>
   @Override
   public void processElement(StreamRecord<Tuple2<Long, byte[]>> flush) {
     state.add(flush.getValue());
+  }
+
+  @Override
+  public void processWatermark(Watermark mark) throws Exception {
+    if (!mark.equals(Watermark.MAX_WATERMARK)) {
+      watermark = mark.getTimestamp();
+    }
+    super.processWatermark(mark);
   }
 
   void maintain() {

@@ -5,6 +5,7 @@ import dev.frazil.bridge.WritePlan;
 import dev.frazil.flink.row.RowWriter;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Consumer;
 import org.apache.flink.api.java.tuple.Tuple2;
 import org.apache.flink.streaming.api.operators.BoundedOneInput;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
@@ -13,7 +14,10 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.runtime.typeutils.RowDataSerializer;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Gives messages the slots of their keys, a batch at a time. */
+/**
+ * Gives messages the slots of their keys, a batch at a time. A message for every writer is sent to
+ * all slots in turn, each time with the complement of the slot's number.
+ */
 final class MessageRouter<T> extends ChainedOperator<Tuple2<Integer, RowData>>
     implements OneInputStreamOperator<T, Tuple2<Integer, RowData>>, BoundedOneInput {
   private static final long serialVersionUID = 1L;
@@ -69,10 +73,43 @@ final class MessageRouter<T> extends ChainedOperator<Tuple2<Integer, RowData>>
   public void endInput() {
     int[] routes = router.route();
     for (int i = 0; i < routes.length; i++) {
-      int slot = Math.floorMod(routes[i], OperatorSink.SLOTS);
-      output.collect(new StreamRecord<>(Tuple2.of(slot, waiting.get(i))));
+      if (routes[i] != Router.EVERY_WRITER) {
+        send(Math.floorMod(routes[i], OperatorSink.SLOTS), waiting.get(i));
+        continue;
+      }
+      for (int slot = 0; slot < OperatorSink.SLOTS; slot++) {
+        send(~slot, waiting.get(i));
+      }
     }
     waiting.clear();
+  }
+
+  private void send(int route, RowData message) {
+    output.collect(new StreamRecord<>(Tuple2.of(route, message)));
+  }
+
+  static int slotOf(Tuple2<Integer, RowData> routed) {
+    return routed.f0 < 0 ? ~routed.f0 : routed.f0;
+  }
+
+  /** Passes a writer its messages, and only one copy of each that was sent to all slots. */
+  static final class Receiver implements Consumer<Tuple2<Integer, RowData>> {
+    private final RowWriter writer;
+    private int firstCopy;
+
+    Receiver(RowWriter writer) {
+      this.writer = writer;
+    }
+
+    @Override
+    public void accept(Tuple2<Integer, RowData> routed) {
+      if (firstCopy == 0 && routed.f0 < 0) {
+        firstCopy = routed.f0;
+      }
+      if (routed.f0 >= 0 || routed.f0 == firstCopy) {
+        writer.write(routed.f1);
+      }
+    }
   }
 
   @Override

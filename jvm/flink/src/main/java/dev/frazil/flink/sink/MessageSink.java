@@ -51,7 +51,11 @@ public final class MessageSink<T> extends OperatorSink<T> {
         Types.TUPLE(Types.INT, InternalTypeInfo.of(rowType));
     var routed = routed(input, type, new MessageRouter<>(plan, rowType, rows));
     Rows<Tuple2<Integer, RowData>> second = pair -> pair.f1;
-    return write(input, bySlot(throttled(routed, size(second)), pair -> pair.f0), intake(second));
+    RowType columns = rowType;
+    return write(
+        input,
+        bySlot(throttled(routed, size(second), pair -> pair.f0 >= ~0), MessageRouter::slotOf),
+        writer -> new MessageRouter.Receiver(new RowWriter(columns, writer)));
   }
 
   private <R> ThrottleOperator.Size<R> size(Rows<R> rowOf) {

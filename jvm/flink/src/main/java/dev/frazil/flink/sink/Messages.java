@@ -39,6 +39,13 @@ final class Messages {
    */
   record Report(long checkpoint) implements Serializable {}
 
+  /**
+   * Gives the subtask's watermark at a checkpoint, and at later ones until it gives another.
+   *
+   * @param millis null if it has none, and the greatest long while it is idle or has ended
+   */
+  record Mark(long checkpoint, Long millis) implements Serializable {}
+
   /** Asks for the status. {@code complete} is a checkpoint that is known to be complete, or -1. */
   record Poll(long complete) implements Serializable {}
 

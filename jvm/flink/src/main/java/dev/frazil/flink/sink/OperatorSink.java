@@ -9,6 +9,7 @@ import dev.frazil.flink.row.TableLineage;
 import java.util.List;
 import java.util.Optional;
 import org.apache.flink.api.common.RuntimeExecutionMode;
+import org.apache.flink.api.common.functions.FilterFunction;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.connector.source.Boundedness;
@@ -137,10 +138,16 @@ public abstract class OperatorSink<T> extends IdleSink<T>
    * the shuffle's buffers to drain at the limited rate.
    */
   <R> DataStream<R> throttled(DataStream<R> input, ThrottleOperator.Size<R> size) {
+    return throttled(input, size, record -> true);
+  }
+
+  /** The same, with only the records that are {@code counted}. */
+  <R> DataStream<R> throttled(
+      DataStream<R> input, ThrottleOperator.Size<R> size, FilterFunction<R> counted) {
     if (!plan.rateLimit().isSet()) {
       return input;
     }
-    var throttle = new ThrottleOperator<>(plan.rateLimit(), size);
+    var throttle = new ThrottleOperator<>(plan.rateLimit(), size, counted);
     return identified(unkeyed(input).transform("Throttle", input.getType(), throttle), "throttle")
         .setParallelism(input.getParallelism());
   }
@@ -162,11 +169,14 @@ public abstract class OperatorSink<T> extends IdleSink<T>
    * to describe its table, and slots may differ in the release that restores them.
    */
   static <R> DataStream<R> bySlot(DataStream<R> routed, KeySelector<R, Integer> slot) {
-    var keyed = routed.keyBy(slot, Types.INT);
-    ((PartitionTransformation<?>) keyed.getTransformation())
+    return aligned(routed.keyBy(slot, Types.INT));
+  }
+
+  private static <R> DataStream<R> aligned(DataStream<R> shuffled) {
+    ((PartitionTransformation<?>) shuffled.getTransformation())
         .getPartitioner()
         .disableUnalignedCheckpoints();
-    return keyed;
+    return shuffled;
   }
 
   int writers(DataStream<T> input) {
@@ -198,8 +208,8 @@ public abstract class OperatorSink<T> extends IdleSink<T>
             ? writers
                 .forward()
                 .transform("Report", input.getType(), new ReportOperator.Factory<>(plan, name))
-            : writers
-                .global()
+            // If a barrier passed one writer's files, tables would get half of a checkpoint.
+            : (plan.isDynamic() ? aligned(writers.global()) : writers.global())
                 .transform("Commit", input.getType(), new CommitOperator<>(plan, name));
     // After a shuffle, SQL leaves its operators at the job's default parallelism, and ours must do
     // the same. An operator of ours with no parallelism of its own gets the idle sink's.

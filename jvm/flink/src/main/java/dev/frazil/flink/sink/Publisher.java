@@ -27,9 +27,16 @@ final class Publisher implements AutoCloseable {
             spillFolder);
   }
 
-  /** Checks the error limits, and commits. The record counts must be the whole job's so far. */
-  void commit(CommitState.Committable owed) {
+  /**
+   * Checks the error limits, and commits. The record counts must be the whole job's so far.
+   *
+   * @param watermark the event time up to which the table is then complete, or null
+   */
+  void commit(CommitState.Committable owed, Long watermark) {
+    committer.setWatermark(watermark);
     if (owed.batches().isEmpty()) {
+      // The committer may still have old rows to give a default.
+      committer.commitPrepared(owed.batches());
       metrics.idled();
       return;
     }

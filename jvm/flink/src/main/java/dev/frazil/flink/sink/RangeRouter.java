@@ -10,6 +10,7 @@ import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.api.java.tuple.Tuple2;
 import org.apache.flink.streaming.api.operators.BoundedOneInput;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.streaming.api.watermark.Watermark;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.runtime.typeutils.RowDataSerializer;
@@ -78,6 +79,14 @@ final class RangeRouter extends ChainedOperator<Tuple2<Integer, RowData>>
     if (seen == renewAt) {
       renewAt *= 8;
       renew();
+    }
+  }
+
+  /** A watermark must not pass the rows that wait. A later one says all that it does. */
+  @Override
+  public void processWatermark(Watermark mark) throws Exception {
+    if (waiting.isEmpty()) {
+      super.processWatermark(mark);
     }
   }
 

@@ -5,6 +5,7 @@ import dev.frazil.bridge.Committer;
 import dev.frazil.bridge.WritePlan;
 import java.io.Serializable;
 import java.util.Arrays;
+import java.util.Objects;
 import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.api.java.tuple.Tuple2;
 import org.apache.flink.runtime.checkpoint.CheckpointOptions;
@@ -20,6 +21,7 @@ import org.apache.flink.streaming.api.operators.OneInputStreamOperatorFactory;
 import org.apache.flink.streaming.api.operators.OperatorSnapshotFutures;
 import org.apache.flink.streaming.api.operators.StreamOperator;
 import org.apache.flink.streaming.api.operators.StreamOperatorParameters;
+import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
 import org.apache.flink.util.SerializedValue;
 
 /**
@@ -36,6 +38,8 @@ final class ReportOperator<T> extends CommitStage<T> {
 
   private transient Messages.Status status;
   private transient boolean isEnding;
+  private transient boolean isIdle;
+  private transient Long reportedWatermark;
 
   /** The task ends once this checkpoint or a later one is complete. */
   private long lastCheckpoint = Long.MAX_VALUE;
@@ -89,6 +93,11 @@ final class ReportOperator<T> extends CommitStage<T> {
         || (options.getCheckpointType() instanceof SavepointType type && type.isSynchronous())) {
       lastCheckpoint = Math.min(lastCheckpoint, checkpoint);
     }
+    Long mark = isIdle || isEnding ? Long.valueOf(Long.MAX_VALUE) : watermark;
+    if (!Objects.equals(mark, reportedWatermark)) {
+      tell(new Messages.Mark(checkpoint, mark));
+      reportedWatermark = mark;
+    }
     if (state.hasWork()) {
       tell(new Messages.Poll(-1));
       state.committed(status.committed());
@@ -118,6 +127,12 @@ final class ReportOperator<T> extends CommitStage<T> {
       state.committed(status.committed());
     }
     maintain();
+  }
+
+  @Override
+  public void processWatermarkStatus(WatermarkStatus watermarkStatus) throws Exception {
+    isIdle = watermarkStatus.isIdle();
+    super.processWatermarkStatus(watermarkStatus);
   }
 
   @Override

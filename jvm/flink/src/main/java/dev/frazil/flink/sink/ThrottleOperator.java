@@ -1,10 +1,10 @@
 package dev.frazil.flink.sink;
 
 import dev.frazil.bridge.RateLimit;
-import java.io.IOException;
 import java.io.Serializable;
 import java.util.concurrent.TimeUnit;
 import org.apache.flink.api.common.functions.AggregateFunction;
+import org.apache.flink.api.common.functions.FilterFunction;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
@@ -19,9 +19,11 @@ final class ThrottleOperator<T> extends ChainedOperator<T> implements OneInputSt
 
   private final RateLimit limit;
   private final Size<T> size;
+  private final FilterFunction<T> counted;
   private transient RateLimit.Meter meter;
 
-  ThrottleOperator(RateLimit limit, Size<T> size) {
+  ThrottleOperator(RateLimit limit, Size<T> size, FilterFunction<T> counted) {
+    this.counted = counted;
     this.limit = limit;
     this.size = size;
   }
@@ -33,8 +35,9 @@ final class ThrottleOperator<T> extends ChainedOperator<T> implements OneInputSt
 
   /** Pauses are short, and the task takes its checkpoints between them. */
   @Override
-  public void processElement(StreamRecord<T> record) throws IOException, InterruptedException {
-    if (meter.add(1, meter.countsBytes() ? size.of(record.getValue()) : 0)) {
+  public void processElement(StreamRecord<T> record) throws Exception {
+    if (counted.filter(record.getValue())
+        && meter.add(1, meter.countsBytes() ? size.of(record.getValue()) : 0)) {
       String clock = "frazil-rate-limit-" + getOperatorID();
       TimeUnit.NANOSECONDS.sleep(
           getRuntimeContext()

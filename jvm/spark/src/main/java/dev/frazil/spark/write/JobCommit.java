@@ -6,11 +6,13 @@ import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Maintainer;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.spark.CommitMetadata;
+import java.time.Instant;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -110,7 +112,25 @@ public final class JobCommit implements DeltaBatchWrite, StreamingWrite, Summari
   @Override
   public void commit(long epoch, WriterCommitMessage[] messages) {
     publish(
-        messages, Map.of(), committer -> committer.commitEpoch(queryId, epoch, pending(messages)));
+        messages,
+        Map.of(),
+        committer -> {
+          committer.setWatermark(watermark());
+          return committer.commitEpoch(queryId, epoch, pending(messages));
+        });
+  }
+
+  /**
+   * The watermark of the query's last finished batch, or null. Spark tells a sink of none, and a
+   * batch runs in a session that does not list its query.
+   */
+  private Long watermark() {
+    var query =
+        SparkSession.active().sharedState().activeStreamingQueries().get(UUID.fromString(queryId));
+    var progress = query == null ? null : query.lastProgress();
+    String text = progress == null ? null : progress.eventTime().get("watermark");
+    long millis = text == null ? 0 : Instant.parse(text).toEpochMilli();
+    return millis > 0 ? Long.valueOf(millis) : null;
   }
 
   private void publish(

@@ -108,23 +108,37 @@ final class MessageShuffle {
       }
       int[] routes = router.route();
       int[] sizes = new int[tasks];
-      for (int i = 0; i < routes.length; i++) {
-        routes[i] = Math.floorMod(routes[i], tasks);
-        sizes[routes[i]] += Long.BYTES + batch.get(i).length;
-      }
+      deal(routes, (message, task) -> sizes[task] += Long.BYTES + batch.get(message).length);
       ByteBuffer[] packs = new ByteBuffer[tasks];
-      for (int i = 0; i < routes.length; i++) {
-        int task = routes[i];
-        if (packs[task] == null) {
-          packs[task] = ByteBuffer.allocate(sizes[task]);
-          ready.add(
-              new Tuple2<>(
-                  (long) task << (TASK_BITS + NUMBER_BITS) | position, packs[task].array()));
-        }
-        // A size takes a whole word, which keeps the rows aligned.
-        packs[task].putLong(batch.get(i).length).put(batch.get(i));
-      }
+      deal(
+          routes,
+          (message, task) -> {
+            if (packs[task] == null) {
+              packs[task] = ByteBuffer.allocate(sizes[task]);
+              ready.add(
+                  new Tuple2<>(
+                      (long) task << (TASK_BITS + NUMBER_BITS) | position, packs[task].array()));
+            }
+            // A size takes a whole word, which keeps the rows aligned.
+            packs[task].putLong(batch.get(message).length).put(batch.get(message));
+          });
       position++;
+    }
+
+    private interface Delivery {
+      void to(int message, int task);
+    }
+
+    private void deal(int[] routes, Delivery delivery) {
+      for (int message = 0; message < routes.length; message++) {
+        if (routes[message] != Router.EVERY_WRITER) {
+          delivery.to(message, Math.floorMod(routes[message], tasks));
+          continue;
+        }
+        for (int task = 0; task < tasks; task++) {
+          delivery.to(message, task);
+        }
+      }
     }
   }
 

@@ -20,8 +20,8 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
  * <p>Arguments: {@code --brokers}, {@code --warehouse}, {@code --rate} in rows a second, and any of
  * Flink's settings.
  */
-public final class PostgresToIceberg {
-  private PostgresToIceberg() {}
+public final class DebeziumToIceberg {
+  private DebeziumToIceberg() {}
 
   public static void main(String[] args) throws Exception {
     ParameterTool arguments = ParameterTool.fromArgs(args);
@@ -42,7 +42,7 @@ public final class PostgresToIceberg {
         .set("rate-limit.rows-per-second", arguments.getRequired("rate"))
         .uidSuffix("mirror")
         .append();
-    env.execute("PostgreSQL to Iceberg");
+    env.execute("Debezium to Iceberg");
   }
 
   private static final class KeyAndValue implements KafkaRecordDeserializationSchema<byte[][]> {
