@@ -68,7 +68,9 @@ impl Creation {
     /// Has upserts to a table with a key delete by position, unless its properties choose a mode.
     /// Many readers cannot apply equality deletes.
     pub(super) fn with_index_mode(mut self) -> Self {
-        if self.schema.identifier_field_ids().len() > 0 && self.format_version > FormatVersion::V1 {
+        let has_key = self.schema.identifier_field_ids().len() > 0
+            || self.properties.contains_key(&stored_name("upsert-keys"));
+        if has_key && self.format_version > FormatVersion::V1 {
             self.properties.entry(stored_name("upsert-mode")).or_insert_with(|| "index".into());
         }
         self

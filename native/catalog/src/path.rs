@@ -226,6 +226,17 @@ impl Backend for PathCatalog {
 
     fn load_table(&self, name: &Name) -> Result<Table> {
         let folder = self.table_folder(name)?;
+        if self.warehouse.is_none() && metadata_file::is_named(&folder) {
+            if !self.storage.exists(&folder)? {
+                bail!(NoSuchTable, "the metadata file {folder} does not exist");
+            }
+            return metadata_file::parse(
+                name,
+                &self.storage,
+                folder.clone(),
+                &self.storage.read(&folder)?,
+            );
+        }
         let metadata = join(&folder, "metadata");
         for _ in 0..LOAD_ATTEMPTS {
             let Some(file) = self.head(&folder)? else {
@@ -245,7 +256,10 @@ impl Backend for PathCatalog {
                 return Ok(Table { is_written_here: true, ..table });
             }
         }
-        bail!(Corrupt, "table {name} has a version hint, but no metadata file stays in {metadata}")
+        bail!(
+            Corrupt,
+            "table {name} has a version hint, but {metadata} has no vN.metadata.json. If its metadata files have other names, read it by the location of the newest"
+        )
     }
 
     fn create_table(&self, name: &Name, creation: Creation) -> Result<()> {
@@ -300,6 +314,7 @@ impl Backend for PathCatalog {
         _: &[TableRequirement],
         updates: Vec<TableUpdate>,
     ) -> Result<Outcome> {
+        base.require_changeable()?;
         let name = &base.name;
         let (metadata, expired) = base.apply(updates)?;
         let moved = Some(metadata.location()).filter(|to| *to != base.metadata.location());

@@ -196,6 +196,7 @@ impl TableHandle {
             }
             loaded => loaded?,
         };
+        table.require_changeable()?;
         let owns_files = table.properties().flag("gc.enabled", true)?;
         if files == DroppedFiles::Purge && !owns_files {
             bail!(

@@ -55,9 +55,19 @@ impl SourcePoint {
     /// Whether it is certainly earlier than `other`. Positions alone do not tell, since they may start
     /// again after a failover, and times alone are too coarse.
     pub fn precedes(&self, other: &Self) -> bool {
-        (1..=other.time_ms).contains(&self.time_ms)
-            && !self.position.is_empty()
-            && compare_positions(&self.position, &other.position).is_lt()
+        (1..=other.time_ms).contains(&self.time_ms) && self.lies_before(other)
+    }
+
+    fn lies_before(&self, other: &Self) -> bool {
+        !self.position.is_empty() && compare_positions(&self.position, &other.position).is_lt()
+    }
+
+    /// Moves its time up so that a change from earlier in the log [precedes](Self::precedes) it. The
+    /// times in a log are not in order: MySQL's tell when each statement began.
+    pub fn follow(&mut self, change: &Self) {
+        if change.lies_before(self) {
+            self.time_ms = self.time_ms.max(change.time_ms);
+        }
     }
 
     /// The newest change in a snapshot, if a mirror has written to it or to one of its ancestors.

@@ -130,7 +130,7 @@ options! {
         upsert: bool = option("upsert-enabled").overrides(&["write.upsert.enabled"]).default("false"),
         /// The key of an upsert. In Flink a primary key wins over it
         upsert_keys: Vec<String> = option("upsert-keys").own().usually("the identifier fields"),
-        /// `equality`, or [`index`](index-mode.md), which writes no equality deletes
+        /// `equality`, or [`index`](index-mode.md), which writes no equality deletes. A keyed table that Frazil creates gets `index`
         upsert_mode: UpsertMode = option("upsert-mode").own().default("equality"),
         /// How a row is [merged](merging.md) with its key's old row: `replace`, `partial` or `first`
         upsert_merge: Option<UpsertMerge> = option("upsert-merge").own().usually("`replace`"),

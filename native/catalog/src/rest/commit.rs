@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::session::Session;
 use super::transport::Reply;
 use super::{NOT_DONE, RestCatalog};
-use crate::backend::{Outcome, TableChange};
+use crate::backend::{Backend, Outcome, TableChange};
 use crate::update_json;
 use frazil_base::error::ErrorKind::NoSuchTable;
 use frazil_base::error::Result;
@@ -88,7 +88,7 @@ impl RestCatalog {
             Err(outcome) => return Ok(Some(outcome)),
         };
         match reply.status.as_u16() {
-            204 => Ok(Some(Outcome::Committed)),
+            204 => Ok(Some(self.confirm(changes))),
             // A server that lists no endpoints may lack this one. Polaris asks for more rights here.
             400 | 403..=406 | 501 if !reply.error_type().contains("NoSuch") => {
                 self.declined.get_or_init(|| {
@@ -102,6 +102,30 @@ impl RestCatalog {
                 session.accept(reply, NoSuchTable).map(|_| Some(Outcome::Unknown(NOT_DONE.into())))
             }
         }
+    }
+
+    /// Looks for the snapshots of a transaction that the server has accepted. Iceberg's own server
+    /// accepts one even if a rival's commit has made it leave out a table.
+    fn confirm(&self, changes: &[TableChange]) -> Outcome {
+        let has = |table: &Table, update: &TableUpdate| match update {
+            TableUpdate::AddSnapshot { snapshot } => {
+                table.metadata.snapshot_by_id(snapshot.snapshot_id()).is_some()
+            }
+            _ => true,
+        };
+        for TableChange { base, updates, .. } in changes {
+            match self.load_table(&base.name) {
+                Ok(table) if updates.iter().all(|update| has(&table, update)) => {}
+                Ok(_) => {
+                    return Outcome::Unknown(format!(
+                        "the REST catalog has left {} out of a transaction",
+                        base.name
+                    ));
+                }
+                Err(error) => return Outcome::Unknown(error.to_string()),
+            }
+        }
+        Outcome::Committed
     }
 
     pub(super) fn send_commit(&self, change: TableChange) -> Result<Outcome> {

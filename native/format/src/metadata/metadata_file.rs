@@ -90,3 +90,8 @@ pub fn zipped(text: &[u8]) -> Result<Vec<u8>> {
     (gzip.write_all(text).and_then(|()| gzip.finish()))
         .map_err(|e| err!(Internal, "cannot compress metadata: {e}"))
 }
+
+/// Whether a location has the name of a metadata file.
+pub fn is_named(location: &str) -> bool {
+    location.strip_suffix(".gz").unwrap_or(location).ends_with(".metadata.json")
+}

@@ -5,7 +5,7 @@ use iceberg::spec::{NullOrder, PartitionSpec, SchemaRef, SortDirection, SortFiel
 
 use super::{Name, SnapshotRef, TableMetadata, metadata_file};
 use frazil_base::definition::{Field, PartitionField, TableDefinition};
-use frazil_base::error::{Error, Result, err};
+use frazil_base::error::{Error, Result, bail, err};
 use frazil_base::partition::Partitioning;
 use frazil_base::properties::Properties;
 use frazil_base::schema::path_to;
@@ -44,6 +44,14 @@ impl Table {
         frazil_base::options::table_properties::with_stored_names(
             self.metadata.properties().iter().collect(),
         )
+    }
+
+    /// Fails if it was opened by the location of one of its metadata files, which may be an old one.
+    pub fn require_changeable(&self) -> Result<()> {
+        if self.name.namespace.is_empty() && metadata_file::is_named(&self.name.table) {
+            bail!(InvalidArgument, "a table that is opened by a metadata file can only be read");
+        }
+        Ok(())
     }
 
     /// The location of a new manifest or manifest list.

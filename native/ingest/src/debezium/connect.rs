@@ -109,12 +109,21 @@ impl Connect {
 
     fn row_columns(&self) -> Result<Vec<Column>> {
         let part = |name| self.fields.iter().find(|part| part.field == name);
-        let keeps_offsets = part("source").is_some_and(|source| {
-            [".sqlserver.", ".oracle."].iter().any(|database| source.name.contains(database))
-        });
+        let is_from =
+            |database| part("source").is_some_and(|source| source.name.contains(database));
+        let keeps_offsets = is_from(".sqlserver.") || is_from(".oracle.");
         match part("after") {
             Some(row) if row.ty == "string" => Ok(vec![row.column(DOCUMENT, false)?]),
-            Some(row) if !row.fields.is_empty() => row.columns(keeps_offsets),
+            Some(row) if !row.fields.is_empty() => {
+                let mut columns = row.columns(keeps_offsets)?;
+                // SQL Server leaves the old rows of an added column null if it can.
+                for column in
+                    columns.iter_mut().filter(|it| it.field.nullable && is_from(".sqlserver."))
+                {
+                    column.source_default = None;
+                }
+                Ok(columns)
+            }
             _ => bail!(InvalidData, "the event's `schema` lacks `after`"),
         }
     }

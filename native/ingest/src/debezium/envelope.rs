@@ -124,6 +124,12 @@ impl Source<'_> {
                 return;
             }
         }
+        // PostgreSQL's incremental snapshots have their position only here, last in a list.
+        let last = self.members.get("sequence").and_then(|list| list.raw().rsplit_once(','));
+        let digits = last.map_or("", |(_, lsn)| lsn.trim_matches(|c: char| !c.is_ascii_digit()));
+        if !digits.is_empty() {
+            point.position.extend(["lsn=", digits]);
+        }
     }
 }
 

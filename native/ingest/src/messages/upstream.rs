@@ -104,10 +104,12 @@ impl Upstream {
         branch: &str,
     ) -> Result<Option<SourcePoint>> {
         source.locate(&mut self.event);
-        let at = self.event.clone();
+        let mut at = self.event.clone();
         let covers = |last: &Option<SourcePoint>| {
-            last.as_ref()
-                .is_some_and(|last| (at == *last && !at.position.is_empty()) || at.precedes(last))
+            let is_at = |last: &SourcePoint| {
+                !at.position.is_empty() && at.position == last.position && at <= *last
+            };
+            last.as_ref().is_some_and(|last| is_at(last) || at.precedes(last))
         };
         let stored = table.and_then(|table| SourcePoint::newest(table, table.head(branch)));
         let is_recorded = covers(&table.and_then(|table| {
@@ -126,6 +128,7 @@ impl Upstream {
                 source.name()
             );
         }
+        stored.iter().chain([&self.newest]).for_each(|change| at.follow(change));
         self.truncation = Some(self.truncation.take().flatten().max(Some(at.clone())));
         self.newest = std::mem::take(&mut self.newest).max(at.clone());
         Ok(Some(at))

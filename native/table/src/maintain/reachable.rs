@@ -17,6 +17,7 @@ pub(super) enum Missing {
 }
 
 pub(super) fn require_gc(table: &Table) -> Result<()> {
+    table.require_changeable()?;
     if !table.properties().flag("gc.enabled", true)? {
         bail!(InvalidArgument, "its `gc.enabled` is false, so other tables may share its files");
     }

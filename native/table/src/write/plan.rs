@@ -416,6 +416,7 @@ impl WritePlan {
 }
 
 fn refuse_unsupported(table: &Table, properties: &Properties) -> Result<()> {
+    table.require_changeable()?;
     if table.metadata.properties().contains_key("encryption.key-id") {
         bail!(Unsupported, "encryption (`encryption.key-id`) is not supported");
     }

@@ -122,14 +122,36 @@ pub(super) fn add_with_defaults(
         }
         let keys = key_ids(schema, &request.keys).unwrap_or_default();
         let evolved = evolve(schema, last_id, &request.input, &keys)?;
-        let (schema, properties) =
-            added_defaults::add(table, branch, evolved.as_ref().unwrap_or(schema), defaults)?;
+        let evolved = evolved.as_ref().unwrap_or(schema);
+        let mut defaults = defaults.to_vec();
+        defaults.retain(|(name, _)| !looks_renamed(name, &request.input, schema, evolved));
+        let (schema, properties) = added_defaults::add(table, branch, evolved, &defaults)?;
         (schema.check_format_compatibility(table.metadata.format_version()))
             .map_err(|e| err!(InvalidArgument, "{}", e.message()))?;
         let updates = [set_schema(schema), properties].concat();
         Ok((TableCommit { requirements: same_schema(table), updates }, ()))
     };
     target.change_metadata(Some(load(target, request)?), prepare).map_err(as_restartable)
+}
+
+/// Whether a new column of `input` stands where the table has one of the same type that `input` lacks.
+/// Its old rows then had values of their own, and not its default.
+fn looks_renamed(name: &str, input: &[Field], old: &Schema, evolved: &Schema) -> bool {
+    let fields = old.as_struct().fields();
+    let place = |name: &str| position_of(name, fields.iter().map(|field| &*field.name));
+    let Some(new) = evolved.as_struct().field_by_name(name).filter(|_| place(name).is_none())
+    else {
+        return false;
+    };
+    let before = input
+        .iter()
+        .take_while(|column| column.name != name)
+        .filter_map(|column| place(&column.name));
+    let is_missing = |name| position_of(name, input.iter().map(|column| &*column.name)).is_none();
+    let mut gap = fields[before.last().map_or(0, |at| at + 1)..]
+        .iter()
+        .take_while(|field| is_missing(&field.name));
+    gap.any(|field| field.field_type == new.field_type)
 }
 
 fn set_schema(schema: Schema) -> Vec<TableUpdate> {

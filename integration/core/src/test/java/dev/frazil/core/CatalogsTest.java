@@ -1,4 +1,5 @@
 package dev.frazil.core;
+import java.util.concurrent.atomic.AtomicBoolean;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -69,7 +70,22 @@ public class CatalogsTest {
       new Together(properties(), official, db).killAtEveryStep();
     }
 
-    @Test
+    /** Iceberg's own server does this if a rival commits between its check and its swap. */
+@Test
+void aTableThatAnAcceptedTransactionLacksIsCommittedAgain() {
+  try (Proxy proxy = new Proxy(Rest.ENDPOINT)) {
+    Together tables = new Together(Rest.properties(proxy.uri(), S3.ENDPOINT), official, db);
+    try (DynamicJob job = tables.job()) {
+      List<Bytes> prepared = tables.prepare(job);
+      AtomicBoolean isFirst = new AtomicBoolean(true);
+      proxy.follow((request, server) -> request.isCommit() && isFirst.getAndSet(false) ? Reply.json(204, "") : server.apply(request));
+      job.committer.commitPrepared(prepared);
+    }
+    tables.assertComplete();
+  }
+}
+
+@Test
     void aRivalOnOneTableHoldsTheOtherBackToo() {
       try (Proxy proxy = new Proxy(Rest.ENDPOINT)) {
         Together tables = new Together(Rest.properties(proxy.uri(), S3.ENDPOINT), official, db);

@@ -354,7 +354,24 @@ class DebeziumTest {
     assertThat(table("t").properties()).doesNotContainKey("frazil.unfilled.main");
   }
 
-  @Test
+  @ParameterizedTest
+@CsvSource({
+  "postgresql, true, w, new", "postgresql, true, , ", "sqlserver, true, w, ", "sqlserver, false, w, new"
+})
+void oldRowsGetNoDefaultThatTheSourceDidNotGiveThem(String database, boolean optional, String kept, String expected) {
+  String id = "{`type`:`int32`,`field`:`id`}";
+  String old = id + ",{`type`:`string`,`optional`:true,`field`:`w`}";
+  String added = ",{`type`:`string`,`optional`:" + optional + ",`field`:`v`,`default`:`new`}";
+  String source = "{`type`:`struct`,`field`:`source`,`name`:`io.debezium.connector." + database + ".Source`},";
+  try (DynamicJob job = DynamicJob.ofMessages(folder, "format-version", "3")) {
+    job.event("{`id`:1}", withSchema(old, event("t", "c", "{`id`:1,`w`:`paid`}"))).commit();
+    String next = withSchema((kept == null ? id : old) + added, event("t", "c", "{`id`:2,`v`:`x`}"));
+    job.event("{`id`:2}", next.replaceFirst("`fields`:\\[", "$0" + source)).commit();
+  }
+  assertThat(Rows.read(table("t"))).containsExactlyInAnyOrder(Rows.row(1, "paid", expected), Rows.row(2, null, "x"));
+}
+
+@Test
   void untilItsFilesAreRewrittenADefaultIsReadFromTheProperties() {
     String id = "{`type`:`int32`,`field`:`id`}";
     String more = id + ",{`type`:`string`,`field`:`v`,`default`:`old`}";

@@ -1,4 +1,5 @@
 package dev.frazil.core;
+import dev.frazil.bridge.TableHandle;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -370,6 +371,26 @@ class ForeignMetadataTest {
     assertThat(after.get("snapshots").get(0)).isEqualTo(before.get("snapshots").get(0));
     assertThat((ArrayNode) after.get("schemas"))
         .containsExactlyInAnyOrderElementsOf(before.get("schemas"));
+    assertBothRead(2);
+  }
+
+  @Test
+  void aMetadataFileIsReadAsItsVersionAndNeverChanged() {
+    Table table = Tables.create(folder, SCHEMA, 2);
+    append(table, 1);
+    TableHandle old = TableHandle.atPath(head().getPath(), Map.of());
+    List<List<Object>> first = Rows.read(table);
+    append(table, 2);
+
+    Rows.assertSame(Scans.read(old), first);
+    List<Runnable> changes =
+        List.of(
+            () -> Samples.append(old, List.of(Samples.row(3))),
+            () -> old.alter(List.of(Change.property("a", "b"))),
+            () -> Call.expire(old).with("older_than", System.currentTimeMillis() + 1).run());
+    for (Runnable change : changes) {
+      assertThatThrownBy(change::run).hasMessageContaining("can only be read");
+    }
     assertBothRead(2);
   }
 }

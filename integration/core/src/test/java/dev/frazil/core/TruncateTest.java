@@ -177,6 +177,25 @@ class TruncateTest {
   }
 
   @Test
+void aReplayedChangeStaysGoneThoughItsTimeIsLaterThanTheTruncates() {
+  WritePlan plan = DynamicJob.messagePlan(folder);
+  // The truncate waited for the transaction of these inserts.
+  for (int run = 0; run < 2; run++) {
+    try (Cluster job = new Cluster(plan, 4)) {
+      for (int replay = 0; replay < 2; replay++) {
+        for (int id = 1; id <= 3; id++) {
+          job.send("{`id`:" + id + "}", event(id, "c", "{`id`:" + id + "}").replace("1000", "300" + id));
+        }
+        job.send(null, truncate(10));
+        job.send("{`id`:11}", event(11, "c", "{`id`:11}"));
+        job.tasks.get(0).committer.commitPrepared(List.of(job.prepare(run * 2 + replay + 1)));
+        assertThat(ids()).containsExactly(11L);
+      }
+    }
+  }
+}
+
+@Test
   void aTruncateThatWasRolledBackIsAppliedAgain() {
     try (DynamicJob job = DynamicJob.ofMessages(folder)) {
       insert(job, 1).commit();
@@ -251,7 +270,9 @@ class TruncateTest {
         "`change_lsn`:`27:58:03`,`commit_lsn`:`27:58:05`,`event_serial_no`:1 | commit_lsn=27:58:05 change_lsn=27:58:03 event_serial_no=1",
         "`scn`:`2122185`,`commit_scn`:null | scn=2122185",
         "`ord`:31 | ord=31",
-        "`lsn`:null | "
+        "`lsn`:null,`sequence`:`[\\`5\\`,\\`77\\`]` | lsn=77",
+"`lsn`:null,`sequence`:`[\\`5\\`,null]` | ",
+"`lsn`:null | "
       })
   void theSummaryHasEachDatabasesPosition(String members, String position) {
     try (DynamicJob job = DynamicJob.ofMessages(folder)) {
