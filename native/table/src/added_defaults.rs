@@ -49,6 +49,11 @@ pub(crate) fn schema_with(
     with_fields(schema, fields)
 }
 
+/// The schema with which files that lack such a column are read.
+pub(crate) fn read_schema(table: &Table, schema: &Schema) -> Result<Schema> {
+    schema_with(table, schema, |field| &mut field.initial_default)
+}
+
 /// Gives `defaults`, by name, to the columns that the table lacks and `evolved` has. Returns that
 /// schema, and the updates that must be committed with it.
 pub(crate) fn add(

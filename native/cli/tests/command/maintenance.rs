@@ -32,7 +32,10 @@ fn show_tells_a_tables_health_and_what_it_needs() {
 fn one_equality_delete_is_named_as_an_obstacle_and_converted() {
     let folder = Folder::new();
     let table = folder.table("db/t");
-    table.load(&format!("{} --key id", folder.file("a.csv", "id,v\n1,a\n2,b\n")));
+    table.load(&format!(
+        "{} --key id --property frazil.upsert-mode=equality",
+        folder.file("a.csv", "id,v\n1,a\n2,b\n")
+    ));
     table.load(folder.file("b.csv", "id,v\n1,c\n"));
     let names_readers = || run(&mut table.command("show", "")).out.contains("PyIceberg");
     assert!(names_readers());

@@ -248,8 +248,10 @@ impl Connect {
     /// a number and its empty text cannot be told from real defaults.
     fn stands_for_function(&self, json: &str) -> bool {
         let is_instant = ["Date", "Timestamp"].iter().any(|kind| self.name.ends_with(kind));
-        (is_instant && (json == "0" || json.starts_with("\"1970-01-01")))
-            || json == "\"00000000-0000-0000-0000-000000000000\""
+        let time = json.strip_prefix("\"1970-01-01");
+        let is_epoch =
+            json == "0" || time.is_some_and(|time| !time.contains(|c| matches!(c, '1'..='9')));
+        (is_instant && is_epoch) || json == "\"00000000-0000-0000-0000-000000000000\""
     }
 
     /// How many digits a decimal needs, and its scale, which may be negative.

@@ -188,7 +188,7 @@ impl ScanPlan {
             }
             _ => {
                 let schema = old.unwrap_or(table.metadata.current_schema());
-                (None, added_defaults::schema_with(table, schema, |it| &mut it.initial_default)?)
+                (None, added_defaults::read_schema(table, schema)?)
             }
         };
         let changelog = options.changelog && metadata_table.is_none();

@@ -27,6 +27,7 @@ pub(super) use rule::{Effect, Rule, log_fields};
 
 use super::WriteResult;
 use super::merged_rows::MergedRows;
+use crate::added_defaults;
 use fold::Fold;
 use frazil_base::budget::{MemoryBudget, Share};
 use frazil_base::columns::row_size;
@@ -56,7 +57,7 @@ impl Merge<'_> {
         let Some(keys) = logs.first().map(|log| &log.equality_ids[..]) else {
             return Ok(None);
         };
-        let schema = self.table.metadata.current_schema();
+        let schema = added_defaults::read_schema(self.table, self.table.metadata.current_schema())?;
         if keys.iter().any(|id| schema.field_by_id(*id).is_none()) {
             bail!(CommitFailed, "a key column was dropped while changes waited to be merged");
         }

@@ -63,7 +63,7 @@ abstract class Mirroring {
               "listeners=http://" + Program.HOST + ":" + Program.freePort(),
               "key.converter=org.apache.kafka.connect.json.JsonConverter",
               "value.converter=org.apache.kafka.connect.json.JsonConverter",
-"value.converter.replace.null.with.default=false",
+              "value.converter.replace.null.with.default=false",
               "offset.storage.file.filename=" + pipeline.folder.resolve("offsets"),
               "offset.flush.interval.ms=1000",
               "plugin.discovery=service_load"),

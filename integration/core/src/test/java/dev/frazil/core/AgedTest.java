@@ -251,6 +251,7 @@ class AgedTest {
         loads.file("f.csv", "id,name\n" + early + all),
         "--key=id",
         "--threads=1",
+        "--property=frazil.upsert-mode=equality",
         "--property=format-version=" + version,
         "-o",
         "memory-budget=16mb");

@@ -411,7 +411,9 @@ class AvroMessageTest {
             "t",
             key,
             framed(2, envelope, event.formatted(before, after, "t", id == 1 ? "u" : "d")));
-        job.message("t", key, null);
+        if (id == 2) {
+          job.message("t", key, null);
+        }
       }
       job.commit();
     }

@@ -381,7 +381,9 @@ abstract class CatalogSuite {
   @Test
   void everyKindOfMaintenanceCommits() {
     TableHandle table = catalog.table(db, "t");
-    table.create(Samples.definition(Samples.KEY, Map.of("format-version", version())));
+    table.create(
+        Samples.definition(
+            Samples.KEY, Map.of("format-version", version(), "frazil.upsert-mode", "equality")));
     Table theirs = Samples.load(official, table);
     Upserts upserts = new Upserts(theirs, table, 1).commit(5);
     theirs.refresh();

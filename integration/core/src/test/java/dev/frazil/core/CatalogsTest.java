@@ -1,5 +1,4 @@
 package dev.frazil.core;
-import java.util.concurrent.atomic.AtomicBoolean;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -19,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.IntConsumer;
 import org.apache.iceberg.catalog.ViewCatalog;
 import org.apache.iceberg.rest.RESTCatalog;
@@ -71,21 +71,25 @@ public class CatalogsTest {
     }
 
     /** Iceberg's own server does this if a rival commits between its check and its swap. */
-@Test
-void aTableThatAnAcceptedTransactionLacksIsCommittedAgain() {
-  try (Proxy proxy = new Proxy(Rest.ENDPOINT)) {
-    Together tables = new Together(Rest.properties(proxy.uri(), S3.ENDPOINT), official, db);
-    try (DynamicJob job = tables.job()) {
-      List<Bytes> prepared = tables.prepare(job);
-      AtomicBoolean isFirst = new AtomicBoolean(true);
-      proxy.follow((request, server) -> request.isCommit() && isFirst.getAndSet(false) ? Reply.json(204, "") : server.apply(request));
-      job.committer.commitPrepared(prepared);
+    @Test
+    void aTableThatAnAcceptedTransactionLacksIsCommittedAgain() {
+      try (Proxy proxy = new Proxy(Rest.ENDPOINT)) {
+        Together tables = new Together(Rest.properties(proxy.uri(), S3.ENDPOINT), official, db);
+        try (DynamicJob job = tables.job()) {
+          List<Bytes> prepared = tables.prepare(job);
+          AtomicBoolean isFirst = new AtomicBoolean(true);
+          proxy.follow(
+              (request, server) ->
+                  request.isCommit() && isFirst.getAndSet(false)
+                      ? Reply.json(204, "")
+                      : server.apply(request));
+          job.committer.commitPrepared(prepared);
+        }
+        tables.assertComplete();
+      }
     }
-    tables.assertComplete();
-  }
-}
 
-@Test
+    @Test
     void aRivalOnOneTableHoldsTheOtherBackToo() {
       try (Proxy proxy = new Proxy(Rest.ENDPOINT)) {
         Together tables = new Together(Rest.properties(proxy.uri(), S3.ENDPOINT), official, db);

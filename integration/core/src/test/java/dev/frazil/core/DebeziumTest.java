@@ -345,7 +345,7 @@ class DebeziumTest {
       slow.committer.commitPrepared(late);
     }
     List<List<Object>> rows = new ArrayList<>(Rows.read(table("t")));
-    rows.sort(Comparator.comparing(row -> (Long) row.get(0)));
+    rows.sort(Comparator.comparing(row -> (Integer) row.get(0)));
     assertThat(defaults).hasSizeGreaterThan(15);
     assertThat(rows.remove(3).get(1)).isEqualTo(false);
     assertThat(rows)
@@ -355,20 +355,43 @@ class DebeziumTest {
   }
 
   @ParameterizedTest
-@CsvSource({
-  "postgresql, true, w, new", "postgresql, true, , ", "sqlserver, true, w, ", "sqlserver, false, w, new"
-})
-void oldRowsGetNoDefaultThatTheSourceDidNotGiveThem(String database, boolean optional, String kept, String expected) {
-  String id = "{`type`:`int32`,`field`:`id`}";
-  String old = id + ",{`type`:`string`,`optional`:true,`field`:`w`}";
-  String added = ",{`type`:`string`,`optional`:" + optional + ",`field`:`v`,`default`:`new`}";
-  String source = "{`type`:`struct`,`field`:`source`,`name`:`io.debezium.connector." + database + ".Source`},";
-  try (DynamicJob job = DynamicJob.ofMessages(folder, "format-version", "3")) {
-    job.event("{`id`:1}", withSchema(old, event("t", "c", "{`id`:1,`w`:`paid`}"))).commit();
-    String next = withSchema((kept == null ? id : old) + added, event("t", "c", "{`id`:2,`v`:`x`}"));
-    job.event("{`id`:2}", next.replaceFirst("`fields`:\\[", "$0" + source)).commit();
+  @CsvSource({
+    "postgresql, true, w, new",
+    "postgresql, true, , ",
+    "sqlserver, true, w, ",
+    "sqlserver, false, w, new"
+  })
+  void oldRowsGetNoDefaultThatTheSourceDidNotGiveThem(
+      String database, boolean optional, String kept, String expected) {
+    String id = "{`type`:`int32`,`field`:`id`}";
+    String old = id + ",{`type`:`string`,`optional`:true,`field`:`w`}";
+    String added = ",{`type`:`string`,`optional`:" + optional + ",`field`:`v`,`default`:`new`}";
+    String source =
+        "{`type`:`struct`,`field`:`source`,`name`:`io.debezium.connector."
+            + database
+            + ".Source`},";
+    try (DynamicJob job = DynamicJob.ofMessages(folder, "format-version", "3")) {
+      job.event("{`id`:1}", withSchema(old, event("t", "c", "{`id`:1,`w`:`paid`}"))).commit();
+      String next =
+          withSchema((kept == null ? id : old) + added, event("t", "c", "{`id`:2,`v`:`x`}"));
+      job.event("{`id`:2}", next.replaceFirst("`fields`:\\[", "$0" + source)).commit();
+    }
+    assertThat(Rows.read(table("t")))
+        .containsExactlyInAnyOrder(Rows.row(1, "paid", expected), Rows.row(2, null, "x"));
   }
-  assertThat(Rows.read(table("t"))).containsExactlyInAnyOrder(Rows.row(1, "paid", expected), Rows.row(2, null, "x"));
+
+  @ParameterizedTest
+@ValueSource(strings = {"2", "3"})
+void anUpdateThatIsMergedAfterAColumnWasAddedGetsItsDefault(String version) {
+  String old = "{`type`:`int32`,`field`:`id`},{`type`:`string`,`field`:`body`}";
+  String more = old + ",{`type`:`string`,`field`:`v`,`default`:`old`}";
+  String update = "{`id`:1,`body`:`__debezium_unavailable_value`}";
+  try (DynamicJob job = DynamicJob.ofMessages(folder, "format-version", version)) {
+    job.event("{`id`:1}", withSchema(old, event("t", "c", "{`id`:1,`body`:`a`}"))).commit();
+    job.event("{`id`:1}", withSchema(old, event("t", "u", update)));
+    job.event("{`id`:2}", withSchema(more, event("t", "c", "{`id`:2,`body`:`b`,`v`:`new`}"))).commit();
+  }
+  assertThat(Rows.read(table("t"))).containsExactlyInAnyOrder(Rows.row(1, "a", "old"), Rows.row(2, "b", "new"));
 }
 
 @Test

@@ -1,5 +1,4 @@
 package dev.frazil.core;
-import dev.frazil.bridge.TableHandle;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -9,6 +8,7 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.frazil.bridge.Change;
+import dev.frazil.bridge.TableHandle;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.Rows;

@@ -32,7 +32,14 @@ class RemoteMaintenanceTest {
   private final Proxy proxy = new Proxy(Rest.ENDPOINT);
   private final TableHandle direct =
       Samples.create(
-          Rest.properties(), Samples.KEY, "format-version", "3", "commit.retry.min-wait-ms", "5");
+          Rest.properties(),
+          Samples.KEY,
+          "format-version",
+          "3",
+          "commit.retry.min-wait-ms",
+          "5",
+          "frazil.upsert-mode",
+          "equality");
   private final TableHandle proxied =
       Catalog.of(Rest.properties(proxy.uri(), S3.ENDPOINT)).table(direct.toString());
   private final Table table = Samples.load(Samples.official(Rest.properties()), direct);

@@ -123,7 +123,9 @@ class TruncateTest {
             model.compute(
                 id,
                 (key, old) ->
-                    op.equals("d") ? null : body.equals(UNCHANGED) ? old : Rows.row(id, body));
+                    op.equals("d")
+                        ? null
+                        : body.equals(UNCHANGED) ? old : Rows.row((long) id, body));
           }
           if (step % 12 != 0) {
             if (random.nextInt(12) == 0) {
@@ -177,25 +179,27 @@ class TruncateTest {
   }
 
   @Test
-void aReplayedChangeStaysGoneThoughItsTimeIsLaterThanTheTruncates() {
-  WritePlan plan = DynamicJob.messagePlan(folder);
-  // The truncate waited for the transaction of these inserts.
-  for (int run = 0; run < 2; run++) {
-    try (Cluster job = new Cluster(plan, 4)) {
-      for (int replay = 0; replay < 2; replay++) {
-        for (int id = 1; id <= 3; id++) {
-          job.send("{`id`:" + id + "}", event(id, "c", "{`id`:" + id + "}").replace("1000", "300" + id));
+  void aReplayedChangeStaysGoneThoughItsTimeIsLaterThanTheTruncates() {
+    WritePlan plan = DynamicJob.messagePlan(folder);
+    // The truncate waited for the transaction of these inserts.
+    for (int run = 0; run < 2; run++) {
+      try (Cluster job = new Cluster(plan, 4)) {
+        for (int replay = 0; replay < 2; replay++) {
+          for (int id = 1; id <= 3; id++) {
+            job.send(
+                "{`id`:" + id + "}",
+                event(id, "c", "{`id`:" + id + "}").replace("1000", "300" + id));
+          }
+          job.send(null, truncate(10));
+          job.send("{`id`:11}", event(11, "c", "{`id`:11}"));
+          job.tasks.get(0).committer.commitPrepared(List.of(job.prepare(run * 2 + replay + 1)));
+          assertThat(ids()).containsExactly(11L);
         }
-        job.send(null, truncate(10));
-        job.send("{`id`:11}", event(11, "c", "{`id`:11}"));
-        job.tasks.get(0).committer.commitPrepared(List.of(job.prepare(run * 2 + replay + 1)));
-        assertThat(ids()).containsExactly(11L);
       }
     }
   }
-}
 
-@Test
+  @Test
   void aTruncateThatWasRolledBackIsAppliedAgain() {
     try (DynamicJob job = DynamicJob.ofMessages(folder)) {
       insert(job, 1).commit();
@@ -271,8 +275,8 @@ void aReplayedChangeStaysGoneThoughItsTimeIsLaterThanTheTruncates() {
         "`scn`:`2122185`,`commit_scn`:null | scn=2122185",
         "`ord`:31 | ord=31",
         "`lsn`:null,`sequence`:`[\\`5\\`,\\`77\\`]` | lsn=77",
-"`lsn`:null,`sequence`:`[\\`5\\`,null]` | ",
-"`lsn`:null | "
+        "`lsn`:null,`sequence`:`[\\`5\\`,null]` | ",
+        "`lsn`:null | "
       })
   void theSummaryHasEachDatabasesPosition(String members, String position) {
     try (DynamicJob job = DynamicJob.ofMessages(folder)) {

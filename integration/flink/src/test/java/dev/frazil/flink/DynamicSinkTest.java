@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.functions.FlatMapFunction;
 import org.apache.flink.api.common.typeinfo.Types;
@@ -249,7 +250,7 @@ class DynamicSinkTest {
     assertThat(job.failure()).isEmpty();
     Rows.assertSame(
         Rows.read(Tables.load(folder.resolve("db/t"))),
-        IntStream.range(200, 250).mapToObj(Rows::row).toList());
+        LongStream.range(200, 250).mapToObj(Rows::row).toList());
   }
 
   @Test
