@@ -343,6 +343,7 @@ mod tests {
             (Flink, "split-size=0", "", Some("split-size")),
             // Flink passes on the sink's options and the table's properties too.
             (Flink, "upsert-enabled=true owner=me", "owner=me", None),
+            (Flink, "upsert-merge=partial upsert-mode=index dirty.policy=skip", "", None),
             // What is meant for another format or another tool does not stop a job.
             (Spark, "header=true mergeSchema=true upsert-mode=index", "", None),
             (Flink, "owner=me", "", None),

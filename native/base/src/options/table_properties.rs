@@ -231,7 +231,7 @@ pub fn check(key: &str, text: &str) -> Result<()> {
     let distances =
         names.map(|name| (strsim::damerau_levenshtein(&key.to_lowercase(), &name), name));
     match distances.min() {
-        Some((distance, name)) if distance <= (name.len() / 8).min(2) => {
+        Some((distance, name)) if name != key && distance <= (name.len() / 8).min(2) => {
             bail!(InvalidArgument, "unknown table property `{key}`; did you mean `{name}`?")
         }
         _ => Ok(()),
