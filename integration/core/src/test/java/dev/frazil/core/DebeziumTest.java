@@ -381,20 +381,22 @@ class DebeziumTest {
   }
 
   @ParameterizedTest
-@ValueSource(strings = {"2", "3"})
-void anUpdateThatIsMergedAfterAColumnWasAddedGetsItsDefault(String version) {
-  String old = "{`type`:`int32`,`field`:`id`},{`type`:`string`,`field`:`body`}";
-  String more = old + ",{`type`:`string`,`field`:`v`,`default`:`old`}";
-  String update = "{`id`:1,`body`:`__debezium_unavailable_value`}";
-  try (DynamicJob job = DynamicJob.ofMessages(folder, "format-version", version)) {
-    job.event("{`id`:1}", withSchema(old, event("t", "c", "{`id`:1,`body`:`a`}"))).commit();
-    job.event("{`id`:1}", withSchema(old, event("t", "u", update)));
-    job.event("{`id`:2}", withSchema(more, event("t", "c", "{`id`:2,`body`:`b`,`v`:`new`}"))).commit();
+  @ValueSource(strings = {"2", "3"})
+  void anUpdateThatIsMergedAfterAColumnWasAddedGetsItsDefault(String version) {
+    String old = "{`type`:`int32`,`field`:`id`},{`type`:`string`,`field`:`body`}";
+    String more = old + ",{`type`:`string`,`field`:`v`,`default`:`old`}";
+    String update = "{`id`:1,`body`:`__debezium_unavailable_value`}";
+    try (DynamicJob job = DynamicJob.ofMessages(folder, "format-version", version)) {
+      job.event("{`id`:1}", withSchema(old, event("t", "c", "{`id`:1,`body`:`a`}"))).commit();
+      job.event("{`id`:1}", withSchema(old, event("t", "u", update)));
+      job.event("{`id`:2}", withSchema(more, event("t", "c", "{`id`:2,`body`:`b`,`v`:`new`}")))
+          .commit();
+    }
+    assertThat(Rows.read(table("t")))
+        .containsExactlyInAnyOrder(Rows.row(1, "a", "old"), Rows.row(2, "b", "new"));
   }
-  assertThat(Rows.read(table("t"))).containsExactlyInAnyOrder(Rows.row(1, "a", "old"), Rows.row(2, "b", "new"));
-}
 
-@Test
+  @Test
   void untilItsFilesAreRewrittenADefaultIsReadFromTheProperties() {
     String id = "{`type`:`int32`,`field`:`id`}";
     String more = id + ",{`type`:`string`,`field`:`v`,`default`:`old`}";
