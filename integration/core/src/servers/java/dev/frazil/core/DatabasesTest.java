@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.frazil.bridge.Catalog;
 import dev.frazil.bridge.TableHandle;
+import dev.frazil.servers.MySqlServer;
 import dev.frazil.servers.Postgres;
 import dev.frazil.servers.Program;
 import java.io.IOException;
