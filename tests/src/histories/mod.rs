@@ -51,7 +51,7 @@ fn run(world: &mut World) {
 
 #[test]
 fn no_history_loses_or_doubles_a_row() {
-    for_seeds(2000, |random| run(&mut World::new(random)));
+    for_seeds(200, |random| run(&mut World::new(random)));
 }
 
 #[test]

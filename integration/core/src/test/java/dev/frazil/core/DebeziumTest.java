@@ -8,6 +8,7 @@ import dev.frazil.bridge.Bytes;
 import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.Rows;
+import dev.frazil.oracle.SlowRows;
 import dev.frazil.oracle.Tables;
 import dev.frazil.servers.Command;
 import java.math.BigDecimal;
@@ -208,7 +209,8 @@ class DebeziumTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"equality, 2", "equality, 3", "index, 2", "index, 3"})
+  @CsvSource({"equality, 2", "index, 3"})
+  @SlowRows({"equality, 3", "index, 2"})
   void anUnchangedLargeValueKeepsItsOldValue(String mode, String version) {
     String fields =
         "{`type`:`int32`,`field`:`id`},{`type`:`string`,`field`:`body`},{`type`:`int32`,`optional`:true,`field`:`n`}";

@@ -10,6 +10,7 @@ import dev.frazil.bridge.FrazilException;
 import dev.frazil.bridge.Procedure;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.Rows;
+import dev.frazil.oracle.SlowRows;
 import dev.frazil.oracle.Tables;
 import dev.frazil.oracle.Upkeep;
 import dev.frazil.servers.Command;
@@ -40,7 +41,8 @@ class ExpiryTest {
   }
 
   @ParameterizedTest
-  @ValueSource(ints = {1, 2, 3, 4, 5, 6})
+  @ValueSource(ints = {1, 2})
+  @SlowRows({"3", "4", "5", "6"})
   void theSameSnapshotsExpireAsInIcebergJavaAndOnlyTheirFilesGo(int seed) {
     Random random = new Random(seed);
     Upserts upserts = new Upserts(folder, Upserts.BY_KEY, 2 + seed % 2).commit(2);

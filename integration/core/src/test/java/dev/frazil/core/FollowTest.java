@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import dev.frazil.oracle.ChangeStream;
+import dev.frazil.oracle.SlowRows;
 import dev.frazil.oracle.Tables;
 import dev.frazil.servers.Command;
 import dev.frazil.servers.Program;
@@ -31,7 +32,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** {@code frazil load --follow}. */
 class FollowTest {
   private static final String HEADER = "id,name\n";
-  private static final int KILLS = 50;
+  private static final int KILLS = SlowRows.ARE_INCLUDED ? 50 : 20;
 
   @TempDir Path folder;
   private Loads loads;
@@ -72,7 +73,7 @@ class FollowTest {
 
   /** The rate keeps it behind, so that most commits end inside a file. */
   @Test
-  void fiftyKillsLoseAndDoubleNothing() throws IOException {
+  void killsLoseAndDoubleNothing() throws IOException {
     String[] flags = {
       folder + "/in",
       "--type",

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import dev.frazil.oracle.Rows;
+import dev.frazil.oracle.SlowRows;
 import dev.frazil.servers.Broker;
 import dev.frazil.servers.Certificates;
 import dev.frazil.servers.Command;
@@ -345,8 +346,8 @@ class KafkaLoadTest {
   }
 
   @Test
-  void fiftyKillsLeaveEveryMessageInTheTableOnce() {
-    killOften("append", 50);
+  void killsLeaveEveryMessageInTheTableOnce() {
+    killOften("append", SlowRows.ARE_INCLUDED ? 50 : 8);
   }
 
   @ParameterizedTest

@@ -11,6 +11,7 @@ import dev.frazil.oracle.Partitions;
 import dev.frazil.oracle.PythonReader;
 import dev.frazil.oracle.PythonReader.Query;
 import dev.frazil.oracle.Rows;
+import dev.frazil.oracle.SlowRows;
 import dev.frazil.oracle.Tables;
 import java.nio.file.Path;
 import java.time.LocalDate;
@@ -75,7 +76,8 @@ class ReadersTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"equality, 1", "index, 2"})
+  @CsvSource("index, 2")
+  @SlowRows("equality, 1")
   void allReadFrazilsUpserts(String mode, long seed) {
     assertAllRead(someTables(seed), mode, 4);
   }

@@ -104,6 +104,7 @@ class RestCatalogsTest {
   }
 
   @Nested
+  @Tag("slow")
   class S3Tables extends StandIn {
     S3Tables() {
       super(Profiles.S3_TABLES);
@@ -120,6 +121,7 @@ class RestCatalogsTest {
   }
 
   @Nested
+  @Tag("slow")
   class Unity extends StandIn {
     Unity() {
       super(Profiles.UNITY);
@@ -127,6 +129,7 @@ class RestCatalogsTest {
   }
 
   @Nested
+  @Tag("slow")
   class Polaris extends StandIn {
     Polaris() {
       super(Profiles.POLARIS);
@@ -252,6 +255,7 @@ class RestCatalogsTest {
   }
 
   @Nested
+  @Tag("slow")
   class Lakekeeper extends StandIn {
     Lakekeeper() {
       super(Profiles.LAKEKEEPER);
@@ -269,6 +273,7 @@ class RestCatalogsTest {
   }
 
   @Nested
+  @Tag("slow")
   class OldIceberg extends StandIn {
     OldIceberg() {
       super(Profiles.OLD_ICEBERG);

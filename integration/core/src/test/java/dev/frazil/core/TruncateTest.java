@@ -8,6 +8,7 @@ import dev.frazil.bridge.Committer;
 import dev.frazil.bridge.Router;
 import dev.frazil.bridge.WritePlan;
 import dev.frazil.oracle.Rows;
+import dev.frazil.oracle.SlowRows;
 import dev.frazil.oracle.Tables;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -98,7 +99,8 @@ class TruncateTest {
    * Among aborted checkpoints, late and repeated commits, restarts, rescaling and merged updates.
    */
   @ParameterizedTest
-  @CsvSource({"equality, 2", "equality, 3", "index, 2", "index, 3"})
+  @CsvSource({"equality, 2", "index, 3"})
+  @SlowRows({"equality, 3", "index, 2"})
   void everyCheckpointsSnapshotHasTheSourcesRows(String mode, String version) {
     WritePlan plan = DynamicJob.messagePlan(folder, "upsert-mode", mode, "format-version", version);
     Random random = new Random(mode.length() * 10L + Integer.parseInt(version));

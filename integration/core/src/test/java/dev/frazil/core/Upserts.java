@@ -4,6 +4,7 @@ import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.PositionDeletes;
 import dev.frazil.oracle.Rows;
+import dev.frazil.oracle.SlowRows;
 import dev.frazil.oracle.Tables;
 import dev.frazil.oracle.Upkeep;
 import java.nio.file.Path;
@@ -79,6 +80,9 @@ final class Upserts {
   }
 
   static Stream<Arguments> layouts() {
+    if (!SlowRows.ARE_INCLUDED) {
+      return Stream.of(Arguments.of(2, NONE), Arguments.of(3, BY_PART));
+    }
     return Stream.of(2, 3)
         .flatMap(
             version -> Stream.of(NONE, BY_KEY, BY_PART).map(spec -> Arguments.of(version, spec)));

@@ -12,6 +12,7 @@ import dev.frazil.oracle.History;
 import dev.frazil.oracle.PythonReader;
 import dev.frazil.oracle.RandomRecords;
 import dev.frazil.oracle.Rows;
+import dev.frazil.oracle.SlowRows;
 import dev.frazil.oracle.Tables;
 import dev.frazil.oracle.Upkeep;
 import dev.frazil.servers.OfficialSpark;
@@ -131,7 +132,8 @@ class IndexTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"2, part", "3, id"})
+  @CsvSource("3, id")
+  @SlowRows("2, part")
   void randomHistoriesMatchAMapAtEverySnapshot(int version, String bucketed) throws Exception {
     create(version, PartitionSpec.builderFor(ChangeStream.SCHEMA).bucket(bucketed, 4).build());
     List<String> events = new ArrayList<>();

@@ -7,6 +7,7 @@ import static org.awaitility.Awaitility.await;
 import dev.frazil.bridge.Procedure;
 import dev.frazil.oracle.ChangeStream;
 import dev.frazil.oracle.Rows;
+import dev.frazil.oracle.SlowRows;
 import dev.frazil.oracle.Tables;
 import dev.frazil.oracle.Upkeep;
 import dev.frazil.servers.Command;
@@ -194,7 +195,8 @@ class MaintenanceTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"2, true", "3, true", "2, false", "3, false"})
+  @CsvSource({"3, true", "2, false"})
+  @SlowRows({"2, true", "3, false"})
   void everyOperationRunsBesideEitherSink(int version, boolean isOurs) throws Exception {
     TableIdentifier name =
         TableIdentifier.of("d" + UUID.randomUUID().toString().replace("-", ""), "t");

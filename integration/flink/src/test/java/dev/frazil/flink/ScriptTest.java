@@ -1,6 +1,7 @@
 package dev.frazil.flink;
 
 import dev.frazil.oracle.Script;
+import dev.frazil.oracle.SlowRows;
 import dev.frazil.servers.Rest;
 import java.nio.file.Path;
 import java.util.Map;
@@ -43,15 +44,8 @@ class ScriptTest {
   }
 
   @ParameterizedTest
-  @CsvSource({
-    "overwrite, 1",
-    "create, 2",
-    "alter, 2",
-    "overwrite, 2",
-    "overwrite, 3",
-    "metadata, 2",
-    "history, 2"
-  })
+  @CsvSource({"create, 2", "alter, 2", "overwrite, 2", "metadata, 2", "history, 2"})
+  @SlowRows({"overwrite, 1", "overwrite, 3"})
   void bothConnectorsAgree(String script, int version) {
     Script.compare(
         Script.read(getClass(), script).stream().map(ScriptTest::forThisLine).toList(),

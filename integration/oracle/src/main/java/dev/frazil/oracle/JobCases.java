@@ -166,6 +166,7 @@ public abstract class JobCases {
 
   /** In full, and then by its changes. */
   @Test
+  @Tag("slow")
   void icebergSource() throws IOException {
     ChangeStream changes = new ChangeStream(2, 200);
     Path source = folder.resolve("source");

@@ -14,6 +14,7 @@ import dev.frazil.oracle.History;
 import dev.frazil.oracle.PythonReader;
 import dev.frazil.oracle.RandomRecords;
 import dev.frazil.oracle.Rows;
+import dev.frazil.oracle.SlowRows;
 import dev.frazil.oracle.Tables;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -92,7 +93,8 @@ class IndexTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"2, id", "3, part"})
+  @CsvSource("3, part")
+  @SlowRows("2, id")
   void randomHistoriesMatchAMapAtEverySnapshot(int version, String bucketed) throws Exception {
     PartitionSpec spec = PartitionSpec.builderFor(ChangeStream.SCHEMA).bucket(bucketed, 4).build();
     History history =

@@ -12,6 +12,7 @@ import dev.frazil.bridge.Maintenance;
 import dev.frazil.bridge.Procedure;
 import dev.frazil.bridge.TableHandle;
 import dev.frazil.oracle.Rows;
+import dev.frazil.oracle.SlowRows;
 import dev.frazil.oracle.Tables;
 import dev.frazil.oracle.Upkeep;
 import dev.frazil.servers.Rest;
@@ -68,7 +69,8 @@ class MaintenanceTest {
   }
 
   @ParameterizedTest
-  @ValueSource(ints = {2, 3})
+  @ValueSource(ints = 3)
+  @SlowRows("2")
   void callsAnswerAsTheOfficialOnesDo(int version) throws IOException {
     Map<String, String> names =
         Map.of("frazil", Session.newName(), "default_iceberg", Session.newName());
@@ -132,7 +134,8 @@ class MaintenanceTest {
 
   /** A MERGE that loses to a rewrite fails by its own rules, and is run again. No rewrite fails. */
   @ParameterizedTest
-  @ValueSource(ints = {2, 3})
+  @ValueSource(ints = 2)
+  @SlowRows("3")
   void everyOperationRunsBesideAnOfficialMerge(int version) {
     String name = Session.newName();
     Official.addCatalog(name + "ours", FrazilCatalog.class.getName(), Rest.properties());

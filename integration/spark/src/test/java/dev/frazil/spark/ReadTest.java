@@ -8,6 +8,7 @@ import dev.frazil.oracle.AllTypes;
 import dev.frazil.oracle.Changelog;
 import dev.frazil.oracle.RandomRecords;
 import dev.frazil.oracle.Rows;
+import dev.frazil.oracle.SlowRows;
 import dev.frazil.oracle.Tables;
 import dev.frazil.oracle.Writes;
 import java.io.IOException;
@@ -112,7 +113,8 @@ class ReadTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"1, copy-on-write", "2, merge-on-read", "3, copy-on-write", "3, merge-on-read"})
+  @CsvSource({"2, merge-on-read", "3, copy-on-write"})
+  @SlowRows({"1, copy-on-write", "3, merge-on-read"})
   void everySnapshotAndItsChangesEqualTheOfficialReaders(int version, String mode) {
     Table table = history(version, mode);
     Random random = new Random(version);
@@ -168,7 +170,8 @@ class ReadTest {
   }
 
   @ParameterizedTest
-  @ValueSource(booleans = {false, true})
+  @ValueSource(booleans = false)
+  @SlowRows("true")
   void everyTypeReadsAndNoFilterChangesAnAnswer(boolean partitioned) {
     Schema schema = AllTypes.schema(3, "c_time", "c_timestamp_ns", "c_timestamptz_ns");
     PartitionSpec.Builder spec = PartitionSpec.builderFor(schema);

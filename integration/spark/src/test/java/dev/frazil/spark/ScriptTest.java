@@ -1,6 +1,7 @@
 package dev.frazil.spark;
 
 import dev.frazil.oracle.Script;
+import dev.frazil.oracle.SlowRows;
 import dev.frazil.servers.Rest;
 import java.nio.file.Path;
 import java.util.List;
@@ -35,44 +36,41 @@ class ScriptTest {
 
   @ParameterizedTest
   @CsvSource({
-    "layout, 1",
-    "evolution, 1",
     "evolution, 2",
-    "publish, 1",
-    "procedures, 1",
     "procedures, 2",
-    "imports, 1",
     "imports, 2",
     "summaries, 2",
     "joins, 2",
-    "create, 2",
     "create, 3",
     "alter, 2",
     "overwrite, 2",
-    "overwrite, 3",
     "layout, 2",
     "branches, 2",
-    "metadata, 2",
     "metadata, 3",
     "history, 2",
     "publish, 2",
     "changelog, 2",
     "functions, 2",
-    "aggregates, 2",
     "aggregates, 3"
+  })
+  @SlowRows({
+    "layout, 1",
+    "evolution, 1",
+    "publish, 1",
+    "procedures, 1",
+    "imports, 1",
+    "create, 2",
+    "overwrite, 3",
+    "metadata, 2",
+    "aggregates, 2"
   })
   void bothConnectorsAgree(String script, int version) {
     compare(Script.read(getClass(), script), version, Session.FOR_UPDATES.newSession());
   }
 
   @ParameterizedTest
-  @CsvSource({
-    "rows, copy-on-write, 1",
-    "rows, copy-on-write, 2",
-    "rows, merge-on-read, 2",
-    "rows, merge-on-read, 3",
-    "lineage, merge-on-read, 3"
-  })
+  @CsvSource({"rows, copy-on-write, 2", "rows, merge-on-read, 3", "lineage, merge-on-read, 3"})
+  @SlowRows({"rows, copy-on-write, 1", "rows, merge-on-read, 2"})
   void rowLevelCommandsAgree(String script, String mode, int version) {
     compare(
         Script.read(getClass(), script).stream().map(sql -> sql.replace("$mode", mode)).toList(),
