@@ -42,8 +42,15 @@ impl Properties {
     /// A property that must be a number, if it is set.
     pub fn number<T: FromStr>(&self, key: &str) -> Result<Option<T>> {
         let parse = |text: &str| {
-            (text.trim().parse()).map_err(|_| {
-                err!(InvalidArgument, "`{key}` must be a number in range, not '{text}'")
+            text.trim().parse().map_err(|_| {
+                let kind = match text.trim().parse::<f64>() {
+                    Err(_) => "a number",
+                    Ok(number) if number.fract() != 0.0 => "a whole number",
+                    Ok(number) if number < 0.0 && "-1".parse::<T>().is_err() => "0 or more",
+                    Ok(_) if text.contains(['.', 'e', 'E']) => "a number in digits alone",
+                    Ok(_) => "a number nearer to 0",
+                };
+                err!(InvalidArgument, "`{key}` must be {kind}, not '{text}'")
             })
         };
         self.get(key).map(parse).transpose()
@@ -116,6 +123,7 @@ pub fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     known
         .into_iter()
         .map(|candidate| (strsim::damerau_levenshtein(&name, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, candidate)| *distance < candidate.len())
         .filter(|(distance, candidate)| *distance <= candidate.len().div_ceil(5).min(3))
         .min()
         .map(|(_, candidate)| candidate)
@@ -141,9 +149,24 @@ mod tests {
     }
 
     #[test]
+    fn a_wrong_number_is_told_what_is_wrong_with_it() {
+        for (text, kind) in [
+            ("x", "a number,"),
+            ("1.5", "a whole number"),
+            ("-1", "0 or more"),
+            ("1e2", "a number in digits"),
+            ("256", "a number nearer to 0"),
+        ] {
+            let error = Properties::from_iter([("n", text)]).number::<u8>("n").unwrap_err();
+            assert!(error.message().starts_with(&format!("`n` must be {kind}")), "{error}");
+        }
+    }
+
+    #[test]
     fn only_near_names_are_suggested() {
         let known = ["upsert-enabled", "branch"];
         assert_eq!(closest("upsert_enable", known), Some("upsert-enabled"));
         assert_eq!(closest("owner", known), None);
+        assert_eq!(closest("w", ["v"]), None);
     }
 }

@@ -52,7 +52,7 @@ impl Creation {
             err!(
                 InvalidArgument,
                 "{}; set the property `format-version` to 3",
-                error.message().replace("\n-", "")
+                error.message().replace("\n-", "").trim_end_matches('.')
             )
         })?;
         Ok(Self {

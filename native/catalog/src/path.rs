@@ -272,7 +272,7 @@ impl Backend for PathCatalog {
                 }
                 bail!(
                     NoSuchTable,
-                    "table {name} does not exist: {metadata} has no vN.metadata.json"
+                    "table {name} does not exist: there is no table metadata in {metadata}"
                 );
             };
             let stamp = Stamp::if_local(&self.storage, &file)?;

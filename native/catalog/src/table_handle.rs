@@ -171,10 +171,20 @@ impl TableHandle {
 
     /// Creates the table.
     pub fn create(&self, definition: &TableDefinition) -> Result<()> {
-        let creation = Creation::new(definition, &self.catalog.properties)
-            .and_then(|creation| creation.with_index_mode().with_defaults(definition))
-            .map_err(|e| e.context(format_args!("cannot create table {}", self.name)))?;
+        self.catalog.backend()?.create_table(&self.name, self.creation(definition)?)
+    }
+
+    /// Creates the table and, unless they exist, its namespaces. A wrong definition creates neither.
+    pub fn create_with_namespace(&self, definition: &TableDefinition) -> Result<()> {
+        let creation = self.creation(definition)?;
+        self.ensure_namespace()?;
         self.catalog.backend()?.create_table(&self.name, creation)
+    }
+
+    fn creation(&self, definition: &TableDefinition) -> Result<Creation> {
+        Creation::new(definition, &self.catalog.properties)
+            .and_then(|creation| creation.with_index_mode().with_defaults(definition))
+            .map_err(|e| e.context(format_args!("cannot create table {}", self.name)))
     }
 
     /// Gives the table another name in its catalog. Its files stay where they are.

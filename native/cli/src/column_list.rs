@@ -1,4 +1,4 @@
-//! Reads the columns of `create`, whose types are spelt as `show` prints them.
+//! Reads the columns of `create`, and spells types in the same way for `show`.
 
 use std::collections::HashSet;
 
@@ -14,6 +14,25 @@ const MOST_DEPTH: usize = 20;
 /// Reads a list such as `id long not null, tags list<string>`.
 pub(crate) fn parse(text: &str) -> Result<Vec<Field>> {
     fields(text, 0)
+}
+
+/// A type as [`parse`] reads it.
+pub(crate) fn spelt(ty: &Type) -> String {
+    let children = ty.children.iter().enumerate().map(|(at, child)| {
+        let is_plain = child.name.chars().all(|it| it.is_alphanumeric() || it == '_');
+        let name = match ty.kind {
+            Kind::Struct if is_plain => format!("{}: ", child.name),
+            Kind::Struct => format!("`{}`: ", child.name),
+            _ => String::new(),
+        };
+        let is_map_key = ty.kind == Kind::Map && at == 0;
+        let ending = if child.nullable || is_map_key { "" } else { " not null" };
+        format!("{name}{}{ending}", spelt(&child.ty))
+    });
+    match children.collect::<Vec<_>>().join(", ") {
+        inside if inside.is_empty() => ty.to_string(),
+        inside => format!("{ty}<{inside}>"),
+    }
 }
 
 /// The parts between the commas that are outside brackets and backticks.

@@ -39,6 +39,12 @@ pub(crate) fn complain(error: &impl ToString) {
     eprintln!("frazil: {}", escape(&flag_names::substitute(&error.to_string())));
 }
 
+/// Whether the missing table was given by its location, and so is in no catalog.
+fn names_a_location(error: &Error) -> bool {
+    let mut words = error.message().split(' ').skip_while(|word| *word != "table");
+    words.nth(1).is_some_and(|name| name.contains('/'))
+}
+
 /// Reports a failure.
 pub(crate) fn code(result: Result<()>) -> ExitCode {
     ExitCode::from(match result {
@@ -51,7 +57,9 @@ pub(crate) fn code(result: Result<()>) -> ExitCode {
         Err(Failure::Exceeded) => 7,
         Err(Failure::Core(error)) => {
             match error.kind() {
-                ErrorKind::NoSuchTable | ErrorKind::NoSuchNamespace => {
+                ErrorKind::NoSuchTable | ErrorKind::NoSuchNamespace
+                    if !names_a_location(&error) =>
+                {
                     complain(&format!("{error}; `frazil list` shows what the catalog has"))
                 }
                 _ => complain(&error),

@@ -2,9 +2,12 @@
 //! arguments that those flags stand for.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Command};
+
+use crate::key_names;
 
 /// The options whose flags have other names, and those flags.
 const RENAMED: [(&str, &str); 6] = [
@@ -22,10 +25,14 @@ const REMEDIES: [&str; 2] = ["location", "multiline"];
 /// Each name in backticks, and the flag that replaces it.
 static NAMES: OnceLock<Vec<(String, String)>> = OnceLock::new();
 
+/// Whether the command is `run`, whose caller wrote a job file and not flags.
+static IS_RUN: AtomicBool = AtomicBool::new(false);
+
 /// Notes the flags of the command that runs. A column may have the name of a flag such as `--limit`, so
 /// a flag of one word counts only if it was given.
 pub(crate) fn learn(grammar: &Command, matches: &ArgMatches) {
     let Some((name, matches)) = matches.subcommand() else { return };
+    IS_RUN.store(name == "run", Ordering::Relaxed);
     let mut names = Vec::new();
     for argument in grammar.find_subcommand(name).into_iter().flat_map(Command::get_arguments) {
         let Some(flag) = argument.get_long() else { continue };
@@ -44,7 +51,11 @@ pub(crate) fn learn(grammar: &Command, matches: &ArgMatches) {
 }
 
 pub(crate) fn substitute(message: &str) -> String {
-    NAMES.get().into_iter().flatten().fold(message.into(), |message, (name, flag)| {
+    let message = match IS_RUN.load(Ordering::Relaxed) {
+        true => key_names::substitute(message),
+        false => message.into(),
+    };
+    NAMES.get().into_iter().flatten().fold(message, |message, (name, flag)| {
         let mut parts = message.split(name.as_str());
         let first = parts.next().unwrap_or_default().to_owned();
         parts.fold(first, |before, after| {

@@ -10,6 +10,7 @@ mod exit;
 mod flag_names;
 mod history;
 mod job;
+mod key_names;
 mod list;
 mod maintain;
 mod metrics;
@@ -92,7 +93,7 @@ fn run(Arguments { catalog, warehouse, conf, json, command, .. }: Arguments) -> 
     );
     let result = match command {
         C::List { namespace } => list::list(connection, namespace.as_deref(), json, out),
-        C::Show { table } => show::show(&connection.table(&table)?, json, out),
+        C::Show { table } => show::show(connection, &table, json, out),
         C::Scan(scan) => scan::scan(connection, scan, json, out),
         C::History(history) => history::history(connection, &history, json, out),
         C::Diff(diff) => diff::diff(connection, &diff, json, out),

@@ -14,7 +14,7 @@ use serde_json::json;
 use crate::arguments::TimeArgument;
 use crate::arguments::maintenance::{OperationCommand, Resources, Retention, Rewrite, Target};
 use crate::connection::Connection;
-use crate::exit::{Failure, Result, misuse};
+use crate::exit::{Failure, Result, complain, misuse};
 use crate::signals;
 use crate::text::{escape, json_line};
 
@@ -201,6 +201,15 @@ pub(crate) fn command(
             (target, Resources::default(), Operation::RewriteManifests(rewrite))
         }
         C::ExpireSnapshots { target, retention, snapshot_ids, clean_expired_metadata } => {
+            // An id that has expired already is no error, so that the command can be repeated.
+            if !snapshot_ids.is_empty() {
+                let table = connection.table(&target.table)?.load()?;
+                for id in
+                    snapshot_ids.iter().filter(|id| table.metadata.snapshot_by_id(**id).is_none())
+                {
+                    complain(&format!("--snapshot-ids: {} has no snapshot {id}", table.name));
+                }
+            }
             let expiry = Expiry { snapshot_ids, clean_expired_metadata, ..retention.expiry() };
             (target, Resources::default(), Operation::ExpireSnapshots(expiry))
         }

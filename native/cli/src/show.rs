@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 
-use frazil_base::definition::{Kind, Type};
 use frazil_base::display::instant;
 use frazil_base::options::table_properties::COMMIT_MARKER_PREFIX;
 use frazil_catalog::TableHandle;
@@ -11,6 +10,8 @@ use frazil_table::maintain::Health;
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::json;
 
+use crate::column_list::spelt;
+use crate::connection::Connection;
 use crate::exit::Result;
 use crate::text::{columns, escape, json_line};
 use crate::time::{seconds_since, span};
@@ -18,7 +19,13 @@ use crate::time::{seconds_since, span};
 const SNAPSHOTS_SHOWN: usize = 10;
 const BAR_WIDTH: usize = 30;
 
-pub(crate) fn show(table: &TableHandle, json: bool, out: &mut impl Write) -> Result<()> {
+pub(crate) fn show(
+    connection: &Connection,
+    name: &str,
+    json: bool,
+    out: &mut impl Write,
+) -> Result<()> {
+    let table = &connection.table(name)?;
     let mut health = Health::with_next(table)?;
     health
         .properties
@@ -55,23 +62,8 @@ pub(crate) fn show(table: &TableHandle, json: bool, out: &mut impl Write) -> Res
     columns(out, "  ", &next, |_| false)?;
     Ok(match next.is_empty() {
         true => writeln!(out, "  Nothing is needed."),
-        false => writeln!(
-            out,
-            "  `frazil maintain {}` does all that is needed.",
-            escape(&table.to_string())
-        ),
+        false => writeln!(out, "  `frazil maintain {}` does all that is needed.", escape(name)),
     }?)
-}
-
-fn spelt(ty: &Type) -> String {
-    let children = ty.children.iter().map(|child| match ty.kind {
-        Kind::Struct => format!("{}: {}", child.name, spelt(&child.ty)),
-        _ => spelt(&child.ty),
-    });
-    match children.collect::<Vec<_>>().join(", ") {
-        inside if inside.is_empty() => ty.to_string(),
-        inside => format!("{ty}<{inside}>"),
-    }
 }
 
 fn schema(table: &TableHandle, health: &Health, out: &mut impl Write) -> io::Result<()> {

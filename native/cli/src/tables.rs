@@ -64,8 +64,7 @@ pub(crate) fn create(
         location: create.location.as_deref().map(frazil_io::storage::absolute).transpose()?,
     };
     require_own_folder(&table)?;
-    table.ensure_namespace()?;
-    match table.create(&definition) {
+    match table.create_with_namespace(&definition) {
         Err(error) if create.if_not_exists && error.kind() == ErrorKind::AlreadyExists => {
             report((&table, "create"), false, "exists already", json, out)
         }

@@ -81,7 +81,15 @@ impl Failure {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
+        let is_sqlite = failure
+            .database()
+            .is_some_and(|error| error.try_downcast_ref::<sqlx::sqlite::SqliteError>().is_some());
         match failure {
+            Failure::Unreachable(error) if is_sqlite => err!(
+                Storage,
+                "cannot connect to the JDBC catalog: {}; check that the folder in `uri` exists and may be written",
+                describe(&error)
+            ),
             Failure::Unreachable(error) => err!(
                 Storage,
                 "cannot connect to the JDBC catalog: {}; check `uri`, `jdbc.user` and `jdbc.password`",

@@ -1,6 +1,5 @@
 //! A job as it is declared in TOML.
 
-use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use frazil_base::error::Result;
@@ -37,7 +36,7 @@ struct File {
     _version: Option<i64>,
     #[serde(default)]
     engine: EngineName,
-    parallelism: Option<NonZeroU16>,
+    parallelism: Option<i64>,
     local_limit: Option<String>,
     follow: Option<String>,
     spill_directory: Option<PathBuf>,
@@ -145,9 +144,14 @@ pub(super) fn read(path: &Path, chosen: &Chosen) -> Result<(Declared, Placement)
             misuse(format!("`local-limit` must be a size such as 10gb, not '{text}'"))
         })
     });
+    let parallelism = parallelism.map(|count| {
+        u16::try_from(count).ok().filter(|count| *count > 0).map(usize::from).ok_or_else(|| {
+            misuse(format!("`parallelism` must be from 1 to {}, not {count}", u16::MAX))
+        })
+    });
     let placement = Placement {
         engine,
-        parallelism: parallelism.map(|count| count.get().into()),
+        parallelism: parallelism.transpose()?,
         local_limit: local_limit.transpose()?.map(|bytes| bytes as u64),
         flink: flink.rooted(folder),
         spark: spark.rooted(folder),

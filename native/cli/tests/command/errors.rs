@@ -6,7 +6,10 @@ use crate::folder::{Folder, assert_says, run};
 fn each_mistake_is_told_in_the_callers_terms() {
     let folder = Folder::new().with_lake();
     folder.file("a.csv", "id,limit\n1,a\n");
+    folder.file("b.csv", "id,limit,more\n1,a,b\n");
+    folder.file("page.parquet", "<html>Not found</html>\n");
     folder.frazil("load db.t a.csv");
+    folder.frazil("tag db.t v1");
     for (words, code, said) in [
         (
             "scan db.t --as-of 2001-02-03",
@@ -47,12 +50,43 @@ fn each_mistake_is_told_in_the_callers_terms() {
         ("create db.u a:variant", 2, "`format-version` to 3"),
         ("create db.u a:decimal(99,2)", 2, "from 1 to 38"),
         ("maintain db --every 0s", 2, "'0s' is no interval"),
+        ("load db.t b.csv", 2, "no column `more`; the write option schema-sync=evolve"),
+        ("load db.p page.parquet", 1, "does not start as Parquet does"),
+        ("set db.t format-version=1", 2, "db.t: `format-version` cannot be downgraded"),
+        ("compact db.t --branch v1", 2, "'v1' is a tag"),
+        ("rewrite-manifests db.t --branch v1", 2, "'v1' is a tag"),
+        ("maintain db.t --branch zz", 2, "db.t: it has no branch 'zz'"),
+        ("expire-snapshots db.t --snapshot-ids 5", 0, "db.t has no snapshot 5"),
+        ("list -c warehouse=w -c uri=jdbc:sqlite:no/such.db", 1, "the folder in `uri`"),
         ("list --catalog b", 2, "no section [catalogs.b]"),
     ] {
         let outcome = run(&mut folder.command(words));
         assert_says(&outcome.err, &[said]);
         assert_eq!(outcome.code, Some(code), "{words}");
     }
+}
+
+#[test]
+fn a_table_at_a_location_is_not_looked_for_in_the_catalog() {
+    let said = run(&mut Folder::new().with_lake().command("show ./none")).err;
+    assert_says(&said, &["no table metadata in"]);
+    assert!(!said.contains("frazil list"), "{said}");
+}
+
+#[test]
+fn a_wrong_definition_leaves_no_namespace() {
+    let folder = Folder::new().with_lake();
+    assert_eq!(run(&mut folder.command("create db.t a:variant")).code, Some(2));
+    assert_eq!(run(&mut folder.command("list db")).code, Some(3));
+}
+
+#[test]
+fn show_spells_types_and_partitions_as_create_takes_them() {
+    let (folder, ty) =
+        (Folder::new().with_lake(), "struct<a: int not null, `b c`: map<int, list<int not null>>>");
+    let mut create = folder.command("create db.t --partition-by bucket(4,id)");
+    run(create.arg(format!("id long, s {ty}"))).lines();
+    assert_says(&folder.frazil("show db.t").join("\n"), &[ty, "bucket(4, id)"]);
 }
 
 #[test]

@@ -70,6 +70,15 @@ impl Start {
                 Unsupported,
                 "Parquet is not read from its start to its end; unpack it into standard input"
             ),
+            // Such a file is mostly what a failed download left: an error page, or a pointer of Git LFS.
+            false
+                if settings.format.is_none() && input.name.to_lowercase().ends_with(".parquet") =>
+            {
+                bail!(
+                    InvalidData,
+                    "it is named as Parquet, and does not start as Parquet does; if it is text, name its format with --format"
+                )
+            }
             false => {}
         }
         let named =

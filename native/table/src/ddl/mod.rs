@@ -159,6 +159,9 @@ impl<'a> Draft<'a> {
                     [("1", FormatVersion::V1), ("2", FormatVersion::V2), ("3", FormatVersion::V3)];
                 let now = self.table.metadata.format_version();
                 let version = alone.choice(key, &versions)?.filter(|version| *version != now);
+                if let Some(older) = version.filter(|version| *version < now) {
+                    bail!(InvalidArgument, "`{key}` cannot be downgraded from {now} to {older}");
+                }
                 self.updates
                     .extend(version.map(|format_version| TableUpdate::UpgradeFormatVersion {
                         format_version,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use iceberg::spec::Transform;
 use serde::Serialize;
 
 use super::{Maintenance, Policy, consistently};
@@ -134,10 +135,11 @@ impl Health {
         let [data_files, position_deletes, equality_deletes] = files;
         let term = |id, transform| {
             let name = metadata.current_schema().name_by_field_id(id).unwrap_or("a dropped column");
-            if transform == iceberg::spec::Transform::Identity {
-                name.to_owned()
-            } else {
-                format!("{transform}({name})")
+            match transform {
+                Transform::Identity => name.to_owned(),
+                Transform::Bucket(count) => format!("bucket({count}, {name})"),
+                Transform::Truncate(width) => format!("truncate({width}, {name})"),
+                _ => format!("{transform}({name})"),
             }
         };
         let data = live_files.data();

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use iceberg::spec::{MAIN_BRANCH, Operation};
 use serde::Deserialize;
 
-use super::{Report, consistently, counted};
+use super::{Report, consistently, counted, require_branch};
 use crate::commit::{Attempt, Collector, Draft, replace};
 use crate::live_files::{ManifestId, id_of_manifest};
 use frazil_base::error::{Result, bail, err};
@@ -99,10 +99,10 @@ impl ManifestRewrite {
 
     fn count(&self, table: &Table) -> Result<usize> {
         self.order(table)?;
+        require_branch(table, self.branch())?;
         match table.metadata.snapshot_for_ref(self.branch()) {
             Some(head) => Ok(self.chosen(table, &read_list(&table.storage, head)?)?.len()),
-            None if self.branch() == MAIN_BRANCH => Ok(0),
-            None => bail!(InvalidArgument, "it has no branch '{}'", self.branch()),
+            None => Ok(0),
         }
     }
 

@@ -31,7 +31,7 @@ pub use rewrite::RewriteOptions;
 pub use rewrite::{FILL, Rewriting, Task};
 pub use statistics::Analysis;
 
-use frazil_base::error::Result;
+use frazil_base::error::{Result, bail};
 use frazil_catalog::TableHandle;
 use frazil_format::metadata::Table;
 use rewrite::{Goal, Rewrite};
@@ -266,6 +266,19 @@ fn consistently<T>(target: &TableHandle, mut look: impl FnMut(&Table) -> Result<
                     && target.lost_to_expiry(table.metadata.snapshots(), &error) => {}
             result => return result,
         }
+    }
+}
+
+/// Fails unless the table has a branch of that name. A table without snapshots has main too.
+fn require_branch(table: &Table, name: &str) -> Result<()> {
+    match table.metadata.reference(name) {
+        Some(reference) if reference.is_branch() => Ok(()),
+        Some(_) => bail!(
+            InvalidArgument,
+            "it has no branch '{name}'; '{name}' is a tag, which never changes"
+        ),
+        None if name == iceberg::spec::MAIN_BRANCH => Ok(()),
+        None => bail!(InvalidArgument, "it has no branch '{name}'"),
     }
 }
 

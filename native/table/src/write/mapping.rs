@@ -51,11 +51,13 @@ impl Mapping {
                     bail!(InvalidArgument, "the input has the column `{parent}{name}` twice")
                 }
                 None if extras.contains(&position) => {}
-                None => bail!(
-                    InvalidArgument,
-                    "the table has no column `{parent}{name}`{}",
-                    suggestion(name, names)
-                ),
+                None => {
+                    let mut hint = suggestion(name, names);
+                    if hint.is_empty() {
+                        hint = "; the write option schema-sync=evolve adds new columns".into();
+                    }
+                    bail!(InvalidArgument, "the table has no column `{parent}{name}`{hint}")
+                }
             }
         }
         let map = |(field, source): (&NestedFieldRef, Option<usize>)| match source {

@@ -22,11 +22,11 @@ pub use options::{RewriteOptions, Rewriting};
 pub use task::Task;
 pub(super) use task::run_task;
 
-use super::{Report, counted};
+use super::{Report, counted, require_branch};
 use crate::live_files::{LiveFiles, Manifests, attach, unused};
 use crate::scan::ScanPlan;
 use crate::write::WritePlan;
-use frazil_base::error::{Error, ErrorKind, Result, bail, err};
+use frazil_base::error::{Error, ErrorKind, Result, err};
 use frazil_catalog::TableHandle;
 use frazil_format::filter::{Filter, sql};
 use frazil_format::metadata::Table;
@@ -86,13 +86,7 @@ impl Rewrite {
     ) -> Result<Self> {
         let mut options = Options::parse(table, goal, arguments)?;
         let branch = arguments.branch.clone().unwrap_or(MAIN_BRANCH.into());
-        if !table
-            .metadata
-            .reference(&branch)
-            .map_or(branch == MAIN_BRANCH, |reference| reference.is_branch())
-        {
-            bail!(InvalidArgument, "it has no branch '{branch}'");
-        }
+        require_branch(table, &branch)?;
         let schema = table.metadata.current_schema();
         let filter = match (arguments.filter.bind_whole(schema), &arguments.r#where) {
             (None, Some(text)) => sql::condition(text, schema)?,
