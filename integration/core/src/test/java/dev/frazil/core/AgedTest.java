@@ -193,6 +193,7 @@ class AgedTest {
 
   @Test
   @Tag("remote")
+  @Tag("slow")
   void aRestServerIsAskedForTheHistoryOnlyAfterAnotherCommitted() {
     try (Proxy proxy = new Proxy(Rest.ENDPOINT)) {
       TableHandle handle = Samples.create(Rest.properties(proxy.uri(), S3.ENDPOINT), List.of());

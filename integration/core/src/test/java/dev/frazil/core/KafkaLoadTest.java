@@ -242,6 +242,7 @@ class KafkaLoadTest {
   }
 
   @Test
+  @Tag("slow")
   void aLoadThatFollowsNoticesNewPartitionsAndOutlivesItsBroker() {
     try (Command command = loads.start(Map.of(), url(), "--follow", "--every", "100ms")) {
       send(0, 0, 10);

@@ -31,6 +31,7 @@ import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.catalog.ViewCatalog;
 import org.apache.iceberg.types.Conversions;
 import org.apache.iceberg.types.Types;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -138,6 +139,7 @@ class DropInTest {
   }
 
   @Test
+  @Tag("slow")
   void viewsAreSharedWithIcebergJava() throws Exception {
     String db = "d" + UUID.randomUUID().toString().replace("-", "");
     ViewCatalog official =

@@ -37,6 +37,7 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.util.Collector;
 import org.apache.iceberg.Table;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -167,6 +168,7 @@ class DynamicSinkTest {
   }
 
   @Test
+  @Tag("slow")
   void aTableThatWasForgottenTakesRowsAgain() {
     start("records", 2, null);
     feed.emit(changes.next(100));
