@@ -152,7 +152,7 @@ test-pyspark: $(GRADLE) $(call installed,spark)
 	cargo build $(CARGO_ALL) --all-targets
 	$(call gradle,$(DEBUG_LIBRARY)) :integration-spark:pySparkTest
 
-test-stock: dist $(call installed,flink spark aarch64 actionlint)
+test-stock: dist $(call installed,flink spark postgresql aarch64 actionlint)
 	$(SERVERS)/actionlint/bin/actionlint .github/workflows/*.yml
 	$(call gradle,$(RELEASE_LIBRARY)) :integration-stock:stockTest
 

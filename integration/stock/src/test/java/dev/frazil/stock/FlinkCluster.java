@@ -23,14 +23,7 @@ final class FlinkCluster implements AutoCloseable {
   /** {@code settings} are lines of its configuration. */
   FlinkCluster(Path folder, boolean withOfficial, int slots, String... settings)
       throws IOException {
-    home = Files.createDirectories(folder.resolve("flink"));
-    for (String part : List.of("bin", "conf", "lib", "opt", "plugins")) {
-      Release.run("cp", "-r", Release.home("flink").resolve(part), home);
-    }
-    // The SQL client needs this part of the distribution, which PyFlink's copy leaves out.
-    Release.run("cp", System.getProperty("flink.gateway"), home.resolve("opt"));
-    Files.createDirectories(home.resolve("log"));
-    Release.jars("flink", withOfficial, home.resolve("lib"));
+    home = install(folder, withOfficial);
     Path file = home.resolve("conf/config.yaml");
     String stock =
         Files.readString(file)
@@ -41,6 +34,19 @@ final class FlinkCluster implements AutoCloseable {
     jobManager = start("jobmanager.sh");
     taskManager = start("taskmanager.sh");
     jobManager.await(() -> request("GET", "overview").get("taskmanagers").asInt() == 1);
+  }
+
+  /** Copies the distribution into a folder, adds the jars, and returns its home. */
+  static Path install(Path folder, boolean withOfficial) throws IOException {
+    Path home = Files.createDirectories(folder.resolve("flink"));
+    for (String part : List.of("bin", "conf", "lib", "opt", "plugins")) {
+      Release.run("cp", "-r", Release.home("flink").resolve(part), home);
+    }
+    // The SQL client needs this part of the distribution, which PyFlink's copy leaves out.
+    Release.run("cp", System.getProperty("flink.gateway"), home.resolve("opt"));
+    Files.createDirectories(home.resolve("log"));
+    Release.jars("flink", withOfficial, home.resolve("lib"));
+    return home;
   }
 
   private Program start(String script) {

@@ -27,12 +27,17 @@ final class Release {
 
   /** Copies an engine's jar into a folder, and the official one if it is wanted. */
   static List<Path> jars(String engine, boolean withOfficial, Path folder) throws IOException {
-    List<String> jars = new ArrayList<>(List.of(System.getProperty(engine + ".jar")));
+    List<Path> copies = copy(engine + ".jar", folder);
     if (withOfficial) {
-      jars.addAll(List.of(System.getProperty(engine + ".official").split(File.pathSeparator, -1)));
+      copies.addAll(copy(engine + ".official", folder));
     }
+    return copies;
+  }
+
+  /** Copies the jars that a system property lists into a folder. */
+  static List<Path> copy(String property, Path folder) throws IOException {
     List<Path> copies = new ArrayList<>();
-    for (String jar : jars) {
+    for (String jar : System.getProperty(property).split(File.pathSeparator, -1)) {
       copies.add(Files.copy(Path.of(jar), folder.resolve(Path.of(jar).getFileName())));
     }
     return copies;
