@@ -4,9 +4,9 @@ use frazil_ingest::files;
 
 /// What takes the place of the flags that are no options of files.
 const OTHERS: [(&str, &str); 3] = [
-    ("key", "`sink.key`"),
-    ("partition-by", "`sink.partition-by`"),
-    ("full", "`sink.mode = \"overwrite\"`"),
+    ("--key", "`key` in [sink]"),
+    ("--partition-by", "`partition-by` in [sink]"),
+    ("--full", "one run with `mode = \"overwrite\"` in [sink]"),
 ];
 
 /// The words that messages suggest as a flag's value. Any other word after a flag is the sentence's.
@@ -27,25 +27,32 @@ const VALUES: [&str; 14] = [
     "*",
 ];
 
+/// Text in quotes or backticks is the user's, and stays as it is.
 pub(crate) fn substitute(message: &str) -> String {
-    let message = (message.replace("pass --", "set --"))
-        .replace("-o dirty.policy=table", "`options.dirty.policy = \"table\"`");
-    let (mut said, mut rest) = (String::new(), message.as_str());
-    while let Some((before, after)) = rest.split_once("--") {
-        said.push_str(before);
-        let (flag, after) = word(after);
-        let is_flag = said.is_empty() || said.ends_with(' ');
-        let (key, after) =
-            key(flag, after).filter(|_| is_flag).unwrap_or((format!("--{flag}"), after));
-        said.push_str(&key);
-        rest = after;
+    let (mut said, mut rest) = (String::new(), message);
+    while !rest.is_empty() {
+        let (first, after) = word(rest);
+        if let Some((key, after)) = key(first, after) {
+            said = said.strip_suffix("pass ").map_or(said.clone(), |start| format!("{start}set "));
+            said.push_str(&key);
+            rest = after;
+        } else {
+            let (kept, after) = rest.split_at(first.len().max(1));
+            said.push_str(kept);
+            rest = after;
+        }
     }
-    said + rest
+    said
 }
 
-/// Splits off the first word.
+/// Splits off the first word, or the first quotation.
 fn word(text: &str) -> (&str, &str) {
-    text.split_at(text.find([' ', ',', ';']).unwrap_or(text.len()))
+    let quote = text.chars().next().filter(|it| ['\'', '`'].contains(it));
+    let is_end = |(at, letter): &(usize, char)| {
+        [' ', ',', ';', ':'].contains(letter)
+            && quote.is_none_or(|quote| *at > 1 && text[..*at].ends_with(quote))
+    };
+    text.split_at(text.char_indices().find(is_end).map_or(text.len(), |(at, _)| at))
 }
 
 /// The key for a flag, with the value that starts the text `after` it if any, and the remaining text.
@@ -53,36 +60,46 @@ fn key<'a>(flag: &str, after: &'a str) -> Option<(String, &'a str)> {
     if let Some((_, key)) = OTHERS.iter().find(|(other, _)| *other == flag) {
         return Some((key.to_string(), after));
     }
-    if flag != "type" && files::OPTIONS.iter().all(|option| option.name != flag) {
-        return None;
+    let (value, rest) = word(after.strip_prefix(' ').unwrap_or_default());
+    let is_quoted = value.starts_with('\'');
+    let value = value.trim_matches('\'');
+    if let ("-o", Some((name, value))) = (flag, value.split_once('=')) {
+        return Some((format!("`{name} = {value:?}` in [options]"), rest));
     }
-    let quoted = after.strip_prefix(" '").and_then(|text| text.split_once('\''));
-    let (value, rest) = quoted.unwrap_or_else(|| word(after.strip_prefix(' ').unwrap_or_default()));
-    let setting = match (flag, value.rsplit_once('=')) {
-        ("type", Some((column, ty))) if quoted.is_some() => format!("type.{column:?} = {ty:?}"),
-        _ if value.parse::<u32>().is_ok() => format!("{flag} = {value}"),
-        _ if !VALUES.contains(&value) => return Some((format!("`source.{flag}`"), after)),
-        ("type", _) => format!("type.<column> = {value:?}"),
-        _ => format!("{flag} = {value:?}"),
+    let is_known =
+        |name: &&str| *name == "type" || files::OPTIONS.iter().any(|it| it.name == *name);
+    let name = flag.strip_prefix("--").filter(is_known)?;
+    let (setting, rest) = match (name, value.rsplit_once('=')) {
+        ("type", Some((column, ty))) if is_quoted => (format!("type.{column:?} = {ty:?}"), rest),
+        _ if value.parse::<u32>().is_ok() => (format!("{name} = {value}"), rest),
+        _ if !VALUES.contains(&value) => (name.into(), after),
+        ("type", _) => (format!("type.<column> = {value:?}"), rest),
+        _ => (format!("{name} = {value:?}"), rest),
     };
-    Some((format!("`source.{setting}`"), rest))
+    Some((format!("`{setting}` in [source]"), rest))
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn flags_become_keys_and_other_text_stays() {
+    fn flags_become_keys() {
         for (flags, keys) in [
-            ("--type names `zz`", "`source.type` names `zz`"),
-            (
-                "pass --type 'a b=long' or --sample-size all, or",
-                "set `source.type.\"a b\" = \"long\"` or `source.sample-size = \"all\"`, or",
-            ),
-            ("--header-line 0 and --columns", "`source.header-line = 0` and `source.columns`"),
-            ("see --key; --full replaces", "see `sink.key`; `sink.mode = \"overwrite\"` replaces"),
-            ("a--null b.csv: --force loads it --", "a--null b.csv: --force loads it --"),
+            ("--type names `zz`", "`type` in [source] names `zz`"),
+            ("pass --type 'a b=long', or", r#"set `type."a b" = "long"` in [source], or"#),
+            ("the file's --sample-size all", r#"the file's `sample-size = "all"` in [source]"#),
+            ("--header-line 0 and --key", "`header-line = 0` in [source] and `key` in [sink]"),
+            ("pass -o schema-sync=evolve", r#"set `schema-sync = "evolve"` in [options]"#),
         ] {
             assert_eq!(super::substitute(flags), keys);
+        }
+    }
+
+    #[test]
+    fn other_text_stays() {
+        for text in
+            ["é--null b.csv: --force loads it --", "`a --key b`: 'it's --key now' is not", "'"]
+        {
+            assert_eq!(super::substitute(text), text);
         }
     }
 }

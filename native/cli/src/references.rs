@@ -4,7 +4,7 @@ use std::io::Write;
 
 use frazil_base::display::instant;
 use frazil_catalog::TableHandle;
-use frazil_format::metadata::{Retention, Table};
+use frazil_format::metadata::{Retention, Snapshot, Table};
 use frazil_table::ddl::{Change, Moved, ReferenceChange, ReferenceKind, alter};
 use serde_json::json;
 
@@ -14,6 +14,9 @@ use crate::exit::{Result, misuse};
 use crate::snapshot::{self, MAIN};
 use crate::text::{self, columns, counted, json_line};
 use crate::time::{seconds_since, span};
+
+/// The retention of the references that have none of their own.
+const USUAL_RETENTION: &str = "history.expire.max-ref-age-ms";
 
 /// A change of one reference.
 struct Move<'a> {
@@ -69,6 +72,28 @@ fn retention_in_words(millis: i64) -> String {
     }
 }
 
+/// Fails if the next expiry would drop the reference `name`, once that is at `snapshot`. Without a
+/// `given` retention it keeps its own, or else has the table's.
+fn require_retained(
+    table: &Table,
+    name: &str,
+    snapshot: &Snapshot,
+    given: Option<i64>,
+    remedy: &str,
+) -> Result<()> {
+    let own = table.metadata.reference(name).and_then(|it| Retention::of(it).max_ref_age_ms);
+    let retention = given.or(own).or(table.properties().number(USUAL_RETENTION)?);
+    let age = seconds_since(snapshot.timestamp_ms());
+    match retention.filter(|millis| name != MAIN && millis / 1000 <= age as i64) {
+        Some(millis) => Err(misuse(format!(
+            "'{name}' would expire at once: it is retained {} from the time of its snapshot, which is {} old already; {remedy}",
+            retention_in_words(millis),
+            span(age)
+        )).into()),
+        None => Ok(()),
+    }
+}
+
 /// It goes to any snapshot, so that it can also undo an earlier rollback.
 pub(crate) fn rollback(
     connection: &Connection,
@@ -80,11 +105,16 @@ pub(crate) fn rollback(
     let loaded = table.load()?;
     let target = snapshot::find(&loaded, "--to", &arguments.to, name)?;
     let (id, time) = (target.snapshot_id(), instant(target.timestamp_ms()));
-    let Some(head) = loaded.metadata.snapshot_for_ref(name) else {
+    let branch = loaded.metadata.reference(name).filter(|it| it.is_branch());
+    let Some(head) = branch.and(loaded.metadata.snapshot_for_ref(name)) else {
         return Err(
             misuse(format!("--branch: {table} has no branch '{name}' with a snapshot")).into()
         );
     };
+    if head.snapshot_id() != id {
+        let remedy = "move it with `frazil branch --replace`, and a longer --retain";
+        require_retained(&loaded, name, target, None, remedy)?;
+    }
     match loaded.since(head, id).map(|undone| undone.len() as u64) {
         Some(0) => {}
         Some(count) => arguments.consent.require(&format!(
@@ -155,14 +185,7 @@ fn change(
         .map(|text| snapshot::find(&loaded, "--at", text, MAIN))
         .transpose()?;
     let at = at.or(loaded.metadata.current_snapshot());
-    let (snapshot, age) =
-        (at.map(|it| it.snapshot_id()), at.map_or(0, |it| seconds_since(it.timestamp_ms())));
-    if arguments.retain.is_some_and(|retain| retain.as_secs() <= age) {
-        return Err(misuse(format!(
-            "--retain counts from the time of the snapshot, which is {} old already; give a longer age",
-            span(age)
-        )).into());
-    }
+    let snapshot = at.map(|it| it.snapshot_id());
     let max_ref_age_ms = arguments.retain.map(|age| age.as_millis().try_into().unwrap_or(i64::MAX));
     let old = loaded.metadata.reference(name).filter(|old| old.is_branch() == is_branch);
     if old.is_some() && !arguments.replace && !arguments.drop {
@@ -170,6 +193,12 @@ fn change(
             "{table} has the {command} '{name}' already; --replace moves it"
         ))
         .into());
+    }
+    if max_ref_age_ms == Some(0) {
+        return Err(misuse("--retain is zero; give a longer age".into()).into());
+    }
+    if let Some(at) = at.filter(|_| !arguments.drop) {
+        require_retained(&loaded, name, at, max_ref_age_ms, "give a longer age with --retain")?;
     }
     if old.is_some_and(|old| arguments.drop || Some(old.snapshot_id) != snapshot) {
         let verb = if arguments.drop { "drop" } else { "move" };
@@ -197,7 +226,7 @@ fn change(
 fn list(table: &Table, is_branch: bool, json: bool, out: &mut impl Write) -> Result<()> {
     let mut references =
         Vec::from_iter(table.metadata.refs().filter(|(_, it)| it.is_branch() == is_branch));
-    let usual_age = table.properties().number("history.expire.max-ref-age-ms")?;
+    let usual_age = table.properties().number(USUAL_RETENTION)?;
     references.sort_by_key(|(name, _)| *name);
     let mut rows = vec![["name", "snapshot", "committed", "retained"].map(String::from).to_vec()];
     for (name, reference) in references {

@@ -53,6 +53,7 @@ fn each_mistake_is_told_in_the_callers_terms() {
         ("load db.t b.csv", 2, "no column `more`; the write option schema-sync=evolve"),
         ("load db.p page.parquet", 1, "does not start as Parquet does"),
         ("set db.t format-version=1", 2, "db.t: `format-version` cannot be downgraded"),
+        ("rollback db.t --branch v1 --to main", 2, "has no branch 'v1'"),
         ("compact db.t --branch v1", 2, "'v1' is a tag"),
         ("rewrite-manifests db.t --branch v1", 2, "'v1' is a tag"),
         ("maintain db.t --branch zz", 2, "db.t: it has no branch 'zz'"),

@@ -125,7 +125,7 @@ fn a_wrong_file_is_named_without_its_secrets() {
         (format!("engin = 'local'\n{JOB}"), "line 1: unknown field `engin`"),
         (format!("{JOB}mode = 'merge'\n"), "line 5"),
         (format!("parallelism = 0\n{JOB}"), "`parallelism` must be from 1"),
-        (JOB.replace("[sink]", "type.zz = 'int'\n[sink]"), "`source.type` names `zz`"),
+        (JOB.replace("[sink]", "type.zz = 'int'\n[sink]"), "`type` in [source] names `zz`"),
         (format!("{JOB}[catalog]\ntoken = hunter2\n"), "line 6"),
         (JOB.replace("files", "table = 'db.t'\nfiles"), "either `files` or `table`"),
         (JOB.replace("[sink]", "delimeter = ';'\n[sink]"), "did you mean `delimiter`"),

@@ -182,3 +182,24 @@ fn a_time_means_the_history_of_the_branch_that_is_rolled_back() {
     folder.frazil(&format!("rollback db.t --branch dev --to {time} --yes"));
     assert_eq!(folder.frazil("scan db.t --branch dev --where id>1 --json"), [r#"{"id":2}"#]);
 }
+
+#[test]
+fn no_reference_is_put_where_the_next_expiry_drops_it() {
+    let folder = Folder::new().with_lake();
+    folder.file("a.csv", "id\n1\n");
+    folder.frazil("load db.t a.csv");
+    folder.frazil("tag db.t first");
+    folder.frazil("load db.t a.csv --force");
+    folder.frazil("branch db.t audit");
+    folder.frazil("set db.t history.expire.max-ref-age-ms=1");
+    for words in [
+        "tag db.t new",
+        "tag db.t first --replace --yes",
+        "rollback db.t --branch audit --to first --yes",
+    ] {
+        assert_says(&run(&mut folder.command(words)).err, &["would expire at once", "--retain"]);
+    }
+    folder.frazil("tag db.t kept --retain 1d");
+    folder.frazil("tag db.t kept --replace --at first --yes");
+    folder.frazil("rollback db.t --to first --yes");
+}
