@@ -142,7 +142,8 @@ test-readers: $(GRADLE) $(call installed,trino chdb)
 test-lines: $(GRADLE) $(VENV)/installed $(call installed,seaweedfs)
 	cargo build $(CARGO_ALL) --all-targets
 	for lines in '$(OLDEST)' '$(NEWEST)'; do \
-		$(call gradle,$(DEBUG_LIBRARY)) $$lines :integration-flink:check :integration-spark:check || exit; done
+		$(call gradle,$(DEBUG_LIBRARY)) $$lines --parallel :integration-flink:check :integration-spark:check \
+			--exclude-task spotlessCheck || exit; done
 
 test-dbt: $(GRADLE) $(call installed,seaweedfs dbt)
 	cargo build $(CARGO_ALL) --all-targets
