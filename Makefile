@@ -158,11 +158,13 @@ test-stock: dist $(call installed,flink spark postgresql aarch64 actionlint)
 	$(call gradle,$(RELEASE_LIBRARY)) :integration-stock:stockTest
 
 # The manual's commands, with a copy of the files of dist/ and with the last commit as Cargo installs it.
+# Cargo takes a checkout for unchanging, and without the cleaning would reuse the crates of an older commit.
 test-installs: INSTALLS := $(CACHE)/installs
 test-installs: dist
 	rm -rf $(INSTALLS) && mkdir -p $(INSTALLS) && cp -R dist $(INSTALLS)/
 	cd $(INSTALLS)/dist && shasum --check --quiet SHA256SUMS
 	FRAZIL_TEST_COMMAND=$(INSTALLS)/dist/frazil cargo test $(CARGO_ALL) --test command manual::
+	cargo clean --release --workspace
 	cd $(INSTALLS) && RUSTUP_TOOLCHAIN=$(firstword $(shell rustup show active-toolchain)) \
 		cargo install --locked --git 'file://$(CURDIR)' --root cargo frazil-cli
 	FRAZIL_TEST_COMMAND=$(INSTALLS)/cargo/bin/frazil cargo test $(CARGO_ALL) --test command manual::
