@@ -163,7 +163,9 @@ final class Report {
         number(result.median(OFFICIAL, Run::cpu) / result.median(Connector.ONE_WORD, Run::cpu), 2),
         number(result.ratio(Run::wall), 2),
         medians(result, Run::peakMib, 0, all),
-        medians(result, Run::writtenMib, 1, FRAZIL, Connector.ONE_WORD, OFFICIAL));
+        !result.job().writes()
+            ? "-"
+            : medians(result, Run::writtenMib, 1, FRAZIL, Connector.ONE_WORD, OFFICIAL));
   }
 
   private void budget(Result result) {

@@ -20,7 +20,8 @@ record Run(Measurement cost, Output output) {
     return cost.nativePeakBytes() / MIB;
   }
 
+  /** NaN for a run that left no Iceberg table, as Paimon's does. */
   double writtenMib() {
-    return output.bytes() / MIB;
+    return output.equals(Output.NONE) ? Double.NaN : output.bytes() / MIB;
   }
 }

@@ -36,6 +36,15 @@ class ReportTest {
   }
 
   @Test
+  void givesNoWrittenSizeForAReadOrForPaimon() {
+    add(Job.COMET_SELECT, Map.of(FRAZIL, runs(4), OFFICIAL, runs(8)));
+    assertThat(lines).last().asString().endsWith("| 400 / - / 800 | - |");
+    Run paimon = new Run(runs(8).get(0).cost(), Output.NONE);
+    add(Job.PAIMON_UPSERT, Map.of(FRAZIL, runs(4), OFFICIAL, List.of(paimon)));
+    assertThat(lines).last().asString().endsWith("| 4.0 / - | - | - | - |");
+  }
+
+  @Test
   void givesNoNetRatioForARunBelowTheFloor() {
     add(Job.FLINK_APPEND, Map.of(FRAZIL, runs(1), OFFICIAL, runs(9), FLOOR, runs(2)));
     assertThat(lines).last().asString().endsWith("| 9.000 | - | - |");
