@@ -236,7 +236,7 @@ final class Aged {
     median(
         work,
         repeat -> {
-          Path table = folder.resolve("wide-" + columns + "-" + repeat);
+          Path table = folder.resolve((isParquet ? "parquet-" : "csv-") + columns + "-" + repeat);
           Cost cost = command("load", table.toString(), input);
           check(
               WIDE_ROWS,
