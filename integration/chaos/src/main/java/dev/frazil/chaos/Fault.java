@@ -6,6 +6,7 @@ import dev.frazil.servers.Reply;
 import dev.frazil.servers.Request;
 import java.io.IOException;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -122,13 +123,17 @@ enum Fault {
 
   /**
    * Three commits, and a third of the store's requests meanwhile, are applied and not confirmed.
+   *
+   * <p>The store recovers after a while even if the commits have not come. A job that retries only
+   * twice loses about one request in 27, so it may never finish a commit that reads many files.
    */
   private static void loseReplies(Cluster cluster, Network network) throws Exception {
     AtomicInteger commits = new AtomicInteger();
     AtomicInteger files = new AtomicInteger();
+    Instant recovery = Instant.now().plusSeconds(30);
     network.strike(
         network.store,
-        request -> files.incrementAndGet() % 3 == 0,
+        request -> files.incrementAndGet() % 3 == 0 && Instant.now().isBefore(recovery),
         (request, server) -> server.andThen(real -> Reply.LOST).apply(request));
     network.strike(
         network.catalog,
