@@ -80,9 +80,14 @@ public final class Soak {
     List<double[]> samples = new ArrayList<>();
     Random random = new Random(1);
     Process service = null;
-    try (OrderWriter writer =
-        OrderWriter.create(
-            location, Map.of("history.expire.max-snapshot-age-ms", "10000"), "equality")) {
+    // As in Iceberg, old metadata files stay unless the table says that they may be deleted.
+    Map<String, String> properties =
+        Map.of(
+            "history.expire.max-snapshot-age-ms",
+            "10000",
+            "write.metadata.delete-after-commit.enabled",
+            "true");
+    try (OrderWriter writer = OrderWriter.create(location, properties, "equality")) {
       LongStream.range(0, KEYS).forEach(writer::upsert);
       writer.commit();
       if (isMaintained) {
